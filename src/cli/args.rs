@@ -1,0 +1,187 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::input::Request;
+use crate::objects::{Span, Time};
+
+const EXAMPLES: &str = "\
+Examples:
+  sandtable                                      open the demo
+  sandtable inspect --snapshot cluster.yaml      what was read, assumed and left unpriced
+  sandtable run --snapshot cluster.yaml --duration 2h --csv cost.csv
+  sandtable explain node NAME --snapshot cluster.yaml
+
+Exit status: 0 answered, 1 a check failed, 2 bad input or usage.";
+
+/// Replays a Kubernetes cluster in virtual time, through models of kube-scheduler, Karpenter and the descheduler.
+#[derive(Parser)]
+#[command(name = "sandtable", version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show the snapshot as understood, and all that was ignored, assumed or unpriced
+    Inspect(Question),
+    /// Show the next decision of one controller
+    #[command(subcommand)]
+    Plan(Plan),
+    /// Say why a pod goes where it goes, or why a node stays
+    #[command(subcommand)]
+    Explain(Explain),
+    /// Replay a scenario or a trace: cost, nodes, pending pods and skew over time
+    Run(Run),
+    /// Watch a replay in the terminal; with no inputs, the demo
+    Tui(Replay),
+}
+
+#[derive(Subcommand)]
+pub enum Plan {
+    /// What one pass of Karpenter launches for the pending pods
+    Provision(Moment),
+    /// Karpenter's next voluntary disruption, and what holds the other nodes
+    Consolidate(Moment),
+    /// What one pass of the descheduler evicts
+    Rebalance(Moment),
+}
+
+#[derive(Subcommand)]
+pub enum Explain {
+    /// What kube-scheduler does with a pod and, if it fits nowhere, what Karpenter does
+    Pod {
+        /// The pod, or a workload, which stands for one of its pods
+        #[arg(value_name = "NAMESPACE/NAME")]
+        name: String,
+        #[command(flatten)]
+        moment: Moment,
+    },
+    /// Whether Karpenter could remove a node, and where each pod would go
+    Node {
+        /// The node, or NAMESPACE/NAME of a pod or workload on it
+        name: String,
+        #[command(flatten)]
+        moment: Moment,
+    },
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Inputs")]
+pub struct Inputs {
+    /// A scenario file; flags override what it says
+    #[arg(help_heading = "Arguments")]
+    scenario: Option<PathBuf>,
+    /// Kubernetes objects in YAML or JSON: a file (also .gz), a folder or -; repeatable
+    #[arg(long, value_name = "PATH")]
+    snapshot: Vec<PathBuf>,
+    /// Instance types and prices, as CSV or a KWOK catalog; repeatable, later files win [default: builtin]
+    #[arg(long, value_name = "FILE")]
+    prices: Vec<PathBuf>,
+    /// A CSV with a row for each pod, or for each change of replicas
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    /// A DeschedulerPolicy; it turns rebalancing on
+    #[arg(long, value_name = "FILE")]
+    descheduler: Option<PathBuf>,
+    /// A KubeSchedulerConfiguration
+    #[arg(long, value_name = "FILE")]
+    scheduler_config: Option<PathBuf>,
+    /// When the snapshot was taken, in RFC 3339 [default: the newest timestamp in it]
+    #[arg(long, value_name = "TIME")]
+    now: Option<Time>,
+    /// Override a setting, such as karpenter.nodeStartup=2m; repeatable
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// Breaks ties; the same inputs and seed give the same bytes
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+}
+
+#[derive(Args)]
+pub struct Question {
+    /// Print one JSON document
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub inputs: Inputs,
+}
+
+#[derive(Args)]
+pub struct Moment {
+    /// Ask about this moment of the replay: a duration from its start, or an RFC 3339 time
+    #[arg(long, value_name = "TIME", value_parser = parse_moment, help_heading = "Options")]
+    pub at: Option<At>,
+    #[command(flatten)]
+    pub question: Question,
+}
+
+#[derive(Clone, Copy)]
+pub enum At {
+    Elapsed(Span),
+    Dated(Time),
+}
+
+fn parse_moment(text: &str) -> Result<At, String> {
+    let either = text.parse().map(At::Elapsed).or_else(|_| text.parse().map(At::Dated));
+    either.map_err(|_| "expected a duration such as 90m, or a time such as 2026-01-05T08:00:00Z".into())
+}
+
+#[derive(Args)]
+pub struct Replay {
+    /// How long to replay [default: the trace's length, else 24h]
+    #[arg(long)]
+    duration: Option<Span>,
+    /// The time between rows of the series [default: 1m, longer on a long run]
+    #[arg(long)]
+    step: Option<Span>,
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// Write the series as CSV
+    #[arg(long, value_name = "FILE")]
+    pub csv: Option<PathBuf>,
+    /// Write every decision as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    pub log: Option<PathBuf>,
+    /// Recount every step with a slow, plain checker; exit 1 if a rule is broken
+    #[arg(long)]
+    pub check: bool,
+    /// Print one JSON document
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub replay: Replay,
+}
+
+impl From<Inputs> for Request {
+    fn from(inputs: Inputs) -> Self {
+        let Inputs { scenario, snapshot, prices, trace, descheduler, scheduler_config, now, set, seed } = inputs;
+        let scenario = scenario.as_deref().map(Into::into);
+        Self {
+            scenario,
+            snapshots: snapshot,
+            prices,
+            trace,
+            descheduler,
+            scheduler_config,
+            now,
+            seed,
+            overrides: set,
+            duration: None,
+            step: None,
+        }
+    }
+}
+
+impl From<Replay> for Request {
+    fn from(Replay { duration, step, inputs }: Replay) -> Self {
+        Self { duration, step, ..inputs.into() }
+    }
+}

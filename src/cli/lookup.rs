@@ -1,0 +1,52 @@
+//! Finds the pod or node that a question names.
+
+use anyhow::{Result, bail};
+
+use crate::cluster::{Cluster, NodeId, Phase, PodId, Stage};
+use crate::sim::script::Target;
+
+fn hint(wanted: &str, names: impl Iterator<Item = String>) -> String {
+    let likeness = |name: &String| (strsim::jaro_winkler(name, wanted) * 1000.0) as u32;
+    names
+        .max_by_key(likeness)
+        .filter(|name| likeness(name) > 750)
+        .map(|name| format!("; did you mean {name}?"))
+        .unwrap_or_default()
+}
+
+/// The pod of that name, or the active pods of the workload of that name.
+fn pods_named(cluster: &Cluster, name: &str) -> Vec<PodId> {
+    let target = Target::parse(name, None);
+    let of_workloads =
+        || cluster.workloads_named(target.namespace(), target.name).flat_map(|id| &cluster.workloads[id].pods).copied();
+    match cluster.find_pod(target.namespace(), &target.name) {
+        Some(pod) => vec![pod],
+        None => of_workloads().filter(|&pod| cluster.pods[pod].is_active()).collect(),
+    }
+}
+
+/// Of a workload's pods, a pending one is the one of interest.
+pub fn pod(cluster: &Cluster, name: &str) -> Result<PodId> {
+    let Some(pod) = pods_named(cluster, name).into_iter().min_by_key(|&pod| !cluster.pods[pod].is_unbound()) else {
+        let active = cluster.pods.iter().filter(|(_, pod)| pod.is_active());
+        bail!("there is no pod {name} at that moment{}", hint(name, active.map(|(id, _)| cluster.pod_name(id))));
+    };
+    match cluster.pods[pod].phase {
+        Phase::Finished => bail!("pod {name} has finished, and nothing will place it"),
+        _ => Ok(pod),
+    }
+}
+
+pub fn node(cluster: &Cluster, name: &str) -> Result<NodeId> {
+    let of_pod = || pods_named(cluster, name).into_iter().find_map(|pod| cluster.pods[pod].node);
+    match cluster.find_node(name.into()).or_else(of_pod) {
+        Some(node) if cluster.nodes[node].stage == Stage::Gone => {
+            bail!("node {name} is gone by then; `run --log` tells when and why")
+        }
+        Some(node) => Ok(node),
+        None => bail!(
+            "there is no node {name} at that moment{}",
+            hint(name, cluster.live_nodes().map(|(_, node)| node.name.to_string()))
+        ),
+    }
+}

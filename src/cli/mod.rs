@@ -1,0 +1,136 @@
+//! Wires the command line to the layers below.
+
+mod args;
+pub(crate) mod demo;
+mod lookup;
+mod progress;
+
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+
+use self::args::{At, Cli, Command, Explain, Moment, Plan, Run};
+use self::progress::Replaying;
+use crate::input::{self, Loaded, Request};
+use crate::objects::Span;
+use crate::report::explain_node::NodeExplanation;
+use crate::report::explain_pod::PodExplanation;
+use crate::report::inspect::Inspection;
+use crate::report::log::Log;
+use crate::report::output::Output;
+use crate::report::plans::{ConsolidationPlan, ProvisionPlan, RebalancePlan};
+use crate::report::run::RunAnswer;
+use crate::report::text::printable;
+use crate::report::{self, Answer, WithWarnings};
+use crate::sim::Simulation;
+use crate::sim::check::{Breach, Checker};
+use crate::sim::replay::{Observer, replay};
+use crate::tui;
+
+pub fn main() -> ExitCode {
+    let Err(error) = dispatch(Cli::parse().command) else { return ExitCode::SUCCESS };
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    _ = writeln!(io::stderr(), "error: {}", printable(&format!("{error:#}")));
+    ExitCode::from(if error.is::<Breach>() { 1 } else { 2 })
+}
+
+fn dispatch(command: Option<Command>) -> Result<()> {
+    match command {
+        None => watch(Request::default()),
+        Some(Command::Tui(replay)) => watch(replay.into()),
+        Some(Command::Run(options)) => run(options),
+        Some(Command::Inspect(question)) => {
+            let loaded = load(&question.inputs.into())?;
+            print(Inspection::of(loaded), &loaded.warnings, question.json)
+        }
+        Some(Command::Plan(Plan::Provision(moment))) => ask(moment, |simulation| Ok(ProvisionPlan::of(simulation))),
+        Some(Command::Plan(Plan::Consolidate(moment))) => {
+            ask(moment, |simulation| Ok(ConsolidationPlan::of(simulation)))
+        }
+        Some(Command::Plan(Plan::Rebalance(moment))) => ask(moment, |simulation| {
+            ensure!(simulation.policy.is_some(), "there is no policy to rebalance by: give --descheduler FILE");
+            Ok(RebalancePlan::of(simulation))
+        }),
+        Some(Command::Explain(Explain::Pod { name, moment })) => {
+            ask(moment, |simulation| Ok(PodExplanation::of(simulation, lookup::pod(&simulation.cluster, &name)?)))
+        }
+        Some(Command::Explain(Explain::Node { name, moment })) => {
+            ask(moment, |simulation| Ok(NodeExplanation::of(simulation, lookup::node(&simulation.cluster, &name)?)))
+        }
+    }
+}
+
+/// It lives as long as the process: freeing a large cluster piece by piece would only delay the exit.
+fn load(request: &Request) -> Result<&'static mut Loaded> {
+    Ok(Box::leak(Box::new(input::load(request, &progress::loading())?)))
+}
+
+fn watch(request: Request) -> Result<()> {
+    tui::ensure_terminal()?;
+    tui::run(input::load(&demo::or_demo(request), &progress::loading())?)
+}
+
+fn print(answer: impl Answer, warnings: &[String], json: bool) -> Result<()> {
+    let (answer, mut out) = (WithWarnings { answer, warnings }, BufWriter::new(io::stdout().lock()));
+    if json {
+        serde_json::to_writer(&mut out, &answer).map_err(io::Error::from)?;
+        writeln!(out)?;
+    } else {
+        out.write_all(answer.to_text().as_bytes())?;
+    }
+    Ok(out.flush()?)
+}
+
+/// Without `--at`, the question is about the snapshot as loaded.
+fn ask<A: Answer>(Moment { at, question }: Moment, answer: impl FnOnce(&mut Simulation) -> Result<A>) -> Result<()> {
+    let duration = if let Some(At::Elapsed(span)) = at { Some(span) } else { None };
+    let mut request = Request { duration, ..question.inputs.into() };
+    let mut loaded = load(&request)?;
+    if let Some(At::Dated(time)) = at {
+        ensure!(
+            time >= loaded.simulation.start,
+            "--at {time} is before the replay begins, at {}",
+            loaded.simulation.start
+        );
+        request.duration = Some(time - loaded.simulation.start);
+        // Repeated events and random arrivals were laid out only as far as the scenario's own duration.
+        if request.duration > Some(loaded.duration) {
+            loaded = load(&request)?;
+        }
+    }
+    if let Some(elapsed) = request.duration {
+        advance(&mut loaded.simulation, elapsed);
+    }
+    print(answer(&mut loaded.simulation)?, &loaded.warnings, question.json)
+}
+
+fn advance(simulation: &mut Simulation, elapsed: Span) {
+    let progress = Replaying::new(elapsed);
+    while simulation.step(simulation.start + elapsed) {
+        simulation.journal.clear();
+        progress.reach(simulation.now - simulation.start);
+    }
+}
+
+fn run(options: Run) -> Result<()> {
+    let loaded = load(&options.replay.into())?;
+    ensure!(options.csv.is_none() || options.csv != options.log, "--csv and --log name the same file");
+    let create =
+        |path: &Option<std::path::PathBuf>| path.as_ref().map(|path| Output::create(path, &loaded.files)).transpose();
+    let (mut csv, mut log) = (create(&options.csv)?, create(&options.log)?.map(Log));
+    let (mut checker, mut progress) = (options.check.then(Checker::default), Replaying::new(loaded.duration));
+
+    let mut observers: Vec<&mut dyn Observer> = vec![&mut progress];
+    observers.extend(log.as_mut().map(|log| log as &mut dyn Observer));
+    observers.extend(checker.as_mut().map(|checker| checker as &mut dyn Observer));
+    let outcome = replay(&mut loaded.simulation, loaded.duration, loaded.step, &mut observers)?;
+    drop(progress);
+
+    csv.iter_mut().try_for_each(|file| report::csv::write(&outcome, file))?;
+    csv.into_iter().chain(log.map(|log| log.0)).try_for_each(Output::commit)?;
+    print(RunAnswer::from(&outcome), &loaded.warnings, options.json)
+}

@@ -1,0 +1,62 @@
+//! Makes a cluster from a snapshot's objects.
+
+mod nodes;
+mod pods;
+
+use std::sync::Arc;
+
+use super::{Catalog, Cluster, NodeId, PodId};
+use crate::objects::{LabelSelector, Object, Snapshot, Sym, Time};
+
+/// What building had to leave out or guess, and what was under way when the snapshot was taken.
+#[derive(Clone, Debug, Default)]
+pub struct BuildNotes {
+    /// Pods bound to a node that the snapshot lacks, and that node.
+    pub homeless_pods: Vec<(String, Sym)>,
+    /// Claims that running pods name and the snapshot lacks, taken to be zonal volumes where those pods are.
+    pub guessed_claims: Vec<String>,
+    /// Karpenter's nodes without a NodeClaim, given one from their pool's template.
+    pub guessed_leases: usize,
+    /// NodeClaims that have not been launched.
+    pub unlaunched_claims: Vec<Sym>,
+    pub terminating: Vec<(PodId, Time)>,
+    pub draining: Vec<(NodeId, Time)>,
+}
+
+impl Cluster {
+    pub fn build(snapshot: &Snapshot, catalog: Arc<Catalog>, now: Time) -> (Self, BuildNotes) {
+        let (mut cluster, mut notes) = (Self { catalog, ..Self::default() }, BuildNotes::default());
+        let references = (snapshot.namespaces.iter().map(|object| Object::Namespace(object.clone().into())))
+            .chain(snapshot.priority_classes.iter().map(|object| Object::PriorityClass(object.clone().into())))
+            .chain(snapshot.runtime_classes.iter().map(|object| Object::RuntimeClass(object.clone().into())))
+            .chain(snapshot.services.iter().map(|object| Object::Service(object.clone().into())))
+            .chain(snapshot.storage_classes.iter().map(|object| Object::StorageClass(object.clone().into())))
+            .chain(snapshot.volumes.iter().map(|object| Object::PersistentVolume(object.clone().into())))
+            .chain(snapshot.claims.iter().map(|object| Object::PersistentVolumeClaim(object.clone().into())));
+        references.for_each(|object| drop(cluster.put_reference(object)));
+        snapshot.pools.iter().for_each(|pool| _ = cluster.put_pool(pool.clone(), now));
+        snapshot.pdbs.iter().for_each(|pdb| cluster.put_pdb(pdb));
+        cluster.load_nodes(snapshot, now, &mut notes);
+        cluster.load_pods(snapshot, now, &mut notes);
+        (cluster, notes)
+    }
+
+    /// Takes an object that pods only refer to, and hands back any other.
+    pub fn put_reference(&mut self, object: Object) -> Option<Object> {
+        self.version += 1;
+        let (namespace, name) = (object.metadata().namespace(), object.metadata().sym());
+        match object {
+            Object::Namespace(object) => drop(self.topology.namespaces.insert(name, object.metadata.labels)),
+            Object::PriorityClass(class) => drop(self.admission.priority_classes.insert(name, *class)),
+            Object::RuntimeClass(class) => drop(self.admission.runtime_classes.insert(name, *class)),
+            Object::Service(service) => {
+                self.services.entry(namespace).or_default().insert(name, LabelSelector::of(service.spec.selector));
+            }
+            Object::StorageClass(class) => drop(self.storage.classes.insert(name, class.into())),
+            Object::PersistentVolume(volume) => self.storage.put_volume(*volume),
+            Object::PersistentVolumeClaim(claim) => drop(self.storage.put_claim(*claim)),
+            other => return Some(other),
+        }
+        None
+    }
+}

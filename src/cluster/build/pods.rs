@@ -1,0 +1,227 @@
+//! Loads workloads and pods, and ties each pod to the workload that would replace it.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::BuildNotes;
+use crate::cluster::{
+    Blueprint, ClaimId, Cluster, Phase, Pod, PodId, Template, Workload, WorkloadId, WorkloadKind, take_claims,
+};
+use crate::objects::{
+    self, Condition, Controller, LabelSelector, List, PodSpec, Snapshot, Sym, Time, Uid, fingerprint, keys,
+};
+
+/// What an owner reference leads to.
+#[derive(Clone, Copy)]
+struct Lineage<'a> {
+    workload: WorkloadId,
+    selector: Option<&'a LabelSelector>,
+    /// False for a ReplicaSet that a rollout is leaving behind.
+    current: bool,
+}
+
+type Lineages<'a> = FxHashMap<(Sym, Sym, Sym), Lineage<'a>>;
+
+impl Cluster {
+    pub(super) fn load_pods(&mut self, snapshot: &Snapshot, now: Time, notes: &mut BuildNotes) {
+        let (mut lineages, newest_sets) = self.load_workloads(snapshot);
+        // Shapes come first, so that no selector has to count pods that are already there.
+        let mut pods = Vec::with_capacity(snapshot.pods.len());
+        let mut newest = FxHashMap::<WorkloadId, usize>::default();
+        for object in &snapshot.pods {
+            let node = object.spec.node_name.non_empty();
+            if let Some(missing) = node.filter(|&name| self.find_node(name).is_none() && !object.is_finished()) {
+                notes
+                    .homeless_pods
+                    .push((format!("{}/{}", object.metadata.namespace(), object.metadata.name), missing));
+                continue;
+            }
+            let lineage = self.lineage(object, &mut lineages);
+            let mut pod = self.pod_from(object, lineage.and_then(|lineage| lineage.selector), now);
+            (pod.workload, pod.revision) =
+                (lineage.map(|it| it.workload), u32::from(lineage.is_some_and(|it| it.current)));
+            if let Some(lineage) = lineage.filter(|lineage| lineage.current && pod.is_active()) {
+                let at = newest.entry(lineage.workload).or_insert(pods.len());
+                if pods.get(*at).is_some_and(|(known, _): &(Pod, _)| known.created < pod.created) {
+                    *at = pods.len();
+                }
+            }
+            pods.push((pod, object));
+        }
+        for id in self.workloads.ids() {
+            let exemplar = newest.get(&id).map(|&at| &pods[at].0);
+            self.workloads[id].template = self.load_template(id, newest_sets.get(&id).copied(), exemplar);
+        }
+        for (pod, object) in pods {
+            let id = self.add_pod(pod);
+            let terminating = object.metadata.deletion_timestamp.filter(|_| self.pods[id].phase == Phase::Terminating);
+            notes.terminating.extend(terminating.map(|end| (id, end)));
+            self.guess_volumes(id, snapshot, notes);
+        }
+        self.workloads.values_mut().filter(|workload| workload.object.is_none()).for_each(|workload| {
+            let is_stateful = workload.kind == WorkloadKind::StatefulSet;
+            workload.replicas = if is_stateful { workload.pods.len() as u32 } else { workload.active };
+        });
+    }
+
+    fn load_workloads<'a>(&mut self, snapshot: &'a Snapshot) -> (Lineages<'a>, FxHashMap<WorkloadId, &'a Controller>) {
+        let mut lineages = Lineages::default();
+        let mut add = |cluster: &mut Self, kind: WorkloadKind, object: &'a Controller| {
+            let (namespace, name) = (object.metadata.namespace(), object.metadata.sym());
+            let (replicas, shared) = (object.spec.replicas.unwrap_or(1), Some(Arc::new(object.clone())));
+            let replicas = if object.metadata.deletion_timestamp.is_some() { 0 } else { replicas };
+            let workload = cluster.add_workload(Workload {
+                object: shared,
+                replicas,
+                revision: 1,
+                ..Workload::new(kind, namespace, name)
+            });
+            let selector = object.spec.selector.as_ref().filter(|_| kind != WorkloadKind::DaemonSet);
+            lineages.insert((namespace, kind.name().into(), name), Lineage { workload, selector, current: true });
+        };
+        snapshot.daemon_sets.iter().for_each(|object| add(self, WorkloadKind::DaemonSet, object));
+        snapshot.deployments.iter().for_each(|object| add(self, WorkloadKind::Deployment, object));
+        snapshot.stateful_sets.iter().for_each(|object| add(self, WorkloadKind::StatefulSet, object));
+
+        let mut owned = Vec::new();
+        for set in &snapshot.replica_sets {
+            let owner = set.metadata.owner().filter(|owner| owner.kind == "Deployment");
+            match owner
+                .and_then(|owner| self.find_workload(WorkloadKind::Deployment, set.metadata.namespace(), owner.name))
+            {
+                Some(deployment) => owned.push((deployment, set)),
+                None => add(self, WorkloadKind::ReplicaSet, set),
+            }
+        }
+        owned.sort_by_key(|(_, set)| {
+            let revision = set.metadata.annotations().revision.and_then(|revision| revision.parse::<u64>().ok());
+            (revision, set.spec.replicas != Some(0), set.metadata.creation_timestamp)
+        });
+        let newest: FxHashMap<_, _> = owned.iter().copied().collect();
+        for (workload, set) in owned {
+            let lineage = Lineage {
+                workload,
+                selector: set.spec.selector.as_ref(),
+                current: std::ptr::eq(newest[&workload], set),
+            };
+            lineages.insert((set.metadata.namespace(), "ReplicaSet".into(), set.metadata.sym()), lineage);
+        }
+        (lineages, newest)
+    }
+
+    /// Makes up the owner if the snapshot lacks it. A ReplicaSet's name tells that of its Deployment.
+    fn lineage<'a>(&mut self, pod: &objects::Pod, lineages: &mut Lineages<'a>) -> Option<Lineage<'a>> {
+        let (namespace, owner) = (pod.metadata.namespace(), pod.metadata.owner().filter(|owner| owner.kind != "Node")?);
+        let lineage = lineages.entry((namespace, owner.kind, owner.name)).or_insert_with(|| {
+            let hash = pod.metadata.labels.get(*keys::TEMPLATE_HASH).filter(|_| owner.kind == "ReplicaSet");
+            let (kind, name) = match hash.and_then(|hash| owner.name.strip_suffix(hash.as_str())?.strip_suffix('-')) {
+                Some(deployment) => (WorkloadKind::Deployment, Sym::new(deployment)),
+                None => (WorkloadKind::named(owner.kind), owner.name),
+            };
+            let made_up = Workload { revision: 1, ..Workload::new(kind, namespace, name) };
+            let workload = self.find_workload(kind, namespace, name).unwrap_or_else(|| self.add_workload(made_up));
+            Lineage { workload, selector: None, current: true }
+        });
+        Some(*lineage)
+    }
+
+    fn load_template(&mut self, id: WorkloadId, set: Option<&Controller>, exemplar: Option<&Pod>) -> Option<Template> {
+        let (kind, object) = (self.workloads[id].kind, self.workloads[id].object.clone());
+        let running = exemplar.map(|pod| self.shapes[pod.shape].clone());
+        let spec = running.as_ref().map(|shape| shape.spec());
+        match (set, object, exemplar) {
+            (Some(set), ..) => Some(self.template_of(WorkloadKind::ReplicaSet, set, 1, spec)),
+            (None, Some(object), _) if kind != WorkloadKind::Deployment || exemplar.is_none() => {
+                Some(self.template_of(kind, &object, 1, spec))
+            }
+            (.., exemplar) => {
+                let pod = exemplar?;
+                let named = self.named_claims(pod);
+                Some(Template {
+                    shape: pod.shape,
+                    claims: named.iter().map(|&claim| self.storage.claims[claim].name).collect(),
+                })
+            }
+        }
+    }
+
+    /// A pod as its object describes it, not yet in the cluster.
+    pub fn pod_from(&mut self, object: &objects::Pod, owner_selector: Option<&LabelSelector>, now: Time) -> Pod {
+        let objects::Pod { metadata, status, .. } = object;
+        let (namespace, mut spec) = (metadata.namespace(), object.spec.clone());
+        let node = std::mem::take(&mut spec.node_name).non_empty().and_then(|name| self.find_node(name));
+        let named = take_claims(&mut spec);
+        let claims = self.claims_of(namespace, &metadata.name, &named, &spec);
+        let mut blueprint = Blueprint::from_template(namespace, metadata, spec);
+        (blueprint.owner, blueprint.owner_selector) = (metadata.owner().cloned(), owner_selector.cloned());
+        let pinned = blueprint.is_owned_by("DaemonSet").then(|| self.unpin(&mut blueprint.spec)).flatten();
+        let is_stateful = blueprint.is_owned_by("StatefulSet");
+
+        let uid = if metadata.uid == Uid::default() { Uid(fingerprint(&metadata.name)) } else { metadata.uid };
+        let created = metadata.creation_timestamp.unwrap_or(now);
+        let mut pod = Pod::new(metadata.name.clone(), uid, self.intern_shape(blueprint), created);
+        pod.phase = match (node, metadata.deletion_timestamp) {
+            _ if object.is_finished() => Phase::Finished,
+            (None, Some(_)) => Phase::Gone,
+            (Some(_), Some(_)) => Phase::Terminating,
+            (Some(_), None) if status.phase != "Pending" => Phase::Running,
+            _ => Phase::Pending,
+        };
+        pod.ready_since = match Condition::find(&status.conditions, "Ready") {
+            Some(ready) => ready.holds().then(|| ready.last_transition_time.unwrap_or(created)),
+            None => (pod.phase == Phase::Running).then_some(created),
+        };
+        (pod.node, pod.pinned, pod.claims, pod.started) = (node, pinned, claims, status.start_time);
+        pod.restarts = status.container_statuses.iter().map(|status| status.restart_count).max().unwrap_or(0);
+        pod.ordinal = metadata
+            .name
+            .rsplit('-')
+            .next()
+            .filter(|_| is_stateful)
+            .and_then(|last| last.parse::<u16>().ok())
+            .map(u32::from);
+        if pod.is_unbound() {
+            pod.nominated = self.find_node(status.nominated_node_name);
+            let tried =
+                Condition::find(&status.conditions, "PodScheduled").is_some_and(|it| it.reason == "Unschedulable");
+            let waits_on_lost_node = pod.nominated.is_none() && !status.nominated_node_name.is_empty();
+            // A manifest has no status; it is put to Karpenter as if no node had taken it.
+            pod.unschedulable = (tried || status.phase.is_empty()) && !waits_on_lost_node;
+        }
+        pod
+    }
+
+    /// The claims that a pod names, then those of its ephemeral volumes.
+    pub fn claims_of(&mut self, namespace: Sym, pod: &str, named: &[Sym], spec: &PodSpec) -> List<ClaimId> {
+        let ephemeral = spec.volumes.iter().filter(|volume| volume.ephemeral.is_some());
+        let names = named.iter().copied().chain(ephemeral.map(|volume| Sym::new(&format!("{pod}-{}", volume.name))));
+        names.map(|name| self.storage.claim_id(namespace, name)).collect()
+    }
+
+    /// Takes out the term that ties a DaemonSet's pod to its node, so that all its pods share a shape.
+    fn unpin(&self, spec: &mut PodSpec) -> Option<crate::cluster::NodeId> {
+        let required = &mut spec.affinity.as_mut()?.node_affinity.as_mut()?.required;
+        let [term] = &*required.as_ref()?.node_selector_terms else { return None };
+        let ([], [field]) = (&*term.match_expressions, &*term.match_fields) else { return None };
+        let node = self.find_node(*field.values.first().filter(|_| field.values.len() == 1)?)?;
+        *required = None;
+        Some(node)
+    }
+
+    fn guess_volumes(&mut self, id: PodId, snapshot: &Snapshot, notes: &mut BuildNotes) {
+        let Some(node) = self.pods[id].node.filter(|_| self.pods[id].phase != Phase::Finished) else { return };
+        for claim in self.pods[id].claims.clone() {
+            let is_missing = match self.storage.claim(claim) {
+                None => snapshot.claims.is_empty(),
+                Some(claim) => {
+                    claim.is_bound() && snapshot.volumes.is_empty() && self.storage.volume_of(claim).is_none()
+                }
+            };
+            if is_missing {
+                self.storage.provision(claim, self.label(node, *keys::ZONE).map(|zone| (*keys::ZONE, zone)));
+                notes.guessed_claims.push(self.claim_name(claim));
+            }
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! The state of one cluster and its indexes. No files, no clock, no policy.
+//!
+//! Other layers read the fields and change them only through methods, which keep the indexes right.
+
+mod admission;
+mod build;
+mod catalog;
+mod changes;
+mod ids;
+mod money;
+mod mutate;
+mod node;
+mod order;
+mod pdb;
+mod pod;
+mod pool;
+mod requirements;
+mod resources;
+mod shape;
+mod shaping;
+mod storage;
+mod topology;
+mod workload;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+pub use build::*;
+pub use catalog::*;
+pub use ids::*;
+pub use money::*;
+pub use node::*;
+pub use order::{NodeOrder, Position, Room};
+pub use pdb::*;
+pub use pod::*;
+pub use pool::*;
+pub use requirements::*;
+pub use resources::*;
+pub use shape::*;
+pub use storage::*;
+pub use topology::*;
+pub use workload::*;
+
+use crate::objects::{LabelSelector, Sym, keys};
+
+#[derive(Clone, Debug, Default)]
+pub struct Cluster {
+    pub catalog: Arc<Catalog>,
+    pub nodes: Table<NodeId, Node>,
+    pub pods: Table<PodId, Pod>,
+    pub workloads: Table<WorkloadId, Workload>,
+    pub pools: Table<PoolId, Pool>,
+    pub pdbs: Table<PdbId, Pdb>,
+    pub storage: Storage,
+    pub admission: admission::Admission,
+    /// Selectors by namespace and name.
+    pub services: FxHashMap<Sym, BTreeMap<Sym, LabelSelector>>,
+
+    pub shapes: Table<ShapeId, Arc<Shape>>,
+    pub placements: Table<PlacementId, Arc<Placement>>,
+    pub classes: Table<ClassId, Arc<NodeClass>>,
+    pub topology: Topology,
+
+    /// Registered nodes of each class.
+    pub class_nodes: Table<ClassId, u32>,
+    pub loads: Table<NodeId, Load>,
+    pub order: NodeOrder,
+    pub unbound: BTreeSet<PodId>,
+    /// Nodes that are marked or draining.
+    pub departing: BTreeSet<NodeId>,
+    /// How many nodes hold each image.
+    pub image_spread: FxHashMap<Sym, i32>,
+    /// Whether any node has ever had a PreferNoSchedule taint.
+    pub has_soft_taints: bool,
+    pub bound_by_priority: BTreeMap<i32, i32>,
+
+    /// Rises with every change.
+    pub version: u64,
+    /// Rises when a node registers, goes, or changes its labels or taints.
+    pub layout_version: u64,
+    /// Rises when pools, DaemonSets, PDBs or the catalog change.
+    pub config_version: u64,
+    pub node_versions: changes::NodeChanges,
+    /// Makes every controller take its plain path, without caches or shortcuts. No decision may differ.
+    pub plain: bool,
+
+    live: Vec<NodeId>,
+    daemon_sets: Vec<WorkloadId>,
+    /// `None` for a placement that tells the nodes of a class apart.
+    verdicts: Table<PlacementId, Option<Table<ClassId, Verdict>>>,
+    node_ids: FxHashMap<Sym, NodeId>,
+    workload_ids: FxHashMap<(Sym, Sym), Vec<WorkloadId>>,
+    shape_ids: FxHashMap<Arc<Blueprint>, ShapeId>,
+    placement_ids: FxHashMap<Arc<Placement>, PlacementId>,
+    class_ids: FxHashMap<Arc<NodeClass>, ClassId>,
+}
+
+/// One placement's verdict on any node.
+#[derive(Clone, Copy)]
+pub struct Verdicts<'a> {
+    cluster: &'a Cluster,
+    pub placement: &'a Placement,
+    by_class: Option<&'a Table<ClassId, Verdict>>,
+}
+
+impl Verdicts<'_> {
+    #[inline]
+    pub fn on(&self, id: NodeId) -> Verdict {
+        match self.by_class {
+            Some(by_class) => by_class[self.cluster.loads[id].class],
+            None => self.judge(id),
+        }
+    }
+
+    #[cold]
+    fn judge(&self, id: NodeId) -> Verdict {
+        let node = &self.cluster.nodes[id];
+        self.placement.judge(&self.cluster.classes[node.class], node.name, node.hostname)
+    }
+
+    /// The values of an axis on the registered nodes that a spread constraint counts, if these also pass `keep`.
+    /// Some come more than once.
+    pub fn counted_values(&self, axis: AxisId, by: Inclusion, keep: impl Fn(&NodeClass) -> bool) -> Vec<Sym> {
+        let (cluster, axis_id) = (self.cluster, axis);
+        let axis = &cluster.topology.axes[axis_id];
+        if let Some(by_class) = self.by_class.filter(|_| axis_id != AxisId::HOSTNAME) {
+            let counted =
+                cluster.registered_classes().filter(|&(id, class)| by_class[id].is_counted(by) && keep(class));
+            return counted.filter_map(|(_, class)| class.labels.get(axis.key)).collect();
+        }
+        let counted = cluster.registered_nodes().filter(|&id| self.on(id).is_counted(by) && keep(cluster.class_of(id)));
+        counted.filter_map(|id| axis.value_at(id)).collect()
+    }
+}
+
+impl Cluster {
+    /// From launch to termination, oldest first.
+    pub fn live_nodes(&self) -> impl ExactSizeIterator<Item = (NodeId, &Node)> {
+        self.live.iter().map(|&id| (id, &self.nodes[id]))
+    }
+
+    pub fn registered_nodes(&self) -> impl Iterator<Item = NodeId> + '_ {
+        self.live_nodes().filter(|(_, node)| node.is_registered()).map(|(id, _)| id)
+    }
+
+    pub fn registered_classes(&self) -> impl Iterator<Item = (ClassId, &NodeClass)> {
+        self.class_nodes.iter().filter(|entry| *entry.1 > 0).map(|(id, _)| (id, &*self.classes[id]))
+    }
+
+    /// Also one that is gone.
+    pub fn find_node(&self, name: Sym) -> Option<NodeId> {
+        self.node_ids.get(&name).copied()
+    }
+
+    /// The newest pod of that name that is still there.
+    pub fn find_pod(&self, namespace: Sym, name: &str) -> Option<PodId> {
+        let is_it = |pod: &Pod| pod.name == name && self.shapes[pod.shape].blueprint.namespace == namespace;
+        self.pods.iter().filter(|(_, pod)| pod.phase != Phase::Gone && is_it(pod)).map(|(id, _)| id).last()
+    }
+
+    pub fn class_of(&self, node: NodeId) -> &NodeClass {
+        &self.classes[self.nodes[node].class]
+    }
+
+    pub fn shape_of(&self, pod: PodId) -> &Shape {
+        &self.shapes[self.pods[pod].shape]
+    }
+
+    pub fn label(&self, node: NodeId, key: Sym) -> Option<Sym> {
+        if key == *keys::HOSTNAME { self.nodes[node].hostname } else { self.class_of(node).labels.get(key) }
+    }
+
+    /// Karpenter reads beta labels as their successors, and knows every node's hostname.
+    pub fn karpenter_label(&self, id: NodeId, key: Sym) -> Option<Sym> {
+        let node = &self.nodes[id];
+        if key == *keys::HOSTNAME {
+            node.hostname.or(Some(node.name))
+        } else {
+            self.classes[node.class].label_or_beta(key)
+        }
+    }
+
+    pub fn verdicts(&self, placement: PlacementId) -> Verdicts<'_> {
+        let by_class = self.verdicts[placement].as_ref().filter(|_| !self.plain);
+        Verdicts { cluster: self, placement: &self.placements[placement], by_class }
+    }
+
+    /// A pod's claims without those of its ephemeral volumes, which come last.
+    pub fn named_claims<'a>(&self, pod: &'a Pod) -> &'a [ClaimId] {
+        let ephemeral = self.shapes[pod.shape].spec().volumes.iter().filter(|volume| volume.ephemeral.is_some());
+        &pod.claims[..pod.claims.len() - ephemeral.count()]
+    }
+
+    pub fn pod_name(&self, pod: PodId) -> String {
+        format!("{}/{}", self.shape_of(pod).blueprint.namespace, self.pods[pod].name)
+    }
+
+    pub fn pdb_name(&self, pdb: PdbId) -> String {
+        format!("{}/{}", self.pdbs[pdb].namespace, self.pdbs[pdb].name)
+    }
+
+    pub fn claim_name(&self, claim: ClaimId) -> String {
+        format!("{}/{}", self.storage.claims[claim].namespace, self.storage.claims[claim].name)
+    }
+
+    /// The name of a node's pool or group.
+    pub fn owner_name(&self, node: NodeId) -> Option<Sym> {
+        match self.nodes[node].owner {
+            Owner::Pool(pool) => Some(self.pools[pool].name),
+            Owner::Group(group) => Some(group),
+            Owner::Nobody => None,
+        }
+    }
+}

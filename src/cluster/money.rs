@@ -1,0 +1,119 @@
+//! Prices and what they add up to, as integers, so that sums are exact in any order.
+
+use std::fmt;
+use std::iter::Sum;
+use std::ops::{Add, AddAssign, Mul, Neg, Sub, SubAssign};
+
+use serde::{Serialize, Serializer};
+
+use crate::objects::Span;
+
+/// Billionths of the currency for each hour.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Price(i64);
+
+/// A price held over time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cost(i128);
+
+const BILLION: f64 = 1e9;
+const HIGHEST: f64 = 100_000.0;
+
+impl Price {
+    pub const ZERO: Self = Self(0);
+
+    pub fn per_hour(amount: f64) -> Result<Self, String> {
+        match (0.0..=HIGHEST).contains(&amount) {
+            true => Ok(Self((amount * BILLION).round() as i64)),
+            false => Err(format!("{amount} is not a price between 0 and {HIGHEST} an hour")),
+        }
+    }
+
+    pub fn as_f64(self) -> f64 {
+        self.0 as f64 / BILLION
+    }
+
+    pub fn scaled(self, factor: f64) -> Self {
+        Self((self.0 as f64 * factor).round() as i64)
+    }
+
+    /// Over the 730 hours of an average month.
+    pub fn monthly(self) -> Cost {
+        self * Span::hours(730)
+    }
+}
+
+impl Cost {
+    pub fn as_f64(self) -> f64 {
+        (self.0 / i128::from(Span::hours(1).as_micros())) as f64 / BILLION
+    }
+}
+
+impl Mul<Span> for Price {
+    type Output = Cost;
+
+    fn mul(self, span: Span) -> Cost {
+        Cost(i128::from(self.0) * i128::from(span.as_micros()))
+    }
+}
+
+macro_rules! amount {
+    ($type:ident, $decimals:literal) => {
+        impl Add for $type {
+            type Output = Self;
+
+            fn add(self, other: Self) -> Self {
+                Self(self.0.saturating_add(other.0))
+            }
+        }
+
+        impl Neg for $type {
+            type Output = Self;
+
+            fn neg(self) -> Self {
+                Self(-self.0)
+            }
+        }
+
+        impl Sub for $type {
+            type Output = Self;
+
+            fn sub(self, other: Self) -> Self {
+                Self(self.0.saturating_sub(other.0))
+            }
+        }
+
+        impl AddAssign for $type {
+            fn add_assign(&mut self, other: Self) {
+                *self = *self + other;
+            }
+        }
+
+        impl SubAssign for $type {
+            fn sub_assign(&mut self, other: Self) {
+                *self = *self - other;
+            }
+        }
+
+        impl Sum for $type {
+            fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
+                amounts.fold(Self(0), Add::add)
+            }
+        }
+
+        impl Serialize for $type {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_f64(self.as_f64())
+            }
+        }
+
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{:.*}", f.precision().unwrap_or($decimals), self.as_f64())
+            }
+        }
+    };
+}
+
+amount!(Price, 4);
+amount!(Cost, 2);

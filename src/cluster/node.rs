@@ -1,0 +1,249 @@
+//! A node, from its launch to its termination.
+
+use super::{CapacityType, ClaimId, ClassId, PodId, PoolId, Price, Resources};
+use crate::objects::{Labels, List, Span, Sym, Taint, Time, keys};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// Paid for, but without a Node object: only Karpenter knows of it.
+    #[default]
+    Launched,
+    Registered,
+    Initialized,
+    Gone,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Departure {
+    #[default]
+    Staying,
+    /// Chosen by a command that waits for its replacements.
+    Marked,
+    Draining,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Owner {
+    Pool(PoolId),
+    Group(Sym),
+    #[default]
+    Nobody,
+}
+
+/// What many nodes have in common, so that a pod's selector and tolerations are tested once for all of them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct NodeClass {
+    /// Without the hostname.
+    pub labels: Labels,
+    pub taints: Vec<Taint>,
+    pub cordoned: bool,
+}
+
+/// What a node was bought as.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Purchase {
+    pub instance_type: Option<Sym>,
+    pub zone: Option<Sym>,
+    pub capacity_type: CapacityType,
+    /// `None` if the catalog has no such offering.
+    pub price: Option<Price>,
+}
+
+/// The part of a NodeClaim that outlasts the launch.
+#[derive(Clone, Debug, Default)]
+pub struct Lease {
+    pub created: Time,
+    pub expire_after: Option<Span>,
+    pub grace_period: Option<Span>,
+    pub startup_taints: List<Taint>,
+    /// The last pod event, or the time of initialisation.
+    pub quiet_since: Time,
+    pub drifted_since: Option<Time>,
+    /// Drift that the snapshot shows and we cannot derive, such as a new machine image.
+    pub provider_drift: bool,
+    pub pool_hash: Option<Sym>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct NodeStorage {
+    pub attach_limits: Vec<(Sym, u32)>,
+    /// Driver and handle of each VolumeAttachment.
+    pub attached: Vec<(Sym, Sym)>,
+    pub migrated_ebs: bool,
+    /// Each claim in use, and by how many pods.
+    pub claims: Vec<(ClaimId, u32)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub name: Sym,
+    pub hostname: Option<Sym>,
+    /// Its place in the order of names.
+    pub rank: u64,
+    pub class: ClassId,
+    pub owner: Owner,
+    pub lease: Option<Lease>,
+    pub purchase: Purchase,
+    pub stage: Stage,
+    pub departure: Departure,
+    pub ready: bool,
+    pub do_not_disrupt: bool,
+    pub do_not_consolidate: bool,
+    /// Karpenter expects pods here until then.
+    pub nominated_until: Time,
+    pub capacity: Resources,
+    pub allocatable: Resources,
+    pub images: List<(Sym, i64)>,
+    pub storage: NodeStorage,
+    pub usage: Usage,
+}
+
+/// Kept by the cluster as pods come and go.
+#[derive(Clone, Debug, Default)]
+pub struct Usage {
+    /// Terminating ones too.
+    pub pods: Vec<PodId>,
+    pub finished: Vec<PodId>,
+    /// Pods that preempted here and wait for their victims to go.
+    pub nominees: Vec<PodId>,
+    /// DaemonSet pods that wait to be bound here.
+    pub pinned: Vec<PodId>,
+    pub requested: Resources,
+    pub daemons: Resources,
+    /// CPU and memory as kube-scheduler's scores count them.
+    pub scored: [i64; 2],
+    pub host_ports: u32,
+    /// The cluster's version at the last change to this node or its pods.
+    pub version: u64,
+}
+
+/// The few figures of a node that kube-scheduler reads for every pod, packed into one cache line.
+#[derive(Clone, Copy, Debug)]
+#[repr(align(64))]
+pub struct Load {
+    pub class: ClassId,
+    pub free_slots: i32,
+    pub has_nominees: bool,
+    /// CPU, then memory.
+    pub allocatable: [i64; 2],
+    pub requested: [i64; 2],
+    pub scored: [i64; 2],
+}
+
+impl Node {
+    pub fn new(name: Sym, class: ClassId, purchase: Purchase) -> Self {
+        Self {
+            name,
+            hostname: Some(name),
+            rank: 0,
+            class,
+            owner: Owner::Nobody,
+            lease: None,
+            purchase,
+            stage: Stage::Launched,
+            departure: Departure::Staying,
+            ready: false,
+            do_not_disrupt: false,
+            do_not_consolidate: false,
+            nominated_until: Time::EARLIEST,
+            capacity: Resources::default(),
+            allocatable: Resources::default(),
+            images: List::default(),
+            storage: NodeStorage::default(),
+            usage: Usage::default(),
+        }
+    }
+
+    /// Whether a Node object exists.
+    pub fn is_registered(&self) -> bool {
+        matches!(self.stage, Stage::Registered | Stage::Initialized)
+    }
+
+    pub fn is_staying(&self) -> bool {
+        self.stage != Stage::Gone && self.departure == Departure::Staying
+    }
+
+    pub fn pool(&self) -> Option<PoolId> {
+        if let Owner::Pool(pool) = self.owner { Some(pool) } else { None }
+    }
+
+    pub fn price(&self) -> Price {
+        self.purchase.price.unwrap_or(Price::ZERO)
+    }
+
+    pub fn free(&self) -> Resources {
+        self.allocatable.minus(&self.usage.requested)
+    }
+
+    pub fn expires(&self) -> Option<Time> {
+        self.lease.as_ref().and_then(|lease| Some(lease.created + lease.expire_after?))
+    }
+
+    /// A taint that will be gone once the node has started.
+    pub fn is_passing_taint(&self, taint: &Taint) -> bool {
+        let Some(lease) = self.lease.as_ref().filter(|_| self.stage < Stage::Initialized) else { return false };
+        [*keys::NOT_READY, *keys::UNREACHABLE, *keys::UNREGISTERED, *keys::CLOUD_UNINITIALIZED].contains(&taint.key)
+            || lease.startup_taints.iter().any(|startup| (startup.key, startup.effect) == (taint.key, taint.effect))
+    }
+
+    pub(super) fn load(&self) -> Load {
+        let requested = &self.usage.requested;
+        Load {
+            class: self.class,
+            free_slots: (self.allocatable.pods - requested.pods).clamp(i32::MIN.into(), i32::MAX.into()) as i32,
+            has_nominees: !self.usage.nominees.is_empty(),
+            allocatable: [self.allocatable.cpu, self.allocatable.memory],
+            requested: [requested.cpu, requested.memory],
+            scored: self.usage.scored,
+        }
+    }
+}
+
+/// Labels that mark capacity as spot, with the value that does, in any letter case.
+const SPOT_LABELS: [(&str, &str); 10] = [
+    ("eks.amazonaws.com/capacityType", "spot"),
+    ("cloud.google.com/gke-spot", "true"),
+    ("cloud.google.com/gke-preemptible", "true"),
+    ("cloud.google.com/gke-provisioning", "spot"),
+    ("cloud.google.com/gke-provisioning", "preemptible"),
+    ("kubernetes.azure.com/scalesetpriority", "spot"),
+    ("kubernetes.azure.com/priority", "spot"),
+    ("node.kubernetes.io/lifecycle", "spot"),
+    ("node-lifecycle", "spot"),
+    ("machine.openshift.io/interruptible-instance", ""),
+];
+
+const GROUP_LABELS: [&str; 8] = [
+    "karpenter.sh/nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "alpha.eksctl.io/nodegroup-name",
+    "cloud.google.com/gke-nodepool",
+    "kubernetes.azure.com/agentpool",
+    "agentpool",
+    "kops.k8s.io/instancegroup",
+    "hypershift.openshift.io/nodePool",
+];
+
+impl NodeClass {
+    /// A label, or the beta label that it succeeded.
+    pub fn label_or_beta(&self, key: Sym) -> Option<Sym> {
+        Self::label_in(&self.labels, key)
+    }
+
+    pub fn label_in(labels: &Labels, key: Sym) -> Option<Sym> {
+        labels.get(key).or_else(|| labels.get(keys::beta_labels().into_iter().find(|pair| pair.1 == key)?.0))
+    }
+
+    pub fn capacity_type(&self) -> CapacityType {
+        let marks =
+            |key: Sym, value: Sym| SPOT_LABELS.iter().any(|spot| key == spot.0 && value.eq_ignore_ascii_case(spot.1));
+        let labels = self.labels.iter();
+        let spot = labels.chain(self.taints.iter().map(|taint| (taint.key, taint.value))).any(|(k, v)| marks(k, v));
+        let stated = self.labels.get(*keys::CAPACITY_TYPE).and_then(|value| CapacityType::named(&value));
+        stated.unwrap_or(if spot { CapacityType::Spot } else { CapacityType::OnDemand })
+    }
+
+    pub fn group(&self) -> Option<Sym> {
+        GROUP_LABELS.iter().find_map(|key| self.labels.get(Sym::new(key)))
+    }
+}

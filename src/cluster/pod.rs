@@ -1,0 +1,76 @@
+//! A pod: what sets it apart from the others of its shape.
+
+use super::{ClaimId, DemandId, NodeId, ShapeId, WorkloadId};
+use crate::objects::{List, Name, Time, Uid};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// Unbound, or bound and not started.
+    Pending,
+    Running,
+    Terminating,
+    Finished,
+    Gone,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pod {
+    pub name: Name,
+    pub uid: Uid,
+    pub shape: ShapeId,
+    pub workload: Option<WorkloadId>,
+    pub claims: List<ClaimId>,
+    pub phase: Phase,
+    pub node: Option<NodeId>,
+    pub created: Time,
+    pub started: Option<Time>,
+    pub ready_since: Option<Time>,
+    pub restarts: u32,
+    /// Behind its workload's while a rollout has not reached it.
+    pub revision: u32,
+    pub ordinal: Option<u32>,
+    pub demand: Option<DemandId>,
+    /// The only node for a DaemonSet's pod.
+    pub pinned: Option<NodeId>,
+    /// Where it preempted.
+    pub nominated: Option<NodeId>,
+    /// kube-scheduler has tried it and failed, which is what Karpenter waits for.
+    pub unschedulable: bool,
+}
+
+impl Pod {
+    pub fn new(name: Name, uid: Uid, shape: ShapeId, created: Time) -> Self {
+        Self {
+            name,
+            uid,
+            shape,
+            workload: None,
+            claims: List::default(),
+            phase: Phase::Pending,
+            node: None,
+            created,
+            started: None,
+            ready_since: None,
+            restarts: 0,
+            revision: 0,
+            ordinal: None,
+            demand: None,
+            pinned: None,
+            nominated: None,
+            unschedulable: false,
+        }
+    }
+
+    /// Pending or running: one of its owner's replicas.
+    pub fn is_active(&self) -> bool {
+        matches!(self.phase, Phase::Pending | Phase::Running)
+    }
+
+    pub fn is_unbound(&self) -> bool {
+        self.phase == Phase::Pending && self.node.is_none()
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.phase == Phase::Running && self.ready_since.is_some()
+    }
+}

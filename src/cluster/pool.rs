@@ -1,0 +1,193 @@
+//! NodePools, what their nodes add up to, and which of those have drifted.
+
+use std::sync::Arc;
+
+use super::{
+    Cluster, Departure, Lease, Node, NodeId, PoolId, Price, Provider, Requirement, Requirements, Resources, Stage,
+};
+use crate::objects::{
+    Budget, Condition, ConsolidationPolicy, Labels, NodeClaimSpec, NodePool, NodeTemplate, Span, SpanOrNever, Sym,
+    Taint, Time, fingerprint, keys,
+};
+
+const DEFAULT_EXPIRY: Span = Span::hours(720);
+
+#[derive(Clone, Debug)]
+pub struct Pool {
+    pub name: Sym,
+    pub object: Arc<NodePool>,
+    /// Of its template, its labels and its name.
+    pub requirements: Requirements,
+    pub deleted: bool,
+    pub totals: PoolTotals,
+    /// Each template that it has had, less the requirements, with its hash. The last is current.
+    hashes: Vec<(NodeTemplate, Sym)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PoolTotals {
+    /// Capacity and number of the nodes that are staying, which count against the limits.
+    pub capacity: Resources,
+    pub staying: i64,
+    pub initialized: i32,
+    /// Initialised nodes that are not ready or on their way out, which use up budget.
+    pub disrupting: i32,
+    pub price: Price,
+}
+
+impl PoolTotals {
+    pub(super) fn count(&mut self, node: &Node, sign: i32) {
+        if node.is_staying() {
+            if sign > 0 {
+                self.capacity += &node.capacity;
+                self.price += node.price();
+            } else {
+                self.capacity -= &node.capacity;
+                self.price -= node.price();
+            }
+            self.staying += i64::from(sign);
+        }
+        if node.stage == Stage::Initialized && node.lease.is_some() {
+            self.initialized += sign;
+            self.disrupting += sign * i32::from(!node.ready || node.departure != Departure::Staying);
+        }
+    }
+}
+
+impl Pool {
+    pub fn claim_spec(&self) -> &NodeClaimSpec {
+        &self.object.spec.template.spec
+    }
+
+    pub fn taints(&self) -> &[Taint] {
+        &self.claim_spec().taints
+    }
+
+    pub fn is_static(&self) -> bool {
+        self.object.spec.replicas.is_some()
+    }
+
+    pub fn is_ready(&self) -> bool {
+        let refused = Condition::find(&self.object.status.conditions, "Ready").is_some_and(|ready| !ready.holds());
+        !refused && !self.deleted && self.object.metadata.deletion_timestamp.is_none()
+    }
+
+    pub fn policy(&self) -> ConsolidationPolicy {
+        self.object.spec.disruption.consolidation_policy
+    }
+
+    pub fn consolidate_after(&self) -> Option<Span> {
+        self.object.spec.disruption.consolidate_after.map_or(Some(Span::ZERO), |after| after.0)
+    }
+
+    pub fn budgets(&self) -> &[Budget] {
+        static TEN_PERCENT: std::sync::LazyLock<[Budget; 1]> = std::sync::LazyLock::new(Default::default);
+        self.object.spec.disruption.budgets.as_deref().unwrap_or(&*TEN_PERCENT)
+    }
+
+    pub fn hash(&self) -> Option<Sym> {
+        self.hashes.last().map(|entry| entry.1)
+    }
+
+    /// The lease of a node that it launches.
+    pub fn lease(&self, created: Time) -> Lease {
+        let spec = self.claim_spec();
+        let expiry = spec.expire_after.or(self.object.spec.disruption.expire_after);
+        Lease { pool_hash: self.hash(), ..Lease::new(created, spec, expiry) }
+    }
+}
+
+impl Lease {
+    pub fn new(created: Time, spec: &NodeClaimSpec, expiry: Option<SpanOrNever>) -> Self {
+        Self {
+            created,
+            expire_after: expiry.map_or(Some(DEFAULT_EXPIRY), |after| after.0),
+            grace_period: spec.termination_grace_period,
+            startup_taints: spec.startup_taints.clone(),
+            quiet_since: created,
+            ..Self::default()
+        }
+    }
+}
+
+/// Why a node no longer is what its pool would launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Drift {
+    Requirement(Sym),
+    Template,
+    OfferingGone,
+    Provider,
+}
+
+impl Cluster {
+    pub fn find_pool(&self, name: Sym) -> Option<PoolId> {
+        self.pools.iter().find(|(_, pool)| pool.name == name && !pool.deleted).map(|(id, _)| id)
+    }
+
+    /// Adds the pool, or replaces the one of its name.
+    pub fn put_pool(&mut self, object: NodePool, now: Time) -> PoolId {
+        let (name, known) = (object.metadata.sym(), self.find_pool(object.metadata.sym()));
+        let mut template = object.spec.template.clone();
+        let mut requirements = self.catalog.requirements(&template.metadata.labels, &template.spec.requirements);
+        let class = &template.spec.node_class_ref;
+        let class_key =
+            (!class.group.is_empty()).then(|| Sym::new(&format!("{}/{}", class.group, class.kind.to_lowercase())));
+        let own_labels = [(*keys::NODE_POOL, name), (*keys::PROVISIONER, name), (*keys::REGISTERED, "true".into())];
+        let own_labels = own_labels.into_iter().chain([(*keys::INITIALIZED, "true".into())]);
+        for (key, value) in own_labels.chain(class_key.map(|key| (key, class.name))) {
+            requirements.narrow(key, &Requirement::one_of([value]));
+        }
+
+        template.spec.requirements = Default::default();
+        let mut hashes = known.map(|id| self.pools[id].hashes.clone()).unwrap_or_default();
+        let earlier = hashes.iter().find(|entry| entry.0 == template).map(|entry| entry.1);
+        let stated = object.metadata.annotations().pool_hash.filter(|_| known.is_none());
+        let hash = earlier.or(stated).unwrap_or_else(|| Sym::new(&fingerprint(&format!("{template:?}")).to_string()));
+        hashes.push((template, hash));
+
+        let totals = known.map(|id| self.pools[id].totals.clone()).unwrap_or_default();
+        let pool = Pool { name, object: Arc::new(object), requirements, deleted: false, totals, hashes };
+        let id = known.unwrap_or(self.pools.next_id());
+        match known {
+            Some(id) => self.pools[id] = pool,
+            None => drop(self.pools.push(pool)),
+        }
+        self.reconfigured();
+        self.nodes_of_pool(id).into_iter().for_each(|node| self.review_drift(node, now));
+        id
+    }
+
+    pub fn delete_pool(&mut self, id: PoolId) {
+        self.pools[id].deleted = true;
+        self.reconfigured();
+    }
+
+    pub fn nodes_of_pool(&self, pool: PoolId) -> Vec<NodeId> {
+        self.live_nodes().filter(|(_, node)| node.pool() == Some(pool)).map(|(id, _)| id).collect()
+    }
+
+    pub fn drift_of(&self, id: NodeId) -> Option<Drift> {
+        let node = &self.nodes[id];
+        let (lease, pool) = (node.lease.as_ref()?, &self.pools[node.pool()?]);
+        let requirements = self.catalog.requirements(&Labels::default(), &pool.claim_spec().requirements);
+        let is_known_type = node.purchase.instance_type.is_some_and(|name| self.catalog.find(name).is_some());
+        if lease.pool_hash != pool.hash() {
+            Some(Drift::Template)
+        } else if let Some(key) = requirements.unmet_by(|key| self.karpenter_label(id, key)) {
+            Some(Drift::Requirement(key))
+        } else if is_known_type && self.catalog.provider == Provider::Kwok && node.purchase.price.is_none() {
+            Some(Drift::OfferingGone)
+        } else {
+            lease.provider_drift.then_some(Drift::Provider)
+        }
+    }
+
+    pub fn review_drift(&mut self, id: NodeId, now: Time) {
+        let drifted = self.drift_of(id).is_some();
+        self.change_node(id, |node| {
+            if let Some(lease) = &mut node.lease {
+                lease.drifted_since = drifted.then(|| lease.drifted_since.unwrap_or(now));
+            }
+        });
+    }
+}

@@ -1,0 +1,151 @@
+//! Amounts of CPU, memory, pod slots and whatever else a node offers.
+
+use std::ops::{AddAssign, SubAssign};
+
+use smallvec::SmallVec;
+
+use crate::objects::{Container, PodSpec, Quantity, ResourceList, Sym, keys};
+
+/// CPU is in millicores and all else in whole units.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Resources {
+    pub cpu: i64,
+    pub memory: i64,
+    pub pods: i64,
+    /// Sorted by name, and never zero.
+    others: SmallVec<[(Sym, i64); 2]>,
+}
+
+impl Resources {
+    pub fn get(&self, name: Sym) -> i64 {
+        match name {
+            name if name == *keys::CPU => self.cpu,
+            name if name == *keys::MEMORY => self.memory,
+            name if name == *keys::PODS => self.pods,
+            name => self.other(name),
+        }
+    }
+
+    fn other(&self, name: Sym) -> i64 {
+        self.others.iter().find(|entry| entry.0 == name).map_or(0, |entry| entry.1)
+    }
+
+    pub fn set(&mut self, name: Sym, amount: i64) {
+        match name {
+            name if name == *keys::CPU => self.cpu = amount,
+            name if name == *keys::MEMORY => self.memory = amount,
+            name if name == *keys::PODS => self.pods = amount,
+            name => self.set_other(name, amount),
+        }
+    }
+
+    fn set_other(&mut self, name: Sym, amount: i64) {
+        match self.others.iter().position(|entry| entry.0 == name) {
+            Some(at) if amount == 0 => drop(self.others.remove(at)),
+            Some(at) => self.others[at].1 = amount,
+            None if amount == 0 => {}
+            None => self.others.insert(self.others.partition_point(|entry| entry.0 < name), (name, amount)),
+        }
+    }
+
+    pub fn others(&self) -> &[(Sym, i64)] {
+        &self.others
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Sym, i64)> + '_ {
+        let usual = [(*keys::CPU, self.cpu), (*keys::MEMORY, self.memory), (*keys::PODS, self.pods)];
+        usual.into_iter().chain(self.others.iter().copied())
+    }
+
+    fn combine(&mut self, other: &Self, with: impl Fn(i64, i64) -> i64) {
+        self.cpu = with(self.cpu, other.cpu);
+        self.memory = with(self.memory, other.memory);
+        self.pods = with(self.pods, other.pods);
+        for &(name, amount) in &other.others {
+            self.set_other(name, with(self.other(name), amount));
+        }
+    }
+
+    pub fn raise_to(&mut self, other: &Self) {
+        self.combine(other, i64::max);
+    }
+
+    pub fn plus(&self, other: &Self) -> Self {
+        let mut sum = self.clone();
+        sum += other;
+        sum
+    }
+
+    pub fn minus(&self, other: &Self) -> Self {
+        let mut difference = self.clone();
+        difference -= other;
+        difference
+    }
+
+    pub fn at_least_zero(mut self) -> Self {
+        self.others.retain(|entry| entry.1 > 0);
+        self.raise_to(&Self::default());
+        self
+    }
+
+    /// The first resource, of those asked for, that `room` has too little of.
+    pub fn lacking_in(&self, room: &Self) -> Option<Sym> {
+        if self.pods > room.pods {
+            Some(*keys::PODS)
+        } else if self.cpu > 0 && self.cpu > room.cpu {
+            Some(*keys::CPU)
+        } else if self.memory > 0 && self.memory > room.memory {
+            Some(*keys::MEMORY)
+        } else {
+            self.others.iter().find(|&&(name, amount)| amount > room.other(name)).map(|entry| entry.0)
+        }
+    }
+
+    pub fn overdrawn(&self) -> Option<Sym> {
+        self.iter().find(|entry| entry.1 < 0).map(|entry| entry.0)
+    }
+
+    pub fn amount_of(name: Sym, quantity: Quantity) -> i64 {
+        if name == *keys::CPU { quantity.milli() } else { quantity.units() }
+    }
+
+    pub fn quantity_of(name: Sym, amount: i64) -> Quantity {
+        if name == *keys::CPU { Quantity::from_milli(amount) } else { Quantity::from_units(amount) }
+    }
+
+    /// What a pod asks for, its slot included, if each container asks for `of` it.
+    pub fn of_containers(spec: &PodSpec, of: impl Fn(&Container) -> Self) -> Self {
+        let (mut steady, mut peak) = (Self::default(), Self::default());
+        for container in &spec.init_containers {
+            if container.is_sidecar() {
+                steady += &of(container);
+            } else {
+                peak.raise_to(&steady.plus(&of(container)));
+            }
+        }
+        spec.containers.iter().for_each(|container| steady += &of(container));
+        steady.raise_to(&peak);
+        steady.pods = 1;
+        steady
+    }
+}
+
+impl From<&ResourceList> for Resources {
+    fn from(list: &ResourceList) -> Self {
+        let mut resources = Self::default();
+        list.iter().for_each(|(name, quantity)| resources.set(name, Self::amount_of(name, quantity)));
+        resources
+    }
+}
+
+impl AddAssign<&Self> for Resources {
+    fn add_assign(&mut self, other: &Self) {
+        self.combine(other, i64::saturating_add);
+    }
+}
+
+impl SubAssign<&Self> for Resources {
+    fn sub_assign(&mut self, other: &Self) {
+        self.combine(other, i64::saturating_sub);
+    }
+}

@@ -1,0 +1,231 @@
+//! Shapes: all that pods with the same scheduling-relevant spec share, worked out once.
+
+use std::sync::Arc;
+
+use super::{AxisId, CarriedId, NodeClass, PlacementId, Resources, SelectionId};
+use crate::objects::{
+    Annotations, Effect, LabelSelector, Labels, Meta, NodeAffinity, NodeSelector, OwnerReference, PodSpec, Span, Sym,
+    Taint, Time, Toleration, keys,
+};
+
+/// A pod without its name, node and claims.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Blueprint {
+    pub namespace: Sym,
+    pub labels: Labels,
+    pub annotations: Option<Box<Annotations>>,
+    pub owner: Option<OwnerReference>,
+    /// That of its ReplicaSet or StatefulSet, from which default spread constraints are made.
+    pub owner_selector: Option<LabelSelector>,
+    pub spec: PodSpec,
+    /// A trace's `max_per_node`, and the pods that count against it.
+    pub per_node_cap: Option<(u32, LabelSelector)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Ordinary,
+    Daemon,
+    /// Owned by its node.
+    Static,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HostPort {
+    /// `None` for every address.
+    pub address: Option<Sym>,
+    pub port: u16,
+    pub protocol: Sym,
+}
+
+/// The pods of a selection, by the domains of an axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Term {
+    pub selection: SelectionId,
+    pub axis: AxisId,
+}
+
+/// Which nodes a spread constraint counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Inclusion {
+    pub honor_affinity: bool,
+    pub honor_taints: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Spread {
+    pub term: Term,
+    /// The selection as it is without `matchLabelKeys`.
+    pub bare_selection: SelectionId,
+    pub max_skew: u32,
+    pub min_domains: u32,
+    pub hard: bool,
+    pub inclusion: Inclusion,
+}
+
+#[derive(Clone, Debug)]
+pub struct Shape {
+    pub blueprint: Arc<Blueprint>,
+    pub role: Role,
+    pub priority: i32,
+    pub requests: Resources,
+    /// CPU and memory as NodeResourcesFit scores them: for a pod on a node, and for the pod being placed.
+    pub scored: [i64; 2],
+    pub scored_incoming: [i64; 2],
+    pub placement: PlacementId,
+    pub ports: Vec<HostPort>,
+    pub spreads: Vec<Spread>,
+    /// What kube-scheduler's default constraints would select.
+    pub default_selection: Option<SelectionId>,
+    pub affinity: Vec<Term>,
+    /// The pods that meet every required affinity term at once.
+    pub affinity_selection: Option<SelectionId>,
+    pub anti_affinity: Vec<Term>,
+    /// Negative weights are anti-affinity.
+    pub preferred: Vec<(i32, Term)>,
+    pub carried: Vec<CarriedId>,
+    pub per_node_cap: Option<(u32, SelectionId)>,
+}
+
+impl Blueprint {
+    pub fn from_template(namespace: Sym, metadata: &Meta, spec: PodSpec) -> Self {
+        Self {
+            namespace,
+            labels: metadata.labels.clone(),
+            annotations: metadata.annotations.clone(),
+            spec,
+            ..Self::default()
+        }
+    }
+
+    pub fn annotation(&self, read: impl Fn(&Annotations) -> Option<Sym>) -> Option<Sym> {
+        read(self.annotations.as_ref()?)
+    }
+
+    pub fn is_owned_by(&self, kind: &str) -> bool {
+        self.owner.as_ref().is_some_and(|owner| owner.kind == kind)
+    }
+}
+
+impl Shape {
+    pub fn spec(&self) -> &PodSpec {
+        &self.blueprint.spec
+    }
+
+    pub fn grace_period(&self) -> Span {
+        Span::seconds(self.spec().termination_grace_period_seconds.unwrap_or(30).into())
+    }
+
+    pub fn deletion_cost(&self) -> i32 {
+        self.blueprint.annotation(|all| all.deletion_cost).and_then(|cost| cost.parse().ok()).unwrap_or(0)
+    }
+
+    pub fn is_gated(&self) -> bool {
+        !self.spec().scheduling_gates.is_empty()
+    }
+
+    pub fn is_critical(&self) -> bool {
+        matches!(self.spec().priority_class_name.as_str(), "system-cluster-critical" | "system-node-critical")
+    }
+
+    /// Such a pod is never evicted by a drain, and ends with its node.
+    pub fn stays_through_drain(&self) -> bool {
+        self.role == Role::Static
+            || Taint::new(*keys::DISRUPTED, Effect::NoSchedule).is_tolerated_by(&self.spec().tolerations)
+    }
+
+    /// Until when `karpenter.sh/do-not-disrupt` protects a pod that started at `started`.
+    pub fn protected_until(&self, started: Option<Time>) -> Option<Time> {
+        let value = self.blueprint.annotation(|all| all.do_not_disrupt)?;
+        if value == "true" {
+            return Some(Time::NEVER);
+        }
+        let span = value.parse::<Span>().ok().filter(|&span| span > Span::ZERO && value.parse::<f64>().is_err())?;
+        Some(started.map_or(Time::NEVER, |started| started + span))
+    }
+}
+
+impl HostPort {
+    pub fn clashes(&self, other: &Self) -> bool {
+        (self.port, self.protocol) == (other.port, other.protocol)
+            && self.address.zip(other.address).is_none_or(|(a, b)| a == b)
+    }
+
+    pub fn first_clash(wanted: &[Self], taken: &[Self]) -> Option<Self> {
+        wanted.iter().find(|port| taken.iter().any(|other| port.clashes(other))).copied()
+    }
+}
+
+/// What a pod asks of a node's labels and taints.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Placement {
+    pub node_selector: Labels,
+    pub affinity: NodeAffinity,
+    pub tolerations: Vec<Toleration>,
+}
+
+/// How a placement and a node get on, by kube-scheduler's rules.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Verdict {
+    pub cordon_tolerated: bool,
+    pub taints_tolerated: bool,
+    pub affinity_met: bool,
+    /// Untolerated PreferNoSchedule taints.
+    pub soft_taints: u8,
+    /// The weight of the preferred terms that match.
+    pub preference: u16,
+}
+
+impl Verdict {
+    pub fn admits(self) -> bool {
+        self.cordon_tolerated && self.taints_tolerated && self.affinity_met
+    }
+
+    pub fn is_counted(self, by: Inclusion) -> bool {
+        (self.affinity_met || !by.honor_affinity) && (self.taints_tolerated || !by.honor_taints)
+    }
+}
+
+impl Placement {
+    pub fn of(spec: &PodSpec) -> Self {
+        Self {
+            node_selector: spec.node_selector.clone(),
+            affinity: spec.node_affinity().cloned().unwrap_or_default(),
+            tolerations: spec.tolerations.to_vec(),
+        }
+    }
+
+    pub fn required(&self) -> Option<&NodeSelector> {
+        self.affinity.required.as_ref()
+    }
+
+    /// Whether it can tell two nodes of one class apart.
+    pub fn names_nodes(&self) -> bool {
+        let required = self.required().into_iter().flat_map(|required| &required.node_selector_terms);
+        let mut terms = required.chain(self.affinity.preferred.iter().map(|term| &term.preference));
+        self.node_selector.has(*keys::HOSTNAME)
+            || terms.any(|term| {
+                !term.match_fields.is_empty() || term.match_expressions.iter().any(|need| need.key == *keys::HOSTNAME)
+            })
+    }
+
+    /// Whether a spread constraint with these policies counts every node.
+    pub fn counts_all(&self, by: Inclusion) -> bool {
+        !by.honor_taints && (!by.honor_affinity || (self.node_selector.is_empty() && self.required().is_none()))
+    }
+
+    pub fn judge(&self, class: &NodeClass, name: Sym, hostname: Option<Sym>) -> Verdict {
+        let label = |key| if key == *keys::HOSTNAME { hostname } else { class.labels.get(key) };
+        let untolerated = || class.taints.iter().filter(|taint| !taint.is_tolerated_by(&self.tolerations));
+        let preferred = self.affinity.preferred.iter().filter(|term| term.preference.matches(name, label));
+        Verdict {
+            cordon_tolerated: !class.cordoned
+                || Taint::new(*keys::UNSCHEDULABLE, Effect::NoSchedule).is_tolerated_by(&self.tolerations),
+            taints_tolerated: !untolerated().any(Taint::is_hard),
+            affinity_met: self.node_selector.iter().all(|(key, value)| label(key) == Some(value))
+                && self.required().is_none_or(|required| required.matches(name, label)),
+            soft_taints: untolerated().filter(|taint| !taint.is_hard()).count().min(255) as u8,
+            preference: preferred.fold(0, |sum, term| sum.saturating_add(term.weight.into())),
+        }
+    }
+}

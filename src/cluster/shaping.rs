@@ -1,0 +1,177 @@
+//! Turns a blueprint into a shape, interning all that it refers to.
+
+use std::sync::Arc;
+
+use super::{
+    Blueprint, Cluster, HostPort, Inclusion, Placement, PlacementId, Pull, Query, Resources, Role, Scope, SelectionId,
+    Shape, ShapeId, Spread, Term,
+};
+use crate::objects::{
+    Container, Expression, InclusionPolicy, LabelSelector, PodAffinity, PodAffinityTerm, PodSpec, SpreadConstraint,
+    Sym, WhenUnsatisfiable, keys,
+};
+
+/// What a container without a request counts as in NodeResourcesFit's score.
+const ASSUMED_CPU: i64 = 100;
+const ASSUMED_MEMORY: i64 = 200 << 20;
+
+impl Cluster {
+    pub fn intern_shape(&mut self, mut blueprint: Blueprint) -> ShapeId {
+        self.admission.admit(&blueprint.labels, &mut blueprint.spec);
+        if let Some(&known) = self.shape_ids.get(&blueprint) {
+            return known;
+        }
+        let blueprint = Arc::new(blueprint);
+        let shape = self.derive_shape(blueprint.clone());
+        let id = self.shapes.push(Arc::new(shape));
+        self.topology.add_shape(id, blueprint.clone());
+        self.shape_ids.insert(blueprint, id);
+        id
+    }
+
+    fn derive_shape(&mut self, blueprint: Arc<Blueprint>) -> Shape {
+        let (namespace, spec) = (blueprint.namespace, &blueprint.spec);
+        let none = PodAffinity::default();
+        let affinity = spec.affinity.as_deref();
+        let towards = affinity.and_then(|all| all.pod_affinity.as_ref()).unwrap_or(&none);
+        let away = affinity.and_then(|all| all.pod_anti_affinity.as_ref()).unwrap_or(&none);
+        let affinity: Vec<_> = towards.required.iter().map(|term| self.term(namespace, term)).collect();
+        let anti_affinity: Vec<_> = away.required.iter().map(|term| self.term(namespace, term)).collect();
+        let weighted =
+            towards.preferred.iter().map(|term| (1, term)).chain(away.preferred.iter().map(|term| (-1, term)));
+        let preferred: Vec<_> = weighted
+            .map(|(sign, term)| (sign * i32::from(term.weight), self.term(namespace, &term.pod_affinity_term)))
+            .collect();
+        let pulls = (affinity.iter().map(|&term| (term, Pull::Required)))
+            .chain(anti_affinity.iter().map(|&term| (term, Pull::Repelled)))
+            .chain(preferred.iter().map(|&(weight, term)| (term, Pull::Preferred(weight))));
+        let carried = pulls.map(|(term, pull)| self.topology.carry(term, pull)).collect();
+        let all_terms = towards.required.iter().map(|term| term_query(namespace, term)).reduce(Query::and);
+        let cap = blueprint.per_node_cap.as_ref();
+        Shape {
+            role: match () {
+                () if blueprint.is_owned_by("DaemonSet") => Role::Daemon,
+                () if blueprint.is_owned_by("Node") => Role::Static,
+                () => Role::Ordinary,
+            },
+            priority: spec.priority.unwrap_or(0),
+            requests: requests(spec),
+            scored: scored(spec, true),
+            scored_incoming: scored(spec, false),
+            placement: self.intern_placement(Placement::of(spec)),
+            ports: host_ports(spec),
+            spreads: spec.topology_spread_constraints.iter().map(|spread| self.spread(namespace, spread)).collect(),
+            default_selection: self.default_selection(&blueprint),
+            affinity_selection: all_terms.map(|query| self.select(query)),
+            per_node_cap: cap.map(|(cap, selector)| (*cap, self.select(Query::within(namespace, Some(selector))))),
+            affinity,
+            anti_affinity,
+            preferred,
+            carried,
+            blueprint: blueprint.clone(),
+        }
+    }
+
+    fn intern_placement(&mut self, placement: Placement) -> PlacementId {
+        let placement = Arc::new(placement);
+        if let Some(&known) = self.placement_ids.get(&placement) {
+            return known;
+        }
+        let by_class = || self.classes.values().map(|class| placement.judge(class, Sym::default(), None)).collect();
+        self.verdicts.push((!placement.names_nodes()).then(by_class));
+        let id = self.placements.push(placement.clone());
+        self.placement_ids.insert(placement, id);
+        id
+    }
+
+    fn term(&mut self, namespace: Sym, term: &PodAffinityTerm) -> Term {
+        Term { selection: self.select(term_query(namespace, term)), axis: self.axis(term.topology_key) }
+    }
+
+    fn spread(&mut self, namespace: Sym, constraint: &SpreadConstraint) -> Spread {
+        let mut bare = constraint.label_selector.clone();
+        if let Some(selector) = &mut bare {
+            let own = |expression: &&Expression| !constraint.match_label_keys.contains(&expression.key);
+            selector.match_expressions = selector.match_expressions.iter().filter(own).cloned().collect();
+        }
+        let selection = self.select(Query::within(namespace, constraint.label_selector.as_ref()));
+        let term = Term { selection, axis: self.axis(constraint.topology_key) };
+        Spread { bare_selection: self.select(Query::within(namespace, bare.as_ref())), ..Spread::new(term, constraint) }
+    }
+
+    fn default_selection(&mut self, blueprint: &Blueprint) -> Option<SelectionId> {
+        if !blueprint.spec.topology_spread_constraints.is_empty() {
+            return None;
+        }
+        let services = self.services.get(&blueprint.namespace).into_iter().flat_map(|services| services.values());
+        let selectors =
+            services.filter(|selector| selector.matches(&blueprint.labels)).chain(&blueprint.owner_selector);
+        let match_expressions = selectors.flat_map(LabelSelector::expressions).collect();
+        let all = LabelSelector { match_expressions, ..LabelSelector::default() };
+        (!all.match_expressions.is_empty()).then(|| self.select(Query::within(blueprint.namespace, Some(&all))))
+    }
+}
+
+impl Spread {
+    pub fn new(term: Term, constraint: &SpreadConstraint) -> Self {
+        Self {
+            term,
+            bare_selection: term.selection,
+            max_skew: constraint.max_skew.clamp(1, 1 << 30),
+            min_domains: constraint.min_domains.unwrap_or(1),
+            hard: constraint.when_unsatisfiable == WhenUnsatisfiable::DoNotSchedule,
+            inclusion: Inclusion {
+                honor_affinity: constraint.node_affinity_policy != Some(InclusionPolicy::Ignore),
+                honor_taints: constraint.node_taints_policy == Some(InclusionPolicy::Honor),
+            },
+        }
+    }
+}
+
+fn term_query(own_namespace: Sym, term: &PodAffinityTerm) -> Query {
+    let scope = match (&*term.namespaces, &term.namespace_selector) {
+        ([], None) => Scope { names: vec![own_namespace], selector: None },
+        (names, selector) => Scope { names: names.to_vec(), selector: selector.clone() },
+    };
+    Query::new(scope, term.label_selector.as_ref())
+}
+
+fn with_pod_level(mut resources: Resources, spec: &PodSpec) -> Resources {
+    for (name, quantity) in spec.resources.iter().flat_map(|own| own.requests.iter()) {
+        resources.set(name, Resources::amount_of(name, quantity));
+    }
+    resources
+}
+
+fn requests(spec: &PodSpec) -> Resources {
+    let containers = Resources::of_containers(spec, |container| (&container.resources.requests).into());
+    with_pod_level(containers, spec).plus(&(&spec.overhead).into())
+}
+
+fn scored(spec: &PodSpec, pod_level: bool) -> [i64; 2] {
+    let pod_level = pod_level && spec.resources.as_ref().is_some_and(|own| !own.requests.is_empty());
+    let asked_anywhere = |name| spec.all_containers().any(|container| container.resources.requests.has(name));
+    let of_container = |container: &Container| {
+        let mut resources = Resources::from(&container.resources.requests);
+        for (name, assumed) in [(*keys::CPU, ASSUMED_CPU), (*keys::MEMORY, ASSUMED_MEMORY)] {
+            if !(container.resources.requests.has(name) || pod_level && asked_anywhere(name)) {
+                resources.set(name, assumed);
+            }
+        }
+        resources
+    };
+    let containers = Resources::of_containers(spec, of_container);
+    let total = if pod_level { with_pod_level(containers, spec) } else { containers }.plus(&(&spec.overhead).into());
+    [total.cpu, total.memory]
+}
+
+fn host_ports(spec: &PodSpec) -> Vec<HostPort> {
+    let containers = spec.init_containers.iter().filter(|container| container.is_sidecar()).chain(&spec.containers);
+    (containers.flat_map(|container| &container.ports).filter(|port| port.host_port > 0))
+        .map(|port| HostPort {
+            address: port.host_ip.non_empty().filter(|&address| address != "0.0.0.0"),
+            port: port.host_port,
+            protocol: port.protocol.non_empty().unwrap_or_else(|| Sym::new("TCP")),
+        })
+        .collect()
+}

@@ -1,0 +1,131 @@
+//! Claims, the volumes that they are bound to and the classes that make more.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::{ClaimId, Table};
+use crate::objects::{
+    ClaimRef, ClaimSpec, CsiSource, Expression, Meta, NodeSelector, NodeSelectorTerm, PersistentVolume,
+    PersistentVolumeClaim, StorageClass, Sym, VolumeAffinity, VolumeSpec, keys,
+};
+
+#[derive(Clone, Debug)]
+pub struct VolumeClaim {
+    pub namespace: Sym,
+    pub name: Sym,
+    /// `None` if a pod names it and it does not exist.
+    pub object: Option<Arc<PersistentVolumeClaim>>,
+    /// Bound pods that use it.
+    pub users: u32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Storage {
+    pub claims: Table<ClaimId, VolumeClaim>,
+    pub volumes: FxHashMap<Sym, Arc<PersistentVolume>>,
+    pub classes: BTreeMap<Sym, Arc<StorageClass>>,
+    /// The volumes that a claim could still get.
+    pub unbound: BTreeMap<Sym, Arc<PersistentVolume>>,
+    claim_ids: FxHashMap<(Sym, Sym), ClaimId>,
+}
+
+impl Storage {
+    pub fn claim_id(&mut self, namespace: Sym, name: Sym) -> ClaimId {
+        let missing = || self.claims.push(VolumeClaim { namespace, name, object: None, users: 0 });
+        *self.claim_ids.entry((namespace, name)).or_insert_with(missing)
+    }
+
+    pub fn claim(&self, id: ClaimId) -> Option<&PersistentVolumeClaim> {
+        self.claims[id].object.as_deref()
+    }
+
+    pub fn volume_of(&self, claim: &PersistentVolumeClaim) -> Option<&PersistentVolume> {
+        self.volumes.get(&claim.spec.volume_name).map(Arc::as_ref)
+    }
+
+    pub fn class_of(&self, claim: &PersistentVolumeClaim) -> Option<&StorageClass> {
+        self.classes.get(&claim.class_name()?).map(Arc::as_ref)
+    }
+
+    /// The newest of the classes that are marked as the default.
+    pub fn default_class(&self) -> Option<&StorageClass> {
+        let is_default =
+            |class: &&Arc<StorageClass>| class.metadata.annotations().is_default_class == Some("true".into());
+        self.classes
+            .values()
+            .rev()
+            .filter(is_default)
+            .max_by_key(|class| class.metadata.creation_timestamp)
+            .map(Arc::as_ref)
+    }
+
+    pub fn put_volume(&mut self, volume: PersistentVolume) {
+        let (name, volume) = (volume.metadata.sym(), Arc::new(volume));
+        match volume.status.phase == "Bound" {
+            true => self.unbound.remove(&name),
+            false => self.unbound.insert(name, volume.clone()),
+        };
+        self.volumes.insert(name, volume);
+    }
+
+    pub fn put_claim(&mut self, claim: PersistentVolumeClaim) -> ClaimId {
+        let id = self.claim_id(claim.metadata.namespace(), claim.metadata.sym());
+        self.claims[id].object = Some(Arc::new(claim));
+        id
+    }
+
+    /// Makes the claim unless it exists, and stands in for admission by giving it the default class.
+    pub fn ensure_claim(&mut self, id: ClaimId, spec: &ClaimSpec) {
+        let VolumeClaim { namespace, name, object: None, .. } = self.claims[id] else { return };
+        let class = spec.storage_class_name.or(self.default_class().map(|class| class.metadata.sym()));
+        let spec = ClaimSpec { storage_class_name: class, ..spec.clone() };
+        self.put_claim(PersistentVolumeClaim { metadata: Meta::named(namespace, &name), spec, ..Default::default() });
+    }
+
+    pub fn bind(&mut self, id: ClaimId, mut volume: PersistentVolume) {
+        let VolumeClaim { namespace, name, object, .. } = &mut self.claims[id];
+        let blank =
+            || Arc::new(PersistentVolumeClaim { metadata: Meta::named(*namespace, name), ..Default::default() });
+        let claim = Arc::make_mut(object.get_or_insert_with(blank));
+        claim.spec.volume_name = volume.metadata.sym();
+        claim.metadata.annotations_mut().bind_completed = Some("yes".into());
+        claim.status.phase = "Bound".into();
+        volume.spec.claim_ref = Some(ClaimRef { namespace: *namespace, name: *name });
+        volume.status.phase = "Bound".into();
+        self.put_volume(volume);
+    }
+
+    /// Binds the claim to a new volume, which stays in `zone` unless many nodes may mount it.
+    pub fn provision(&mut self, id: ClaimId, zone: Option<(Sym, Sym)>) {
+        let VolumeClaim { namespace, name, .. } = self.claims[id];
+        let claim = self.claim(id);
+        let name = Sym::new(&format!("pvc-{namespace}-{name}"));
+        let zone = zone.filter(|_| !claim.is_some_and(|claim| claim.has_mode("ReadWriteMany")));
+        let in_zone = |(key, zone)| NodeSelector {
+            node_selector_terms: [NodeSelectorTerm::of([Expression::equals(key, zone)])].into(),
+        };
+        let spec = VolumeSpec {
+            capacity: claim.map(|claim| claim.spec.resources.requests.clone()).unwrap_or_default(),
+            access_modes: claim.map(|claim| claim.spec.access_modes.clone()).unwrap_or_default(),
+            storage_class_name: claim.and_then(PersistentVolumeClaim::class_name).unwrap_or_default(),
+            node_affinity: Some(VolumeAffinity { required: zone.map(in_zone) }),
+            csi: claim
+                .and_then(|claim| self.class_of(claim))
+                .map(|class| CsiSource { driver: class.driver(), volume_handle: name }),
+            ..VolumeSpec::default()
+        };
+        self.bind(id, PersistentVolume { metadata: Meta::named(Sym::default(), &name), spec, ..Default::default() });
+    }
+
+    /// The zones that a bound claim's volume is confined to.
+    pub fn zones_of(&self, id: ClaimId) -> Vec<Sym> {
+        let volume = self.claim(id).and_then(|claim| self.volume_of(claim));
+        let terms =
+            volume.and_then(PersistentVolume::required_nodes).into_iter().flat_map(|nodes| &nodes.node_selector_terms);
+        let is_zonal = |key: Sym| keys::successor(key) == *keys::ZONE || keys::csi_zone_labels().contains(&key);
+        let zonal = terms.flat_map(|term| &term.match_expressions).filter(|need| is_zonal(need.key));
+        zonal.flat_map(|need| need.values.iter().copied()).collect()
+    }
+}

@@ -1,0 +1,288 @@
+//! The one topology index: which shapes each selector matches, and where their pods are.
+//!
+//! Counts are kept by node and by zone. Each controller sums them by its own rules.
+
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
+
+use super::{AxisId, Blueprint, CarriedId, DomainId, Id, NodeId, PdbId, SelectionId, ShapeId, Table, Term};
+use crate::objects::{Expression, LabelSelector, Labels, Operator, Sym, keys};
+
+impl AxisId {
+    pub const ZONE: Self = Self(0);
+    pub const HOSTNAME: Self = Self(1);
+}
+
+impl DomainId {
+    /// Where a node without the key stands.
+    pub const NONE: Self = Self(0);
+}
+
+/// A topology key, and every node's value of it.
+#[derive(Clone, Debug)]
+pub struct Axis {
+    pub key: Sym,
+    pub of_node: Table<NodeId, DomainId>,
+    /// Registered nodes in each domain.
+    pub nodes: Table<DomainId, u32>,
+    values: IndexSet<Option<Sym>, FxBuildHasher>,
+}
+
+impl Axis {
+    pub fn new(key: Sym) -> Self {
+        Self { key, of_node: Table::default(), nodes: vec![0].into(), values: [None].into_iter().collect() }
+    }
+
+    pub(super) fn domain(&mut self, value: Option<Sym>) -> DomainId {
+        let id = DomainId::at(self.values.insert_full(value).0);
+        self.nodes.entry(id);
+        id
+    }
+
+    pub fn find(&self, value: Sym) -> Option<DomainId> {
+        self.values.get_index_of(&Some(value)).map(DomainId::at)
+    }
+
+    pub fn value(&self, domain: DomainId) -> Option<Sym> {
+        self.values[domain.index()]
+    }
+
+    pub fn value_at(&self, node: NodeId) -> Option<Sym> {
+        self.value(self.of_node[node])
+    }
+
+    /// The domains in which a registered node stands.
+    pub fn occupied(&self) -> impl Iterator<Item = DomainId> + '_ {
+        self.nodes.iter().skip(1).filter(|entry| *entry.1 > 0).map(|entry| entry.0)
+    }
+}
+
+/// Namespaces by name, and by their labels.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Scope {
+    pub names: Vec<Sym>,
+    pub selector: Option<LabelSelector>,
+}
+
+/// Pods that are in every one of some scopes and meet every expression.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Query {
+    pub scopes: Vec<Scope>,
+    pub expressions: Vec<Expression>,
+}
+
+impl Query {
+    /// A missing selector matches nothing, an empty one everything.
+    pub fn new(scope: Scope, selector: Option<&LabelSelector>) -> Self {
+        match selector {
+            Some(selector) => Self { scopes: vec![scope], expressions: selector.expressions().collect() }.tidy(),
+            None => Self { scopes: vec![Scope::default()], expressions: Vec::new() },
+        }
+    }
+
+    pub fn within(namespace: Sym, selector: Option<&LabelSelector>) -> Self {
+        Self::new(Scope { names: vec![namespace], selector: None }, selector)
+    }
+
+    pub fn and(mut self, other: Self) -> Self {
+        self.scopes.extend(other.scopes);
+        self.expressions.extend(other.expressions);
+        self.tidy()
+    }
+
+    fn tidy(mut self) -> Self {
+        self.scopes.dedup();
+        self.expressions.sort();
+        self.expressions.dedup();
+        self
+    }
+
+    fn exact_labels(&self) -> impl Iterator<Item = (Sym, Sym)> + '_ {
+        let exact = self.expressions.iter().filter(|need| need.operator == Operator::In && need.values.len() == 1);
+        exact.map(|need| (need.key, need.values[0]))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Count {
+    pub live: i32,
+    pub terminating: i32,
+}
+
+impl Count {
+    pub fn all(self) -> i32 {
+        self.live + self.terminating
+    }
+
+    fn add(&mut self, other: Self) {
+        self.live += other.live;
+        self.terminating += other.terminating;
+    }
+}
+
+/// Where some bound pods are.
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    by_node: FxHashMap<NodeId, Count>,
+    by_zone: Table<DomainId, Count>,
+}
+
+impl Tally {
+    pub fn on(&self, node: NodeId) -> Count {
+        self.by_node.get(&node).copied().unwrap_or_default()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_node.is_empty()
+    }
+
+    /// In no particular order.
+    pub fn nodes(&self) -> impl Iterator<Item = (NodeId, Count)> + '_ {
+        self.by_node.iter().map(|(&node, &count)| (node, count))
+    }
+
+    pub fn zones(&self) -> impl Iterator<Item = (DomainId, Count)> + '_ {
+        self.by_zone.iter().skip(1).map(|(zone, &count)| (zone, count))
+    }
+
+    pub(super) fn add(&mut self, node: NodeId, zone: DomainId, change: Count) {
+        self.by_zone.entry(zone).add(change);
+        let count = self.by_node.entry(node).or_default();
+        count.add(change);
+        if *count == Count::default() {
+            self.by_node.remove(&node);
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Selection {
+    pub query: Arc<Query>,
+    pub pods: Tally,
+    /// The affinity terms, of any pod, that select these pods.
+    pub carried: Vec<CarriedId>,
+    pub pdbs: Vec<PdbId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pull {
+    Required,
+    Repelled,
+    Preferred(i32),
+}
+
+/// An affinity term, seen from the pods that it selects.
+#[derive(Clone, Debug)]
+pub struct Carried {
+    pub term: Term,
+    pub pull: Pull,
+    pub carriers: Tally,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Member {
+    blueprint: Arc<Blueprint>,
+    pub selections: SmallVec<[SelectionId; 4]>,
+    /// Pods of the shape that have not finished.
+    pub pods: i32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Topology {
+    pub axes: Table<AxisId, Axis>,
+    pub selections: Table<SelectionId, Selection>,
+    pub carried: Table<CarriedId, Carried>,
+    pub namespaces: FxHashMap<Sym, Labels>,
+    pub(super) members: Table<ShapeId, Member>,
+    selection_ids: FxHashMap<Arc<Query>, SelectionId>,
+    /// Each selection stands under one label that all its pods have, or under `None`.
+    selections_by_label: FxHashMap<Option<(Sym, Sym)>, Vec<SelectionId>>,
+    shapes_by_label: FxHashMap<(Sym, Sym), Vec<ShapeId>>,
+}
+
+impl Default for Topology {
+    fn default() -> Self {
+        Self {
+            axes: [*keys::ZONE, *keys::HOSTNAME].into_iter().map(Axis::new).collect(),
+            selections: Table::default(),
+            carried: Table::default(),
+            namespaces: FxHashMap::default(),
+            members: Table::default(),
+            selection_ids: FxHashMap::default(),
+            selections_by_label: FxHashMap::default(),
+            shapes_by_label: FxHashMap::default(),
+        }
+    }
+}
+
+impl Topology {
+    pub fn selecting(&self, shape: ShapeId) -> &[SelectionId] {
+        &self.members[shape].selections
+    }
+
+    pub fn selects(&self, selection: SelectionId, shape: ShapeId) -> bool {
+        self.selecting(shape).contains(&selection)
+    }
+
+    /// The terms, of pods anywhere, that select pods of this shape.
+    pub fn carried_towards(&self, shape: ShapeId) -> impl Iterator<Item = (CarriedId, &Carried)> {
+        let ids = self.selecting(shape).iter().flat_map(|&selection| &self.selections[selection].carried);
+        ids.map(|&id| (id, &self.carried[id]))
+    }
+
+    pub fn namespace_matches(&self, namespace: Sym, selector: &LabelSelector) -> bool {
+        let mut labels = self.namespaces.get(&namespace).cloned().unwrap_or_default();
+        labels.insert(*keys::NAMESPACE_NAME, namespace);
+        selector.matches(&labels)
+    }
+
+    fn matches(&self, query: &Query, pod: &Blueprint) -> bool {
+        let holds = |scope: &Scope| {
+            scope.names.contains(&pod.namespace)
+                || scope.selector.as_ref().is_some_and(|selector| self.namespace_matches(pod.namespace, selector))
+        };
+        query.expressions.iter().all(|need| need.admits(pod.labels.get(need.key))) && query.scopes.iter().all(holds)
+    }
+
+    pub(super) fn add_shape(&mut self, id: ShapeId, blueprint: Arc<Blueprint>) {
+        let labels = blueprint.labels.iter().map(Some).chain([None]);
+        let nearby = labels.filter_map(|label| self.selections_by_label.get(&label)).flatten().copied();
+        let selections =
+            nearby.filter(|&selection| self.matches(&self.selections[selection].query, &blueprint)).collect();
+        blueprint.labels.iter().for_each(|label| self.shapes_by_label.entry(label).or_default().push(id));
+        self.members.push(Member { blueprint, selections, pods: 0 });
+    }
+
+    /// Also says whether pods exist that a new selection has yet to count.
+    pub(super) fn intern(&mut self, query: Query) -> (SelectionId, bool) {
+        if let Some(&known) = self.selection_ids.get(&query) {
+            return (known, false);
+        }
+        let shapes_with = |label: &(Sym, Sym)| self.shapes_by_label.get(label).map_or(&[][..], Vec::as_slice);
+        let rarest = query.exact_labels().min_by_key(|label| shapes_with(label).len());
+        let mut shapes = rarest.map_or_else(|| self.members.ids().collect(), |label| shapes_with(&label).to_vec());
+        shapes.retain(|&shape| self.matches(&query, &self.members[shape].blueprint));
+        let query = Arc::new(query);
+        let selection =
+            Selection { query: query.clone(), pods: Tally::default(), carried: Vec::new(), pdbs: Vec::new() };
+        let id = self.selections.push(selection);
+        self.selection_ids.insert(query, id);
+        self.selections_by_label.entry(rarest).or_default().push(id);
+        shapes.iter().for_each(|&shape| self.members[shape].selections.push(id));
+        (id, shapes.iter().any(|&shape| self.members[shape].pods > 0))
+    }
+
+    pub(super) fn carry(&mut self, term: Term, pull: Pull) -> CarriedId {
+        let known = &mut self.selections[term.selection].carried;
+        known.iter().copied().find(|&id| (self.carried[id].term, self.carried[id].pull) == (term, pull)).unwrap_or_else(
+            || {
+                let id = self.carried.push(Carried { term, pull, carriers: Tally::default() });
+                known.push(id);
+                id
+            },
+        )
+    }
+}

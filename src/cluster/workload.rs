@@ -1,0 +1,193 @@
+//! Workloads: whatever keeps a number of pods alive.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use super::admission::{tolerate_as_daemon, tolerate_failures};
+use super::{Blueprint, Cluster, PodId, ShapeId, WorkloadId};
+use crate::objects::{Controller, List, OwnerReference, PodSpec, Sym, fingerprint, keys};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WorkloadKind {
+    Deployment,
+    ReplicaSet,
+    StatefulSet,
+    DaemonSet,
+    /// An owner that we know only through its pods, such as a Job or a custom resource.
+    Other(Sym),
+    /// Rows of a trace, or random arrivals.
+    Demand,
+}
+
+impl WorkloadKind {
+    pub fn named(kind: Sym) -> Self {
+        let known = [Self::Deployment, Self::ReplicaSet, Self::StatefulSet, Self::DaemonSet];
+        known.into_iter().find(|known| known.name().eq_ignore_ascii_case(&kind)).unwrap_or(Self::Other(kind))
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Deployment => "Deployment",
+            Self::ReplicaSet => "ReplicaSet",
+            Self::StatefulSet => "StatefulSet",
+            Self::DaemonSet => "DaemonSet",
+            Self::Other(kind) => kind.as_str(),
+            Self::Demand => "Demand",
+        }
+    }
+}
+
+/// What a new pod is made from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Template {
+    pub shape: ShapeId,
+    /// Claims that all its pods share.
+    pub claims: List<Sym>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Workload {
+    pub kind: WorkloadKind,
+    pub namespace: Sym,
+    pub name: Sym,
+    /// `None` if the snapshot has only its pods, each of which is then its own template.
+    pub object: Option<Arc<Controller>>,
+    pub template: Option<Template>,
+    pub replicas: u32,
+    pub revision: u32,
+    /// A trace decides which pods it has.
+    pub traced: bool,
+    pub deleted: bool,
+    /// Lost pods whose replacements will be copies of them.
+    pub vacancies: VecDeque<PodId>,
+    /// Pending, running and terminating.
+    pub pods: BTreeSet<PodId>,
+    pub active: u32,
+    /// Active pods that a rollout has yet to replace.
+    pub outdated: u32,
+}
+
+impl Workload {
+    pub fn new(kind: WorkloadKind, namespace: Sym, name: Sym) -> Self {
+        Self {
+            kind,
+            namespace,
+            name,
+            object: None,
+            template: None,
+            replicas: 0,
+            revision: 0,
+            traced: false,
+            deleted: false,
+            vacancies: VecDeque::new(),
+            pods: BTreeSet::new(),
+            active: 0,
+            outdated: 0,
+        }
+    }
+
+    pub fn desired(&self) -> Option<u32> {
+        (self.kind != WorkloadKind::DaemonSet).then_some(self.replicas)
+    }
+
+    pub fn full_name(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+}
+
+/// Takes the names of claims out of a spec, so that pods which differ only in them share a shape.
+pub fn take_claims(spec: &mut PodSpec) -> List<Sym> {
+    let claims =
+        spec.volumes.iter().filter_map(|volume| Some(volume.persistent_volume_claim.as_ref()?.claim_name)).collect();
+    let mut volumes = std::mem::take(&mut spec.volumes).into_vec();
+    volumes
+        .retain(|volume| volume.ephemeral.is_some() || volume.aws_elastic_block_store.is_some() || volume.is_local());
+    spec.volumes = volumes.into();
+    claims
+}
+
+impl Cluster {
+    pub fn add_workload(&mut self, workload: Workload) -> WorkloadId {
+        let id = self.workloads.next_id();
+        self.workload_ids.entry((workload.namespace, workload.name)).or_default().push(id);
+        if workload.kind == WorkloadKind::DaemonSet {
+            self.daemon_sets.push(id);
+            self.reconfigured();
+        }
+        self.workloads.push(workload)
+    }
+
+    /// Kinds may share a name.
+    pub fn workloads_named(&self, namespace: Sym, name: Sym) -> impl Iterator<Item = WorkloadId> + '_ {
+        self.workload_ids
+            .get(&(namespace, name))
+            .into_iter()
+            .flatten()
+            .copied()
+            .filter(|&id| !self.workloads[id].deleted)
+    }
+
+    pub fn find_workload(&self, kind: WorkloadKind, namespace: Sym, name: Sym) -> Option<WorkloadId> {
+        self.workloads_named(namespace, name).find(|&id| self.workloads[id].kind == kind)
+    }
+
+    /// The DaemonSets, each with the shape of its pods.
+    pub fn daemons(&self) -> impl Iterator<Item = (WorkloadId, ShapeId)> + '_ {
+        let alive = self.daemon_sets.iter().filter(|&&id| !self.workloads[id].deleted);
+        alive.filter_map(|&id| Some((id, self.workloads[id].template.as_ref()?.shape)))
+    }
+
+    pub fn change_workload<T>(&mut self, id: WorkloadId, change: impl FnOnce(&mut Workload) -> T) -> T {
+        let revision = self.workloads[id].revision;
+        let outcome = change(&mut self.workloads[id]);
+        let workload = &mut self.workloads[id];
+        if workload.revision != revision {
+            workload.outdated = workload.active;
+        }
+        self.version += 1;
+        if workload.kind == WorkloadKind::DaemonSet {
+            self.reconfigured();
+        }
+        outcome
+    }
+
+    /// The template of `object`. `running` is the spec of one of its pods, which also shows what webhooks added.
+    pub fn template_of(
+        &mut self,
+        kind: WorkloadKind,
+        object: &Controller,
+        revision: u32,
+        running: Option<&PodSpec>,
+    ) -> Template {
+        let written = &object.spec.template;
+        let mut spec = written.spec.clone();
+        let claims = take_claims(&mut spec);
+        if let Some(running) = running {
+            let node_affinity = spec.affinity.take().and_then(|affinity| affinity.node_affinity);
+            spec = running.clone();
+            if kind == WorkloadKind::DaemonSet && node_affinity.is_some() {
+                spec.affinity.get_or_insert_default().node_affinity = node_affinity;
+            }
+        } else if kind == WorkloadKind::DaemonSet {
+            tolerate_as_daemon(&mut spec);
+        } else {
+            tolerate_failures(&mut spec);
+        }
+        let mut blueprint = Blueprint::from_template(object.metadata.namespace(), &written.metadata, spec);
+        let mut owner = OwnerReference { kind: kind.name().into(), name: object.metadata.sym(), controller: true };
+        let mut selector = object.spec.selector.clone();
+        if kind == WorkloadKind::Deployment {
+            let hash = Sym::new(&format!("{:010x}", fingerprint(&format!("{revision}{written:?}")) >> 24));
+            blueprint.labels.insert(*keys::TEMPLATE_HASH, hash);
+            selector.get_or_insert_default().match_labels.insert(*keys::TEMPLATE_HASH, hash);
+            owner = OwnerReference {
+                kind: "ReplicaSet".into(),
+                name: Sym::new(&format!("{}-{hash}", owner.name)),
+                ..owner
+            };
+        }
+        blueprint.owner = Some(owner);
+        blueprint.owner_selector = selector.filter(|_| kind != WorkloadKind::DaemonSet);
+        Template { shape: self.intern_shape(blueprint), claims }
+    }
+}

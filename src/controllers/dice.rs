@@ -1,0 +1,50 @@
+//! Chance that repeats. A draw depends on the seed, its purpose and its object, never on earlier draws.
+
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+/// The order is part of every seeded result: add at the end.
+#[derive(Clone, Copy, Debug)]
+pub enum Purpose {
+    NodeTie,
+    PreemptionStart,
+    DomainTie,
+    OfferingTie,
+    CandidateTie,
+    NodeIdentity,
+    PodIdentity,
+    Arrivals,
+    VolumeZone,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Dice {
+    pub seed: u64,
+}
+
+impl Dice {
+    pub fn stream(self, purpose: Purpose, object: u64) -> ChaCha8Rng {
+        let mut key = [0; 32];
+        for (bytes, word) in key.chunks_mut(8).zip([self.seed, purpose as u64, object]) {
+            bytes.copy_from_slice(&word.to_le_bytes());
+        }
+        ChaCha8Rng::from_seed(key)
+    }
+
+    pub fn draw(self, purpose: Purpose, object: u64) -> u64 {
+        self.stream(purpose, object).next_u64()
+    }
+
+    pub fn pick<T: Copy>(self, purpose: Purpose, object: u64, among: &[T]) -> Option<T> {
+        match among {
+            [] | [_] => among.first().copied(),
+            _ => Some(among[(self.draw(purpose, object) % among.len() as u64) as usize]),
+        }
+    }
+}
+
+/// Stirs two numbers into one, for when thousands of objects are shuffled by a single draw.
+pub fn stir(a: u64, b: u64) -> u64 {
+    let wide = u128::from(a ^ 0x9e37_79b9_7f4a_7c15) * u128::from(b ^ 0xd1b5_4a32_d192_ed03);
+    (wide >> 64) as u64 ^ wide as u64
+}

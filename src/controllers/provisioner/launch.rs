@@ -1,0 +1,90 @@
+//! The cloud provider's part: which offering a planned node becomes, and what that node looks like.
+
+use super::Planned;
+use crate::cluster::{
+    CapacityType, Cluster, Id, MarketId, NodeClass, PodId, PoolId, Price, Provider, Purchase, Requirements, TypeId,
+    TypeSet,
+};
+use crate::controllers::dice::{Dice, Purpose};
+use crate::objects::{Labels, keys};
+
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub pool: PoolId,
+    pub kind: TypeId,
+    pub market: MarketId,
+    pub price: Price,
+    /// The pods that it was planned for. kube-scheduler may put them elsewhere.
+    pub pods: Vec<PodId>,
+    requirements: Requirements,
+}
+
+/// The cheapest offering; chance decides between zones at one price.
+pub fn choose(cluster: &Cluster, planned: &Planned, dice: Dice) -> Option<Launch> {
+    let catalog = &cluster.catalog;
+    let is_aws = catalog.provider == Provider::Aws;
+    let narrows_freely = is_aws && planned.requirements.iter().all(|(_, requirement)| requirement.min_values == 0);
+    let ordinary = narrows_freely.then(|| planned.types.filtered(|kind| !catalog.types[kind].exotic));
+    let types: &TypeSet = ordinary.as_ref().filter(|ordinary| !ordinary.is_empty()).unwrap_or(&planned.types);
+
+    let suits = |labels: &Labels| labels.iter().all(|(key, value)| planned.requirements.allows(key, value));
+    let mut offers: Vec<(CapacityType, Price, TypeId, MarketId)> = Vec::new();
+    for (id, market) in catalog.markets.iter().filter(|(_, market)| suits(&market.labels)) {
+        let cheapest = types.iter().filter_map(|kind| Some((market.offer(kind)?, kind))).min();
+        offers.extend(cheapest.map(|(price, kind)| (market.capacity_type, price, kind, id)));
+    }
+    let on_demand = offers.iter().filter(|offer| offer.0 == CapacityType::OnDemand).map(|offer| offer.1).min();
+    offers.retain(|offer| {
+        !narrows_freely || offer.0 != CapacityType::Spot || on_demand.is_none_or(|price| offer.1 <= price)
+    });
+    // AWS takes the preferred capacity type at any price; KWOK looks at the price alone.
+    let rank = |offer: &(CapacityType, Price, TypeId, MarketId)| (is_aws.then_some(offer.0), offer.1, offer.0);
+    let best = offers.iter().map(rank).min()?;
+    offers.retain(|offer| rank(offer) == best);
+
+    let object = planned.pods.first().map_or(planned.pool.index() as u64, |&pod| cluster.pods[pod].uid.0);
+    let (_, price, kind, market) = dice.pick(Purpose::OfferingTie, object, &offers)?;
+    Some(Launch {
+        pool: planned.pool,
+        kind,
+        market,
+        price,
+        pods: planned.pods.clone(),
+        requirements: planned.requirements.clone(),
+    })
+}
+
+impl Launch {
+    pub fn purchase(&self, cluster: &Cluster) -> Purchase {
+        let market = &cluster.catalog.markets[self.market];
+        let instance_type = Some(cluster.catalog.types[self.kind].name);
+        Purchase {
+            instance_type,
+            zone: Some(market.zone),
+            capacity_type: market.capacity_type,
+            price: Some(self.price),
+        }
+    }
+
+    /// The labels and taints of the node, once it has started.
+    pub fn class(&self, cluster: &Cluster, chance: u64) -> NodeClass {
+        let catalog = &cluster.catalog;
+        let mut labels: Labels = self.requirements.pick(chance).collect();
+        labels.remove(*keys::HOSTNAME);
+        for (key, values) in &catalog.types[self.kind].labels {
+            match values.iter().find(|&&value| self.requirements.allows(*key, value)) {
+                Some(&value) => labels.insert(*key, value),
+                None => drop(labels.remove(*key)),
+            }
+        }
+        let market = &catalog.markets[self.market];
+        labels.extend(market.labels.iter());
+        // The kubelet and the CSI drivers add these.
+        for (beta, stable) in keys::beta_labels() {
+            labels.extend(labels.get(stable).map(|value| (beta, value)));
+        }
+        let known_zone_keys = keys::csi_zone_labels().into_iter().filter(|&key| catalog.normalize(key) == *keys::ZONE);
+        labels.extend(known_zone_keys.map(|key| (key, market.zone)));
+        NodeClass { labels, taints: cluster.pools[self.pool].taints().to_vec(), cordoned: false }
+    }
+}

@@ -1,0 +1,38 @@
+//! The descheduler v0.36. It only evicts: the owner makes a new pod and kube-scheduler places it, maybe back.
+
+mod duplicates;
+mod evictor;
+mod policy;
+mod spread;
+mod utilization;
+mod violations;
+
+pub use policy::{Policy, Strategy};
+
+use self::evictor::{Evictor, Tab, ready_nodes};
+use crate::cluster::{Cluster, NodeId, PodId};
+use crate::objects::Time;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Eviction {
+    pub pod: PodId,
+    pub node: NodeId,
+    pub strategy: Strategy,
+}
+
+pub fn pass(cluster: &Cluster, policy: &Policy, now: Time) -> Vec<Eviction> {
+    let (nodes, mut tab) = (ready_nodes(cluster, &policy.nodes), Tab::default());
+    for run in policy.runs.iter().filter(|_| nodes.len() >= 2) {
+        let plugin = match run.strategy {
+            Strategy::RemovePodsViolatingTopologySpreadConstraint => spread::run,
+            Strategy::LowNodeUtilization | Strategy::HighNodeUtilization => utilization::run,
+            Strategy::RemoveDuplicates => duplicates::run,
+            Strategy::RemovePodsViolatingNodeAffinity => violations::node_affinity,
+            Strategy::RemovePodsViolatingNodeTaints => violations::node_taints,
+            Strategy::RemovePodsViolatingInterPodAntiAffinity => violations::anti_affinity,
+            Strategy::PodLifeTime => violations::lifetime,
+        };
+        plugin(&mut Evictor::new(cluster, policy, run, &nodes, &mut tab, now));
+    }
+    tab.evictions
+}

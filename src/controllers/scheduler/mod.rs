@@ -1,0 +1,164 @@
+//! kube-scheduler v1.34: filters, scores and preemption for one pod at a time.
+
+mod domains;
+mod filter;
+mod preemption;
+mod profile;
+mod score;
+mod volumes;
+
+use std::sync::Arc;
+
+pub use filter::Rejection;
+pub use preemption::Preemption;
+pub use profile::{Plugin, PluginSet, Profiles};
+
+use self::filter::Filter;
+use super::dice::{Dice, Purpose};
+use crate::cluster::{AxisId, ClaimId, Cluster, Id, NodeId, PodId};
+use crate::objects::PersistentVolume;
+
+#[derive(Clone, Debug)]
+pub enum Decision {
+    Bind(NodeId),
+    /// `obstacles` are the plugins that rejected some node.
+    Wait {
+        obstacles: PluginSet,
+        preemption: Option<Preemption>,
+    },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Scores {
+    /// Normalised and weighted.
+    pub by_plugin: Vec<(Plugin, i64)>,
+    pub total: i64,
+}
+
+/// A decision with every node's part in it.
+#[derive(Clone, Debug)]
+pub struct Review {
+    pub nodes: Vec<(NodeId, Result<Scores, Rejection>)>,
+    pub chosen: Option<NodeId>,
+    pub preemption: Option<Preemption>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Scheduler {
+    pub profiles: Arc<Profiles>,
+    dice: Dice,
+    /// The registered nodes with their zones interleaved, as of `ring_version`.
+    ring: Vec<NodeId>,
+    ring_version: Option<u64>,
+    next_start: usize,
+}
+
+impl Scheduler {
+    /// The cluster gets the axes that default constraints need.
+    pub fn new(cluster: &mut Cluster, profiles: Arc<Profiles>, dice: Dice) -> Self {
+        for constraint in profiles.all.iter().flat_map(|profile| &profile.default_constraints) {
+            cluster.axis(constraint.topology_key);
+        }
+        Self { profiles, dice, ring: Vec::new(), ring_version: None, next_start: 0 }
+    }
+
+    fn filter<'a>(&'a self, cluster: &'a Cluster, pod: PodId) -> Filter<'a> {
+        Filter::new(cluster, self.profiles.serving(cluster.shape_of(pod).spec().scheduler_name), pod)
+    }
+
+    pub fn decide(&mut self, cluster: &Cluster, pod: PodId) -> Decision {
+        if cluster.pods[pod].pinned.is_none() && (self.ring_version != Some(cluster.layout_version) || cluster.plain) {
+            (self.ring, self.ring_version) = (interleave_zones(cluster), Some(cluster.layout_version));
+        }
+        let filter = self.filter(cluster, pod);
+        let is_there = |&node: &NodeId| cluster.nodes[node].is_registered();
+        if let Some(node) = cluster.pods[pod].nominated.filter(|node| is_there(node) && filter.check(*node).is_ok()) {
+            return Decision::Bind(node);
+        }
+        let named = filter.named.as_ref().map(|named| named.iter().copied().filter(is_there).collect::<Vec<_>>());
+        let nodes = named.as_ref().unwrap_or(&self.ring);
+        let wanted = sample_size(nodes.len(), filter.profile.percentage_to_score);
+        let (behind, ahead) = nodes.split_at(self.next_start % nodes.len().max(1));
+        let (mut feasible, mut obstacles, mut seen) = (Vec::with_capacity(wanted), PluginSet::default(), 0);
+        for part in [ahead, behind] {
+            for &node in part {
+                if feasible.len() == wanted {
+                    break;
+                }
+                seen += 1;
+                match filter.objection(node) {
+                    None => feasible.push(node),
+                    Some(plugin) => obstacles |= plugin,
+                }
+            }
+        }
+        let Some(node) = self.best(&filter, &feasible, |_, _, _| {}) else {
+            let start = || self.dice.draw(Purpose::PreemptionStart, cluster.pods[pod].uid.0);
+            let preemption =
+                preemption::is_possible(&filter).then(|| preemption::find(&filter, nodes, Some(start()))).flatten();
+            return Decision::Wait { obstacles, preemption };
+        };
+        if named.is_none() {
+            self.next_start = (behind.len() + seen) % nodes.len();
+        }
+        Decision::Bind(node)
+    }
+
+    /// The same decision over all nodes, with no sampling.
+    pub fn review(&self, cluster: &Cluster, pod: PodId) -> Review {
+        let filter = self.filter(cluster, pod);
+        let all: Vec<_> = cluster.registered_nodes().collect();
+        let mut nodes: Vec<_> =
+            all.iter().map(|&node| (node, filter.check(node).map(|()| Scores::default()))).collect();
+        let feasible: Vec<_> = nodes.iter().filter(|entry| entry.1.is_ok()).map(|entry| entry.0).collect();
+        let chosen = self.best(&filter, &feasible, |plugin, weight, scores| {
+            for (entry, score) in nodes.iter_mut().filter_map(|entry| entry.1.as_mut().ok()).zip(scores) {
+                entry.by_plugin.push((plugin, weight * score));
+                entry.total += weight * score;
+            }
+        });
+        let may_preempt = chosen.is_none() && preemption::is_possible(&filter);
+        Review { nodes, chosen, preemption: may_preempt.then(|| preemption::find(&filter, &all, None)).flatten() }
+    }
+
+    fn best(&self, filter: &Filter, feasible: &[NodeId], observe: impl FnMut(Plugin, i64, &[i64])) -> Option<NodeId> {
+        if feasible.len() < 2 {
+            return feasible.first().copied();
+        }
+        let totals = score::totals(filter, feasible, observe);
+        let highest = totals.iter().max()?;
+        let best: Vec<_> =
+            feasible.iter().zip(&totals).filter(|entry| entry.1 == highest).map(|entry| *entry.0).collect();
+        self.dice.pick(Purpose::NodeTie, filter.cluster.pods[filter.pod].uid.0, &best)
+    }
+}
+
+/// What becomes of a pod's unbound claims on `node`: an existing volume, or `None` for a new one.
+pub fn volumes_to_bind(cluster: &Cluster, pod: PodId, node: NodeId) -> Vec<(ClaimId, Option<PersistentVolume>)> {
+    let needs = volumes::VolumeNeeds::of(cluster, pod).ok().flatten();
+    let assignment = needs.and_then(|needs| needs.assign(node).ok()).unwrap_or_default();
+    assignment.into_iter().map(|(claim, volume)| (claim, volume.cloned())).collect()
+}
+
+/// How many feasible nodes are enough.
+fn sample_size(nodes: usize, percentage: usize) -> usize {
+    let percentage = if percentage == 0 { 50usize.saturating_sub(nodes / 125).max(5) } else { percentage };
+    (nodes * percentage / 100).max(100).min(nodes)
+}
+
+fn interleave_zones(cluster: &Cluster) -> Vec<NodeId> {
+    let axis = &cluster.topology.axes[AxisId::ZONE];
+    let mut zones = vec![Vec::new(); axis.nodes.len()];
+    cluster.registered_nodes().for_each(|node| zones[axis.of_node[node].index()].push(node));
+    let longest = zones.iter().map(Vec::len).max().unwrap_or(0);
+    (0..longest).flat_map(|place| zones.iter().filter_map(move |zone| zone.get(place).copied())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn large_clusters_are_sampled() {
+        let sizes = [(99, 0), (100, 0), (300, 0), (1000, 0), (5000, 0), (10_000, 0), (1000, 100), (1000, 1)];
+        assert_eq!(sizes.map(|(nodes, set)| super::sample_size(nodes, set)), [99, 100, 144, 420, 500, 500, 1000, 100]);
+    }
+}

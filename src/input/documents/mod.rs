@@ -1,0 +1,148 @@
+//! Streams Kubernetes objects out of YAML or JSON, keeping the few fields that matter as they pass.
+
+mod json;
+mod yaml;
+
+use std::io::{BufRead, BufReader, Read};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::objects::{Object, Sym};
+
+/// One object of the input.
+pub struct Item {
+    pub kind: Sym,
+    /// `None` for a kind that we do not read.
+    pub object: Option<Object>,
+}
+
+pub type Sink<'a> = dyn FnMut(Item) -> Result<()> + 'a;
+
+/// Returns the number of documents.
+pub fn read(source: Box<dyn Read>, sink: &mut Sink) -> Result<usize> {
+    let mut reader = BufReader::new(source);
+    let mut start = reader.fill_buf()?.iter().filter(|byte| !byte.is_ascii_whitespace());
+    let is_json = matches!((start.next(), start.next()), (Some(b'['), _) | (Some(b'{'), Some(b'"' | b'}') | None));
+    if is_json { json::read(reader, sink) } else { yaml::read(reader, sink) }
+}
+
+/// Kubernetes reads a null as a field that is not there.
+pub fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => {
+            items.retain(|item| !item.is_null());
+            items.iter_mut().for_each(drop_nulls);
+        }
+        _ => {}
+    }
+}
+
+/// With the path to the field in any error.
+pub fn typed<T: DeserializeOwned>(mut value: Value) -> Result<T> {
+    drop_nulls(&mut value);
+    Ok(serde_path_to_error::deserialize(value)?)
+}
+
+/// The kind that a typed list, such as a PodList, gives to items that state none.
+fn kind_of_items(list: &Map<String, Value>) -> Option<&str> {
+    list.get("kind")?.as_str()?.strip_suffix("List").filter(|kind| !kind.is_empty())
+}
+
+impl Item {
+    pub fn from_value(mut value: Value, implied_kind: Option<&str>) -> Result<Self> {
+        drop_nulls(&mut value);
+        ensure!(value.is_object(), "expected a Kubernetes object with a kind, and found {}", describe(&value));
+        let text = |field: &Value| field.as_str().unwrap_or_default().to_owned();
+        let Some(kind) = value["kind"].as_str().or(implied_kind).map(Sym::new) else {
+            bail!("this is not a Kubernetes object, or it is cut off: it has no `kind`");
+        };
+        let (api, metadata) = (text(&value["apiVersion"]), &value["metadata"]);
+        let object = Object::read(&api, &kind, &value).map_err(|_| {
+            let name = [text(&metadata["namespace"]), text(&metadata["name"])].join("/");
+            let mut track = serde_path_to_error::Track::new();
+            let cause = Object::read(&api, &kind, serde_path_to_error::Deserializer::new(&value, &mut track)).err();
+            anyhow!(
+                "{kind} {}: {}: {}",
+                name.trim_start_matches('/'),
+                track.path(),
+                cause.map(|it| it.to_string()).unwrap_or_default()
+            )
+        })?;
+        Self { kind, object }.checked()
+    }
+
+    fn checked(self) -> Result<Self> {
+        let Some(object) = &self.object else { return Ok(self) };
+        let (kind, name) = (self.kind, &object.metadata().name);
+        ensure!(!name.is_empty(), "a {kind} has no metadata.name");
+        match object {
+            Object::Pod(pod) => {
+                ensure!(!pod.spec.containers.is_empty(), "Pod {name} has no spec.containers; is the file cut off?")
+            }
+            Object::Deployment(it) | Object::ReplicaSet(it) | Object::StatefulSet(it) => {
+                super::check_replicas(it.spec.replicas.unwrap_or(1))
+                    .map_err(|cause| anyhow!("{kind} {name}: spec.replicas: {cause}"))?;
+            }
+            _ => {}
+        }
+        Ok(self)
+    }
+}
+
+fn describe(value: &Value) -> String {
+    match value {
+        Value::Array(_) => "a list".into(),
+        other => format!("the text {}", other.to_string().chars().take(40).collect::<String>()),
+    }
+}
+
+/// A document: one object, or a list whose items have been handed on as they came.
+#[derive(Default)]
+struct Document {
+    fields: Map<String, Value>,
+    is_list: bool,
+    /// Items without a kind, which wait for that of the list.
+    deferred: Vec<(usize, Value)>,
+}
+
+impl Document {
+    /// For items that stand in an array of their own, as `jq .items` leaves them.
+    fn bare_list() -> Self {
+        Self { fields: Map::from_iter([("kind".into(), "List".into())]), is_list: true, deferred: Vec::new() }
+    }
+
+    fn item(&mut self, index: usize, value: Value) -> Result<Option<Item>> {
+        let implied = kind_of_items(&self.fields);
+        if value.is_object() && value.get("kind").is_none() && implied.is_none() && !self.fields.contains_key("kind") {
+            self.deferred.push((index, value));
+            return Ok(None);
+        }
+        Item::from_value(value, implied).map(Some).map_err(|cause| anyhow!("items[{index}]: {cause}"))
+    }
+
+    fn finish(self, sink: &mut Sink) -> Result<()> {
+        if !self.is_list {
+            return sink(Item::from_value(Value::Object(self.fields), None)?);
+        }
+        // kubectl prints a list's kind after its items.
+        ensure!(
+            self.fields.contains_key("kind"),
+            "the file is cut off: its list of items is not followed by `kind: List`"
+        );
+        let kind = self.fields["kind"].as_str().unwrap_or_default();
+        ensure!(kind.ends_with("List"), "the file is cut off or damaged: a list of items has the kind {kind:?}");
+        for (index, value) in self.deferred {
+            sink(
+                Item::from_value(value, kind_of_items(&self.fields))
+                    .map_err(|cause| anyhow!("items[{index}]: {cause}"))?,
+            )?;
+        }
+        Ok(())
+    }
+}

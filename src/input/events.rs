@@ -1,0 +1,113 @@
+//! A scenario's events as they are written.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use indicatif::ProgressBar;
+use serde::Deserialize;
+
+use super::documents::Item;
+use super::source::Source;
+use super::{check_replicas, limits, snapshot};
+use crate::objects::{Object, Snapshot, Span, Sym};
+use crate::sim::script::{Action, Event, Place, Target};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an event such as {at: 1h, scale: {workload: default/web, replicas: 3}}")]
+pub struct WrittenEvent {
+    at: Span,
+    /// Repeats it to the end of the run.
+    every: Option<Span>,
+    scale: Option<Scale>,
+    apply: Option<Apply>,
+    delete: Option<Delete>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Scale {
+    workload: String,
+    kind: Option<Sym>,
+    replicas: u32,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Apply {
+    file: Option<PathBuf>,
+    #[serde(default)]
+    objects: Vec<serde_json::Value>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Delete {
+    kind: Option<Sym>,
+    name: String,
+}
+
+/// What reading events draws on, and what it finds on the side.
+pub struct Reading<'a> {
+    pub scenario: &'a Source,
+    pub duration: Span,
+    pub files: &'a mut Vec<Source>,
+    pub warnings: &'a mut Vec<String>,
+}
+
+impl Reading<'_> {
+    pub fn events(&mut self, written: &[WrittenEvent]) -> Result<Vec<Event>> {
+        let (file, mut events) = (Sym::new(&self.scenario.to_string()), Vec::new());
+        for (index, event) in written.iter().enumerate() {
+            let place = Place::Item { file, list: "events", index };
+            let action = self.action(event).with_context(|| place.to_string())?;
+            let every = event.every.unwrap_or(Span::LONGEST);
+            ensure!(every > Span::ZERO, "{place}: every: it must be more than 0s");
+            let repeats = (self.duration.as_micros() - event.at.as_micros()).max(0) / every.as_micros();
+            ensure!(
+                events.len() + repeats as usize <= limits::EVENTS,
+                "{place}: there are over {} events, which is the limit",
+                limits::EVENTS
+            );
+            events.extend((0..=repeats).map(|repeat| Event {
+                at: event.at + every * repeat,
+                action: action.clone(),
+                place,
+            }));
+        }
+        Ok(events)
+    }
+
+    fn action(&mut self, event: &WrittenEvent) -> Result<Action> {
+        Ok(match (&event.scale, &event.apply, &event.delete) {
+            (Some(Scale { workload, kind, replicas }), None, None) => Action::Scale(
+                Target::parse(workload, *kind),
+                check_replicas(*replicas).map_err(|cause| anyhow!("scale.replicas: {cause}"))?,
+            ),
+            (None, Some(apply), None) => Action::Apply(self.objects(apply)?.into()),
+            (None, None, Some(Delete { kind, name })) => Action::Delete(Target::parse(name, *kind)),
+            _ => bail!("an event needs exactly one of scale, apply and delete"),
+        })
+    }
+
+    fn objects(&mut self, apply: &Apply) -> Result<Vec<Object>> {
+        ensure!(apply.file.is_some() || !apply.objects.is_empty(), "apply needs a file or objects");
+        let files: Vec<_> = apply.file.iter().map(|path| self.scenario.neighbour(path)).collect();
+        let mut applied: Snapshot = snapshot::read(&files, &ProgressBar::hidden())?;
+        self.files.extend(files);
+        for (index, value) in apply.objects.iter().enumerate() {
+            snapshot::add(
+                &mut applied,
+                Item::from_value(value.clone(), None).with_context(|| format!("apply.objects[{index}]"))?,
+            )?;
+        }
+        let inert = ["NodeClaim", "CSINode", "VolumeAttachment"]
+            .into_iter()
+            .filter(|kind| applied.count(kind) > 0)
+            .map(Sym::new);
+        for kind in snapshot::unread_kinds(&applied).map(|unread| unread.0).chain(inert) {
+            let warning = format!("An event applies a {kind}, which has no effect on the replay.");
+            self.warnings.extend((!self.warnings.contains(&warning)).then_some(warning));
+        }
+        Ok(applied.into_objects())
+    }
+}

@@ -1,0 +1,224 @@
+//! The only place that knows file formats. It turns flags and files into a simulation that is ready to run.
+
+mod arrivals;
+mod configs;
+mod documents;
+mod events;
+mod limits;
+mod prices;
+mod scenario;
+mod snapshot;
+mod source;
+mod table;
+mod trace;
+mod warnings;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, ensure};
+use indicatif::ProgressBar;
+
+pub use source::{Bundle, Source};
+pub use warnings::{counted, some_of};
+
+use self::scenario::Scenario;
+use self::trace::Trace;
+use crate::cluster::{CapacityType, Cluster};
+use crate::controllers::dice::Dice;
+use crate::objects::{Span, Sym, Time, keys};
+use crate::sim::replay::default_step;
+use crate::sim::script::{Place, Script};
+use crate::sim::settings::Settings;
+use crate::sim::{Setup, Simulation};
+
+const TRACE_CLUSTER: Bundle = &[("the built-in NodePool", include_bytes!("../../assets/trace-cluster.yaml"))];
+
+/// What the command line gives. Each part overrides the scenario's.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub scenario: Option<Source>,
+    pub snapshots: Vec<PathBuf>,
+    pub prices: Vec<PathBuf>,
+    pub trace: Option<PathBuf>,
+    pub descheduler: Option<PathBuf>,
+    pub scheduler_config: Option<PathBuf>,
+    pub now: Option<Time>,
+    pub seed: Option<u64>,
+    pub duration: Option<Span>,
+    pub step: Option<Span>,
+    pub overrides: Vec<String>,
+}
+
+pub struct Loaded {
+    pub simulation: Simulation,
+    pub duration: Span,
+    pub step: Span,
+    pub description: Option<String>,
+    pub kinds: BTreeMap<Sym, u64>,
+    pub unread_kinds: Vec<Sym>,
+    pub warnings: Vec<String>,
+    /// All that was read, so that no output overwrites it.
+    pub files: Vec<Source>,
+}
+
+fn check_replicas(replicas: u32) -> Result<u32, String> {
+    if replicas <= limits::REPLICAS {
+        Ok(replicas)
+    } else {
+        Err(format!("{replicas} is over the limit of {}", limits::REPLICAS))
+    }
+}
+
+/// The files that the flags name, or else the scenario.
+struct Files {
+    snapshots: Vec<Source>,
+    /// `None` is the built-in catalog.
+    prices: Vec<Option<Source>>,
+    trace: Option<Source>,
+    policy: Option<Source>,
+    scheduler_config: Option<Source>,
+}
+
+impl Files {
+    fn choose(request: &Request, scenario: &Scenario) -> Self {
+        let of_scenario =
+            |path: &Path| request.scenario.as_ref().map_or_else(|| path.into(), |file| file.neighbour(path));
+        let sources = |flagged: &[PathBuf], written: &[PathBuf]| -> Vec<(bool, Source)> {
+            let locate = |path: &PathBuf| if flagged.is_empty() { of_scenario(path) } else { path.as_path().into() };
+            if flagged.is_empty() { written } else { flagged }
+                .iter()
+                .map(|path| (path == Path::new(prices::BUILT_IN), locate(path)))
+                .collect()
+        };
+        let one = |flagged: &Option<PathBuf>, written: &Option<PathBuf>| {
+            sources(flagged.as_slice(), written.as_slice()).pop().map(|it| it.1)
+        };
+        Self {
+            snapshots: sources(&request.snapshots, scenario.snapshot.all()).into_iter().map(|it| it.1).collect(),
+            prices: sources(&request.prices, scenario.prices.all())
+                .into_iter()
+                .map(|(built_in, file)| (!built_in).then_some(file))
+                .collect(),
+            trace: one(&request.trace, &scenario.trace),
+            policy: one(&request.descheduler, &scenario.descheduler.policy),
+            scheduler_config: one(&request.scheduler_config, &scenario.scheduler_config),
+        }
+    }
+
+    fn all(self) -> impl Iterator<Item = Source> {
+        let snapshots = self.snapshots.into_iter().flat_map(|source| source.files().unwrap_or_default());
+        snapshots.chain(self.prices.into_iter().chain([self.trace, self.policy, self.scheduler_config]).flatten())
+    }
+}
+
+fn timing(request: &Request, scenario: &Scenario, trace: &Trace) -> Result<(Span, Span)> {
+    let of_trace = Some(trace.length()).filter(|&length| length > Span::ZERO);
+    let duration = request.duration.or(scenario.duration).or(of_trace).unwrap_or(Span::hours(24));
+    ensure!(duration <= limits::DURATION, "duration: {duration} is over the limit of ten years");
+    let step = request.step.or(scenario.step).unwrap_or(default_step(duration));
+    ensure!(step > Span::ZERO, "step: it must be more than 0s");
+    let rows = duration.as_micros() / step.as_micros();
+    ensure!(rows <= limits::ROWS, "step: {step} over {duration} makes {rows} rows, and the limit is {}", limits::ROWS);
+    Ok((duration, step))
+}
+
+pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
+    let scenario = Scenario::read(request.scenario.as_ref(), &request.overrides)?;
+    let mut files = Files::choose(request, &scenario);
+    let (mut warnings, mut read) = (Vec::new(), Vec::from_iter(request.scenario.clone()));
+    let settings = Settings {
+        seed: request.seed.unwrap_or(scenario.seed),
+        karpenter: scenario.karpenter,
+        pods: scenario.pods,
+        rebalance_interval: scenario.descheduler.interval,
+    };
+
+    // The small files come first, so that a slip in one shows before a large dump is read.
+    let policy = files.policy.as_ref().map(|file| file.parse(configs::policy)).transpose()?;
+    let profiles =
+        files.scheduler_config.as_ref().map(|file| file.parse(configs::profiles)).transpose()?.unwrap_or_default();
+    let trace = files.trace.as_ref().map(|file| file.parse(|text| Trace::parse(text, Sym::new(&file.to_string()))));
+    let trace = trace.transpose()?.unwrap_or_default();
+    let (duration, step) = timing(request, &scenario, &trace)?;
+    let Trace { mut rows, mut events, beginning, unread_columns } = trace;
+    if let Some(file) = &request.scenario {
+        events.extend(
+            events::Reading { scenario: file, duration, files: &mut read, warnings: &mut warnings }
+                .events(&scenario.events)?,
+        );
+        for (index, arrivals) in scenario.arrivals.iter().enumerate() {
+            let place = Place::Item { file: Sym::new(&file.to_string()), list: "arrivals", index };
+            rows.extend(arrivals.rows(Dice { seed: settings.seed }, duration, place)?);
+            ensure!(
+                rows.len() <= limits::EVENTS,
+                "{place}: there are over {} arrivals, which is the limit",
+                limits::EVENTS
+            );
+        }
+    }
+    if files.snapshots.is_empty() {
+        ensure!(
+            !rows.is_empty() || !events.is_empty(),
+            "there is no cluster to look at: give --snapshot FILE, --trace FILE or a scenario"
+        );
+        files.snapshots.push(Source::Embedded(TRACE_CLUSTER, TRACE_CLUSTER[0].0.into()));
+    }
+
+    let mut snapshot = snapshot::read(&files.snapshots, progress)?;
+    let repeats = snapshot.drop_repeats();
+    let now = request.now.or(scenario.now).or_else(|| snapshot.newest_timestamp()).or(beginning).unwrap_or(Time::Y2K);
+    let prices = prices::load(&files.prices, &snapshot, scenario.spot_discount)?;
+    let (mut cluster, notes) = Cluster::build(&snapshot, Arc::new(prices.catalog), now);
+    let script = Script::new(&mut cluster, events, &rows).map_err(|cause| anyhow!(cause))?;
+    let most_pods = script.most_pods(&cluster);
+    ensure!(
+        most_pods <= limits::PODS,
+        "the workloads want {most_pods} pods at one time, and the limit is {}",
+        limits::PODS
+    );
+
+    warnings.extend(prices.warnings);
+    if prices.guesses_spot && uses_spot(&cluster) {
+        let percent = (scenario.spot_discount.0 * 1e4).round() / 100.0;
+        warnings.push(format!("Where no spot price is given, spot is assumed to cost {percent}% less than on-demand; the setting is spotDiscount."));
+    }
+    warnings::Audit {
+        snapshot: &snapshot,
+        cluster: &cluster,
+        notes: &notes,
+        settings: &settings,
+        profiles: &profiles,
+        now,
+        warnings: &mut warnings,
+    }
+    .run();
+    let unmodelled = policy.as_ref().map(|policy| policy.unmodelled.join(", ")).filter(|parts| !parts.is_empty());
+    warnings
+        .extend(unmodelled.map(|parts| format!("These parts of the descheduler's policy are not modelled: {parts}.")));
+    warnings.extend(
+        (!unread_columns.is_empty())
+            .then(|| format!("These columns of the trace are not read: {}.", unread_columns.join(", "))),
+    );
+    warnings.extend(
+        (repeats > 0).then(|| format!("{} came more than once; the last of each counts.", counted(repeats, "object"))),
+    );
+
+    read.extend(files.all());
+    Ok(Loaded {
+        simulation: Simulation::new(Setup { cluster, notes, now, settings, profiles, policy, script }),
+        duration,
+        step,
+        description: scenario.description,
+        unread_kinds: snapshot::unread_kinds(&snapshot).map(|unread| unread.0).collect(),
+        kinds: std::mem::take(&mut snapshot.kinds),
+        warnings,
+        files: read,
+    })
+}
+
+fn uses_spot(cluster: &Cluster) -> bool {
+    cluster.live_nodes().any(|(_, node)| node.purchase.capacity_type == CapacityType::Spot)
+        || cluster.pools.values().any(|pool| pool.requirements.allows(*keys::CAPACITY_TYPE, CapacityType::Spot.sym()))
+}

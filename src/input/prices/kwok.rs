@@ -1,0 +1,85 @@
+//! The catalog of Karpenter's KWOK provider.
+
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::Deserialize;
+use smallvec::SmallVec;
+
+use super::{Sheet, Sheets, Specification};
+use crate::cluster::{CapacityType, InstanceType, Price, Resources};
+use crate::objects::{Expression, ResourceList, Sym, keys};
+
+#[derive(Deserialize)]
+#[serde(expecting = "an instance type with a name, resources and offerings")]
+struct WrittenType {
+    #[serde(alias = "Name")]
+    name: Sym,
+    #[serde(alias = "Architecture")]
+    architecture: Option<Sym>,
+    #[serde(rename = "operatingSystems", alias = "OperatingSystems", alias = "operatingsystems")]
+    operating_systems: Option<SmallVec<[Sym; 1]>>,
+    #[serde(alias = "Resources")]
+    resources: ResourceList,
+    #[serde(alias = "Offerings")]
+    offerings: Vec<WrittenOffering>,
+}
+
+/// KWOK takes every offering as available, whatever the file says.
+#[derive(Deserialize)]
+struct WrittenOffering {
+    #[serde(alias = "Price")]
+    price: f64,
+    #[serde(alias = "Requirements")]
+    requirements: Vec<Expression>,
+}
+
+pub fn parse(text: &str) -> Result<Sheets> {
+    let written: Vec<WrittenType> = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))
+        .map_err(|error| anyhow!("{}{error}", if error.inner().is_eof() { "the file is cut off: " } else { "" }))?;
+    ensure!(!written.is_empty(), "it lists no instance type");
+    written.into_iter().map(|kind| Ok((kind.name, sheet(&kind).with_context(|| kind.name)?))).collect()
+}
+
+fn sheet(written: &WrittenType) -> Result<Sheet> {
+    let mut capacity = Resources::from(&written.resources);
+    ensure!(capacity.cpu > 0 && capacity.memory > 0, "resources: cpu and memory are needed");
+    capacity.pods = written.resources.get(*keys::PODS).map_or(110, |pods| pods.units());
+    let mut allocatable = capacity.clone();
+    (allocatable.cpu, allocatable.memory) = (capacity.cpu - 100, capacity.memory - (10 << 20));
+    let mut labels = labels(written.name, &capacity);
+    labels.push((*keys::ARCH, [written.architecture.unwrap_or("amd64".into())].into()));
+    labels.push((*keys::OS, written.operating_systems.clone().unwrap_or(["linux".into()].into())));
+
+    let mut sheet = Sheet::default();
+    for (index, offering) in written.offerings.iter().enumerate() {
+        let values = |key| {
+            offering
+                .requirements
+                .iter()
+                .filter(move |need| need.key == key)
+                .flat_map(|need| need.values.iter().copied())
+        };
+        let price = Price::per_hour(offering.price).map_err(|cause| anyhow!("offerings[{index}]: {cause}"))?;
+        let capacity_type =
+            values(*keys::CAPACITY_TYPE).next().map_or(Some(CapacityType::OnDemand), |name| CapacityType::named(&name));
+        let capacity_type = capacity_type
+            .with_context(|| format!("offerings[{index}]: the capacity type is not spot, on-demand or reserved"))?;
+        let everywhere = values(*keys::ZONE).next().is_none().then_some(None);
+        sheet.prices.extend(values(*keys::ZONE).map(Some).chain(everywhere).map(|zone| ((capacity_type, zone), price)));
+    }
+    let kind = InstanceType { name: written.name, labels, capacity, allocatable, ..InstanceType::default() };
+    Ok(Sheet { specification: Some(Specification::Kwok(kind)), ..sheet })
+}
+
+/// Types of every catalog get these, so that a NodePool written for KWOK keeps its meaning.
+pub fn labels(name: Sym, capacity: &Resources) -> Vec<(Sym, SmallVec<[Sym; 1]>)> {
+    static KEYS: LazyLock<[Sym; 4]> = LazyLock::new(|| {
+        ["cpu", "memory", "family", "size"].map(|it| Sym::new(&format!("karpenter.kwok.sh/instance-{it}")))
+    });
+    let [cpu, memory] =
+        [*keys::CPU, *keys::MEMORY].map(|name| Resources::quantity_of(name, capacity.get(name)).to_string());
+    let family = name.split(['.', '-']).next().unwrap_or_default();
+    let size = name.split_once('.').map_or(cpu.as_str(), |parts| parts.1);
+    KEYS.iter().zip([&cpu, &memory, family, size]).map(|(&key, value)| (key, [Sym::new(value)].into())).collect()
+}

@@ -1,0 +1,105 @@
+//! A price list in CSV. A column of types and one of prices is enough.
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::aws::AwsType;
+use super::{Sheets, Specification};
+use crate::cluster::{CapacityType, Price};
+use crate::input::table::{Column, Field, Line, Table};
+use crate::objects::{Quantity, Sym, keys};
+
+const TYPE: Column = &["instance_type", "type", "api_name", "name", "instance", "machine_type", "vm_size", "sku"];
+const PRICE: Column =
+    &["price", "on_demand_price", "on_demand", "price_per_hour", "hourly_price", "hourly", "cost_per_hour", "cost"];
+const SPOT_PRICE: Column = &["spot_price", "spot"];
+const ZONE: Column = &["zone", "availability_zone"];
+const CAPACITY_TYPE: Column = &["capacity_type"];
+const VCPU: Column = &["vcpu", "vcpus", "cpu", "cpus"];
+const MEMORY: Column = &["memory"];
+const MEMORY_MIB: Column = &["memory_mib"];
+const MEMORY_GIB: Column = &["memory_gib", "memory_gb"];
+const ARCH: Column = &["arch", "architecture"];
+const GPUS: Column = &["gpus", "gpu"];
+const MAX_PODS: Column = &["max_pods", "pods"];
+
+#[derive(Default, PartialEq)]
+pub struct Listed {
+    vcpu: Option<u32>,
+    memory_mib: Option<i64>,
+    arch: Option<Sym>,
+    gpus: Option<u32>,
+    max_pods: Option<u32>,
+}
+
+pub fn parse(text: &str) -> Result<Sheets> {
+    let (table, _) = Table::find(text, &[&[TYPE, PRICE], &[TYPE, SPOT_PRICE]])?;
+    let [kind, price, spot_price, zone, capacity_type] =
+        [TYPE, PRICE, SPOT_PRICE, ZONE, CAPACITY_TYPE].map(|column| table.field(column));
+    let sizes = [VCPU, MEMORY, MEMORY_MIB, MEMORY_GIB, ARCH, GPUS, MAX_PODS].map(|column| table.field(column));
+    let mut sheets = Sheets::default();
+    table.for_each(|line| {
+        let name = type_name(line.required(kind, line.text(kind))?);
+        let (sheet, zone) =
+            (sheets.entry(name).or_default(), line.text(zone).map(|zone| Sym::new(&zone.to_lowercase())));
+        let stated = line.parse_with(capacity_type, |text| {
+            CapacityType::named(text).ok_or(format!("{text:?} is not spot, on-demand or reserved"))
+        })?;
+        let quotes = [
+            (stated.unwrap_or(CapacityType::OnDemand), line.number(price)?),
+            (CapacityType::Spot, line.number(spot_price)?),
+        ];
+        ensure!(quotes.iter().any(|quote| quote.1.is_some()), "{name} has no price");
+        for (capacity_type, amount) in quotes.into_iter().filter_map(|quote| Some((quote.0, quote.1?))) {
+            let price = Price::per_hour(amount).map_err(|cause| anyhow!(cause))?;
+            let earlier = sheet.prices.insert((capacity_type, zone), price).filter(|&earlier| earlier != price);
+            earlier
+                .map_or(Ok(()), |earlier| Err(anyhow!("{name} costs {price} here and {earlier} in an earlier row")))?;
+        }
+        let listed = Listed::read(line, sizes).with_context(|| name)?;
+        if listed != Listed::default() {
+            sheet.specification = Some(Specification::Listed(listed));
+        }
+        Ok(())
+    })?;
+    Ok(sheets)
+}
+
+/// AWS's names are lower case, whatever a spreadsheet made of them; Azure's are not.
+fn type_name(text: &str) -> Sym {
+    if text.contains('.') { Sym::new(&text.to_lowercase()) } else { Sym::new(text) }
+}
+
+impl Listed {
+    fn read(line: &Line, [vcpu, memory, mib, gib, arch, gpus, max_pods]: [Field; 7]) -> Result<Self> {
+        let with_unit = line.parse_with(memory, |text| {
+            let quantity: Quantity = line.with_decimal_point(text)?.trim_end_matches('B').parse()?;
+            Some(quantity.units() >> 20).filter(|&mib| mib > 0).ok_or(format!("{text:?} needs a unit, as in 16Gi"))
+        })?;
+        let arch = line.text(arch).map(str::to_lowercase).map(|arch| match arch.as_str() {
+            "x86_64" | "x86-64" | "x64" => "amd64".into(),
+            "aarch64" => "arm64".into(),
+            other => Sym::new(other),
+        });
+        let memory_mib = with_unit
+            .or(line.count(mib)?.map(i64::from))
+            .or(line.number(gib)?.map(|gib| (gib.clamp(0.0, 1e6) * 1024.0) as i64));
+        Ok(Self { vcpu: line.count(vcpu)?, memory_mib, arch, gpus: line.count(gpus)?, max_pods: line.count(max_pods)? })
+    }
+
+    /// A known type, with whatever the list says of it.
+    pub fn correct(self, mut known: AwsType) -> AwsType {
+        known.vcpu = self.vcpu.map_or(known.vcpu, i64::from);
+        known.memory_mib = self.memory_mib.unwrap_or(known.memory_mib);
+        known.arch = self.arch.unwrap_or(known.arch);
+        known.max_pods = self.max_pods.map_or(known.max_pods, i64::from);
+        if let Some(gpus) = self.gpus.filter(|_| known.labels.is_empty()) {
+            known.devices.set(*keys::NVIDIA_GPU, gpus.into());
+        }
+        known
+    }
+
+    pub fn alone(self, name: Sym) -> Option<AwsType> {
+        self.vcpu.and(self.memory_mib)?;
+        Some(self.correct(AwsType { name, arch: "amd64".into(), max_pods: 110, ..AwsType::default() }))
+    }
+}

@@ -1,0 +1,165 @@
+//! The scenario file, and `--set` on top of it.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::{Deserialize, Deserializer};
+use serde_yaml::Value;
+
+use super::arrivals::Arrivals;
+use super::events::WrittenEvent;
+use super::source::Source;
+use crate::controllers::karpenter::KarpenterSettings;
+use crate::objects::{Span, Time, parse_scalar};
+use crate::sim::settings::PodSettings;
+
+const VERSION: u32 = 1;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(
+    default,
+    rename_all = "camelCase",
+    deny_unknown_fields,
+    expecting = "a scenario: a map with keys such as snapshot and events"
+)]
+pub struct Scenario {
+    pub version: Option<u32>,
+    pub description: Option<String>,
+    pub snapshot: Paths,
+    pub prices: Paths,
+    pub trace: Option<PathBuf>,
+    pub scheduler_config: Option<PathBuf>,
+    pub now: Option<Time>,
+    pub seed: u64,
+    pub duration: Option<Span>,
+    pub step: Option<Span>,
+    pub spot_discount: Discount,
+    pub karpenter: KarpenterSettings,
+    pub pods: PodSettings,
+    pub descheduler: Descheduler,
+    pub events: Vec<WrittenEvent>,
+    pub arrivals: Vec<Arrivals>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Descheduler {
+    pub policy: Option<PathBuf>,
+    pub interval: Span,
+}
+
+impl Default for Descheduler {
+    fn default() -> Self {
+        Self { policy: None, interval: Span::minutes(5) }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged, expecting = "a path, or a list of paths")]
+pub enum Paths {
+    One(PathBuf),
+    Several(Vec<PathBuf>),
+}
+
+impl Default for Paths {
+    fn default() -> Self {
+        Self::Several(Vec::new())
+    }
+}
+
+impl Paths {
+    pub fn all(&self) -> &[PathBuf] {
+        match self {
+            Self::One(path) => std::slice::from_ref(path),
+            Self::Several(paths) => paths,
+        }
+    }
+}
+
+/// The share taken off a price: `0.6` or `60%`.
+#[derive(Clone, Copy, Debug)]
+pub struct Discount(pub f64);
+
+impl Default for Discount {
+    fn default() -> Self {
+        Self(0.6)
+    }
+}
+
+impl<'de> Deserialize<'de> for Discount {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        parse_scalar(deserializer, "a share such as 0.6 or 60%", |text| {
+            let share =
+                text.strip_suffix('%').map_or(text.parse(), |percent| percent.trim().parse().map(|it: f64| it / 100.0));
+            share
+                .ok()
+                .filter(|share| (0.0..1.0).contains(share))
+                .map(Self)
+                .ok_or(format!("{text:?} is not a share below 1, such as 0.6 or 60%"))
+        })
+    }
+}
+
+impl Scenario {
+    pub fn read(source: Option<&Source>, overrides: &[String]) -> Result<Self> {
+        let Some(source) = source else { return Self::default().overridden(Value::Null, overrides) };
+        let text = source.text().with_context(|| source.to_string())?;
+        let scenario = Self::parse(&text).with_context(|| source.to_string())?;
+        if overrides.is_empty() { Ok(scenario) } else { scenario.overridden(serde_yaml::from_str(&text)?, overrides) }
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let scenario = serde_yaml::from_str::<Self>(text).map_err(|error| {
+            // A later version may have keys that this one does not know, and a dump has quite other ones.
+            let document = serde_yaml::from_str::<Value>(text).unwrap_or_default();
+            match document["version"].as_u64() {
+                _ if document.get("apiVersion").is_some() => {
+                    anyhow!("this is a Kubernetes object and not a scenario; pass it with --snapshot")
+                }
+                Some(version) if version > VERSION.into() => unknown_version(version),
+                _ => error.into(),
+            }
+        })?;
+        match scenario.version {
+            Some(version) if version != VERSION => Err(unknown_version(version.into())),
+            _ => scenario.checked(),
+        }
+    }
+
+    fn checked(self) -> Result<Self> {
+        ensure!(self.descheduler.interval >= Span::seconds(1), "descheduler.interval: it must be 1s or more");
+        Ok(self)
+    }
+
+    /// `document` is what this scenario was read from.
+    fn overridden(mut self, mut document: Value, overrides: &[String]) -> Result<Self> {
+        // A day's events are slow to go through again, and have no dotted path.
+        let lists = ["events", "arrivals"];
+        let (events, arrivals) = (std::mem::take(&mut self.events), std::mem::take(&mut self.arrivals));
+        document.as_mapping_mut().into_iter().for_each(|keys| lists.iter().for_each(|&list| _ = keys.remove(list)));
+        for text in overrides {
+            let mut set = || {
+                let (path, value) = text.split_once('=').context("expected KEY=VALUE")?;
+                let keys: Vec<_> = path.trim().split('.').collect();
+                ensure!(!lists.contains(&keys[0]), "{} are set in the scenario's file", keys[0]);
+                *slot(&mut document, &keys)? = serde_yaml::from_str(value).unwrap_or_else(|_| value.into());
+                serde_path_to_error::deserialize::<_, Self>(document.clone())?.checked()
+            };
+            self = set().with_context(|| format!("--set {text}"))?;
+        }
+        Ok(Self { events, arrivals, ..self })
+    }
+}
+
+fn unknown_version(version: u64) -> anyhow::Error {
+    anyhow!("version: this sandtable reads scenarios of version {VERSION}, not {version}")
+}
+
+fn slot<'a>(document: &'a mut Value, keys: &[&str]) -> Result<&'a mut Value> {
+    let Some((&key, rest)) = keys.split_first() else { return Ok(document) };
+    if document.is_null() {
+        *document = Value::Mapping(Default::default());
+    }
+    let Some(fields) = document.as_mapping_mut() else { bail!("{key} is not a setting") };
+    slot(fields.entry(key.into()).or_insert(Value::Null), rest)
+}

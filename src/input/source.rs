@@ -1,0 +1,145 @@
+//! Where bytes come from: a file, a `.gz`, standard input, or the binary itself.
+
+use std::cell::Cell;
+use std::fmt;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Context, Result, bail, ensure};
+use encoding_rs_io::DecodeReaderBytes;
+use flate2::bufread::MultiGzDecoder;
+use indicatif::ProgressBar;
+
+use super::limits;
+
+/// Files by name, which refer to each other by those names.
+pub type Bundle = &'static [(&'static str, &'static [u8])];
+
+#[derive(Clone, Debug)]
+pub enum Source {
+    Path(PathBuf),
+    Stdin,
+    Embedded(Bundle, String),
+}
+
+impl From<&Path> for Source {
+    fn from(path: &Path) -> Self {
+        if path == Path::new("-") { Self::Stdin } else { Self::Path(path.into()) }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Path(path) => path.display().fmt(f),
+            Self::Stdin => f.write_str("standard input"),
+            Self::Embedded(_, name) => f.write_str(name),
+        }
+    }
+}
+
+impl Source {
+    /// A path that this file names.
+    pub fn neighbour(&self, path: &Path) -> Self {
+        match self {
+            Self::Embedded(bundle, _) => Self::Embedded(bundle, path.display().to_string()),
+            Self::Path(own) if path != Path::new("-") => Self::Path(own.parent().unwrap_or(own).join(path)),
+            _ => path.into(),
+        }
+    }
+
+    /// Itself, or for a folder the YAML and JSON files in it and below it, by name.
+    pub fn files(&self) -> Result<Vec<Self>> {
+        let Some(folder) = self.path().filter(|path| path.is_dir()) else { return Ok(vec![self.clone()]) };
+        let is_visible =
+            |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
+        let mut files = Vec::new();
+        for entry in
+            walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible)
+        {
+            let entry = entry.with_context(|| self.to_string())?;
+            let name = entry.file_name().to_string_lossy().to_lowercase();
+            let is_manifest =
+                [".yaml", ".yml", ".json"].iter().any(|ending| name.trim_end_matches(".gz").ends_with(ending));
+            files.extend((is_manifest && entry.file_type().is_file()).then(|| Self::Path(entry.into_path())));
+        }
+        ensure!(!files.is_empty(), "{self}: the folder holds no .yaml, .yml or .json file");
+        Ok(files)
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        if let Self::Path(path) = self { Some(path) } else { None }
+    }
+
+    /// As UTF-8, unpacked.
+    pub fn open(&self, progress: &ProgressBar) -> Result<Box<dyn Read>> {
+        let raw: Box<dyn Read> = match self {
+            Self::Path(path) if path.is_dir() => bail!("this is a folder, and a file is needed"),
+            Self::Path(path) => {
+                let file = File::open(path)?;
+                progress.inc_length(file.metadata()?.len());
+                Box::new(progress.wrap_read(file))
+            }
+            Self::Stdin => Box::new(io::stdin()),
+            Self::Embedded(bundle, name) => {
+                Box::new(bundle.iter().find(|file| file.0 == name).context("no such built-in file")?.1)
+            }
+        };
+        let packed = Rc::new(Cell::new(0));
+        let mut raw = BufReader::new(Counted(raw, packed.clone()));
+        Ok(match raw.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
+            true => Box::new(DecodeReaderBytes::new(Unpacked { inner: MultiGzDecoder::new(raw), packed, unpacked: 0 })),
+            false => Box::new(DecodeReaderBytes::new(raw)),
+        })
+    }
+
+    /// The whole of a small file.
+    pub fn text(&self) -> Result<String> {
+        let mut bytes = Vec::new();
+        self.open(&ProgressBar::hidden())?.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        ensure!(
+            bytes.len() as u64 <= limits::FILE_BYTES,
+            "the file is over the limit of {} MiB",
+            limits::FILE_BYTES >> 20
+        );
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        ensure!(!text.trim().is_empty(), "the file is empty");
+        Ok(text)
+    }
+
+    /// Parses the whole of a small file, and names it in any error.
+    pub fn parse<T>(&self, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+        self.text().and_then(|text| parse(&text)).with_context(|| self.to_string())
+    }
+}
+
+struct Counted<R>(R, Rc<Cell<u64>>);
+
+impl<R: Read> Read for Counted<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&read| self.1.set(self.1.get() + read as u64))
+    }
+}
+
+struct Unpacked<R> {
+    inner: R,
+    packed: Rc<Cell<u64>>,
+    unpacked: u64,
+}
+
+impl<R: Read> Read for Unpacked<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let damaged = |error: io::Error| io::Error::other(format!("the gzip data is cut off or damaged ({error})"));
+        let read = self.inner.read(buffer).map_err(damaged)?;
+        self.unpacked += read as u64;
+        match self.unpacked > (64 << 20) + self.packed.get() * limits::UNPACK_RATIO {
+            true => Err(io::Error::other(format!(
+                "it unpacks to over the limit of {} times its size",
+                limits::UNPACK_RATIO
+            ))),
+            false => Ok(read),
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! CSV as people save it: any usual separator, a title above the header, loose column names, empty rows.
+
+use std::str::FromStr;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use csv::{ReaderBuilder, StringRecord, Trim};
+
+/// A column's name, then other names that mean the same.
+pub type Column = &'static [&'static str];
+
+/// How far down the header may stand.
+const HEADER_SEARCH: usize = 20;
+
+pub struct Table<'a> {
+    /// From the header on.
+    text: &'a str,
+    lines_above: u64,
+    separator: u8,
+    header: Vec<String>,
+}
+
+pub struct Line<'a> {
+    table: &'a Table<'a>,
+    record: &'a StringRecord,
+    pub number: u64,
+}
+
+/// A column that a table may or may not have.
+#[derive(Clone, Copy)]
+pub struct Field {
+    name: &'static str,
+    index: Option<usize>,
+}
+
+fn letters(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
+    ReaderBuilder::new()
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .trim(Trim::All)
+        .from_reader(text.as_bytes())
+}
+
+impl<'a> Table<'a> {
+    /// The table whose header has all the columns of one of `forms`, and which form that is.
+    pub fn find(text: &'a str, forms: &[&[Column]]) -> Result<(Self, usize)> {
+        let (mut offset, mut lines_above, mut nearest) = (0, 0, (0, String::new()));
+        for line in text.split_inclusive(['\n', '\r']).take(2 * HEADER_SEARCH) {
+            for separator in *b",;\t|" {
+                let cells = reader(line, separator).records().next().and_then(Result::ok).unwrap_or_default();
+                let table =
+                    Self { text: &text[offset..], lines_above, separator, header: cells.iter().map(letters).collect() };
+                for (index, form) in forms.iter().enumerate() {
+                    let missing: Vec<_> =
+                        form.iter().filter(|column| !table.field(column).exists()).map(|column| column[0]).collect();
+                    if missing.is_empty() {
+                        return Ok((table, index));
+                    }
+                    if form.len() - missing.len() > nearest.0 {
+                        nearest = (
+                            form.len() - missing.len(),
+                            format!("line {}: the header lacks {}; ", lines_above + 1, missing.join(" and ")),
+                        );
+                    }
+                }
+            }
+            (offset, lines_above) = (offset + line.len(), lines_above + u64::from(line.ends_with('\n')));
+        }
+        let forms: Vec<_> =
+            forms.iter().map(|form| form.iter().map(|column| column[0]).collect::<Vec<_>>().join(",")).collect();
+        bail!("{}expected a header with the columns {}", nearest.1, forms.join(" or "))
+    }
+
+    pub fn field(&self, column: Column) -> Field {
+        let index = column.iter().find_map(|name| self.header.iter().position(|own| *own == letters(name)));
+        Field { name: column[0], index }
+    }
+
+    /// The names in the header that are none of `known`.
+    pub fn other_columns(&self, known: &[Column]) -> Vec<String> {
+        let is_known = |index| known.iter().any(|column| self.field(column).index == Some(index));
+        self.header
+            .iter()
+            .enumerate()
+            .filter(|&(index, name)| !name.is_empty() && !is_known(index))
+            .map(|it| it.1.clone())
+            .collect()
+    }
+
+    pub fn for_each(&self, mut take: impl FnMut(&Line) -> Result<()>) -> Result<()> {
+        let (mut reader, mut record, mut rows) = (reader(self.text, self.separator), StringRecord::new(), 0);
+        reader.read_record(&mut record)?;
+        while reader.read_record(&mut record)? {
+            let start = record.position().map_or(0, |position| position.byte()) as usize;
+            let blank_lines = self.text[start..]
+                .bytes()
+                .take_while(|byte| b"\r\n".contains(byte))
+                .filter(|&byte| byte == b'\n')
+                .count();
+            let number =
+                self.lines_above + record.position().map_or(0, |position| position.line()) + blank_lines as u64;
+            if record.iter().all(str::is_empty) || record[0].starts_with('#') {
+                continue;
+            }
+            let is_cut_off = record.len() < self.header.len()
+                && reader.position().byte() as usize == self.text.len()
+                && !self.text.ends_with(['\n', '\r']);
+            ensure!(
+                !is_cut_off,
+                "line {number}: the file is cut off: the last row has {} of {} cells",
+                record.len(),
+                self.header.len()
+            );
+            let is_too_long = record.iter().skip(self.header.len()).any(|cell| !cell.is_empty());
+            ensure!(
+                !is_too_long,
+                "line {number}: the row has {} cells and the header {}; is a decimal comma unquoted?",
+                record.len(),
+                self.header.len()
+            );
+            take(&Line { table: self, record: &record, number }).map_err(|cause| anyhow!("line {number}: {cause}"))?;
+            rows += 1;
+        }
+        ensure!(rows > 0, "there is no row below the header");
+        Ok(())
+    }
+}
+
+impl Field {
+    pub fn exists(self) -> bool {
+        self.index.is_some()
+    }
+}
+
+impl Line<'_> {
+    pub fn text(&self, field: Field) -> Option<&str> {
+        self.record.get(field.index?).filter(|cell| !cell.is_empty())
+    }
+
+    pub fn required<T>(&self, field: Field, value: Option<T>) -> Result<T> {
+        value.ok_or_else(|| anyhow!("{} is empty", field.name))
+    }
+
+    pub fn parse_with<T>(&self, field: Field, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<Option<T>> {
+        self.text(field).map(parse).transpose().map_err(|cause| anyhow!("{}: {cause}", field.name))
+    }
+
+    /// A number or a quantity, with either decimal mark.
+    pub fn amount<T: FromStr<Err = String>>(&self, field: Field) -> Result<Option<T>> {
+        self.parse_with(field, |text| self.with_decimal_point(text)?.parse())
+    }
+
+    pub fn number(&self, field: Field) -> Result<Option<f64>> {
+        self.parse_with(field, |text| {
+            let bare = text.trim_matches(|c: char| "$€£¥".contains(c) || c.is_whitespace());
+            let bare = bare.trim_start_matches("USD").trim_end_matches("USD").trim();
+            self.with_decimal_point(bare)?
+                .parse()
+                .ok()
+                .filter(|it: &f64| it.is_finite())
+                .ok_or(format!("{text:?} is not a number"))
+        })
+    }
+
+    pub fn count(&self, field: Field) -> Result<Option<u32>> {
+        let whole = |number: f64| {
+            (number.fract() == 0.0 && (0.0..=f64::from(u32::MAX)).contains(&number)).then_some(number as u32)
+        };
+        self.number(field)?
+            .map(|number| whole(number).ok_or_else(|| anyhow!("{}: {number} is not a count", field.name)))
+            .transpose()
+    }
+
+    pub fn with_decimal_point(&self, text: &str) -> Result<String, String> {
+        let text: String = text.chars().filter(|c| !c.is_whitespace()).collect();
+        let (Some(comma), point) = (text.rfind(','), text.rfind('.')) else { return Ok(text) };
+        let digits_after = text[comma + 1..].chars().take_while(char::is_ascii_digit).count();
+        let may_be_thousands =
+            digits_after == 3 && !text.starts_with('0') && comma <= 3 && self.table.separator != b';';
+        match point {
+            Some(point) if point < comma => Ok(text.replace('.', "").replace(',', ".")),
+            _ if point.is_some() || text.matches(',').count() > 1 => Ok(text.replace(',', "")),
+            _ if may_be_thousands => Err(format!("{text:?} is ambiguous: the comma may mark thousands or decimals")),
+            _ => Ok(text.replace(',', ".")),
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! A trace in CSV: a row for each pod, or a row for each change of replicas.
+
+use anyhow::{Result, anyhow, ensure};
+use jiff::civil::{Date, DateTime};
+use jiff::tz::TimeZone;
+
+use super::table::{Column, Field, Line, Table};
+use super::{check_replicas, limits};
+use crate::objects::{Quantity, ResourceList, Span, Sym, Time, keys};
+use crate::sim::script::{Action, Event, Place, Row, Target};
+
+const NAME: Column = &["name", "pod", "pod_name"];
+const START: Column = &["start", "start_time"];
+const END: Column = &["end", "end_time"];
+const CPU: Column = &["cpu"];
+const MEMORY: Column = &["memory"];
+const NAMESPACE: Column = &["namespace"];
+const WORKLOAD: Column = &["workload"];
+const GPU: Column = &["gpu", "gpus"];
+const MAX_PER_NODE: Column = &["max_per_node"];
+const TIME: Column = &["time", "timestamp"];
+const REPLICAS: Column = &["replicas"];
+
+/// A number of seconds from here on is read as a Unix time.
+const UNIX_TIMES_FROM: f64 = 1e9;
+
+#[derive(Default)]
+pub struct Trace {
+    pub rows: Vec<Row>,
+    pub events: Vec<Event>,
+    /// If its times are dates.
+    pub beginning: Option<Time>,
+    pub unread_columns: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+enum Moment {
+    Elapsed(Span),
+    Dated(Time),
+}
+
+impl Trace {
+    pub fn parse(text: &str, file: Sym) -> Result<Self> {
+        let forms: [&[Column]; 2] = [&[NAME, START, END, CPU, MEMORY], &[TIME, WORKLOAD, REPLICAS]];
+        let (table, form) = Table::find(text, &forms)?;
+        let optional: &[Column] = if form == 0 { &[NAMESPACE, WORKLOAD, GPU, MAX_PER_NODE] } else { &[NAMESPACE] };
+        let mut trace =
+            Self { unread_columns: table.other_columns(&[forms[form], optional].concat()), ..Self::default() };
+        let times = if form == 0 { vec![table.field(START), table.field(END)] } else { vec![table.field(TIME)] };
+        trace.beginning = beginning(&table, &times)?;
+        if form == 0 { trace.read_pods(&table, file) } else { trace.read_replicas(&table, file) }?;
+        Ok(trace)
+    }
+
+    pub fn length(&self) -> Span {
+        let of_rows = self.rows.iter().map(|row| row.end.unwrap_or(row.start));
+        of_rows.chain(self.events.iter().map(|event| event.at)).max().unwrap_or_default()
+    }
+
+    fn elapsed(&self, line: &Line, field: Field) -> Result<Option<Span>> {
+        Ok(moment(line, field)?.map(|moment| match moment {
+            Moment::Elapsed(span) => span,
+            Moment::Dated(time) => time - self.beginning.unwrap_or(time),
+        }))
+    }
+
+    fn read_pods(&mut self, table: &Table, file: Sym) -> Result<()> {
+        let [name, start, end, cpu, memory, namespace, workload, gpu, cap] =
+            [NAME, START, END, CPU, MEMORY, NAMESPACE, WORKLOAD, GPU, MAX_PER_NODE].map(|column| table.field(column));
+        table.for_each(|line| {
+            let pod = line.required(name, line.text(name))?;
+            let (start, end) = (self.elapsed(line, start)?.unwrap_or_default(), self.elapsed(line, end)?);
+            ensure!(end.is_none_or(|end| end >= start), "{pod} ends before it starts");
+            let mut requests = ResourceList::default();
+            requests.insert(*keys::CPU, line.required(cpu, line.amount(cpu)?)?);
+            requests.insert(*keys::MEMORY, line.required(memory, line.amount(memory)?)?);
+            requests.extend(line.amount(gpu)?.map(|count: Quantity| (*keys::NVIDIA_GPU, count)));
+            let max_per_node = line.count(cap)?;
+            ensure!(
+                max_per_node != Some(0),
+                "max_per_node: 0 would allow the pod nowhere; leave it empty for no limit"
+            );
+            let workload = target(line, namespace, line.text(workload).unwrap_or("(no workload)"));
+            let place = Place::Line { file, line: line.number };
+            self.rows.push(Row { name: pod.into(), workload, like: None, start, end, requests, max_per_node, place });
+            Ok(())
+        })
+    }
+
+    fn read_replicas(&mut self, table: &Table, file: Sym) -> Result<()> {
+        let [time, workload, replicas, namespace] =
+            [TIME, WORKLOAD, REPLICAS, NAMESPACE].map(|column| table.field(column));
+        table.for_each(|line| {
+            let at = self.elapsed(line, time)?.unwrap_or_default();
+            let count = check_replicas(line.required(replicas, line.count(replicas)?)?)
+                .map_err(|cause| anyhow!("replicas: {cause}"))?;
+            let action = Action::Scale(target(line, namespace, line.required(workload, line.text(workload))?), count);
+            self.events.push(Event { at, action, place: Place::Line { file, line: line.number } });
+            Ok(())
+        })
+    }
+}
+
+fn target(line: &Line, namespace: Field, workload: &str) -> Target {
+    let named = Target::parse(workload, None);
+    Target { namespace: named.namespace.or(line.text(namespace).map(Sym::new)), ..named }
+}
+
+/// The earliest date, if the times are dates.
+fn beginning(table: &Table, times: &[Field]) -> Result<Option<Time>> {
+    let (mut earliest, mut has_elapsed, mut rows) = (None::<Time>, false, 0);
+    table.for_each(|line| {
+        rows += 1;
+        ensure!(rows <= limits::EVENTS, "the trace has over {} rows, which is the limit", limits::EVENTS);
+        for &field in times {
+            match moment(line, field)? {
+                Some(Moment::Dated(time)) => earliest = Some(earliest.map_or(time, |known| known.min(time))),
+                Some(Moment::Elapsed(_)) => has_elapsed = true,
+                None => {}
+            }
+        }
+        ensure!(!(has_elapsed && earliest.is_some()), "the times mix dates with seconds from the beginning");
+        Ok(())
+    })?;
+    Ok(earliest)
+}
+
+fn moment(line: &Line, field: Field) -> Result<Option<Moment>> {
+    line.parse_with(field, |text| {
+        if let Some(time) = date(text)? {
+            return Ok(Moment::Dated(time));
+        }
+        let number = line.with_decimal_point(text)?;
+        match number.parse::<f64>() {
+            Ok(seconds) if (UNIX_TIMES_FROM..8.0 * UNIX_TIMES_FROM).contains(&seconds) => {
+                Ok(Moment::Dated(Time::default() + Span::from_seconds_f64(seconds)))
+            }
+            _ => number
+                .parse()
+                .map(Moment::Elapsed)
+                .map_err(|_| format!("{text:?} is neither seconds from the beginning nor an RFC 3339 time")),
+        }
+    })
+}
+
+/// A date without an offset is in UTC.
+fn date(text: &str) -> Result<Option<Time>, String> {
+    if text.len() < 8 || text.parse::<f64>().is_ok() {
+        return Ok(None);
+    }
+    let bare = text.trim_end_matches(" UTC");
+    let written = |day: &str| {
+        let timed = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"]
+            .iter()
+            .find_map(|clock| DateTime::strptime(format!("{day} {clock}"), bare).ok());
+        timed.or_else(|| Date::strptime(day, bare).ok().map(DateTime::from)).filter(|date| date.year() > 1900)
+    };
+    let local = || match (
+        bare.parse()
+            .ok()
+            .or_else(|| ["%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y"].into_iter().find_map(written)),
+        written("%m/%d/%Y").or(written("%d/%m/%Y")),
+    ) {
+        (None, Some(_)) => Err(format!(
+            "{text:?} is ambiguous: with slashes the day or the month may come first; write it as 2026-01-31T08:00:00Z"
+        )),
+        (local, _) => Ok(local.and_then(|local| TimeZone::UTC.to_timestamp(local).ok()).map(Time::from)),
+    };
+    text.parse().map_or_else(|_| local(), |time| Ok(Some(time)))
+}

@@ -1,0 +1,26 @@
+//! An offline what-if simulator for Kubernetes clusters.
+//!
+//! ```
+//! let replay = sandtable::Replay::of_scenario("scenarios/daily-wave.yaml").set("duration", "2h");
+//! let outcome = replay.run()?;
+//! assert!(outcome.total_cost() > 0.0);
+//! assert_eq!(outcome.samples().count(), 121);
+//! # Ok::<(), sandtable::Error>(())
+//! ```
+
+mod api;
+mod cli;
+mod cluster;
+mod controllers;
+mod input;
+mod objects;
+mod report;
+mod sim;
+mod tui;
+
+pub use api::{Error, Outcome, Replay, Sample};
+
+/// The `sandtable` command, on this process's arguments.
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,143 @@
+//! What all objects share: metadata and conditions.
+
+use super::{Labels, List, Name, Sym, Time, record};
+
+record! {
+    pub struct Meta {
+        pub name: Name,
+        pub namespace: Sym,
+        pub uid: Uid,
+        pub creation_timestamp: Option<Time>,
+        pub deletion_timestamp: Option<Time>,
+        pub labels: Labels,
+        pub annotations: Option<Box<Annotations>>,
+        pub owner_references: List<OwnerReference>,
+    }
+
+    /// The annotations that some controller reads. All others are dropped as they pass.
+    pub struct Annotations {
+        #[serde(rename = "karpenter.sh/do-not-disrupt")]
+        pub do_not_disrupt: Option<Sym>,
+        #[serde(rename = "karpenter.sh/do-not-evict")]
+        pub do_not_evict: Option<Sym>,
+        #[serde(rename = "karpenter.sh/do-not-consolidate")]
+        pub do_not_consolidate: Option<Sym>,
+        #[serde(rename = "karpenter.sh/nodepool-hash")]
+        pub pool_hash: Option<Sym>,
+        #[serde(rename = "karpenter.sh/nodepool-hash-version")]
+        pub pool_hash_version: Option<Sym>,
+        #[serde(rename = "controller.kubernetes.io/pod-deletion-cost")]
+        pub deletion_cost: Option<Sym>,
+        #[serde(rename = "kubernetes.io/config.mirror")]
+        pub mirror: Option<Sym>,
+        #[serde(rename = "kubernetes.io/config.source")]
+        pub config_source: Option<Sym>,
+        #[serde(rename = "descheduler.alpha.kubernetes.io/evict")]
+        pub evict: Option<Sym>,
+        #[serde(rename = "descheduler.alpha.kubernetes.io/prefer-no-eviction")]
+        pub prefer_no_eviction: Option<Sym>,
+        #[serde(rename = "deployment.kubernetes.io/revision")]
+        pub revision: Option<Sym>,
+        #[serde(rename = "pv.kubernetes.io/bind-completed")]
+        pub bind_completed: Option<Sym>,
+        #[serde(rename = "volume.kubernetes.io/selected-node")]
+        pub selected_node: Option<Sym>,
+        #[serde(rename = "volume.beta.kubernetes.io/storage-class")]
+        pub storage_class: Option<Sym>,
+        #[serde(rename = "storageclass.kubernetes.io/is-default-class")]
+        pub is_default_class: Option<Sym>,
+        #[serde(rename = "storage.alpha.kubernetes.io/migrated-plugins")]
+        pub migrated_plugins: Option<Sym>,
+    }
+
+    pub struct OwnerReference {
+        pub kind: Sym,
+        pub name: Sym,
+        pub controller: bool,
+    }
+
+    pub struct Condition {
+        #[serde(rename = "type")]
+        pub kind: Sym,
+        pub status: Sym,
+        pub reason: Sym,
+        pub last_transition_time: Option<Time>,
+    }
+
+    /// An object of which only the metadata matters.
+    pub struct Namespace {
+        pub metadata: Meta,
+    }
+}
+
+static NO_ANNOTATIONS: std::sync::LazyLock<Annotations> = std::sync::LazyLock::new(Annotations::default);
+
+impl Meta {
+    pub fn named(namespace: Sym, name: &str) -> Self {
+        Self { name: name.into(), namespace, ..Self::default() }
+    }
+
+    /// Manifests that were never applied leave the namespace out.
+    pub fn namespace(&self) -> Sym {
+        self.namespace.non_empty().unwrap_or_else(|| Sym::new("default"))
+    }
+
+    pub fn sym(&self) -> Sym {
+        Sym::new(&self.name)
+    }
+
+    pub fn annotations(&self) -> &Annotations {
+        self.annotations.as_deref().unwrap_or(&NO_ANNOTATIONS)
+    }
+
+    pub fn annotations_mut(&mut self) -> &mut Annotations {
+        self.annotations.get_or_insert_default()
+    }
+
+    pub fn owner(&self) -> Option<&OwnerReference> {
+        self.owner_references.iter().find(|owner| owner.controller).or(self.owner_references.first())
+    }
+}
+
+impl Condition {
+    pub fn new(kind: &str, holds: bool, since: Time) -> Self {
+        let status = Sym::new(if holds { "True" } else { "False" });
+        Self { kind: Sym::new(kind), status, reason: Sym::default(), last_transition_time: Some(since) }
+    }
+
+    pub fn find<'a>(conditions: &'a [Self], kind: &str) -> Option<&'a Self> {
+        conditions.iter().find(|condition| condition.kind == kind)
+    }
+
+    /// When the condition became true, if it is.
+    pub fn true_since(conditions: &[Self], kind: &str) -> Option<Time> {
+        let condition = Self::find(conditions, kind).filter(|condition| condition.holds())?;
+        Some(condition.last_transition_time.unwrap_or(Time::EARLIEST))
+    }
+
+    pub fn holds(&self) -> bool {
+        self.status.eq_ignore_ascii_case("true")
+    }
+}
+
+/// Controllers break ties by the order of uids, which their first 64 bits keep.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Uid(pub u64);
+
+impl std::str::FromStr for Uid {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut digits = text.chars().filter(|&c| c != '-').map(|c| c.to_digit(16));
+        let leading = (0..16).try_fold(0, |bits, _| Some(bits << 4 | u64::from(digits.next()??)));
+        Ok(Self(leading.unwrap_or_else(|| super::fingerprint(text))))
+    }
+}
+
+impl std::fmt::Display for Uid {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:08x}-{:04x}-{:04x}-8000-000000000000", self.0 >> 32, (self.0 >> 16) & 0xffff, self.0 & 0xffff)
+    }
+}
+
+super::scalar_serde!(Uid, "a uid");

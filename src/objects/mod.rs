@@ -1,0 +1,50 @@
+//! Kubernetes objects as plain serde types, trimmed to the fields that affect placement or cost.
+
+mod cron;
+pub mod descheduler;
+mod karpenter;
+pub mod keys;
+mod map;
+mod meta;
+mod node;
+mod object;
+mod pod;
+mod quantity;
+pub mod scheduler;
+mod selector;
+mod storage;
+mod sym;
+mod time;
+mod workload;
+
+pub use cron::*;
+pub use karpenter::*;
+pub use map::*;
+pub use meta::*;
+pub use node::*;
+pub use object::*;
+pub use pod::*;
+pub use quantity::*;
+pub use selector::*;
+pub use storage::*;
+pub(crate) use sym::scalar_serde;
+pub use sym::{Sym, fingerprint, parse_scalar};
+pub use time::*;
+pub use workload::*;
+
+/// A name that few objects share, so that interning it would gain nothing.
+pub type Name = compact_str::CompactString;
+
+/// A list without spare capacity: a dump holds millions.
+pub type List<T> = Box<[T]>;
+
+/// Declares structs in the API's form: camel case, every field optional, unknown fields ignored.
+macro_rules! record {
+    ($($(#[$attribute:meta])* pub struct $name:ident { $($fields:tt)* })*) => {$(
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+        #[serde(default, rename_all = "camelCase", expecting = "a map")]
+        $(#[$attribute])*
+        pub struct $name { $($fields)* }
+    )*};
+}
+pub(crate) use record;

@@ -1,0 +1,30 @@
+//! Nodes.
+
+use super::{Condition, List, Meta, ResourceList, Sym, Taint, record};
+
+record! {
+    pub struct Node {
+        pub metadata: Meta,
+        pub spec: NodeSpec,
+        pub status: NodeStatus,
+    }
+
+    pub struct NodeSpec {
+        #[serde(rename = "providerID")]
+        pub provider_id: Sym,
+        pub unschedulable: bool,
+        pub taints: List<Taint>,
+    }
+
+    pub struct NodeStatus {
+        pub capacity: ResourceList,
+        pub allocatable: ResourceList,
+        pub conditions: List<Condition>,
+        pub images: List<Image>,
+    }
+
+    pub struct Image {
+        pub names: List<Sym>,
+        pub size_bytes: i64,
+    }
+}

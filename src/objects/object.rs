@@ -1,0 +1,137 @@
+//! An object of any kind, and a snapshot as the collection of them.
+
+use std::collections::BTreeMap;
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
+
+use super::*;
+
+macro_rules! kinds {
+    ($($kind:ident($type:ty) in $field:ident, $api:literal;)*) => {
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum Object {
+            $($kind(Box<$type>),)*
+        }
+
+        #[derive(Clone, Debug, Default)]
+        pub struct Snapshot {
+            $(pub $field: Vec<$type>,)*
+            /// Every object that the input held, of kinds that we do not read too.
+            pub kinds: BTreeMap<Sym, u64>,
+        }
+
+        impl Object {
+            pub const KINDS: &[&str] = &[$(stringify!($kind),)*];
+
+            /// The object of `kind` in `body`; `None`, with the body skipped, for a kind that we do not read.
+            pub fn read<'de, D: Deserializer<'de>>(api: &str, kind: &str, body: D) -> Result<Option<Self>, D::Error> {
+                Ok(match kind {
+                    "Provisioner" if in_group(api, "karpenter.sh/") => {
+                        Some(Self::NodePool(Box::new(Provisioner::deserialize(body)?.into())))
+                    }
+                    "Machine" if api.starts_with("karpenter.sh/") => {
+                        Some(Self::NodeClaim(Deserialize::deserialize(body)?))
+                    }
+                    $(stringify!($kind) if in_group(api, $api) => Some(Self::$kind(Deserialize::deserialize(body)?)),)*
+                    _ => IgnoredAny::deserialize(body).map(|_| None)?,
+                })
+            }
+
+            pub fn kind(&self) -> &'static str {
+                match self {
+                    $(Self::$kind(_) => stringify!($kind),)*
+                }
+            }
+
+            pub fn metadata(&self) -> &Meta {
+                match self {
+                    $(Self::$kind(object) => &object.metadata,)*
+                }
+            }
+        }
+
+        impl Snapshot {
+            pub fn push(&mut self, object: Object) {
+                match object {
+                    $(Object::$kind(object) => self.$field.push(*object),)*
+                }
+            }
+
+            /// Of objects with one kind and name, as overlapping files have them, the last stays.
+            /// Returns how many went.
+            pub fn drop_repeats(&mut self) -> usize {
+                0 $(+ keep_last(&mut self.$field, |object| &object.metadata))*
+            }
+
+            pub fn metadata(&self) -> impl Iterator<Item = &Meta> {
+                std::iter::empty()$(.chain(self.$field.iter().map(|object| &object.metadata)))*
+            }
+
+            /// In the order of their kinds above, in which each finds what it refers to.
+            pub fn into_objects(self) -> Vec<Object> {
+                let mut objects = Vec::new();
+                $(objects.extend(self.$field.into_iter().map(|object| Object::$kind(Box::new(object))));)*
+                objects
+            }
+        }
+    };
+}
+
+kinds! {
+    Namespace(Namespace) in namespaces, "v1";
+    PriorityClass(PriorityClass) in priority_classes, "scheduling.k8s.io/v1";
+    RuntimeClass(RuntimeClass) in runtime_classes, "node.k8s.io/v1";
+    Service(Service) in services, "v1";
+    StorageClass(StorageClass) in storage_classes, "storage.k8s.io/v1";
+    PersistentVolume(PersistentVolume) in volumes, "v1";
+    PersistentVolumeClaim(PersistentVolumeClaim) in claims, "v1";
+    NodePool(NodePool) in pools, "karpenter.sh/v1";
+    NodeClaim(NodeClaim) in node_claims, "karpenter.sh/v1";
+    Node(Node) in nodes, "v1";
+    CSINode(CsiNode) in csi_nodes, "storage.k8s.io/v1";
+    VolumeAttachment(VolumeAttachment) in attachments, "storage.k8s.io/v1";
+    PodDisruptionBudget(Pdb) in pdbs, "policy/v1";
+    DaemonSet(Controller) in daemon_sets, "apps/v1";
+    Deployment(Controller) in deployments, "apps/v1";
+    ReplicaSet(Controller) in replica_sets, "apps/v1";
+    StatefulSet(Controller) in stateful_sets, "apps/v1";
+    Pod(Pod) in pods, "v1";
+}
+
+/// Other projects reuse names such as `Service` and `NodePool` in API groups of their own.
+fn in_group(api: &str, ours: &str) -> bool {
+    fn group(api: &str) -> &str {
+        api.split_once('/').map_or("", |(group, _)| group)
+    }
+    api.is_empty() || group(api) == group(ours) || (group(api) == "extensions" && group(ours) == "apps")
+}
+
+fn keep_last<T>(objects: &mut Vec<T>, metadata: impl Fn(&T) -> &Meta) -> usize {
+    let mut seen = rustc_hash::FxHashSet::with_capacity_and_hasher(objects.len(), Default::default());
+    let names = objects.iter().rev().map(&metadata).map(|meta| (meta.namespace(), meta.name.as_str()));
+    let mut is_last: Vec<bool> = names.map(|name| seen.insert(name)).collect();
+    let before = objects.len();
+    objects.retain(|_| is_last.pop().unwrap_or(true));
+    before - objects.len()
+}
+
+impl Snapshot {
+    pub fn count(&self, kind: &str) -> u64 {
+        self.kinds.get(&Sym::new(kind)).copied().unwrap_or(0)
+    }
+
+    /// The latest instant that the snapshot knows to have passed. Deletion timestamps lie ahead.
+    pub fn newest_timestamp(&self) -> Option<Time> {
+        let conditions = (self.pods.iter().flat_map(|pod| &pod.status.conditions))
+            .chain(self.nodes.iter().flat_map(|node| &node.status.conditions))
+            .chain(self.node_claims.iter().flat_map(|claim| &claim.status.conditions))
+            .chain(self.pools.iter().flat_map(|pool| &pool.status.conditions));
+        (self.metadata().map(|meta| meta.creation_timestamp))
+            .chain(conditions.map(|condition| condition.last_transition_time))
+            .chain(self.pods.iter().map(|pod| pod.status.start_time))
+            .chain(self.node_claims.iter().map(|claim| claim.status.last_pod_event_time))
+            .max()
+            .flatten()
+    }
+}

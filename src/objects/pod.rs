@@ -1,0 +1,195 @@
+//! Pods and their templates.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    ClaimTemplate, Condition, LabelSelector, Labels, List, Meta, Name, NodeSelector, NodeSelectorTerm, ResourceList,
+    Sym, Time, Toleration, record,
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum WhenUnsatisfiable {
+    #[default]
+    DoNotSchedule,
+    ScheduleAnyway,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum InclusionPolicy {
+    Honor,
+    Ignore,
+}
+
+record! {
+    pub struct Pod {
+        pub metadata: Meta,
+        pub spec: PodSpec,
+        pub status: PodStatus,
+    }
+
+    pub struct PodTemplate {
+        pub metadata: Meta,
+        pub spec: PodSpec,
+    }
+
+    pub struct PodSpec {
+        pub node_name: Sym,
+        pub containers: List<Container>,
+        pub init_containers: List<Container>,
+        pub resources: Option<Box<ResourceNeeds>>,
+        pub overhead: ResourceList,
+        pub node_selector: Labels,
+        pub affinity: Option<Box<Affinity>>,
+        pub tolerations: List<Toleration>,
+        pub topology_spread_constraints: List<SpreadConstraint>,
+        pub volumes: List<Volume>,
+        pub priority: Option<i32>,
+        pub priority_class_name: Sym,
+        pub preemption_policy: Sym,
+        pub runtime_class_name: Sym,
+        pub scheduler_name: Sym,
+        pub scheduling_gates: List<Named>,
+        pub resource_claims: List<Named>,
+        pub host_network: bool,
+        pub termination_grace_period_seconds: Option<u32>,
+    }
+
+    pub struct Named {
+        pub name: Sym,
+    }
+
+    pub struct Container {
+        pub image: Sym,
+        pub resources: ResourceNeeds,
+        pub ports: List<Port>,
+        pub restart_policy: Sym,
+    }
+
+    pub struct ResourceNeeds {
+        pub requests: ResourceList,
+        pub limits: ResourceList,
+    }
+
+    pub struct Port {
+        pub container_port: u16,
+        pub host_port: u16,
+        #[serde(rename = "hostIP")]
+        pub host_ip: Sym,
+        pub protocol: Sym,
+    }
+
+    pub struct Affinity {
+        pub node_affinity: Option<NodeAffinity>,
+        pub pod_affinity: Option<PodAffinity>,
+        pub pod_anti_affinity: Option<PodAffinity>,
+    }
+
+    pub struct NodeAffinity {
+        #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+        pub required: Option<NodeSelector>,
+        #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+        pub preferred: List<PreferredNodeTerm>,
+    }
+
+    pub struct PreferredNodeTerm {
+        pub weight: u8,
+        pub preference: NodeSelectorTerm,
+    }
+
+    pub struct PodAffinity {
+        #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+        pub required: List<PodAffinityTerm>,
+        #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+        pub preferred: List<PreferredPodTerm>,
+    }
+
+    pub struct PreferredPodTerm {
+        pub weight: u8,
+        pub pod_affinity_term: PodAffinityTerm,
+    }
+
+    pub struct PodAffinityTerm {
+        pub label_selector: Option<LabelSelector>,
+        pub namespaces: List<Sym>,
+        pub namespace_selector: Option<LabelSelector>,
+        pub topology_key: Sym,
+        pub match_label_keys: List<Sym>,
+        pub mismatch_label_keys: List<Sym>,
+    }
+
+    pub struct SpreadConstraint {
+        pub max_skew: u32,
+        pub topology_key: Sym,
+        pub when_unsatisfiable: WhenUnsatisfiable,
+        pub label_selector: Option<LabelSelector>,
+        pub min_domains: Option<u32>,
+        pub node_affinity_policy: Option<InclusionPolicy>,
+        pub node_taints_policy: Option<InclusionPolicy>,
+        pub match_label_keys: List<Sym>,
+    }
+
+    pub struct Volume {
+        pub name: Name,
+        pub persistent_volume_claim: Option<ClaimSource>,
+        pub ephemeral: Option<Box<EphemeralSource>>,
+        pub aws_elastic_block_store: Option<EbsSource>,
+        pub empty_dir: Option<Present>,
+        pub host_path: Option<Present>,
+    }
+
+    /// A section that matters only by being there.
+    pub struct Present {}
+
+    pub struct ClaimSource {
+        pub claim_name: Sym,
+    }
+
+    pub struct EphemeralSource {
+        pub volume_claim_template: ClaimTemplate,
+    }
+
+    pub struct EbsSource {
+        #[serde(rename = "volumeID")]
+        pub volume_id: Sym,
+    }
+
+    pub struct PodStatus {
+        pub phase: Sym,
+        pub start_time: Option<Time>,
+        pub nominated_node_name: Sym,
+        pub conditions: List<Condition>,
+        pub container_statuses: List<ContainerStatus>,
+    }
+
+    pub struct ContainerStatus {
+        pub restart_count: u32,
+    }
+}
+
+impl Pod {
+    pub fn is_finished(&self) -> bool {
+        self.status.phase == "Succeeded" || self.status.phase == "Failed"
+    }
+}
+
+impl PodSpec {
+    pub fn node_affinity(&self) -> Option<&NodeAffinity> {
+        self.affinity.as_ref()?.node_affinity.as_ref()
+    }
+
+    pub fn all_containers(&self) -> impl Iterator<Item = &Container> {
+        self.init_containers.iter().chain(&self.containers)
+    }
+}
+
+impl Container {
+    pub fn is_sidecar(&self) -> bool {
+        self.restart_policy == "Always"
+    }
+}
+
+impl Volume {
+    pub fn is_local(&self) -> bool {
+        self.empty_dir.is_some() || self.host_path.is_some()
+    }
+}

@@ -1,0 +1,166 @@
+//! The answer of `inspect`: the snapshot as understood.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::Answer;
+use super::text::{Page, amount, percent};
+use crate::cluster::{CapacityType, Phase, Price};
+use crate::input::{Loaded, counted};
+use crate::objects::{Sym, Time, keys};
+use crate::sim::journal::Size;
+use crate::sim::picture::{Picture, State};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Inspection {
+    now: Time,
+    kinds: BTreeMap<Sym, u64>,
+    unread_kinds: Vec<Sym>,
+    state: State,
+    finished_pods: usize,
+    capacity_types: BTreeMap<CapacityType, usize>,
+    /// NodePools and node groups.
+    pools: BTreeMap<Sym, Share>,
+    allocatable: Amounts,
+    requested: Amounts,
+    /// The constraints that are over their limit, the worst first.
+    skewed: Vec<Skewed>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Share {
+    nodes: usize,
+    cost_per_hour: Price,
+    /// Whether Karpenter adds and removes its nodes.
+    karpenter: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Amounts {
+    cpu_milli: i64,
+    memory_bytes: i64,
+    pods: i64,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Skewed {
+    workload: String,
+    skew: u32,
+    max_skew: u32,
+    hard: bool,
+    pods: BTreeMap<Sym, i32>,
+}
+
+impl From<Size> for Amounts {
+    fn from(size: Size) -> Self {
+        Self { cpu_milli: size.cpu, memory_bytes: size.memory, pods: size.pods }
+    }
+}
+
+impl Inspection {
+    pub fn of(loaded: &Loaded) -> Self {
+        let (simulation, mut picture) = (&loaded.simulation, Picture::new(loaded.simulation.start));
+        simulation.journal.iter().for_each(|entry| picture.apply(entry));
+        let mut pools: BTreeMap<_, _> = simulation
+            .cluster
+            .pools
+            .values()
+            .map(|pool| (pool.name, Share { karpenter: true, ..Share::default() }))
+            .collect();
+        let (mut capacity_types, mut allocatable, mut requested) = (BTreeMap::new(), Size::default(), Size::default());
+        for (_, node) in picture.live_nodes() {
+            *capacity_types.entry(node.facts.purchase.capacity_type).or_default() += 1;
+            let share = pools.entry(node.facts.owner.unwrap_or("(none)".into())).or_default();
+            (share.nodes, share.cost_per_hour) =
+                (share.nodes + 1, share.cost_per_hour + node.facts.purchase.price.unwrap_or_default());
+            allocatable.add(node.facts.allocatable, 1);
+            requested.add(node.requested, 1);
+        }
+        let broken = picture.skews.values().filter(|facts| facts.skew() > facts.limit);
+        let mut skewed: Vec<_> = broken
+            .map(|it| Skewed {
+                workload: it.declared_by.to_string(),
+                skew: it.skew(),
+                max_skew: it.limit,
+                hard: it.hard,
+                pods: it.pods.iter().copied().collect(),
+            })
+            .collect();
+        skewed.sort_by_key(|entry| std::cmp::Reverse(entry.skew));
+        Self {
+            now: simulation.start,
+            kinds: loaded.kinds.clone(),
+            unread_kinds: loaded.unread_kinds.clone(),
+            state: picture.state(simulation.start),
+            finished_pods: picture.pods.values().filter(|pod| pod.phase == Phase::Finished).count(),
+            capacity_types,
+            pools,
+            allocatable: allocatable.into(),
+            requested: requested.into(),
+            skewed,
+        }
+    }
+}
+
+impl Answer for Inspection {
+    fn render(&self, page: &mut Page) {
+        let (state, price) = (&self.state, self.state.cost_per_hour);
+        let bought: Vec<_> =
+            self.capacity_types.iter().map(|(kind, count)| format!("{count} {}", kind.name())).collect();
+        let bought = if bought.is_empty() { String::new() } else { format!(" ({})", bought.join(", ")) };
+        page.say(format_args!(
+            "At {}: {}{bought} at {price} an hour, {:.0} a month.",
+            self.now,
+            counted(state.nodes as usize, "node"),
+            price.monthly()
+        ));
+        let used = |name, requested, allocatable| {
+            format!(
+                "{} of {} ({})",
+                amount(name, requested),
+                amount(name, allocatable),
+                percent(requested, allocatable)
+            )
+        };
+        page.say(format_args!(
+            "Pods: {} running, {} pending, {} finished. Requested: CPU {}, memory {}.",
+            state.running_pods,
+            state.pending_pods,
+            self.finished_pods,
+            used(*keys::CPU, self.requested.cpu_milli, self.allocatable.cpu_milli),
+            used(*keys::MEMORY, self.requested.memory_bytes, self.allocatable.memory_bytes),
+        ));
+        let zones = state.zones.iter().map(|(name, it)| {
+            [name.to_string(), it.nodes.to_string(), it.pods.to_string(), it.cost_per_hour.to_string()]
+        });
+        page.table(["zone", ">nodes", ">running pods", ">cost/h"], zones);
+        let run_by = |share: &Share| if share.karpenter { "Karpenter" } else { "stay as they are" }.to_owned();
+        let pools = self
+            .pools
+            .iter()
+            .map(|(name, it)| [name.to_string(), it.nodes.to_string(), it.cost_per_hour.to_string(), run_by(it)]);
+        page.table(["pool or group", ">nodes", ">cost/h", "managed"], pools);
+        let skewed = self.skewed.iter().map(|it| {
+            let pods: Vec<_> = it.pods.values().map(i32::to_string).collect();
+            [
+                it.workload.clone(),
+                pods.join("/"),
+                it.skew.to_string(),
+                format!("{} ({})", it.max_skew, if it.hard { "hard" } else { "soft" }),
+            ]
+        });
+        page.table(["spread over its limit", ">pods by zone", ">skew", "limit"], skewed);
+        for (title, is_read) in [("Read", true), ("Counted and ignored", false)] {
+            let kinds = self.kinds.iter().filter(|(kind, _)| self.unread_kinds.contains(kind) != is_read);
+            let kinds: Vec<_> = kinds.map(|(kind, count)| format!("{count} {kind}")).collect();
+            if !kinds.is_empty() {
+                page.say(format_args!("{title}: {}.", kinds.join(", ")));
+            }
+        }
+    }
+}

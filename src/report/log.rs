@@ -1,0 +1,138 @@
+//! The decision log: the journal's decisions, with names and reasons.
+
+use std::io::Write;
+
+use serde::Serialize;
+
+use crate::cluster::{NodeId, PodId, Price};
+use crate::objects::{DisruptionReason, Span, Time};
+use crate::sim::journal::{Change, Entry, NodeCause, Origin, PodCause};
+use crate::sim::picture::{Picture, as_seconds};
+use crate::sim::replay::Observer;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Actor {
+    Scenario,
+    Workloads,
+    Scheduler,
+    Provisioner,
+    Disruption,
+    Descheduler,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Decision {
+    pub time: Time,
+    #[serde(serialize_with = "as_seconds")]
+    pub seconds: Span,
+    pub controller: Actor,
+    pub action: &'static str,
+    /// As `pod/NAMESPACE/NAME` and `node/NAME`.
+    pub objects: Vec<String>,
+    pub reason: String,
+    /// In the cost an hour, at this moment.
+    pub cost_change: Price,
+    /// Of a command, once it is through.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub saving: Option<Price>,
+}
+
+fn why_node_goes(cause: NodeCause) -> (Actor, String) {
+    match cause {
+        NodeCause::Disrupted(reason) => (Actor::Disruption, format!("{reason:?}")),
+        NodeCause::Deleted => (Actor::Scenario, "Deleted".into()),
+    }
+}
+
+fn why_pod_stops(cause: PodCause) -> (Actor, String) {
+    let for_node = |cause, how: &str| (why_node_goes(cause).0, format!("{}{how}", why_node_goes(cause).1));
+    match cause {
+        PodCause::ScaledDown | PodCause::RolledOut | PodCause::NodeEnded => (Actor::Workloads, format!("{cause:?}")),
+        PodCause::Deleted | PodCause::DemandEnded => (Actor::Scenario, format!("{cause:?}")),
+        PodCause::Preempted => (Actor::Scheduler, "Preempted".into()),
+        PodCause::Descheduled(strategy) => (Actor::Descheduler, format!("{strategy:?}")),
+        PodCause::Drained(cause) => for_node(cause, ""),
+        PodCause::Forced(cause) => for_node(cause, ", without regard to PDBs"),
+    }
+}
+
+impl Decision {
+    /// `None` for an entry that only follows from a decision. `picture` has taken the entry in.
+    pub fn of(entry: &Entry, picture: &Picture) -> Option<Self> {
+        let node = |id: &NodeId| format!("node/{}", picture.nodes[*id].facts.name);
+        let pod = |id: &PodId| {
+            [format!("pod/{}", picture.pod_name(*id))]
+                .into_iter()
+                .chain(picture.pods[*id].node.as_ref().map(node))
+                .collect()
+        };
+        let price = |id: &NodeId| picture.nodes[*id].facts.purchase.price.unwrap_or_default();
+        let (mut cost_change, mut saving) = (Price::ZERO, None);
+        let ((controller, reason), action, objects) = match &entry.change {
+            Change::Event(words) => ((Actor::Scenario, words.to_string()), "event", Vec::new()),
+            Change::PodBound(id, _) => {
+                ((Actor::Scheduler, "the highest score among the feasible nodes".into()), "bind", pod(id))
+            }
+            Change::PodUnschedulable(id) => {
+                ((Actor::Scheduler, "no node is feasible".into()), "unschedulable", pod(id))
+            }
+            Change::PodStopping(id, cause) => {
+                (why_pod_stops(*cause), if cause.is_eviction() { "evict" } else { "delete-pod" }, pod(id))
+            }
+            Change::NodeAdded(id, facts, origin) => {
+                let (actor, why) = match *origin {
+                    Origin::Snapshot => return None,
+                    Origin::Scenario => (Actor::Scenario, "applied".into()),
+                    Origin::Provisioned(pods) => {
+                        (Actor::Provisioner, format!("for {}", crate::input::counted(pods as usize, "pod")))
+                    }
+                    Origin::Replacement(reason) => (Actor::Disruption, replacing(reason)),
+                };
+                let (bought, none) = (facts.purchase, Default::default());
+                let (kind, zone) = (bought.instance_type.unwrap_or(none), bought.zone.unwrap_or(none));
+                cost_change = price(id);
+                ((actor, format!("{kind} {} in {zone}, {why}", bought.capacity_type.name())), "launch", vec![node(id)])
+            }
+            Change::NodeGone(id, cause) => {
+                cost_change = -price(id);
+                (why_node_goes(*cause), "terminate", vec![node(id)])
+            }
+            Change::Command(command) => {
+                saving = Some(command.saving);
+                let action = if command.replacements.is_empty() { "delete" } else { "replace" };
+                (why_node_goes(NodeCause::Disrupted(command.reason)), action, command.nodes.iter().map(node).collect())
+            }
+            Change::DrainBegun(id, cause) => (why_node_goes(*cause), "drain", vec![node(id)]),
+            _ => return None,
+        };
+        Some(Self {
+            time: entry.at,
+            seconds: entry.at - picture.start,
+            controller,
+            action,
+            objects,
+            reason,
+            cost_change,
+            saving,
+        })
+    }
+}
+
+fn replacing(reason: DisruptionReason) -> String {
+    format!("to replace what is {}", format!("{reason:?}").to_lowercase())
+}
+
+/// Writes JSON Lines.
+pub struct Log<W>(pub W);
+
+impl<W: Write> Observer for Log<W> {
+    fn entry(&mut self, entry: &Entry, picture: &Picture) -> anyhow::Result<()> {
+        if let Some(decision) = Decision::of(entry, picture) {
+            serde_json::to_writer(&mut self.0, &decision)?;
+            self.0.write_all(b"\n")?;
+        }
+        Ok(())
+    }
+}

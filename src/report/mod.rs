@@ -1,0 +1,37 @@
+//! Answers for people and for scripts: tables, JSON, CSV and the decision log.
+
+pub mod csv;
+pub mod explain_node;
+pub mod explain_pod;
+pub mod inspect;
+pub mod log;
+pub mod output;
+pub mod plans;
+pub mod run;
+pub mod text;
+pub mod words;
+
+use serde::Serialize;
+
+/// Its fields are the JSON answer.
+pub trait Answer: Serialize {
+    /// For a person.
+    fn render(&self, page: &mut text::Page);
+}
+
+/// Every answer comes with all that was missing, guessed or not modelled.
+#[derive(Serialize)]
+pub struct WithWarnings<'a, A> {
+    #[serde(flatten)]
+    pub answer: A,
+    pub warnings: &'a [String],
+}
+
+impl<A: Answer> WithWarnings<'_, A> {
+    pub fn to_text(&self) -> String {
+        let mut page = text::Page::default();
+        self.answer.render(&mut page);
+        page.list("Warnings and assumptions", self.warnings);
+        page.finish()
+    }
+}

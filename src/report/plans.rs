@@ -1,0 +1,214 @@
+//! The answers of `plan`: one decision of one controller.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::text::Page;
+use super::{Answer, words};
+use crate::cluster::{CapacityType, Cluster, NodeId, Price};
+use crate::controllers::disruption::Command;
+use crate::controllers::provisioner::{Destination, Launch};
+use crate::controllers::rebalancer::Strategy;
+use crate::input::{counted, some_of};
+use crate::objects::{DisruptionReason, Sym};
+use crate::sim::Simulation;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NewNode {
+    node_pool: Sym,
+    instance_type: Sym,
+    zone: Sym,
+    capacity_type: CapacityType,
+    price: Price,
+    pods: Vec<String>,
+}
+
+impl NewNode {
+    pub fn of(cluster: &Cluster, launch: &Launch) -> Self {
+        let market = &cluster.catalog.markets[launch.market];
+        Self {
+            node_pool: cluster.pools[launch.pool].name,
+            instance_type: cluster.catalog.types[launch.kind].name,
+            zone: market.zone,
+            capacity_type: market.capacity_type,
+            price: launch.price,
+            pods: launch.pods.iter().map(|&pod| cluster.pod_name(pod)).collect(),
+        }
+    }
+
+    pub fn all_of(cluster: &Cluster, command: Option<&Command>) -> Vec<Self> {
+        command.iter().flat_map(|command| &command.launches).map(|launch| Self::of(cluster, launch)).collect()
+    }
+
+    pub fn tabulate(nodes: &[Self], page: &mut Page) {
+        let rows = nodes.iter().map(|it| {
+            let [pool, kind, zone] = [it.node_pool, it.instance_type, it.zone].map(|name| name.to_string());
+            [pool, kind, zone, it.capacity_type.name().into(), it.price.to_string(), some_of(&it.pods)]
+        });
+        page.table(["pool", "type", "zone", "capacity", ">cost/h", "planned for"], rows);
+    }
+}
+
+impl std::fmt::Display for NewNode {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { node_pool, instance_type, zone, capacity_type, price, .. } = self;
+        write!(f, "a new {instance_type} ({}, {zone}, pool {node_pool}) at {price} an hour", capacity_type.name())
+    }
+}
+
+#[derive(Serialize)]
+pub struct ProvisionPlan {
+    launch: Vec<NewNode>,
+    unschedulable: BTreeMap<String, String>,
+    /// Pods that Karpenter expects on nodes that exist.
+    existing: BTreeMap<String, Sym>,
+}
+
+impl ProvisionPlan {
+    pub fn of(simulation: &mut Simulation) -> Self {
+        let plan = simulation.plan_provisioning(None);
+        let cluster = &simulation.cluster;
+        let on_existing = |&(pod, to)| {
+            if let Destination::Node(node) = to {
+                Some((cluster.pod_name(pod), cluster.nodes[node].name))
+            } else {
+                None
+            }
+        };
+        Self {
+            launch: plan.launches.iter().flatten().map(|launch| NewNode::of(cluster, launch)).collect(),
+            unschedulable: plan
+                .packing
+                .failed
+                .iter()
+                .map(|(pod, why)| (cluster.pod_name(*pod), words::failure(simulation, *pod, why)))
+                .collect(),
+            existing: plan.packing.placed.iter().filter_map(on_existing).collect(),
+        }
+    }
+}
+
+impl Answer for ProvisionPlan {
+    fn render(&self, page: &mut Page) {
+        let (price, pods): (Price, usize) =
+            (self.launch.iter().map(|it| it.price).sum(), self.launch.iter().map(|it| it.pods.len()).sum());
+        match (pods, self.unschedulable.len() + self.existing.len()) {
+            (0, 0) => page.say("Karpenter launches nothing: no pod waits for a node."),
+            (0, _) => page.say("Karpenter launches nothing."),
+            _ => page.say(format_args!(
+                "Karpenter launches {} at {price} an hour, for {}.",
+                counted(self.launch.len(), "node"),
+                counted(pods, "pod")
+            )),
+        }
+        NewNode::tabulate(&self.launch, page);
+        page.table(["pod", "fits on"], self.existing.iter().map(|(pod, node)| [pod.clone(), node.to_string()]));
+        page.table(["unschedulable", "why"], self.unschedulable.iter().map(|(pod, why)| [pod.clone(), why.clone()]));
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Action {
+    None,
+    Delete,
+    Replace,
+}
+
+#[derive(Serialize)]
+pub struct ConsolidationPlan {
+    action: Action,
+    reason: Option<DisruptionReason>,
+    nodes: Vec<Sym>,
+    launch: Vec<NewNode>,
+    saving: Price,
+    blocked: BTreeMap<Sym, String>,
+    /// Nodes that could go too, in a later command.
+    later: Vec<Sym>,
+}
+
+impl ConsolidationPlan {
+    pub fn of(simulation: &mut Simulation) -> Self {
+        let plan = simulation.plan_consolidation();
+        let (cluster, command) = (&simulation.cluster, plan.command.as_ref());
+        let name = |node: NodeId| cluster.nodes[node].name;
+        let (later, blocked): (Vec<_>, Vec<_>) = plan.others.iter().partition(|other| other.command().is_some());
+        Self {
+            action: command.map_or(Action::None, |command| {
+                if command.launches.is_empty() { Action::Delete } else { Action::Replace }
+            }),
+            reason: command.map(|command| command.method.reason()),
+            nodes: command.iter().flat_map(|command| &command.nodes).map(|&node| name(node)).collect(),
+            launch: NewNode::all_of(cluster, command),
+            saving: command.map(|command| command.saving(cluster)).unwrap_or_default(),
+            blocked: blocked
+                .iter()
+                .filter_map(|other| Some((name(other.node), words::obstacles(simulation, other).into_iter().next()?)))
+                .collect(),
+            later: later.iter().map(|other| name(other.node)).collect(),
+        }
+    }
+}
+
+impl Answer for ConsolidationPlan {
+    fn render(&self, page: &mut Page) {
+        match self.reason {
+            None => page.say("Karpenter disrupts no node now."),
+            Some(reason) => {
+                let (verb, nodes) = (
+                    if self.action == Action::Delete { "deletes" } else { "replaces" },
+                    counted(self.nodes.len(), "node"),
+                );
+                page.say(format_args!(
+                    "Karpenter next {verb} {nodes} as {reason:?}, which {}.",
+                    words::saving(self.saving)
+                ));
+            }
+        }
+        page.table(["node"], self.nodes.iter().map(|node| [node.to_string()]));
+        NewNode::tabulate(&self.launch, page);
+        if !self.later.is_empty() {
+            page.say(format_args!("{} more could each go in its stead: {}.", self.later.len(), some_of(&self.later)));
+        }
+        page.table(["stays", "why"], self.blocked.iter().map(|(node, why)| [node.to_string(), why.clone()]));
+    }
+}
+
+#[derive(Serialize)]
+pub struct RebalancePlan {
+    evict: Vec<Evicted>,
+}
+
+#[derive(Serialize)]
+struct Evicted {
+    pod: String,
+    node: Sym,
+    plugin: Strategy,
+}
+
+impl RebalancePlan {
+    pub fn of(simulation: &Simulation) -> Self {
+        let (cluster, evictions) = (&simulation.cluster, simulation.plan_rebalancing().into_iter());
+        Self {
+            evict: evictions
+                .map(|it| Evicted {
+                    pod: cluster.pod_name(it.pod),
+                    node: cluster.nodes[it.node].name,
+                    plugin: it.strategy,
+                })
+                .collect(),
+        }
+    }
+}
+
+impl Answer for RebalancePlan {
+    fn render(&self, page: &mut Page) {
+        page.say(format_args!("One pass of the descheduler evicts {}.", counted(self.evict.len(), "pod")));
+        page.table(
+            ["pod", "node", "plugin"],
+            self.evict.iter().map(|it| [it.pod.clone(), it.node.to_string(), format!("{:?}", it.plugin)]),
+        );
+    }
+}

@@ -1,0 +1,74 @@
+//! The answer of `run`.
+
+use serde::Serialize;
+
+use super::Answer;
+use super::text::Page;
+use crate::cluster::Cost;
+use crate::input::counted;
+use crate::sim::picture::{Churn, State};
+use crate::sim::replay::Outcome;
+
+/// A person is shown about this many rows of the series.
+const SHOWN_ROWS: usize = 12;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunAnswer<'a> {
+    total_cost: Cost,
+    #[serde(flatten)]
+    churn: Churn,
+    start: &'a State,
+    end: &'a State,
+    series: &'a [State],
+}
+
+impl<'a> From<&'a Outcome> for RunAnswer<'a> {
+    fn from(Outcome { start, end, series, churn, .. }: &'a Outcome) -> Self {
+        Self { total_cost: end.total_cost, churn: *churn, start, end, series }
+    }
+}
+
+impl Answer for RunAnswer<'_> {
+    fn render(&self, page: &mut Page) {
+        let (start, end, Churn { launches, terminations, evictions }) = (self.start, self.end, self.churn);
+        let (from, to) = (start.cost_per_hour, end.cost_per_hour);
+        page.say(format_args!(
+            "{} cost {}. The cost an hour went from {from} to {to}, which is {:.0} a month.",
+            end.elapsed,
+            self.total_cost,
+            to.monthly()
+        ));
+        let launched = counted(launches as usize, "node");
+        page.say(format_args!(
+            "{launched} launched, {terminations} terminated; {} evicted.",
+            counted(evictions as usize, "pod")
+        ));
+
+        let stride = (self.series.len() - 1).div_ceil(SHOWN_ROWS).max(1);
+        let later =
+            self.series.iter().enumerate().skip(1).filter(|(at, _)| at % stride == 0 || at + 1 == self.series.len());
+        let rows = [start].into_iter().chain(later.map(|row| row.1)).map(|row| {
+            let [nodes, running, pending] =
+                [row.nodes, row.running_pods, row.pending_pods].map(|count| count.to_string());
+            [
+                row.elapsed.to_string(),
+                row.cost_per_hour.to_string(),
+                row.total_cost.to_string(),
+                nodes,
+                running,
+                pending,
+                row.max_skew.to_string(),
+            ]
+        });
+        page.table([">time", ">cost/h", ">total", ">nodes", ">running", ">pending", ">max skew"], rows);
+
+        let zones = end.zones.iter().map(|(name, end)| {
+            let start = start.zones.get(name).copied().unwrap_or_default();
+            let (nodes, pods) =
+                (format!("{} -> {}", start.nodes, end.nodes), format!("{} -> {}", start.pods, end.pods));
+            [name.to_string(), nodes, pods, format!("{} -> {}", start.cost_per_hour, end.cost_per_hour)]
+        });
+        page.table(["zone", ">nodes", ">pods", ">cost/h"], zones);
+    }
+}

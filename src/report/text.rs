@@ -1,0 +1,85 @@
+//! Plain text: paragraphs, lists, tables and amounts.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use comfy_table::{CellAlignment, Table, presets};
+
+use crate::cluster::Resources;
+use crate::objects::{Sym, keys};
+
+/// A table shows this many rows; `--json` has all.
+const MOST_ROWS: usize = 40;
+
+/// Names come from users' files, and must not steer the terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    if text.contains(char::is_control) { text.chars().map(escape).collect::<String>().into() } else { text.into() }
+}
+
+/// `1.5` CPUs, `512Mi`, `15.2Gi`.
+pub fn amount(resource: Sym, amount: i64) -> String {
+    let is_bytes =
+        resource == *keys::MEMORY || resource == *keys::EPHEMERAL_STORAGE || resource.starts_with("hugepages");
+    match amount.max(0) {
+        milli if resource == *keys::CPU => Resources::quantity_of(resource, milli).to_string(),
+        bytes if is_bytes && bytes >= 1 << 30 => {
+            format!("{}Gi", (bytes as f64 / f64::from(1 << 30) * 10.0).round() / 10.0)
+        }
+        bytes if is_bytes && bytes >= 1 << 20 => format!("{}Mi", bytes >> 20),
+        count => count.to_string(),
+    }
+}
+
+pub fn percent(part: i64, whole: i64) -> String {
+    if whole > 0 { format!("{:.0}%", 100.0 * part as f64 / whole as f64) } else { "-".into() }
+}
+
+pub fn sentence(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().map(|first| format!("{}{}.", first.to_uppercase(), letters.as_str())).unwrap_or_default()
+}
+
+#[derive(Default)]
+pub struct Page {
+    blocks: Vec<String>,
+}
+
+impl Page {
+    pub fn say(&mut self, paragraph: impl Display) {
+        self.blocks.push(printable(&paragraph.to_string()).into_owned());
+    }
+
+    pub fn list(&mut self, title: &str, items: impl IntoIterator<Item = impl Display>) {
+        let lines: Vec<_> = items.into_iter().map(|item| format!("  - {}", printable(&item.to_string()))).collect();
+        if !lines.is_empty() {
+            self.blocks.push(format!("{title}:\n{}", lines.join("\n")));
+        }
+    }
+
+    /// A heading that begins with `>` is that of a column of figures.
+    pub fn table<const N: usize>(&mut self, headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+        let (mut table, mut rows) = (Table::new(), rows.into_iter());
+        table
+            .load_style(presets::NOTHING)
+            .set_header(headings.map(|heading| heading.trim_start_matches('>').to_uppercase()));
+        table.add_rows(rows.by_ref().take(MOST_ROWS).map(|row| row.map(|cell| printable(&cell).into_owned())));
+        for (column, heading) in table.column_iter_mut().zip(headings) {
+            column.set_padding((2, 0));
+            column.set_cell_alignment(if heading.starts_with('>') {
+                CellAlignment::Right
+            } else {
+                CellAlignment::Left
+            });
+        }
+        match rows.count() {
+            _ if table.is_empty() => {}
+            0 => self.blocks.push(table.trim_fmt()),
+            more => self.blocks.push(format!("{}\n  ... and {more} more; --json lists all", table.trim_fmt())),
+        }
+    }
+
+    pub fn finish(self) -> String {
+        self.blocks.join("\n\n") + "\n"
+    }
+}

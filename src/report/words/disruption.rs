@@ -1,0 +1,195 @@
+//! What holds a node.
+
+use super::provisioning::{failure, refusal, shut_out};
+use crate::cluster::{Cluster, Departure, Drift, NodeId, Owner, PdbId, PdbRefusal, PodId, Price};
+use crate::controllers::disruption::{
+    Assessment, BALANCED_THRESHOLD, Hold, SPOT_TYPES_NEEDED, Setback, tightest_budget,
+};
+use crate::controllers::provisioner::{Destination, Packing};
+use crate::input::counted;
+use crate::objects::{DisruptionReason, Time};
+use crate::report::text::percent;
+use crate::sim::Simulation;
+
+pub fn saving(saving: Price) -> String {
+    if saving >= Price::ZERO { format!("saves {saving} an hour") } else { format!("costs {} more an hour", -saving) }
+}
+
+/// What it is and how full, in a sentence or two.
+pub fn node(cluster: &Cluster, id: NodeId) -> String {
+    let (node, unknown) = (&cluster.nodes[id], "unknown".into());
+    let (bought, requested) = (node.purchase, &node.usage.requested);
+    let drift = cluster
+        .drift_of(id)
+        .filter(|_| node.lease.as_ref().is_some_and(|lease| lease.drifted_since.is_some()))
+        .map(|drift| match drift {
+            Drift::Requirement(key) => format!(" It has drifted: its {key} no longer meets the pool's requirements."),
+            Drift::Template => " It has drifted: the pool's template has changed.".into(),
+            Drift::OfferingGone => " It has drifted: the catalog no longer has its offering.".into(),
+            Drift::Provider => " Its NodeClaim is marked as drifted.".into(),
+        });
+    format!(
+        "It is {}, {}, in {}, {}; its {} request {} of its CPU and {} of its memory.{}",
+        bought.instance_type.map_or("of an unknown type".into(), |kind| format!("of type {kind}")),
+        bought.capacity_type.name(),
+        bought.zone.unwrap_or(unknown),
+        bought.price.map_or("unpriced".into(), |price| format!("at {price} an hour")),
+        counted(node.usage.pods.len(), "pod"),
+        percent(requested.cpu, node.allocatable.cpu),
+        percent(requested.memory, node.allocatable.memory),
+        drift.unwrap_or_default(),
+    )
+}
+
+/// All that keeps the node, the most lasting first; nothing if it can go.
+pub fn obstacles(simulation: &Simulation, assessment: &Assessment) -> Vec<String> {
+    let passes = |hold: &Hold| matches!(hold, Hold::Unsettled(_) | Hold::Nominated(_) | Hold::Budget(_));
+    let (passing, lasting): (Vec<Hold>, Vec<Hold>) = assessment.holds.iter().partition(|hold| passes(hold));
+    let is_karpenters = !matches!(lasting.first(), Some(Hold::Unmanaged | Hold::NoClaim | Hold::StaticPool));
+    let trial = assessment.outcome.as_ref().zip(assessment.packing.as_ref()).filter(|_| is_karpenters);
+    let failed = trial
+        .and_then(|(outcome, packing)| Some(setback(simulation, assessment.node, packing, outcome.as_ref().err()?)));
+    let in_words = |holds: Vec<Hold>| holds.into_iter().map(|why| hold(simulation, assessment.node, why));
+    in_words(lasting).chain(failed).chain(in_words(passing)).collect()
+}
+
+fn hold(simulation: &Simulation, id: NodeId, hold: Hold) -> String {
+    let (cluster, node) = (&simulation.cluster, &simulation.cluster.nodes[id]);
+    let (pool, legacy) =
+        (cluster.owner_name(id).unwrap_or_default(), simulation.settings.karpenter.rules().legacy_annotations);
+    let from_now = |time: Time| (time - simulation.now).rough().max(crate::objects::Span::seconds(1));
+    match hold {
+        Hold::Unmanaged if node.owner == Owner::Nobody => "no NodePool owns it, so Karpenter leaves it alone".into(),
+        Hold::Unmanaged => {
+            format!("it belongs to {pool}, which is not a NodePool of this cluster, so Karpenter leaves it alone")
+        }
+        Hold::NoClaim => "it has no NodeClaim, so Karpenter leaves it alone".into(),
+        Hold::StaticPool => format!("pool {pool} has a fixed number of nodes"),
+        Hold::Starting => "it is still starting".into(),
+        Hold::Leaving if node.departure == Departure::Marked => {
+            "it is already on its way out, and waits for its replacement to start".into()
+        }
+        Hold::Leaving => "it is already being drained".into(),
+        Hold::Nominated(until) => {
+            format!("Karpenter expects pods on it, and leaves it alone for another {}", from_now(until))
+        }
+        Hold::NodeAnnotation => {
+            format!("it has the annotation karpenter.sh/do-not-{}", if legacy { "consolidate" } else { "disrupt" })
+        }
+        Hold::PodAnnotation(pod, until) => {
+            let lasting =
+                if until == Time::NEVER { String::new() } else { format!(", for another {}", from_now(until)) };
+            format!(
+                "pod {} has the annotation karpenter.sh/do-not-{}{lasting}",
+                cluster.pod_name(pod),
+                if legacy { "evict" } else { "disrupt" }
+            )
+        }
+        Hold::Pdb(pod, PdbRefusal::Exhausted(pdb)) => exhausted(cluster, pod, pdb),
+        Hold::Pdb(pod, PdbRefusal::Overlapping(one, other)) => {
+            format!(
+                "pod {} is under two PDBs, {} and {}, so it can never be evicted",
+                cluster.pod_name(pod),
+                cluster.pdb_name(one),
+                cluster.pdb_name(other)
+            )
+        }
+        Hold::ConsolidationOff => "consolidation is off (karpenter.consolidation)".into(),
+        Hold::NeverConsolidates => format!("pool {pool} has consolidateAfter: Never"),
+        Hold::Unsettled(until) => {
+            let wait = node.pool().and_then(|pool| cluster.pools[pool].consolidate_after()).unwrap_or_default();
+            format!(
+                "its pods changed lately, and pool {pool} waits {wait} after that (consolidateAfter): {} to go",
+                from_now(until)
+            )
+        }
+        Hold::OnlyWhenEmpty => {
+            format!("pool {pool} removes nodes only when they are empty (consolidationPolicy: WhenEmpty)")
+        }
+        Hold::Budget(reason) => budget(simulation, id, reason),
+    }
+}
+
+fn exhausted(cluster: &Cluster, pod: PodId, pdb: PdbId) -> String {
+    let (spec, status) = (&cluster.pdbs[pdb].spec, cluster.pdb_status(pdb));
+    let terms = spec
+        .max_unavailable
+        .map(|it| format!("maxUnavailable {it}"))
+        .or(spec.min_available.map(|it| format!("minAvailable {it}")));
+    format!(
+        "pod {} cannot be evicted, as PDB {} allows no disruption ({}: {} healthy, {} needed)",
+        cluster.pod_name(pod),
+        cluster.pdb_name(pdb),
+        terms.unwrap_or("no terms".into()),
+        status.current_healthy,
+        status.desired_healthy,
+    )
+}
+
+fn budget(simulation: &Simulation, id: NodeId, reason: DisruptionReason) -> String {
+    let cluster = &simulation.cluster;
+    let of_pool = |pool| Some((&cluster.pools[pool], tightest_budget(cluster, pool, reason, simulation.now)?));
+    let Some((pool, (budget, nodes))) = cluster.nodes[id].pool().and_then(of_pool) else { return String::new() };
+    let window =
+        budget.schedule.as_ref().zip(budget.duration).map(|(cron, lasts)| format!(" from \"{cron}\" for {lasts}"));
+    format!(
+        "the budget of pool {} for {reason:?} nodes is used up: {}{} allows {nodes} of its {}, and {} are leaving or not ready",
+        pool.name,
+        budget.size(),
+        window.unwrap_or_default(),
+        pool.totals.initialized,
+        pool.totals.disrupting,
+    )
+}
+
+fn setback(simulation: &Simulation, id: NodeId, packing: &Packing, setback: &Setback) -> String {
+    let (cluster, price) = (&simulation.cluster, simulation.cluster.nodes[id].price());
+    let no_other_node = |pod: PodId| match packing.shut_out.get(&pod) {
+        Some(refusals) => {
+            format!("pod {} fits on no other node ({})", cluster.pod_name(pod), shut_out(simulation, pod, refusals))
+        }
+        None => format!("pod {} fits on no other node", cluster.pod_name(pod)),
+    };
+    let on_new_nodes =
+        || packing.placed.iter().filter(|placed| matches!(placed.1, Destination::Planned(_))).map(|placed| placed.0);
+    let first = on_new_nodes().min_by_key(|&pod| cluster.pods[pod].node != Some(id));
+    let and_so = |rest: String| first.map_or(rest.clone(), |pod| format!("{}, and {rest}", no_other_node(pod)));
+    match setback {
+        Setback::Stranded(pod) => {
+            let why = packing
+                .failed
+                .iter()
+                .find(|failed| failed.0 == *pod)
+                .map(|failed| failure(simulation, *pod, &failed.1));
+            format!("{}, nor on a new one: {}", no_other_node(*pod), why.unwrap_or_default())
+        }
+        Setback::LandsOnStartingNode(pod, node) => {
+            format!("pod {} would go to {}, which is still starting", cluster.pod_name(*pod), cluster.nodes[*node].name)
+        }
+        Setback::SeveralNodesNeeded(count) => {
+            and_so(format!("{count} new nodes would be needed, where Karpenter launches one at most"))
+        }
+        Setback::Unpriced => and_so("without a price for the node no replacement can be called cheaper".into()),
+        Setback::NothingCheaper(Some((kind, nearest))) => {
+            let (kind, pods) = (cluster.catalog.types[*kind].name, counted(on_new_nodes().count(), "pod"));
+            and_so(format!(
+                "the cheapest new node for the {pods} left over, {kind} at {nearest} an hour, is not below its own {price}"
+            ))
+        }
+        Setback::NothingCheaper(None) => and_so(format!("no new node is cheaper than its own {price} an hour")),
+        Setback::TooFewValues(why) => and_so(format!(
+            "among the cheaper types {}",
+            first.map(|pod| refusal(simulation, pod, None, *why)).unwrap_or_default()
+        )),
+        Setback::SpotToSpotOff => {
+            and_so("replacing a spot node by spot is off (karpenter.spotToSpotConsolidation)".into())
+        }
+        Setback::TooFewSpotTypes(found) => and_so(format!(
+            "to replace spot by spot {SPOT_TYPES_NEEDED} cheaper types are needed, and {found} {} found",
+            if *found == 1 { "was" } else { "were" }
+        )),
+        Setback::NotWorthIt(score) => {
+            format!("the Balanced policy scores the move {score:.2}, and needs {BALANCED_THRESHOLD}")
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! Reasons are data until someone asks. Here they become words, with names and figures.
+
+mod disruption;
+mod provisioning;
+mod scheduling;
+
+pub use disruption::{node, obstacles, saving};
+pub use provisioning::{failure, shut_out};
+pub use scheduling::rejection;
+
+use crate::cluster::{ClaimId, Cluster};
+use crate::objects::{Sym, keys};
+
+/// "zone" for the zone's label, "node" for the hostname's, and any other key as it is.
+fn domain(key: Sym) -> &'static str {
+    match keys::successor(key) {
+        key if key == *keys::ZONE => "zone",
+        key if key == *keys::HOSTNAME => "node",
+        key => key.as_str(),
+    }
+}
+
+/// A claim, and where its volume is.
+fn volume(cluster: &Cluster, claim: ClaimId) -> String {
+    let zones: Vec<_> = cluster.storage.zones_of(claim).into_iter().map(Sym::as_str).collect();
+    let place =
+        if zones.is_empty() { "is tied to other nodes".into() } else { format!("is in {}", zones.join(" or ")) };
+    format!("the volume of claim {} {place}", cluster.claim_name(claim))
+}

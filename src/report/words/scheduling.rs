@@ -1,0 +1,84 @@
+//! Why kube-scheduler rejects a node.
+
+use super::{domain, volume};
+use crate::cluster::{Cluster, NodeId, PodId};
+use crate::controllers::scheduler::Rejection;
+use crate::objects::{Expression, keys};
+use crate::report::text::amount;
+
+pub fn rejection(cluster: &Cluster, pod: PodId, node: NodeId, why: Rejection) -> String {
+    let (shape, key) = (cluster.shape_of(pod), |axis| cluster.topology.axes[axis].key);
+    let here = |axis| match cluster.topology.axes[axis].value_at(node) {
+        Some(value) if key(axis) != *keys::HOSTNAME => format!("{} {value}", domain(key(axis))),
+        _ => format!("this {}", domain(key(axis))),
+    };
+    match why {
+        Rejection::Gated => "the pod has scheduling gates".into(),
+        Rejection::Cordoned => "the node is cordoned".into(),
+        Rejection::Taint => {
+            let mut taints = cluster.class_of(node).taints.iter();
+            let taint = taints.find(|taint| taint.is_hard() && !taint.is_tolerated_by(&shape.spec().tolerations));
+            format!("the pod does not tolerate the taint {}", taint.copied().unwrap_or_default())
+        }
+        Rejection::Affinity => unmet_affinity(cluster, pod, node),
+        Rejection::Port(port) => format!("host port {}/{} is taken", port.port, port.protocol),
+        Rejection::Resource(name) => {
+            match (cluster.nodes[node].allocatable.get(name), cluster.nodes[node].free().get(name)) {
+                (most, _) if name == *keys::PODS => format!("the node holds its most pods, {most}"),
+                (0, _) => {
+                    format!("the pod needs {} {name}, and the node has none", amount(name, shape.requests.get(name)))
+                }
+                (_, free) => format!(
+                    "the pod needs {} {name}, and {} is free",
+                    amount(name, shape.requests.get(name)),
+                    amount(name, free)
+                ),
+            }
+        }
+        Rejection::MissingClaim(claim) => format!("claim {} does not exist", cluster.claim_name(claim)),
+        Rejection::DiskInUse => "a pod on the node uses the same EBS volume".into(),
+        Rejection::ClaimInUse(claim) => {
+            format!("another pod uses the ReadWriteOncePod claim {}", cluster.claim_name(claim))
+        }
+        Rejection::AttachLimit(driver) => {
+            let limit = cluster.nodes[node]
+                .storage
+                .attach_limits
+                .iter()
+                .find(|limit| limit.0 == driver)
+                .map_or(0, |limit| limit.1);
+            format!("the node would pass its limit of {limit} volumes of {driver}")
+        }
+        Rejection::UnusableClaim(claim) => {
+            format!("claim {} is not bound, and does not wait for a pod to be placed", cluster.claim_name(claim))
+        }
+        Rejection::VolumeElsewhere(claim) | Rejection::VolumeZone(claim) => volume(cluster, claim),
+        Rejection::NoVolume(claim) => {
+            format!("no volume for claim {} exists or can be made here", cluster.claim_name(claim))
+        }
+        Rejection::MissingVolume(claim) => format!("the volume of claim {} does not exist", cluster.claim_name(claim)),
+        Rejection::MissingKey(axis) => format!("the node lacks the label {}, over which the pod is spread", key(axis)),
+        Rejection::Skew { axis, skew, limit } => {
+            format!("in {} the skew would be {skew}, and maxSkew is {limit}", here(axis))
+        }
+        Rejection::PodAffinity(axis) => format!("{} has no pod that the pod's affinity asks for", here(axis)),
+        Rejection::AntiAffinity(axis) => format!("{} has a pod that the pod's anti-affinity avoids", here(axis)),
+        Rejection::Repelled(axis) => format!("{} has a pod whose anti-affinity keeps this one away", here(axis)),
+        Rejection::Cap(cap) => format!("the node has {cap} of the workload's pods, which is its max_per_node"),
+    }
+}
+
+fn unmet_affinity(cluster: &Cluster, pod: PodId, node: NodeId) -> String {
+    let placement = &cluster.placements[cluster.shape_of(pod).placement];
+    let selector = placement.node_selector.iter().map(|(key, value)| Expression::equals(key, value));
+    let first_term = placement.required().into_iter().flat_map(|required| required.node_selector_terms.first());
+    let mut needs = selector.chain(first_term.flat_map(|term| term.match_expressions.iter().cloned()));
+    match needs.find(|need| !need.admits(cluster.label(node, need.key))) {
+        Some(need) => {
+            let has =
+                cluster.label(node, need.key).map_or("no such label".into(), |value| format!("{}={value}", need.key));
+            format!("the pod requires {need}, and the node has {has}")
+        }
+        None => "the pod's node affinity does not name this node".into(),
+    }
+}

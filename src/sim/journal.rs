@@ -1,0 +1,153 @@
+//! Every change, with its time and cause. Series, logs and screens derive from these and from nothing else.
+
+use std::sync::Arc;
+
+use crate::cluster::{ClassId, Departure, NodeId, Phase, PodId, Price, Purchase, Role, Stage, WorkloadId};
+use crate::controllers::rebalancer::Strategy;
+use crate::objects::{DisruptionReason, Name, Sym, Time};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub at: Time,
+    pub change: Change,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    NodeAdded(NodeId, Arc<NodeFacts>, Origin),
+    NodeChanged(NodeId, NodeStatus),
+    DrainBegun(NodeId, NodeCause),
+    NodeGone(NodeId, NodeCause),
+    PodAdded(PodId, Arc<PodFacts>),
+    PodUnschedulable(PodId),
+    PodBound(PodId, NodeId),
+    PodStarted(PodId),
+    /// An unbound pod is gone at once.
+    PodStopping(PodId, PodCause),
+    PodGone(PodId),
+    /// The counts of one zonal spread constraint; `None` once no pod declares it.
+    Skew(usize, Option<Arc<SkewFacts>>),
+    Command(Arc<CommandFacts>),
+    /// A scenario's event, in words.
+    Event(Arc<str>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Snapshot,
+    Scenario,
+    /// Launched for this many pods that wait for a place.
+    Provisioned(u32),
+    Replacement(DisruptionReason),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum NodeCause {
+    Disrupted(DisruptionReason),
+    /// By the scenario, or before the snapshot was taken.
+    Deleted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PodCause {
+    ScaledDown,
+    RolledOut,
+    Deleted,
+    DemandEnded,
+    Preempted,
+    Descheduled(Strategy),
+    Drained(NodeCause),
+    /// Its node's `terminationGracePeriod` ran out.
+    Forced(NodeCause),
+    /// It stayed through the drain.
+    NodeEnded,
+}
+
+impl PodCause {
+    pub fn is_eviction(self) -> bool {
+        matches!(self, Self::Preempted | Self::Descheduled(_) | Self::Drained(_) | Self::Forced(_))
+    }
+}
+
+/// CPU in millicores, memory in bytes, and pod slots.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Size {
+    pub cpu: i64,
+    pub memory: i64,
+    pub pods: i64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct NodeFacts {
+    pub name: Sym,
+    /// Its pool or node group.
+    pub owner: Option<Sym>,
+    pub purchase: Purchase,
+    pub allocatable: Size,
+    pub status: NodeStatus,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NodeStatus {
+    pub stage: Stage,
+    pub departure: Departure,
+    pub ready: bool,
+    pub class: ClassId,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PodFacts {
+    pub namespace: Sym,
+    pub name: Name,
+    pub workload: Option<WorkloadId>,
+    pub role: Role,
+    pub requests: Size,
+    pub node: Option<NodeId>,
+    pub phase: Phase,
+    pub ready: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SkewFacts {
+    /// The workload, or else the pod, that first declared the constraint.
+    pub declared_by: Arc<str>,
+    pub limit: u32,
+    pub hard: bool,
+    /// By the zone's name.
+    pub pods: Vec<(Sym, i32)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CommandFacts {
+    pub reason: DisruptionReason,
+    pub nodes: Vec<NodeId>,
+    pub replacements: Vec<NodeId>,
+    pub saving: Price,
+}
+
+impl From<&crate::cluster::Resources> for Size {
+    fn from(resources: &crate::cluster::Resources) -> Self {
+        Self { cpu: resources.cpu, memory: resources.memory, pods: resources.pods }
+    }
+}
+
+impl Size {
+    pub fn add(&mut self, other: Self, sign: i64) {
+        self.cpu = self.cpu.saturating_add(sign * other.cpu);
+        self.memory = self.memory.saturating_add(sign * other.memory);
+        self.pods = self.pods.saturating_add(sign * other.pods);
+    }
+}
+
+impl From<&crate::cluster::Node> for NodeStatus {
+    fn from(node: &crate::cluster::Node) -> Self {
+        Self { stage: node.stage, departure: node.departure, ready: node.ready, class: node.class }
+    }
+}
+
+impl SkewFacts {
+    pub fn skew(&self) -> u32 {
+        let counts = || self.pods.iter().map(|zone| zone.1);
+        (counts().max().unwrap_or(0) - counts().min().unwrap_or(0)) as u32
+    }
+}

@@ -1,0 +1,191 @@
+//! The cluster as the journal tells it, and the ledger of what it has cost. It simulates nothing.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+
+use super::journal::{Change, Entry, NodeFacts, NodeStatus, Origin, PodFacts, Size, SkewFacts};
+use crate::cluster::{Cost, NodeId, Phase, PodId, Price, Table};
+use crate::objects::{Span, Sym, Time};
+
+/// Where nodes without a zone label are counted.
+pub const NO_ZONE: &str = "unknown";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ZoneState {
+    pub nodes: i64,
+    /// Running ones.
+    pub pods: i64,
+    pub cost_per_hour: Price,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct State {
+    #[serde(rename = "seconds", serialize_with = "as_seconds")]
+    pub elapsed: Span,
+    pub cost_per_hour: Price,
+    /// Since the beginning.
+    pub total_cost: Cost,
+    pub nodes: i64,
+    pub running_pods: i64,
+    pub pending_pods: i64,
+    pub max_skew: u32,
+    pub unpriced_nodes: i64,
+    pub zones: BTreeMap<Sym, ZoneState>,
+}
+
+pub fn as_seconds<S: Serializer>(span: &Span, serializer: S) -> Result<S::Ok, S::Error> {
+    match *span == span.rough() {
+        true => serializer.serialize_i64(span.as_micros() / 1_000_000),
+        false => serializer.serialize_f64(span.as_seconds_f64()),
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Churn {
+    pub launches: u64,
+    pub terminations: u64,
+    pub evictions: u64,
+}
+
+/// Also the node's entry in the ledger: its price from `since` until `until`.
+#[derive(Clone, Debug)]
+pub struct NodeView {
+    pub facts: Arc<NodeFacts>,
+    pub status: NodeStatus,
+    pub requested: Size,
+    pub since: Time,
+    pub until: Option<Time>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PodView {
+    pub facts: Arc<PodFacts>,
+    pub node: Option<NodeId>,
+    pub phase: Phase,
+}
+
+#[derive(Clone, Debug)]
+pub struct Picture {
+    pub start: Time,
+    pub nodes: Table<NodeId, NodeView>,
+    pub pods: Table<PodId, PodView>,
+    pub skews: BTreeMap<usize, Arc<SkewFacts>>,
+    pub churn: Churn,
+    /// As of the last change to a node.
+    state: State,
+    /// How many constraints have each skew.
+    skew_counts: BTreeMap<u32, u32>,
+}
+
+impl NodeView {
+    pub fn zone(&self) -> Sym {
+        self.facts.purchase.zone.unwrap_or_else(|| Sym::new(NO_ZONE))
+    }
+}
+
+impl Picture {
+    pub fn new(start: Time) -> Self {
+        let (nodes, pods, skews, churn, state, skew_counts) = Default::default();
+        Self { start, nodes, pods, skews, churn, state, skew_counts }
+    }
+
+    /// For any moment from the last entry on.
+    pub fn state(&self, at: Time) -> State {
+        let max_skew = self.skew_counts.last_key_value().map_or(0, |entry| *entry.0);
+        State { elapsed: at - self.start, total_cost: self.total_cost(at), max_skew, ..self.state.clone() }
+    }
+
+    pub fn total_cost(&self, at: Time) -> Cost {
+        self.state.total_cost + self.state.cost_per_hour * (at - (self.start + self.state.elapsed))
+    }
+
+    pub fn live_nodes(&self) -> impl Iterator<Item = (NodeId, &NodeView)> {
+        self.nodes.iter().filter(|(_, node)| node.until.is_none())
+    }
+
+    pub fn pod_name(&self, pod: PodId) -> String {
+        let facts = &self.pods[pod].facts;
+        format!("{}/{}", facts.namespace, facts.name)
+    }
+
+    pub fn apply(&mut self, Entry { at, change }: &Entry) {
+        match change {
+            Change::NodeAdded(id, facts, origin) => {
+                self.nodes.push(NodeView {
+                    facts: facts.clone(),
+                    status: facts.status,
+                    requested: Size::default(),
+                    since: *at,
+                    until: None,
+                });
+                self.churn.launches += u64::from(*origin != Origin::Snapshot);
+                self.count_node(*id, *at, 1);
+            }
+            Change::NodeChanged(id, status) => self.nodes[*id].status = *status,
+            Change::NodeGone(id, _) => {
+                self.nodes[*id].until = Some(*at);
+                self.churn.terminations += 1;
+                self.count_node(*id, *at, -1);
+            }
+            Change::PodAdded(id, facts) => {
+                self.pods.push(PodView { facts: facts.clone(), node: facts.node, phase: facts.phase });
+                self.count_pod(*id, 1);
+            }
+            Change::PodBound(id, node) => self.change_pod(*id, |pod| pod.node = Some(*node)),
+            Change::PodStarted(id) => self.change_pod(*id, |pod| pod.phase = Phase::Running),
+            Change::PodStopping(id, cause) => {
+                self.churn.evictions += u64::from(cause.is_eviction());
+                self.change_pod(*id, |pod| pod.phase = Phase::Terminating);
+            }
+            Change::PodGone(id) => self.change_pod(*id, |pod| pod.phase = Phase::Gone),
+            Change::Skew(id, facts) => self.set_skew(*id, facts.clone()),
+            Change::PodUnschedulable(_) | Change::DrainBegun(..) | Change::Command(_) | Change::Event(_) => {}
+        }
+    }
+
+    fn count_node(&mut self, id: NodeId, at: Time, sign: i64) {
+        (self.state.total_cost, self.state.elapsed) = (self.total_cost(at), at - self.start);
+        let (node, state) = (&self.nodes[id], &mut self.state);
+        let price = node.facts.purchase.price.map(|price| if sign > 0 { price } else { -price });
+        let zone = state.zones.entry(node.zone()).or_default();
+        (state.nodes, zone.nodes) = (state.nodes + sign, zone.nodes + sign);
+        state.unpriced_nodes += sign * i64::from(price.is_none());
+        state.cost_per_hour += price.unwrap_or_default();
+        zone.cost_per_hour += price.unwrap_or_default();
+    }
+
+    fn change_pod(&mut self, id: PodId, change: impl FnOnce(&mut PodView)) {
+        self.count_pod(id, -1);
+        change(&mut self.pods[id]);
+        self.count_pod(id, 1);
+    }
+
+    fn count_pod(&mut self, id: PodId, sign: i64) {
+        let pod = &self.pods[id];
+        self.state.pending_pods += sign * i64::from(pod.phase == Phase::Pending);
+        let Some(node) = pod.node.filter(|_| !matches!(pod.phase, Phase::Finished | Phase::Gone)) else { return };
+        self.nodes[node].requested.add(pod.facts.requests, sign);
+        if pod.phase == Phase::Running {
+            self.state.running_pods += sign;
+            self.state.zones.entry(self.nodes[node].zone()).or_default().pods += sign;
+        }
+    }
+
+    fn set_skew(&mut self, id: usize, facts: Option<Arc<SkewFacts>>) {
+        if let Some(skew) = self.skews.remove(&id).map(|before| before.skew()) {
+            let count = self.skew_counts.entry(skew).or_default();
+            *count -= 1;
+            if *count == 0 {
+                self.skew_counts.remove(&skew);
+            }
+        }
+        if let Some(facts) = facts {
+            *self.skew_counts.entry(facts.skew()).or_default() += 1;
+            self.skews.insert(id, facts);
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Asks one controller what it would do now. The same code decides in a replay.
+
+use super::Simulation;
+use crate::cluster::{NodeId, Phase, PodId, Requirements};
+use crate::controllers::disruption::{Assessment, Command};
+use crate::controllers::provisioner::{Launch, Packing, Request};
+use crate::controllers::rebalancer::{self, Eviction};
+use crate::controllers::scheduler::Review;
+
+pub struct Provisioning {
+    pub packing: Packing,
+    /// For each planned node.
+    pub launches: Vec<Option<Launch>>,
+}
+
+pub struct Consolidation {
+    pub command: Option<Command>,
+    /// Of every node outside the command.
+    pub others: Vec<Assessment>,
+}
+
+impl Simulation {
+    /// Takes a pod off its node, if it has one, to ask where it would go. The replay cannot go on afterwards.
+    pub fn suppose_pending(&mut self, pod: PodId) {
+        self.cluster.change_pod(pod, |pod| (pod.node, pod.phase, pod.unschedulable) = (None, Phase::Pending, true));
+    }
+
+    pub fn review_pod(&self, pod: PodId) -> Review {
+        self.scheduler.review(&self.cluster, pod)
+    }
+
+    /// With `explained`, it notes why existing nodes refuse that pod.
+    pub fn plan_provisioning(&mut self, explained: Option<PodId>) -> Provisioning {
+        let is_explained = |pod| Some(pod) == explained;
+        let packing =
+            self.planner.pack(&self.cluster, &Request { explains: Some(&is_explained), ..Request::default() });
+        let launches = packing.planned.iter().map(|planned| self.planner.launch(&self.cluster, planned)).collect();
+        Provisioning { packing, launches }
+    }
+
+    /// What a pod that Karpenter has looked at requires of a node, without its preferences.
+    pub fn requirements_of(&self, pod: PodId) -> Option<&Requirements> {
+        self.planner.bare_requirements(self.cluster.pods[pod].shape)
+    }
+
+    pub fn plan_consolidation(&mut self) -> Consolidation {
+        self.nominate_as_provisioning_would();
+        let command = self.disruptor.next_command(&self.cluster, &mut self.planner, self.now);
+        let others = self
+            .cluster
+            .live_nodes()
+            .map(|(id, _)| id)
+            .filter(|id| command.as_ref().is_none_or(|it| !it.nodes.contains(id)));
+        let others =
+            others.map(|node| self.disruptor.assess(&self.cluster, &mut self.planner, node, self.now, false)).collect();
+        Consolidation { command, others }
+    }
+
+    pub fn assess_node(&mut self, node: NodeId) -> Assessment {
+        self.nominate_as_provisioning_would();
+        self.disruptor.assess(&self.cluster, &mut self.planner, node, self.now, true)
+    }
+
+    pub fn plan_rebalancing(&self) -> Vec<Eviction> {
+        self.policy.as_ref().map(|policy| rebalancer::pass(&self.cluster, policy, self.now)).unwrap_or_default()
+    }
+
+    /// A snapshot does not show nominations. Once a replay has begun, they are kept.
+    fn nominate_as_provisioning_would(&mut self) {
+        if self.unstarted.is_some() {
+            let packing = self.planner.pack(&self.cluster, &Request::default());
+            self.nominate(&packing.destinations());
+        }
+    }
+}
