@@ -16,6 +16,8 @@ mod input;
 mod objects;
 mod report;
 mod sim;
+#[cfg(test)]
+mod tests;
 mod tui;
 
 pub use api::{Error, Outcome, Replay, Sample};

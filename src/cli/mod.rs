@@ -129,6 +129,7 @@ fn run(options: Run) -> Result<()> {
     observers.extend(checker.as_mut().map(|checker| checker as &mut dyn Observer));
     let outcome = replay(&mut loaded.simulation, loaded.duration, loaded.step, &mut observers)?;
     drop(progress);
+    loaded.warnings.extend(checker.into_iter().flat_map(|checker| checker.inherited));
 
     csv.iter_mut().try_for_each(|file| report::csv::write(&outcome, file))?;
     csv.into_iter().chain(log.map(|log| log.0)).try_for_each(Output::commit)?;

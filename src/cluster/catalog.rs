@@ -91,10 +91,6 @@ impl TypeSet {
         self.0.contains(id.index())
     }
 
-    pub fn count(&self) -> usize {
-        self.0.count_ones(..)
-    }
-
     pub fn is_empty(&self) -> bool {
         self.0.is_clear()
     }

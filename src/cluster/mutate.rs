@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::order::{OrderKey, Room};
 use super::{
-    Axis, AxisId, Catalog, ClassId, Cluster, Count, DomainId, Node, NodeClass, NodeId, Phase, Pod, PodId, Query, Role,
+    Axis, AxisId, ClassId, Cluster, Count, DomainId, Node, NodeClass, NodeId, Phase, Pod, PodId, Query, Role,
     SelectionId, Stage,
 };
 use crate::objects::{Sym, Time};
@@ -19,11 +19,6 @@ impl Cluster {
     pub fn change_storage<T>(&mut self, change: impl FnOnce(&mut super::Storage) -> T) -> T {
         self.version += 1;
         change(&mut self.storage)
-    }
-
-    pub fn change_catalog(&mut self, change: impl FnOnce(&mut Catalog)) {
-        change(Arc::make_mut(&mut self.catalog));
-        self.reconfigured();
     }
 
     pub fn axis(&mut self, key: Sym) -> AxisId {

@@ -26,9 +26,6 @@ impl Room {
         (self.cpu >= need.cpu) & (self.memory >= need.memory) & (need.others & !self.others == 0)
     }
 
-    pub fn or(self, other: Self) -> Self {
-        Self { cpu: self.cpu.max(other.cpu), memory: self.memory.max(other.memory), others: self.others | other.others }
-    }
 }
 
 /// Initialised nodes first, then by name.

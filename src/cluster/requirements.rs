@@ -37,10 +37,6 @@ impl Requirement {
         (!self.complement).then_some(&self.values)
     }
 
-    pub fn single(&self) -> Option<Sym> {
-        self.listed().filter(|values| values.len() == 1).map(|values| values[0])
-    }
-
     /// `NotIn` and `DoesNotExist`, which a missing label meets.
     pub fn allows_absence(&self) -> bool {
         self.complement != self.values.is_empty()

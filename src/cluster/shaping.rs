@@ -150,7 +150,8 @@ fn requests(spec: &PodSpec) -> Resources {
 
 fn scored(spec: &PodSpec, pod_level: bool) -> [i64; 2] {
     let pod_level = pod_level && spec.resources.as_ref().is_some_and(|own| !own.requests.is_empty());
-    let asked_anywhere = |name| spec.all_containers().any(|container| container.resources.requests.has(name));
+    let asked_anywhere =
+        |name| spec.overhead.has(name) || spec.all_containers().any(|container| container.resources.requests.has(name));
     let of_container = |container: &Container| {
         let mut resources = Resources::from(&container.resources.requests);
         for (name, assumed) in [(*keys::CPU, ASSUMED_CPU), (*keys::MEMORY, ASSUMED_MEMORY)] {

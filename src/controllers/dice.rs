@@ -15,6 +15,7 @@ pub enum Purpose {
     PodIdentity,
     Arrivals,
     VolumeZone,
+    EvictionOrder,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -20,6 +20,8 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, ensure};
 use indicatif::ProgressBar;
 
+#[cfg(test)]
+pub use documents::drop_nulls;
 pub use source::{Bundle, Source};
 pub use warnings::{counted, some_of};
 

@@ -12,6 +12,9 @@ use crate::objects::{Span, Time};
 const POLL: Span = Span::seconds(10);
 const VALIDATION_WAIT: Span = Span::seconds(15);
 const AFTER_COMMAND: Span = Span::millis(100);
+/// From a command, or its last replacement, to the first eviction. The next pass has begun by then, so it plans on
+/// pods that have yet to move, and its command often fails validation.
+pub(super) const HANDOVER: Span = Span::millis(500);
 const LONGEST_REST: Span = Span::minutes(5);
 const REPLACEMENT_TIMEOUT: Span = Span::minutes(10);
 /// After this many passes over an unchanged cluster that try no new node, more of them are taken to be fruitless.
@@ -29,7 +32,6 @@ enum Phase {
     },
     Searching(Search),
     Waiting(Command),
-    Validated(Option<Command>),
 }
 
 /// Differs once the cluster may have become less consolidated: the count of marks, and rests since the last.
@@ -110,7 +112,10 @@ impl Simulation {
                     Progress::Found(command) if command.method.rotates() || command.method == Method::EmptyByTtl => {
                         self.execute(command)
                     }
-                    Progress::Found(command) => self.disruption.wait(Phase::Waiting(command), now + VALIDATION_WAIT),
+                    Progress::Found(command) => {
+                        let validated = if command.method == Method::Empty { now } else { after_trial };
+                        self.disruption.wait(Phase::Waiting(command), validated + VALIDATION_WAIT)
+                    }
                     Progress::Exhausted { rests } => {
                         let mark = self.disruption.mark(now);
                         self.disruption
@@ -122,13 +127,10 @@ impl Simulation {
                     }
                 }
             }
-            Phase::Waiting(command) => {
-                let done = if command.method == Method::Empty { now } else { after_trial };
-                let command = self.disruptor.validate(&self.cluster, &mut self.planner, command, now);
-                self.disruption.wait(Phase::Validated(command), done);
-            }
-            Phase::Validated(Some(command)) => self.execute(command),
-            Phase::Validated(None) => self.next_method(),
+            Phase::Waiting(command) => match self.disruptor.validate(&self.cluster, &mut self.planner, command, now) {
+                Some(command) => self.execute(command),
+                None => self.next_method(),
+            },
         }
     }
 
@@ -183,7 +185,7 @@ impl Simulation {
     }
 
     fn execute(&mut self, command: Command) {
-        if !command.nodes.iter().all(|&node| self.cluster.nodes[node].is_staying()) {
+        if !self.disruptor.may_execute(&self.cluster, &command, self.now) {
             return self.disruption.wait(Phase::Idle, self.now + POLL);
         }
         self.disruption.wait(Phase::Idle, self.now + AFTER_COMMAND);
@@ -193,13 +195,10 @@ impl Simulation {
         let facts = Arc::new(CommandFacts { reason, nodes: command.nodes, replacements, saving });
         self.record(Change::Command(facts.clone()));
         self.nominate(&command.destinations);
-        if facts.replacements.is_empty() {
-            return facts.nodes.iter().for_each(|&node| self.drain(node, NodeCause::Disrupted(reason)));
-        }
         facts.nodes.iter().for_each(|&node| self.set_departure(node, Departure::Marked));
-        let deadline = self.now + REPLACEMENT_TIMEOUT;
-        self.flights.push(Flight { command: facts, deadline });
-        self.set_timer(deadline, Timer::CheckReplacements);
+        let wait = if facts.replacements.is_empty() { HANDOVER } else { REPLACEMENT_TIMEOUT };
+        self.flights.push(Flight { command: facts, deadline: self.now + wait });
+        self.set_timer(self.now + wait, Timer::CheckReplacements);
     }
 
     /// Old nodes are deleted once all their replacements are initialised. If one vanishes or time runs out, they stay.

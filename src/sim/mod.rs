@@ -27,10 +27,10 @@ use self::journal::{Change, Entry, NodeCause, Origin, PodCause};
 use self::script::Script;
 use self::settings::Settings;
 use crate::cluster::{BuildNotes, Cluster, DemandId, NodeId, Phase, PodId, PoolId, Stage, Table, WorkloadId};
-use crate::controllers::dice::Dice;
+use crate::controllers::dice::{Dice, Purpose};
 use crate::controllers::disruption::Disruptor;
 use crate::controllers::provisioner::{Planner, pending_pods};
-use crate::controllers::rebalancer::{self, Policy};
+use crate::controllers::rebalancer::{self, Eviction, Policy};
 use crate::controllers::scheduler::{Profiles, Scheduler};
 use crate::objects::{DisruptionReason, Time};
 
@@ -248,9 +248,14 @@ impl Simulation {
         let Some(policy) = self.policy.clone().filter(|policy| !is_unchanged || policy.watches_the_clock()) else {
             return;
         };
-        for eviction in rebalancer::pass(&self.cluster, &policy, self.now) {
+        for eviction in self.rebalancing_by(&policy) {
             self.stop_pod(eviction.pod, PodCause::Descheduled(eviction.strategy));
         }
+    }
+
+    fn rebalancing_by(&self, policy: &Policy) -> Vec<Eviction> {
+        let chance = self.unstarted.is_none().then(|| self.dice.draw(Purpose::EvictionOrder, self.cluster.version));
+        rebalancer::pass(&self.cluster, policy, self.now, chance)
     }
 
     fn set_timer(&mut self, at: Time, timer: Timer) {

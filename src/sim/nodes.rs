@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rand::Rng;
 use rustc_hash::FxHashMap;
 
+use super::disrupting::HANDOVER;
 use super::journal::{Change, NodeFacts, Origin};
 use super::spawning::suffix;
 use super::{Simulation, Timer};
@@ -136,7 +137,7 @@ impl Simulation {
         });
         node.usage.pods.into_iter().for_each(|pod| self.start_soon(pod));
         self.node_appeared(id);
-        self.set_timer(now + Span::millis(500), Timer::CheckReplacements);
+        self.set_timer(now + HANDOVER, Timer::CheckReplacements);
     }
 
     /// DaemonSet pods are bound before the pods that wait, as they tolerate a node that is not ready yet.

@@ -4,7 +4,7 @@ use super::Simulation;
 use crate::cluster::{NodeId, Phase, PodId, Requirements};
 use crate::controllers::disruption::{Assessment, Command};
 use crate::controllers::provisioner::{Launch, Packing, Request};
-use crate::controllers::rebalancer::{self, Eviction};
+use crate::controllers::rebalancer::Eviction;
 use crate::controllers::scheduler::Review;
 
 pub struct Provisioning {
@@ -62,7 +62,7 @@ impl Simulation {
     }
 
     pub fn plan_rebalancing(&self) -> Vec<Eviction> {
-        self.policy.as_ref().map(|policy| rebalancer::pass(&self.cluster, policy, self.now)).unwrap_or_default()
+        self.policy.as_ref().map(|policy| self.rebalancing_by(policy)).unwrap_or_default()
     }
 
     /// A snapshot does not show nominations. Once a replay has begun, they are kept.

@@ -11,8 +11,6 @@ use crate::objects::Time;
 #[derive(Clone, Debug)]
 pub struct Assessment {
     pub node: NodeId,
-    /// The method that would take the node on its own.
-    pub method: Method,
     /// The most lasting first.
     pub holds: Vec<Hold>,
     /// Where its pods would go, were it not held; `None` for a node that is already leaving.
@@ -88,6 +86,6 @@ impl Disruptor {
             )),
             outcome => outcome,
         });
-        Assessment { node, method, holds, packing, outcome }
+        Assessment { node, holds, packing, outcome }
     }
 }

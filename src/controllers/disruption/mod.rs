@@ -142,6 +142,12 @@ impl Disruptor {
         still_holds.then_some(command)
     }
 
+    /// Drift is not validated, and its nodes or its budget may have gone while its trial ran.
+    pub fn may_execute(&self, cluster: &Cluster, command: &Command, now: Time) -> bool {
+        let allowed = |pool| holds::allowance(cluster, &self.settings, pool, command.method.reason(), now) > 0;
+        command.nodes.iter().all(|&node| holds::eligibility(cluster, node).is_ok_and(allowed))
+    }
+
     fn is_free(&self, cluster: &Cluster, node: NodeId, method: Method, now: Time) -> bool {
         let is_guarded = cluster.plain || self.standings.of(node).is_none_or(|standing| standing.is_guarded);
         holds::of_node(cluster, &self.settings, node, method, now).is_none()

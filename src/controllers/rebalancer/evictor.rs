@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::Eviction;
 use super::policy::{Policy, Run};
 use crate::cluster::{Cluster, DomainId, NodeId, PdbId, PodId, Role, ShapeId};
+use crate::controllers::dice::stir;
 use crate::objects::{LabelSelector, Sym, Time};
 
 const CRITICAL_PRIORITY: i32 = 2_000_000_000;
@@ -15,6 +16,7 @@ const CRITICAL_PRIORITY: i32 = 2_000_000_000;
 #[derive(Default)]
 pub struct Tab {
     pub evictions: Vec<Eviction>,
+    pub chance: Option<u64>,
     evicted: FxHashSet<PodId>,
     by_node: FxHashMap<NodeId, u32>,
     by_namespace: FxHashMap<Sym, u32>,
@@ -100,6 +102,13 @@ impl<'a> Evictor<'a> {
         let elsewhere =
             Targets::new(if run.evictor.node_fit { ready_nodes(cluster, &run.evictor_nodes) } else { Vec::new() });
         Self { cluster, run, nodes, now, policy, tab, elsewhere, siblings }
+    }
+
+    pub fn shuffle(&self, pods: &mut [PodId]) {
+        if let Some(chance) = self.tab.chance {
+            let length = pods.len() as u64;
+            pods.sort_by_cached_key(|&pod| stir(chance.wrapping_add(length), self.cluster.pods[pod].uid.0));
+        }
     }
 
     pub fn pods_on(&self, node: NodeId) -> impl Iterator<Item = PodId> + use<'a> {

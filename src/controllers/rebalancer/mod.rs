@@ -10,6 +10,7 @@ mod violations;
 pub use policy::{Policy, Strategy};
 
 use self::evictor::{Evictor, Tab, ready_nodes};
+use super::dice::stir;
 use crate::cluster::{Cluster, NodeId, PodId};
 use crate::objects::Time;
 
@@ -20,8 +21,11 @@ pub struct Eviction {
     pub strategy: Strategy,
 }
 
-pub fn pass(cluster: &Cluster, policy: &Policy, now: Time) -> Vec<Eviction> {
-    let (nodes, mut tab) = (ready_nodes(cluster, &policy.nodes), Tab::default());
+/// Upstream takes nodes and victims in the order of hash maps, which `chance` stands for. Without it they go by name.
+pub fn pass(cluster: &Cluster, policy: &Policy, now: Time, chance: Option<u64>) -> Vec<Eviction> {
+    let (mut nodes, mut tab) = (ready_nodes(cluster, &policy.nodes), Tab::default());
+    tab.chance = chance;
+    chance.into_iter().for_each(|chance| nodes.sort_by_key(|&node| stir(chance, cluster.nodes[node].rank)));
     for run in policy.runs.iter().filter(|_| nodes.len() >= 2) {
         let plugin = match run.strategy {
             Strategy::RemovePodsViolatingTopologySpreadConstraint => spread::run,

@@ -10,6 +10,10 @@ use super::evictor::{Evictor, Targets};
 use crate::cluster::{AxisId, Cluster, DomainId, Inclusion, NodeId, PlacementId, PodId, SelectionId, Spread};
 use crate::objects::WhenUnsatisfiable;
 
+/// Upstream's sort calls equal pods less than each other. That keeps a short list node by node and scrambles a
+/// longer one, so that evictions from a large domain seldom empty a node.
+const KEPT_IN_ORDER: usize = 12;
+
 /// The eligible nodes of each domain.
 type Eligible = BTreeMap<DomainId, Vec<NodeId>>;
 
@@ -41,6 +45,8 @@ pub fn run(evictor: &mut Evictor) {
         let eligible = eligible.entry(key).or_insert_with(|| eligible_nodes(evictor, key));
         victims.extend(balance(evictor, &spread, eligible, &members[&spread.term.selection]));
     }
+    let mut victims = Vec::from_iter(victims);
+    evictor.shuffle(&mut victims);
     for pod in victims {
         if evictor.passes_last_check(pod) {
             evictor.evict(pod);
@@ -78,6 +84,7 @@ fn balance(evictor: &Evictor, spread: &Spread, eligible: &Eligible, pods: &[PodI
         Targets::new(eligible.iter().filter(|entry| is_below(entry.0)).flat_map(|entry| entry.1).copied().collect());
     let mut domains: Vec<_> = std::iter::repeat_n(Vec::new(), empty).chain(occupied.into_values()).collect();
     domains.sort_by_key(Vec::len);
+    domains.iter_mut().filter(|pods| pods.len() > KEPT_IN_ORDER).for_each(|pods| evictor.shuffle(pods));
     domains.iter_mut().for_each(|pods| pods.sort_by_key(|&pod| leaving_order(cluster, pod)));
 
     let (mut victims, mut low, mut high) = (Vec::new(), 0, domains.len() - 1);

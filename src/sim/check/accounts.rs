@@ -1,0 +1,90 @@
+//! After each instant, every pod, node and cent is accounted for, in the engine and in what is reported.
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use super::books::Books;
+use super::{Finding, Invariant, require};
+use crate::cluster::{Cluster, Cost, Phase, Price, WorkloadKind};
+use crate::objects::{Sym, keys};
+use crate::sim::Simulation;
+use crate::sim::picture::{NO_ZONE, Picture, ZoneState};
+
+fn agree<T: PartialEq + Debug>(invariant: Invariant, what: impl FnOnce() -> String, kept: T, recounted: T) -> Finding {
+    require(kept == recounted, invariant, || format!("{}: {kept:?}, and a recount gives {recounted:?}", what()))
+}
+
+pub fn check(books: &Books, simulation: &Simulation, picture: &Picture) -> Finding {
+    check_engine(books, &simulation.cluster)?;
+    if simulation.unstarted.is_none() {
+        check_replicas(books, &simulation.cluster)?;
+    }
+    let (state, now) = (picture.state(simulation.now), simulation.now);
+    let lives = books.nodes.values().map(|node| node.price.unwrap_or_default() * (node.ended.unwrap_or(now) - node.launched));
+    agree(Invariant::Ledger, || "the total cost".into(), state.total_cost, lives.sum::<Cost>())?;
+    let price: Price = books.live_nodes().filter_map(|(_, node)| node.price).sum();
+    agree(Invariant::Ledger, || "the cost an hour".into(), state.cost_per_hour, price)?;
+
+    let mut zones: BTreeMap<_, _> = state.zones.keys().map(|&zone| (zone, ZoneState::default())).collect();
+    for (id, node) in books.live_nodes() {
+        let zone = zones.entry(node.zone.unwrap_or(Sym::new(NO_ZONE))).or_default();
+        zone.nodes += 1;
+        zone.pods += books.residents(id).filter(|pod| pod.phase == Phase::Running).count() as i64;
+        zone.cost_per_hour += node.price.unwrap_or_default();
+    }
+    let in_phase = |phase| books.present.iter().filter(|&&pod| books.pods[pod].phase == phase).count() as i64;
+    agree(
+        Invariant::Counts,
+        || "nodes, running pods, pending pods, skew and zones".into(),
+        (state.nodes, state.running_pods, state.pending_pods, state.max_skew as usize, state.zones),
+        (books.live_nodes().count() as i64, in_phase(Phase::Running), in_phase(Phase::Pending), max_skew(books, &simulation.cluster), zones),
+    )
+}
+
+fn check_engine(books: &Books, cluster: &Cluster) -> Finding {
+    let sizes = (cluster.nodes.len(), cluster.live_nodes().len(), cluster.pods.len());
+    let recounted = (books.nodes.len(), books.live_nodes().count(), books.pods.len());
+    agree(Invariant::Counts, || "nodes, live nodes and pods".into(), sizes, recounted)?;
+    for &id in &books.present {
+        let (kept, own) = (&cluster.pods[id], &books.pods[id]);
+        agree(Invariant::Counts, || cluster.pod_name(id), (kept.node, kept.phase), (own.node, own.phase))?;
+    }
+    for (id, node) in cluster.live_nodes() {
+        agree(Invariant::Counts, || format!("the pods of {}", node.name), &node.usage.pods, &books.nodes[id].pods)?;
+        for (name, amount) in node.usage.requested.iter() {
+            agree(Invariant::Counts, || format!("{name} on {}", node.name), amount, books.requested(id, name))?;
+        }
+    }
+    Ok(())
+}
+
+/// A ReplicaSet or a trace makes up for a lost pod at once. Rollouts and StatefulSets take their time.
+fn check_replicas(books: &Books, cluster: &Cluster) -> Finding {
+    let mut active = BTreeMap::<_, u32>::new();
+    let mut rolling = Vec::new();
+    for &id in &books.present {
+        let Some(owner) = cluster.pods[id].workload else { continue };
+        *active.entry(owner).or_default() += u32::from(books.pods[id].is_active());
+        rolling.extend((cluster.pods[id].revision != cluster.workloads[owner].revision).then_some(owner));
+    }
+    for (id, workload) in cluster.workloads.iter().filter(|(id, it)| it.template.is_some() && !rolling.contains(id)) {
+        if !matches!(workload.kind, WorkloadKind::StatefulSet | WorkloadKind::DaemonSet) {
+            let what = || format!("the replicas of {}", workload.full_name());
+            agree(Invariant::Replicas, what, workload.replicas, active.get(&id).copied().unwrap_or(0))?;
+        }
+    }
+    Ok(())
+}
+
+fn max_skew(books: &Books, cluster: &Cluster) -> usize {
+    let active = books.present.iter().map(|&pod| &books.pods[pod]).filter(|pod| pod.is_active());
+    let spreading = active.filter(|pod| !pod.spec().topology_spread_constraints.is_empty());
+    let one_of_each: BTreeMap<_, _> = spreading.map(|pod| (Arc::as_ptr(&pod.blueprint), pod)).collect();
+    let constraints = one_of_each.into_values().flat_map(|pod| pod.spec().topology_spread_constraints.iter().map(move |it| (pod, it)));
+    let skews = constraints.filter(|(_, it)| keys::successor(it.topology_key) == *keys::ZONE).map(|(pod, constraint)| {
+        let counts = books.spread(cluster, pod, constraint, &[]);
+        counts.values().max().unwrap_or(&0) - counts.values().min().unwrap_or(&0)
+    });
+    skews.max().unwrap_or(0)
+}

@@ -1,0 +1,177 @@
+//! The checker's own record of nodes and pods, with rules worked out afresh from their objects.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::{Finding, Invariant, require};
+use crate::cluster::{Blueprint, Cluster, NodeId, Phase, PodId, Price, Resources, Stage, Table};
+use crate::objects::{
+    Effect, InclusionPolicy, LabelSelector, PodSpec, ResourceList, SpreadConstraint, Sym, Taint, Time, keys,
+};
+use crate::sim::journal::{Change, Entry, NodeStatus};
+
+pub type Amounts = BTreeMap<Sym, i64>;
+
+pub struct NodeRecord {
+    pub status: NodeStatus,
+    pub zone: Option<Sym>,
+    pub price: Option<Price>,
+    pub launched: Time,
+    pub ended: Option<Time>,
+    pub pods: Vec<PodId>,
+}
+
+pub struct PodRecord {
+    pub blueprint: Arc<Blueprint>,
+    pub requests: Amounts,
+    pub node: Option<NodeId>,
+    pub phase: Phase,
+    pub ready: bool,
+}
+
+#[derive(Default)]
+pub struct Books {
+    pub nodes: Table<NodeId, NodeRecord>,
+    pub pods: Table<PodId, PodRecord>,
+    /// Those that have neither finished nor gone.
+    pub present: BTreeSet<PodId>,
+}
+
+impl PodRecord {
+    pub fn spec(&self) -> &PodSpec {
+        &self.blueprint.spec
+    }
+
+    pub fn is_active(&self) -> bool {
+        matches!(self.phase, Phase::Pending | Phase::Running)
+    }
+
+    pub fn is_selected(&self, namespace: Sym, selector: Option<&LabelSelector>) -> bool {
+        self.blueprint.namespace == namespace && selector.is_some_and(|it| it.matches(&self.blueprint.labels))
+    }
+}
+
+fn requests(spec: &PodSpec) -> Amounts {
+    let amount = |list: &ResourceList, name| list.get(name).map(|quantity| Resources::amount_of(name, quantity));
+    let whole = spec.resources.as_ref().map(|own| &own.requests);
+    let lists = spec.all_containers().map(|it| &it.resources.requests).chain(whole).chain([&spec.overhead]);
+    let of = |name| {
+        let (mut sidecars, mut peak) = (0i64, 0);
+        for container in &spec.init_containers {
+            let own = amount(&container.resources.requests, name).unwrap_or(0);
+            peak = peak.max(sidecars.saturating_add(own));
+            sidecars = sidecars.saturating_add(if container.is_sidecar() { own } else { 0 });
+        }
+        let main = spec.containers.iter().filter_map(|it| amount(&it.resources.requests, name));
+        let total = whole.and_then(|whole| amount(whole, name)).unwrap_or(main.fold(sidecars, i64::saturating_add).max(peak));
+        (name, total.saturating_add(amount(&spec.overhead, name).unwrap_or(0)))
+    };
+    lists.flat_map(ResourceList::iter).map(|(name, _)| of(name)).chain([(*keys::PODS, 1)]).collect()
+}
+
+impl Books {
+    pub fn enter(&mut self, cluster: &Cluster, Entry { at, change }: &Entry) -> Finding {
+        let in_order = match *change {
+            Change::NodeAdded(id, ref facts, _) => {
+                let (status, zone, price) = (facts.status, facts.purchase.zone, facts.purchase.price);
+                self.nodes.push(NodeRecord { status, zone, price, launched: *at, ended: None, pods: Vec::new() }) == id
+            }
+            Change::NodeChanged(id, status) => {
+                let node = &mut self.nodes[id];
+                std::mem::replace(&mut node.status, status).stage <= status.stage && node.ended.is_none()
+            }
+            Change::NodeGone(id, _) => self.nodes[id].ended.replace(*at).is_none() && self.nodes[id].pods.is_empty(),
+            Change::PodAdded(id, ref facts) => {
+                let (blueprint, node, phase) = (cluster.shape_of(id).blueprint.clone(), facts.node, facts.phase);
+                let record = PodRecord { requests: requests(&blueprint.spec), blueprint, node, phase, ready: facts.ready };
+                if !matches!(phase, Phase::Finished | Phase::Gone) {
+                    self.present.insert(id);
+                    node.into_iter().for_each(|node| self.nodes[node].pods.push(id));
+                }
+                self.pods.push(record) == id
+            }
+            Change::PodBound(id, node) => {
+                self.nodes[node].pods.push(id);
+                self.pods[id].node.replace(node).is_none() && self.pods[id].is_active() && self.is_registered(node)
+            }
+            Change::PodStarted(id) => {
+                self.pods[id].ready = true;
+                self.advance(id, Phase::Running) == Phase::Pending && self.pods[id].node.is_some()
+            }
+            Change::PodStopping(id, _) => matches!(self.advance(id, Phase::Terminating), Phase::Pending | Phase::Running),
+            Change::PodGone(id) => {
+                self.present.remove(&id);
+                self.pods[id].node.into_iter().for_each(|node| self.nodes[node].pods.retain(|&other| other != id));
+                self.advance(id, Phase::Gone) == Phase::Terminating
+            }
+            _ => true,
+        };
+        require(in_order, Invariant::Lifecycle, || format!("{change:?} is out of order"))
+    }
+
+    fn advance(&mut self, pod: PodId, to: Phase) -> Phase {
+        std::mem::replace(&mut self.pods[pod].phase, to)
+    }
+
+    pub fn live_nodes(&self) -> impl Iterator<Item = (NodeId, &NodeRecord)> {
+        self.nodes.iter().filter(|(_, node)| node.ended.is_none())
+    }
+
+    pub fn is_registered(&self, node: NodeId) -> bool {
+        self.nodes[node].ended.is_none() && self.nodes[node].status.stage != Stage::Launched
+    }
+
+    pub fn bound_pods(&self) -> impl Iterator<Item = (&PodRecord, NodeId)> {
+        self.present.iter().filter_map(|&id| Some((&self.pods[id], self.pods[id].node?)))
+    }
+
+    pub fn residents(&self, node: NodeId) -> impl Iterator<Item = &PodRecord> {
+        self.nodes[node].pods.iter().map(|&pod| &self.pods[pod])
+    }
+
+    pub fn requested(&self, node: NodeId, name: Sym) -> i64 {
+        self.residents(node).filter_map(|pod| pod.requests.get(&name).copied()).fold(0, i64::saturating_add)
+    }
+
+    pub fn label(&self, cluster: &Cluster, node: NodeId, key: Sym) -> Option<Sym> {
+        let own = cluster.nodes[node].hostname.filter(|_| key == *keys::HOSTNAME);
+        own.or(cluster.classes[self.nodes[node].status.class].labels.get(key))
+    }
+
+    pub fn meets_affinity(&self, cluster: &Cluster, spec: &PodSpec, node: NodeId) -> bool {
+        let label = |key| self.label(cluster, node, key);
+        let required = spec.node_affinity().and_then(|affinity| affinity.required.as_ref());
+        spec.node_selector.iter().all(|(key, value)| label(key) == Some(value))
+            && required.is_none_or(|required| required.matches(cluster.nodes[node].name, label))
+    }
+
+    pub fn tolerates(&self, cluster: &Cluster, spec: &PodSpec, node: NodeId) -> bool {
+        let is_bearable = |it: &Taint| it.effect == Effect::PreferNoSchedule || it.is_tolerated_by(&spec.tolerations);
+        cluster.classes[self.nodes[node].status.class].taints.iter().all(is_bearable)
+    }
+
+    /// The pods that a constraint of `owner` selects in each domain, over the nodes that it counts and that have
+    /// all of `needed`.
+    pub fn spread(
+        &self,
+        cluster: &Cluster,
+        owner: &PodRecord,
+        constraint: &SpreadConstraint,
+        needed: &[Sym],
+    ) -> BTreeMap<Sym, usize> {
+        let mut counts = BTreeMap::new();
+        for (id, _) in self.live_nodes().filter(|&(id, _)| self.is_registered(id)) {
+            let is_counted = needed.iter().all(|&key| self.label(cluster, id, key).is_some())
+                && (constraint.node_affinity_policy == Some(InclusionPolicy::Ignore)
+                    || self.meets_affinity(cluster, owner.spec(), id))
+                && (constraint.node_taints_policy != Some(InclusionPolicy::Honor)
+                    || self.tolerates(cluster, owner.spec(), id));
+            if let Some(domain) = self.label(cluster, id, constraint.topology_key).filter(|_| is_counted) {
+                let (namespace, selector) = (owner.blueprint.namespace, constraint.label_selector.as_ref());
+                let selected = self.residents(id).filter(|pod| pod.is_active() && pod.is_selected(namespace, selector));
+                *counts.entry(domain).or_default() += selected.count();
+            }
+        }
+        counts
+    }
+}

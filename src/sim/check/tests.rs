@@ -1,0 +1,169 @@
+//! Each test forges one entry, or tampers with one figure, and the checker must name the rule that it breaks.
+
+use std::sync::Arc;
+
+use super::{Breach, Checker, Invariant};
+use crate::cluster::{NodeId, PodId, Price};
+use crate::objects::{DisruptionReason, Span};
+use crate::sim::Simulation;
+use crate::sim::journal::{Change, CommandFacts, Entry, NodeCause, PodCause};
+use crate::sim::picture::Picture;
+use crate::sim::replay::Observer;
+
+const CLUSTER: &str = r#"
+kind: List
+items:
+- {kind: NodePool, metadata: {name: main}, spec: {disruption: {consolidateAfter: Never, budgets: [{nodes: "1"}]}}}
+- &node
+  kind: Node
+  metadata: {name: a, labels: {<<: &pooled {karpenter.sh/nodepool: main, karpenter.sh/initialized: "true", node.kubernetes.io/instance-type: m5.large}, kubernetes.io/hostname: a, topology.kubernetes.io/zone: one}}
+  status: {allocatable: {cpu: 2, pods: 20}}
+- {<<: *node, metadata: {name: b, labels: {<<: *pooled, kubernetes.io/hostname: b, topology.kubernetes.io/zone: two}}}
+- {<<: *node, metadata: {name: tainted}, spec: {taints: [{key: own, effect: NoSchedule}]}}
+- {<<: *node, metadata: {name: cordoned}, spec: {unschedulable: true}}
+- {kind: CSINode, metadata: {name: a}, spec: {drivers: [{name: disk, allocatable: {count: 0}}]}}
+- {kind: PersistentVolume, metadata: {name: data}, spec: {csi: {driver: disk, volumeHandle: data}, nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: topology.kubernetes.io/zone, values: [one]}]}]}}}}
+- {kind: PersistentVolumeClaim, metadata: {name: data, annotations: {pv.kubernetes.io/bind-completed: "yes"}}, spec: {volumeName: data}}
+- {kind: PodDisruptionBudget, metadata: {name: web}, spec: {minAvailable: 1, selector: &web {matchLabels: {app: web}}}}
+- {kind: Deployment, metadata: {name: idle}, spec: {replicas: 0, template: {spec: {containers: [{}]}}}}
+- kind: Pod
+  metadata: {name: web, labels: {app: web}}
+  spec:
+    nodeName: a
+    containers: [{resources: {requests: {cpu: 1}}, ports: [{hostPort: 80}]}]
+    affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: noisy}}}]}}
+- {kind: Pod, metadata: {name: precious, annotations: {karpenter.sh/do-not-disrupt: "true"}}, spec: {nodeName: b, containers: [{}]}}
+- {kind: Pod, metadata: {name: plain}, spec: {containers: [{}]}}
+- {kind: Pod, metadata: {name: noisy, labels: {app: noisy}}, spec: {containers: [{}]}}
+- {kind: Pod, metadata: {name: large}, spec: {containers: [{resources: {requests: {cpu: 1001m}}}]}}
+- {kind: Pod, metadata: {name: choosy}, spec: {containers: [{}], nodeSelector: {topology.kubernetes.io/zone: two}}}
+- {kind: Pod, metadata: {name: listening}, spec: {containers: [{ports: [{hostPort: 80, hostIP: 10.0.0.1}]}]}}
+- {kind: Pod, metadata: {name: storing}, spec: {containers: [{}], volumes: [{persistentVolumeClaim: {claimName: data}}]}}
+- kind: Pod
+  metadata: {name: spreading, labels: {app: web}}
+  spec: {containers: [{}], topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, labelSelector: *web}]}
+- kind: Pod
+  metadata: {name: clinging}
+  spec: {containers: [{}], affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: &near [{topologyKey: kubernetes.io/hostname, labelSelector: *web}]}}}
+- kind: Pod
+  metadata: {name: shy}
+  spec: {containers: [{}], affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: *near}}}
+"#;
+
+/// A simulation that the checker has followed up to here.
+struct Scene {
+    simulation: Simulation,
+    picture: Picture,
+    checker: Checker,
+}
+
+impl Scene {
+    fn new(files: &[(&'static str, &str)]) -> Self {
+        let simulation = crate::tests::load(files).simulation;
+        let mut scene = Self { picture: Picture::new(simulation.start), simulation, checker: Checker::default() };
+        assert_eq!(scene.verdict(), None);
+        scene
+    }
+
+    fn usual() -> Self {
+        Self::new(&[("scenario", "snapshot: cluster"), ("cluster", CLUSTER)])
+    }
+
+    fn verdict(&mut self) -> Option<Invariant> {
+        let entries = std::mem::take(&mut self.simulation.journal);
+        entries.iter().for_each(|entry| self.picture.apply(entry));
+        let error = self.checker.instant(&self.simulation, &entries, &self.picture).err()?;
+        Some(error.downcast::<Breach>().unwrap().invariant)
+    }
+
+    fn step(&mut self) {
+        assert!(self.simulation.step(self.simulation.start + Span::hours(1)));
+        assert_eq!(self.verdict(), None);
+    }
+
+    fn forge(mut self, change: impl FnOnce(&Self) -> Change) -> Option<Invariant> {
+        self.simulation.record(change(&self));
+        self.verdict()
+    }
+
+    fn pod(&self, name: &str) -> PodId {
+        self.simulation.cluster.find_pod("default".into(), name).unwrap()
+    }
+
+    fn node(&self, name: &str) -> NodeId {
+        self.simulation.cluster.find_node(name.into()).unwrap()
+    }
+}
+
+#[test]
+fn catches_a_binding_against_each_constraint() {
+    for (pod, node, broken) in [
+        ("large", "a", Invariant::Capacity),
+        ("plain", "tainted", Invariant::Taints),
+        ("plain", "cordoned", Invariant::Taints),
+        ("choosy", "a", Invariant::NodeAffinity),
+        ("listening", "a", Invariant::HostPorts),
+        ("storing", "b", Invariant::VolumeReach),
+        ("storing", "a", Invariant::AttachLimit),
+        ("spreading", "a", Invariant::Spread),
+        ("clinging", "b", Invariant::PodAffinity),
+        ("shy", "a", Invariant::PodAntiAffinity),
+        ("noisy", "a", Invariant::PodAntiAffinity),
+        ("precious", "a", Invariant::Lifecycle),
+        // A sound binding, of which the engine knows nothing.
+        ("plain", "a", Invariant::Counts),
+    ] {
+        assert_eq!(Scene::usual().forge(|it| Change::PodBound(it.pod(pod), it.node(node))), Some(broken), "{pod} on {node}");
+    }
+}
+
+#[test]
+fn catches_a_pod_too_many_on_a_node() {
+    let node = "{kind: Node, metadata: {name: a, labels: {kubernetes.io/hostname: a}}, status: {allocatable: {cpu: 9, memory: 9Gi, pods: 9}}}";
+    let trace = "name,start,end,cpu,memory,workload,max_per_node\none,,,1,1Gi,w,1\ntwo,,,1,1Gi,w,1\n";
+    let mut scene = Scene::new(&[("scenario", "{snapshot: node, trace: trace}"), ("node", &format!("---\n{node}")), ("trace", trace)]);
+    scene.step();
+    assert_eq!(scene.forge(|it| Change::PodBound(it.pod("two"), it.node("a"))), Some(Invariant::MaxPerNode));
+}
+
+#[test]
+fn catches_disruption_that_is_not_allowed() {
+    let drained = |pod| Scene::usual().forge(|it| Change::PodStopping(it.pod(pod), PodCause::Drained(NodeCause::Deleted)));
+    assert_eq!([drained("web"), drained("precious")], [Some(Invariant::Pdb), Some(Invariant::DoNotDisrupt)]);
+    let command = |names: &[&str]| {
+        Scene::usual().forge(|it| {
+            let (reason, nodes) = (DisruptionReason::Empty, names.iter().map(|name| it.node(name)).collect());
+            Change::Command(Arc::new(CommandFacts { reason, nodes, replacements: Vec::new(), saving: Price::ZERO }))
+        })
+    };
+    assert_eq!(command(&["a"]), None);
+    assert_eq!([command(&["a", "b"]), command(&["tainted"])], [Some(Invariant::Budget), Some(Invariant::DoNotDisrupt)]);
+}
+
+#[test]
+fn catches_pods_that_are_lost() {
+    assert_eq!(Scene::usual().forge(|it| Change::NodeGone(it.node("a"), NodeCause::Deleted)), Some(Invariant::Lifecycle));
+    assert_eq!(Scene::usual().forge(|it| Change::PodGone(it.pod("web"))), Some(Invariant::Lifecycle));
+    let mut scene = Scene::usual();
+    scene.step();
+    scene.simulation.cluster.workloads.values_mut().for_each(|workload| workload.replicas += 1);
+    assert_eq!(scene.verdict(), Some(Invariant::Replicas));
+}
+
+#[test]
+fn catches_figures_that_are_off() {
+    let mut scene = Scene::usual();
+    let node = scene.node("a");
+    scene.simulation.cluster.nodes[node].usage.requested.cpu -= 1;
+    assert_eq!(scene.verdict(), Some(Invariant::Counts));
+
+    let mut scene = Scene::usual();
+    scene.picture.apply(&Entry { at: scene.simulation.now, change: Change::NodeGone(node, NodeCause::Deleted) });
+    assert_eq!(scene.verdict(), Some(Invariant::Ledger));
+}
+
+#[test]
+fn a_snapshot_that_is_over_capacity_is_reported_and_passes() {
+    let scene = Scene::new(&[("scenario", "snapshot: cluster"), ("cluster", &CLUSTER.replace("{cpu: 1}", "{cpu: 3}"))]);
+    assert_eq!(scene.checker.inherited, ["In the snapshot, the pods of node a already request more cpu than it has."]);
+}

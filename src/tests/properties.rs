@@ -1,0 +1,83 @@
+//! What must hold in any scenario. `SCENARIOS=2000` runs more of them; `SCENARIOS=17..18` runs one and prints its files.
+
+use std::ops::Range;
+
+use super::random::World;
+use crate::input::Loaded;
+use crate::objects::Span;
+use crate::sim::Simulation;
+use crate::sim::check::Checker;
+use crate::sim::journal::{Change, Entry, NodeCause, Origin, PodCause};
+use crate::sim::replay::replay;
+
+fn worlds(usual: u64) -> impl Iterator<Item = (u64, Loaded)> {
+    let asked = std::env::var("SCENARIOS").unwrap_or(usual.to_string());
+    let (from, to) = asked.split_once("..").unwrap_or(("0", &asked));
+    let seeds: Range<u64> = from.parse().unwrap()..to.parse().unwrap();
+    let is_single = seeds.end == seeds.start + 1;
+    seeds.map(move |seed| {
+        let files = World::files(seed);
+        println!("scenario {seed}");
+        files.iter().filter(|_| is_single).for_each(|(name, text)| println!("{name}: {text}"));
+        (seed, super::load(&files.each_ref().map(|(name, text)| (*name, text.as_str()))))
+    })
+}
+
+fn journal(mut simulation: Simulation, until: Span) -> Vec<Entry> {
+    while simulation.step(simulation.start + until) {}
+    simulation.journal
+}
+
+#[track_caller]
+fn assert_same(seed: u64, one: &[Entry], other: &[Entry]) {
+    let agreed = one.iter().zip(other).take_while(|(one, other)| one == other).count();
+    assert_eq!(one.get(agreed), other.get(agreed), "scenario {seed}, entry {agreed}");
+}
+
+#[test]
+fn every_step_passes_the_checker() {
+    for (seed, Loaded { mut simulation, duration, step, .. }) in worlds(150) {
+        if let Err(breach) = replay(&mut simulation, duration, step, &mut [&mut Checker::default()]) {
+            panic!("scenario {seed}: {breach}");
+        }
+    }
+}
+
+#[test]
+fn the_plain_path_and_the_fast_path_write_the_same_journal() {
+    for (seed, Loaded { simulation, duration, .. }) in worlds(60) {
+        let mut plain = simulation.clone();
+        plain.cluster.plain = true;
+        assert_same(seed, &journal(simulation, duration), &journal(plain, duration));
+    }
+}
+
+#[test]
+fn a_clone_goes_on_as_the_original_does() {
+    for (seed, Loaded { simulation, duration, .. }) in worlds(20) {
+        let mut paused = simulation.clone();
+        while paused.step(paused.start + Span::micros(duration.as_micros() / 3)) {}
+        assert_same(seed, &journal(simulation, duration), &journal(paused.clone(), duration));
+    }
+}
+
+/// The other properties are worth only as much as the scenarios contain.
+#[test]
+fn the_scenarios_reach_every_kind_of_decision() {
+    let mut seen = std::collections::BTreeSet::new();
+    for (_, loaded) in worlds(150) {
+        seen.extend(journal(loaded.simulation, loaded.duration).into_iter().filter_map(|entry| match entry.change {
+            Change::PodStopping(_, PodCause::Drained(_) | PodCause::Forced(NodeCause::Deleted)) => None,
+            Change::PodStopping(_, PodCause::Forced(_)) => Some("Forced".into()),
+            Change::PodStopping(_, cause) => Some(format!("{cause:?}")),
+            Change::NodeAdded(.., Origin::Replacement(reason)) => Some(format!("Replaced{reason:?}")),
+            Change::NodeGone(_, cause) => Some(format!("{cause:?}")),
+            _ => None,
+        }));
+    }
+    let seen = Vec::from_iter(seen).join(" ");
+    let wanted = "ScaledDown RolledOut DemandEnded Preempted Forced NodeEnded (Empty) (Underutilized) (Drifted) (Expired) \
+        ReplacedUnderutilized ReplacedDrifted TopologySpread LowNodeUtilization HighNodeUtilization RemoveDuplicates \
+        ViolatingNodeAffinity NodeTaints InterPodAntiAffinity PodLifeTime";
+    wanted.split(' ').for_each(|kind| assert!(seen.contains(kind), "no {kind} among {seen}"));
+}

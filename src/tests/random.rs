@@ -1,0 +1,258 @@
+//! Small random clusters and scenarios, as the files that a user would give. The seed draws the settings too.
+
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use serde_json::{Value, json};
+
+const ZONES: [&str; 3] = ["z1", "z2", "z3"];
+const ZONE: &str = "topology.kubernetes.io/zone";
+const HOST: &str = "kubernetes.io/hostname";
+const CAPACITY: &str = "karpenter.sh/capacity-type";
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
+const APPS: u64 = 6;
+
+pub struct World(ChaCha8Rng);
+
+fn need(key: &str, operator: &str, values: &[&str]) -> Value {
+    json!({"key": key, "operator": operator, "values": values})
+}
+
+fn app(index: u64) -> Value {
+    json!({"matchLabels": {"app": format!("app-{index}")}})
+}
+
+fn kind_of(index: u64) -> &'static str {
+    if index % 3 == 2 { "StatefulSet" } else { "Deployment" }
+}
+
+impl World {
+    pub fn files(seed: u64) -> [(&'static str, String); 5] {
+        let mut world = Self(ChaCha8Rng::seed_from_u64(seed));
+        let files = [
+            ("scenario", world.scenario()),
+            ("cluster", world.cluster()),
+            ("prices", world.prices()),
+            ("policy", world.policy()),
+            ("profile", world.profile()),
+        ];
+        files.map(|(name, mut content)| {
+            crate::input::drop_nulls(&mut content);
+            (name, content.to_string())
+        })
+    }
+
+    fn below(&mut self, limit: u64) -> u64 {
+        self.0.next_u64() % limit
+    }
+
+    fn one_in(&mut self, odds: u64) -> bool {
+        self.below(odds) == 0
+    }
+
+    fn pick<T: Clone>(&mut self, among: &[T]) -> T {
+        among[self.below(among.len() as u64) as usize].clone()
+    }
+
+    fn maybe(&mut self, odds: u64, make: impl FnOnce(&mut Self) -> Value) -> Value {
+        if self.one_in(odds) { make(self) } else { Value::Null }
+    }
+
+    fn prices(&mut self) -> Value {
+        let mut types = Vec::new();
+        for (family, gib, rate) in [("c", 2, 40), ("m", 4, 48), ("r", 8, 63), ("c2", 2, 37), ("m2", 4, 45), ("r2", 8, 60)] {
+            for cpus in [2, 4, 8, 16] {
+                let mut offerings = Vec::new();
+                for zone in ZONES {
+                    for (capacity, percent) in [("on-demand", 100), ("spot", 25 + self.below(40))] {
+                        let needs = [need(ZONE, "In", &[zone]), need(CAPACITY, "In", &[capacity])];
+                        let price = (cpus * rate * percent) as f64 / 1e5;
+                        offerings.extend((!self.one_in(12)).then(|| json!({"Price": price, "Requirements": needs})));
+                    }
+                }
+                let resources = json!({"cpu": cpus, "memory": format!("{}Gi", cpus * gib), "pods": 6 + cpus * 2, "example.com/gpu": (family == "r").then_some(2)});
+                types.push(json!({"name": format!("{family}.{cpus}x"), "resources": resources, "offerings": offerings}));
+            }
+        }
+        types.into()
+    }
+
+    fn cluster(&mut self) -> Value {
+        let mut items = vec![
+            json!({"kind": "PriorityClass", "metadata": {"name": "high"}, "value": 1000}),
+            json!({"kind": "StorageClass", "provisioner": self.pick(&["ebs.csi.aws.com", "kubernetes.io/aws-ebs"]),
+                "metadata": {"name": "disk", "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}},
+                "volumeBindingMode": self.pick(&["WaitForFirstConsumer", "WaitForFirstConsumer", "Immediate"]),
+                "allowedTopologies": self.maybe(4, |_| json!([{"matchLabelExpressions": [{"key": ZONE, "values": ZONES[..2]}]}]))}),
+            json!({"kind": "PersistentVolumeClaim", "metadata": {"name": "shared"}, "spec": {"storageClassName": "disk"}}),
+            self.pool("main"),
+            self.maybe(2, |it| it.pool("other")),
+            self.maybe(2, Self::daemon_set),
+        ];
+        for index in 0..self.below(5) {
+            items.push(self.node(index));
+            let drivers = json!([{"name": "ebs.csi.aws.com", "allocatable": {"count": 1 + self.below(3)}}]);
+            items.push(json!({"kind": "CSINode", "metadata": {"name": format!("node-{index}")}, "spec": {"drivers": drivers}}));
+        }
+        for index in 0..APPS {
+            items.extend([self.workload(index), self.maybe(3, |it| it.pdb(index))]);
+        }
+        json!({"kind": "List", "items": items})
+    }
+
+    fn node(&mut self, index: u64) -> Value {
+        let name = format!("node-{index}");
+        let labels = json!({HOST: name, ZONE: self.pick(&ZONES), "tier": self.pick(&["gold", "silver"]), "node.kubernetes.io/instance-type": "m.4x"});
+        let taints = self.maybe(3, |it| json!([{"key": "own", "effect": it.pick(&["NoSchedule", "PreferNoSchedule"])}]));
+        json!({"kind": "Node", "metadata": {"name": name, "labels": labels}, "spec": {"taints": taints, "unschedulable": self.one_in(8)},
+            "status": {"allocatable": {"cpu": 4, "memory": "15Gi", "pods": 12}}})
+    }
+
+    fn pool(&mut self, name: &str) -> Value {
+        let families = json!({"key": "karpenter.kwok.sh/instance-family", "operator": "Exists", "minValues": 2});
+        let requirements = [
+            need(CAPACITY, "In", self.pick(&[&["on-demand"][..], &["spot"], &["spot", "on-demand"]])),
+            self.maybe(4, |it| need(ZONE, "NotIn", &[it.pick(&ZONES)])),
+            self.maybe(2, |it| need("karpenter.kwok.sh/instance-cpu", "Lt", &[it.pick(&["5", "9"])])),
+            self.maybe(6, |_| families),
+        ];
+        let nightly = json!({"nodes": "0", "schedule": "*/10 * * * *", "duration": "4m", "reasons": ["Underutilized", "Drifted"]});
+        json!({"kind": "NodePool", "metadata": {"name": name}, "spec": {
+            "weight": self.below(3),
+            "limits": self.maybe(4, |it| json!({"cpu": 16 + it.below(40)})),
+            "disruption": {
+                "consolidationPolicy": self.pick(&["WhenEmptyOrUnderutilized", "WhenEmptyOrUnderutilized", "WhenEmpty", "Balanced"]),
+                "consolidateAfter": self.pick(&["0s", "0s", "30s", "3m"]),
+                "budgets": [{"nodes": self.pick(&["10%", "1", "50%", "100%"])}, self.maybe(4, |_| nightly)]},
+            "template": {"metadata": {"labels": {"tier": self.pick(&["gold", "silver"])}}, "spec": {
+                "requirements": requirements,
+                "taints": self.maybe(6, |it| json!([{"key": "own", "effect": it.pick(&["NoSchedule", "PreferNoSchedule"])}])),
+                "expireAfter": self.pick(&["Never", "720h", "14m"]),
+                "terminationGracePeriod": self.maybe(3, |_| json!("90s"))}}}})
+    }
+
+    fn daemon_set(&mut self) -> Value {
+        let spec = json!({"containers": [{"resources": {"requests": {"cpu": "100m", "memory": "100Mi"}}}],
+            "nodeSelector": self.maybe(4, |_| json!({"tier": "gold"})),
+            "tolerations": self.maybe(2, |_| json!([{"operator": "Exists"}]))});
+        json!({"kind": "DaemonSet", "metadata": {"name": "agent"}, "spec": {"template": {"spec": spec}}})
+    }
+
+    fn pdb(&mut self, index: u64) -> Value {
+        let (key, value) = self.pick(&[("maxUnavailable", "1"), ("maxUnavailable", "30%"), ("minAvailable", "50%"), ("maxUnavailable", "0")]);
+        json!({"kind": "PodDisruptionBudget", "metadata": {"name": format!("pdb-{index}")}, "spec": {"selector": app(index), key: value}})
+    }
+
+    fn workload(&mut self, index: u64) -> Value {
+        let annotations = json!({
+            "karpenter.sh/do-not-disrupt": self.maybe(10, |it| json!(it.pick(&["true", "5m"]))),
+            "controller.kubernetes.io/pod-deletion-cost": self.maybe(8, |_| json!("-200000000"))});
+        json!({"kind": kind_of(index), "metadata": {"name": format!("app-{index}")}, "spec": {
+            "replicas": self.below(9),
+            "selector": app(index),
+            "podManagementPolicy": self.pick(&["Parallel", "OrderedReady"]),
+            "strategy": self.maybe(6, |_| json!({"type": "Recreate"})),
+            "volumeClaimTemplates": self.maybe(2, |_| json!([{"metadata": {"name": "data"}}])),
+            "template": {"metadata": {"labels": app(index)["matchLabels"], "annotations": annotations}, "spec": self.pod_spec(index)}}})
+    }
+
+    fn pod_spec(&mut self, index: u64) -> Value {
+        let requests = json!({"cpu": self.pick(&["100m", "500m", "1", "1700m", "3"]), "memory": self.pick(&["200Mi", "1Gi", "5Gi"]),
+            "example.com/gpu": self.maybe(15, |_| json!(1))});
+        let node_term = |it: &mut Self| {
+            let zone = it.pick(&ZONES);
+            json!({"matchExpressions": [it.pick(&[need(ZONE, "In", &[zone]), need(ZONE, "NotIn", &[zone]), need("tier", "In", &["gold"]), need(CAPACITY, "NotIn", &["spot"])])]})
+        };
+        let volume = [json!({"name": "scratch", "ephemeral": {}}), json!({"persistentVolumeClaim": {"claimName": "shared"}}), json!({"emptyDir": {}})];
+        json!({
+            "containers": [{"resources": {"requests": requests}, "ports": self.maybe(12, |_| json!([{"hostPort": 80}]))}],
+            "initContainers": self.maybe(8, |it| json!([{"resources": {"limits": {"cpu": "300m"}}, "restartPolicy": it.pick(&["Always", ""])}])),
+            "priorityClassName": self.maybe(4, |_| json!("high")),
+            "terminationGracePeriodSeconds": self.pick(&[0, 5, 30, 120]),
+            "tolerations": self.maybe(2, |_| json!([{"key": "own", "operator": "Exists"}])),
+            "volumes": self.maybe(6, |it| json!([it.pick(&volume)])),
+            "topologySpreadConstraints": [self.maybe(2, |it| it.spread(index, ZONE)), self.maybe(6, |it| it.spread(index, HOST))],
+            "affinity": {
+                "nodeAffinity": {
+                    REQUIRED: self.maybe(6, |it| json!({"nodeSelectorTerms": [node_term(it), it.maybe(3, node_term)]})),
+                    PREFERRED: self.maybe(5, |it| json!([{"weight": 1 + it.below(100), "preference": node_term(it)}]))},
+                "podAffinity": self.maybe(8, |it| it.pod_affinity(index)),
+                "podAntiAffinity": self.maybe(4, |it| it.pod_affinity(index))}})
+    }
+
+    fn spread(&mut self, index: u64, key: &str) -> Value {
+        let is_hard = !self.one_in(3);
+        json!({"topologyKey": key, "maxSkew": 1 + self.below(2), "labelSelector": app(index),
+            "whenUnsatisfiable": if is_hard { "DoNotSchedule" } else { "ScheduleAnyway" },
+            "minDomains": (is_hard && self.one_in(5)).then_some(3),
+            "matchLabelKeys": self.maybe(4, |_| json!(["pod-template-hash"])),
+            "nodeAffinityPolicy": self.maybe(5, |_| json!("Ignore")),
+            "nodeTaintsPolicy": self.maybe(4, |_| json!("Honor"))})
+    }
+
+    fn pod_affinity(&mut self, index: u64) -> Value {
+        let other = if self.one_in(2) { index } else { self.below(APPS) };
+        let term = json!({"labelSelector": app(other), "topologyKey": self.pick(&[HOST, HOST, ZONE, "tier"])});
+        if self.one_in(2) { json!({REQUIRED: [term]}) } else { json!({PREFERRED: [{"weight": 50, "podAffinityTerm": term}]}) }
+    }
+
+    fn policy(&mut self) -> Value {
+        let balance = [
+            ("RemovePodsViolatingTopologySpreadConstraint", json!({"constraints": ["DoNotSchedule", "ScheduleAnyway"]})),
+            ("LowNodeUtilization", json!({"thresholds": {"cpu": 40}, "targetThresholds": {"cpu": 60}})),
+            ("HighNodeUtilization", json!({"thresholds": {"cpu": 40}})),
+            ("RemoveDuplicates", json!({})),
+        ];
+        let deschedule = [
+            ("RemovePodsViolatingNodeAffinity", json!({"nodeAffinityType": [REQUIRED, PREFERRED]})),
+            ("RemovePodsViolatingNodeTaints", json!({"includePreferNoSchedule": true})),
+            ("RemovePodsViolatingInterPodAntiAffinity", json!({})),
+            ("PodLifeTime", json!({"maxPodLifeTimeSeconds": 900})),
+        ];
+        let (balance, deschedule) = (self.pick(&balance), self.pick(&deschedule));
+        let evictor = ("DefaultEvictor", json!({"nodeFit": self.one_in(2), "evictLocalStoragePods": self.one_in(2)}));
+        let plugins = json!({"balance": {"enabled": [balance.0]}, "deschedule": {"enabled": [deschedule.0]}});
+        let configs = [balance, deschedule, evictor].map(|(name, args)| json!({"name": name, "args": args}));
+        json!({"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "maxNoOfPodsToEvictPerNode": self.maybe(3, |_| json!(2)),
+            "profiles": [{"pluginConfig": configs, "plugins": plugins}]})
+    }
+
+    fn profile(&mut self) -> Value {
+        let strategy = json!({"type": self.pick(&["LeastAllocated", "LeastAllocated", "MostAllocated"])});
+        json!({"kind": "KubeSchedulerConfiguration", "profiles": [{"pluginConfig": [{"name": "NodeResourcesFit", "args": {"scoringStrategy": strategy}}]}]})
+    }
+
+    fn event(&mut self) -> Value {
+        let (index, at, node) = (self.below(APPS), self.below(1500), self.below(5));
+        let object = match self.below(12) {
+            0 | 1 => self.workload(index),
+            2 => self.pool("main"),
+            3 | 4 => self.node(node),
+            5 => self.pdb(index),
+            6 => self.daemon_set(),
+            _ => {
+                let replicas = self.pick(&[0, 1, 3, 8, 20]);
+                return json!({"at": at, "scale": {"workload": format!("app-{index}"), "replicas": replicas}});
+            }
+        };
+        json!({"at": at, "apply": {"objects": [object]}})
+    }
+
+    fn scenario(&mut self) -> Value {
+        let mut events: Vec<_> = (0..4 + self.below(10)).map(|_| self.event()).collect();
+        events.push(self.maybe(3, |_| json!({"at": "26m", "delete": {"kind": "Deployment", "name": "app-0"}})));
+        let like = self.maybe(2, |_| json!("app-1"));
+        json!({"snapshot": "cluster", "prices": "prices", "schedulerConfig": "profile", "duration": "40m", "seed": self.below(1000),
+            "karpenter": {
+                "version": self.pick(&["v1.13", "v1.13", "v1.14", "v0.29"]),
+                "nodeStartup": self.pick(&["5s", "60s"]),
+                "trialTimePerNode": self.pick(&["0.9ms", "0.9ms", "0s", "2s"]),
+                "spotToSpotConsolidation": self.one_in(2),
+                "preferencePolicy": self.pick(&["Respect", "Respect", "Ignore"]),
+                "minValuesPolicy": self.pick(&["Strict", "BestEffort"])},
+            "pods": {"startup": self.pick(&["0s", "20s"])},
+            "descheduler": self.maybe(2, |_| json!({"policy": "policy", "interval": "3m"})),
+            "arrivals": [self.maybe(2, |_| json!({"name": "job", "perHour": 40, "lifetime": "5m", "cpu": 1, "memory": "1Gi", "like": like}))],
+            "events": events})
+    }
+}
