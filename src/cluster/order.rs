@@ -25,7 +25,6 @@ impl Room {
     pub fn covers(self, need: Self) -> bool {
         (self.cpu >= need.cpu) & (self.memory >= need.memory) & (need.others & !self.others == 0)
     }
-
 }
 
 /// Initialised nodes first, then by name.

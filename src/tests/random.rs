@@ -60,7 +60,9 @@ impl World {
 
     fn prices(&mut self) -> Value {
         let mut types = Vec::new();
-        for (family, gib, rate) in [("c", 2, 40), ("m", 4, 48), ("r", 8, 63), ("c2", 2, 37), ("m2", 4, 45), ("r2", 8, 60)] {
+        for (family, gib, rate) in
+            [("c", 2, 40), ("m", 4, 48), ("r", 8, 63), ("c2", 2, 37), ("m2", 4, 45), ("r2", 8, 60)]
+        {
             for cpus in [2, 4, 8, 16] {
                 let mut offerings = Vec::new();
                 for zone in ZONES {
@@ -71,7 +73,8 @@ impl World {
                     }
                 }
                 let resources = json!({"cpu": cpus, "memory": format!("{}Gi", cpus * gib), "pods": 6 + cpus * 2, "example.com/gpu": (family == "r").then_some(2)});
-                types.push(json!({"name": format!("{family}.{cpus}x"), "resources": resources, "offerings": offerings}));
+                types
+                    .push(json!({"name": format!("{family}.{cpus}x"), "resources": resources, "offerings": offerings}));
             }
         }
         types.into()
@@ -92,7 +95,9 @@ impl World {
         for index in 0..self.below(5) {
             items.push(self.node(index));
             let drivers = json!([{"name": "ebs.csi.aws.com", "allocatable": {"count": 1 + self.below(3)}}]);
-            items.push(json!({"kind": "CSINode", "metadata": {"name": format!("node-{index}")}, "spec": {"drivers": drivers}}));
+            items.push(
+                json!({"kind": "CSINode", "metadata": {"name": format!("node-{index}")}, "spec": {"drivers": drivers}}),
+            );
         }
         for index in 0..APPS {
             items.extend([self.workload(index), self.maybe(3, |it| it.pdb(index))]);
@@ -103,7 +108,8 @@ impl World {
     fn node(&mut self, index: u64) -> Value {
         let name = format!("node-{index}");
         let labels = json!({HOST: name, ZONE: self.pick(&ZONES), "tier": self.pick(&["gold", "silver"]), "node.kubernetes.io/instance-type": "m.4x"});
-        let taints = self.maybe(3, |it| json!([{"key": "own", "effect": it.pick(&["NoSchedule", "PreferNoSchedule"])}]));
+        let taints =
+            self.maybe(3, |it| json!([{"key": "own", "effect": it.pick(&["NoSchedule", "PreferNoSchedule"])}]));
         json!({"kind": "Node", "metadata": {"name": name, "labels": labels}, "spec": {"taints": taints, "unschedulable": self.one_in(8)},
             "status": {"allocatable": {"cpu": 4, "memory": "15Gi", "pods": 12}}})
     }
@@ -139,7 +145,12 @@ impl World {
     }
 
     fn pdb(&mut self, index: u64) -> Value {
-        let (key, value) = self.pick(&[("maxUnavailable", "1"), ("maxUnavailable", "30%"), ("minAvailable", "50%"), ("maxUnavailable", "0")]);
+        let (key, value) = self.pick(&[
+            ("maxUnavailable", "1"),
+            ("maxUnavailable", "30%"),
+            ("minAvailable", "50%"),
+            ("maxUnavailable", "0"),
+        ]);
         json!({"kind": "PodDisruptionBudget", "metadata": {"name": format!("pdb-{index}")}, "spec": {"selector": app(index), key: value}})
     }
 
@@ -163,7 +174,11 @@ impl World {
             let zone = it.pick(&ZONES);
             json!({"matchExpressions": [it.pick(&[need(ZONE, "In", &[zone]), need(ZONE, "NotIn", &[zone]), need("tier", "In", &["gold"]), need(CAPACITY, "NotIn", &["spot"])])]})
         };
-        let volume = [json!({"name": "scratch", "ephemeral": {}}), json!({"persistentVolumeClaim": {"claimName": "shared"}}), json!({"emptyDir": {}})];
+        let volume = [
+            json!({"name": "scratch", "ephemeral": {}}),
+            json!({"persistentVolumeClaim": {"claimName": "shared"}}),
+            json!({"emptyDir": {}}),
+        ];
         json!({
             "containers": [{"resources": {"requests": requests}, "ports": self.maybe(12, |_| json!([{"hostPort": 80}]))}],
             "initContainers": self.maybe(8, |it| json!([{"resources": {"limits": {"cpu": "300m"}}, "restartPolicy": it.pick(&["Always", ""])}])),
@@ -193,12 +208,19 @@ impl World {
     fn pod_affinity(&mut self, index: u64) -> Value {
         let other = if self.one_in(2) { index } else { self.below(APPS) };
         let term = json!({"labelSelector": app(other), "topologyKey": self.pick(&[HOST, HOST, ZONE, "tier"])});
-        if self.one_in(2) { json!({REQUIRED: [term]}) } else { json!({PREFERRED: [{"weight": 50, "podAffinityTerm": term}]}) }
+        if self.one_in(2) {
+            json!({REQUIRED: [term]})
+        } else {
+            json!({PREFERRED: [{"weight": 50, "podAffinityTerm": term}]})
+        }
     }
 
     fn policy(&mut self) -> Value {
         let balance = [
-            ("RemovePodsViolatingTopologySpreadConstraint", json!({"constraints": ["DoNotSchedule", "ScheduleAnyway"]})),
+            (
+                "RemovePodsViolatingTopologySpreadConstraint",
+                json!({"constraints": ["DoNotSchedule", "ScheduleAnyway"]}),
+            ),
             ("LowNodeUtilization", json!({"thresholds": {"cpu": 40}, "targetThresholds": {"cpu": 60}})),
             ("HighNodeUtilization", json!({"thresholds": {"cpu": 40}})),
             ("RemoveDuplicates", json!({})),

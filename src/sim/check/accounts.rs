@@ -21,7 +21,8 @@ pub fn check(books: &Books, simulation: &Simulation, picture: &Picture) -> Findi
         check_replicas(books, &simulation.cluster)?;
     }
     let (state, now) = (picture.state(simulation.now), simulation.now);
-    let lives = books.nodes.values().map(|node| node.price.unwrap_or_default() * (node.ended.unwrap_or(now) - node.launched));
+    let lives =
+        books.nodes.values().map(|node| node.price.unwrap_or_default() * (node.ended.unwrap_or(now) - node.launched));
     agree(Invariant::Ledger, || "the total cost".into(), state.total_cost, lives.sum::<Cost>())?;
     let price: Price = books.live_nodes().filter_map(|(_, node)| node.price).sum();
     agree(Invariant::Ledger, || "the cost an hour".into(), state.cost_per_hour, price)?;
@@ -38,7 +39,13 @@ pub fn check(books: &Books, simulation: &Simulation, picture: &Picture) -> Findi
         Invariant::Counts,
         || "nodes, running pods, pending pods, skew and zones".into(),
         (state.nodes, state.running_pods, state.pending_pods, state.max_skew as usize, state.zones),
-        (books.live_nodes().count() as i64, in_phase(Phase::Running), in_phase(Phase::Pending), max_skew(books, &simulation.cluster), zones),
+        (
+            books.live_nodes().count() as i64,
+            in_phase(Phase::Running),
+            in_phase(Phase::Pending),
+            max_skew(books, &simulation.cluster),
+            zones,
+        ),
     )
 }
 
@@ -81,10 +88,13 @@ fn max_skew(books: &Books, cluster: &Cluster) -> usize {
     let active = books.present.iter().map(|&pod| &books.pods[pod]).filter(|pod| pod.is_active());
     let spreading = active.filter(|pod| !pod.spec().topology_spread_constraints.is_empty());
     let one_of_each: BTreeMap<_, _> = spreading.map(|pod| (Arc::as_ptr(&pod.blueprint), pod)).collect();
-    let constraints = one_of_each.into_values().flat_map(|pod| pod.spec().topology_spread_constraints.iter().map(move |it| (pod, it)));
-    let skews = constraints.filter(|(_, it)| keys::successor(it.topology_key) == *keys::ZONE).map(|(pod, constraint)| {
-        let counts = books.spread(cluster, pod, constraint, &[]);
-        counts.values().max().unwrap_or(&0) - counts.values().min().unwrap_or(&0)
-    });
+    let constraints = one_of_each
+        .into_values()
+        .flat_map(|pod| pod.spec().topology_spread_constraints.iter().map(move |it| (pod, it)));
+    let skews =
+        constraints.filter(|(_, it)| keys::successor(it.topology_key) == *keys::ZONE).map(|(pod, constraint)| {
+            let counts = books.spread(cluster, pod, constraint, &[]);
+            counts.values().max().unwrap_or(&0) - counts.values().min().unwrap_or(&0)
+        });
     skews.max().unwrap_or(0)
 }

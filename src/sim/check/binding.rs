@@ -34,7 +34,8 @@ pub fn check(books: &Books, simulation: &Simulation, id: PodId, node: NodeId) ->
         (Plugin::InterPodAffinity, Invariant::PodAntiAffinity, Binding::keeps_apart),
         (Plugin::MaxPerNode, Invariant::MaxPerNode, Binding::is_within_cap),
     ];
-    let (binding, profile) = (Binding { books, cluster, id, pod, node }, simulation.profiles().serving(pod.spec().scheduler_name));
+    let (binding, profile) =
+        (Binding { books, cluster, id, pod, node }, simulation.profiles().serving(pod.spec().scheduler_name));
     let detail = || format!("pod {} was bound to {}", cluster.pod_name(id), cluster.nodes[node].name);
     let mut enabled = tests.into_iter().filter(|test| profile.enabled.has(test.0));
     enabled.try_for_each(|(_, invariant, holds)| require(holds(&binding), invariant, detail))
@@ -57,7 +58,8 @@ fn host_ports(spec: &PodSpec) -> impl Iterator<Item = &Port> {
 }
 
 fn required_terms(spec: &PodSpec, apart: bool) -> &[PodAffinityTerm] {
-    let rules = spec.affinity.as_ref().and_then(|all| if apart { &all.pod_anti_affinity } else { &all.pod_affinity }.as_ref());
+    let rules =
+        spec.affinity.as_ref().and_then(|all| if apart { &all.pod_anti_affinity } else { &all.pod_affinity }.as_ref());
     rules.map_or(&[], |rules| &rules.required)
 }
 
@@ -129,8 +131,10 @@ impl Binding<'_> {
                 (self.books.spread(self.cluster, self.pod, constraint, &needed), constraint.label_selector.as_ref());
             let has_enough_domains = counts.len() >= constraint.min_domains.unwrap_or(1) as usize;
             let least = counts.values().min().filter(|_| has_enough_domains).unwrap_or(&0);
-            let with_it = counts.get(&domain).unwrap_or(&0) + usize::from(self.pod.is_selected(self.pod.blueprint.namespace, selector));
-            selector.is_some_and(|it| it.expressions().next().is_none()) || with_it <= least + constraint.max_skew.max(1) as usize
+            let with_it = counts.get(&domain).unwrap_or(&0)
+                + usize::from(self.pod.is_selected(self.pod.blueprint.namespace, selector));
+            selector.is_some_and(|it| it.expressions().next().is_none())
+                || with_it <= least + constraint.max_skew.max(1) as usize
         })
     }
 
@@ -139,7 +143,9 @@ impl Binding<'_> {
         let is_in_scope = match &term.namespace_selector {
             None if term.namespaces.is_empty() => namespace == carrier.blueprint.namespace,
             None => term.namespaces.contains(&namespace),
-            Some(by_label) => term.namespaces.contains(&namespace) || self.cluster.topology.namespace_matches(namespace, by_label),
+            Some(by_label) => {
+                term.namespaces.contains(&namespace) || self.cluster.topology.namespace_matches(namespace, by_label)
+            }
         };
         is_in_scope && other.is_selected(namespace, term.label_selector.as_ref())
     }
@@ -167,7 +173,8 @@ impl Binding<'_> {
 
     fn is_within_cap(&self) -> bool {
         self.pod.blueprint.per_node_cap.as_ref().is_none_or(|(cap, peers)| {
-            let is_peer = |other: &&PodRecord| other.is_active() && other.is_selected(self.pod.blueprint.namespace, Some(peers));
+            let is_peer =
+                |other: &&PodRecord| other.is_active() && other.is_selected(self.pod.blueprint.namespace, Some(peers));
             self.books.residents(self.node).filter(is_peer).count() < *cap as usize
         })
     }

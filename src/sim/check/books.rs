@@ -63,7 +63,8 @@ fn requests(spec: &PodSpec) -> Amounts {
             sidecars = sidecars.saturating_add(if container.is_sidecar() { own } else { 0 });
         }
         let main = spec.containers.iter().filter_map(|it| amount(&it.resources.requests, name));
-        let total = whole.and_then(|whole| amount(whole, name)).unwrap_or(main.fold(sidecars, i64::saturating_add).max(peak));
+        let total =
+            whole.and_then(|whole| amount(whole, name)).unwrap_or(main.fold(sidecars, i64::saturating_add).max(peak));
         (name, total.saturating_add(amount(&spec.overhead, name).unwrap_or(0)))
     };
     lists.flat_map(ResourceList::iter).map(|(name, _)| of(name)).chain([(*keys::PODS, 1)]).collect()
@@ -83,7 +84,8 @@ impl Books {
             Change::NodeGone(id, _) => self.nodes[id].ended.replace(*at).is_none() && self.nodes[id].pods.is_empty(),
             Change::PodAdded(id, ref facts) => {
                 let (blueprint, node, phase) = (cluster.shape_of(id).blueprint.clone(), facts.node, facts.phase);
-                let record = PodRecord { requests: requests(&blueprint.spec), blueprint, node, phase, ready: facts.ready };
+                let record =
+                    PodRecord { requests: requests(&blueprint.spec), blueprint, node, phase, ready: facts.ready };
                 if !matches!(phase, Phase::Finished | Phase::Gone) {
                     self.present.insert(id);
                     node.into_iter().for_each(|node| self.nodes[node].pods.push(id));
@@ -98,7 +100,9 @@ impl Books {
                 self.pods[id].ready = true;
                 self.advance(id, Phase::Running) == Phase::Pending && self.pods[id].node.is_some()
             }
-            Change::PodStopping(id, _) => matches!(self.advance(id, Phase::Terminating), Phase::Pending | Phase::Running),
+            Change::PodStopping(id, _) => {
+                matches!(self.advance(id, Phase::Terminating), Phase::Pending | Phase::Running)
+            }
             Change::PodGone(id) => {
                 self.present.remove(&id);
                 self.pods[id].node.into_iter().for_each(|node| self.nodes[node].pods.retain(|&other| other != id));

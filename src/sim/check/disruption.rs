@@ -37,7 +37,8 @@ fn spare_pods(books: &Books, cluster: &Cluster, pdb: &Pdb) -> i64 {
             *by_owner.entry(cluster.pods[id].workload).or_default() += 1;
         }
     }
-    let replicas = |(owner, pods): (Option<_>, u32)| owner.and_then(|it| cluster.workloads[it].desired()).unwrap_or(pods);
+    let replicas =
+        |(owner, pods): (Option<_>, u32)| owner.and_then(|it| cluster.workloads[it].desired()).unwrap_or(pods);
     let expected: u32 = by_owner.into_iter().map(replicas).sum();
     let by_unavailable = pdb.spec.max_unavailable.map(|most| expected.saturating_sub(most.rounded_up(expected)));
     healthy - i64::from(by_unavailable.or(pdb.spec.min_available.map(|least| least.rounded_up(expected))).unwrap_or(0))
@@ -51,14 +52,20 @@ pub fn check_command(books: &Books, simulation: &Simulation, command: &CommandFa
     }
     for (id, pool) in cluster.pools.iter().filter(|_| rules.budgets) {
         let is_member = |node: NodeId| cluster.nodes[node].pool() == Some(id) && cluster.nodes[node].lease.is_some();
-        let counts = |(node, record): &(NodeId, &NodeRecord)| is_member(*node) && record.status.stage == Stage::Initialized;
+        let counts =
+            |(node, record): &(NodeId, &NodeRecord)| is_member(*node) && record.status.stage == Stage::Initialized;
         let members: Vec<_> = books.live_nodes().filter(counts).map(|(_, record)| record.status).collect();
         let unwell = members.iter().filter(|it| !it.ready || it.departure != Departure::Staying).count();
         let taken = command.nodes.iter().filter(|&&node| is_member(node)).count();
-        for budget in pool.budgets().iter().filter(|budget| taken > 0 && budget.applies(command.reason, simulation.now)) {
+        for budget in pool.budgets().iter().filter(|budget| taken > 0 && budget.applies(command.reason, simulation.now))
+        {
             let is_within = unwell + taken <= budget.size().rounded_up(members.len() as u32) as usize;
             require(is_within, Invariant::Budget, || {
-                format!("pool {} lost {taken} more nodes beside {unwell}, under a budget of {}", pool.name, budget.size())
+                format!(
+                    "pool {} lost {taken} more nodes beside {unwell}, under a budget of {}",
+                    pool.name,
+                    budget.size()
+                )
             })?;
         }
     }

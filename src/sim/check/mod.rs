@@ -90,6 +90,10 @@ impl Checker {
 impl Observer for Checker {
     fn instant(&mut self, simulation: &Simulation, entries: &[Entry], picture: &Picture) -> anyhow::Result<()> {
         let elapsed = simulation.now - simulation.start;
-        Ok(self.follow(simulation, entries, picture).map_err(|(invariant, detail)| Breach { invariant, elapsed, detail })?)
+        Ok(self.follow(simulation, entries, picture).map_err(|(invariant, detail)| Breach {
+            invariant,
+            elapsed,
+            detail,
+        })?)
     }
 }

@@ -113,7 +113,11 @@ fn catches_a_binding_against_each_constraint() {
         // A sound binding, of which the engine knows nothing.
         ("plain", "a", Invariant::Counts),
     ] {
-        assert_eq!(Scene::usual().forge(|it| Change::PodBound(it.pod(pod), it.node(node))), Some(broken), "{pod} on {node}");
+        assert_eq!(
+            Scene::usual().forge(|it| Change::PodBound(it.pod(pod), it.node(node))),
+            Some(broken),
+            "{pod} on {node}"
+        );
     }
 }
 
@@ -121,14 +125,19 @@ fn catches_a_binding_against_each_constraint() {
 fn catches_a_pod_too_many_on_a_node() {
     let node = "{kind: Node, metadata: {name: a, labels: {kubernetes.io/hostname: a}}, status: {allocatable: {cpu: 9, memory: 9Gi, pods: 9}}}";
     let trace = "name,start,end,cpu,memory,workload,max_per_node\none,,,1,1Gi,w,1\ntwo,,,1,1Gi,w,1\n";
-    let mut scene = Scene::new(&[("scenario", "{snapshot: node, trace: trace}"), ("node", &format!("---\n{node}")), ("trace", trace)]);
+    let mut scene = Scene::new(&[
+        ("scenario", "{snapshot: node, trace: trace}"),
+        ("node", &format!("---\n{node}")),
+        ("trace", trace),
+    ]);
     scene.step();
     assert_eq!(scene.forge(|it| Change::PodBound(it.pod("two"), it.node("a"))), Some(Invariant::MaxPerNode));
 }
 
 #[test]
 fn catches_disruption_that_is_not_allowed() {
-    let drained = |pod| Scene::usual().forge(|it| Change::PodStopping(it.pod(pod), PodCause::Drained(NodeCause::Deleted)));
+    let drained =
+        |pod| Scene::usual().forge(|it| Change::PodStopping(it.pod(pod), PodCause::Drained(NodeCause::Deleted)));
     assert_eq!([drained("web"), drained("precious")], [Some(Invariant::Pdb), Some(Invariant::DoNotDisrupt)]);
     let command = |names: &[&str]| {
         Scene::usual().forge(|it| {
@@ -142,7 +151,10 @@ fn catches_disruption_that_is_not_allowed() {
 
 #[test]
 fn catches_pods_that_are_lost() {
-    assert_eq!(Scene::usual().forge(|it| Change::NodeGone(it.node("a"), NodeCause::Deleted)), Some(Invariant::Lifecycle));
+    assert_eq!(
+        Scene::usual().forge(|it| Change::NodeGone(it.node("a"), NodeCause::Deleted)),
+        Some(Invariant::Lifecycle)
+    );
     assert_eq!(Scene::usual().forge(|it| Change::PodGone(it.pod("web"))), Some(Invariant::Lifecycle));
     let mut scene = Scene::usual();
     scene.step();
