@@ -12,7 +12,7 @@ use crate::sim::script::{Place, Row, Target};
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Arrivals {
-    name: String,
+    pub name: String,
     per_hour: f64,
     /// The mean; without it, pods stay.
     lifetime: Option<Span>,
@@ -44,6 +44,7 @@ impl Arrivals {
             self.like.is_some() || (self.cpu.is_some() && self.memory.is_some()),
             "{place}: give cpu and memory, or a workload in like"
         );
+        ensure!(self.until.is_none_or(|until| until > self.from), "{place}: until: it must be later than from");
         let until = self.until.unwrap_or(duration).min(duration).as_seconds_f64();
         let expected = (until - self.from.as_seconds_f64()) / 3600.0 * self.per_hour;
         ensure!(

@@ -5,8 +5,15 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::documents::typed;
+use super::hints;
 use crate::controllers::rebalancer::Policy;
 use crate::controllers::scheduler::Profiles;
+use crate::objects::scheduler::SchedulerConfiguration;
+
+/// Keys of the scheduler's configuration that change no placement, or whose effect other keys carry.
+const HARMLESS: &str = "apiVersion kind metadata clientConnection leaderElection parallelism enableProfiling \
+    enableContentionProfiling delayCacheUntilActive healthzBindAddress metricsBindAddress bindTimeoutSeconds \
+    preFilter preScore reserve preBind postBind extenders";
 
 pub fn policy(text: &str) -> Result<Policy> {
     let document = find(text, "DeschedulerPolicy")?;
@@ -19,7 +26,24 @@ pub fn policy(text: &str) -> Result<Policy> {
 }
 
 pub fn profiles(text: &str) -> Result<Profiles> {
-    Ok(Profiles::new(&typed(find(text, "KubeSchedulerConfiguration")?)?))
+    let document = find(text, "KubeSchedulerConfiguration")?;
+    let configuration: SchedulerConfiguration = typed(document.clone())?;
+    let mut profiles = Profiles::new(&configuration);
+    profiles.unmodelled.extend(unread_keys(&document, &serde_json::to_value(&configuration)?));
+    Ok(profiles)
+}
+
+/// The keys that did not survive reading: misspelt, or not modelled.
+fn unread_keys(written: &Value, read: &Value) -> Vec<String> {
+    match written {
+        Value::Array(items) => items.iter().enumerate().flat_map(|(at, item)| unread_keys(item, &read[at])).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .filter(|(key, value)| !value.is_null() && !HARMLESS.split(' ').any(|harmless| harmless == *key))
+            .flat_map(|(key, value)| read.get(key).map_or_else(|| vec![key.clone()], |read| unread_keys(value, read)))
+            .collect(),
+        _ => Vec::new(),
+    }
 }
 
 fn find(text: &str, kind: &str) -> Result<Value> {
@@ -28,7 +52,9 @@ fn find(text: &str, kind: &str) -> Result<Value> {
 
 fn search(text: &str, kind: &str) -> Result<Option<Value>> {
     for document in serde_yaml::Deserializer::from_str(text) {
-        let document = Value::deserialize(document)?;
+        let mut document = serde_yaml::Value::deserialize(document).map_err(|error| hints::in_yaml(error, text))?;
+        document.apply_merge()?;
+        let document = serde_json::to_value(document)?;
         for object in document["items"].as_array().map_or(std::slice::from_ref(&document), Vec::as_slice) {
             if object["kind"] == kind {
                 return Ok(Some(object.clone()));

@@ -15,7 +15,7 @@ use crate::sim::script::{Action, Event, Place, Target};
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an event such as {at: 1h, scale: {workload: default/web, replicas: 3}}")]
 pub struct WrittenEvent {
-    at: Span,
+    pub at: Span,
     /// Repeats it to the end of the run.
     every: Option<Span>,
     scale: Option<Scale>,
@@ -99,6 +99,10 @@ impl Reading<'_> {
                 &mut applied,
                 Item::from_value(value.clone(), None).with_context(|| format!("apply.objects[{index}]"))?,
             )?;
+        }
+        let workloads = [&applied.deployments, &applied.replica_sets, &applied.stateful_sets, &applied.daemon_sets];
+        if let Some(partial) = workloads.into_iter().flatten().find(|it| it.spec.template.spec.containers.is_empty()) {
+            bail!("apply: {} has no spec.template.spec.containers; apply takes whole objects", partial.metadata.name);
         }
         let inert = ["NodeClaim", "CSINode", "VolumeAttachment"]
             .into_iter()

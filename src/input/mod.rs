@@ -4,6 +4,7 @@ mod arrivals;
 mod configs;
 mod documents;
 mod events;
+mod hints;
 mod limits;
 mod prices;
 mod scenario;
@@ -13,7 +14,7 @@ mod table;
 mod trace;
 mod warnings;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -144,14 +145,21 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
     let trace = files.trace.as_ref().map(|file| file.parse(|text| Trace::parse(text, Sym::new(&file.to_string()))));
     let trace = trace.transpose()?.unwrap_or_default();
     let (duration, step) = timing(request, &scenario, &trace)?;
-    let Trace { mut rows, mut events, beginning, unread_columns } = trace;
+    let Trace { mut rows, mut events, beginning, warnings: of_trace } = trace;
     if let Some(file) = &request.scenario {
         events.extend(
             events::Reading { scenario: file, duration, files: &mut read, warnings: &mut warnings }
                 .events(&scenario.events)?,
         );
+        // To stop early by a flag is a choice; an event past the scenario's own end is a slip.
+        let late = scenario.events.iter().filter(|event| event.at > duration && request.duration.is_none()).count();
+        if late > 0 {
+            warnings.push(format!("The run ends at {duration}, before {} of the scenario.", counted(late, "event")));
+        }
+        let mut names = BTreeSet::new();
         for (index, arrivals) in scenario.arrivals.iter().enumerate() {
             let place = Place::Item { file: Sym::new(&file.to_string()), list: "arrivals", index };
+            ensure!(names.insert(&arrivals.name), "{place}: name: an earlier stream is named {} too", arrivals.name);
             rows.extend(arrivals.rows(Dice { seed: settings.seed }, duration, place)?);
             ensure!(
                 rows.len() <= limits::EVENTS,
@@ -199,10 +207,7 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
     let unmodelled = policy.as_ref().map(|policy| policy.unmodelled.join(", ")).filter(|parts| !parts.is_empty());
     warnings
         .extend(unmodelled.map(|parts| format!("These parts of the descheduler's policy are not modelled: {parts}.")));
-    warnings.extend(
-        (!unread_columns.is_empty())
-            .then(|| format!("These columns of the trace are not read: {}.", unread_columns.join(", "))),
-    );
+    warnings.extend(of_trace);
     warnings.extend(
         (repeats > 0).then(|| format!("{} came more than once; the last of each counts.", counted(repeats, "object"))),
     );

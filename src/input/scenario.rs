@@ -8,6 +8,7 @@ use serde_yaml::Value;
 
 use super::arrivals::Arrivals;
 use super::events::WrittenEvent;
+use super::hints;
 use super::source::Source;
 use crate::controllers::karpenter::KarpenterSettings;
 use crate::objects::{Span, Time, parse_scalar};
@@ -54,22 +55,19 @@ impl Default for Descheduler {
     }
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(untagged, expecting = "a path, or a list of paths")]
+#[derive(Debug, Default, Deserialize)]
+#[serde(untagged, expecting = "snapshot and prices each take a path, or a list of paths")]
 pub enum Paths {
+    #[default]
+    None,
     One(PathBuf),
     Several(Vec<PathBuf>),
-}
-
-impl Default for Paths {
-    fn default() -> Self {
-        Self::Several(Vec::new())
-    }
 }
 
 impl Paths {
     pub fn all(&self) -> &[PathBuf] {
         match self {
+            Self::None => &[],
             Self::One(path) => std::slice::from_ref(path),
             Self::Several(paths) => paths,
         }
@@ -104,12 +102,13 @@ impl Scenario {
     pub fn read(source: Option<&Source>, overrides: &[String]) -> Result<Self> {
         let Some(source) = source else { return Self::default().overridden(Value::Null, overrides) };
         let text = source.text().with_context(|| source.to_string())?;
-        let scenario = Self::parse(&text).with_context(|| source.to_string())?;
-        if overrides.is_empty() { Ok(scenario) } else { scenario.overridden(serde_yaml::from_str(&text)?, overrides) }
+        let text = text.trim_end().strip_suffix("\n---").unwrap_or(&text);
+        let scenario = Self::parse(text).with_context(|| source.to_string())?;
+        if overrides.is_empty() { Ok(scenario) } else { scenario.overridden(serde_yaml::from_str(text)?, overrides) }
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let scenario = serde_yaml::from_str::<Self>(text).map_err(|error| {
+        let scenario = serde_yaml::from_str::<Option<Self>>(text).map_err(|error| {
             // A later version may have keys that this one does not know, and a dump has quite other ones.
             let document = serde_yaml::from_str::<Value>(text).unwrap_or_default();
             match document["version"].as_u64() {
@@ -117,16 +116,17 @@ impl Scenario {
                     anyhow!("this is a Kubernetes object and not a scenario; pass it with --snapshot")
                 }
                 Some(version) if version > VERSION.into() => unknown_version(version),
-                _ => error.into(),
+                _ => hints::in_yaml(error, text),
             }
         })?;
-        match scenario.version {
-            Some(version) if version != VERSION => Err(unknown_version(version.into())),
-            _ => scenario.checked(),
-        }
+        let scenario = scenario.context("the file is empty but for comments")?;
+        scenario.checked()
     }
 
     fn checked(self) -> Result<Self> {
+        if let Some(version) = self.version.filter(|&version| version != VERSION) {
+            return Err(unknown_version(version.into()));
+        }
         ensure!(self.descheduler.interval >= Span::seconds(1), "descheduler.interval: it must be 1s or more");
         Ok(self)
     }
@@ -143,7 +143,10 @@ impl Scenario {
                 let keys: Vec<_> = path.trim().split('.').collect();
                 ensure!(!lists.contains(&keys[0]), "{} are set in the scenario's file", keys[0]);
                 *slot(&mut document, &keys)? = serde_yaml::from_str(value).unwrap_or_else(|_| value.into());
-                serde_path_to_error::deserialize::<_, Self>(document.clone())?.checked()
+                // As text, a value is read by the same rules as in the file. That text's lines mean nothing to the user.
+                serde_yaml::from_str::<Self>(&serde_yaml::to_string(&document)?)
+                    .map_err(|error| hints::plain(error.to_string().split(" at line ").next().unwrap_or_default()))?
+                    .checked()
             };
             self = set().with_context(|| format!("--set {text}"))?;
         }

@@ -40,6 +40,5 @@ pub fn add(snapshot: &mut Snapshot, Item { kind, object }: Item) -> Result<()> {
 
 /// The kinds that the input held and nothing reads.
 pub fn unread_kinds(snapshot: &Snapshot) -> impl Iterator<Item = (Sym, u64)> {
-    let is_read = |kind: &str| Object::KINDS.contains(&kind) || matches!(kind, "Provisioner" | "Machine");
-    snapshot.kinds.iter().filter(move |(kind, _)| !is_read(kind)).map(|(&kind, &count)| (kind, count))
+    snapshot.kinds.iter().filter(|(kind, _)| !Object::is_read(kind)).map(|(&kind, &count)| (kind, count))
 }

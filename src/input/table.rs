@@ -1,5 +1,6 @@
 //! CSV as people save it: any usual separator, a title above the header, loose column names, empty rows.
 
+use std::cell::OnceCell;
 use std::str::FromStr;
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -17,6 +18,7 @@ pub struct Table<'a> {
     lines_above: u64,
     separator: u8,
     header: Vec<String>,
+    decimal_mark: OnceCell<Option<char>>,
 }
 
 pub struct Line<'a> {
@@ -52,8 +54,13 @@ impl<'a> Table<'a> {
         for line in text.split_inclusive(['\n', '\r']).take(2 * HEADER_SEARCH) {
             for separator in *b",;\t|" {
                 let cells = reader(line, separator).records().next().and_then(Result::ok).unwrap_or_default();
-                let table =
-                    Self { text: &text[offset..], lines_above, separator, header: cells.iter().map(letters).collect() };
+                let table = Self {
+                    text: &text[offset..],
+                    lines_above,
+                    separator,
+                    header: cells.iter().map(letters).collect(),
+                    decimal_mark: OnceCell::new(),
+                };
                 for (index, form) in forms.iter().enumerate() {
                     let missing: Vec<_> =
                         form.iter().filter(|column| !table.field(column).exists()).map(|column| column[0]).collect();
@@ -91,6 +98,19 @@ impl<'a> Table<'a> {
             .collect()
     }
 
+    /// The one that the table's plain numbers agree on.
+    fn decimal_mark(&self) -> Option<char> {
+        *self.decimal_mark.get_or_init(|| {
+            let mut marks = reader(self.text, self.separator).into_records().flatten().flat_map(|record| {
+                let numbers = record.iter().map(split_number).filter(|(_, unit)| unit.is_empty());
+                let single = numbers.filter(|(number, _)| number.matches([',', '.']).count() == 1);
+                single.filter_map(|(number, _)| decimal_mark(number)).collect::<Vec<_>>()
+            });
+            let first = marks.next()?;
+            marks.all(|mark| mark == first).then_some(first)
+        })
+    }
+
     pub fn for_each(&self, mut take: impl FnMut(&Line) -> Result<()>) -> Result<()> {
         let (mut reader, mut record, mut rows) = (reader(self.text, self.separator), StringRecord::new(), 0);
         reader.read_record(&mut record)?;
@@ -103,9 +123,14 @@ impl<'a> Table<'a> {
                 .count();
             let number =
                 self.lines_above + record.position().map_or(0, |position| position.line()) + blank_lines as u64;
-            if record.iter().all(str::is_empty) || record[0].starts_with('#') {
+            if record.iter().all(str::is_empty) || is_comment(&record) {
                 continue;
             }
+            let written = &self.text[start..reader.position().byte() as usize];
+            let is_unclosed = start + written.len() == self.text.len()
+                && written.trim().contains('\n')
+                && written.matches('"').count() % 2 == 1;
+            ensure!(!is_unclosed, "line {number}: a quote opens here and is never closed");
             let is_cut_off = record.len() < self.header.len()
                 && reader.position().byte() as usize == self.text.len()
                 && !self.text.ends_with(['\n', '\r']);
@@ -122,7 +147,8 @@ impl<'a> Table<'a> {
                 record.len(),
                 self.header.len()
             );
-            take(&Line { table: self, record: &record, number }).map_err(|cause| anyhow!("line {number}: {cause}"))?;
+            take(&Line { table: self, record: &record, number })
+                .map_err(|cause| anyhow!("line {number}: {cause:#}"))?;
             rows += 1;
         }
         ensure!(rows > 0, "there is no row below the header");
@@ -175,17 +201,48 @@ impl Line<'_> {
             .transpose()
     }
 
+    /// Without marks between thousands. Where `1,200` or `1.200` could be either, the table's other numbers decide.
     pub fn with_decimal_point(&self, text: &str) -> Result<String, String> {
-        let text: String = text.chars().filter(|c| !c.is_whitespace()).collect();
-        let (Some(comma), point) = (text.rfind(','), text.rfind('.')) else { return Ok(text) };
-        let digits_after = text[comma + 1..].chars().take_while(char::is_ascii_digit).count();
-        let may_be_thousands =
-            digits_after == 3 && !text.starts_with('0') && comma <= 3 && self.table.separator != b';';
-        match point {
-            Some(point) if point < comma => Ok(text.replace('.', "").replace(',', ".")),
-            _ if point.is_some() || text.matches(',').count() > 1 => Ok(text.replace(',', "")),
-            _ if may_be_thousands => Err(format!("{text:?} is ambiguous: the comma may mark thousands or decimals")),
-            _ => Ok(text.replace(',', ".")),
+        let (number, unit) = split_number(text);
+        let mark = match (decimal_mark(number), self.table.separator) {
+            (Some(mark), _) => mark,
+            (None, b',') if !number.contains(',') => '.',
+            (None, _) if !number.contains([',', '.']) => '.',
+            (None, separator) => match (self.table.decimal_mark(), separator) {
+                (Some(mark), _) => mark,
+                (None, b';') if number.contains(',') => ',',
+                (None, b'\t' | b'|') if number.contains('.') => '.',
+                _ => return Err(format!("{text:?} is ambiguous: its mark may be for thousands or for decimals")),
+            },
+        };
+        let (whole, fraction) = number.split_once(mark).unwrap_or((number, ""));
+        if whole.split(|c: char| !c.is_ascii_digit()).skip(1).any(|group| group.len() != 3) {
+            return Ok(text.into());
         }
+        let digits = whole.chars().filter(char::is_ascii_digit);
+        Ok(digits.chain((!fraction.is_empty()).then_some('.')).chain(fraction.chars()).chain(unit.chars()).collect())
     }
+}
+
+/// The digits and marks that a cell begins with, and the rest.
+fn split_number(text: &str) -> (&str, &str) {
+    let end = text.find(|c: char| !c.is_ascii_digit() && !c.is_whitespace() && !",.'’".contains(c));
+    let (number, unit) = text.split_at(end.unwrap_or(text.len()));
+    (number.trim_end(), unit)
+}
+
+/// The decimal mark that a number shows it was written with.
+fn decimal_mark(number: &str) -> Option<char> {
+    let at = number.rfind([',', '.'])?;
+    let (whole, fraction) = (&number[..at], &number[at + 1..]);
+    let (last, other) = if number[at..].starts_with(',') { (',', '.') } else { ('.', ',') };
+    let may_be_thousands = fraction.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0');
+    if whole.contains(last) { Some(other) } else { (!may_be_thousands).then_some(last) }
+}
+
+/// A spreadsheet's `#N/A`, `#REF!` or `####` is a lost value, and no comment.
+fn is_comment(record: &StringRecord) -> bool {
+    let Some(rest) = record[0].strip_prefix('#') else { return false };
+    let is_error = rest == "N/A" || (rest.ends_with(['!', '?', '#']) && !rest.contains(' '));
+    !is_error || record.len() == 1
 }

@@ -3,9 +3,10 @@
 use anyhow::{Result, anyhow, ensure};
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
+use rustc_hash::FxHashSet;
 
 use super::table::{Column, Field, Line, Table};
-use super::{check_replicas, limits};
+use super::{check_replicas, counted, limits};
 use crate::objects::{Quantity, ResourceList, Span, Sym, Time, keys};
 use crate::sim::script::{Action, Event, Place, Row, Target};
 
@@ -30,7 +31,7 @@ pub struct Trace {
     pub events: Vec<Event>,
     /// If its times are dates.
     pub beginning: Option<Time>,
-    pub unread_columns: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -44,12 +45,29 @@ impl Trace {
         let forms: [&[Column]; 2] = [&[NAME, START, END, CPU, MEMORY], &[TIME, WORKLOAD, REPLICAS]];
         let (table, form) = Table::find(text, &forms)?;
         let optional: &[Column] = if form == 0 { &[NAMESPACE, WORKLOAD, GPU, MAX_PER_NODE] } else { &[NAMESPACE] };
-        let mut trace =
-            Self { unread_columns: table.other_columns(&[forms[form], optional].concat()), ..Self::default() };
+        let (mut trace, unread) = (Self::default(), table.other_columns(&[forms[form], optional].concat()));
+        if !unread.is_empty() {
+            trace.warnings.push(format!("These columns of the trace are not read: {}.", unread.join(", ")));
+        }
         let times = if form == 0 { vec![table.field(START), table.field(END)] } else { vec![table.field(TIME)] };
         trace.beginning = beginning(&table, &times)?;
         if form == 0 { trace.read_pods(&table, file) } else { trace.read_replicas(&table, file) }?;
+        trace.warn_of("ask for less than 1Mi of memory; a bare number means bytes", |row| {
+            row.requests.get(*keys::MEMORY).is_some_and(|memory| (1..1 << 20).contains(&memory.units()))
+        });
+        let mut seen = FxHashSet::default();
+        trace.warn_of("repeat the name and start of an earlier one, and each counts as a pod", |row| {
+            !seen.insert((row.name.clone(), row.workload, row.start))
+        });
         Ok(trace)
+    }
+
+    fn warn_of(&mut self, what: &str, mut is_odd: impl FnMut(&Row) -> bool) {
+        let mut odd = self.rows.iter().filter(|row| is_odd(row));
+        if let Some(first) = odd.next() {
+            let rows = counted(1 + odd.count(), "row");
+            self.warnings.push(format!("Rows of the trace {what} ({rows}, from {}).", first.place));
+        }
     }
 
     pub fn length(&self) -> Span {
@@ -91,7 +109,7 @@ impl Trace {
         let [time, workload, replicas, namespace] =
             [TIME, WORKLOAD, REPLICAS, NAMESPACE].map(|column| table.field(column));
         table.for_each(|line| {
-            let at = self.elapsed(line, time)?.unwrap_or_default();
+            let at = line.required(time, self.elapsed(line, time)?)?;
             let count = check_replicas(line.required(replicas, line.count(replicas)?)?)
                 .map_err(|cause| anyhow!("replicas: {cause}"))?;
             let action = Action::Scale(target(line, namespace, line.required(workload, line.text(workload))?), count);

@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use crate::cluster::{BuildNotes, CapacityType, Cluster, Phase, PodId, Pool, Role, WorkloadKind};
 use crate::controllers::scheduler::Profiles;
-use crate::objects::{ConsolidationPolicy, DisruptionReason, Snapshot, Span, Time, keys};
+use crate::objects::{ConsolidationPolicy, DisruptionReason, Object, Snapshot, Span, Sym, Time, keys};
 use crate::sim::settings::Settings;
 
 /// Kinds that would act on the cluster, and what follows from our not modelling them.
@@ -61,6 +61,9 @@ impl Audit<'_> {
             self.warnings
                 .push(format!("{kind} is not modelled ({} in the snapshot): {effect}.", self.snapshot.count(kind)));
         }
+        let is_namesake = |kind: &&Sym| kind.split_once('.').is_some_and(|(name, _)| Object::is_read(name));
+        let namesakes = self.snapshot.kinds.keys().filter(is_namesake);
+        self.about("kind", namesakes, "Left out, as their apiVersion is not that of the kind that sandtable reads");
         if !self.profiles.unmodelled.is_empty() {
             self.warnings.push(format!(
                 "These parts of the scheduler's configuration have no effect: {}.",
@@ -211,7 +214,7 @@ impl Audit<'_> {
             "Capacity reservations are not modelled: a reserved offering, if priced, never runs out",
         );
         for pool in cluster.pools.values() {
-            let is_unknown = |key: &crate::objects::Sym| {
+            let is_unknown = |key: &Sym| {
                 PROVIDER_DOMAINS.iter().any(|domain| key.starts_with(domain)) && !cluster.catalog.is_well_known(*key)
             };
             let unknown = pool.requirements.iter().map(|(key, _)| key).filter(is_unknown);

@@ -24,6 +24,10 @@ macro_rules! kinds {
         impl Object {
             pub const KINDS: &[&str] = &[$(stringify!($kind),)*];
 
+            pub fn is_read(kind: &str) -> bool {
+                Self::KINDS.contains(&kind) || matches!(kind, "Provisioner" | "Machine")
+            }
+
             /// The object of `kind` in `body`; `None`, with the body skipped, for a kind that we do not read.
             pub fn read<'de, D: Deserializer<'de>>(api: &str, kind: &str, body: D) -> Result<Option<Self>, D::Error> {
                 Ok(match kind {

@@ -23,6 +23,7 @@ enum Target {
 impl Output {
     /// Fails early, before the work whose result it is to hold.
     pub fn create(path: &Path, inputs: &[Source]) -> Result<Self> {
+        ensure!(path != Path::new("-"), "-: standard output holds the answer, so give the name of a file");
         let real = fs::canonicalize(path).unwrap_or_else(|_| path.into());
         let is_input = inputs
             .iter()

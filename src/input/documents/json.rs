@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{Document, Item, Sink};
 use crate::input::limits;
-use crate::objects::{Object, Sym};
+use crate::objects::Object;
 
 /// At least this much lies ahead of the cursor, unless the input ends sooner.
 const LOOKAHEAD: usize = 128 << 10;
@@ -32,7 +32,7 @@ pub fn read(reader: impl Read, sink: &mut Sink) -> Result<usize> {
             b'[' => window.items(&mut Document::bare_list(), sink),
             _ => window.document(sink),
         }
-        .map_err(|cause| anyhow!("line {}: {cause}", window.line()))?;
+        .map_err(|cause| anyhow!("line {}: {cause:#}", window.line()))?;
         documents += 1;
     }
     Ok(documents)
@@ -199,10 +199,7 @@ impl<'de> Visitor<'de> for DirectVisitor {
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Direct, A::Error> {
         match (fields.next_entry::<&str, &str>()?, fields.next_entry::<&str, &str>()?) {
             (Some(("apiVersion", api)), Some(("kind", kind))) | (Some(("kind", kind)), Some(("apiVersion", api))) => {
-                Ok(Direct(Item {
-                    kind: Sym::new(kind),
-                    object: Object::read(api, kind, MapAccessDeserializer::new(fields))?,
-                }))
+                Ok(Direct(Item::new(api, kind, Object::read(api, kind, MapAccessDeserializer::new(fields))?)))
             }
             _ => Err(A::Error::missing_field("kind")),
         }

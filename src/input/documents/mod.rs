@@ -9,6 +9,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use super::hints;
 use crate::objects::{Object, Sym};
 
 /// One object of the input.
@@ -46,7 +47,7 @@ pub fn drop_nulls(value: &mut Value) {
 /// With the path to the field in any error.
 pub fn typed<T: DeserializeOwned>(mut value: Value) -> Result<T> {
     drop_nulls(&mut value);
-    Ok(serde_path_to_error::deserialize(value)?)
+    serde_path_to_error::deserialize(value).map_err(hints::plain)
 }
 
 /// The kind that a typed list, such as a PodList, gives to items that state none.
@@ -71,14 +72,28 @@ impl Item {
                 "{kind} {}: {}: {}",
                 name.trim_start_matches('/'),
                 track.path(),
-                cause.map(|it| it.to_string()).unwrap_or_default()
+                hints::plain(cause.map(|it| it.to_string()).unwrap_or_default())
             )
         })?;
-        Self { kind, object }.checked()
+        Self::new(&api, &kind, object).checked()
+    }
+
+    /// A namesake from another API group, such as Longhorn's Node, is counted apart from the kind that we read.
+    fn new(api: &str, kind: &str, object: Option<Object>) -> Self {
+        match object.is_none() && Object::is_read(kind) {
+            true => Self { kind: Sym::new(&format!("{kind}.{}", api.split('/').next().unwrap_or_default())), object },
+            false => Self { kind: Sym::new(kind), object },
+        }
     }
 
     fn checked(self) -> Result<Self> {
-        let Some(object) = &self.object else { return Ok(self) };
+        let Some(object) = &self.object else {
+            let written = self.kind.trim_matches(|c: char| !c.is_alphanumeric());
+            return match Object::KINDS.iter().find(|kind| kind.eq_ignore_ascii_case(written)) {
+                Some(meant) => Err(anyhow!("there is no kind {:?}; did you mean {meant}?", self.kind)),
+                None => Ok(self),
+            };
+        };
         let (kind, name) = (self.kind, &object.metadata().name);
         ensure!(!name.is_empty(), "a {kind} has no metadata.name");
         match object {
@@ -126,15 +141,16 @@ impl Document {
         Item::from_value(value, implied).map(Some).map_err(|cause| anyhow!("items[{index}]: {cause}"))
     }
 
+    /// kubectl prints a list's kind after its items.
+    fn is_cut_off(&self) -> bool {
+        self.is_list && !self.fields.contains_key("kind")
+    }
+
     fn finish(self, sink: &mut Sink) -> Result<()> {
         if !self.is_list {
             return sink(Item::from_value(Value::Object(self.fields), None)?);
         }
-        // kubectl prints a list's kind after its items.
-        ensure!(
-            self.fields.contains_key("kind"),
-            "the file is cut off: its list of items is not followed by `kind: List`"
-        );
+        ensure!(!self.is_cut_off(), "the file is cut off: its list of items is not followed by `kind: List`");
         let kind = self.fields["kind"].as_str().unwrap_or_default();
         ensure!(kind.ends_with("List"), "the file is cut off or damaged: a list of items has the kind {kind:?}");
         for (index, value) in self.deferred {

@@ -1,13 +1,14 @@
 //! YAML, an item at a time. This is the only module that knows the streaming parser.
 
+use std::cell::Cell;
 use std::fmt;
-use std::io::Read;
+use std::io::{self, Read};
 
 use anyhow::{Result, anyhow};
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
-use serde_saphyr::{Budget, DuplicateKeyPolicy, NonFiniteFloatPolicy, Options};
+use serde_saphyr::{Budget, DuplicateKeyPolicy, NonFiniteFloatPolicy, Options, Spanned};
 
 use super::{Document, Item, Sink};
 use crate::objects::Name;
@@ -25,21 +26,56 @@ pub fn options() -> Options {
     options
 }
 
-pub fn read(mut reader: impl Read, sink: &mut Sink) -> Result<usize> {
-    let mut documents = 0;
-    for parsed in serde_saphyr::read_with_options::<_, Option<Parsed>>(&mut reader, options()) {
-        let Some(Parsed { document, items }) = parsed.map_err(|error| anyhow!("{error}"))? else { continue };
+pub fn read(reader: impl Read, sink: &mut Sink) -> Result<usize> {
+    let (mut documents, progress) = (0, Cell::default());
+    let mut reader = Watched(reader, &progress);
+    for parsed in serde_saphyr::read_with_options::<_, Spanned<Option<Parsed>>>(&mut reader, options()) {
+        let Progress { lines, is_mid_line, is_over } = progress.get();
+        let parsed = parsed.map_err(|error| {
+            let is_at_end = is_over && is_mid_line && error.location().is_some_and(|place| place.line() > lines);
+            anyhow!("{error}{}", if is_at_end { "; is the file cut off?" } else { "" })
+        })?;
+        let Some(Parsed { document, items, fault }) = parsed.value else { continue };
         documents += 1;
+        if let Some(fault) = fault.filter(|_| !document.is_cut_off()) {
+            return Err(fault);
+        }
         items.into_iter().try_for_each(&mut *sink)?;
-        document.finish(sink).map_err(|cause| anyhow!("document {documents}: {cause}"))?;
+        let line =
+            if document.is_cut_off() && is_over { lines + u64::from(is_mid_line) } else { parsed.defined.line() };
+        document.finish(sink).map_err(|cause| anyhow!("line {line}: {cause}"))?;
     }
     Ok(documents)
+}
+
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    lines: u64,
+    is_mid_line: bool,
+    is_over: bool,
+}
+
+/// Notes where the input ends, to tell a cut from other faults.
+struct Watched<'a, R>(R, &'a Cell<Progress>);
+
+impl<R: Read> Read for Watched<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (read, before) = (self.0.read(buffer)?, self.1.get());
+        self.1.set(Progress {
+            lines: before.lines + memchr::memchr_iter(b'\n', &buffer[..read]).count() as u64,
+            is_mid_line: buffer[..read].last().map_or(before.is_mid_line, |&last| last != b'\n'),
+            is_over: read == 0,
+        });
+        Ok(read)
+    }
 }
 
 #[derive(Default)]
 struct Parsed {
     document: Document,
     items: Vec<Item>,
+    /// The first bad item. It waits for the end of the list, since a cut in the file would explain it.
+    fault: Option<anyhow::Error>,
 }
 
 impl<'de> Deserialize<'de> for Parsed {
@@ -100,9 +136,14 @@ impl<'de> Visitor<'de> for Items<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         for index in 0.. {
-            let Some(Trimmed(value)) = items.next_element()? else { break };
-            let item = self.0.document.item(index, value).map_err(A::Error::custom)?;
-            self.0.items.extend(item);
+            let Some(item) = items.next_element::<Spanned<Trimmed>>()? else { break };
+            match self.0.document.item(index, item.value.0) {
+                Ok(read) => self.0.items.extend(read),
+                Err(cause) => {
+                    self.0.fault = Some(anyhow!("line {}: {cause}", item.defined.line()));
+                    return IgnoredAny.visit_seq(items).map(drop);
+                }
+            }
         }
         Ok(())
     }

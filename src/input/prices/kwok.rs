@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::{Sheet, Sheets, Specification};
 use crate::cluster::{CapacityType, InstanceType, Price, Resources};
+use crate::input::hints;
 use crate::objects::{Expression, ResourceList, Sym, keys};
 
 #[derive(Deserialize)]
@@ -36,7 +37,9 @@ struct WrittenOffering {
 
 pub fn parse(text: &str) -> Result<Sheets> {
     let written: Vec<WrittenType> = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))
-        .map_err(|error| anyhow!("{}{error}", if error.inner().is_eof() { "the file is cut off: " } else { "" }))?;
+        .map_err(|error| {
+            anyhow!("{}{}", if error.inner().is_eof() { "the file is cut off: " } else { "" }, hints::plain(&error))
+        })?;
     ensure!(!written.is_empty(), "it lists no instance type");
     written.into_iter().map(|kind| Ok((kind.name, sheet(&kind).with_context(|| kind.name)?))).collect()
 }

@@ -72,6 +72,8 @@ fn type_name(text: &str) -> Sym {
 impl Listed {
     fn read(line: &Line, [vcpu, memory, mib, gib, arch, gpus, max_pods]: [Field; 7]) -> Result<Self> {
         let with_unit = line.parse_with(memory, |text| {
+            // Price lists write GB and mean GiB.
+            let text = &text.replace("GB", "Gi").replace("MB", "Mi").replace("TB", "Ti");
             let quantity: Quantity = line.with_decimal_point(text)?.trim_end_matches('B').parse()?;
             Some(quantity.units() >> 20).filter(|&mib| mib > 0).ok_or(format!("{text:?} needs a unit, as in 16Gi"))
         })?;
