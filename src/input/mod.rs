@@ -146,6 +146,7 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
     let trace = trace.transpose()?.unwrap_or_default();
     let (duration, step) = timing(request, &scenario, &trace)?;
     let Trace { mut rows, mut events, beginning, warnings: of_trace } = trace;
+    let traced = rows.len();
     if let Some(file) = &request.scenario {
         events.extend(
             events::Reading { scenario: file, duration, files: &mut read, warnings: &mut warnings }
@@ -181,6 +182,7 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
     let now = request.now.or(scenario.now).or_else(|| snapshot.newest_timestamp()).or(beginning).unwrap_or(Time::Y2K);
     let prices = prices::load(&files.prices, &snapshot, scenario.spot_discount)?;
     let (mut cluster, notes) = Cluster::build(&snapshot, Arc::new(prices.catalog), now);
+    warnings.extend(trace::strangers(&rows[..traced], &cluster));
     let script = Script::new(&mut cluster, events, &rows).map_err(|cause| anyhow!(cause))?;
     let most_pods = script.most_pods(&cluster);
     ensure!(

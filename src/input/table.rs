@@ -102,7 +102,7 @@ impl<'a> Table<'a> {
     fn decimal_mark(&self) -> Option<char> {
         *self.decimal_mark.get_or_init(|| {
             let mut marks = reader(self.text, self.separator).into_records().flatten().flat_map(|record| {
-                let numbers = record.iter().map(split_number).filter(|(_, unit)| unit.is_empty());
+                let numbers = record.iter().map(without_currency).map(split_number).filter(|(_, unit)| unit.is_empty());
                 let single = numbers.filter(|(number, _)| number.matches([',', '.']).count() == 1);
                 single.filter_map(|(number, _)| decimal_mark(number)).collect::<Vec<_>>()
             });
@@ -182,9 +182,7 @@ impl Line<'_> {
 
     pub fn number(&self, field: Field) -> Result<Option<f64>> {
         self.parse_with(field, |text| {
-            let bare = text.trim_matches(|c: char| "$€£¥".contains(c) || c.is_whitespace());
-            let bare = bare.trim_start_matches("USD").trim_end_matches("USD").trim();
-            self.with_decimal_point(bare)?
+            self.with_decimal_point(without_currency(text))?
                 .parse()
                 .ok()
                 .filter(|it: &f64| it.is_finite())
@@ -222,6 +220,11 @@ impl Line<'_> {
         let digits = whole.chars().filter(char::is_ascii_digit);
         Ok(digits.chain((!fraction.is_empty()).then_some('.')).chain(fraction.chars()).chain(unit.chars()).collect())
     }
+}
+
+fn without_currency(text: &str) -> &str {
+    let bare = text.trim_matches(|c: char| "$€£¥".contains(c) || c.is_whitespace());
+    bare.trim_start_matches("USD").trim_end_matches("USD").trim()
 }
 
 /// The digits and marks that a cell begins with, and the rest.

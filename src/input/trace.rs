@@ -1,12 +1,14 @@
 //! A trace in CSV: a row for each pod, or a row for each change of replicas.
 
 use anyhow::{Result, anyhow, ensure};
+use indexmap::IndexSet;
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use rustc_hash::FxHashSet;
 
 use super::table::{Column, Field, Line, Table};
-use super::{check_replicas, counted, limits};
+use super::{check_replicas, counted, limits, some_of};
+use crate::cluster::Cluster;
 use crate::objects::{Quantity, ResourceList, Span, Sym, Time, keys};
 use crate::sim::script::{Action, Event, Place, Row, Target};
 
@@ -21,6 +23,8 @@ const GPU: Column = &["gpu", "gpus"];
 const MAX_PER_NODE: Column = &["max_per_node"];
 const TIME: Column = &["time", "timestamp"];
 const REPLICAS: Column = &["replicas"];
+
+const NO_WORKLOAD: &str = "(no workload)";
 
 /// A number of seconds from here on is read as a Unix time.
 const UNIX_TIMES_FROM: f64 = 1e9;
@@ -98,7 +102,7 @@ impl Trace {
                 max_per_node != Some(0),
                 "max_per_node: 0 would allow the pod nowhere; leave it empty for no limit"
             );
-            let workload = target(line, namespace, line.text(workload).unwrap_or("(no workload)"));
+            let workload = target(line, namespace, line.text(workload).unwrap_or(NO_WORKLOAD));
             let place = Place::Line { file, line: line.number };
             self.rows.push(Row { name: pod.into(), workload, like: None, start, end, requests, max_per_node, place });
             Ok(())
@@ -117,6 +121,17 @@ impl Trace {
             Ok(())
         })
     }
+}
+
+/// A misspelt workload would have its pods counted twice: once in the snapshot and once in the trace.
+pub fn strangers(rows: &[Row], cluster: &Cluster) -> Option<String> {
+    let known: FxHashSet<_> =
+        cluster.workloads.values().flat_map(|it| [(Some(it.namespace), it.name), (None, it.name)]).collect();
+    let is_stranger = |it: &Target| it.name != NO_WORKLOAD && !known.contains(&(it.namespace, it.name));
+    let strangers: IndexSet<_> = rows.iter().map(|row| row.workload).filter(is_stranger).collect();
+    (!known.is_empty() && !strangers.is_empty()).then(|| {
+        format!("The snapshot lacks these workloads of the trace, so their pods are extra: {}.", some_of(strangers))
+    })
 }
 
 fn target(line: &Line, namespace: Field, workload: &str) -> Target {

@@ -69,6 +69,11 @@ fn a_node_of_an_unknown_type_is_unpriced_and_does_not_drift() {
     assert_eq!([&run["end"]["unpricedNodes"], &run["launches"], &run["terminations"]], [1, 0, 0]);
     assert_eq!(run["totalCost"], 0.034);
     assert!(warns(&run, "Unpriced, and so missing from every cost (1 node): z9.huge"));
+
+    let spot_only = "{kind: NodePool, metadata: {name: default}, spec: {template: {spec: \
+        {requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [spot]}]}}}}";
+    let run = folder.write("pool.yaml", spot_only).json("run --snapshot c.yaml --snapshot pool.yaml --duration 1h");
+    assert_eq!(run["end"]["unpricedNodes"], 0, "it still drifts for other reasons");
 }
 
 #[test]

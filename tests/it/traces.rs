@@ -63,6 +63,7 @@ fn rows_that_name_a_workload_take_its_template_and_its_pods() {
     ] {
         let run = folder.write("t.csv", [header, rows].concat()).json(&format!("{RUN} --duration 10m"));
         assert_eq!([series(&run, "runningPods"), series(&run, "pendingPods")], [running, pending], "{rows}");
+        assert_eq!(warns(&run, "their pods are extra"), rows.contains("other"), "{rows}");
     }
 }
 

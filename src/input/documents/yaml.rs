@@ -27,9 +27,15 @@ pub fn options() -> Options {
 }
 
 pub fn read(reader: impl Read, sink: &mut Sink) -> Result<usize> {
-    let (mut documents, progress) = (0, Cell::default());
-    let mut reader = Watched(reader, &progress);
-    for parsed in serde_saphyr::read_with_options::<_, Spanned<Option<Parsed>>>(&mut reader, options()) {
+    let progress = Cell::default();
+    let mut reader = Watched { inner: reader, progress: &progress, failure: None };
+    let documents = parse(&mut reader, &progress, sink);
+    reader.failure.map_or(documents, |failure| Err(failure.into()))
+}
+
+fn parse(reader: &mut impl Read, progress: &Cell<Progress>, sink: &mut Sink) -> Result<usize> {
+    let mut documents = 0;
+    for parsed in serde_saphyr::read_with_options::<_, Spanned<Option<Parsed>>>(reader, options()) {
         let Progress { lines, is_mid_line, is_over } = progress.get();
         let parsed = parsed.map_err(|error| {
             let is_at_end = is_over && is_mid_line && error.location().is_some_and(|place| place.line() > lines);
@@ -56,12 +62,18 @@ struct Progress {
 }
 
 /// Notes where the input ends, to tell a cut from other faults.
-struct Watched<'a, R>(R, &'a Cell<Progress>);
+struct Watched<'a, R> {
+    inner: R,
+    progress: &'a Cell<Progress>,
+    /// The parser would say no more of it than "IO error".
+    failure: Option<io::Error>,
+}
 
 impl<R: Read> Read for Watched<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let (read, before) = (self.0.read(buffer)?, self.1.get());
-        self.1.set(Progress {
+        let read = self.inner.read(buffer).map_err(|error| self.failure.get_or_insert(error).kind())?;
+        let before = self.progress.get();
+        self.progress.set(Progress {
             lines: before.lines + memchr::memchr_iter(b'\n', &buffer[..read]).count() as u64,
             is_mid_line: buffer[..read].last().map_or(before.is_mid_line, |&last| last != b'\n'),
             is_over: read == 0,
