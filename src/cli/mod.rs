@@ -88,23 +88,13 @@ fn print(answer: impl Answer, warnings: &[String], json: bool) -> Result<()> {
 /// Without `--at`, the question is about the snapshot as loaded.
 fn ask<A: Answer>(Moment { at, question }: Moment, answer: impl FnOnce(&mut Simulation) -> Result<A>) -> Result<()> {
     let duration = if let Some(At::Elapsed(span)) = at { Some(span) } else { None };
-    let mut request = Request { duration, ..question.inputs.into() };
-    let mut loaded = load(&request)?;
+    let loaded = load(&Request { duration, ..question.inputs.into() })?;
+    let (start, end) = (loaded.simulation.start, loaded.simulation.start + loaded.duration);
     if let Some(At::Dated(time)) = at {
-        ensure!(
-            time >= loaded.simulation.start,
-            "--at {time} is before the replay begins, at {}",
-            loaded.simulation.start
-        );
-        request.duration = Some(time - loaded.simulation.start);
-        // Repeated events and random arrivals were laid out only as far as the scenario's own duration.
-        if request.duration > Some(loaded.duration) {
-            loaded = load(&request)?;
-        }
+        ensure!((start..=end).contains(&time), "--at {time} is outside the replay, which runs from {start} to {end}");
+        advance(&mut loaded.simulation, time - start);
     }
-    if let Some(elapsed) = request.duration {
-        advance(&mut loaded.simulation, elapsed);
-    }
+    duration.into_iter().for_each(|elapsed| advance(&mut loaded.simulation, elapsed));
     print(answer(&mut loaded.simulation)?, &loaded.warnings, question.json)
 }
 
@@ -118,7 +108,8 @@ fn advance(simulation: &mut Simulation, elapsed: Span) {
 
 fn run(options: Run) -> Result<()> {
     let loaded = load(&options.replay.into())?;
-    ensure!(options.csv.is_none() || options.csv != options.log, "--csv and --log name the same file");
+    let [csv, log] = [&options.csv, &options.log].map(|path| path.as_ref().and_then(|it| std::path::absolute(it).ok()));
+    ensure!(csv.is_none() || csv != log, "--csv and --log name the same file");
     let create =
         |path: &Option<std::path::PathBuf>| path.as_ref().map(|path| Output::create(path, &loaded.files)).transpose();
     let (mut csv, mut log) = (create(&options.csv)?, create(&options.log)?.map(Log));

@@ -46,7 +46,6 @@ symbols! {
     UNREGISTERED = "karpenter.sh/unregistered";
 
     TEMPLATE_HASH = "pod-template-hash";
-    REVISION_HASH = "controller-revision-hash";
     POD_NAME = "statefulset.kubernetes.io/pod-name";
     POD_INDEX = "apps.kubernetes.io/pod-index";
 

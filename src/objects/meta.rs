@@ -100,11 +100,6 @@ impl Meta {
 }
 
 impl Condition {
-    pub fn new(kind: &str, holds: bool, since: Time) -> Self {
-        let status = Sym::new(if holds { "True" } else { "False" });
-        Self { kind: Sym::new(kind), status, reason: Sym::default(), last_transition_time: Some(since) }
-    }
-
     pub fn find<'a>(conditions: &'a [Self], kind: &str) -> Option<&'a Self> {
         conditions.iter().find(|condition| condition.kind == kind)
     }

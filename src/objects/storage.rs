@@ -123,11 +123,6 @@ impl PersistentVolume {
         csi.or(self.spec.aws_elastic_block_store.as_ref().map(EbsSource::attachment))
     }
 
-    pub fn is_in_tree(&self) -> bool {
-        let spec = &self.spec;
-        spec.aws_elastic_block_store.is_some() || spec.gce_persistent_disk.is_some() || spec.azure_disk.is_some()
-    }
-
     pub fn size(&self) -> i64 {
         self.spec.capacity.get(*keys::STORAGE).map_or(0, |size| size.units())
     }

@@ -101,8 +101,8 @@ fn trials_take_time_and_the_search_for_one_node_times_out() {
     let last = [
         pool("main"),
         pooled("last", "a", 2, "main"),
-        replica("tiny-1", "last", "10m"),
-        replica("tiny-2", "last", "10m"),
+        replica("tiny-1", "last", "150m"),
+        replica("tiny-2", "last", "150m"),
     ];
     let only_small = "spec: {template: {spec: {requirements: [{key: node.kubernetes.io/instance-type, values: [c2]}, {key: karpenter.sh/capacity-type, values: [on-demand]}]}}}";
     let world = world(full.chain(last).map(|it| if it["kind"] == "NodePool" { it.with(only_small) } else { it }), "");
@@ -135,7 +135,7 @@ fn the_balanced_policy_refuses_much_disruption_for_a_small_saving() {
     let others = [pooled("busy", "a", 2, "main"), pooled("dear", "a", 16, "main"), replica("db-1", "dear", "15")];
     let balanced = pool("main").with("spec: {disruption: {consolidationPolicy: Balanced}}");
     let world = world(many.chain(others).chain([balanced]), "karpenter: {version: v1.14}");
-    assert_mentions(&world.json("explain node busy s.yaml")["reason"], &["scores the move 0.13, and needs 0.5"]);
+    assert_mentions(&world.json("explain node busy s.yaml")["reason"], &["scores the move 0.15, and needs 0.5"]);
     assert_eq!(world.json("explain node busy s.yaml --set karpenter.version=v1.13")["verdict"], "delete");
 }
 

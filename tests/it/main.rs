@@ -1,17 +1,16 @@
 //! Tests that drive the real binary, as users and scripts do.
 
-mod disruption;
-mod reference;
-mod scheduling;
-mod shop;
-mod support;
-mod surprises;
-mod world;
 mod bad_input;
+mod disruption;
 mod outputs;
 mod prices;
+mod reference;
 mod scenarios;
+mod scheduling;
+mod shop;
 mod small;
 mod snapshots;
 mod support;
+mod surprises;
 mod traces;
+mod world;

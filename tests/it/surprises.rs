@@ -82,7 +82,7 @@ fn a_soft_spread_by_host_launches_a_node_for_each_pod() {
     assert_eq!(["Respect", "Ignore"].map(|policy| plan(policy)["launch"].as_array().unwrap().len()), [6, 1]);
 }
 
-/// Nodes in the order of disruption. Two of pool `a` would fit one cheaper node, and none can go alone.
+/// Nodes in the order of disruption. Two of one pool would fit one cheaper node, and none can go alone.
 pub fn two_tainted_pools(order: [&str; 4]) -> Vec<Value> {
     let taint = |pool: &str| format!("[{{key: team, value: {pool}, effect: NoSchedule}}]");
     let mut objects = Vec::from(
@@ -90,25 +90,13 @@ pub fn two_tainted_pools(order: [&str; 4]) -> Vec<Value> {
     );
     for (cost, name) in order.into_iter().enumerate() {
         let team = &name[..1];
-        let (cpus, cpu) = if team == "b" {
-            (8, "7")
-        } else if name == "a1" {
-            (8, "4")
-        } else {
-            (4, "3900m")
-        };
-        objects.push(pooled(name, "a", cpus, team).with(&format!("spec: {{taints: {}}}", taint(team))));
+        objects.push(pooled(name, "a", 8, team).with(&format!("spec: {{taints: {}}}", taint(team))));
         let own = format!(
             "{{metadata: {{annotations: {{controller.kubernetes.io/pod-deletion-cost: '{cost}000'}}}}, spec: {{tolerations: {}}}}}",
             taint(team)
         );
-        objects.push(replica(&format!("{team}-{name}"), name, cpu).with(&own));
+        objects.push(replica(&format!("{team}-{name}"), name, "7").with(&own));
     }
-    // The kubelet of a1 keeps some back, so that a2's pod does not fit beside its own.
-    objects
-        .iter_mut()
-        .filter(|it| it["metadata"]["name"] == "a1")
-        .for_each(|it| it["status"]["allocatable"]["cpu"] = "7800m".into());
     objects
 }
 
@@ -117,7 +105,7 @@ fn only_prefixes_of_the_order_are_merged() {
     let plan = |order| world(two_tainted_pools(order), "").json("plan consolidate s.yaml");
     assert_eq!(plan(["a1", "b1", "a2", "b2"])["action"], "none");
     let merged = plan(["a1", "a2", "b1", "b2"]);
-    assert_eq!((&merged["nodes"], &merged["saving"]), (&json!(["a1", "a2"]), &json!(0.2)));
+    assert_eq!((&merged["nodes"], &merged["saving"]), (&json!(["a1", "a2"]), &json!(0.1)));
 }
 
 #[test]

@@ -77,12 +77,12 @@ pub fn spread(app: &str, key: &str, more: &str) -> String {
     )
 }
 
-/// Types `c2` to `c16` in zones `a`, `b` and `c`, at 0.05 for each CPU and 0.02 as spot.
+/// Types `c2` to `c16` in zones `a`, `b` and `c`, at 0.05 for each CPU and 0.02 as spot; `c16` is billed for 14.
 fn prices() -> Value {
     let kind = |cpus: u32| {
         let offering = |(capacity, rate): (&str, u32)| {
             let needs = json!([{"key": ZONE, "values": ["a", "b", "c"]}, {"key": "karpenter.sh/capacity-type", "values": [capacity]}]);
-            json!({"Price": f64::from(rate * cpus) / 100.0, "Requirements": needs})
+            json!({"Price": f64::from(rate * cpus.min(14)) / 100.0, "Requirements": needs})
         };
         let offerings = [("on-demand", 5), ("spot", 2)].map(offering);
         json!({"name": format!("c{cpus}"), "resources": {"cpu": cpus, "memory": format!("{}Gi", 4 * cpus)}, "offerings": offerings})
