@@ -14,3 +14,4 @@ mod support;
 mod surprises;
 mod traces;
 mod world;
+mod terminal;

@@ -1,0 +1,3 @@
+mod fixture;
+mod moving;
+mod screens;

@@ -1,0 +1,34 @@
+//! The headline figures at the cursor.
+
+use ratatui::layout::Flex;
+use ratatui::prelude::*;
+
+use super::{theme, words};
+use crate::tui::app::App;
+
+pub const HEIGHT: u16 = 2;
+
+pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
+    let (state, churn) = (app.state(), app.picture().churn);
+    let mut figures = vec![
+        ("COST/HOUR", words::money(state.cost_per_hour.as_f64()), theme::COST),
+        ("A MONTH", words::decimal(state.cost_per_hour.monthly().as_f64(), 0), theme::COST),
+        ("SO FAR", words::money(state.total_cost.as_f64()), theme::COST),
+        ("NODES", words::count(state.nodes), theme::NODES),
+        ("RUNNING", words::count(state.running_pods), theme::PLAIN),
+        ("PENDING", words::count(state.pending_pods), theme::PENDING),
+        ("MAX SKEW", words::count(state.max_skew.into()), theme::SKEW),
+    ];
+    if state.unpriced_nodes > 0 {
+        figures.insert(4, ("UNPRICED", words::count(state.unpriced_nodes), theme::BAD));
+    }
+    if area.width >= 110 {
+        let counts = [("LAUNCHED", churn.launches), ("TERMINATED", churn.terminations), ("EVICTED", churn.evictions)];
+        figures.extend(counts.map(|(label, count)| (label, words::count(count as i64), theme::PLAIN)));
+    }
+    let widths = figures.iter().map(|(label, value, _)| Constraint::Length(label.len().max(value.len()) as u16));
+    let places = Layout::horizontal(widths).flex(Flex::SpaceBetween).split(area);
+    for ((label, value, style), &place) in figures.into_iter().zip(places.iter()) {
+        Text::from_iter([Line::styled(label, theme::MUTED), Line::styled(value, style.bold())]).render(place, buffer);
+    }
+}
