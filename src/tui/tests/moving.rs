@@ -1,13 +1,13 @@
 //! Moving through time and through lists.
 
 use std::collections::HashSet;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use indicatif::ProgressBar;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::fixture::{DAY, Journal, screen, type_in};
+use super::fixture::{DAY, Journal, type_in};
 use crate::cli::demo::or_demo;
 use crate::input::{self, Request};
 use crate::objects::{Span, Time};
@@ -96,33 +96,5 @@ fn the_demo_shows_the_figures_of_run() {
         let mut state = shown.picture.state(recording.start + row.elapsed);
         row.zones.keys().for_each(|&zone| _ = state.zones.entry(zone).or_default());
         assert_eq!(&state, row);
-    }
-}
-
-#[test]
-fn zz_measure() {
-    let journal = Journal::churn(5000, 150_000, 160_000);
-    let s = journal.record(DAY, DAY).stretch;
-    println!(
-        "entries {} x{} cps {} objs {}",
-        s.entries.len(),
-        size_of::<crate::sim::journal::Entry>(),
-        s.checkpoints.len(),
-        s.checkpoints.iter().map(|it| it.picture.pods.len()).sum::<usize>()
-    );
-    let mut app = journal.open(DAY, DAY);
-    for k in ["1", "2sssssss"] {
-        type_in(&mut app, k);
-        let (mut a, mut b) = (Duration::ZERO, Duration::ZERO);
-        for h in (0..48).rev() {
-            let t = Instant::now();
-            app.cursor = Span::minutes(30 * h);
-            app.settle();
-            a = a.max(t.elapsed());
-            let t = Instant::now();
-            screen(&app, 160, 50);
-            b = b.max(t.elapsed());
-        }
-        println!("{k} jump {a:?} frame {b:?}");
     }
 }

@@ -16,8 +16,17 @@ pub struct Chart {
     pub style: Style,
     pub value: fn(&Peaks) -> f64,
     pub words: fn(f64) -> String,
+    /// The smallest round number for a scale that may begin above zero.
+    pub finest_floor: Option<f64>,
     /// Its share of the height.
     pub weight: u16,
+}
+
+/// A round number well below the lowest value: from zero, a few rows would show most runs as a slab.
+fn floor(lowest: f64, peak: f64, finest: f64) -> f64 {
+    let range = (peak - lowest).max(peak / 5.0).max(finest);
+    let unit = 10f64.powf((range / 2.0).log10().floor()).max(finest);
+    (((lowest - range / 4.0) / unit).floor() * unit).max(0.0)
 }
 
 impl Chart {
@@ -29,19 +38,17 @@ impl Chart {
         let axis = Axis { duration: app.recording.duration, places: plot.width.into() };
         let columns = self.columns(app, axis);
         let peak = columns.iter().copied().fold(0.0, f64::max);
+        let floor =
+            self.finest_floor.map_or(0.0, |finest| floor(columns.iter().copied().fold(peak, f64::min), peak, finest));
 
         let now = (self.words)((self.value)(&Peaks::of(&app.state())));
         let title = Line::from_iter([Span::styled(self.title, self.style.bold()), format!("  {now}").into()]);
         buffer.set_line(plot.x, area.y, &title, plot.width);
-        let top = Some((self.words)(peak)).filter(|top| top.len() < GUTTER.into());
-        let top = top.unwrap_or_else(|| format!("{:.0}k", peak / 1000.0));
         for y in plot.top()..plot.bottom() {
-            let label = if y == plot.top() && peak > 0.0 {
-                &top
-            } else if y + 1 == plot.bottom() {
-                "0"
-            } else {
-                ""
+            let label = match y {
+                _ if y == plot.top() && peak > 0.0 => self.label(peak),
+                _ if y + 1 == plot.bottom() => self.label(floor),
+                _ => String::new(),
             };
             let edge = if label.is_empty() { '│' } else { '┤' };
             buffer.set_string(area.x, y, format!("{label:>0$}{edge}", usize::from(GUTTER - 1)), theme::MUTED);
@@ -50,7 +57,9 @@ impl Chart {
         for (place, &value) in columns.iter().enumerate() {
             // Anything above zero shows.
             let level = |steps: u16| match value > 0.0 {
-                true => ((value / peak * f64::from(plot.height) * f64::from(steps)).round() as usize).max(1),
+                true => (((value - floor) / (peak - floor) * f64::from(plot.height) * f64::from(steps)).round()
+                    as usize)
+                    .max(1),
                 false => 0,
             };
             let at = |row: usize| (plot.x + place as u16, plot.bottom() - 1 - row as u16);
@@ -63,6 +72,11 @@ impl Chart {
                 buffer[at(dot / 4)].set_char(dots).set_style(self.style);
             }
         }
+    }
+
+    fn label(&self, value: f64) -> String {
+        let fitting = Some((self.words)(value)).filter(|label| label.len() < GUTTER.into());
+        fitting.unwrap_or_else(|| format!("{:.0}k", value / 1000.0))
     }
 
     /// The highest value in each column that the simulation has reached.

@@ -26,7 +26,11 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         let counts = [("LAUNCHED", churn.launches), ("TERMINATED", churn.terminations), ("EVICTED", churn.evictions)];
         figures.extend(counts.map(|(label, count)| (label, words::count(count as i64), theme::PLAIN)));
     }
-    let widths = figures.iter().map(|(label, value, _)| Constraint::Length(label.len().max(value.len()) as u16));
+    let width = |(label, value, _): &(&str, String, Style)| label.len().max(value.len()) as u16;
+    if figures.iter().map(|figure| width(figure) + 1).sum::<u16>() > area.width + 1 {
+        figures.remove(1);
+    }
+    let widths = figures.iter().map(|figure| Constraint::Length(width(figure)));
     let places = Layout::horizontal(widths).flex(Flex::SpaceBetween).split(area);
     for ((label, value, style), &place) in figures.into_iter().zip(places.iter()) {
         Text::from_iter([Line::styled(label, theme::MUTED), Line::styled(value, style.bold())]).render(place, buffer);

@@ -31,16 +31,22 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     }
 }
 
+/// Without the domain that EC2 gives to all its nodes.
+fn host(node: &NodeView) -> &str {
+    let name = node.facts.name.as_str();
+    name.split_once('.').filter(|parts| parts.1.ends_with(".internal")).map_or(name, |parts| parts.0)
+}
+
 fn column(app: &App, field: Field) -> Column {
-    let longest = |text: fn(&NodeView) -> Option<Sym>| {
+    let longest = |text: fn(&NodeView) -> Option<&str>| {
         let texts = app.nodes.rows.iter().filter_map(|&node| text(&app.picture().nodes[node]));
         texts.map(|text| text.len()).max().unwrap_or(0)
     };
     match field {
-        Field::Name => Column::text("NAME", 12, longest(|node| Some(node.facts.name))),
-        Field::Pool => Column::text("POOL", 7, longest(|node| node.facts.owner)).spare(3),
-        Field::Type => Column::text("TYPE", 11, longest(|node| node.facts.purchase.instance_type)),
-        Field::Zone => Column::text("ZONE", 4, longest(|node| node.facts.purchase.zone)),
+        Field::Name => Column::text("NAME", 12, longest(|node| Some(host(node)))),
+        Field::Pool => Column::text("POOL", 7, longest(|node| node.facts.owner.as_deref())).spare(3),
+        Field::Type => Column::text("TYPE", 11, longest(|node| node.facts.purchase.instance_type.as_deref())),
+        Field::Zone => Column::text("ZONE", 4, longest(|node| node.facts.purchase.zone.as_deref())),
         Field::Capacity => Column::text("SPOT", 4, 4).spare(1),
         Field::Price => Column::figure("PRICE", 6),
         Field::State => Column::text("STATE", 8, 8),
@@ -56,7 +62,7 @@ fn cell(node: &NodeView, field: Field) -> Cell {
     let name = |name: Option<Sym>| name.map_or_else(|| marked("-", theme::MUTED), Cell::plain);
     let bar = |part, whole| Cell::Bar(share(part, whole), theme::fullness(share(part, whole)));
     match field {
-        Field::Name => Cell::plain(facts.name),
+        Field::Name => Cell::plain(host(node)),
         Field::Pool => name(facts.owner),
         Field::Type => name(bought.instance_type),
         Field::Zone => name(bought.zone),

@@ -17,11 +17,33 @@ const CHARTS: [Chart; 4] = [
         style: theme::COST,
         value: |it| it.cost_per_hour.as_f64(),
         words: words::money,
+        finest_floor: Some(0.01),
         weight: 5,
     },
-    Chart { title: "Nodes", style: theme::NODES, value: |it| it.nodes as f64, words: whole, weight: 4 },
-    Chart { title: "Pending pods", style: theme::PENDING, value: |it| it.pending_pods as f64, words: whole, weight: 3 },
-    Chart { title: "Max skew", style: theme::SKEW, value: |it| it.max_skew.into(), words: whole, weight: 3 },
+    Chart {
+        title: "Nodes",
+        style: theme::NODES,
+        value: |it| it.nodes as f64,
+        words: whole,
+        finest_floor: Some(1.0),
+        weight: 4,
+    },
+    Chart {
+        title: "Pending pods",
+        style: theme::PENDING,
+        value: |it| it.pending_pods as f64,
+        words: whole,
+        finest_floor: None,
+        weight: 3,
+    },
+    Chart {
+        title: "Max skew",
+        style: theme::SKEW,
+        value: |it| it.max_skew.into(),
+        words: whole,
+        finest_floor: None,
+        weight: 3,
+    },
 ];
 
 pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {

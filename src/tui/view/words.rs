@@ -20,7 +20,7 @@ pub fn decimal(number: f64, places: usize) -> String {
 pub fn money(amount: f64) -> String {
     decimal(
         amount,
-        if amount < 0.995 && amount > 0.0 {
+        if amount < 0.0995 && amount > 0.0 {
             3
         } else if amount < 1000.0 {
             2

@@ -43,11 +43,11 @@ pub fn draw(app: &App, state: &State, area: Rect, buffer: &mut Buffer) {
     let longest = zones.iter().map(|zone| zone.0.len()).max().unwrap_or(0);
     let columns = [
         Column::text("ZONE", 8, longest),
-        Column::figure("NODES", 6),
+        Column::figure("NODES", 5),
         Column::figure("PODS", 7),
         Column::figure("COST/H", 7),
         Column::text("OF ALL COST", 24, 40).spare(1),
-        Column::figure("SKEW", 5),
+        Column::figure("SKEW", 4),
         Column::text("LIMIT", 9, 9),
         Column::text("WORST SPREAD", 12, 60),
     ];
