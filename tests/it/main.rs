@@ -15,3 +15,4 @@ mod surprises;
 mod traces;
 mod world;
 mod terminal;
+mod world;

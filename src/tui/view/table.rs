@@ -118,7 +118,7 @@ impl Table<'_> {
         let gap = if needed(&widths, 4) <= room { 2 } else { 1 };
         // What is left goes round the columns that can use it, a cell at a time.
         let mut left = room.saturating_sub(needed(&widths, gap));
-        for _ in 0..left {
+        for _ in 0..room {
             for (width, column) in widths.iter_mut().zip(columns) {
                 if let Some(width) = width.as_mut().filter(|width| left > 0 && **width < column.most) {
                     (*width, left) = (*width + 1, left - 1);
