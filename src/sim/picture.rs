@@ -51,13 +51,11 @@ pub struct Churn {
     pub evictions: u64,
 }
 
-/// Also the node's entry in the ledger: its price from `since` until `until`.
 #[derive(Clone, Debug)]
 pub struct NodeView {
     pub facts: Arc<NodeFacts>,
     pub status: NodeStatus,
     pub requested: Size,
-    pub since: Time,
     pub until: Option<Time>,
 }
 
@@ -119,7 +117,6 @@ impl Picture {
                     facts: facts.clone(),
                     status: facts.status,
                     requested: Size::default(),
-                    since: *at,
                     until: None,
                 });
                 self.churn.launches += u64::from(*origin != Origin::Snapshot);

@@ -12,7 +12,6 @@ mod small;
 mod snapshots;
 mod support;
 mod surprises;
-mod traces;
-mod world;
 mod terminal;
+mod traces;
 mod world;
