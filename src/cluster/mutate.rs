@@ -253,7 +253,7 @@ impl Cluster {
         for (total, own) in usage.scored.iter_mut().zip(shape.scored) {
             *total = total.saturating_add(i64::from(sign) * own);
         }
-        usage.host_ports = usage.host_ports.wrapping_add_signed(sign * shape.ports.len() as i32);
+        usage.inline_disk_users = usage.inline_disk_users.wrapping_add_signed(sign * i32::from(shape.has_inline_disks));
         for &claim in &pod.claims {
             let users = &mut self.storage.claims[claim].users;
             *users = users.wrapping_add_signed(sign);

@@ -112,7 +112,8 @@ pub struct Usage {
     pub daemons: Resources,
     /// CPU and memory as kube-scheduler's scores count them.
     pub scored: [i64; 2],
-    pub host_ports: u32,
+    /// Pods that name an EBS volume without a claim.
+    pub inline_disk_users: u32,
     /// The cluster's version at the last change to this node or its pods.
     pub version: u64,
 }
@@ -124,6 +125,8 @@ pub struct Load {
     pub class: ClassId,
     pub free_slots: i32,
     pub has_nominees: bool,
+    /// Differs after every change to the node, and is never 0.
+    pub stamp: u32,
     /// CPU, then memory.
     pub allocatable: [i64; 2],
     pub requested: [i64; 2],
@@ -191,6 +194,7 @@ impl Node {
         Load {
             class: self.class,
             free_slots: (self.allocatable.pods - requested.pods).clamp(i32::MIN.into(), i32::MAX.into()) as i32,
+            stamp: (self.usage.version as u32).max(1),
             has_nominees: !self.usage.nominees.is_empty(),
             allocatable: [self.allocatable.cpu, self.allocatable.memory],
             requested: [requested.cpu, requested.memory],

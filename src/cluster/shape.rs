@@ -68,6 +68,10 @@ pub struct Shape {
     pub blueprint: Arc<Blueprint>,
     pub role: Role,
     pub priority: i32,
+    pub deletion_cost: i32,
+    /// Whether it has `do-not-disrupt` or `do-not-evict`, with any value.
+    pub is_marked: bool,
+    pub has_inline_disks: bool,
     pub requests: Resources,
     /// CPU and memory as NodeResourcesFit scores them: for a pod on a node, and for the pod being placed.
     pub scored: [i64; 2],
@@ -116,10 +120,6 @@ impl Shape {
         Span::seconds(self.spec().termination_grace_period_seconds.unwrap_or(30).into())
     }
 
-    pub fn deletion_cost(&self) -> i32 {
-        self.blueprint.annotation(|all| all.deletion_cost).and_then(|cost| cost.parse().ok()).unwrap_or(0)
-    }
-
     pub fn is_gated(&self) -> bool {
         !self.spec().scheduling_gates.is_empty()
     }
@@ -136,7 +136,7 @@ impl Shape {
 
     /// Until when `karpenter.sh/do-not-disrupt` protects a pod that started at `started`.
     pub fn protected_until(&self, started: Option<Time>) -> Option<Time> {
-        let value = self.blueprint.annotation(|all| all.do_not_disrupt)?;
+        let value = self.is_marked.then(|| self.blueprint.annotation(|all| all.do_not_disrupt))??;
         if value == "true" {
             return Some(Time::NEVER);
         }

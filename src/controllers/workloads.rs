@@ -58,7 +58,7 @@ pub fn first_to_go<F: Fn(PodId) -> bool>(
         let pod = &cluster.pods[id];
         let progress = (pod.node.is_some(), pod.phase == Phase::Running, pod.is_ready());
         let seniority = (pod.ready_since.and_then(age), Reverse(pod.restarts), age(pod.created), pod.uid);
-        (progress, cluster.shape_of(id).deletion_cost(), Reverse(crowding[&pod.node]), seniority)
+        (progress, cluster.shape_of(id).deletion_cost, Reverse(crowding[&pod.node]), seniority)
     });
     pods.into_iter().take(count as usize)
 }

@@ -9,25 +9,26 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use ustr::Ustr;
 
 /// Compares by pointer and orders by text, so no result depends on the order of interning.
+/// The empty text, which every absent field has, is `None` and takes no look-up.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Sym(Ustr);
+pub struct Sym(Option<Ustr>);
 
 impl Sym {
     pub fn new(text: &str) -> Self {
-        Self(Ustr::from(text))
+        Self((!text.is_empty()).then(|| Ustr::from(text)))
     }
 
     pub fn as_str(self) -> &'static str {
-        self.0.as_str()
+        self.0.map_or("", |text| text.as_str())
     }
 
     /// One of 64 bits, for masks that may collide.
     pub fn bit(self) -> u64 {
-        1 << (self.0.precomputed_hash() % 64)
+        1 << (self.0.map_or(0, |text| text.precomputed_hash()) % 64)
     }
 
     pub fn non_empty(self) -> Option<Self> {
-        (!self.is_empty()).then_some(self)
+        self.0.map(|_| self)
     }
 }
 
@@ -40,7 +41,7 @@ impl Deref for Sym {
     type Target = str;
 
     fn deref(&self) -> &str {
-        self.0.as_str()
+        self.as_str()
     }
 }
 

@@ -97,7 +97,7 @@ impl Standing {
 
 fn pod_cost(cluster: &Cluster, pod: PodId) -> f64 {
     let shape = cluster.shape_of(pod);
-    (1.0 + f64::from(shape.priority) / f64::from(1 << 25) + f64::from(shape.deletion_cost()) / f64::from(1 << 27))
+    (1.0 + f64::from(shape.priority) / f64::from(1 << 25) + f64::from(shape.deletion_cost) / f64::from(1 << 27))
         .clamp(-10.0, 10.0)
 }
 

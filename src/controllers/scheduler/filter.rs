@@ -105,6 +105,7 @@ pub struct Filter<'a> {
     rules: Vec<Rule<'a>>,
     /// Whether it asks only for what a node's `Load` and the rules can answer.
     is_simple: bool,
+    has_all_filters: bool,
 }
 
 impl<'a> Filter<'a> {
@@ -121,8 +122,22 @@ impl<'a> Filter<'a> {
         rules.retain(|rule| profile.enabled.has(rule.plugin()));
         let named = cluster.pods[pod].pinned.map(|node| vec![node]).or_else(|| named_nodes(cluster, &verdicts));
         let asks_more = !shape.ports.is_empty() || !shape.requests.others().is_empty() || volumes.is_some();
+        let has_all_filters = profile.enabled == super::PluginSet::ALL && !cluster.plain;
         let is_simple = !asks_more && named.is_none() && early.is_none();
-        Self { cluster, profile, pod, shape, verdicts, spreads, early, named, volumes, rules, is_simple }
+        Self {
+            cluster,
+            profile,
+            pod,
+            shape,
+            verdicts,
+            spreads,
+            early,
+            named,
+            volumes,
+            rules,
+            is_simple,
+            has_all_filters,
+        }
     }
 
     /// Pods nominated to the node count as if they were there, unless they rank lower or it is them that the pod needs.
@@ -135,20 +150,18 @@ impl<'a> Filter<'a> {
         }
     }
 
-    /// The plugin that rejects the node. It rests on this: the order of the filters, and that a pod which asks
-    /// for no port, volume or other resource passes those filters everywhere.
+    /// Whether `check` would pass. Where the reason is not asked for, the cheapest tests can come first.
     #[inline]
-    pub fn objection(&self, node: NodeId) -> Option<Plugin> {
+    pub fn admits(&self, node: NodeId) -> bool {
         let (load, asked) = (&self.cluster.loads[node], &self.shape.requests);
-        let is_usual = !self.cluster.plain && !load.has_nominees && self.profile.enabled == super::PluginSet::ALL;
-        if is_usual && self.is_simple && self.verdicts.on(node).admits() {
-            let fits = |at: usize, asked: i64| (asked == 0) | (asked <= load.allocatable[at] - load.requested[at]);
-            return match (load.free_slots > 0) & fits(0, asked.cpu) & fits(1, asked.memory) {
-                true => self.rules.iter().find(|rule| !rule.holds(node)).map(Rule::plugin),
-                false => Some(Plugin::NodeResourcesFit),
-            };
+        if !self.has_all_filters || load.has_nominees {
+            return self.check(node).is_ok();
         }
-        self.check(node).err().map(Rejection::plugin)
+        let fits = |at: usize, asked: i64| (asked == 0) | (asked <= load.allocatable[at] - load.requested[at]);
+        self.rules.iter().all(|rule| rule.holds(node))
+            && (load.free_slots > 0) & fits(0, asked.cpu) & fits(1, asked.memory)
+            && self.verdicts.on(node).admits()
+            && (self.is_simple || self.check(node).is_ok())
     }
 
     pub fn check_without(&self, node: NodeId, without: &[PodId]) -> Result<(), Rejection> {

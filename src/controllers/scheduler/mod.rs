@@ -2,6 +2,7 @@
 
 mod domains;
 mod filter;
+mod memo;
 mod preemption;
 mod profile;
 mod score;
@@ -14,6 +15,7 @@ pub use preemption::Preemption;
 pub use profile::{Plugin, PluginSet, Profiles};
 
 use self::filter::Filter;
+use self::memo::ScoreMemo;
 use super::dice::{Dice, Purpose};
 use crate::cluster::{AxisId, ClaimId, Cluster, Id, NodeId, PodId};
 use crate::objects::PersistentVolume;
@@ -51,6 +53,7 @@ pub struct Scheduler {
     ring: Vec<NodeId>,
     ring_version: Option<u64>,
     next_start: usize,
+    memo: ScoreMemo,
 }
 
 impl Scheduler {
@@ -59,18 +62,14 @@ impl Scheduler {
         for constraint in profiles.all.iter().flat_map(|profile| &profile.default_constraints) {
             cluster.axis(constraint.topology_key);
         }
-        Self { profiles, dice, ring: Vec::new(), ring_version: None, next_start: 0 }
-    }
-
-    fn filter<'a>(&'a self, cluster: &'a Cluster, pod: PodId) -> Filter<'a> {
-        Filter::new(cluster, self.profiles.serving(cluster.shape_of(pod).spec().scheduler_name), pod)
+        Self { profiles, dice, ring: Vec::new(), ring_version: None, next_start: 0, memo: ScoreMemo::default() }
     }
 
     pub fn decide(&mut self, cluster: &Cluster, pod: PodId) -> Decision {
         if cluster.pods[pod].pinned.is_none() && (self.ring_version != Some(cluster.layout_version) || cluster.plain) {
             (self.ring, self.ring_version) = (interleave_zones(cluster), Some(cluster.layout_version));
         }
-        let filter = self.filter(cluster, pod);
+        let filter = filter_for(&self.profiles, cluster, pod);
         let is_there = |&node: &NodeId| cluster.nodes[node].is_registered();
         if let Some(node) = cluster.pods[pod].nominated.filter(|node| is_there(node) && filter.check(*node).is_ok()) {
             return Decision::Bind(node);
@@ -79,20 +78,22 @@ impl Scheduler {
         let nodes = named.as_ref().unwrap_or(&self.ring);
         let wanted = sample_size(nodes.len(), filter.profile.percentage_to_score);
         let (behind, ahead) = nodes.split_at(self.next_start % nodes.len().max(1));
-        let (mut feasible, mut obstacles, mut seen) = (Vec::with_capacity(wanted), PluginSet::default(), 0);
+        let (mut feasible, mut seen) = (Vec::with_capacity(wanted), 0);
         for part in [ahead, behind] {
             for &node in part {
                 if feasible.len() == wanted {
                     break;
                 }
                 seen += 1;
-                match filter.objection(node) {
-                    None => feasible.push(node),
-                    Some(plugin) => obstacles |= plugin,
+                if filter.admits(node) {
+                    feasible.push(node);
                 }
             }
         }
-        let Some(node) = self.best(&filter, &feasible, |_, _, _| {}) else {
+        let memo = Some(&mut self.memo).filter(|_| !cluster.plain);
+        let Some(node) = best(&filter, &feasible, self.dice, memo, |_, _, _| {}) else {
+            let mut obstacles = PluginSet::default();
+            nodes.iter().filter_map(|&node| filter.check(node).err()).for_each(|why| obstacles |= why.plugin());
             let start = || self.dice.draw(Purpose::PreemptionStart, cluster.pods[pod].uid.0);
             let preemption =
                 preemption::is_possible(&filter).then(|| preemption::find(&filter, nodes, Some(start()))).flatten();
@@ -106,12 +107,12 @@ impl Scheduler {
 
     /// The same decision over all nodes, with no sampling.
     pub fn review(&self, cluster: &Cluster, pod: PodId) -> Review {
-        let filter = self.filter(cluster, pod);
+        let filter = filter_for(&self.profiles, cluster, pod);
         let all: Vec<_> = cluster.registered_nodes().collect();
         let mut nodes: Vec<_> =
             all.iter().map(|&node| (node, filter.check(node).map(|()| Scores::default()))).collect();
         let feasible: Vec<_> = nodes.iter().filter(|entry| entry.1.is_ok()).map(|entry| entry.0).collect();
-        let chosen = self.best(&filter, &feasible, |plugin, weight, scores| {
+        let chosen = best(&filter, &feasible, self.dice, None, |plugin, weight, scores| {
             for (entry, score) in nodes.iter_mut().filter_map(|entry| entry.1.as_mut().ok()).zip(scores) {
                 entry.by_plugin.push((plugin, weight * score));
                 entry.total += weight * score;
@@ -120,17 +121,26 @@ impl Scheduler {
         let may_preempt = chosen.is_none() && preemption::is_possible(&filter);
         Review { nodes, chosen, preemption: may_preempt.then(|| preemption::find(&filter, &all, None)).flatten() }
     }
+}
 
-    fn best(&self, filter: &Filter, feasible: &[NodeId], observe: impl FnMut(Plugin, i64, &[i64])) -> Option<NodeId> {
-        if feasible.len() < 2 {
-            return feasible.first().copied();
-        }
-        let totals = score::totals(filter, feasible, observe);
-        let highest = totals.iter().max()?;
-        let best: Vec<_> =
-            feasible.iter().zip(&totals).filter(|entry| entry.1 == highest).map(|entry| *entry.0).collect();
-        self.dice.pick(Purpose::NodeTie, filter.cluster.pods[filter.pod].uid.0, &best)
+fn filter_for<'a>(profiles: &'a Profiles, cluster: &'a Cluster, pod: PodId) -> Filter<'a> {
+    Filter::new(cluster, profiles.serving(cluster.shape_of(pod).spec().scheduler_name), pod)
+}
+
+fn best(
+    filter: &Filter,
+    feasible: &[NodeId],
+    dice: Dice,
+    memo: Option<&mut ScoreMemo>,
+    observe: impl FnMut(Plugin, i64, &[i64]),
+) -> Option<NodeId> {
+    if feasible.len() < 2 {
+        return feasible.first().copied();
     }
+    let totals = score::totals(filter, feasible, memo, observe);
+    let highest = totals.iter().copied().max()?;
+    let best: Vec<_> = feasible.iter().zip(&totals).filter(|entry| *entry.1 == highest).map(|entry| *entry.0).collect();
+    dice.pick(Purpose::NodeTie, filter.cluster.pods[filter.pod].uid.0, &best)
 }
 
 /// What becomes of a pod's unbound claims on `node`: an existing volume, or `None` for a new one.

@@ -2,6 +2,7 @@
 
 use super::domains::{has_keys, spread_counts};
 use super::filter::Filter;
+use super::memo::ScoreMemo;
 use super::profile::Plugin;
 use crate::cluster::{AxisId, DomainId, Id, NodeId, Pull, Tally};
 use crate::objects::scheduler::StrategyKind;
@@ -10,27 +11,42 @@ use crate::objects::{Sym, keys};
 /// Writes a score from 0 to 100 for each node; false if it has nothing to say.
 type Scorer = fn(&Filter, &[NodeId], &mut [i64]) -> bool;
 
-const SCORERS: [(Plugin, Scorer); 7] = [
+/// These look at one node at a time, and at nothing of the pod but its requests.
+const BY_LOAD: [(Plugin, Scorer); 2] =
+    [(Plugin::NodeResourcesFit, resources_fit), (Plugin::NodeResourcesBalancedAllocation, balance)];
+
+const OTHERS: [(Plugin, Scorer); 5] = [
     (Plugin::TaintToleration, taints),
     (Plugin::NodeAffinity, node_affinity),
-    (Plugin::NodeResourcesFit, resources_fit),
     (Plugin::PodTopologySpread, spread),
     (Plugin::InterPodAffinity, pod_affinity),
-    (Plugin::NodeResourcesBalancedAllocation, balance),
     (Plugin::ImageLocality, images),
 ];
 
-/// Each node's total. `observe` is shown every plugin's weight and scores.
-pub fn totals(filter: &Filter, nodes: &[NodeId], mut observe: impl FnMut(Plugin, i64, &[i64])) -> Vec<i64> {
-    let (mut totals, mut scores) = (vec![0; nodes.len()], vec![0; nodes.len()]);
-    for (plugin, scorer) in SCORERS {
-        let weight = filter.profile.weight(plugin);
-        if weight > 0 && scorer(filter, nodes, &mut scores) {
-            totals.iter_mut().zip(&scores).for_each(|(total, score)| *total += weight * score);
-            observe(plugin, weight, &scores);
+/// Each node's total. Without a memo, `observe` is shown every plugin's weight and scores.
+pub fn totals(
+    filter: &Filter,
+    nodes: &[NodeId],
+    memo: Option<&mut ScoreMemo>,
+    mut observe: impl FnMut(Plugin, i64, &[i64]),
+) -> Vec<i64> {
+    let mut add = |scorers: &[(Plugin, Scorer)], nodes: &[NodeId], mut totals: Vec<i64>| {
+        let mut scores = vec![0; nodes.len()];
+        for &(plugin, scorer) in scorers {
+            let weight = filter.profile.weight(plugin);
+            if weight > 0 && scorer(filter, nodes, &mut scores) {
+                totals.iter_mut().zip(&scores).for_each(|(total, score)| *total += weight * score);
+                observe(plugin, weight, &scores);
+            }
         }
-    }
-    totals
+        totals
+    };
+    let mut by_load = |nodes: &[NodeId]| add(&BY_LOAD, nodes, vec![0; nodes.len()]);
+    let totals = match memo {
+        Some(memo) => memo.scores(filter, nodes, by_load),
+        None => by_load(nodes),
+    };
+    add(&OTHERS, nodes, totals)
 }
 
 #[inline]

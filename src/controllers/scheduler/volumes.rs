@@ -46,7 +46,7 @@ impl<'a> VolumeNeeds<'a> {
     /// `None` for a pod without volumes; an error if no node will do.
     pub fn of(cluster: &'a Cluster, pod: PodId) -> Result<Option<Self>, Rejection> {
         let (claims, storage) = (&cluster.pods[pod].claims, &cluster.storage);
-        if claims.is_empty() && inline_disks(cluster, pod).next().is_none() {
+        if claims.is_empty() && !cluster.shape_of(pod).has_inline_disks {
             return Ok(None);
         }
         if let Some(&missing) = cluster.named_claims(&cluster.pods[pod]).iter().find(|&&id| storage.claim(id).is_none())
@@ -92,9 +92,15 @@ impl<'a> VolumeNeeds<'a> {
     /// The driver whose limit the pod would pass.
     pub fn over_limit(&self, node: NodeId, change: Change) -> Option<Sym> {
         let (cluster, storage) = (self.cluster, &self.cluster.nodes[node].storage);
-        let at_most = |pod| cluster.pods[pod].claims.len() + cluster.shape_of(pod).spec().volumes.len();
-        let bound =
-            change.residents(cluster, node).chain([self.pod]).map(at_most).sum::<usize>() + storage.attached.len();
+        let at_most = |&pod: &PodId| cluster.pods[pod].claims.len() + cluster.shape_of(pod).spec().volumes.len();
+        let bound = match cluster.nodes[node].usage.inline_disk_users > 0 || cluster.plain {
+            true => usize::MAX,
+            false => {
+                storage.claims.len()
+                    + storage.attached.len()
+                    + change.with.iter().chain([&self.pod]).map(at_most).sum::<usize>()
+            }
+        };
         let is_over = |&&(driver, limit): &&(Sym, u32)| {
             let of_driver =
                 |pod| attachments(cluster, pod).filter(move |volume| volume.0 == driver).map(|volume| volume.1);
