@@ -78,6 +78,8 @@ pub struct Cluster {
 
     /// Rises with every change.
     pub version: u64,
+    /// A hash of all that packing pods depends on. Unlike `version`, it comes back when a short-lived pod has gone.
+    pub digest: u64,
     /// Rises when a node registers, goes, or changes its labels or taints.
     pub layout_version: u64,
     /// Rises when pools, DaemonSets, PDBs or the catalog change.

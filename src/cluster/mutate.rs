@@ -7,17 +7,27 @@ use super::{
     Axis, AxisId, ClassId, Cluster, Count, DomainId, Node, NodeClass, NodeId, Phase, Pod, PodId, Query, Role,
     SelectionId, Stage,
 };
-use crate::objects::{Sym, Time};
+use crate::objects::{Sym, Time, stir};
 
 impl Cluster {
-    pub(super) fn reconfigured(&mut self) {
+    pub(super) fn changed_for_good(&mut self) {
         self.version += 1;
+        self.digest_add([0, self.version, 0], 1);
+    }
+
+    fn digest_add(&mut self, facts: [u64; 3], sign: i32) {
+        let hash = facts.into_iter().fold(0, stir);
+        self.digest = self.digest.wrapping_add(hash.wrapping_mul(i64::from(sign) as u64));
+    }
+
+    pub(super) fn reconfigured(&mut self) {
+        self.changed_for_good();
         self.config_version += 1;
     }
 
     /// For changes to claims, volumes and classes, which no index depends on.
     pub fn change_storage<T>(&mut self, change: impl FnOnce(&mut super::Storage) -> T) -> T {
-        self.version += 1;
+        self.changed_for_good();
         change(&mut self.storage)
     }
 
@@ -122,6 +132,8 @@ impl Cluster {
     }
 
     fn count_node(&mut self, id: NodeId, sign: i32) {
+        let Node { class, stage, departure, .. } = self.nodes[id];
+        self.digest_add([1 + ((stage as u64) << 8 | (departure as u64) << 16), id.0.into(), class.0.into()], sign);
         let node = &self.nodes[id];
         if let Some(pool) = node.pool() {
             self.pools[pool].totals.count(node, sign);
@@ -188,6 +200,10 @@ impl Cluster {
         if matches!(pod.phase, Phase::Finished | Phase::Gone) {
             return;
         }
+        let state =
+            2 + ((pod.phase as u64) << 8 | u64::from(pod.unschedulable) << 16 | u64::from(pod.node.is_some()) << 24);
+        self.digest_add([state, id.0.into(), pod.node.or(pod.nominated).map_or(u64::MAX, |node| node.0.into())], sign);
+        let pod = &self.pods[id];
         let keep =
             |set: &mut std::collections::BTreeSet<PodId>| if sign > 0 { set.insert(id) } else { set.remove(&id) };
         if pod.is_unbound() {

@@ -43,9 +43,3 @@ impl Dice {
         }
     }
 }
-
-/// Stirs two numbers into one, for when thousands of objects are shuffled by a single draw.
-pub fn stir(a: u64, b: u64) -> u64 {
-    let wide = u128::from(a ^ 0x9e37_79b9_7f4a_7c15) * u128::from(b ^ 0xd1b5_4a32_d192_ed03);
-    (wide >> 64) as u64 ^ wide as u64
-}

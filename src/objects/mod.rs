@@ -28,7 +28,7 @@ pub use quantity::*;
 pub use selector::*;
 pub use storage::*;
 pub(crate) use sym::scalar_serde;
-pub use sym::{Sym, fingerprint, parse_scalar};
+pub use sym::{Sym, fingerprint, parse_scalar, stir};
 pub use time::*;
 pub use workload::*;
 

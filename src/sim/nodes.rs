@@ -10,10 +10,10 @@ use super::journal::{Change, NodeFacts, Origin};
 use super::spawning::suffix;
 use super::{Simulation, Timer};
 use crate::cluster::{Cluster, Node, NodeClass, NodeId, Owner, Stage};
-use crate::controllers::dice::{Purpose, stir};
+use crate::controllers::dice::Purpose;
 use crate::controllers::provisioner::Launch;
 use crate::controllers::scheduler::PluginSet;
-use crate::objects::{Span, Sym, fingerprint, keys};
+use crate::objects::{Span, Sym, fingerprint, keys, stir};
 
 /// A node is initialised up to this long after it is ready.
 const INITIALISATION_LAG: Span = Span::seconds(2);

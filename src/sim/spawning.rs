@@ -3,9 +3,9 @@
 use super::Simulation;
 use super::journal::PodCause;
 use crate::cluster::{Blueprint, ClaimId, DemandId, NodeId, Pod, PodId, ShapeId, WorkloadId, WorkloadKind};
-use crate::controllers::dice::{Purpose, stir};
+use crate::controllers::dice::Purpose;
 use crate::controllers::workloads::{self, Action};
-use crate::objects::{ClaimSpec, Name, Sym, Uid, fingerprint, keys};
+use crate::objects::{ClaimSpec, Name, Sym, Uid, fingerprint, keys, stir};
 
 /// Five characters, from the alphabet that Kubernetes makes names of.
 pub fn suffix(chance: u64) -> String {

@@ -17,11 +17,12 @@ use self::standings::Standings;
 use super::dice::Dice;
 use super::karpenter::{KarpenterSettings, Method};
 use super::provisioner::{Launch, Packing, Planner};
-use crate::cluster::{Cluster, NodeId, PoolId, Price, Table, TypeSet};
-use crate::objects::{ConsolidationPolicy, Time};
+use crate::cluster::{Cluster, Id, NodeId, PoolId, Price, Table, TypeSet};
+use crate::objects::{ConsolidationPolicy, Time, stir};
 
 /// The least score that the Balanced policy accepts.
 pub const BALANCED_THRESHOLD: f64 = 0.5;
+const REMEMBERED_TRIALS: usize = 50_000;
 
 #[derive(Clone, Debug)]
 pub struct Command {
@@ -45,12 +46,11 @@ impl Command {
     }
 }
 
-/// A stretch in which neither the cluster nor anyone's candidacy changes, so that a failed trial stays failed.
+/// A stretch in which neither the cluster nor anyone's candidacy changes.
 #[derive(Clone, Debug)]
 struct Calm {
     version: u64,
     until: Time,
-    failed: FxHashSet<(bool, Vec<NodeId>)>,
 }
 
 #[derive(Clone, Debug)]
@@ -64,13 +64,25 @@ pub struct Disruptor {
     /// Pools that the last search for single nodes did not get to.
     unreached: Vec<PoolId>,
     calm: Option<Calm>,
+    /// A hash of each trial that failed, with all that it depended on.
+    failed: FxHashSet<u64>,
     broke_new_ground: bool,
 }
 
 impl Disruptor {
     pub fn new(settings: KarpenterSettings, dice: Dice) -> Self {
-        let (standings, unreached) = Default::default();
-        Self { settings, dice, standings, shuffles: 0, searched: false, unreached, calm: None, broke_new_ground: false }
+        let (standings, unreached, failed) = Default::default();
+        Self {
+            settings,
+            dice,
+            standings,
+            shuffles: 0,
+            searched: false,
+            unreached,
+            calm: None,
+            failed,
+            broke_new_ground: false,
+        }
     }
 
     /// The first command of a pass that takes no time.
@@ -93,7 +105,7 @@ impl Disruptor {
         if self.calm_until(cluster, now).is_none() {
             self.standings.catch_up(cluster, &self.settings);
             let until = self.standings.next_change(now).min(holds::next_budget_change(cluster, now));
-            self.calm = Some(Calm { version: cluster.version, until, failed: FxHashSet::default() });
+            self.calm = Some(Calm { version: cluster.version, until });
         }
     }
 
@@ -102,7 +114,7 @@ impl Disruptor {
         self.calm.as_ref().filter(|calm| calm.version == cluster.version && now < calm.until).map(|calm| calm.until)
     }
 
-    /// Whether this pass ran any trial, and whether it tried a node that had not yet failed in this calm.
+    /// Whether this pass ran any trial, and whether it tried a node that had not yet failed on the cluster as it is.
     pub fn effort(&self) -> (bool, bool) {
         (self.searched, self.broke_new_ground)
     }
@@ -162,18 +174,23 @@ impl Disruptor {
         nodes: &[NodeId],
         now: Time,
     ) -> Option<Command> {
-        let is_calm = self.calm_until(cluster, now).is_some();
-        let mut key = (method.rotates(), nodes.to_vec());
-        key.1.sort_unstable();
-        let failed_before = is_calm && self.calm.as_ref().is_some_and(|calm| calm.failed.contains(&key));
+        let request = trial::request(&self.settings, method, nodes, now);
+        // Where the time matters, so does when each node last saw a pod event, which the digest leaves out.
+        let moment = request.settled_by.map_or(0, |_| {
+            stir(cluster.version, (self.calm_until(cluster, now).unwrap_or(now) - Time::Y2K).as_micros() as u64)
+        });
+        let which =
+            nodes.iter().fold(0, |sum: u64, node| sum.wrapping_add(stir(method.rotates().into(), node.index() as u64)));
+        let key = stir(stir(cluster.digest, moment), which);
+        let failed_before = self.failed.contains(&key);
         self.broke_new_ground |= nodes.len() == 1 && !failed_before;
         if (failed_before && !cluster.plain) || !nodes.iter().all(|&node| cluster.nodes[node].is_staying()) {
             return None;
         }
-        let packing = planner.pack(cluster, &trial::request(&self.settings, method, nodes, now));
+        let packing = planner.pack(cluster, &request);
         let command = self.judge(cluster, planner, method, nodes, &packing).ok();
-        if let Some(calm) = self.calm.as_mut().filter(|_| is_calm && command.is_none()) {
-            calm.failed.insert(key);
+        if command.is_none() && self.failed.insert(key) && self.failed.len() > REMEMBERED_TRIALS {
+            self.failed.clear();
         }
         command
     }

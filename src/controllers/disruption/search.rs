@@ -6,10 +6,10 @@ use super::holds::allowance;
 use super::standings::Place;
 use super::{Command, Disruptor};
 use crate::cluster::{Cluster, Id, NodeId, PoolId, Table};
-use crate::controllers::dice::{Purpose, stir};
+use crate::controllers::dice::Purpose;
 use crate::controllers::karpenter::Method;
 use crate::controllers::provisioner::Planner;
-use crate::objects::{Span, Time};
+use crate::objects::{Span, Time, stir};
 
 #[derive(Clone, Debug)]
 pub struct Search {

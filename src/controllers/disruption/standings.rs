@@ -4,10 +4,9 @@ use std::cmp::Reverse;
 
 use super::holds::{self, eligibility};
 use crate::cluster::{Cluster, NodeId, PodId, PoolId, Table};
-use crate::controllers::dice::stir;
 use crate::controllers::karpenter::{KarpenterSettings, Method, Ranking};
 use crate::controllers::provisioner::is_movable;
-use crate::objects::{ConsolidationPolicy, Time};
+use crate::objects::{ConsolidationPolicy, Time, stir};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Standing {

@@ -267,7 +267,7 @@ impl Planner {
     }
 
     fn rotation(&self, cluster: &Cluster) -> usize {
-        let chance = if self.reshuffles { self.dice.draw(Purpose::DomainTie, cluster.version) } else { self.dice.seed };
+        let chance = if self.reshuffles { self.dice.draw(Purpose::DomainTie, cluster.digest) } else { self.dice.seed };
         (chance % (1 << 30)) as usize
     }
 }

@@ -8,8 +8,7 @@ use smallvec::SmallVec;
 use super::Eviction;
 use super::policy::{Policy, Run};
 use crate::cluster::{Cluster, DomainId, NodeId, PdbId, PodId, Role, ShapeId};
-use crate::controllers::dice::stir;
-use crate::objects::{LabelSelector, Sym, Time};
+use crate::objects::{LabelSelector, Sym, Time, stir};
 
 const CRITICAL_PRIORITY: i32 = 2_000_000_000;
 

@@ -10,9 +10,8 @@ mod violations;
 pub use policy::{Policy, Strategy};
 
 use self::evictor::{Evictor, Tab, ready_nodes};
-use super::dice::stir;
 use crate::cluster::{Cluster, NodeId, PodId};
-use crate::objects::Time;
+use crate::objects::{Time, stir};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Eviction {
