@@ -68,6 +68,8 @@ pub struct Cluster {
     pub loads: Table<NodeId, Load>,
     pub order: NodeOrder,
     pub unbound: BTreeSet<PodId>,
+    /// Unbound pods that have preempted somewhere.
+    pub nominees: i32,
     /// Nodes that are marked or draining.
     pub departing: BTreeSet<NodeId>,
     /// How many nodes hold each image.

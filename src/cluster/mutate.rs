@@ -156,7 +156,6 @@ impl Cluster {
 
     fn touch(&mut self, id: NodeId) {
         self.version += 1;
-        self.nodes[id].usage.version = self.version;
         self.node_versions.note(id, self.version);
     }
 
@@ -235,7 +234,7 @@ impl Cluster {
                 } else {
                     nominees.retain(|&other| other != id)
                 }
-                self.loads[node] = self.nodes[node].load();
+                self.nominees += sign;
             }
             (None, None) => {}
         }

@@ -114,8 +114,6 @@ pub struct Usage {
     pub scored: [i64; 2],
     /// Pods that name an EBS volume without a claim.
     pub inline_disk_users: u32,
-    /// The cluster's version at the last change to this node or its pods.
-    pub version: u64,
 }
 
 /// The few figures of a node that kube-scheduler reads for every pod, packed into one cache line.
@@ -124,9 +122,6 @@ pub struct Usage {
 pub struct Load {
     pub class: ClassId,
     pub free_slots: i32,
-    pub has_nominees: bool,
-    /// Differs after every change to the node, and is never 0.
-    pub stamp: u32,
     /// CPU, then memory.
     pub allocatable: [i64; 2],
     pub requested: [i64; 2],
@@ -194,8 +189,6 @@ impl Node {
         Load {
             class: self.class,
             free_slots: (self.allocatable.pods - requested.pods).clamp(i32::MIN.into(), i32::MAX.into()) as i32,
-            stamp: (self.usage.version as u32).max(1),
-            has_nominees: !self.usage.nominees.is_empty(),
             allocatable: [self.allocatable.cpu, self.allocatable.memory],
             requested: [requested.cpu, requested.memory],
             scored: self.usage.scored,

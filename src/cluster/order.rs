@@ -1,5 +1,7 @@
 //! The nodes in the order in which Karpenter tries them, in blocks that can be passed over whole.
 
+use std::sync::OnceLock;
+
 use super::{Node, NodeId, Resources, Stage};
 
 /// An upper bound on a node's room, or a lower bound on a pod's needs.
@@ -42,18 +44,22 @@ struct Block {
     keys: Vec<OrderKey>,
     rooms: Vec<Room>,
     /// The rooms that no other in the block covers.
-    frontier: Vec<Room>,
+    /// It is worked out when first needed after a change.
+    frontier: OnceLock<Vec<Room>>,
 }
 
 impl Block {
-    fn refresh(&mut self) {
-        self.frontier.clear();
-        for &room in &self.rooms {
-            if !self.frontier.iter().any(|known| known.covers(room)) {
-                self.frontier.retain(|&known| !room.covers(known));
-                self.frontier.push(room);
+    fn frontier(&self) -> &[Room] {
+        self.frontier.get_or_init(|| {
+            let mut frontier = Vec::<Room>::new();
+            for &room in &self.rooms {
+                if !frontier.iter().any(|known| known.covers(room)) {
+                    frontier.retain(|&known| !room.covers(known));
+                    frontier.push(room);
+                }
             }
-        }
+            frontier
+        })
     }
 }
 
@@ -90,7 +96,12 @@ impl NodeOrder {
         let block = &mut self.blocks[index];
         match place {
             Ok(at) if block.rooms[at] == room => return,
-            Ok(at) => block.rooms[at] = room,
+            Ok(at) => {
+                let before = std::mem::replace(&mut block.rooms[at], room);
+                if before.covers(room) && block.frontier.get().is_none_or(|frontier| !frontier.contains(&before)) {
+                    return;
+                }
+            }
             Err(at) => {
                 block.keys.insert(at, key);
                 block.rooms.insert(at, room);
@@ -98,10 +109,9 @@ impl NodeOrder {
         }
         if block.keys.len() > BLOCK {
             let (keys, rooms) = (block.keys.split_off(BLOCK / 2), block.rooms.split_off(BLOCK / 2));
-            self.blocks.insert(index + 1, Block { keys, rooms, frontier: Vec::new() });
-            self.blocks[index + 1].refresh();
+            self.blocks.insert(index + 1, Block { keys, rooms, frontier: OnceLock::new() });
         }
-        self.blocks[index].refresh();
+        self.blocks[index].frontier.take();
     }
 
     pub(super) fn remove(&mut self, key: OrderKey) {
@@ -109,7 +119,7 @@ impl NodeOrder {
         let block = &mut self.blocks[index];
         block.keys.remove(at);
         block.rooms.remove(at);
-        block.refresh();
+        block.frontier.take();
         if block.keys.is_empty() {
             self.blocks.remove(index);
         }
@@ -120,7 +130,7 @@ impl NodeOrder {
         let suits = |room: &Room| need.is_none_or(|need| room.covers(need));
         let mut start = from.1;
         for (index, block) in self.blocks.iter().enumerate().skip(from.0) {
-            if block.frontier.iter().any(suits)
+            if block.frontier().iter().any(suits)
                 && let Some(offset) = block.rooms.get(start..).and_then(|rooms| rooms.iter().position(suits))
             {
                 return Some((Position(index, start + offset), block.keys[start + offset].2));

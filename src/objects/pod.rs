@@ -167,6 +167,17 @@ record! {
 }
 
 impl Pod {
+    /// Whether the two differ only in what each is called, where it runs and how it fares.
+    pub fn is_twin_of(&self, other: &Self) -> bool {
+        let (own, theirs) = (&self.metadata, &other.metadata);
+        (own.namespace, &own.labels, &own.annotations, own.owner())
+            == (theirs.namespace, &theirs.labels, &theirs.annotations, theirs.owner())
+            && match self.spec.node_name == other.spec.node_name {
+                true => self.spec == other.spec,
+                false => PodSpec { node_name: other.spec.node_name, ..self.spec.clone() } == other.spec,
+            }
+    }
+
     pub fn is_finished(&self) -> bool {
         self.status.phase == "Succeeded" || self.status.phase == "Failed"
     }

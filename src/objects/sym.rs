@@ -1,9 +1,12 @@
 //! Interned text: label keys and values, namespaces, node and resource names.
 
+use std::cell::Cell;
 use std::cmp::Ordering;
 use std::fmt;
+use std::hash::BuildHasher;
 use std::ops::Deref;
 
+use rustc_hash::FxBuildHasher;
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use ustr::Ustr;
@@ -15,7 +18,18 @@ pub struct Sym(Option<Ustr>);
 
 impl Sym {
     pub fn new(text: &str) -> Self {
-        Self((!text.is_empty()).then(|| Ustr::from(text)))
+        const SLOTS: usize = 2048;
+        thread_local! {
+            /// A dump repeats its words, and the shared table takes a lock.
+            static RECENT: [Cell<Sym>; SLOTS] = const { [const { Cell::new(Sym(None)) }; SLOTS] };
+        }
+        RECENT.with(|recent| {
+            let slot = &recent[FxBuildHasher.hash_one(text) as usize % SLOTS];
+            if slot.get().as_str() != text {
+                slot.set(Self((!text.is_empty()).then(|| Ustr::from(text))));
+            }
+            slot.get()
+        })
     }
 
     pub fn as_str(self) -> &'static str {

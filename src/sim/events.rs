@@ -94,7 +94,7 @@ impl Simulation {
         let node = std::mem::take(&mut object.spec.node_name);
         (object.status, object.metadata.creation_timestamp, object.metadata.deletion_timestamp) =
             (Default::default(), None, None);
-        let mut pod = self.cluster.pod_from(&object, None, self.now);
+        let mut pod = self.cluster.pod_from(&object, None, None, self.now);
         (pod.pinned, pod.unschedulable) = (self.cluster.find_node(node), false);
         self.make_ephemeral_claims(&pod);
         self.add_pod(pod);

@@ -9,7 +9,7 @@ use crate::cluster::{
     Blueprint, ClaimId, Cluster, Phase, Pod, PodId, Template, Workload, WorkloadId, WorkloadKind, take_claims,
 };
 use crate::objects::{
-    self, Condition, Controller, LabelSelector, List, PodSpec, Snapshot, Sym, Time, Uid, fingerprint, keys,
+    self, Condition, Controller, LabelSelector, List, PodSpec, Snapshot, Sym, Time, Uid, fingerprint, keys, stir,
 };
 
 /// What an owner reference leads to.
@@ -38,7 +38,9 @@ impl Cluster {
                 continue;
             }
             let lineage = self.lineage(object, &mut lineages);
-            let mut pod = self.pod_from(object, lineage.and_then(|lineage| lineage.selector), now);
+            let is_twin = |(pod, other): &&(Pod, &objects::Pod)| pod.claims.is_empty() && object.is_twin_of(other);
+            let twin = pods.last().filter(is_twin).map(|(pod, _)| pod);
+            let mut pod = self.pod_from(object, lineage.and_then(|lineage| lineage.selector), twin, now);
             (pod.workload, pod.revision) =
                 (lineage.map(|it| it.workload), u32::from(lineage.is_some_and(|it| it.current)));
             if let Some(lineage) = lineage.filter(|lineage| lineage.current && pod.is_active()) {
@@ -146,21 +148,37 @@ impl Cluster {
         }
     }
 
-    /// A pod as its object describes it, not yet in the cluster.
-    pub fn pod_from(&mut self, object: &objects::Pod, owner_selector: Option<&LabelSelector>, now: Time) -> Pod {
+    /// A pod as its object describes it, not yet in the cluster. `twin` is one made from the same template.
+    pub fn pod_from(
+        &mut self,
+        object: &objects::Pod,
+        owner_selector: Option<&LabelSelector>,
+        twin: Option<&Pod>,
+        now: Time,
+    ) -> Pod {
         let objects::Pod { metadata, status, .. } = object;
-        let (namespace, mut spec) = (metadata.namespace(), object.spec.clone());
-        let node = std::mem::take(&mut spec.node_name).non_empty().and_then(|name| self.find_node(name));
-        let named = take_claims(&mut spec);
-        let claims = self.claims_of(namespace, &metadata.name, &named, &spec);
-        let mut blueprint = Blueprint::from_template(namespace, metadata, spec);
-        (blueprint.owner, blueprint.owner_selector) = (metadata.owner().cloned(), owner_selector.cloned());
-        let pinned = blueprint.is_owned_by("DaemonSet").then(|| self.unpin(&mut blueprint.spec)).flatten();
-        let is_stateful = blueprint.is_owned_by("StatefulSet");
-
-        let uid = if metadata.uid == Uid::default() { Uid(fingerprint(&metadata.name)) } else { metadata.uid };
+        let (namespace, node) =
+            (metadata.namespace(), object.spec.node_name.non_empty().and_then(|name| self.find_node(name)));
+        let (shape, pinned, claims) = match twin {
+            Some(twin) => (twin.shape, twin.pinned, twin.claims.clone()),
+            None => {
+                let mut spec = PodSpec { node_name: Sym::default(), ..object.spec.clone() };
+                let named = take_claims(&mut spec);
+                let claims = self.claims_of(namespace, &metadata.name, &named, &spec);
+                let mut blueprint = Blueprint::from_template(namespace, metadata, spec);
+                (blueprint.owner, blueprint.owner_selector) = (metadata.owner().cloned(), owner_selector.cloned());
+                let pinned = blueprint.is_owned_by("DaemonSet").then(|| self.unpin(&mut blueprint.spec)).flatten();
+                (self.intern_shape(blueprint), pinned, claims)
+            }
+        };
+        let is_stateful = self.shapes[shape].blueprint.is_owned_by("StatefulSet");
+        let uid = if metadata.uid == Uid::default() {
+            Uid(stir(fingerprint(&namespace), fingerprint(&metadata.name)))
+        } else {
+            metadata.uid
+        };
         let created = metadata.creation_timestamp.unwrap_or(now);
-        let mut pod = Pod::new(metadata.name.clone(), uid, self.intern_shape(blueprint), created);
+        let mut pod = Pod::new(metadata.name.clone(), uid, shape, created);
         pod.phase = match (node, metadata.deletion_timestamp) {
             _ if object.is_finished() => Phase::Finished,
             (None, Some(_)) => Phase::Gone,

@@ -3,7 +3,7 @@
 use super::filter::{Change, Rejection};
 use super::profile::{Plugin, Profile};
 use crate::cluster::{
-    Axis, AxisId, CarriedId, Cluster, Count, DomainId, NodeClass, NodeId, Phase, PodId, Pull, SelectionId, Shape,
+    Axis, AxisId, CarriedId, Cluster, Count, DomainId, Id, NodeClass, NodeId, Phase, PodId, Pull, SelectionId, Shape,
     Spread, Table, Tally, Term, Verdicts,
 };
 use crate::objects::keys;
@@ -193,11 +193,15 @@ impl<'a> Rule<'a> {
         }
     }
 
+    /// Whether a node passes as things stand.
     #[inline]
-    pub fn holds(&self, node: NodeId) -> bool {
-        match self.axis.of_node[node] {
-            DomainId::NONE => self.passes_without_key,
-            domain => (self.passing.0..=self.passing.1).contains(&self.counts[domain]),
+    pub fn test(&self) -> impl Fn(NodeId) -> bool + '_ {
+        let ((least, most), without_key) = (self.passing, self.passes_without_key);
+        let (domains, counts) = (self.axis.of_node.values().as_slice(), self.counts.values().as_slice());
+        move |node| {
+            let domain = domains[node.index()];
+            let count = counts[domain.index()];
+            if domain == DomainId::NONE { without_key } else { (least <= count) & (count <= most) }
         }
     }
 

@@ -102,10 +102,9 @@ pub struct Filter<'a> {
     /// The only nodes that the pod's terms name.
     pub named: Option<Vec<NodeId>>,
     pub volumes: Option<VolumeNeeds<'a>>,
-    rules: Vec<Rule<'a>>,
-    /// Whether it asks only for what a node's `Load` and the rules can answer.
-    is_simple: bool,
-    has_all_filters: bool,
+    pub rules: Vec<Rule<'a>>,
+    /// Whether it asks only for what `has_room` and the rules can answer.
+    pub is_simple: bool,
 }
 
 impl<'a> Filter<'a> {
@@ -122,46 +121,21 @@ impl<'a> Filter<'a> {
         rules.retain(|rule| profile.enabled.has(rule.plugin()));
         let named = cluster.pods[pod].pinned.map(|node| vec![node]).or_else(|| named_nodes(cluster, &verdicts));
         let asks_more = !shape.ports.is_empty() || !shape.requests.others().is_empty() || volumes.is_some();
-        let has_all_filters = profile.enabled == super::PluginSet::ALL && !cluster.plain;
-        let is_simple = !asks_more && named.is_none() && early.is_none();
-        Self {
-            cluster,
-            profile,
-            pod,
-            shape,
-            verdicts,
-            spreads,
-            early,
-            named,
-            volumes,
-            rules,
-            is_simple,
-            has_all_filters,
-        }
+        let is_simple = !asks_more && named.is_none() && early.is_none() && cluster.nominees == 0;
+        Self { cluster, profile, pod, shape, verdicts, spreads, early, named, volumes, rules, is_simple }
     }
 
     /// Pods nominated to the node count as if they were there, unless they rank lower or it is them that the pod needs.
     #[inline]
     pub fn check(&self, node: NodeId) -> Result<(), Rejection> {
-        if self.cluster.loads[node].has_nominees {
-            self.check_without(node, &[])
-        } else {
-            self.run(node, Change::default())
-        }
+        if self.cluster.nominees > 0 { self.check_without(node, &[]) } else { self.run(node, Change::default()) }
     }
 
-    /// Whether `check` would pass. Where the reason is not asked for, the cheapest tests can come first.
-    #[inline]
-    pub fn admits(&self, node: NodeId) -> bool {
+    /// The filters that look only at the node itself and its usual resources.
+    pub fn has_room(&self, node: NodeId) -> bool {
         let (load, asked) = (&self.cluster.loads[node], &self.shape.requests);
-        if !self.has_all_filters || load.has_nominees {
-            return self.check(node).is_ok();
-        }
-        let fits = |at: usize, asked: i64| (asked == 0) | (asked <= load.allocatable[at] - load.requested[at]);
-        self.rules.iter().all(|rule| rule.holds(node))
-            && (load.free_slots > 0) & fits(0, asked.cpu) & fits(1, asked.memory)
-            && self.verdicts.on(node).admits()
-            && (self.is_simple || self.check(node).is_ok())
+        let fits = |at: usize, asked: i64| asked == 0 || asked <= load.allocatable[at] - load.requested[at];
+        load.free_slots > 0 && fits(0, asked.cpu) && fits(1, asked.memory) && self.verdicts.on(node).admits()
     }
 
     pub fn check_without(&self, node: NodeId, without: &[PodId]) -> Result<(), Rejection> {

@@ -15,7 +15,7 @@ pub use preemption::Preemption;
 pub use profile::{Plugin, PluginSet, Profiles};
 
 use self::filter::Filter;
-use self::memo::ScoreMemo;
+use self::memo::Memo;
 use super::dice::{Dice, Purpose};
 use crate::cluster::{AxisId, ClaimId, Cluster, Id, NodeId, PodId};
 use crate::objects::PersistentVolume;
@@ -53,7 +53,7 @@ pub struct Scheduler {
     ring: Vec<NodeId>,
     ring_version: Option<u64>,
     next_start: usize,
-    memo: ScoreMemo,
+    memo: Memo,
 }
 
 impl Scheduler {
@@ -62,7 +62,7 @@ impl Scheduler {
         for constraint in profiles.all.iter().flat_map(|profile| &profile.default_constraints) {
             cluster.axis(constraint.topology_key);
         }
-        Self { profiles, dice, ring: Vec::new(), ring_version: None, next_start: 0, memo: ScoreMemo::default() }
+        Self { profiles, dice, ring: Vec::new(), ring_version: None, next_start: 0, memo: Memo::default() }
     }
 
     pub fn decide(&mut self, cluster: &Cluster, pod: PodId) -> Decision {
@@ -79,19 +79,23 @@ impl Scheduler {
         let wanted = sample_size(nodes.len(), filter.profile.percentage_to_score);
         let (behind, ahead) = nodes.split_at(self.next_start % nodes.len().max(1));
         let (mut feasible, mut seen) = (Vec::with_capacity(wanted), 0);
-        for part in [ahead, behind] {
-            for &node in part {
-                if feasible.len() == wanted {
-                    break;
+        let has_all_filters = filter.profile.enabled == PluginSet::ALL;
+        let mut memo = (has_all_filters && named.is_none() && !cluster.plain).then(|| self.memo.row(&filter));
+        for mut part in [ahead, behind] {
+            while feasible.len() < wanted && !part.is_empty() {
+                let (next, rest) = part.split_at((wanted - feasible.len()).min(part.len()));
+                match &mut memo {
+                    Some(memo) => memo.sift(&filter, next, &mut feasible),
+                    None => feasible.extend(next.iter().filter(|&&node| filter.check(node).is_ok())),
                 }
-                seen += 1;
-                if filter.admits(node) {
-                    feasible.push(node);
-                }
+                (part, seen) = (rest, seen + next.len());
             }
         }
-        let memo = Some(&mut self.memo).filter(|_| !cluster.plain);
-        let Some(node) = best(&filter, &feasible, self.dice, memo, |_, _, _| {}) else {
+        let totals = || match memo {
+            Some(memo) => score::complete(&filter, &feasible, memo.scores(&feasible)),
+            None => score::totals(&filter, &feasible, |_, _, _| {}),
+        };
+        let Some(node) = best(&filter, &feasible, self.dice, totals) else {
             let mut obstacles = PluginSet::default();
             nodes.iter().filter_map(|&node| filter.check(node).err()).for_each(|why| obstacles |= why.plugin());
             let start = || self.dice.draw(Purpose::PreemptionStart, cluster.pods[pod].uid.0);
@@ -112,12 +116,13 @@ impl Scheduler {
         let mut nodes: Vec<_> =
             all.iter().map(|&node| (node, filter.check(node).map(|()| Scores::default()))).collect();
         let feasible: Vec<_> = nodes.iter().filter(|entry| entry.1.is_ok()).map(|entry| entry.0).collect();
-        let chosen = best(&filter, &feasible, self.dice, None, |plugin, weight, scores| {
+        let observe = |plugin, weight, scores: &[i64]| {
             for (entry, score) in nodes.iter_mut().filter_map(|entry| entry.1.as_mut().ok()).zip(scores) {
                 entry.by_plugin.push((plugin, weight * score));
                 entry.total += weight * score;
             }
-        });
+        };
+        let chosen = best(&filter, &feasible, self.dice, || score::totals(&filter, &feasible, observe));
         let may_preempt = chosen.is_none() && preemption::is_possible(&filter);
         Review { nodes, chosen, preemption: may_preempt.then(|| preemption::find(&filter, &all, None)).flatten() }
     }
@@ -127,20 +132,16 @@ fn filter_for<'a>(profiles: &'a Profiles, cluster: &'a Cluster, pod: PodId) -> F
     Filter::new(cluster, profiles.serving(cluster.shape_of(pod).spec().scheduler_name), pod)
 }
 
-fn best(
-    filter: &Filter,
-    feasible: &[NodeId],
-    dice: Dice,
-    memo: Option<&mut ScoreMemo>,
-    observe: impl FnMut(Plugin, i64, &[i64]),
-) -> Option<NodeId> {
+/// A single feasible node is not scored.
+fn best(filter: &Filter, feasible: &[NodeId], dice: Dice, totals: impl FnOnce() -> Vec<i64>) -> Option<NodeId> {
     if feasible.len() < 2 {
         return feasible.first().copied();
     }
-    let totals = score::totals(filter, feasible, memo, observe);
+    let totals = totals();
     let highest = totals.iter().copied().max()?;
-    let best: Vec<_> = feasible.iter().zip(&totals).filter(|entry| *entry.1 == highest).map(|entry| *entry.0).collect();
-    dice.pick(Purpose::NodeTie, filter.cluster.pods[filter.pod].uid.0, &best)
+    let ties = totals.iter().filter(|&&total| total == highest).count() as u64;
+    let pick = if ties > 1 { dice.draw(Purpose::NodeTie, filter.cluster.pods[filter.pod].uid.0) % ties } else { 0 };
+    feasible.iter().zip(totals).filter(|entry| entry.1 == highest).nth(pick as usize).map(|entry| *entry.0)
 }
 
 /// What becomes of a pod's unbound claims on `node`: an existing volume, or `None` for a new one.

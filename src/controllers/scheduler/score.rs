@@ -2,7 +2,6 @@
 
 use super::domains::{has_keys, spread_counts};
 use super::filter::Filter;
-use super::memo::ScoreMemo;
 use super::profile::Plugin;
 use crate::cluster::{AxisId, DomainId, Id, NodeId, Pull, Tally};
 use crate::objects::scheduler::StrategyKind;
@@ -23,30 +22,36 @@ const OTHERS: [(Plugin, Scorer); 5] = [
     (Plugin::ImageLocality, images),
 ];
 
-/// Each node's total. Without a memo, `observe` is shown every plugin's weight and scores.
-pub fn totals(
+pub fn by_load(filter: &Filter, nodes: &[NodeId]) -> Vec<i64> {
+    add(&BY_LOAD, filter, nodes, vec![0; nodes.len()], |_, _, _| {})
+}
+
+/// Each node's total, from its score by load. Without soft taints all get the same for those, so they are left out.
+pub fn complete(filter: &Filter, nodes: &[NodeId], by_load: Vec<i64>) -> Vec<i64> {
+    add(&OTHERS[usize::from(!filter.cluster.has_soft_taints)..], filter, nodes, by_load, |_, _, _| {})
+}
+
+/// Each node's total. `observe` is shown every plugin's weight and scores.
+pub fn totals(filter: &Filter, nodes: &[NodeId], observe: impl FnMut(Plugin, i64, &[i64])) -> Vec<i64> {
+    add(&[&BY_LOAD[..], &OTHERS].concat(), filter, nodes, vec![0; nodes.len()], observe)
+}
+
+fn add(
+    scorers: &[(Plugin, Scorer)],
     filter: &Filter,
     nodes: &[NodeId],
-    memo: Option<&mut ScoreMemo>,
+    mut totals: Vec<i64>,
     mut observe: impl FnMut(Plugin, i64, &[i64]),
 ) -> Vec<i64> {
-    let mut add = |scorers: &[(Plugin, Scorer)], nodes: &[NodeId], mut totals: Vec<i64>| {
-        let mut scores = vec![0; nodes.len()];
-        for &(plugin, scorer) in scorers {
-            let weight = filter.profile.weight(plugin);
-            if weight > 0 && scorer(filter, nodes, &mut scores) {
-                totals.iter_mut().zip(&scores).for_each(|(total, score)| *total += weight * score);
-                observe(plugin, weight, &scores);
-            }
+    let mut scores = vec![0; nodes.len()];
+    for &(plugin, scorer) in scorers {
+        let weight = filter.profile.weight(plugin);
+        if weight > 0 && scorer(filter, nodes, &mut scores) {
+            totals.iter_mut().zip(&scores).for_each(|(total, score)| *total += weight * score);
+            observe(plugin, weight, &scores);
         }
-        totals
-    };
-    let mut by_load = |nodes: &[NodeId]| add(&BY_LOAD, nodes, vec![0; nodes.len()]);
-    let totals = match memo {
-        Some(memo) => memo.scores(filter, nodes, by_load),
-        None => by_load(nodes),
-    };
-    add(&OTHERS, nodes, totals)
+    }
+    totals
 }
 
 #[inline]
@@ -67,10 +72,6 @@ fn scale_to_highest(scores: &mut [i64]) {
 }
 
 fn taints(filter: &Filter, nodes: &[NodeId], scores: &mut [i64]) -> bool {
-    if !filter.cluster.has_soft_taints && !filter.cluster.plain {
-        scores.fill(100);
-        return true;
-    }
     fill(scores, nodes, |node| filter.verdicts.on(node).soft_taints.into());
     scale_to_highest(scores);
     scores.iter_mut().for_each(|score| *score = 100 - *score);

@@ -1,9 +1,10 @@
 //! JSON, an item at a time from a sliding window: serde_json is several times quicker on a slice than on a reader.
 
 use std::fmt;
-use std::io::Read;
+use std::io::{BufRead, Read};
 
 use anyhow::{Result, anyhow, bail, ensure};
+use encoding_rs::UTF_8;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeOwned, Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -14,18 +15,21 @@ use crate::input::limits;
 use crate::objects::Object;
 
 /// At least this much lies ahead of the cursor, unless the input ends sooner.
-const LOOKAHEAD: usize = 128 << 10;
+const LOOKAHEAD: usize = 32 << 10;
 
 struct Window<R> {
     reader: R,
-    bytes: Vec<u8>,
+    /// Checked for UTF-8 once, and not string by string.
+    text: String,
+    incoming: Vec<u8>,
     at: usize,
     lines_behind: usize,
     is_last: bool,
 }
 
-pub fn read(reader: impl Read, sink: &mut Sink) -> Result<usize> {
-    let mut window = Window { reader, bytes: Vec::new(), at: 0, lines_behind: 0, is_last: false };
+pub fn read(reader: impl BufRead, sink: &mut Sink) -> Result<usize> {
+    let mut window =
+        Window { reader, text: String::new(), incoming: Vec::new(), at: 0, lines_behind: 0, is_last: false };
     let mut documents = 0;
     while let Some(next) = window.peek()? {
         match next {
@@ -42,19 +46,23 @@ fn newlines(bytes: &[u8]) -> usize {
     memchr::memchr_iter(b'\n', bytes).count()
 }
 
-impl<R: Read> Window<R> {
+impl<R: BufRead> Window<R> {
     fn line(&self) -> usize {
-        self.lines_behind + newlines(&self.bytes[..self.at]) + 1
+        self.lines_behind + newlines(&self.text.as_bytes()[..self.at]) + 1
     }
 
     fn ahead(&self) -> &[u8] {
-        &self.bytes[self.at..]
+        &self.text.as_bytes()[self.at..]
     }
 
     fn slide(&mut self, more: usize) -> Result<()> {
-        self.lines_behind += newlines(&self.bytes[..self.at]);
-        self.bytes.drain(..std::mem::take(&mut self.at));
-        self.is_last = (&mut self.reader).take(more as u64).read_to_end(&mut self.bytes)? < more;
+        self.lines_behind += newlines(&self.text.as_bytes()[..self.at]);
+        self.text.drain(..std::mem::take(&mut self.at));
+        self.incoming.clear();
+        self.is_last = (&mut self.reader).take(more as u64).read_to_end(&mut self.incoming)? < more;
+        // To end on a whole character.
+        (&mut self.reader).take(more as u64).read_until(b'"', &mut self.incoming)?;
+        self.text += &UTF_8.decode_without_bom_handling(&self.incoming).0;
         Ok(())
     }
 
@@ -87,7 +95,7 @@ impl<R: Read> Window<R> {
 
     /// The next value and its length; the cursor stays.
     fn try_value<T: DeserializeOwned>(&self) -> serde_json::Result<Option<(T, usize)>> {
-        let mut values = serde_json::Deserializer::from_slice(self.ahead()).into_iter();
+        let mut values = serde_json::Deserializer::from_str(&self.text[self.at..]).into_iter();
         Ok(values.next().transpose()?.map(|value| (value, values.byte_offset())))
     }
 
@@ -105,7 +113,7 @@ impl<R: Read> Window<R> {
                     );
                 }
                 _ if self.is_last => {
-                    self.at = self.bytes.len();
+                    self.at = self.text.len();
                     bail!("the file is cut off");
                 }
                 _ => {
