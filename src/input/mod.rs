@@ -215,13 +215,17 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
     );
 
     read.extend(files.all());
+    let unread_kinds = snapshot::unread_kinds(&snapshot).map(|unread| unread.0).collect();
+    let kinds = std::mem::take(&mut snapshot.kinds);
+    // Freeing a large dump takes a tenth as long as reading it.
+    drop(std::thread::Builder::new().spawn(move || drop(snapshot)));
     Ok(Loaded {
         simulation: Simulation::new(Setup { cluster, notes, now, settings, profiles, policy, script }),
         duration,
         step,
         description: scenario.description,
-        unread_kinds: snapshot::unread_kinds(&snapshot).map(|unread| unread.0).collect(),
-        kinds: std::mem::take(&mut snapshot.kinds),
+        unread_kinds,
+        kinds,
         warnings,
         files: read,
     })

@@ -1,21 +1,19 @@
 //! JSON, an item at a time from a sliding window: serde_json is several times quicker on a slice than on a reader.
 
-use std::fmt;
 use std::io::{BufRead, Read};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use encoding_rs::UTF_8;
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{DeserializeOwned, Error, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Document, Item, Sink};
+use super::direct::Run;
+use super::{Document, Sink};
 use crate::input::limits;
-use crate::objects::Object;
 
 /// At least this much lies ahead of the cursor, unless the input ends sooner.
 const LOOKAHEAD: usize = 32 << 10;
+const WINDOW: usize = 1 << 20;
 
 struct Window<R> {
     reader: R,
@@ -25,11 +23,13 @@ struct Window<R> {
     at: usize,
     lines_behind: usize,
     is_last: bool,
+    /// Whether the window has been shared between two threads since it last moved.
+    was_shared: bool,
 }
 
 pub fn read(reader: impl BufRead, sink: &mut Sink) -> Result<usize> {
-    let mut window =
-        Window { reader, text: String::new(), incoming: Vec::new(), at: 0, lines_behind: 0, is_last: false };
+    let (text, incoming) = Default::default();
+    let mut window = Window { reader, text, incoming, at: 0, lines_behind: 0, is_last: false, was_shared: false };
     let mut documents = 0;
     while let Some(next) = window.peek()? {
         match next {
@@ -59,6 +59,7 @@ impl<R: BufRead> Window<R> {
         self.lines_behind += newlines(&self.text.as_bytes()[..self.at]);
         self.text.drain(..std::mem::take(&mut self.at));
         self.incoming.clear();
+        self.was_shared = false;
         self.is_last = (&mut self.reader).take(more as u64).read_to_end(&mut self.incoming)? < more;
         // To end on a whole character.
         (&mut self.reader).take(more as u64).read_until(b'"', &mut self.incoming)?;
@@ -73,7 +74,7 @@ impl<R: BufRead> Window<R> {
             if self.is_last || self.ahead().len() >= LOOKAHEAD {
                 return Ok(self.ahead().first().copied());
             }
-            self.slide(8 * LOOKAHEAD)?;
+            self.slide(WINDOW)?;
         }
     }
 
@@ -135,23 +136,21 @@ impl<R: BufRead> Window<R> {
     }
 
     /// Calls `each` for every element between the brackets.
-    fn between(&mut self, [open, close]: [u8; 2], mut each: impl FnMut(&mut Self, usize) -> Result<()>) -> Result<()> {
+    fn between(&mut self, [open, close]: [u8; 2], mut each: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
         self.expect(open)?;
         if self.accept(close)? {
             return Ok(());
         }
-        for index in 0.. {
-            each(self, index)?;
-            if !self.accept(b',')? {
-                break;
-            }
+        each(self)?;
+        while self.accept(b',')? {
+            each(self)?;
         }
         self.expect(close)
     }
 
     fn document(&mut self, sink: &mut Sink) -> Result<()> {
         let mut document = Document::default();
-        self.between(*b"{}", |window, _| {
+        self.between(*b"{}", |window| {
             let key: String = window.take_value()?;
             window.expect(b':')?;
             document.is_list |= key == "items";
@@ -165,51 +164,18 @@ impl<R: BufRead> Window<R> {
     }
 
     fn items(&mut self, document: &mut Document, sink: &mut Sink) -> Result<()> {
-        self.between(*b"[]", |window, index| {
+        let mut index = 0;
+        self.between(*b"[]", |window| {
             window.peek()?;
-            let direct = window
-                .try_value()
-                .ok()
-                .flatten()
-                .and_then(|(Direct(item), length)| Some((item.checked().ok()?, length)));
-            let (item, length) = match direct {
-                Some((item, length)) => (Some(item), length),
-                None => {
-                    let (value, length) = window.value::<Value>()?;
-                    (document.item(index, value)?, length)
-                }
-            };
-            window.at += length;
-            item.map_or(Ok(()), &mut *sink)
-        })
-    }
-}
-
-/// An item that begins with its `apiVersion` and `kind`, as kubectl prints it, and is read in one pass.
-/// Any other, and any with a fault, is read again as a `Value`.
-struct Direct(Item);
-
-impl<'de> Deserialize<'de> for Direct {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(DirectVisitor)
-    }
-}
-
-struct DirectVisitor;
-
-impl<'de> Visitor<'de> for DirectVisitor {
-    type Value = Direct;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Direct, A::Error> {
-        match (fields.next_entry::<&str, &str>()?, fields.next_entry::<&str, &str>()?) {
-            (Some(("apiVersion", api)), Some(("kind", kind))) | (Some(("kind", kind)), Some(("apiVersion", api))) => {
-                Ok(Direct(Item::new(api, kind, Object::read(api, kind, MapAccessDeserializer::new(fields))?)))
+            let ahead = &window.text[window.at..];
+            let is_shared = !std::mem::replace(&mut window.was_shared, true) && ahead.len() > 2 * LOOKAHEAD;
+            let mut run = if is_shared { Run::on_two_threads(ahead) } else { Run::of(ahead) };
+            if run.items.is_empty() {
+                let (value, length) = window.value::<Value>()?;
+                run = Run { items: Vec::from_iter(document.item(index, value)?), length };
             }
-            _ => Err(A::Error::missing_field("kind")),
-        }
+            (index, window.at) = (index + run.items.len().max(1), window.at + run.length);
+            run.items.into_iter().try_for_each(&mut *sink)
+        })
     }
 }

@@ -1,5 +1,6 @@
 //! Streams Kubernetes objects out of YAML or JSON, keeping the few fields that matter as they pass.
 
+mod direct;
 mod json;
 mod yaml;
 
