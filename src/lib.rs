@@ -16,6 +16,7 @@ mod input;
 mod objects;
 mod report;
 mod sim;
+mod study;
 #[cfg(test)]
 mod tests;
 mod tui;

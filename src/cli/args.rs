@@ -38,6 +38,10 @@ pub enum Command {
     Run(Run),
     /// Watch a replay in the terminal; with no inputs, the demo
     Tui(Replay),
+    /// Replay a past period, and lay its nodes and cost beside the observed ones
+    Backtest(super::history::Backtest),
+    /// Turn a history from Prometheus, SimKube or periodic dumps into a trace CSV
+    Import(super::history::Import),
 }
 
 #[derive(Subcommand)]
@@ -81,9 +85,9 @@ pub struct Inputs {
     /// Instance types and prices, as CSV or a KWOK catalog; repeatable, later files win [default: builtin]
     #[arg(long, value_name = "FILE")]
     prices: Vec<PathBuf>,
-    /// A CSV with a row for each pod, or for each change of replicas
-    #[arg(long, value_name = "FILE")]
-    trace: Option<PathBuf>,
+    /// The load over time: a CSV, Prometheus range replies, a SimKube trace or a folder of dumps; repeatable
+    #[arg(long, value_name = "PATH")]
+    trace: Vec<PathBuf>,
     /// A DeschedulerPolicy; it turns rebalancing on
     #[arg(long, value_name = "FILE")]
     descheduler: Option<PathBuf>,
@@ -174,6 +178,7 @@ impl From<Inputs> for Request {
             now,
             seed,
             overrides: set,
+            observed: None,
             duration: None,
             step: None,
         }

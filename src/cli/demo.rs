@@ -13,7 +13,7 @@ const FILES: Bundle = bundle!("daily-wave.yaml", "../snapshots/shop/shop.json.gz
 
 /// With no input of its own, a request is for the demo.
 pub fn or_demo(request: Request) -> Request {
-    let is_bare = request.scenario.is_none() && request.snapshots.is_empty() && request.trace.is_none();
+    let is_bare = request.scenario.is_none() && request.snapshots.is_empty() && request.trace.is_empty();
     Request {
         scenario: is_bare.then(|| Source::Embedded(FILES, FILES[0].0.into())).or(request.scenario.clone()),
         ..request

@@ -2,6 +2,7 @@
 
 mod args;
 pub(crate) mod demo;
+mod history;
 mod lookup;
 mod progress;
 
@@ -43,6 +44,8 @@ fn dispatch(command: Option<Command>) -> Result<()> {
         None => watch(Request::default()),
         Some(Command::Tui(replay)) => watch(replay.into()),
         Some(Command::Run(options)) => run(options),
+        Some(Command::Backtest(options)) => history::backtest(options),
+        Some(Command::Import(options)) => history::import(&options),
         Some(Command::Inspect(question)) => {
             let loaded = load(&question.inputs.into())?;
             print(Inspection::of(loaded), &loaded.warnings, question.json)

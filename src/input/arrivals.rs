@@ -71,6 +71,7 @@ impl Arrivals {
                 name: compact_str::format_compact!("{}-{}", workload.name, rows.len()),
                 workload,
                 like: self.like.as_ref().map(|like| Target::parse(like, None)),
+                model: None,
                 start: Span::from_seconds_f64(at),
                 end: self.lifetime.map(|mean| Span::from_seconds_f64(at + mean.as_seconds_f64() * stretch)),
                 requests: asked.iter().filter_map(|&(name, amount)| Some((name, amount?))).collect(),

@@ -5,6 +5,7 @@ mod configs;
 mod documents;
 mod events;
 mod hints;
+mod history;
 mod limits;
 mod prices;
 mod scenario;
@@ -23,9 +24,13 @@ use indicatif::ProgressBar;
 
 #[cfg(test)]
 pub use documents::drop_nulls;
+pub use history::{Flat, Observation, import};
 pub use source::{Bundle, Source};
+pub use table::as_text;
+pub use trace::NO_WORKLOAD;
 pub use warnings::{counted, some_of};
 
+use self::history::History;
 use self::scenario::Scenario;
 use self::trace::Trace;
 use crate::cluster::{CapacityType, Cluster};
@@ -44,7 +49,9 @@ pub struct Request {
     pub scenario: Option<Source>,
     pub snapshots: Vec<PathBuf>,
     pub prices: Vec<PathBuf>,
-    pub trace: Option<PathBuf>,
+    pub trace: Vec<PathBuf>,
+    /// Given for a backtest, which keeps to the clock. If empty, the trace's dumps are what was observed.
+    pub observed: Option<Vec<Source>>,
     pub descheduler: Option<PathBuf>,
     pub scheduler_config: Option<PathBuf>,
     pub now: Option<Time>,
@@ -62,6 +69,7 @@ pub struct Loaded {
     pub kinds: BTreeMap<Sym, u64>,
     pub unread_kinds: Vec<Sym>,
     pub warnings: Vec<String>,
+    pub observed: Vec<Observation>,
     /// All that was read, so that no output overwrites it.
     pub files: Vec<Source>,
 }
@@ -79,7 +87,7 @@ struct Files {
     snapshots: Vec<Source>,
     /// `None` is the built-in catalog.
     prices: Vec<Option<Source>>,
-    trace: Option<Source>,
+    trace: Vec<Source>,
     policy: Option<Source>,
     scheduler_config: Option<Source>,
 }
@@ -104,7 +112,7 @@ impl Files {
                 .into_iter()
                 .map(|(built_in, file)| (!built_in).then_some(file))
                 .collect(),
-            trace: one(&request.trace, &scenario.trace),
+            trace: sources(&request.trace, scenario.trace.all()).into_iter().map(|it| it.1).collect(),
             policy: one(&request.descheduler, &scenario.descheduler.policy),
             scheduler_config: one(&request.scheduler_config, &scenario.scheduler_config),
         }
@@ -112,12 +120,12 @@ impl Files {
 
     fn all(self) -> impl Iterator<Item = Source> {
         let snapshots = self.snapshots.into_iter().flat_map(|source| source.files().unwrap_or_default());
-        snapshots.chain(self.prices.into_iter().chain([self.trace, self.policy, self.scheduler_config]).flatten())
+        snapshots.chain(self.prices.into_iter().chain([self.policy, self.scheduler_config]).flatten())
     }
 }
 
-fn timing(request: &Request, scenario: &Scenario, trace: &Trace) -> Result<(Span, Span)> {
-    let of_trace = Some(trace.length()).filter(|&length| length > Span::ZERO);
+fn timing(request: &Request, scenario: &Scenario, length: Span) -> Result<(Span, Span)> {
+    let of_trace = Some(length).filter(|&length| length > Span::ZERO);
     let duration = request.duration.or(scenario.duration).or(of_trace).unwrap_or(Span::hours(24));
     ensure!(duration <= limits::DURATION, "duration: {duration} is over the limit of ten years");
     let step = request.step.or(scenario.step).unwrap_or(default_step(duration));
@@ -142,11 +150,11 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
     let policy = files.policy.as_ref().map(|file| file.parse(configs::policy)).transpose()?;
     let profiles =
         files.scheduler_config.as_ref().map(|file| file.parse(configs::profiles)).transpose()?.unwrap_or_default();
-    let trace = files.trace.as_ref().map(|file| file.parse(|text| Trace::parse(text, Sym::new(&file.to_string()))));
-    let trace = trace.transpose()?.unwrap_or_default();
-    let (duration, step) = timing(request, &scenario, &trace)?;
-    let Trace { mut rows, mut events, beginning, warnings: of_trace } = trace;
-    let traced = rows.len();
+    let mut history = History::read(&files.trace, progress)?;
+    let is_idle = scenario.events.is_empty() && scenario.arrivals.is_empty();
+    request.observed.iter().try_for_each(|sources| history.observe(sources, is_idle, progress))?;
+    let (mut duration, mut step) = timing(request, &scenario, history.trace.length())?;
+    let (mut rows, mut events) = (Vec::new(), Vec::new());
     if let Some(file) = &request.scenario {
         events.extend(
             events::Reading { scenario: file, duration, files: &mut read, warnings: &mut warnings }
@@ -169,9 +177,16 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
             );
         }
     }
+    let first_dump = history.first_dump.take().filter(|_| files.snapshots.is_empty());
+    let taken = first_dump.as_ref().map(|dump| dump.1);
+    files.snapshots.extend(first_dump.into_iter().flat_map(|dump| dump.0));
     if files.snapshots.is_empty() {
         ensure!(
-            !rows.is_empty() || !events.is_empty(),
+            request.observed.is_none(),
+            "a backtest starts from a dump: give --snapshot FILE, or a folder of dumps"
+        );
+        ensure!(
+            !rows.is_empty() || !events.is_empty() || !files.trace.is_empty(),
             "there is no cluster to look at: give --snapshot FILE, --trace FILE or a scenario"
         );
         files.snapshots.push(Source::Embedded(TRACE_CLUSTER, TRACE_CLUSTER[0].0.into()));
@@ -179,7 +194,21 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
 
     let mut snapshot = snapshot::read(&files.snapshots, progress)?;
     let repeats = snapshot.drop_repeats();
-    let now = request.now.or(scenario.now).or_else(|| snapshot.newest_timestamp()).or(beginning).unwrap_or(Time::Y2K);
+    let now = request.now.or(scenario.now).or(taken).or_else(|| snapshot.newest_timestamp());
+    let now = now.or(history.trace.beginning).unwrap_or(Time::Y2K);
+    if let Some(last) = history.observed.last().filter(|_| request.observed.is_some()) {
+        let (planned, length) = (duration, last.at.max(now) - now);
+        (duration, step) = timing(request, &scenario, length)?;
+        // Repeats and arrivals were drawn for a shorter run.
+        if duration > planned && !is_idle {
+            return load(&Request { duration: Some(duration), ..request.clone() }, progress);
+        }
+        history.begin_at(now);
+    }
+    history.fit(&mut snapshot, now)?;
+    let Trace { rows: traced_rows, events: traced_events, warnings: of_trace, .. } = history.trace;
+    let traced = traced_rows.len();
+    let (rows, events) = (joined(traced_rows, rows), joined(traced_events, events));
     let prices = prices::load(&files.prices, &snapshot, scenario.spot_discount)?;
     let (mut cluster, notes) = Cluster::build(&snapshot, Arc::new(prices.catalog), now);
     warnings.extend(trace::strangers(&rows[..traced], &cluster));
@@ -214,7 +243,7 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
         (repeats > 0).then(|| format!("{} came more than once; the last of each counts.", counted(repeats, "object"))),
     );
 
-    read.extend(files.all());
+    read.extend(files.all().chain(history.files));
     let unread_kinds = snapshot::unread_kinds(&snapshot).map(|unread| unread.0).collect();
     let kinds = std::mem::take(&mut snapshot.kinds);
     // Freeing a large dump takes a tenth as long as reading it.
@@ -227,8 +256,14 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
         unread_kinds,
         kinds,
         warnings,
+        observed: history.observed,
         files: read,
     })
+}
+
+fn joined<T>(mut first: Vec<T>, second: Vec<T>) -> Vec<T> {
+    first.extend(second);
+    first
 }
 
 fn uses_spot(cluster: &Cluster) -> bool {

@@ -28,7 +28,7 @@ pub struct Scenario {
     pub description: Option<String>,
     pub snapshot: Paths,
     pub prices: Paths,
-    pub trace: Option<PathBuf>,
+    pub trace: Paths,
     pub scheduler_config: Option<PathBuf>,
     pub now: Option<Time>,
     pub seed: u64,
@@ -56,7 +56,7 @@ impl Default for Descheduler {
 }
 
 #[derive(Debug, Default, Deserialize)]
-#[serde(untagged, expecting = "snapshot and prices each take a path, or a list of paths")]
+#[serde(untagged, expecting = "snapshot, prices and trace each take a path, or a list of paths")]
 pub enum Paths {
     #[default]
     None,

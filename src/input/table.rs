@@ -12,6 +12,14 @@ pub type Column = &'static [&'static str];
 /// How far down the header may stand.
 const HEADER_SEARCH: usize = 20;
 
+/// What a formula or a comment begins with, and the mark that keeps it text.
+const GUARDED: [char; 6] = ['=', '+', '-', '@', '#', '\''];
+
+/// A name as a cell that no spreadsheet computes. `Line::name` reads it back.
+pub fn as_text(name: &str) -> String {
+    format!("{}{name}", if name.trim_start().starts_with(GUARDED) { "'" } else { "" })
+}
+
 pub struct Table<'a> {
     /// From the header on.
     text: &'a str,
@@ -165,6 +173,11 @@ impl Field {
 impl Line<'_> {
     pub fn text(&self, field: Field) -> Option<&str> {
         self.record.get(field.index?).filter(|cell| !cell.is_empty())
+    }
+
+    pub fn name(&self, field: Field) -> Option<&str> {
+        let cell = self.text(field)?;
+        Some(cell.strip_prefix('\'').filter(|name| name.trim_start().starts_with(GUARDED)).unwrap_or(cell))
     }
 
     pub fn required<T>(&self, field: Field, value: Option<T>) -> Result<T> {

@@ -24,7 +24,7 @@ const MAX_PER_NODE: Column = &["max_per_node"];
 const TIME: Column = &["time", "timestamp"];
 const REPLICAS: Column = &["replicas"];
 
-const NO_WORKLOAD: &str = "(no workload)";
+pub const NO_WORKLOAD: &str = "(no workload)";
 
 /// A number of seconds from here on is read as a Unix time.
 const UNIX_TIMES_FROM: f64 = 1e9;
@@ -35,6 +35,8 @@ pub struct Trace {
     pub events: Vec<Event>,
     /// If its times are dates.
     pub beginning: Option<Time>,
+    /// How long it was recorded for, which may be past its last change.
+    pub until: Span,
     pub warnings: Vec<String>,
 }
 
@@ -76,7 +78,13 @@ impl Trace {
 
     pub fn length(&self) -> Span {
         let of_rows = self.rows.iter().map(|row| row.end.unwrap_or(row.start));
-        of_rows.chain(self.events.iter().map(|event| event.at)).max().unwrap_or_default()
+        of_rows.chain(self.events.iter().map(|event| event.at)).fold(self.until, Span::max)
+    }
+
+    pub fn move_times(&mut self, moved: impl Fn(Span) -> Span) {
+        self.rows.iter_mut().for_each(|row| (row.start, row.end) = (moved(row.start), row.end.map(&moved)));
+        self.events.iter_mut().for_each(|event| event.at = moved(event.at));
+        self.until = moved(self.until);
     }
 
     fn elapsed(&self, line: &Line, field: Field) -> Result<Option<Span>> {
@@ -90,7 +98,7 @@ impl Trace {
         let [name, start, end, cpu, memory, namespace, workload, gpu, cap] =
             [NAME, START, END, CPU, MEMORY, NAMESPACE, WORKLOAD, GPU, MAX_PER_NODE].map(|column| table.field(column));
         table.for_each(|line| {
-            let pod = line.required(name, line.text(name))?;
+            let pod = line.required(name, line.name(name))?;
             let (start, end) = (self.elapsed(line, start)?.unwrap_or_default(), self.elapsed(line, end)?);
             ensure!(end.is_none_or(|end| end >= start), "{pod} ends before it starts");
             let mut requests = ResourceList::default();
@@ -102,9 +110,19 @@ impl Trace {
                 max_per_node != Some(0),
                 "max_per_node: 0 would allow the pod nowhere; leave it empty for no limit"
             );
-            let workload = target(line, namespace, line.text(workload).unwrap_or(NO_WORKLOAD));
+            let workload = target(line, namespace, line.name(workload).unwrap_or(NO_WORKLOAD));
             let place = Place::Line { file, line: line.number };
-            self.rows.push(Row { name: pod.into(), workload, like: None, start, end, requests, max_per_node, place });
+            self.rows.push(Row {
+                name: pod.into(),
+                workload,
+                like: None,
+                model: None,
+                start,
+                end,
+                requests,
+                max_per_node,
+                place,
+            });
             Ok(())
         })
     }
@@ -116,7 +134,7 @@ impl Trace {
             let at = line.required(time, self.elapsed(line, time)?)?;
             let count = check_replicas(line.required(replicas, line.count(replicas)?)?)
                 .map_err(|cause| anyhow!("replicas: {cause}"))?;
-            let action = Action::Scale(target(line, namespace, line.required(workload, line.text(workload))?), count);
+            let action = Action::Scale(target(line, namespace, line.required(workload, line.name(workload))?), count);
             self.events.push(Event { at, action, place: Place::Line { file, line: line.number } });
             Ok(())
         })
@@ -134,9 +152,13 @@ pub fn strangers(rows: &[Row], cluster: &Cluster) -> Option<String> {
     })
 }
 
+pub fn no_workload(namespace: Sym) -> Target {
+    Target { kind: None, namespace: Some(namespace), name: Sym::new(NO_WORKLOAD) }
+}
+
 fn target(line: &Line, namespace: Field, workload: &str) -> Target {
     let named = Target::parse(workload, None);
-    Target { namespace: named.namespace.or(line.text(namespace).map(Sym::new)), ..named }
+    Target { namespace: named.namespace.or(line.name(namespace).map(Sym::new)), ..named }
 }
 
 /// The earliest date, if the times are dates.

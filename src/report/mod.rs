@@ -1,5 +1,6 @@
 //! Answers for people and for scripts: tables, JSON, CSV and the decision log.
 
+pub mod backtest;
 pub mod csv;
 pub mod explain_node;
 pub mod explain_pod;
@@ -9,6 +10,7 @@ pub mod output;
 pub mod plans;
 pub mod run;
 pub mod text;
+pub mod trace;
 pub mod words;
 
 use serde::Serialize;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::cluster::{Blueprint, Cluster, DemandId, ShapeId, Table, Template, Workload, WorkloadId, WorkloadKind};
-use crate::objects::{Container, LabelSelector, Name, Object, OwnerReference, ResourceList, Span, Sym};
+use crate::objects::{Container, LabelSelector, Name, Object, OwnerReference, PodTemplate, ResourceList, Span, Sym};
 
 /// The kinds, other than workloads, that a scenario can delete.
 const DELETABLE: [&str; 6] = ["Pod", "Node", "NodeClaim", "NodePool", "PodDisruptionBudget", "Namespace"];
@@ -17,6 +17,7 @@ const DELETABLE: [&str; 6] = ["Pod", "Node", "NodeClaim", "NodePool", "PodDisrup
 pub enum Place {
     Item { file: Sym, list: &'static str, index: usize },
     Line { file: Sym, line: u64 },
+    File(Sym),
 }
 
 impl fmt::Display for Place {
@@ -24,6 +25,7 @@ impl fmt::Display for Place {
         match self {
             Self::Item { file, list, index } => write!(f, "{file}: {list}[{index}]"),
             Self::Line { file, line } => write!(f, "{file}: line {line}"),
+            Self::File(file) => file.fmt(f),
         }
     }
 }
@@ -78,6 +80,8 @@ pub struct Row {
     pub workload: Target,
     /// Takes this workload's template without driving it.
     pub like: Option<Target>,
+    /// The pod as it was recorded, in place of its workload's template.
+    pub model: Option<Arc<PodTemplate>>,
     pub start: Span,
     pub end: Option<Span>,
     pub requests: ResourceList,
@@ -161,7 +165,7 @@ impl Script {
             };
             workloads.insert(row.workload, workload);
             let shape = *shapes
-                .entry((workload, &row.requests, row.max_per_node))
+                .entry((workload, &row.requests, row.max_per_node, row.model.as_ref().map(Arc::as_ptr)))
                 .or_insert_with(|| demand_shape(cluster, workload, row));
             if row.end.is_none_or(|end| end > row.start) {
                 let id = script.demands.push(Demand { name: row.name.clone(), workload, shape });
@@ -273,7 +277,15 @@ fn driven_workload(cluster: &mut Cluster, directory: &Directory, row: &Row) -> R
             _ => Err(format!("{target} is a DaemonSet, or has no pod to copy")),
         };
     let id = match (row.like, directory.find(row.workload)?) {
-        (None, Some(own)) => with_template(cluster, own)?.0,
+        (None, Some(own)) => match cluster.targeted(own).filter(|_| own.kind != Some("DaemonSet".into())) {
+            // All its pods have finished.
+            Some(id) if cluster.workloads[id].template.is_none() => {
+                let template = bare_template(cluster, own.namespace(), own.name);
+                cluster.change_workload(id, |workload| workload.template = Some(template));
+                id
+            }
+            _ => with_template(cluster, own)?.0,
+        },
         (like, _) => {
             let model = like.map(|like| with_template(cluster, directory.expect(like)?)).transpose()?;
             let namespace =
@@ -304,6 +316,10 @@ fn demand_shape(cluster: &mut Cluster, workload: WorkloadId, row: &Row) -> Shape
     let template =
         cluster.workloads[workload].template.as_ref().map(|template| &cluster.shapes[template.shape].blueprint);
     let mut blueprint = template.map(|blueprint| Blueprint::clone(blueprint)).unwrap_or_default();
+    if let Some(model) = &row.model {
+        let recorded = Blueprint::from_template(blueprint.namespace, &model.metadata, model.spec.clone());
+        blueprint = Blueprint { owner: blueprint.owner, ..recorded };
+    }
     let spec = &mut blueprint.spec;
     if spec.containers.is_empty() {
         spec.containers = [Container::default()].into();

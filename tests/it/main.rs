@@ -1,7 +1,9 @@
 //! Tests that drive the real binary, as users and scripts do.
 
+mod backtests;
 mod bad_input;
 mod disruption;
+mod history;
 mod outputs;
 mod prices;
 mod reference;

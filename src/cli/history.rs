@@ -1,0 +1,83 @@
+//! The commands about the past: `import` and `backtest`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::args::Replay;
+use super::progress::{self, Replaying};
+use crate::input::{self, Request, Source};
+use crate::report::output::Output;
+use crate::report::text::printable;
+use crate::{report, study};
+
+#[derive(Args)]
+pub struct Import {
+    /// Prometheus range replies, SimKube traces, a folder of dumps, or trace CSVs
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Write the CSV here [default: standard output]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Fit the CSV to this snapshot's workloads, as a replay would; repeatable
+    #[arg(long, value_name = "PATH")]
+    snapshot: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(mut_arg("scenario", |it| it.value_name("DUMPS").help("A folder of periodic dumps, or a scenario file")))]
+#[command(mut_arg("duration", |it| it.help("How long to replay [default: to the last observation]")))]
+#[command(mut_arg("step", |it| it.hide(true)))]
+pub struct Backtest {
+    /// What really happened: later dumps, or Prometheus replies with nodes or cost; repeatable [default: the trace's dumps]
+    #[arg(long, value_name = "PATH")]
+    observed: Vec<PathBuf>,
+    /// Write both curves as CSV
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    replay: Replay,
+}
+
+fn sources(paths: &[PathBuf]) -> Vec<Source> {
+    paths.iter().map(|path| path.as_path().into()).collect()
+}
+
+pub fn import(options: &Import) -> Result<()> {
+    let flat = input::import(&sources(&options.files), &sources(&options.snapshot), &progress::loading())?;
+    for warning in &flat.warnings {
+        _ = writeln!(io::stderr(), "warning: {}", printable(warning));
+    }
+    let Some(path) = options.output.as_ref().filter(|path| path.as_os_str() != "-") else {
+        return Ok(report::trace::write(&flat, io::stdout().lock())?);
+    };
+    let mut file = Output::create(path, &flat.files)?;
+    report::trace::write(&flat, &mut file)?;
+    file.commit()
+}
+
+pub fn backtest(options: Backtest) -> Result<()> {
+    let mut request = Request { observed: Some(sources(&options.observed)), ..options.replay.into() };
+    if let Some(Source::Path(folder)) =
+        request.scenario.take_if(|source| source.path().is_some_and(|path| path.is_dir()))
+    {
+        // Beside a trace of their own, the dumps only give the start and what to compare with.
+        match (request.trace.is_empty(), &mut request.observed) {
+            (false, Some(observed)) if observed.is_empty() => observed.push(Source::Path(folder)),
+            _ => request.trace.push(folder),
+        }
+    }
+    let loaded = super::load(&request)?;
+    let mut csv = options.csv.map(|path| Output::create(&path, &loaded.files)).transpose()?;
+    let mut progress = Replaying::new(loaded.duration);
+    let backtest = study::backtest::Backtest::run(loaded, &mut progress)?;
+    drop(progress);
+    csv.iter_mut().try_for_each(|file| report::backtest::write_csv(&backtest, file))?;
+    csv.into_iter().try_for_each(Output::commit)?;
+    super::print(backtest, &loaded.warnings, options.json)
+}

@@ -1,0 +1,192 @@
+//! Where a history meets a snapshot: no pod may count twice, and no name may dangle.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::owners::{Owners, is_kind, target};
+use super::timeline::controller;
+use super::{History, naming};
+use crate::input::trace::no_workload;
+use crate::objects::{Object, OwnerReference, Snapshot, Span, Sym, Time};
+use crate::sim::script::{Action, Row, Target};
+
+/// The snapshot's workloads, by name.
+struct Known(FxHashMap<Sym, Vec<Target>>);
+
+impl Known {
+    fn of(snapshot: &Snapshot, owners: &Owners) -> Self {
+        let Snapshot { daemon_sets, deployments, stateful_sets, replica_sets, .. } = snapshot;
+        let kinds = [
+            ("Deployment", deployments),
+            ("StatefulSet", stateful_sets),
+            ("DaemonSet", daemon_sets),
+            ("ReplicaSet", replica_sets),
+        ];
+        let listed = kinds.into_iter().flat_map(|(kind, all)| {
+            all.iter().map(move |it| owners.top(target(kind, it.metadata.namespace(), &it.metadata.name)))
+        });
+        let mut known = Self(FxHashMap::default());
+        listed
+            .chain(snapshot.pods.iter().filter_map(|pod| owners.of_object(&pod.metadata)))
+            .for_each(|it| known.add(it));
+        known
+    }
+
+    fn add(&mut self, workload: Target) {
+        let namesakes = self.0.entry(workload.name).or_default();
+        namesakes.extend((!namesakes.contains(&workload)).then_some(workload));
+    }
+
+    fn find(&self, wanted: Target) -> Option<Target> {
+        let suits = |it: &Target| {
+            wanted.namespace.is_none_or(|own| own == it.namespace())
+                && wanted.kind.is_none_or(|own| Some(own) == it.kind)
+        };
+        self.0.get(&wanted.name)?.iter().copied().find(suits)
+    }
+
+    /// Pods are named after their workload, with one suffix or two.
+    fn by_prefix(&self, row: &Row) -> Option<Target> {
+        let mut prefixes = row.name.rmatch_indices('-').take(2).map(|(at, _)| &row.name[..at]);
+        prefixes.find_map(|name| self.find(target("", row.workload.namespace(), name)))
+    }
+}
+
+impl History {
+    pub fn fit(&mut self, snapshot: &mut Snapshot, now: Time) -> Result<()> {
+        if self.files.is_empty() {
+            return Ok(());
+        }
+        let owners = Owners::of_snapshot(snapshot);
+        let mut known = Known::of(snapshot, &owners);
+        self.fit_pods(snapshot, &owners, &known);
+        if !self.is_recorded {
+            return Ok(());
+        }
+        let is_bare = known.0.is_empty();
+        self.fit_events(snapshot, &mut known)?;
+        if let Some(beginning) =
+            self.trace.beginning.filter(|&it| !is_bare && it.max(now) - it.min(now) > Span::minutes(5))
+        {
+            self.trace.warnings.push(format!(
+                "The history begins at {beginning}, and is replayed as if it began with the snapshot, at {now}."
+            ));
+        }
+        Ok(())
+    }
+
+    fn fit_pods(&mut self, snapshot: &mut Snapshot, owners: &Owners, known: &Known) {
+        if self.trace.rows.is_empty() {
+            return;
+        }
+        let pods: FxHashMap<_, _> = snapshot
+            .pods
+            .iter()
+            .enumerate()
+            .map(|(at, pod)| ((pod.metadata.namespace(), pod.metadata.name.as_str()), at))
+            .collect();
+        let (mut adopted, mut daemons, is_recorded) = (Vec::new(), BTreeSet::new(), self.is_recorded);
+        self.trace.rows.retain_mut(|row| {
+            let namespace = row.workload.namespace();
+            let mut found = known.find(row.workload);
+            if is_recorded || found.is_none() {
+                let namesake = pods.get(&(namespace, row.name.as_str())).map(|&at| {
+                    owners.of_object(&snapshot.pods[at].metadata).unwrap_or_else(|| {
+                        adopted.push(at);
+                        target("Pod", namespace, &row.name)
+                    })
+                });
+                let may_guess = is_recorded && row.model.is_none() && row.workload.kind.is_none();
+                found = namesake.or(found).or_else(|| may_guess.then(|| known.by_prefix(row)).flatten());
+                row.workload = found.unwrap_or(row.workload);
+            }
+            let follows_nodes = is_kind(found.unwrap_or(row.workload), &["DaemonSet", "Node"]);
+            daemons.extend(follows_nodes.then(|| row.workload.to_string()));
+            !follows_nodes
+        });
+        // Only a workload's pods can stand for rows, so a bare pod becomes a workload of its own.
+        for at in adopted {
+            let meta = &mut snapshot.pods[at].metadata;
+            meta.owner_references = [OwnerReference { kind: "Pod".into(), name: meta.sym(), controller: true }].into();
+        }
+        let what = "DaemonSets and static pods follow the nodes as the snapshot has them, so the trace's pods of these are left out";
+        self.trace.warnings.extend(naming(what, daemons));
+    }
+
+    fn fit_events(&mut self, snapshot: &Snapshot, known: &mut Known) -> Result<()> {
+        let (trace, mut lacking, mut scaled) = (&mut self.trace, BTreeSet::new(), FxHashSet::default());
+        let (mut met, mut unclaimed) = (FxHashSet::default(), BTreeSet::new());
+        let claims: FxHashSet<_> =
+            snapshot.claims.iter().map(|it| (it.metadata.namespace(), it.metadata.sym())).collect();
+        trace.events.sort_by_key(|event| event.at);
+        trace.events.retain_mut(|event| {
+            if let Action::Apply(objects) = &event.action
+                && let Some((workload, object)) = objects.first().and_then(controller)
+            {
+                scaled.insert(workload);
+                // The snapshot's template holds until the history changes it.
+                if met.insert(workload) && known.find(workload).is_some() {
+                    event.action = Action::Scale(workload, object.spec.replicas.unwrap_or(1));
+                    return !is_kind(workload, &["DaemonSet"]);
+                }
+                known.add(workload);
+                let mut object = objects[0].clone();
+                if drop_missing_volumes(&mut object, &claims, !snapshot.storage_classes.is_empty()) {
+                    unclaimed.insert(workload.to_string());
+                    event.action = Action::Apply([object].into());
+                }
+            } else if let Action::Scale(workload, replicas) = &mut event.action {
+                let Some(found) = known.find(*workload).filter(|&it| !is_kind(it, &["DaemonSet"])) else {
+                    lacking.extend((*replicas > 0).then(|| workload.to_string()));
+                    return false;
+                };
+                scaled.insert(found);
+            }
+            true
+        });
+        let mut doubled = BTreeSet::new();
+        trace.rows.retain(|row| {
+            let is_scaled = row.workload != no_workload(row.workload.namespace())
+                && known.find(row.workload).is_some_and(|it| scaled.contains(&it));
+            doubled.extend(is_scaled.then(|| row.workload.to_string()));
+            !is_scaled
+        });
+        let with_pods: FxHashSet<_> = trace.rows.iter().map(|row| row.workload.to_string()).collect();
+        lacking.retain(|name| !with_pods.contains(name));
+        let lacking = naming(
+            "The snapshot lacks these workloads, and replicas do not tell what their pods ask for, so they are left out",
+            lacking,
+        );
+        ensure!(
+            lacking.is_none() || !trace.rows.is_empty() || !trace.events.is_empty(),
+            "nothing of the history is left to replay; give a --snapshot of its cluster. {}",
+            lacking.unwrap_or_default()
+        );
+        trace.warnings.extend(lacking);
+        trace
+            .warnings
+            .extend(naming("The history has both replicas and pods of these, and the replicas count", doubled));
+        trace
+            .warnings
+            .extend(naming("The snapshot lacks the volumes of these workloads, so their pods run without", unclaimed));
+        Ok(())
+    }
+}
+
+/// Whether there were any. With them, the pods would be pending for ever.
+fn drop_missing_volumes(object: &mut Object, claims: &FxHashSet<(Sym, Sym)>, has_classes: bool) -> bool {
+    let (Object::Deployment(it) | Object::ReplicaSet(it) | Object::StatefulSet(it)) = object else { return false };
+    let (namespace, before) = (it.metadata.namespace(), it.spec.clone());
+    let volumes = &mut it.spec.template.spec.volumes;
+    let is_there = |volume: &&crate::objects::Volume| match &volume.persistent_volume_claim {
+        Some(source) => claims.contains(&(namespace, source.claim_name)),
+        None => has_classes || volume.ephemeral.is_none(),
+    };
+    *volumes = volumes.iter().filter(is_there).cloned().collect();
+    if !has_classes {
+        it.spec.volume_claim_templates = [].into();
+    }
+    it.spec != before
+}

@@ -1,0 +1,98 @@
+//! Which workload a pod belongs to: by its references, by owner metrics, or failing those by its name.
+
+use rustc_hash::FxHashMap;
+
+use super::prometheus::Series;
+use crate::objects::{Meta, Name, Snapshot, Sym, keys};
+use crate::sim::script::Target;
+
+/// By the namespace, kind and name of what is owned.
+#[derive(Default)]
+pub struct Owners(FxHashMap<(Sym, Sym, Name), Target>);
+
+pub fn target(kind: &str, namespace: Sym, name: &str) -> Target {
+    Target { kind: Sym::new(kind).non_empty(), namespace: Some(namespace), name: Sym::new(name) }
+}
+
+pub fn is_kind(target: Target, kinds: &[&str]) -> bool {
+    target.kind.is_some_and(|kind| kinds.contains(&kind.as_str()))
+}
+
+/// Kubernetes makes suffixes without vowels, so that they spell no word.
+fn without_suffix(name: &str, lengths: std::ops::RangeInclusive<usize>) -> Option<&str> {
+    let is_made = |ending: &str| ending.bytes().all(|byte| b"bcdfghjklmnpqrstvwxz2456789".contains(&byte));
+    name.rsplit_once('-').filter(|(_, ending)| lengths.contains(&ending.len()) && is_made(ending)).map(|parts| parts.0)
+}
+
+fn without_number(name: &str, lengths: std::ops::RangeInclusive<usize>) -> Option<&str> {
+    let is_number = |ending: &str| lengths.contains(&ending.len()) && ending.bytes().all(|byte| byte.is_ascii_digit());
+    name.rsplit_once('-').filter(|parts| is_number(parts.1)).map(|parts| parts.0)
+}
+
+/// The CronJob that a Job's name tells of.
+pub fn cron_job_of(job: &str) -> Option<&str> {
+    without_number(job, 8..=10)
+}
+
+impl Owners {
+    pub fn learn(&mut self, series: &Series) {
+        let namespace = series.namespace();
+        let pair = |kind, name| Some(target(series.label(kind)?, namespace, series.label(name)?));
+        let owner = pair("owner_kind", "owner_name").or(pair("created_by_kind", "created_by_name"));
+        let is_of_pod = series.metric().contains("pod") || series.label("resource").is_some();
+        let mut parents = [("ReplicaSet", "replicaset"), ("Job", "job_name")].into_iter();
+        let parent = parents.find_map(|(kind, label)| Some((kind, series.label(label)?)));
+        let owned = parent.filter(|_| !is_of_pod && owner.is_some()).or(series.pod().map(|pod| ("Pod", pod)));
+        if let (Some((kind, name)), Some(owner)) = (owned, owner.or(series.workload())) {
+            self.0.insert((namespace, kind.into(), name.into()), owner);
+        }
+    }
+
+    /// A ReplicaSet's Deployment; anything else is its own workload.
+    pub fn top(&self, owner: Target) -> Target {
+        if !is_kind(owner, &["ReplicaSet"]) {
+            return owner;
+        }
+        let known = self.0.get(&(owner.namespace(), "ReplicaSet".into(), owner.name.as_str().into())).copied();
+        let named = || Some(target("Deployment", owner.namespace(), without_suffix(&owner.name, 6..=10)?));
+        known.or_else(named).unwrap_or(owner)
+    }
+
+    pub fn of_pod(&self, namespace: Sym, pod: &str) -> Option<Target> {
+        self.0.get(&(namespace, "Pod".into(), pod.into())).map(|&owner| self.top(owner))
+    }
+
+    pub fn guess(namespace: Sym, pod: &str) -> Option<Target> {
+        let name = match without_suffix(pod, 5..=5) {
+            Some(owner) if cron_job_of(owner).is_some_and(|_| without_suffix(owner, 9..=10).is_none()) => owner,
+            Some(owner) => without_suffix(owner, 6..=10).unwrap_or(owner),
+            None => without_number(pod, 1..=4)?,
+        };
+        Some(target("", namespace, name))
+    }
+
+    pub fn of_snapshot(snapshot: &Snapshot) -> Self {
+        let deployments: rustc_hash::FxHashSet<_> =
+            snapshot.deployments.iter().map(|it| (it.metadata.namespace(), it.metadata.sym())).collect();
+        let entries = snapshot.replica_sets.iter().map(|set| {
+            let (namespace, name) = (set.metadata.namespace(), &set.metadata.name);
+            let owner = set
+                .metadata
+                .owner()
+                .filter(|it| it.kind == "Deployment" && deployments.contains(&(namespace, it.name)));
+            let top = owner.map_or(target("ReplicaSet", namespace, name), |it| target(&it.kind, namespace, &it.name));
+            ((namespace, "ReplicaSet".into(), name.clone()), top)
+        });
+        Self(entries.collect())
+    }
+
+    /// The workload that a cluster built from the snapshot gives a pod.
+    pub fn of_object(&self, pod: &Meta) -> Option<Target> {
+        let (namespace, owner) = (pod.namespace(), pod.owner()?);
+        let known = self.0.get(&(namespace, owner.kind, owner.name.as_str().into())).copied();
+        let hash = pod.labels.get(*keys::TEMPLATE_HASH).filter(|_| owner.kind == "ReplicaSet");
+        let deployment = hash.and_then(|hash| owner.name.strip_suffix(hash.as_str())?.strip_suffix('-'));
+        let named = deployment.map(|name| target("Deployment", namespace, name));
+        Some(known.or(named).unwrap_or(target(&owner.kind, namespace, &owner.name)))
+    }
+}

@@ -1,0 +1,159 @@
+//! A replay of a past period, beside what was observed in it.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+
+use crate::cluster::{Catalog, Price};
+use crate::input::{Loaded, Observation, some_of};
+use crate::objects::{Span, Time};
+use crate::sim::Simulation;
+use crate::sim::journal::Entry;
+use crate::sim::picture::{Picture, as_seconds};
+use crate::sim::replay::{Observer, replay};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Backtest {
+    pub from: Time,
+    pub to: Time,
+    /// Its totals are node-hours.
+    pub nodes: Option<Score>,
+    pub cost: Option<Score>,
+    pub series: Vec<Point>,
+}
+
+/// One observation.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Point {
+    pub time: Time,
+    #[serde(rename = "seconds", serialize_with = "as_seconds")]
+    pub elapsed: Span,
+    pub nodes: f64,
+    pub observed_nodes: Option<f64>,
+    pub cost_per_hour: f64,
+    pub observed_cost_per_hour: Option<f64>,
+}
+
+/// Errors are shares of what was observed, and `None` where that is nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Score {
+    /// Both totals join the observed instants by straight lines, so that they are measured alike.
+    pub simulated: f64,
+    pub observed: f64,
+    /// Of the total; above zero if ours is higher.
+    pub error: Option<f64>,
+    /// At the observations after the beginning, whatever its sign.
+    pub mean_error: Option<f64>,
+    /// In nodes, or in cost an hour.
+    pub largest_gap: f64,
+}
+
+impl Score {
+    /// From the time, our value and the observed one at each point.
+    fn of(points: impl Iterator<Item = (Span, f64, Option<f64>)>) -> Option<Self> {
+        let points: Vec<_> =
+            points.filter_map(|(at, ours, seen)| Some((at.as_seconds_f64() / 3600.0, [ours, seen?]))).collect();
+        let total = |side: usize| {
+            let areas =
+                points.windows(2).map(|pair| (pair[1].0 - pair[0].0) * (pair[0].1[side] + pair[1].1[side]) / 2.0);
+            areas.fold(0.0, |sum, area| sum + area)
+        };
+        let later = points.iter().filter(|point| point.0 > 0.0).map(|point| point.1);
+        let gaps = later.clone().map(|[ours, seen]| (ours - seen).abs());
+        let share = |part: f64, whole: f64| (whole > 0.0).then(|| part / whole);
+        let (simulated, observed) = (total(0), total(1));
+        Some(Self {
+            simulated,
+            observed,
+            error: share(simulated - observed, observed),
+            mean_error: share(gaps.clone().sum(), later.map(|sides| sides[1]).sum()),
+            largest_gap: gaps.reduce(f64::max)?,
+        })
+    }
+}
+
+/// Nodes and cost an hour, from each moment at which they change.
+#[derive(Default)]
+struct Curve(Vec<(Time, i64, Price)>);
+
+impl Observer for Curve {
+    fn instant(&mut self, simulation: &Simulation, _: &[Entry], picture: &Picture) -> Result<()> {
+        let state = picture.state(simulation.now);
+        if self.0.last().is_none_or(|last| (last.1, last.2) != (state.nodes, state.cost_per_hour)) {
+            self.0.push((simulation.now, state.nodes, state.cost_per_hour));
+        }
+        Ok(())
+    }
+}
+
+impl Curve {
+    fn at(&self, time: Time) -> (i64, Price) {
+        let past = &self.0[..self.0.partition_point(|change| change.0 <= time)];
+        past.last().map(|change| (change.1, change.2)).unwrap_or_default()
+    }
+}
+
+/// As recorded, or else by our catalog. Nodes without a price are missing from it, as they are from ours.
+fn cost(seen: &Observation, catalog: &Catalog, unpriced: &mut BTreeSet<&'static str>) -> Option<Price> {
+    if seen.cost_per_hour.is_some() || seen.fleet.is_empty() {
+        return seen.cost_per_hour.or((seen.nodes == Some(0.0)).then_some(Price::ZERO));
+    }
+    let prices = seen.fleet.iter().filter_map(|(&(kind, zone, capacity_type), &count)| {
+        let price = kind.and_then(|name| catalog.price(catalog.find(name)?, zone, capacity_type));
+        unpriced.extend(price.is_none().then(|| kind.map_or("no instance type", |name| name.as_str())));
+        Some(price?.scaled(count.into()))
+    });
+    prices.reduce(|sum, price| sum + price)
+}
+
+impl Backtest {
+    pub fn run(loaded: &mut Loaded, progress: &mut dyn Observer) -> Result<Self> {
+        let (from, to) = (loaded.simulation.start, loaded.simulation.start + loaded.duration);
+        let within: Vec<_> = loaded.observed.iter().filter(|seen| (from..=to).contains(&seen.at)).collect();
+        ensure!(
+            within.iter().any(|seen| seen.at > from),
+            "nothing was observed after the snapshot, taken at {from}, and within the replay; the last observation is from {}",
+            loaded.observed.last().map_or(from, |seen| seen.at)
+        );
+        let mut curve = Curve::default();
+        replay(&mut loaded.simulation, loaded.duration, loaded.step, &mut [&mut curve, progress])?;
+        let (catalog, mut unpriced) = (&loaded.simulation.cluster.catalog, BTreeSet::new());
+        let point = |seen: &Observation| Point {
+            time: seen.at,
+            elapsed: seen.at - from,
+            nodes: curve.at(seen.at).0 as f64,
+            observed_nodes: seen.nodes,
+            cost_per_hour: curve.at(seen.at).1.as_f64(),
+            observed_cost_per_hour: cost(seen, catalog, &mut unpriced).map(Price::as_f64),
+        };
+        let series: Vec<_> = within.into_iter().map(point).collect();
+        if !unpriced.is_empty() {
+            let types = some_of(unpriced);
+            loaded
+                .warnings
+                .push(format!("Observed nodes without a price are missing from the observed cost: {types}."));
+        }
+        let nodes = Score::of(series.iter().map(|it| (it.elapsed, it.nodes, it.observed_nodes)));
+        let cost = Score::of(series.iter().map(|it| (it.elapsed, it.cost_per_hour, it.observed_cost_per_hour)));
+        Ok(Self { from, to, nodes, cost, series })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn errors_that_cancel_in_the_total_stay_in_the_mean() {
+        let points =
+            [(0, 10.0, Some(10.0)), (1, 12.0, Some(10.0)), (2, 8.0, Some(10.0)), (3, 9.0, None), (3, 10.0, Some(10.0))];
+        let score = Score::of(points.into_iter().map(|(hours, ours, seen)| (Span::hours(hours), ours, seen)));
+        let expected =
+            Score { simulated: 30.0, observed: 30.0, error: Some(0.0), mean_error: Some(4.0 / 30.0), largest_gap: 2.0 };
+        assert_eq!(score, Some(expected));
+    }
+}

@@ -1,0 +1,3 @@
+//! Questions that take whole replays to answer.
+
+pub mod backtest;
