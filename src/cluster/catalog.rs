@@ -55,10 +55,18 @@ pub struct InstanceType {
     pub labels: Vec<(Sym, SmallVec<[Sym; 1]>)>,
     pub capacity: Resources,
     pub allocatable: Resources,
+    /// What its kubelet reserves by default, for a type that is sized by the rules of Karpenter's AWS provider.
+    pub kube_reserved: Option<Resources>,
     /// Metal, or with a GPU or an accelerator.
     pub exotic: bool,
     pub attach_limits: Vec<(Sym, u32)>,
     pub offerings: Vec<Offering>,
+}
+
+impl InstanceType {
+    pub fn memory_reserve(pods: i64) -> i64 {
+        (255 + 11 * pods) << 20
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -182,18 +190,25 @@ impl Catalog {
                 (*keys::CAPACITY_TYPE, capacity_types),
             ]);
         }
-        for market in markets.values_mut() {
-            market.by_price =
-                Steps::new(count, market.prices.iter().filter_map(|(kind, price)| Some(((*price)?, kind.index()))));
-        }
-        Self {
+        let mut catalog = Self {
             provider,
             by_name: types.iter().enumerate().map(|(index, kind)| (kind.name, TypeId::at(index))).collect(),
             by_label: index_labels(&types),
-            by_size: index_sizes(&types),
+            by_size: FxHashMap::default(),
             markets: markets.into_values().collect(),
             types: types.into(),
+        };
+        catalog.reindex();
+        catalog
+    }
+
+    /// After a change of sizes or prices.
+    pub(super) fn reindex(&mut self) {
+        for market in self.markets.values_mut() {
+            let prices = market.prices.iter().filter_map(|(kind, price)| Some(((*price)?, kind.index())));
+            market.by_price = Steps::new(self.types.len(), prices);
         }
+        self.by_size = index_sizes(&self.types);
     }
 
     pub fn find(&self, name: Sym) -> Option<TypeId> {
@@ -215,6 +230,9 @@ impl Catalog {
     pub fn normalize(&self, key: Sym) -> Sym {
         match self.provider {
             Provider::Aws if keys::csi_zone_labels().contains(&key) => *keys::ZONE,
+            Provider::Aws if key.starts_with(keys::AUTO_MODE_INSTANCE) => {
+                Sym::new(&key.replace(keys::AUTO_MODE_INSTANCE, keys::AWS_INSTANCE))
+            }
             _ => keys::successor(key),
         }
     }
@@ -272,12 +290,15 @@ impl Catalog {
     }
 
     pub fn markets_for<'a>(&'a self, requirements: &Requirements) -> impl Iterator<Item = &'a Market> {
-        let suits = |market: &&Market| market.labels.iter().all(|(key, value)| requirements.allows(key, value));
-        self.markets.values().filter(suits)
+        self.markets.values().filter(|market| market.suits(requirements))
     }
 }
 
 impl Market {
+    pub fn suits(&self, requirements: &Requirements) -> bool {
+        self.labels.iter().all(|(key, value)| requirements.allows(key, value))
+    }
+
     pub fn offer(&self, kind: TypeId) -> Option<Price> {
         self.prices[kind].filter(|_| self.available.has(kind))
     }
@@ -332,9 +353,9 @@ fn index_labels(types: &[InstanceType]) -> FxHashMap<Sym, LabelIndex> {
     indexes
 }
 
-fn index_sizes(types: &[InstanceType]) -> FxHashMap<Sym, Steps<i64>> {
+fn index_sizes(types: &Table<TypeId, InstanceType>) -> FxHashMap<Sym, Steps<i64>> {
     let mut amounts = FxHashMap::<Sym, Vec<(i64, usize)>>::default();
-    for (at, kind) in types.iter().enumerate() {
+    for (at, kind) in types.values().enumerate() {
         kind.allocatable.iter().for_each(|(name, amount)| amounts.entry(name).or_default().push((amount, at)));
     }
     amounts.into_iter().map(|(name, amounts)| (name, Steps::new(types.len(), amounts))).collect()

@@ -19,6 +19,7 @@ mod resources;
 mod shape;
 mod shaping;
 mod storage;
+mod tailoring;
 mod topology;
 mod workload;
 
@@ -52,6 +53,7 @@ pub struct Cluster {
     pub pods: Table<PodId, Pod>,
     pub workloads: Table<WorkloadId, Workload>,
     pub pools: Table<PoolId, Pool>,
+    pub tailoring: tailoring::Tailoring,
     pub pdbs: Table<PdbId, Pdb>,
     pub storage: Storage,
     pub admission: admission::Admission,

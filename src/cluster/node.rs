@@ -197,7 +197,7 @@ impl Node {
 }
 
 /// Labels that mark capacity as spot, with the value that does, in any letter case.
-const SPOT_LABELS: [(&str, &str); 10] = [
+const SPOT_LABELS: [(&str, &str); 14] = [
     ("eks.amazonaws.com/capacityType", "spot"),
     ("cloud.google.com/gke-spot", "true"),
     ("cloud.google.com/gke-preemptible", "true"),
@@ -207,10 +207,14 @@ const SPOT_LABELS: [(&str, &str); 10] = [
     ("kubernetes.azure.com/priority", "spot"),
     ("node.kubernetes.io/lifecycle", "spot"),
     ("node-lifecycle", "spot"),
+    ("lifecycle", "spot"),
+    ("lifecycle", "Ec2Spot"),
+    ("node-role.kubernetes.io/spot-worker", "true"),
+    ("spotinst.io/node-lifecycle", "spot"),
     ("machine.openshift.io/interruptible-instance", ""),
 ];
 
-const GROUP_LABELS: [&str; 8] = [
+const GROUP_LABELS: [&str; 10] = [
     "karpenter.sh/nodepool",
     "eks.amazonaws.com/nodegroup",
     "alpha.eksctl.io/nodegroup-name",
@@ -219,12 +223,17 @@ const GROUP_LABELS: [&str; 8] = [
     "agentpool",
     "kops.k8s.io/instancegroup",
     "hypershift.openshift.io/nodePool",
+    "machine.openshift.io/cluster-api-machineset",
+    "doks.digitalocean.com/node-pool",
 ];
 
 impl NodeClass {
-    /// A label, or the beta label that it succeeded.
+    /// A label, the beta label that it succeeded, or its twin of EKS Auto Mode.
     pub fn label_or_beta(&self, key: Sym) -> Option<Sym> {
-        Self::label_in(&self.labels, key)
+        Self::label_in(&self.labels, key).or_else(|| {
+            let fact = Some(key.strip_prefix(keys::AWS_INSTANCE)?);
+            Some(self.labels.iter().find(|label| label.0.strip_prefix(keys::AUTO_MODE_INSTANCE) == fact)?.1)
+        })
     }
 
     pub fn label_in(labels: &Labels, key: Sym) -> Option<Sym> {
@@ -241,6 +250,13 @@ impl NodeClass {
     }
 
     pub fn group(&self) -> Option<Sym> {
-        GROUP_LABELS.iter().find_map(|key| self.labels.get(Sym::new(key)))
+        GROUP_LABELS.iter().find_map(|key| self.labels.get(Sym::new(key))).or_else(|| self.openshift_role())
+    }
+
+    /// OpenShift's nodes do not name their machine set. Those with a special role are often workers too.
+    fn openshift_role(&self) -> Option<Sym> {
+        self.labels.get("node.openshift.io/os_id".into())?;
+        let roles = self.labels.iter().filter_map(|label| label.0.as_str().strip_prefix("node-role.kubernetes.io/"));
+        roles.min_by_key(|&role| role == "worker").map(Sym::new)
     }
 }

@@ -86,21 +86,27 @@ impl Cluster {
         if let Some(recorded) = pdb.recorded {
             return recorded;
         }
-        let replicas = |&(owner, pods): &(Option<WorkloadId>, i32)| {
-            owner.and_then(|owner| self.workloads[owner].desired()).unwrap_or(pods as u32)
-        };
-        let expected = pdb.members.iter().map(replicas).fold(0, u32::saturating_add);
-        let desired_healthy = match (pdb.spec.max_unavailable, pdb.spec.min_available) {
-            (Some(unavailable), _) => expected.saturating_sub(unavailable.rounded_up(expected)),
-            (None, Some(available)) => available.rounded_up(expected),
-            (None, None) => 0,
-        };
+        let desired_healthy = self.wanted_by(pdb).1;
         let current_healthy = pdb.healthy as u32;
         PdbStatus {
             disruptions_allowed: current_healthy.saturating_sub(desired_healthy),
             current_healthy,
             desired_healthy,
         }
+    }
+
+    /// How many pods a budget expects, and how many of them it wants healthy.
+    pub fn wanted_by(&self, pdb: &Pdb) -> (u32, u32) {
+        let replicas = |&(owner, pods): &(Option<WorkloadId>, i32)| {
+            owner.and_then(|owner| self.workloads[owner].desired()).unwrap_or(pods as u32)
+        };
+        let expected = pdb.members.iter().map(replicas).fold(0, u32::saturating_add);
+        let healthy = match (pdb.spec.max_unavailable, pdb.spec.min_available) {
+            (Some(unavailable), _) => expected.saturating_sub(unavailable.rounded_up(expected)),
+            (None, Some(available)) => available.rounded_up(expected),
+            (None, None) => 0,
+        };
+        (expected, healthy)
     }
 
     /// The API server's answer to an eviction: the budget that it would use one of, if any.

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use super::{
-    Cluster, Departure, Lease, Node, NodeId, PoolId, Price, Provider, Requirement, Requirements, Resources, Stage,
+    Catalog, Cluster, Departure, Lease, Node, NodeId, PoolId, Price, Provider, Requirement, Requirements, Resources,
+    Stage,
 };
 use crate::objects::{
     Budget, Condition, ConsolidationPolicy, Labels, NodeClaimSpec, NodePool, NodeTemplate, Span, SpanOrNever, Sym,
     Taint, Time, fingerprint, keys,
 };
 
+const AUTO_MODE_GROUP: &str = "eks.amazonaws.com";
 const DEFAULT_EXPIRY: Span = Span::hours(720);
 
 #[derive(Clone, Debug)]
@@ -19,6 +21,8 @@ pub struct Pool {
     /// Of its template, its labels and its name.
     pub requirements: Requirements,
     pub deleted: bool,
+    /// `None` if it sees the cluster's catalog as it is.
+    pub(super) catalog: Option<Arc<Catalog>>,
     pub totals: PoolTotals,
     /// Each template that it has had, less the requirements, with its hash. The last is current.
     hashes: Vec<(NodeTemplate, Sym)>,
@@ -61,6 +65,16 @@ impl Pool {
 
     pub fn taints(&self) -> &[Taint] {
         &self.claim_spec().taints
+    }
+
+    /// The name of its EC2NodeClass. Older versions may leave the kind out.
+    pub fn ec2_class(&self) -> Option<Sym> {
+        let class = &self.claim_spec().node_class_ref;
+        class.name.non_empty().filter(|_| ["", "EC2NodeClass", "AWSNodeTemplate"].contains(&class.kind.as_str()))
+    }
+
+    pub fn is_auto_mode(&self) -> bool {
+        self.claim_spec().node_class_ref.group == AUTO_MODE_GROUP
     }
 
     pub fn is_static(&self) -> bool {
@@ -134,7 +148,9 @@ impl Cluster {
             (!class.group.is_empty()).then(|| Sym::new(&format!("{}/{}", class.group, class.kind.to_lowercase())));
         let own_labels = [(*keys::NODE_POOL, name), (*keys::PROVISIONER, name), (*keys::REGISTERED, "true".into())];
         let own_labels = own_labels.into_iter().chain([(*keys::INITIALIZED, "true".into())]);
-        for (key, value) in own_labels.chain(class_key.map(|key| (key, class.name))) {
+        let auto_mode =
+            (class.group == AUTO_MODE_GROUP).then(|| ("eks.amazonaws.com/compute-type".into(), "auto".into()));
+        for (key, value) in own_labels.chain(class_key.map(|key| (key, class.name))).chain(auto_mode) {
             requirements.narrow(key, &Requirement::one_of([value]));
         }
 
@@ -146,12 +162,13 @@ impl Cluster {
         hashes.push((template, hash));
 
         let totals = known.map(|id| self.pools[id].totals.clone()).unwrap_or_default();
-        let pool = Pool { name, object: Arc::new(object), requirements, deleted: false, totals, hashes };
+        let pool = Pool { name, object: Arc::new(object), requirements, deleted: false, catalog: None, totals, hashes };
         let id = known.unwrap_or(self.pools.next_id());
         match known {
             Some(id) => self.pools[id] = pool,
             None => drop(self.pools.push(pool)),
         }
+        self.tailor(id);
         self.reconfigured();
         self.nodes_of_pool(id).into_iter().for_each(|node| self.review_drift(node, now));
         id

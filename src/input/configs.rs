@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::documents::typed;
+use super::documents::{typed, vet};
 use super::hints;
 use crate::controllers::rebalancer::Policy;
 use crate::controllers::scheduler::Profiles;
@@ -27,6 +27,11 @@ pub fn policy(text: &str) -> Result<Policy> {
 
 pub fn profiles(text: &str) -> Result<Profiles> {
     let document = find(text, "KubeSchedulerConfiguration")?;
+    let api = document["apiVersion"].as_str().unwrap_or_default();
+    ensure!(
+        !api.contains("/v1alpha") && !api.ends_with("/v1beta1"),
+        "apiVersion: {api} is too old; write the configuration as kubescheduler.config.k8s.io/v1"
+    );
     let configuration: SchedulerConfiguration = typed(document.clone())?;
     let mut profiles = Profiles::new(&configuration);
     profiles.unmodelled.extend(unread_keys(&document, &serde_json::to_value(&configuration)?));
@@ -51,6 +56,7 @@ fn find(text: &str, kind: &str) -> Result<Value> {
 }
 
 fn search(text: &str, kind: &str) -> Result<Option<Value>> {
+    vet(text)?;
     for document in serde_yaml::Deserializer::from_str(text) {
         let mut document = serde_yaml::Value::deserialize(document).map_err(|error| hints::in_yaml(error, text))?;
         document.apply_merge()?;

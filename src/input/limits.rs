@@ -4,8 +4,18 @@ use crate::objects::Span;
 
 /// A scenario, price file, trace, policy or configuration, unpacked.
 pub const FILE_BYTES: u64 = 256 << 20;
-/// One object of a snapshot.
-pub const OBJECT_BYTES: usize = 64 << 20;
+/// A scenario, policy or configuration, and its values with aliases written out.
+pub const YAML_BYTES: usize = 32 << 20;
+pub const YAML_VALUES: usize = 4_000_000;
+/// One object of a snapshot. etcd stores 1.5 MiB at most.
+pub const OBJECT_BYTES: usize = 8 << 20;
+pub const NAME_BYTES: usize = 1024;
+/// serde's parsers of JSON and YAML stop here by themselves.
+pub const DEPTH: usize = 128;
+/// In one YAML document.
+pub const ALIASES: usize = 50_000;
+pub const TYPES: usize = 10_000;
+pub const ZONES: usize = 200;
 /// Beyond its first 64 MiB, a `.gz` may unpack to this many times its size.
 pub const UNPACK_RATIO: u64 = 400;
 pub const OBJECTS: u64 = 3_000_000;
@@ -16,3 +26,11 @@ pub const PODS: u64 = 2_000_000;
 pub const EVENTS: usize = 3_000_000;
 pub const ROWS: i64 = 1_000_000;
 pub const DURATION: Span = Span::hours(10 * 8784);
+
+pub fn too_large(what: &str) -> String {
+    format!("{what} is over the limit of {} MiB", OBJECT_BYTES >> 20)
+}
+
+pub fn too_deep() -> String {
+    format!("the nesting is over the limit of {DEPTH} levels")
+}

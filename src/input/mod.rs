@@ -28,7 +28,7 @@ pub use history::{Flat, Observation, import};
 pub use source::{Bundle, Source};
 pub use table::as_text;
 pub use trace::NO_WORKLOAD;
-pub use warnings::{counted, some_of};
+pub use warnings::{Findings, counted, some_of};
 
 use self::history::History;
 use self::scenario::Scenario;
@@ -70,6 +70,7 @@ pub struct Loaded {
     pub unread_kinds: Vec<Sym>,
     pub warnings: Vec<String>,
     pub observed: Vec<Observation>,
+    pub findings: Findings,
     /// All that was read, so that no output overwrites it.
     pub files: Vec<Source>,
 }
@@ -225,6 +226,7 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
         let percent = (scenario.spot_discount.0 * 1e4).round() / 100.0;
         warnings.push(format!("Where no spot price is given, spot is assumed to cost {percent}% less than on-demand; the setting is spotDiscount."));
     }
+    let mut findings = Findings::default();
     warnings::Audit {
         snapshot: &snapshot,
         cluster: &cluster,
@@ -232,7 +234,9 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
         settings: &settings,
         profiles: &profiles,
         now,
+        has_policy: policy.is_some(),
         warnings: &mut warnings,
+        findings: &mut findings,
     }
     .run();
     let unmodelled = policy.as_ref().map(|policy| policy.unmodelled.join(", ")).filter(|parts| !parts.is_empty());
@@ -257,6 +261,7 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
         kinds,
         warnings,
         observed: history.observed,
+        findings,
         files: read,
     })
 }

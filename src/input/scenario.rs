@@ -108,6 +108,7 @@ impl Scenario {
     }
 
     fn parse(text: &str) -> Result<Self> {
+        super::documents::vet(text)?;
         let scenario = serde_yaml::from_str::<Option<Self>>(text).map_err(|error| {
             // A later version may have keys that this one does not know, and a dump has quite other ones.
             let document = serde_yaml::from_str::<Value>(text).unwrap_or_default();

@@ -1,36 +1,75 @@
 //! Reads snapshots and manifests.
 
 use anyhow::{Context, Result, ensure};
+use indexmap::IndexMap;
 use indicatif::ProgressBar;
 
-use super::documents::{self, Item};
+use super::documents::{self, Item, Watched};
 use super::limits;
 use super::source::Source;
-use crate::objects::{Object, Snapshot, Sym};
+use crate::objects::{Object, Sighting, Snapshot, Sym};
 
 pub fn read(sources: &[Source], progress: &ProgressBar) -> Result<Snapshot> {
     let mut snapshot = Snapshot::default();
     for source in sources {
         for file in source.files()? {
-            let documents =
-                file.open(progress).and_then(|bytes| documents::read(bytes, &mut |item| add(&mut snapshot, item)));
+            let mut watch = Watch::default();
+            let mut take = |mut item: Item| match item.watched.take() {
+                Some(watched) => watch.note(&watched, item),
+                None => add(&mut snapshot, item),
+            };
+            let documents = file.open(progress).and_then(|bytes| documents::read(bytes, &mut take));
             ensure!(documents.with_context(|| file.to_string())? > 0, "{file}: the file is empty");
+            watch.finish(&mut snapshot).with_context(|| file.to_string())?;
         }
     }
     if !sources.is_empty() {
         let names = sources.iter().map(Source::to_string).collect::<Vec<_>>().join(", ");
         let kinds = snapshot.kinds.keys().map(|kind| kind.as_str()).collect::<Vec<_>>().join(", ");
-        ensure!(!kinds.is_empty(), "{names}: there is no object in it");
+        let is_empty = snapshot.metadata().next().is_none();
+        let saw = |sighting| is_empty && snapshot.sightings.contains(&sighting);
         ensure!(
-            snapshot.metadata().next().is_some(),
-            "{names}: it holds only {kinds}, and sandtable reads {}",
-            Object::KINDS.join(", ")
+            !saw(Sighting::WatchEvents),
+            "{names}: no object is left at the end of the watch: all that it adds, it deletes"
         );
+        let hint = if saw(Sighting::DeschedulerPolicy) { "; pass a policy with --descheduler" } else { "" };
+        ensure!(!kinds.is_empty(), "{names}: there is no object in it");
+        ensure!(!is_empty, "{names}: it holds only {kinds}, and sandtable reads {}{hint}", Object::KINDS.join(", "));
     }
     Ok(snapshot)
 }
 
-pub fn add(snapshot: &mut Snapshot, Item { kind, object }: Item) -> Result<()> {
+/// The last state of each object of a watch, by kind, namespace and name; `None` once it is deleted.
+#[derive(Default)]
+struct Watch(IndexMap<[Sym; 3], Option<Item>>);
+
+impl Watch {
+    fn note(&mut self, watched: &Watched, item: Item) -> Result<()> {
+        self.0.insert([item.kind, watched.namespace, watched.name], (!watched.is_deleted).then_some(item));
+        ensure!(self.0.len() as u64 <= limits::OBJECTS, "the watch is over the limit of {} objects", limits::OBJECTS);
+        Ok(())
+    }
+
+    /// A watch also changes and deletes what an earlier list held.
+    fn finish(self, snapshot: &mut Snapshot) -> Result<()> {
+        if self.0.is_empty() {
+            return Ok(());
+        }
+        snapshot.sightings.insert(Sighting::WatchEvents);
+        let mut kinds = std::mem::take(&mut snapshot.kinds);
+        snapshot.retain(|kind, meta| {
+            let is_watched = self.0.contains_key(&[Sym::new(kind), meta.namespace(), meta.sym()]);
+            kinds.entry(Sym::new(kind)).and_modify(|count| *count = count.saturating_sub(is_watched.into()));
+            !is_watched
+        });
+        kinds.retain(|_, count| *count > 0);
+        snapshot.kinds = kinds;
+        self.0.into_values().flatten().try_for_each(|item| add(snapshot, item))
+    }
+}
+
+pub fn add(snapshot: &mut Snapshot, Item { kind, object, sighting, .. }: Item) -> Result<()> {
+    snapshot.sightings.extend(sighting);
     let count = snapshot.kinds.entry(kind).or_default();
     *count += 1;
     ensure!(*count <= limits::OBJECTS, "there are over {} objects of kind {kind}, which is the limit", limits::OBJECTS);

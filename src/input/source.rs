@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
-use encoding_rs_io::DecodeReaderBytes;
+use encoding_rs::{UTF_16BE, UTF_16LE};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use indicatif::ProgressBar;
 
@@ -89,10 +90,10 @@ impl Source {
         };
         let packed = Rc::new(Cell::new(0));
         let mut raw = BufReader::new(Counted(raw, packed.clone()));
-        Ok(match raw.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
-            true => Box::new(DecodeReaderBytes::new(Unpacked { inner: MultiGzDecoder::new(raw), packed, unpacked: 0 })),
-            false => Box::new(DecodeReaderBytes::new(raw)),
-        })
+        match raw.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
+            true => decoded(BufReader::new(Unpacked { inner: MultiGzDecoder::new(raw), packed, unpacked: 0 })),
+            false => decoded(raw),
+        }
     }
 
     /// The whole of a small file.
@@ -113,6 +114,16 @@ impl Source {
     pub fn parse<T>(&self, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
         self.text().and_then(|text| parse(&text)).with_context(|| self.to_string())
     }
+}
+
+/// Without a byte-order mark, UTF-16 shows by the zeros beside its first letters.
+fn decoded(mut bytes: impl BufRead + 'static) -> Result<Box<dyn Read>> {
+    let unmarked = match bytes.fill_buf()? {
+        [1..=127, 0, 1..=127, 0, ..] => Some(UTF_16LE),
+        [0, 1..=127, 0, 1..=127, ..] => Some(UTF_16BE),
+        _ => None,
+    };
+    Ok(Box::new(DecodeReaderBytesBuilder::new().encoding(unmarked).build(bytes)))
 }
 
 struct Counted<R>(R, Rc<Cell<u64>>);

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Condition, Expression, Labels, List, Meta, Portion, ResourceList, Schedule, Span, SpanOrNever, Sym, Taint, Time,
-    record,
+    Condition, Expression, Kubelet, Labels, List, Meta, Portion, ResourceList, Schedule, Span, SpanOrNever, Sym, Taint,
+    Time, keys, record,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -78,6 +78,8 @@ record! {
         pub expire_after: Option<SpanOrNever>,
         pub termination_grace_period: Option<Span>,
         pub node_class_ref: NodeClassRef,
+        /// Where v1beta1 kept it.
+        pub kubelet: Option<Box<Kubelet>>,
     }
 
     pub struct NodeClassRef {
@@ -107,6 +109,8 @@ record! {
         pub requirements: List<Expression>,
         pub taints: List<Taint>,
         pub startup_taints: List<Taint>,
+        pub provider_ref: NodeClassRef,
+        pub kubelet_configuration: Option<Box<Kubelet>>,
         pub limits: ProvisionerLimits,
         pub weight: i32,
         pub consolidation: ProvisionerConsolidation,
@@ -144,10 +148,19 @@ impl From<Provisioner> for NodePool {
             true => (ConsolidationPolicy::WhenEmptyOrUnderutilized, seconds(Some(0))),
             false => (ConsolidationPolicy::WhenEmpty, seconds(spec.ttl_seconds_after_empty)),
         };
+        // Its webhook filled these in, so a manifest may lack them.
+        let is_open =
+            |key| !spec.labels.has(key) && spec.requirements.iter().all(|need| keys::successor(need.key) != key);
+        let defaults =
+            [(*keys::CAPACITY_TYPE, "on-demand"), (*keys::ARCH, "amd64")].into_iter().filter(|it| is_open(it.0));
+        let defaults = defaults.map(|(key, value)| Expression::equals(key, value.into()));
+        let requirements = spec.requirements.iter().cloned().chain(defaults).collect();
         let template = NodeTemplate {
             metadata: Meta { labels: spec.labels, annotations: spec.annotations, ..Meta::default() },
             spec: NodeClaimSpec {
-                requirements: spec.requirements,
+                requirements,
+                node_class_ref: spec.provider_ref,
+                kubelet: spec.kubelet_configuration,
                 taints: spec.taints,
                 startup_taints: spec.startup_taints,
                 expire_after: seconds(spec.ttl_seconds_until_expired),

@@ -36,6 +36,8 @@ record! {
         pub evict: Option<Sym>,
         #[serde(rename = "descheduler.alpha.kubernetes.io/prefer-no-eviction")]
         pub prefer_no_eviction: Option<Sym>,
+        #[serde(rename = "cluster-autoscaler.kubernetes.io/scale-down-disabled")]
+        pub scale_down_disabled: Option<Sym>,
         #[serde(rename = "deployment.kubernetes.io/revision")]
         pub revision: Option<Sym>,
         #[serde(rename = "pv.kubernetes.io/bind-completed")]

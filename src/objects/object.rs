@@ -1,11 +1,19 @@
 //! An object of any kind, and a snapshot as the collection of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
 use super::*;
+
+/// What the input showed beside the objects that are kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sighting {
+    WatchEvents,
+    AutoscalerStatus,
+    DeschedulerPolicy,
+}
 
 macro_rules! kinds {
     ($($kind:ident($type:ty) in $field:ident, $api:literal;)*) => {
@@ -19,13 +27,14 @@ macro_rules! kinds {
             $(pub $field: Vec<$type>,)*
             /// Every object that the input held, of kinds that we do not read too.
             pub kinds: BTreeMap<Sym, u64>,
+            pub sightings: BTreeSet<Sighting>,
         }
 
         impl Object {
             pub const KINDS: &[&str] = &[$(stringify!($kind),)*];
 
             pub fn is_read(kind: &str) -> bool {
-                Self::KINDS.contains(&kind) || matches!(kind, "Provisioner" | "Machine")
+                Self::KINDS.contains(&kind) || matches!(kind, "Provisioner" | "Machine" | "AWSNodeTemplate")
             }
 
             /// The object of `kind` in `body`; `None`, with the body skipped, for a kind that we do not read.
@@ -34,6 +43,7 @@ macro_rules! kinds {
                     "Provisioner" if in_group(api, "karpenter.sh/") => {
                         Some(Self::NodePool(Box::new(Provisioner::deserialize(body)?.into())))
                     }
+                    "AWSNodeTemplate" => Some(Self::EC2NodeClass(Deserialize::deserialize(body)?)),
                     "Machine" if api.starts_with("karpenter.sh/") => {
                         Some(Self::NodeClaim(Deserialize::deserialize(body)?))
                     }
@@ -60,6 +70,11 @@ macro_rules! kinds {
                 match object {
                     $(Object::$kind(object) => self.$field.push(*object),)*
                 }
+            }
+
+            /// `keep` is given each object's kind and metadata.
+            pub fn retain(&mut self, mut keep: impl FnMut(&str, &Meta) -> bool) {
+                $(self.$field.retain(|object| keep(stringify!($kind), &object.metadata));)*
             }
 
             /// Of objects with one kind and name, as overlapping files have them, the last stays.
@@ -90,6 +105,8 @@ kinds! {
     StorageClass(StorageClass) in storage_classes, "storage.k8s.io/v1";
     PersistentVolume(PersistentVolume) in volumes, "v1";
     PersistentVolumeClaim(PersistentVolumeClaim) in claims, "v1";
+    EC2NodeClass(Ec2NodeClass) in node_classes, "karpenter.k8s.aws/v1";
+    NodeOverlay(NodeOverlay) in overlays, "karpenter.sh/v1alpha1";
     NodePool(NodePool) in pools, "karpenter.sh/v1";
     NodeClaim(NodeClaim) in node_claims, "karpenter.sh/v1";
     Node(Node) in nodes, "v1";

@@ -1,13 +1,14 @@
 //! The answer of `inspect`: the snapshot as understood.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 use super::Answer;
 use super::text::{Page, amount, percent};
+use super::traps::{self, Trap, TrapKind};
 use crate::cluster::{CapacityType, Phase, Price};
-use crate::input::{Loaded, counted};
+use crate::input::{Findings, Loaded, counted};
 use crate::objects::{Sym, Time, keys};
 use crate::sim::journal::Size;
 use crate::sim::picture::{Picture, State};
@@ -27,6 +28,21 @@ pub struct Inspection {
     requested: Amounts,
     /// The constraints that are over their limit, the worst first.
     skewed: Vec<Skewed>,
+    catalog: Offer,
+    #[serde(flatten)]
+    findings: Findings,
+    traps: Vec<Trap>,
+}
+
+/// The text names this many traps of one kind.
+const MOST_TRAPS: usize = 8;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Offer {
+    types: usize,
+    priced_types: usize,
+    zones: BTreeSet<Sym>,
 }
 
 #[derive(Default, Serialize)]
@@ -63,7 +79,8 @@ impl From<Size> for Amounts {
 }
 
 impl Inspection {
-    pub fn of(loaded: &Loaded) -> Self {
+    pub fn of(loaded: &mut Loaded) -> Self {
+        let mut traps = traps::find(&mut loaded.simulation);
         let (simulation, mut picture) = (&loaded.simulation, Picture::new(loaded.simulation.start));
         simulation.journal.iter().for_each(|entry| picture.apply(entry));
         let mut pools: BTreeMap<_, _> = simulation
@@ -92,7 +109,23 @@ impl Inspection {
             })
             .collect();
         skewed.sort_by_key(|entry| std::cmp::Reverse(entry.skew));
+        let holes = loaded.findings.budget_holes.iter();
+        traps.extend(holes.map(|(pool, message)| Trap::new(TrapKind::BudgetHole, pool, message.clone())));
+        traps.extend(skewed.iter().filter(|it| it.hard).map(|Skewed { workload, skew, max_skew, .. }| {
+            let message =
+                format!("The hard spread of {workload} is broken: its skew is {skew}, and its limit {max_skew}.");
+            Trap::new(TrapKind::BrokenConstraint, workload, message)
+        }));
+        traps.sort_by_key(|trap| trap.kind);
+        let catalog = &simulation.cluster.catalog;
         Self {
+            catalog: Offer {
+                types: catalog.types.len(),
+                priced_types: catalog.types.values().filter(|kind| !kind.offerings.is_empty()).count(),
+                zones: catalog.markets.values().map(|market| market.zone).collect(),
+            },
+            findings: loaded.findings.clone(),
+            traps,
             now: simulation.start,
             kinds: loaded.kinds.clone(),
             unread_kinds: loaded.unread_kinds.clone(),
@@ -162,5 +195,25 @@ impl Answer for Inspection {
                 page.say(format_args!("{title}: {}.", kinds.join(", ")));
             }
         }
+        let Offer { types, priced_types, zones } = &self.catalog;
+        page.say(format_args!(
+            "Prices: {priced_types} of {}, in {}.",
+            counted(*types, "instance type"),
+            counted(zones.len(), "zone")
+        ));
+        let unpriced = self.findings.unpriced.iter().map(|it| [it.what.clone(), it.nodes.to_string()]);
+        page.table(["unpriced", ">nodes"], unpriced);
+        page.list("Missing kinds", self.findings.missing_kinds.iter().map(|it| it.sentence()));
+        let traps = self.traps.chunk_by(|a, b| a.kind == b.kind).flat_map(|alike| {
+            let more = alike.len().saturating_sub(MOST_TRAPS);
+            let more = (more > 0).then(|| format!("... and {more} more of this kind; --json lists all"));
+            alike.iter().take(MOST_TRAPS).map(|trap| trap.message.clone()).chain(more)
+        });
+        page.list("Traps in the cluster", traps);
+    }
+
+    fn tells(&self, warning: &str) -> bool {
+        let Findings { missing_kinds, budget_holes, .. } = &self.findings;
+        missing_kinds.iter().any(|it| it.sentence() == warning) || budget_holes.iter().any(|it| it.1 == warning)
     }
 }

@@ -11,6 +11,7 @@ pub mod plans;
 pub mod run;
 pub mod text;
 pub mod trace;
+mod traps;
 pub mod words;
 
 use serde::Serialize;
@@ -19,6 +20,11 @@ use serde::Serialize;
 pub trait Answer: Serialize {
     /// For a person.
     fn render(&self, page: &mut text::Page);
+
+    /// Whether the page has said this already.
+    fn tells(&self, _warning: &str) -> bool {
+        false
+    }
 }
 
 /// Every answer comes with all that was missing, guessed or not modelled.
@@ -33,7 +39,7 @@ impl<A: Answer> WithWarnings<'_, A> {
     pub fn to_text(&self) -> String {
         let mut page = text::Page::default();
         self.answer.render(&mut page);
-        page.list("Warnings and assumptions", self.warnings);
+        page.list("Warnings and assumptions", self.warnings.iter().filter(|it| !self.answer.tells(it)));
         page.finish()
     }
 }

@@ -90,7 +90,7 @@ impl Simulation {
         let lease = pool.lease(self.now);
 
         let class = self.cluster.intern_class(launch.class(&self.cluster, chance.next_u64()));
-        let kind = &self.cluster.catalog.types[launch.kind];
+        let kind = &self.cluster.catalog_of(launch.pool).types[launch.kind];
         let node = Node {
             // Real names are random, and so is a new node's place among them.
             rank: chance.next_u64(),

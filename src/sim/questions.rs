@@ -38,6 +38,10 @@ impl Simulation {
         Provisioning { packing, launches }
     }
 
+    pub fn find_homeless(&mut self) -> Packing {
+        self.planner.find_homeless(&self.cluster)
+    }
+
     /// What a pod that Karpenter has looked at requires of a node, without its preferences.
     pub fn requirements_of(&self, pod: PodId) -> Option<&Requirements> {
         self.planner.bare_requirements(self.cluster.pods[pod].shape)

@@ -1,5 +1,6 @@
 //! Tests that need the inside of a simulation: properties over random scenarios.
 
+mod fuzz;
 mod properties;
 mod random;
 

@@ -99,3 +99,41 @@ fn a_bad_list_is_refused_with_its_line() {
         folder.write("p.csv", text).refuses("inspect --snapshot c.yaml --prices p.csv", &["p.csv: ", cause]);
     }
 }
+
+#[test]
+fn a_spot_history_gives_the_latest_linux_price_in_the_clusters_zones() {
+    let (folder, history) = (folder(), include_str!("files/spot-history.json"));
+    let whole: serde_json::Value = serde_json::from_str(history).unwrap();
+    for text in [history.into(), whole["SpotPriceHistory"].to_string(), serde_yaml::to_string(&whole).unwrap()] {
+        let answer = folder.write("p", text).json("inspect --snapshot c.yaml --prices builtin --prices p");
+        assert_eq!(answer["state"]["costPerHour"], 0.136);
+        assert_eq!(answer["catalog"]["zones"], json!(["eu-west-1a", "eu-west-1b"]));
+    }
+    folder
+        .write("p", history.replace("Linux/UNIX", "SUSE Linux"))
+        .refuses("inspect --snapshot c.yaml --prices p", &["p: ", "Linux/UNIX"]);
+    folder.write("p", &history[..300]).refuses("inspect --snapshot c.yaml --prices p", &["p: ", "cut off"]);
+}
+
+#[test]
+fn described_types_are_launched_once_a_list_prices_them() {
+    let folder = folder();
+    folder.write("t.json", include_str!("files/instance-types.json")).write("p.csv", "z9.large;0,5\nz9g.xlarge;1\n");
+    assert!(warns(
+        &folder.json("inspect --snapshot c.yaml --prices t.json"),
+        "without a price, and so never launched (2 types)"
+    ));
+    for (requests, arch, kind, price) in [
+        ("memory: 3114Mi", "amd64", json!("z9.large"), json!(0.5)),
+        ("memory: 3115Mi", "amd64", json!(null), json!(null)),
+        ("nvidia.com/gpu: 1", "arm64", json!("z9g.xlarge"), json!(0.4)),
+    ] {
+        let spec = format!(
+            "{{nodeSelector: {{kubernetes.io/arch: {arch}}}, containers: [{{resources: {{requests: {{{requests}}}}}}}]}}"
+        );
+        folder.write("pod.yaml", format!("{{kind: Pod, metadata: {{name: a}}, spec: {spec}}}"));
+        let plan =
+            folder.json("plan provision --snapshot pool.yaml --snapshot pod.yaml --prices t.json --prices p.csv");
+        assert_eq!([&plan["launch"][0]["instanceType"], &plan["launch"][0]["price"]], [&kind, &price], "{requests}");
+    }
+}

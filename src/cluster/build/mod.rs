@@ -34,6 +34,8 @@ impl Cluster {
             .chain(snapshot.volumes.iter().map(|object| Object::PersistentVolume(object.clone().into())))
             .chain(snapshot.claims.iter().map(|object| Object::PersistentVolumeClaim(object.clone().into())));
         references.for_each(|object| drop(cluster.put_reference(object)));
+        snapshot.node_classes.iter().for_each(|class| cluster.put_node_class(class.clone()));
+        snapshot.overlays.iter().for_each(|overlay| cluster.put_overlay(overlay.clone()));
         snapshot.pools.iter().for_each(|pool| _ = cluster.put_pool(pool.clone(), now));
         snapshot.pdbs.iter().for_each(|pdb| cluster.put_pdb(pdb));
         cluster.load_nodes(snapshot, now, &mut notes);
@@ -55,6 +57,8 @@ impl Cluster {
             Object::StorageClass(class) => drop(self.storage.classes.insert(name, class.into())),
             Object::PersistentVolume(volume) => self.storage.put_volume(*volume),
             Object::PersistentVolumeClaim(claim) => drop(self.storage.put_claim(*claim)),
+            Object::EC2NodeClass(class) => self.put_node_class(*class),
+            Object::NodeOverlay(overlay) => self.put_overlay(*overlay),
             other => return Some(other),
         }
         None

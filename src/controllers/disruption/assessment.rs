@@ -82,7 +82,10 @@ impl Disruptor {
         let outcome = packing.as_ref().map(|packing| match self.judge(cluster, planner, method, &nodes, packing) {
             _ if method == Method::Empty => Ok(Command::removing(method, nodes.to_vec())),
             Err(Setback::NothingCheaper(_)) => Err(Setback::NothingCheaper(
-                packing.planned.first().and_then(|planned| trial::nearest_miss(&cluster.catalog, planned)),
+                packing
+                    .planned
+                    .first()
+                    .and_then(|planned| trial::nearest_miss(cluster.catalog_of(planned.pool), planned)),
             )),
             outcome => outcome,
         });

@@ -78,7 +78,7 @@ impl Standing {
             cost: match rules.ranking {
                 Ranking::AllPods => pods.iter().chain(&node.usage.finished).map(|&pod| pod_cost(cluster, pod)).sum(),
                 Ranking::MovablePods => movable().sum(),
-                Ranking::SavingRatio => -node.price().as_f64() / weight,
+                Ranking::SavingRatio => -cluster.price_in_decisions(node).as_f64() / weight,
             },
             weight,
             created: lease.created,

@@ -1,9 +1,7 @@
 //! One trial: can these nodes go, and if a replacement is needed, is it cheaper?
 
 use super::Command;
-use crate::cluster::{
-    CapacityType, Catalog, Cluster, NodeId, PodId, Price, Requirement, Requirements, Stage, TypeId, TypeSet,
-};
+use crate::cluster::{CapacityType, Catalog, Cluster, NodeId, PodId, Price, Requirement, Stage, TypeId, TypeSet};
 use crate::controllers::karpenter::{KarpenterSettings, Method};
 use crate::controllers::provisioner::{Destination, Packing, Planned, Planner, Refusal, Request, check_min_values};
 use crate::objects::{Time, keys};
@@ -89,11 +87,11 @@ fn cheaper_than(
     nodes: &[NodeId],
     planned: &Planned,
 ) -> Result<Planned, Setback> {
-    let (catalog, removed) = (&*cluster.catalog, || nodes.iter().map(|&node| &cluster.nodes[node]));
+    let (catalog, removed) = (cluster.catalog_of(planned.pool), || nodes.iter().map(|&node| &cluster.nodes[node]));
     if settings.rules().needs_known_price && removed().any(|node| node.purchase.price.is_none()) {
         return Err(Setback::Unpriced);
     }
-    let price = removed().map(|node| node.price()).sum();
+    let price = removed().map(|node| cluster.price_in_decisions(node)).sum();
     let spot = Requirement::one_of([CapacityType::Spot.sym()]);
     let may_be_spot = planned.requirements.allows(*keys::CAPACITY_TYPE, CapacityType::Spot.sym());
     let spot_to_spot = may_be_spot && removed().all(|node| node.purchase.capacity_type == CapacityType::Spot);
@@ -105,7 +103,7 @@ fn cheaper_than(
     if spot_to_spot {
         node.requirements.narrow(*keys::CAPACITY_TYPE, &spot);
     }
-    node.types = below(cluster, &node.requirements, &node.types, price)?;
+    node.types = below(cluster, &node, price)?;
     if spot_to_spot && nodes.len() == 1 {
         node.types = cheapest_spot_types(catalog, &node)?;
     }
@@ -115,15 +113,15 @@ fn cheaper_than(
     // Replacing a node and its neighbours by its own type would only move pods that could have stayed.
     let is_left = |name| catalog.find(name).is_some_and(|kind| node.types.has(kind));
     let same_type = removed().filter(|old| nodes.len() > 1 && old.purchase.instance_type.is_some_and(is_left));
-    if let Some(price) = same_type.map(|old| old.price()).min() {
-        node.types = below(cluster, &node.requirements, &node.types, price)?;
+    if let Some(price) = same_type.map(|old| cluster.price_in_decisions(old)).min() {
+        node.types = below(cluster, &node, price)?;
     }
     Ok(node)
 }
 
 /// The types whose worst price is under `limit`: the dearest offering of the capacity type that would be launched.
-fn below(cluster: &Cluster, requirements: &Requirements, types: &TypeSet, limit: Price) -> Result<TypeSet, Setback> {
-    let catalog = &cluster.catalog;
+fn below(cluster: &Cluster, node: &Planned, limit: Price) -> Result<TypeSet, Setback> {
+    let (catalog, Planned { requirements, types, .. }) = (cluster.catalog_of(node.pool), node);
     let (mut undecided, mut cheaper) = (types.clone(), types.none());
     for capacity_type in CapacityType::ALL {
         let (mut offered, mut too_dear) = (types.none(), types.none());

@@ -6,13 +6,14 @@ use crate::cluster::{
     TypeSet,
 };
 use crate::controllers::dice::{Dice, Purpose};
-use crate::objects::{Labels, keys};
+use crate::objects::{Labels, Sym, keys};
 
 #[derive(Clone, Debug)]
 pub struct Launch {
     pub pool: PoolId,
     pub kind: TypeId,
     pub market: MarketId,
+    /// As billed, whatever a NodeOverlay makes Karpenter think.
     pub price: Price,
     /// The pods that it was planned for. kube-scheduler may put them elsewhere.
     pub pods: Vec<PodId>,
@@ -21,15 +22,14 @@ pub struct Launch {
 
 /// The cheapest offering; chance decides between zones at one price.
 pub fn choose(cluster: &Cluster, planned: &Planned, dice: Dice) -> Option<Launch> {
-    let catalog = &cluster.catalog;
+    let catalog = cluster.catalog_of(planned.pool);
     let is_aws = catalog.provider == Provider::Aws;
     let narrows_freely = is_aws && planned.requirements.iter().all(|(_, requirement)| requirement.min_values == 0);
     let ordinary = narrows_freely.then(|| planned.types.filtered(|kind| !catalog.types[kind].exotic));
     let types: &TypeSet = ordinary.as_ref().filter(|ordinary| !ordinary.is_empty()).unwrap_or(&planned.types);
 
-    let suits = |labels: &Labels| labels.iter().all(|(key, value)| planned.requirements.allows(key, value));
     let mut offers: Vec<(CapacityType, Price, TypeId, MarketId)> = Vec::new();
-    for (id, market) in catalog.markets.iter().filter(|(_, market)| suits(&market.labels)) {
+    for (id, market) in catalog.markets.iter().filter(|(_, market)| market.suits(&planned.requirements)) {
         let cheapest = types.iter().filter_map(|kind| Some((market.offer(kind)?, kind))).min();
         offers.extend(cheapest.map(|(price, kind)| (market.capacity_type, price, kind, id)));
     }
@@ -43,7 +43,8 @@ pub fn choose(cluster: &Cluster, planned: &Planned, dice: Dice) -> Option<Launch
     offers.retain(|offer| rank(offer) == best);
 
     let object = planned.pods.first().map_or(planned.pool.index() as u64, |&pod| cluster.pods[pod].uid.0);
-    let (_, price, kind, market) = dice.pick(Purpose::OfferingTie, object, &offers)?;
+    let (_, _, kind, market) = dice.pick(Purpose::OfferingTie, object, &offers)?;
+    let price = cluster.catalog.markets[market].prices[kind]?;
     Some(Launch {
         pool: planned.pool,
         kind,
@@ -76,6 +77,10 @@ impl Launch {
                 Some(&value) => labels.insert(*key, value),
                 None => drop(labels.remove(*key)),
             }
+        }
+        if cluster.pools[self.pool].is_auto_mode() {
+            let rename = |key: Sym| Sym::new(&key.replace(keys::AWS_INSTANCE, keys::AUTO_MODE_INSTANCE));
+            labels = labels.iter().map(|(key, value)| (rename(key), value)).collect();
         }
         let market = &catalog.markets[self.market];
         labels.extend(market.labels.iter());

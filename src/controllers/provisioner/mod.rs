@@ -4,6 +4,7 @@
 
 mod existing;
 mod groups;
+mod homeless;
 mod ladder;
 mod launch;
 mod packing;

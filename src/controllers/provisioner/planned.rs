@@ -129,7 +129,8 @@ impl<'a> Pass<'a> {
                 return Err(Refusal::Limit(resource));
             }
             if template.largest.get(resource) > left {
-                types = types.filtered(|kind| self.cluster.catalog.types[kind].capacity.get(resource) <= left);
+                types = types
+                    .filtered(|kind| self.cluster.catalog_of(template.pool).types[kind].capacity.get(resource) <= left);
             }
             if types.is_empty() {
                 return Err(Refusal::Limit(resource));
@@ -142,15 +143,15 @@ impl<'a> Pass<'a> {
 
     /// A new node is charged as the largest that it may yet become.
     fn charge(&mut self, at: usize, types: &TypeSet) {
+        let catalog = self.cluster.catalog_of(self.planner.templates.usable[at].pool);
         for (resource, left) in &mut self.headroom[at] {
-            *left -=
-                types.iter().map(|kind| self.cluster.catalog.types[kind].capacity.get(*resource)).max().unwrap_or(0);
+            *left -= types.iter().map(|kind| catalog.types[kind].capacity.get(*resource)).max().unwrap_or(0);
         }
     }
 
     fn holding(&self, node: &Planned, attempt: &Attempt) -> TypeSet {
         let mut types = node.types.clone();
-        self.cluster.catalog.keep_holding(&mut types, &node.requests.plus(&attempt.shape.requests));
+        self.cluster.catalog_of(node.pool).keep_holding(&mut types, &node.requests.plus(&attempt.shape.requests));
         types
     }
 
@@ -222,7 +223,7 @@ impl<'a> Pass<'a> {
     }
 
     fn why_too_small(&self, node: &Planned, attempt: &Attempt) -> Refusal {
-        let catalog = &self.cluster.catalog;
+        let catalog = self.cluster.catalog_of(node.pool);
         let total = node.requests.plus(&attempt.shape.requests);
         let of_pool = self.planner.templates.usable.iter().position(|template| template.pool == node.pool);
         let unlimited =

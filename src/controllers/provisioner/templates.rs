@@ -59,7 +59,7 @@ impl Templates {
     }
 
     fn template(&self, cluster: &Cluster, settings: &KarpenterSettings, id: PoolId) -> Result<Template, Refusal> {
-        let (pool, catalog) = (&cluster.pools[id], &cluster.catalog);
+        let (pool, catalog) = (&cluster.pools[id], cluster.catalog_of(id));
         let mut requirements = pool.requirements.clone();
         if !settings.rules().min_values {
             pool.requirements.iter().for_each(|(key, _)| requirements.lower_min_values(key, 0));

@@ -1,5 +1,6 @@
 //! The quick way through a JSON list: items that begin with their `apiVersion` and `kind`, as kubectl prints them,
-//! are read in one pass. Any other, and any with a fault, ends the run and is left to the careful reader.
+//! are read in one pass. Any other, a ConfigMap, and any with a fault, ends the run and is left to the
+//! careful reader.
 
 use std::{fmt, thread};
 
@@ -23,7 +24,6 @@ impl Run {
         loop {
             let mut values = serde_json::Deserializer::from_str(rest).into_iter();
             let Some(Ok(Direct(item))) = values.next() else { return run };
-            let Ok(item) = item.checked() else { return run };
             rest = &rest[values.byte_offset()..];
             run.items.push(item);
             run.length = text.len() - rest.len();
@@ -72,8 +72,11 @@ impl<'de> Visitor<'de> for DirectVisitor {
 
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Direct, A::Error> {
         match (fields.next_entry::<&str, &str>()?, fields.next_entry::<&str, &str>()?) {
-            (Some(("apiVersion", api)), Some(("kind", kind))) | (Some(("kind", kind)), Some(("apiVersion", api))) => {
-                Ok(Direct(Item::new(api, kind, Object::read(api, kind, MapAccessDeserializer::new(fields))?)))
+            (Some(("apiVersion", api)), Some(("kind", kind))) | (Some(("kind", kind)), Some(("apiVersion", api)))
+                if kind != "ConfigMap" && !kind.is_empty() =>
+            {
+                let object = Object::read(api, kind, MapAccessDeserializer::new(fields))?;
+                Item::new(api, kind, object).map(Direct).map_err(A::Error::custom)
             }
             _ => Err(A::Error::missing_field("kind")),
         }

@@ -107,6 +107,7 @@ impl<R: BufRead> Window<R> {
                 Ok(Some(found)) => return Ok(found),
                 Err(error) if !error.is_eof() => {
                     let cause = error.to_string();
+                    ensure!(!cause.starts_with("recursion limit"), limits::too_deep());
                     self.lines_behind += error.line() - 1;
                     bail!(
                         "{}",
@@ -118,12 +119,9 @@ impl<R: BufRead> Window<R> {
                     bail!("the file is cut off");
                 }
                 _ => {
-                    ensure!(
-                        self.ahead().len() < limits::OBJECT_BYTES,
-                        "an object is over the limit of {} MiB",
-                        limits::OBJECT_BYTES >> 20
-                    );
-                    self.slide(self.ahead().len())?;
+                    let length = self.ahead().len();
+                    ensure!(length < limits::OBJECT_BYTES, limits::too_large("an object"));
+                    self.slide(length.min(limits::OBJECT_BYTES - length))?;
                 }
             }
         }
@@ -149,7 +147,7 @@ impl<R: BufRead> Window<R> {
     }
 
     fn document(&mut self, sink: &mut Sink) -> Result<()> {
-        let mut document = Document::default();
+        let (mut document, mut size) = (Document::default(), 0);
         self.between(*b"{}", |window| {
             let key: String = window.take_value()?;
             window.expect(b':')?;
@@ -157,7 +155,10 @@ impl<R: BufRead> Window<R> {
             if key == "items" && window.peek()? == Some(b'[') {
                 return window.items(&mut document, sink);
             }
-            document.fields.insert(key, window.take_value()?);
+            let (value, length) = window.value()?;
+            (window.at, size) = (window.at + length, size + key.len() + length);
+            ensure!(size <= limits::OBJECT_BYTES, limits::too_large("an object"));
+            document.fields.insert(key, value);
             Ok(())
         })?;
         document.finish(sink)

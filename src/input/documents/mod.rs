@@ -1,7 +1,9 @@
 //! Streams Kubernetes objects out of YAML or JSON, keeping the few fields that matter as they pass.
 
+mod chatter;
 mod direct;
 mod json;
+mod versions;
 mod yaml;
 
 use std::io::{BufRead, BufReader, Read};
@@ -10,14 +12,26 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::hints;
-use crate::objects::{Object, Sym};
+pub use self::yaml::vet;
+
+use self::chatter::Quiet;
+use super::{hints, limits};
+use crate::objects::{Meta, Object, Sighting, Sym};
 
 /// One object of the input.
 pub struct Item {
     pub kind: Sym,
     /// `None` for a kind that we do not read.
     pub object: Option<Object>,
+    pub sighting: Option<Sighting>,
+    pub watched: Option<Box<Watched>>,
+}
+
+/// The object that an event of a watch is about.
+pub struct Watched {
+    pub namespace: Sym,
+    pub name: Sym,
+    pub is_deleted: bool,
 }
 
 pub type Sink<'a> = dyn FnMut(Item) -> Result<()> + 'a;
@@ -27,7 +41,14 @@ pub fn read(source: Box<dyn Read>, sink: &mut Sink) -> Result<usize> {
     let mut reader = BufReader::new(source);
     let mut start = reader.fill_buf()?.iter().filter(|byte| !byte.is_ascii_whitespace());
     let is_json = matches!((start.next(), start.next()), (Some(b'['), _) | (Some(b'{'), Some(b'"' | b'}') | None));
-    if is_json { json::read(reader, sink) } else { yaml::read(reader, sink) }
+    // `kubectl cluster-info dump` prints typed lists. Other JSON has no logs in it, and is spared the search.
+    let opening = reader.fill_buf()?.split(|&byte| byte == b'[').next().unwrap_or_default();
+    let is_typed = opening.windows(6).any(|six| six[0] != b'"' && six.ends_with(b"List\""));
+    match (is_json, is_typed) {
+        (true, false) => json::read(reader, sink),
+        (true, true) => json::read(BufReader::new(Quiet::new(reader, true)?), sink),
+        (false, _) => yaml::read(Quiet::new(reader, false)?, sink),
+    }
 }
 
 /// Kubernetes reads a null as a field that is not there.
@@ -61,7 +82,14 @@ impl Item {
         drop_nulls(&mut value);
         ensure!(value.is_object(), "expected a Kubernetes object with a kind, and found {}", describe(&value));
         let text = |field: &Value| field.as_str().unwrap_or_default().to_owned();
-        let Some(kind) = value["kind"].as_str().or(implied_kind).map(Sym::new) else {
+        if value["type"].is_string() && value["object"].is_object() && value.get("metadata").is_none() {
+            return Self::from_event(&text(&value["type"]), value["object"].take());
+        }
+        ensure!(
+            value.get("api_version").is_none(),
+            "its keys are in snake case, as Python's client has them; save it with kubectl"
+        );
+        let Some(kind) = value["kind"].as_str().filter(|kind| !kind.is_empty()).or(implied_kind).map(Sym::new) else {
             bail!("this is not a Kubernetes object, or it is cut off: it has no `kind`");
         };
         let (api, metadata) = (text(&value["apiVersion"]), &value["metadata"]);
@@ -76,15 +104,28 @@ impl Item {
                 hints::plain(cause.map(|it| it.to_string()).unwrap_or_default())
             )
         })?;
-        Self::new(&api, &kind, object).checked()
+        Ok(Self { sighting: sighting(&kind, &value), ..Self::new(&api, &kind, object)? })
+    }
+
+    fn from_event(event: &str, object: Value) -> Result<Self> {
+        match event {
+            "ADDED" | "MODIFIED" | "DELETED" => {}
+            "BOOKMARK" | "ERROR" => return Self::new("", &format!("{event} event"), None),
+            _ => bail!("type: {event:?} is not an event of a watch"),
+        }
+        let meta: Meta = typed(object["metadata"].clone()).map_err(|cause| anyhow!("object.metadata: {cause}"))?;
+        let watched = Watched { namespace: meta.namespace(), name: meta.sym(), is_deleted: event == "DELETED" };
+        Ok(Self { watched: Some(watched.into()), ..Self::from_value(object, None)? })
     }
 
     /// A namesake from another API group, such as Longhorn's Node, is counted apart from the kind that we read.
-    fn new(api: &str, kind: &str, object: Option<Object>) -> Self {
-        match object.is_none() && Object::is_read(kind) {
-            true => Self { kind: Sym::new(&format!("{kind}.{}", api.split('/').next().unwrap_or_default())), object },
-            false => Self { kind: Sym::new(kind), object },
-        }
+    fn new(api: &str, kind: &str, mut object: Option<Object>) -> Result<Self> {
+        object.iter_mut().try_for_each(|object| versions::bring_up_to_date(api, kind, object))?;
+        let kind = match object.is_none() && Object::is_read(kind) {
+            true => Sym::new(&format!("{kind}.{}", api.split('/').next().unwrap_or_default())),
+            false => Sym::new(kind),
+        };
+        Self { kind, object, sighting: None, watched: None }.checked()
     }
 
     fn checked(self) -> Result<Self> {
@@ -97,6 +138,11 @@ impl Item {
         };
         let (kind, name) = (self.kind, &object.metadata().name);
         ensure!(!name.is_empty(), "a {kind} has no metadata.name");
+        ensure!(
+            name.len() <= limits::NAME_BYTES,
+            "the name of a {kind} is over the limit of {} bytes",
+            limits::NAME_BYTES
+        );
         match object {
             Object::Pod(pod) => {
                 ensure!(!pod.spec.containers.is_empty(), "Pod {name} has no spec.containers; is the file cut off?")
@@ -108,6 +154,16 @@ impl Item {
             _ => {}
         }
         Ok(self)
+    }
+}
+
+fn sighting(kind: &str, object: &Value) -> Option<Sighting> {
+    let holds_policy = |entry: &Value| entry.as_str().is_some_and(|text| text.contains("DeschedulerPolicy"));
+    match kind {
+        "ConfigMap" if object["metadata"]["name"] == "cluster-autoscaler-status" => Some(Sighting::AutoscalerStatus),
+        "ConfigMap" if object["data"].as_object()?.values().any(holds_policy) => Some(Sighting::DeschedulerPolicy),
+        "DeschedulerPolicy" => Some(Sighting::DeschedulerPolicy),
+        _ => None,
     }
 }
 
@@ -123,8 +179,8 @@ fn describe(value: &Value) -> String {
 struct Document {
     fields: Map<String, Value>,
     is_list: bool,
-    /// Items without a kind, which wait for that of the list.
-    deferred: Vec<(usize, Value)>,
+    /// Items without a kind, which wait for that of the list as JSON, which is far smaller than a tree.
+    deferred: Vec<(usize, String)>,
 }
 
 impl Document {
@@ -135,8 +191,9 @@ impl Document {
 
     fn item(&mut self, index: usize, value: Value) -> Result<Option<Item>> {
         let implied = kind_of_items(&self.fields);
-        if value.is_object() && value.get("kind").is_none() && implied.is_none() && !self.fields.contains_key("kind") {
-            self.deferred.push((index, value));
+        if value.get("metadata").is_some() && value["kind"].is_null() && !self.fields.contains_key("kind") {
+            ensure!(index as u64 <= limits::OBJECTS, "a list is over the limit of {} items", limits::OBJECTS);
+            self.deferred.push((index, value.to_string()));
             return Ok(None);
         }
         Item::from_value(value, implied).map(Some).map_err(|cause| anyhow!("items[{index}]: {cause}"))
@@ -156,7 +213,7 @@ impl Document {
         ensure!(kind.ends_with("List"), "the file is cut off or damaged: a list of items has the kind {kind:?}");
         for (index, value) in self.deferred {
             sink(
-                Item::from_value(value, kind_of_items(&self.fields))
+                Item::from_value(serde_json::from_str(&value)?, kind_of_items(&self.fields))
                     .map_err(|cause| anyhow!("items[{index}]: {cause}"))?,
             )?;
         }

@@ -4,13 +4,14 @@ use std::cell::Cell;
 use std::fmt;
 use std::io::{self, Read};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 use serde_saphyr::{Budget, DuplicateKeyPolicy, NonFiniteFloatPolicy, Options, Spanned};
 
 use super::{Document, Item, Sink};
+use crate::input::limits;
 use crate::objects::Name;
 
 /// The default budget refuses a dump of a thousand pods. The limits on depth and aliases stay.
@@ -18,12 +19,46 @@ pub fn options() -> Options {
     let mut budget = Budget::default();
     (budget.max_nodes, budget.max_events, budget.max_documents) = (usize::MAX, usize::MAX, usize::MAX);
     (budget.max_total_scalar_bytes, budget.max_reader_input_bytes) = (usize::MAX, None);
+    (budget.max_depth, budget.enforce_alias_anchor_ratio) = (limits::DEPTH, false);
+    (budget.max_aliases, budget.max_anchors, budget.max_merge_keys) =
+        (limits::ALIASES, limits::ALIASES, limits::ALIASES);
     let mut options = Options::default();
     options.budget = Some(budget);
     options.duplicate_keys = DuplicateKeyPolicy::LastWins;
     options.non_finite_float_policy = NonFiniteFloatPolicy::AsString;
     (options.strict_booleans, options.leading_zero_numbers_as_strings, options.with_snippet) = (true, true, false);
     options
+}
+
+/// Our words for a limit that the parser has met.
+fn breach(error: &serde_saphyr::Error) -> Option<String> {
+    let message = error.to_string().to_lowercase();
+    let is_limit = ["budget", "limit", "too many"].iter().any(|word| message.contains(word))
+        && !message.contains("over the limit");
+    let place = error.location().map(|place| format!("line {}: ", place.line())).unwrap_or_default();
+    let cause = match ["alias", "anchor", "merge"].iter().any(|word| message.contains(word)) {
+        false if ["depth", "nesting", "recursion"].iter().any(|word| message.contains(word)) => limits::too_deep(),
+        _ => format!("the YAML, with its aliases written out, is over the limit ({message})"),
+    };
+    is_limit.then(|| place + &cause)
+}
+
+/// Holds a text to the limits before a parser that has none reads it whole. Other faults are left to that parser.
+pub fn vet(text: &str) -> Result<()> {
+    ensure!(text.len() <= limits::YAML_BYTES, "the file is over the limit of {} MiB", limits::YAML_BYTES >> 20);
+    let mut depths = text.bytes().scan(0usize, |depth, byte| {
+        *depth = (*depth + usize::from(matches!(byte, b'[' | b'{'))).saturating_sub(matches!(byte, b']' | b'}').into());
+        Some(*depth)
+    });
+    if text.len() < limits::OBJECT_BYTES && !text.contains('&') && depths.all(|depth| depth <= limits::DEPTH) {
+        return Ok(());
+    }
+    let mut options = options();
+    if let Some(budget) = &mut options.budget {
+        (budget.max_nodes, budget.max_total_scalar_bytes) = (limits::YAML_VALUES, 2 * limits::YAML_BYTES);
+    }
+    let fault = serde_saphyr::read_with_options::<_, IgnoredAny>(&mut text.as_bytes(), options).find_map(Result::err);
+    fault.as_ref().and_then(breach).map_or(Ok(()), |cause| Err(anyhow!(cause)))
 }
 
 pub fn read(reader: impl Read, sink: &mut Sink) -> Result<usize> {
@@ -38,6 +73,9 @@ fn parse(reader: &mut impl Read, progress: &Cell<Progress>, sink: &mut Sink) -> 
     for parsed in serde_saphyr::read_with_options::<_, Spanned<Option<Parsed>>>(reader, options()) {
         let Progress { lines, is_mid_line, is_over } = progress.get();
         let parsed = parsed.map_err(|error| {
+            if let Some(cause) = breach(&error) {
+                return anyhow!(cause);
+            }
             let is_at_end = is_over && is_mid_line && error.location().is_some_and(|place| place.line() > lines);
             anyhow!("{error}{}", if is_at_end { "; is the file cut off?" } else { "" })
         })?;
@@ -113,12 +151,15 @@ impl<'de> Visitor<'de> for Parsed {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut fields: A) -> Result<Self, A::Error> {
+        let size = Cell::default();
         while let Some(key) = fields.next_key::<String>()? {
             if key == "items" {
                 self.document.is_list = true;
                 fields.next_value_seed(Items(&mut self))?;
             } else {
-                self.document.fields.insert(key, fields.next_value::<Trimmed>()?.0);
+                self.document
+                    .fields
+                    .insert(key, fields.next_value_seed(Trimming { scalars_only: false, size: &size })?);
             }
         }
         Ok(self)
@@ -178,19 +219,33 @@ const BULKY: [&str; 9] = [
 
 impl<'de> Deserialize<'de> for Trimmed {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Trimming { scalars_only: false }.deserialize(deserializer).map(Self)
+        Trimming { scalars_only: false, size: &Cell::default() }.deserialize(deserializer).map(Self)
     }
 }
 
 #[derive(Clone, Copy)]
-struct Trimming {
+struct Trimming<'a> {
     scalars_only: bool,
+    /// Of the object so far, with its aliases written out.
+    size: &'a Cell<usize>,
 }
 
-impl<'de> DeserializeSeed<'de> for Trimming {
+impl Trimming<'_> {
+    fn count<E: Error>(self, bytes: usize) -> Result<(), E> {
+        self.size.set(self.size.get() + bytes);
+        if self.size.get() > limits::OBJECT_BYTES {
+            Err(E::custom(limits::too_large("an object, with its aliases written out,")))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Trimming<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        self.count(8)?;
         deserializer.deserialize_any(self)
     }
 }
@@ -203,14 +258,22 @@ macro_rules! scalars {
     )*};
 }
 
-impl<'de> Visitor<'de> for Trimming {
+impl<'de> Visitor<'de> for Trimming<'_> {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("any value")
     }
 
-    scalars!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str), visit_string(String));
+    scalars!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64));
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
+        self.count(text.len()).map(|()| text.into())
+    }
+
+    fn visit_string<E: Error>(self, text: String) -> Result<Value, E> {
+        self.count(text.len()).map(|()| text.into())
+    }
 
     fn visit_unit<E: Error>(self) -> Result<Value, E> {
         Ok(Value::Null)
@@ -229,7 +292,8 @@ impl<'de> Visitor<'de> for Trimming {
         }
         let mut kept = Map::new();
         while let Some(key) = fields.next_key::<Name>()? {
-            match fields.next_value_seed(Self { scalars_only: BULKY.contains(&key.as_str()) })? {
+            self.count(key.len())?;
+            match fields.next_value_seed(Self { scalars_only: BULKY.contains(&key.as_str()), ..self })? {
                 Value::Null => {}
                 value => _ = kept.insert(key.into(), value),
             }

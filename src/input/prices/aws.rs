@@ -21,8 +21,8 @@ const ROOT_VOLUME: i64 = 20 << 30;
 /// The root volume less 1Gi reserved and 10% for eviction.
 const EPHEMERAL_STORAGE: i64 = 17 << 30;
 
-fn label_key(name: &str) -> Sym {
-    Sym::new(&format!("karpenter.k8s.aws/instance-{name}"))
+pub fn label_key(name: &str) -> Sym {
+    Sym::new(&format!("{}{name}", keys::AWS_INSTANCE))
 }
 
 #[derive(Default)]
@@ -77,6 +77,7 @@ pub fn built_in() -> Result<Sheets> {
             Sheet {
                 specification: Some(Specification::Aws(kind)),
                 prices: [((CapacityType::OnDemand, None), price)].into(),
+                ..Sheet::default()
             },
         );
     }
@@ -93,9 +94,11 @@ impl AwsType {
         let mut capacity = advertised.clone();
         capacity.memory = site.memory_of(self.name).unwrap_or_else(|| self.guessed_memory());
         capacity.set(*keys::EPHEMERAL_STORAGE, ROOT_VOLUME);
-        let mut allocatable = capacity.clone();
-        allocatable.cpu -= self.reserved_cpu();
-        allocatable.memory -= (255 + 11 * self.max_pods + 100) * MIB;
+        let mut reserved = Resources::default();
+        (reserved.cpu, reserved.memory) = (self.reserved_cpu(), InstanceType::memory_reserve(self.max_pods));
+        reserved.set(*keys::EPHEMERAL_STORAGE, 1 << 30);
+        let mut allocatable = capacity.minus(&reserved);
+        allocatable.memory -= 100 * MIB;
         allocatable.set(*keys::EPHEMERAL_STORAGE, EPHEMERAL_STORAGE);
 
         let (family, size, category, generation) = self.name_parts();
@@ -119,8 +122,20 @@ impl AwsType {
             labels,
             capacity,
             allocatable,
+            kube_reserved: Some(reserved),
             offerings: Vec::new(),
         }
+    }
+
+    /// With the labels and devices that only `known` tells of.
+    pub fn completed_by(mut self, known: Self) -> Self {
+        for label in known.labels {
+            if self.labels.iter().all(|own| own.0 != label.0) {
+                self.labels.push(label);
+            }
+        }
+        self.devices.raise_to(&known.devices);
+        self
     }
 
     /// Karpenter's guess: 7.5% goes to the hypervisor and the kernel, and 64 MiB more on Graviton.

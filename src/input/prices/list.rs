@@ -8,9 +8,40 @@ use crate::cluster::{CapacityType, Price};
 use crate::input::table::{Column, Field, Line, Table};
 use crate::objects::{Quantity, Sym, keys};
 
-const TYPE: Column = &["instance_type", "type", "api_name", "name", "instance", "machine_type", "vm_size", "sku"];
-const PRICE: Column =
-    &["price", "on_demand_price", "on_demand", "price_per_hour", "hourly_price", "hourly", "cost_per_hour", "cost"];
+const TYPE: Column = &[
+    "instance_type",
+    "type",
+    "api_name",
+    "name",
+    "instance",
+    "machine_type",
+    "vm_size",
+    "sku",
+    "node_type",
+    "machine",
+    "size",
+    "flavor",
+    "shape",
+    "arm_sku_name",
+];
+const PRICE: Column = &[
+    "price",
+    "on_demand_price",
+    "on_demand",
+    "price_per_hour",
+    "hourly_price",
+    "hourly",
+    "cost_per_hour",
+    "cost",
+    "price_usd",
+    "usd_per_hour",
+    "price_per_hour_usd",
+    "price_hour",
+    "hourly_cost",
+    "hourly_rate",
+    "retail_price",
+    "usd",
+];
 const SPOT_PRICE: Column = &["spot_price", "spot"];
 const ZONE: Column = &["zone", "availability_zone"];
 const CAPACITY_TYPE: Column = &["capacity_type"];
@@ -32,7 +63,9 @@ pub struct Listed {
 }
 
 pub fn parse(text: &str) -> Result<Sheets> {
-    let (table, _) = Table::find(text, &[&[TYPE, PRICE], &[TYPE, SPOT_PRICE]])?;
+    // A carriage return ends the row and leaves the numbers of the lines as they are.
+    let headed = headless_separator(text).map(|separator| format!("type{separator}price\r{text}"));
+    let (table, _) = Table::find(headed.as_deref().unwrap_or(text), &[&[TYPE, PRICE], &[TYPE, SPOT_PRICE]])?;
     let [kind, price, spot_price, zone, capacity_type] =
         [TYPE, PRICE, SPOT_PRICE, ZONE, CAPACITY_TYPE].map(|column| table.field(column));
     let sizes = [VCPU, MEMORY, MEMORY_MIB, MEMORY_GIB, ARCH, GPUS, MAX_PODS].map(|column| table.field(column));
@@ -62,6 +95,15 @@ pub fn parse(text: &str) -> Result<Sheets> {
         Ok(())
     })?;
     Ok(sheets)
+}
+
+/// That of a list which begins with a type and a price, and no header.
+fn headless_separator(text: &str) -> Option<char> {
+    let line = text.lines().find(|line| !line.trim().is_empty())?;
+    let (name, rest) = line.split_at(line.find([',', ';', '\t', '|'])?);
+    let price = rest[1..].trim_matches(|c: char| c.is_whitespace() || "\"$€£".contains(c));
+    let is_price = price.replace(',', ".").parse::<f64>().is_ok_and(f64::is_finite);
+    rest.chars().next().filter(|_| is_price && !name.trim().contains(' '))
 }
 
 /// AWS's names are lower case, whatever a spreadsheet made of them; Azure's are not.

@@ -70,6 +70,12 @@ impl<'a> Site<'a> {
         labels
     }
 
+    /// A type's name as its nodes spell it: Azure's come in any letter case.
+    pub fn spelling_of(&self, name: Sym) -> Sym {
+        let namesakes = self.examples.keys().filter(|known| known.eq_ignore_ascii_case(&name));
+        namesakes.copied().min_by_key(|&known| (known != name, known)).unwrap_or(name)
+    }
+
     /// Once nodes of a type have run, Karpenter uses the least memory that they reported in place of its guess.
     pub fn memory_of(&self, kind: Sym) -> Option<i64> {
         memory_capacity(self.examples.get(&kind)?)

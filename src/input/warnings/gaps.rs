@@ -1,0 +1,102 @@
+//! Prices and kinds that the input lacks.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{Audit, counted, some_of};
+use crate::cluster::{Pool, Purchase, WorkloadKind};
+
+#[derive(Clone, Serialize)]
+pub struct MissingKinds {
+    kinds: &'static str,
+    effect: &'static str,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Unpriced {
+    /// A type, or one offering of it.
+    pub what: String,
+    pub nodes: usize,
+}
+
+impl MissingKinds {
+    pub fn sentence(&self) -> String {
+        format!("The snapshot has no {}: {}.", self.kinds, self.effect)
+    }
+}
+
+impl Audit<'_> {
+    pub(super) fn prices(&mut self) {
+        let unpriced =
+            self.cluster.live_nodes().map(|(_, node)| node.purchase).filter(|purchase| purchase.price.is_none());
+        let describe = |purchase: Purchase| match purchase.instance_type {
+            Some(name) if self.cluster.catalog.find(name).is_some() => {
+                format!("{name} {} in {}", purchase.capacity_type.name(), purchase.zone.unwrap_or("any zone".into()))
+            }
+            Some(name) => name.to_string(),
+            None => "no instance type label".into(),
+        };
+        let mut counts = BTreeMap::new();
+        unpriced.map(describe).for_each(|what| *counts.entry(what).or_default() += 1);
+        if !counts.is_empty() {
+            let (nodes, kinds) = (counted(counts.values().sum(), "node"), some_of(counts.keys()));
+            self.findings.unpriced = counts.into_iter().map(|(what, nodes)| Unpriced { what, nodes }).collect();
+            self.warnings.push(format!(
+                "Unpriced, and so missing from every cost ({nodes}): {kinds}. Give their prices with --prices."
+            ));
+        }
+    }
+
+    pub(super) fn missing_kinds(&mut self) {
+        let (snapshot, cluster) = (self.snapshot, self.cluster);
+        let lacks_owner =
+            |kind| cluster.workloads.values().any(|workload| workload.kind == kind && workload.object.is_none());
+        let lacks_class = |pool: &Pool| pool.ec2_class().is_some() && cluster.tailoring.class_of(pool).is_none();
+        let has_pods = !snapshot.pods.is_empty();
+        let is_bare = has_pods && snapshot.deployments.is_empty() && snapshot.replica_sets.is_empty();
+        let missing = [
+            (snapshot.nodes.is_empty() && has_pods, "Nodes", "the cluster starts empty"),
+            (!has_pods && !snapshot.nodes.is_empty(), "Pods", "its nodes start empty"),
+            (snapshot.pools.is_empty(), "NodePools", "Karpenter neither adds nor removes a node"),
+            (
+                self.notes.guessed_leases > 0,
+                "NodeClaims",
+                "each of Karpenter's nodes takes its pool's expiry, and none has drifted by its template",
+            ),
+            (
+                lacks_owner(WorkloadKind::Deployment) || lacks_owner(WorkloadKind::ReplicaSet),
+                "Deployments or ReplicaSets for some pods",
+                "each of those is its own template, and kube-scheduler's default spreading does not apply to it",
+            ),
+            (
+                lacks_owner(WorkloadKind::StatefulSet),
+                "StatefulSets for some pods",
+                "each of those is its own template, and they start in no order",
+            ),
+            (
+                lacks_owner(WorkloadKind::DaemonSet),
+                "DaemonSets for some pods",
+                "every new node that their selector and tolerations allow gets one",
+            ),
+            (
+                cluster.pools.values().any(lacks_class),
+                "EC2NodeClasses for some NodePools",
+                "their new nodes have the default kubelet settings and root volume",
+            ),
+            (snapshot.pdbs.is_empty() && is_bare, "PodDisruptionBudgets", "none holds a node or slows a drain"),
+            (
+                snapshot.csi_nodes.is_empty() && !cluster.storage.claims.is_empty(),
+                "CSINodes",
+                "its nodes have no limit on attached volumes",
+            ),
+        ];
+        let missing =
+            missing.into_iter().filter(|entry| entry.0).map(|(_, kinds, effect)| MissingKinds { kinds, effect });
+        self.findings.missing_kinds = missing.collect();
+        self.warnings.extend(self.findings.missing_kinds.iter().map(MissingKinds::sentence));
+        let guessed = "The snapshot has no PersistentVolumeClaims or PersistentVolumes: each claim is taken to be a volume in its pod's zone";
+        self.about("claim", &self.notes.guessed_claims, guessed);
+        self.about("NodeClaim", &self.notes.unlaunched_claims, "Not launched yet, and left out");
+    }
+}
