@@ -37,8 +37,11 @@ pub struct Watched {
 pub type Sink<'a> = dyn FnMut(Item) -> Result<()> + 'a;
 
 /// Returns the number of documents.
-pub fn read(source: Box<dyn Read>, sink: &mut Sink) -> Result<usize> {
-    let mut reader = BufReader::new(source);
+pub fn read(mut source: Box<dyn Read>, sink: &mut Sink) -> Result<usize> {
+    // A first read may give as little as a byte.
+    let mut head = Vec::new();
+    source.by_ref().take(1024).read_to_end(&mut head)?;
+    let mut reader = head.as_slice().chain(BufReader::new(source));
     let mut start = reader.fill_buf()?.iter().filter(|byte| !byte.is_ascii_whitespace());
     let is_json = matches!((start.next(), start.next()), (Some(b'['), _) | (Some(b'{'), Some(b'"' | b'}') | None));
     // `kubectl cluster-info dump` prints typed lists. Other JSON has no logs in it, and is spared the search.
