@@ -93,6 +93,8 @@ impl Item {
             "its keys are in snake case, as Python's client has them; save it with kubectl"
         );
         let Some(kind) = value["kind"].as_str().filter(|kind| !kind.is_empty()).or(implied_kind).map(Sym::new) else {
+            let is_prices = ["InstanceTypes", "SpotPriceHistory"].iter().any(|list| value.get(list).is_some());
+            ensure!(!is_prices, "this is a reply of the AWS CLI; pass it with --prices");
             bail!("this is not a Kubernetes object, or it is cut off: it has no `kind`");
         };
         let (api, metadata) = (text(&value["apiVersion"]), &value["metadata"]);

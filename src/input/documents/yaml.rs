@@ -33,12 +33,12 @@ pub fn options() -> Options {
 /// Our words for a limit that the parser has met.
 fn breach(error: &serde_saphyr::Error) -> Option<String> {
     let message = error.to_string().to_lowercase();
-    let is_limit = ["budget", "limit", "too many"].iter().any(|word| message.contains(word))
-        && !message.contains("over the limit");
+    let is_limit = ["budget breached", "limit exceeded", "too many"].iter().any(|word| message.contains(word));
     let place = error.location().map(|place| format!("line {}: ", place.line())).unwrap_or_default();
-    let cause = match ["alias", "anchor", "merge"].iter().any(|word| message.contains(word)) {
-        false if ["depth", "nesting", "recursion"].iter().any(|word| message.contains(word)) => limits::too_deep(),
-        _ => format!("the YAML, with its aliases written out, is over the limit ({message})"),
+    let is_about = |words: &[&str]| words.iter().any(|word| message.contains(word));
+    let cause = match is_about(&["depth", "nesting", "recursion"]) && !is_about(&["alias"]) {
+        true => limits::too_deep(),
+        false => "the YAML is over the limit on aliases, or on its size with them written out".into(),
     };
     is_limit.then(|| place + &cause)
 }
