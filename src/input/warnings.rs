@@ -83,6 +83,9 @@ impl Audit<'_> {
         let is_namesake = |kind: &&Sym| kind.split_once('.').is_some_and(|(name, _)| Object::is_read(name));
         let namesakes = self.snapshot.kinds.keys().filter(is_namesake);
         self.about("kind", namesakes, "Left out, as their apiVersion is not that of the kind that sandtable reads");
+        let is_idle = |name: &Sym| self.cluster.shapes.values().all(|shape| shape.spec().scheduler_name != *name);
+        let idle: Vec<_> = self.profiles.all[1..].iter().map(|profile| profile.name).filter(is_idle).collect();
+        self.about("profile", idle, "A second scheduler places only pods that name it in schedulerName, and none does");
         if !self.profiles.unmodelled.is_empty() {
             self.warnings.push(format!(
                 "These parts of the scheduler's configuration have no effect: {}.",

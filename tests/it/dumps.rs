@@ -172,3 +172,10 @@ fn inspect_names_each_trap() {
         assert_eq!(folder.text(command).matches(message).count(), 1);
     }
 }
+
+#[test]
+fn a_second_scheduler_that_no_pod_names_is_reported() {
+    let folder = folder();
+    folder.write("x", "{kind: KubeSchedulerConfiguration, profiles: [{schedulerName: packer}]}");
+    assert!(warns(&folder.json("inspect --snapshot c.yaml --scheduler-config x"), "none does (1 profile): packer"));
+}

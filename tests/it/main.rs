@@ -3,8 +3,8 @@
 mod backtests;
 mod bad_input;
 mod disruption;
-mod history;
 mod dumps;
+mod history;
 mod limits;
 mod node_classes;
 mod outputs;

@@ -33,7 +33,7 @@ pub fn options() -> Options {
 /// Our words for a limit that the parser has met.
 fn breach(error: &serde_saphyr::Error) -> Option<String> {
     let message = error.to_string().to_lowercase();
-    let is_limit = ["budget breached", "limit exceeded", "too many"].iter().any(|word| message.contains(word));
+    let is_limit = ["budget breached", "limit exceeded"].iter().any(|word| message.contains(word));
     let place = error.location().map(|place| format!("line {}: ", place.line())).unwrap_or_default();
     let is_about = |words: &[&str]| words.iter().any(|word| message.contains(word));
     let cause = match is_about(&["depth", "nesting", "recursion"]) && !is_about(&["alias"]) {
