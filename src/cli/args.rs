@@ -42,6 +42,12 @@ pub enum Command {
     Backtest(super::history::Backtest),
     /// Turn a history from Prometheus, SimKube or periodic dumps into a trace CSV
     Import(super::history::Import),
+    /// Write a dump that is safe to share: only the fields in use, with names and labels replaced
+    Scrub(super::sharing::Scrub),
+    /// Print the JSON Schema of a scenario, for editors
+    Schema,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Subcommand)]
@@ -154,6 +160,9 @@ pub struct Run {
     /// Write every decision as JSON Lines
     #[arg(long, value_name = "FILE")]
     pub log: Option<PathBuf>,
+    /// Write the end state as Kubernetes objects: JSON, or YAML if named so; packed if it ends in .gz
+    #[arg(long, value_name = "FILE")]
+    pub save_snapshot: Option<PathBuf>,
     /// Recount every step with a slow, plain checker; exit 1 if a rule is broken
     #[arg(long)]
     pub check: bool,

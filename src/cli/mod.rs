@@ -5,6 +5,7 @@ pub(crate) mod demo;
 mod history;
 mod lookup;
 mod progress;
+mod sharing;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
@@ -15,7 +16,7 @@ use clap::Parser;
 use self::args::{At, Cli, Command, Explain, Moment, Plan, Run};
 use self::progress::Replaying;
 use crate::input::{self, Loaded, Request};
-use crate::objects::Span;
+use crate::objects::{Object, Span};
 use crate::report::explain_node::NodeExplanation;
 use crate::report::explain_pod::PodExplanation;
 use crate::report::inspect::Inspection;
@@ -46,6 +47,9 @@ fn dispatch(command: Option<Command>) -> Result<()> {
         Some(Command::Run(options)) => run(options),
         Some(Command::Backtest(options)) => history::backtest(options),
         Some(Command::Import(options)) => history::import(&options),
+        Some(Command::Scrub(options)) => sharing::scrub(options),
+        Some(Command::Schema) => sharing::schema(),
+        Some(Command::Completions { shell }) => sharing::completions(shell),
         Some(Command::Inspect(question)) => {
             let loaded = load(&question.inputs.into())?;
             print(Inspection::of(loaded), &loaded.warnings, question.json)
@@ -111,11 +115,8 @@ fn advance(simulation: &mut Simulation, elapsed: Span) {
 
 fn run(options: Run) -> Result<()> {
     let loaded = load(&options.replay.into())?;
-    let [csv, log] = [&options.csv, &options.log].map(|path| path.as_ref().and_then(|it| std::path::absolute(it).ok()));
-    ensure!(csv.is_none() || csv != log, "--csv and --log name the same file");
-    let create =
-        |path: &Option<std::path::PathBuf>| path.as_ref().map(|path| Output::create(path, &loaded.files)).transpose();
-    let (mut csv, mut log) = (create(&options.csv)?, create(&options.log)?.map(Log));
+    let [mut csv, log, mut saved] = Output::each([&options.csv, &options.log, &options.save_snapshot], &loaded.files)?;
+    let mut log = log.map(Log);
     let (mut checker, mut progress) = (options.check.then(Checker::default), Replaying::new(loaded.duration));
 
     let mut observers: Vec<&mut dyn Observer> = vec![&mut progress];
@@ -126,6 +127,9 @@ fn run(options: Run) -> Result<()> {
     loaded.warnings.extend(checker.into_iter().flat_map(|checker| checker.inherited));
 
     csv.iter_mut().try_for_each(|file| report::csv::write(&outcome, file))?;
-    csv.into_iter().chain(log.map(|log| log.0)).try_for_each(Output::commit)?;
+    if let Some(file) = &mut saved {
+        input::export::write(loaded.simulation.objects().iter().map(Object::to_value), &file.path.clone(), file)?;
+    }
+    Output::commit_all([csv, log.map(|log| log.0), saved])?;
     print(RunAnswer::from(&outcome), &loaded.warnings, options.json)
 }

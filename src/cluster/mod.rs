@@ -3,9 +3,11 @@
 //! Other layers read the fields and change them only through methods, which keep the indexes right.
 
 mod admission;
+mod batch;
 mod build;
 mod catalog;
 mod changes;
+mod groups;
 mod ids;
 mod money;
 mod mutate;
@@ -28,6 +30,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+pub use batch::*;
 pub use build::*;
 pub use catalog::*;
 pub use ids::*;

@@ -163,7 +163,8 @@ impl Cluster {
         self.touch(id);
         let node = &self.nodes[id];
         self.loads[id] = node.load();
-        if node.is_staying() {
+        // Karpenter learns of a node that it has not launched only when that registers.
+        if node.is_staying() && (node.lease.is_some() || node.is_registered()) {
             self.order.put(OrderKey::of(id, node), Room::of(&node.free()));
         }
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use super::admission::{tolerate_as_daemon, tolerate_failures};
-use super::{Blueprint, Cluster, PodId, ShapeId, WorkloadId};
+use super::{Batch, Blueprint, Cluster, PodId, ShapeId, WorkloadId};
 use crate::objects::{Controller, List, OwnerReference, PodSpec, Sym, fingerprint, keys};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -13,7 +13,10 @@ pub enum WorkloadKind {
     ReplicaSet,
     StatefulSet,
     DaemonSet,
-    /// An owner that we know only through its pods, such as a Job or a custom resource.
+    Job,
+    /// With all the Jobs that it starts.
+    CronJob,
+    /// An owner that we know only through its pods, such as a custom resource.
     Other(Sym),
     /// Rows of a trace, or random arrivals.
     Demand,
@@ -21,7 +24,7 @@ pub enum WorkloadKind {
 
 impl WorkloadKind {
     pub fn named(kind: Sym) -> Self {
-        let known = [Self::Deployment, Self::ReplicaSet, Self::StatefulSet, Self::DaemonSet];
+        let known = [Self::Deployment, Self::ReplicaSet, Self::StatefulSet, Self::DaemonSet, Self::Job, Self::CronJob];
         known.into_iter().find(|known| known.name().eq_ignore_ascii_case(&kind)).unwrap_or(Self::Other(kind))
     }
 
@@ -31,6 +34,8 @@ impl WorkloadKind {
             Self::ReplicaSet => "ReplicaSet",
             Self::StatefulSet => "StatefulSet",
             Self::DaemonSet => "DaemonSet",
+            Self::Job => "Job",
+            Self::CronJob => "CronJob",
             Self::Other(kind) => kind.as_str(),
             Self::Demand => "Demand",
         }
@@ -53,6 +58,7 @@ pub struct Workload {
     /// `None` if the snapshot has only its pods, each of which is then its own template.
     pub object: Option<Arc<Controller>>,
     pub template: Option<Template>,
+    pub batch: Option<Box<Batch>>,
     pub replicas: u32,
     pub revision: u32,
     /// A trace decides which pods it has.
@@ -75,6 +81,7 @@ impl Workload {
             name,
             object: None,
             template: None,
+            batch: matches!(kind, WorkloadKind::Job | WorkloadKind::CronJob).then(Box::default),
             replicas: 0,
             revision: 0,
             traced: false,
@@ -176,7 +183,9 @@ impl Cluster {
         let mut blueprint = Blueprint::from_template(object.metadata.namespace(), &written.metadata, spec);
         let mut owner = OwnerReference { kind: kind.name().into(), name: object.metadata.sym(), controller: true };
         let mut selector = object.spec.selector.clone();
-        if kind == WorkloadKind::Deployment {
+        if kind == WorkloadKind::CronJob {
+            owner.kind = WorkloadKind::Job.name().into();
+        } else if kind == WorkloadKind::Deployment {
             let hash = Sym::new(&format!("{:010x}", fingerprint(&format!("{revision}{written:?}")) >> 24));
             blueprint.labels.insert(*keys::TEMPLATE_HASH, hash);
             selector.get_or_insert_default().match_labels.insert(*keys::TEMPLATE_HASH, hash);

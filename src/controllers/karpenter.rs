@@ -1,10 +1,11 @@
 //! Karpenter's settings, and all that differs between its versions.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::objects::Span;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct KarpenterSettings {
     pub version: Version,
@@ -33,7 +34,7 @@ impl Default for KarpenterSettings {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum PreferencePolicy {
     #[serde(alias = "respect")]
     Respect,
@@ -41,7 +42,7 @@ pub enum PreferencePolicy {
     Ignore,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum MinValuesPolicy {
     #[serde(alias = "strict")]
     Strict,
@@ -49,7 +50,7 @@ pub enum MinValuesPolicy {
     BestEffort,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Version {
     #[serde(rename = "v0.29")]
     V0_29,

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use rand::Rng;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::limits;
@@ -9,7 +10,7 @@ use crate::controllers::dice::{Dice, Purpose};
 use crate::objects::{Quantity, Span, fingerprint, keys};
 use crate::sim::script::{Place, Row, Target};
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Arrivals {
     pub name: String,
@@ -28,7 +29,7 @@ pub struct Arrivals {
     until: Option<Span>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 enum Distribution {
     #[default]

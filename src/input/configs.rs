@@ -26,7 +26,7 @@ pub fn policy(text: &str) -> Result<Policy> {
 }
 
 pub fn profiles(text: &str) -> Result<Profiles> {
-    let document = find(text, "KubeSchedulerConfiguration")?;
+    let mut document = find(text, "KubeSchedulerConfiguration")?;
     let api = document["apiVersion"].as_str().unwrap_or_default();
     ensure!(
         !api.contains("/v1alpha") && !api.ends_with("/v1beta1"),
@@ -34,21 +34,16 @@ pub fn profiles(text: &str) -> Result<Profiles> {
     );
     let configuration: SchedulerConfiguration = typed(document.clone())?;
     let mut profiles = Profiles::new(&configuration);
-    profiles.unmodelled.extend(unread_keys(&document, &serde_json::to_value(&configuration)?));
+    super::documents::drop_nulls(&mut document);
+    // Misspelt, or not modelled.
+    serde_ignored::deserialize::<_, _, SchedulerConfiguration>(document, |path| {
+        if let serde_ignored::Path::Map { key, .. } = path
+            && !HARMLESS.split_whitespace().any(|harmless| harmless == key)
+        {
+            profiles.unmodelled.push(key);
+        }
+    })?;
     Ok(profiles)
-}
-
-/// The keys that did not survive reading: misspelt, or not modelled.
-fn unread_keys(written: &Value, read: &Value) -> Vec<String> {
-    match written {
-        Value::Array(items) => items.iter().enumerate().flat_map(|(at, item)| unread_keys(item, &read[at])).collect(),
-        Value::Object(fields) => fields
-            .iter()
-            .filter(|(key, value)| !value.is_null() && !HARMLESS.split(' ').any(|harmless| harmless == *key))
-            .flat_map(|(key, value)| read.get(key).map_or_else(|| vec![key.clone()], |read| unread_keys(value, read)))
-            .collect(),
-        _ => Vec::new(),
-    }
 }
 
 fn find(text: &str, kind: &str) -> Result<Value> {

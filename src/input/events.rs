@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::ProgressBar;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::documents::Item;
@@ -12,8 +13,12 @@ use super::{check_replicas, limits, snapshot};
 use crate::objects::{Object, Snapshot, Span, Sym};
 use crate::sim::script::{Action, Event, Place, Target};
 
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an event such as {at: 1h, scale: {workload: default/web, replicas: 3}}")]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(
+    rename_all = "camelCase",
+    deny_unknown_fields,
+    expecting = "an event such as {at: 1h, scale: {workload: default/web, replicas: 3}}"
+)]
 pub struct WrittenEvent {
     pub at: Span,
     /// Repeats it to the end of the run.
@@ -21,9 +26,11 @@ pub struct WrittenEvent {
     scale: Option<Scale>,
     apply: Option<Apply>,
     delete: Option<Delete>,
+    resize_group: Option<ResizeGroup>,
+    hand_over: Option<HandOver>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Scale {
     workload: String,
@@ -31,7 +38,7 @@ struct Scale {
     replicas: u32,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Apply {
     file: Option<PathBuf>,
@@ -39,11 +46,27 @@ struct Apply {
     objects: Vec<serde_json::Value>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Delete {
     kind: Option<Sym>,
     name: String,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ResizeGroup {
+    group: Sym,
+    nodes: u32,
+}
+
+/// Gives a node group to Karpenter.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct HandOver {
+    group: Sym,
+    /// By default one is made after the group.
+    node_pool: Option<Sym>,
 }
 
 /// What reading events draws on, and what it finds on the side.
@@ -78,15 +101,29 @@ impl Reading<'_> {
     }
 
     fn action(&mut self, event: &WrittenEvent) -> Result<Action> {
-        Ok(match (&event.scale, &event.apply, &event.delete) {
-            (Some(Scale { workload, kind, replicas }), None, None) => Action::Scale(
-                Target::parse(workload, *kind),
-                check_replicas(*replicas).map_err(|cause| anyhow!("scale.replicas: {cause}"))?,
-            ),
-            (None, Some(apply), None) => Action::Apply(self.objects(apply)?.into()),
-            (None, None, Some(Delete { kind, name })) => Action::Delete(Target::parse(name, *kind)),
-            _ => bail!("an event needs exactly one of scale, apply and delete"),
-        })
+        let written = [
+            event.scale.as_ref().map(|it| {
+                let replicas = check_replicas(it.replicas).map_err(|cause| anyhow!("scale.replicas: {cause}"))?;
+                Ok(Action::Scale(Target::parse(&it.workload, it.kind), replicas))
+            }),
+            event.apply.as_ref().map(|it| Ok(Action::Apply(self.objects(it)?.into()))),
+            event.delete.as_ref().map(|it| Ok(Action::Delete(Target::parse(&it.name, it.kind)))),
+            event.resize_group.as_ref().map(|it| {
+                ensure!(
+                    it.nodes <= limits::GROUP_NODES,
+                    "nodes: {} is over the limit of {}",
+                    it.nodes,
+                    limits::GROUP_NODES
+                );
+                Ok(Action::ResizeGroup(it.group, it.nodes))
+            }),
+            event.hand_over.as_ref().map(|it| Ok(Action::HandOver(it.group, it.node_pool))),
+        ];
+        let mut written = written.into_iter().flatten();
+        match (written.next(), written.next()) {
+            (Some(action), None) => action,
+            _ => bail!("an event needs exactly one of scale, apply, delete, resizeGroup and handOver"),
+        }
     }
 
     fn objects(&mut self, apply: &Apply) -> Result<Vec<Object>> {

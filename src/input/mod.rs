@@ -4,11 +4,14 @@ mod arrivals;
 mod configs;
 mod documents;
 mod events;
+pub mod export;
 mod hints;
 mod history;
+mod jobs;
 mod limits;
 mod prices;
 mod scenario;
+pub mod scrub;
 mod snapshot;
 mod source;
 mod table;
@@ -25,6 +28,7 @@ use indicatif::ProgressBar;
 #[cfg(test)]
 pub use documents::drop_nulls;
 pub use history::{Flat, Observation, import};
+pub use scenario::schema;
 pub use source::{Bundle, Source};
 pub use table::as_text;
 pub use trace::NO_WORKLOAD;
@@ -144,6 +148,7 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
         seed: request.seed.unwrap_or(scenario.seed),
         karpenter: scenario.karpenter,
         pods: scenario.pods,
+        jobs: scenario.jobs.clone(),
         rebalance_interval: scenario.descheduler.interval,
     };
 
@@ -222,6 +227,7 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
     );
 
     warnings.extend(prices.warnings);
+    warnings.extend(jobs::audit(&cluster, &script, &settings.jobs, now, duration)?);
     if prices.guesses_spot && uses_spot(&cluster) {
         let percent = (scenario.spot_discount.0 * 1e4).round() / 100.0;
         warnings.push(format!("Where no spot price is given, spot is assumed to cost {percent}% less than on-demand; the setting is spotDiscount."));
@@ -269,6 +275,13 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
 fn joined<T>(mut first: Vec<T>, second: Vec<T>) -> Vec<T> {
     first.extend(second);
     first
+}
+
+/// The objects of a snapshot, by themselves.
+pub fn objects(sources: &[Source], progress: &ProgressBar) -> Result<Vec<crate::objects::Object>> {
+    let mut snapshot = snapshot::read(sources, progress)?;
+    snapshot.drop_repeats();
+    Ok(snapshot.into_objects())
 }
 
 fn uses_spot(cluster: &Cluster) -> bool {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_yaml::Value;
 
@@ -11,12 +12,12 @@ use super::events::WrittenEvent;
 use super::hints;
 use super::source::Source;
 use crate::controllers::karpenter::KarpenterSettings;
-use crate::objects::{Span, Time, parse_scalar};
-use crate::sim::settings::PodSettings;
+use crate::objects::{Span, Time, parse_scalar, scalar_schema};
+use crate::sim::settings::{JobSettings, PodSettings};
 
 const VERSION: u32 = 1;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(
     default,
     rename_all = "camelCase",
@@ -24,25 +25,34 @@ const VERSION: u32 = 1;
     expecting = "a scenario: a map with keys such as snapshot and events"
 )]
 pub struct Scenario {
+    /// Of this format: 1.
     pub version: Option<u32>,
     pub description: Option<String>,
+    /// Kubernetes objects: files or folders, relative to this file.
     pub snapshot: Paths,
+    /// Later files win; `builtin` is the AWS catalog.
     pub prices: Paths,
     pub trace: Paths,
+    /// A KubeSchedulerConfiguration.
     pub scheduler_config: Option<PathBuf>,
+    /// When the replay begins; by default the snapshot's newest timestamp.
     pub now: Option<Time>,
+    /// Breaks ties and draws arrivals.
     pub seed: u64,
     pub duration: Option<Span>,
+    /// The time between rows of the series.
     pub step: Option<Span>,
+    /// Taken off on-demand where no spot price is given.
     pub spot_discount: Discount,
     pub karpenter: KarpenterSettings,
     pub pods: PodSettings,
+    pub jobs: JobSettings,
     pub descheduler: Descheduler,
     pub events: Vec<WrittenEvent>,
     pub arrivals: Vec<Arrivals>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Descheduler {
     pub policy: Option<PathBuf>,
@@ -55,7 +65,7 @@ impl Default for Descheduler {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "snapshot, prices and trace each take a path, or a list of paths")]
 pub enum Paths {
     #[default]
@@ -96,6 +106,13 @@ impl<'de> Deserialize<'de> for Discount {
                 .ok_or(format!("{text:?} is not a share below 1, such as 0.6 or 60%"))
         })
     }
+}
+
+scalar_schema!(Discount, "a share such as 0.6 or 60%");
+
+/// For editors.
+pub fn schema() -> schemars::Schema {
+    schemars::schema_for!(Scenario)
 }
 
 impl Scenario {

@@ -19,8 +19,6 @@ const UNMODELLED: &[(&str, &str)] = &[
     ("HorizontalPodAutoscaler", "replicas change only by events or a trace"),
     ("ScaledObject", "replicas change only by events or a trace"),
     ("VerticalPodAutoscaler", "requests stay as they are"),
-    ("Job", "its running pods never finish"),
-    ("CronJob", "it never fires"),
     ("ResourceQuota", "no pod is refused for it"),
     ("LimitRange", "its defaults reach new pods only through running ones of the same workload"),
     ("CSIStorageCapacity", "storage never runs out"),

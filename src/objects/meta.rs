@@ -1,6 +1,6 @@
 //! What all objects share: metadata and conditions.
 
-use super::{Labels, List, Name, Sym, Time, record};
+use super::{Labels, List, Name, Span, Sym, Time, record};
 
 record! {
     pub struct Meta {
@@ -50,6 +50,9 @@ record! {
         pub is_default_class: Option<Sym>,
         #[serde(rename = "storage.alpha.kubernetes.io/migrated-plugins")]
         pub migrated_plugins: Option<Sym>,
+        /// Of each pod of a Job or CronJob. Saved snapshots keep it here.
+        #[serde(rename = "sandtable/run-time")]
+        pub run_time: Option<Span>,
     }
 
     pub struct OwnerReference {
@@ -102,6 +105,11 @@ impl Meta {
 }
 
 impl Condition {
+    pub fn new(kind: &str, holds: bool, since: Option<Time>) -> Self {
+        let status = if holds { "True" } else { "False" }.into();
+        Self { kind: kind.into(), status, reason: Sym::default(), last_transition_time: since }
+    }
+
     pub fn find<'a>(conditions: &'a [Self], kind: &str) -> Option<&'a Self> {
         conditions.iter().find(|condition| condition.kind == kind)
     }

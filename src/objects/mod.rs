@@ -1,5 +1,6 @@
 //! Kubernetes objects as plain serde types, trimmed to the fields that affect placement or cost.
 
+mod batch;
 mod cron;
 pub mod descheduler;
 mod karpenter;
@@ -18,6 +19,7 @@ mod sym;
 mod time;
 mod workload;
 
+pub use batch::*;
 pub use cron::*;
 pub use karpenter::*;
 pub use map::*;
@@ -29,8 +31,8 @@ pub use pod::*;
 pub use quantity::*;
 pub use selector::*;
 pub use storage::*;
-pub(crate) use sym::scalar_serde;
 pub use sym::{Sym, fingerprint, parse_scalar, stir};
+pub(crate) use sym::{scalar_schema, scalar_serde};
 pub use time::*;
 pub use workload::*;
 
@@ -42,11 +44,23 @@ pub type List<T> = Box<[T]>;
 
 /// Declares structs in the API's form: camel case, every field optional, unknown fields ignored.
 macro_rules! record {
-    ($($(#[$attribute:meta])* pub struct $name:ident { $($fields:tt)* })*) => {$(
+    ($($(#[$attribute:meta])* pub struct $name:ident {
+        $($(#[$of_field:meta])* pub $field:ident: $type:ty),* $(,)?
+    })*) => {$(
         #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
         #[serde(default, rename_all = "camelCase", expecting = "a map")]
         $(#[$attribute])*
-        pub struct $name { $($fields)* }
+        pub struct $name {$(
+            #[serde(skip_serializing_if = "crate::objects::goes_without_saying")]
+            $(#[$of_field])*
+            pub $field: $type,
+        )*}
     )*};
 }
 pub(crate) use record;
+
+/// The API requires an operator and `whenUnsatisfiable`, though we have defaults for them.
+pub fn goes_without_saying<T: Default + PartialEq + std::any::Any>(value: &T) -> bool {
+    let any: &dyn std::any::Any = value;
+    *value == T::default() && !any.is::<Operator>() && !any.is::<WhenUnsatisfiable>()
+}

@@ -58,6 +58,20 @@ macro_rules! kinds {
                 }
             }
 
+            /// As the API writes it, with only the fields that we keep.
+            pub fn to_value(&self) -> serde_json::Value {
+                let (mut value, api) = match self {
+                    $(Self::$kind(object) => (serde_json::to_value(object).unwrap_or_default(), $api),)*
+                };
+                (value["apiVersion"], value["kind"]) = (api.into(), self.kind().into());
+                if matches!(self, Self::DaemonSet(_) | Self::StatefulSet(_))
+                    && let Some(strategy) = value["spec"].as_object_mut().and_then(|spec| spec.remove("strategy"))
+                {
+                    value["spec"]["updateStrategy"] = strategy;
+                }
+                value
+            }
+
             pub fn metadata(&self) -> &Meta {
                 match self {
                     $(Self::$kind(object) => &object.metadata,)*
@@ -117,6 +131,8 @@ kinds! {
     Deployment(Controller) in deployments, "apps/v1";
     ReplicaSet(Controller) in replica_sets, "apps/v1";
     StatefulSet(Controller) in stateful_sets, "apps/v1";
+    CronJob(CronJob) in cron_jobs, "batch/v1";
+    Job(Job) in jobs, "batch/v1";
     Pod(Pod) in pods, "v1";
 }
 

@@ -163,6 +163,15 @@ record! {
 
     pub struct ContainerStatus {
         pub restart_count: u32,
+        pub state: ContainerState,
+    }
+
+    pub struct ContainerState {
+        pub terminated: Option<Box<Terminated>>,
+    }
+
+    pub struct Terminated {
+        pub finished_at: Option<Time>,
     }
 }
 
@@ -176,6 +185,13 @@ impl Pod {
                 true => self.spec == other.spec,
                 false => PodSpec { node_name: other.spec.node_name, ..self.spec.clone() } == other.spec,
             }
+    }
+
+    /// How long it took, if it has succeeded.
+    pub fn run_time(&self) -> Option<super::Span> {
+        let began = self.status.start_time.filter(|_| self.status.phase == "Succeeded")?;
+        let ends = self.status.container_statuses.iter().filter_map(|it| it.state.terminated.as_ref()?.finished_at);
+        Some(ends.max()? - began)
     }
 
     pub fn is_finished(&self) -> bool {

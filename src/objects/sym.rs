@@ -166,6 +166,26 @@ macro_rules! scalar_serde {
                 $crate::objects::parse_scalar(deserializer, $expecting, str::parse)
             }
         }
+
+        $crate::objects::scalar_schema!($type, $expecting);
     };
 }
 pub(crate) use scalar_serde;
+
+/// The JSON Schema of a type that `parse_scalar` reads.
+macro_rules! scalar_schema {
+    ($type:ty, $expecting:literal) => {
+        impl schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({"type": ["string", "number"], "description": $expecting})
+            }
+        }
+    };
+}
+pub(crate) use scalar_schema;
+
+scalar_schema!(Sym, "a name");

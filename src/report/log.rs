@@ -49,7 +49,9 @@ fn why_node_goes(cause: NodeCause) -> (Actor, String) {
 fn why_pod_stops(cause: PodCause) -> (Actor, String) {
     let for_node = |cause, how: &str| (why_node_goes(cause).0, format!("{}{how}", why_node_goes(cause).1));
     match cause {
-        PodCause::ScaledDown | PodCause::RolledOut | PodCause::NodeEnded => (Actor::Workloads, format!("{cause:?}")),
+        PodCause::ScaledDown | PodCause::RolledOut | PodCause::Finished | PodCause::NodeEnded => {
+            (Actor::Workloads, format!("{cause:?}"))
+        }
         PodCause::Deleted | PodCause::DemandEnded => (Actor::Scenario, format!("{cause:?}")),
         PodCause::Preempted => (Actor::Scheduler, "Preempted".into()),
         PodCause::Descheduled(strategy) => (Actor::Descheduler, format!("{strategy:?}")),

@@ -37,6 +37,25 @@ impl Output {
         Ok(Self { path: path.into(), writer: BufWriter::new(target.with_context(|| path.display().to_string())?) })
     }
 
+    /// One for each path that is given.
+    pub fn each<const N: usize>(paths: [&Option<PathBuf>; N], inputs: &[Source]) -> Result<[Option<Self>; N]> {
+        let (mut outputs, mut seen) = ([const { None }; N], std::collections::BTreeSet::new());
+        for (output, path) in outputs.iter_mut().zip(paths).filter_map(|(output, path)| Some((output, path.as_ref()?)))
+        {
+            let real = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+            ensure!(seen.insert(real), "{}: two outputs name the same file", path.display());
+            *output = Some(Self::create(path, inputs)?);
+        }
+        Ok(outputs)
+    }
+
+    /// All are written out before any takes its place, so that a full disk replaces none.
+    pub fn commit_all(outputs: impl IntoIterator<Item = Option<Self>>) -> Result<()> {
+        let mut outputs: Vec<_> = outputs.into_iter().flatten().collect();
+        outputs.iter_mut().try_for_each(|it| it.writer.flush().with_context(|| it.path.display().to_string()))?;
+        outputs.into_iter().try_for_each(Self::commit)
+    }
+
     pub fn commit(self) -> Result<()> {
         let done = self.writer.into_inner().map_err(io::IntoInnerError::into_error).and_then(|target| match target {
             Target::Replaced(file) => file.commit(),

@@ -17,7 +17,7 @@ const LONGEST_RETRY: Span = Span::seconds(10);
 #[derive(Clone, Copy, Debug)]
 pub struct Drain {
     cause: NodeCause,
-    since: Time,
+    pub since: Time,
     /// When `terminationGracePeriod` runs out.
     deadline: Time,
     /// The wait after the next refusal by a PDB.
@@ -42,6 +42,14 @@ impl Simulation {
             self.dirty_daemons.extend(self.cluster.daemons().map(|(set, _)| (set, id)));
         }
         self.queue.wake(if leaving { BY_TOPOLOGY } else { PluginSet::ALL }, self.now);
+    }
+
+    /// A snapshot does not show the command that tainted a node, and Karpenter lifts a taint that has none.
+    pub(super) fn forget_command(&mut self, id: NodeId) {
+        let (node, taints) = (&self.cluster.nodes[id], &self.cluster.class_of(id).taints);
+        if node.is_staying() && node.pool().is_some() && taints.iter().any(|taint| taint.key == *keys::DISRUPTED) {
+            self.set_departure(id, Departure::Staying);
+        }
     }
 
     pub(super) fn drain(&mut self, id: NodeId, cause: NodeCause) {

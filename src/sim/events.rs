@@ -30,6 +30,14 @@ impl Simulation {
                 self.record(Change::Event(format!("delete {} {target}", target.kind.unwrap_or_default()).into()));
                 self.delete(*target);
             }
+            Action::ResizeGroup(group, nodes) => {
+                self.record(Change::Event(format!("resize node group {group} to {nodes}").into()));
+                self.resize_group(*group, *nodes as usize);
+            }
+            Action::HandOver(group, pool) => {
+                self.record(Change::Event(format!("hand node group {group} over to Karpenter").into()));
+                self.hand_over(*group, *pool);
+            }
             Action::StartDemand(demand) => self.start_demand(*demand),
             Action::EndDemand(demand) => self.end_demand(*demand),
         }
@@ -44,6 +52,8 @@ impl Simulation {
             ) => {
                 self.apply_workload(kind, *it);
             }
+            (Some(Object::Job(job)), _) => self.apply_job(*job),
+            (Some(Object::CronJob(cron)), _) => self.apply_cron_job(*cron),
             (Some(Object::NodePool(pool)), _) => {
                 self.cluster.put_pool(*pool, self.now);
                 self.disruption.unconsolidated(self.now);
@@ -55,7 +65,7 @@ impl Simulation {
         }
     }
 
-    fn apply_workload(&mut self, kind: WorkloadKind, mut object: Controller) {
+    pub(super) fn apply_workload(&mut self, kind: WorkloadKind, mut object: Controller) -> WorkloadId {
         let (namespace, name) = (object.metadata.namespace(), object.metadata.sym());
         let known = self.cluster.find_workload(kind, namespace, name);
         let id = known.unwrap_or_else(|| {
@@ -66,8 +76,9 @@ impl Simulation {
             .object
             .as_ref()
             .is_some_and(|old| with_defaults(&old.spec.template) == with_defaults(&object.spec.template));
-        // A ReplicaSet leaves the pods that it has alone.
-        let revision = workload.revision + u32::from(!is_same && kind != WorkloadKind::ReplicaSet);
+        // ReplicaSets and Jobs leave the pods that they have alone.
+        let rolls = kind != WorkloadKind::ReplicaSet && workload.batch.is_none();
+        let revision = workload.revision + u32::from(!is_same && rolls);
         let template = (!is_same).then(|| self.cluster.template_of(kind, &object, revision, None));
         self.cluster.change_workload(id, |workload| {
             workload.replicas = object.spec.replicas.take().filter(|_| !workload.traced).unwrap_or(workload.replicas);
@@ -83,6 +94,7 @@ impl Simulation {
                 .into_iter()
                 .for_each(|node| self.reconcile_daemon(id, node));
         }
+        id
     }
 
     fn apply_pod(&mut self, mut object: objects::Pod) {

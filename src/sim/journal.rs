@@ -16,6 +16,8 @@ pub struct Entry {
 pub enum Change {
     NodeAdded(NodeId, Arc<NodeFacts>, Origin),
     NodeChanged(NodeId, NodeStatus),
+    /// It has another owner or price.
+    NodeRevised(NodeId, Arc<NodeFacts>),
     DrainBegun(NodeId, NodeCause),
     NodeGone(NodeId, NodeCause),
     PodAdded(PodId, Arc<PodFacts>),
@@ -54,6 +56,8 @@ pub enum PodCause {
     RolledOut,
     Deleted,
     DemandEnded,
+    /// A Job's pod has done its work.
+    Finished,
     Preempted,
     Descheduled(Strategy),
     Drained(NodeCause),

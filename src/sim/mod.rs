@@ -4,6 +4,8 @@ pub mod check;
 mod disrupting;
 mod drains;
 mod events;
+mod groups;
+mod jobs;
 pub mod journal;
 mod nodes;
 pub mod picture;
@@ -12,6 +14,7 @@ mod provisioning;
 pub mod questions;
 mod queue;
 pub mod replay;
+mod saving;
 pub mod script;
 pub mod settings;
 mod skew;
@@ -32,12 +35,14 @@ use crate::controllers::disruption::Disruptor;
 use crate::controllers::provisioner::{Planner, pending_pods};
 use crate::controllers::rebalancer::{self, Eviction, Policy};
 use crate::controllers::scheduler::{Profiles, Scheduler};
-use crate::objects::{DisruptionReason, Time};
+use crate::objects::{DisruptionReason, Sym, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {
     PodEnds(PodId),
+    PodFinishes(PodId),
     PodStarts(PodId),
+    CronFires(WorkloadId),
     NodeReady(NodeId),
     NodeExpires(NodeId),
     CheckReplacements,
@@ -89,6 +94,7 @@ pub struct Simulation {
     /// Counts from which new pods and nodes draw their identity.
     spawned: Table<WorkloadId, u64>,
     launched: Table<PoolId, u64>,
+    group_launches: FxHashMap<Sym, u64>,
     attach_limits: Arc<nodes::AttachLimits>,
     skew: skew::SkewWatch,
 }
@@ -125,6 +131,7 @@ impl Simulation {
             demand_pods: Table::default(),
             spawned: Table::default(),
             launched: Table::default(),
+            group_launches: FxHashMap::default(),
             skew: Default::default(),
         };
         simulation.cluster.nodes.ids().for_each(|node| simulation.announce_node(node, Origin::Snapshot));
@@ -195,7 +202,9 @@ impl Simulation {
     fn ring(&mut self, timer: Timer) {
         match timer {
             Timer::PodEnds(pod) => self.remove_pod(pod),
+            Timer::PodFinishes(pod) => self.finish_pod(pod),
             Timer::PodStarts(pod) => self.start_pod(pod),
+            Timer::CronFires(cron) => self.fire(cron),
             Timer::NodeReady(node) => self.initialize(node),
             Timer::NodeExpires(node) => self.drain(node, NodeCause::Disrupted(DisruptionReason::Expired)),
             Timer::CheckReplacements => self.check_replacements(),
@@ -210,6 +219,7 @@ impl Simulation {
         self.cluster.forget_recorded_pdb_status();
         for id in self.cluster.nodes.ids() {
             self.await_expiry(id);
+            self.forget_command(id);
             let node = &self.cluster.nodes[id];
             if let Some(lease) = node.lease.as_ref().filter(|_| node.stage < Stage::Initialized) {
                 self.set_timer(
@@ -227,6 +237,7 @@ impl Simulation {
             match &self.cluster.pods[id] {
                 pod if pod.is_unbound() => self.queue.add(&self.cluster, id, pod.created),
                 pod if pod.phase == Phase::Pending => self.start_soon(id),
+                pod if pod.phase == Phase::Running => self.await_finish(id),
                 _ => {}
             }
         }
@@ -234,6 +245,7 @@ impl Simulation {
             self.batcher.trigger(self.now);
         }
         self.adopt_traced_pods();
+        self.cluster.workloads.ids().for_each(|id| self.wind_cron(id));
         self.dirty.extend(self.cluster.workloads.ids());
         // Where a DaemonSet is known only from its pods, we cannot tell which other nodes it would want.
         for (set, _) in self.cluster.daemons().filter(|&(set, _)| self.cluster.workloads[set].object.is_some()) {

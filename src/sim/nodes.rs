@@ -46,15 +46,18 @@ impl Simulation {
     }
 
     pub(super) fn announce_node(&mut self, id: NodeId, origin: Origin) {
+        self.record(Change::NodeAdded(id, self.node_facts(id), origin));
+    }
+
+    pub(super) fn node_facts(&self, id: NodeId) -> Arc<NodeFacts> {
         let (node, owner) = (&self.cluster.nodes[id], self.cluster.owner_name(id));
-        let facts = NodeFacts {
-            name: node.name,
-            owner,
-            purchase: node.purchase,
-            allocatable: (&node.allocatable).into(),
-            status: node.into(),
-        };
-        self.record(Change::NodeAdded(id, Arc::new(facts), origin));
+        let allocatable = (&node.allocatable).into();
+        Arc::new(NodeFacts { name: node.name, owner, purchase: node.purchase, allocatable, status: node.into() })
+    }
+
+    pub(super) fn unused_name(&self, owner: Sym, chance: &mut impl Rng) -> Sym {
+        let mut names = std::iter::repeat_with(|| Sym::new(&format!("{owner}-{}", suffix(chance.next_u64()))));
+        names.find(|&name| self.cluster.find_node(name).is_none()).unwrap_or_default()
     }
 
     pub(super) fn change_node(&mut self, id: NodeId, change: impl FnOnce(&mut Node)) {
@@ -82,8 +85,7 @@ impl Simulation {
         let (pool, count) = (&self.cluster.pools[launch.pool], self.launched.entry(launch.pool));
         *count += 1;
         let mut chance = self.dice.stream(Purpose::NodeIdentity, stir(fingerprint(&pool.name), *count));
-        let names = std::iter::repeat_with(|| Sym::new(&format!("{}-{}", pool.name, suffix(chance.next_u64()))));
-        let name = names.into_iter().find(|&name| self.cluster.find_node(name).is_none()).unwrap_or_default();
+        let name = self.unused_name(pool.name, &mut chance);
         let annotations = pool.object.spec.template.metadata.annotations();
         let marked =
             [annotations.do_not_disrupt, annotations.do_not_consolidate].map(|value| value == Some("true".into()));
@@ -122,7 +124,8 @@ impl Simulation {
         }
         let class = self.changed_class(id, |class| {
             class.taints.retain(|taint| !node.is_passing_taint(taint));
-            class.labels.extend([(*keys::REGISTERED, "true".into()), (*keys::INITIALIZED, "true".into())]);
+            let marks = [*keys::REGISTERED, *keys::INITIALIZED].map(|key| (key, "true".into()));
+            class.labels.extend(marks.into_iter().filter(|_| node.lease.is_some()));
         });
         let (catalog, kind) = (&self.cluster.catalog, node.purchase.instance_type);
         let of_type = kind.and_then(|name| catalog.find(name)).map(|kind| &catalog.types[kind].attach_limits);

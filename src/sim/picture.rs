@@ -123,6 +123,11 @@ impl Picture {
                 self.count_node(*id, *at, 1);
             }
             Change::NodeChanged(id, status) => self.nodes[*id].status = *status,
+            Change::NodeRevised(id, facts) => {
+                self.count_node(*id, *at, -1);
+                self.nodes[*id].facts = facts.clone();
+                self.count_node(*id, *at, 1);
+            }
             Change::NodeGone(id, _) => {
                 self.nodes[*id].until = Some(*at);
                 self.churn.terminations += 1;

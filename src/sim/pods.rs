@@ -126,6 +126,7 @@ impl Simulation {
         if pod.phase == Phase::Pending && pod.node.is_some_and(|node| self.cluster.nodes[node].ready) {
             self.cluster.change_pod(id, |pod| (pod.phase, pod.ready_since) = (Phase::Running, Some(now)));
             self.record(Change::PodStarted(id));
+            self.await_finish(id);
             self.dirty.extend(self.cluster.pods[id].workload);
         }
     }
@@ -138,7 +139,8 @@ impl Simulation {
         self.record(Change::PodStopping(id, cause));
         self.skew.declare(&self.cluster, id, -1);
         self.cluster.change_pod(id, |pod| (pod.phase, pod.nominated) = (Phase::Terminating, None));
-        let is_wanted = !matches!(cause, PodCause::ScaledDown | PodCause::RolledOut | PodCause::DemandEnded);
+        let is_wanted =
+            !matches!(cause, PodCause::ScaledDown | PodCause::RolledOut | PodCause::DemandEnded | PodCause::Finished);
         if let Some(workload) = self.cluster.pods[id].workload {
             self.dirty.insert(workload);
             if is_wanted && self.cluster.workloads[workload].kind != WorkloadKind::StatefulSet {
@@ -148,7 +150,9 @@ impl Simulation {
         match self.cluster.pods[id].node {
             Some(node) => {
                 self.note_movement(id, node);
-                self.set_timer(self.now + self.cluster.shape_of(id).grace_period(), Timer::PodEnds(id));
+                if cause != PodCause::Finished {
+                    self.set_timer(self.now + self.cluster.shape_of(id).grace_period(), Timer::PodEnds(id));
+                }
             }
             None => self.remove_pod(id),
         }

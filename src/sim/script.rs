@@ -62,6 +62,9 @@ pub enum Action {
     Scale(Target, u32),
     Apply(Arc<[Object]>),
     Delete(Target),
+    ResizeGroup(Sym, u32),
+    /// A node group, and the NodePool that takes it.
+    HandOver(Sym, Option<Sym>),
     EndDemand(DemandId),
     StartDemand(DemandId),
 }
@@ -218,8 +221,8 @@ fn resolve(
     match action {
         Action::Scale(target, _) => {
             *target = directory.expect(*target)?;
-            if target.kind == Some("DaemonSet".into()) {
-                return Err(format!("{target} is a DaemonSet, which has no replicas to scale"));
+            if let Some(kind @ ("DaemonSet" | "Job" | "CronJob")) = target.kind.map(Sym::as_str) {
+                return Err(format!("{target} is a {kind}, which has no replicas to scale"));
             }
             if cluster.targeted(*target).is_some_and(|id| cluster.workloads[id].traced) {
                 return Err(format!("{target} cannot be scaled, as the trace alone drives it"));
@@ -248,6 +251,23 @@ fn resolve(
                     *target = directory.expect(*target)?;
                     directory.0.remove(&(target.name, target.namespace(), target.kind.unwrap_or_default()));
                 }
+            }
+        }
+        Action::ResizeGroup(group, _) | Action::HandOver(group, _) => {
+            let (group, groups) = (*group, cluster.groups());
+            let pool = |name| (Sym::new("NodePool"), Sym::new("default"), name);
+            if !groups.contains(&group) {
+                let known = groups.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", ");
+                return Err(format!("there is no node group {group}; the snapshot's labels show [{known}]"));
+            }
+            if applied.contains(&("NodeGroup".into(), Sym::default(), group)) {
+                return Err(format!("node group {group} has been handed over by then"));
+            }
+            if let Action::HandOver(_, to) = *action {
+                if let Some(name) = to.filter(|&it| cluster.find_pool(it).is_none() && !applied.contains(&pool(it))) {
+                    return Err(format!("there is no NodePool {name}; leave nodePool out to have one made"));
+                }
+                applied.extend([pool(to.unwrap_or(group)), ("NodeGroup".into(), Sym::default(), group)]);
             }
         }
         Action::StartDemand(_) | Action::EndDemand(_) => {}

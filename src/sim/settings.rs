@@ -1,21 +1,51 @@
 //! The settings of a scenario, which `--set` overrides.
 
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::cluster::Workload;
 use crate::controllers::karpenter::KarpenterSettings;
 use crate::objects::Span;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub seed: u64,
     pub karpenter: KarpenterSettings,
     pub pods: PodSettings,
+    pub jobs: JobSettings,
     pub rebalance_interval: Span,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct PodSettings {
     /// From binding to running: pulling images, starting, passing probes.
     pub startup: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct JobSettings {
+    /// Of a Job's pod, where the snapshot has no finished one to go by.
+    pub run_time: Span,
+    /// By the namespace/name of a Job or CronJob, whatever the snapshot shows.
+    pub run_times: BTreeMap<String, Span>,
+    /// Whether CronJobs fire.
+    pub cron: bool,
+}
+
+impl Default for JobSettings {
+    fn default() -> Self {
+        Self { run_time: Span::minutes(10), run_times: BTreeMap::new(), cron: true }
+    }
+}
+
+impl JobSettings {
+    /// `None` where it has to be assumed.
+    pub fn known_run_time(&self, job: &Workload) -> Option<Span> {
+        let set = (!self.run_times.is_empty()).then(|| self.run_times.get(&job.full_name())).flatten();
+        set.copied().or(job.batch.as_ref()?.run_time)
+    }
 }

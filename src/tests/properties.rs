@@ -8,6 +8,7 @@ use crate::objects::Span;
 use crate::sim::Simulation;
 use crate::sim::check::Checker;
 use crate::sim::journal::{Change, Entry, NodeCause, Origin, PodCause};
+use crate::sim::picture::State;
 use crate::sim::replay::replay;
 
 fn worlds(usual: u64) -> impl Iterator<Item = (u64, Loaded)> {
@@ -61,6 +62,22 @@ fn a_clone_goes_on_as_the_original_does() {
     }
 }
 
+#[test]
+fn a_saved_snapshot_loads_to_the_state_that_was_saved() {
+    for (seed, Loaded { mut simulation, .. }) in worlds(80) {
+        let moment = Span::seconds(seed as i64 * 37 % 1700);
+        let end = replay(&mut simulation, moment, Span::hours(1), &mut []).unwrap().end;
+        let (mut files, objects) = (World::files(seed), simulation.objects());
+        files[0].1 = "{snapshot: cluster, prices: prices, duration: 5m}".into();
+        files[1].1 = serde_json::Value::from_iter(objects.iter().map(|it| it.to_value())).to_string();
+        let mut again = super::load(&files.each_ref().map(|(name, text)| (*name, text.as_str()))).simulation;
+        assert_eq!(again.start, simulation.now);
+        let start = replay(&mut again, Span::minutes(5), Span::hours(1), &mut [&mut Checker::default()]).unwrap().start;
+        let zones = end.zones.clone().into_iter().filter(|zone| zone.1.nodes > 0).collect();
+        assert_eq!(start, State { elapsed: Span::ZERO, total_cost: start.total_cost, zones, ..end }, "scenario {seed}");
+    }
+}
+
 /// The other properties are worth only as much as the scenarios contain.
 #[test]
 fn the_scenarios_reach_every_kind_of_decision() {
@@ -76,7 +93,7 @@ fn the_scenarios_reach_every_kind_of_decision() {
         }));
     }
     let seen = Vec::from_iter(seen).join(" ");
-    let wanted = "ScaledDown RolledOut DemandEnded Preempted Forced NodeEnded (Empty) (Underutilized) (Drifted) (Expired) \
+    let wanted = "ScaledDown RolledOut DemandEnded Finished Preempted Forced NodeEnded (Empty) (Underutilized) (Drifted) (Expired) \
         ReplacedUnderutilized ReplacedDrifted TopologySpread LowNodeUtilization HighNodeUtilization RemoveDuplicates \
         ViolatingNodeAffinity NodeTaints InterPodAntiAffinity PodLifeTime";
     wanted.split(' ').for_each(|kind| assert!(seen.contains(kind), "no {kind} among {seen}"));

@@ -12,7 +12,11 @@ const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 const APPS: u64 = 6;
 
-pub struct World(ChaCha8Rng);
+pub struct World {
+    chance: ChaCha8Rng,
+    /// Those of the snapshot, which make up one node group.
+    nodes: u64,
+}
 
 fn need(key: &str, operator: &str, values: &[&str]) -> Value {
     json!({"key": key, "operator": operator, "values": values})
@@ -28,7 +32,7 @@ fn kind_of(index: u64) -> &'static str {
 
 impl World {
     pub fn files(seed: u64) -> [(&'static str, String); 5] {
-        let mut world = Self(ChaCha8Rng::seed_from_u64(seed));
+        let mut world = Self { chance: ChaCha8Rng::seed_from_u64(seed), nodes: seed % 5 };
         let files = [
             ("scenario", world.scenario()),
             ("cluster", world.cluster()),
@@ -43,7 +47,7 @@ impl World {
     }
 
     fn below(&mut self, limit: u64) -> u64 {
-        self.0.next_u64() % limit
+        self.chance.next_u64() % limit
     }
 
     fn one_in(&mut self, odds: u64) -> bool {
@@ -91,8 +95,9 @@ impl World {
             self.pool("main"),
             self.maybe(2, |it| it.pool("other")),
             self.maybe(2, Self::daemon_set),
+            self.maybe(3, Self::cron_job),
         ];
-        for index in 0..self.below(5) {
+        for index in 0..self.nodes {
             items.push(self.node(index));
             let drivers = json!([{"name": "ebs.csi.aws.com", "allocatable": {"count": 1 + self.below(3)}}]);
             items.push(
@@ -107,7 +112,7 @@ impl World {
 
     fn node(&mut self, index: u64) -> Value {
         let name = format!("node-{index}");
-        let labels = json!({HOST: name, ZONE: self.pick(&ZONES), "tier": self.pick(&["gold", "silver"]), "node.kubernetes.io/instance-type": "m.4x"});
+        let labels = json!({HOST: name, ZONE: self.pick(&ZONES), "tier": self.pick(&["gold", "silver"]), "node.kubernetes.io/instance-type": "m.4x", "agentpool": "fixed"});
         let taints =
             self.maybe(3, |it| json!([{"key": "own", "effect": it.pick(&["NoSchedule", "PreferNoSchedule"])}]));
         json!({"kind": "Node", "metadata": {"name": name, "labels": labels}, "spec": {"taints": taints, "unschedulable": self.one_in(8)},
@@ -142,6 +147,16 @@ impl World {
             "nodeSelector": self.maybe(4, |_| json!({"tier": "gold"})),
             "tolerations": self.maybe(2, |_| json!([{"operator": "Exists"}]))});
         json!({"kind": "DaemonSet", "metadata": {"name": "agent"}, "spec": {"template": {"spec": spec}}})
+    }
+
+    fn job_spec(&mut self) -> Value {
+        json!({"parallelism": 1 + self.below(3), "completions": self.maybe(2, |it| json!(it.below(7))),
+            "template": {"spec": {"containers": [{"resources": {"requests": {"cpu": self.pick(&["200m", "2"])}}}]}}})
+    }
+
+    fn cron_job(&mut self) -> Value {
+        json!({"kind": "CronJob", "metadata": {"name": "nightly"}, "spec": {"schedule": self.pick(&["*/2 * * * *", "*/7 * * * *"]),
+            "concurrencyPolicy": self.pick(&["Allow", "Forbid", "Replace"]), "jobTemplate": {"spec": self.job_spec()}}})
     }
 
     fn pdb(&mut self, index: u64) -> Value {
@@ -246,12 +261,17 @@ impl World {
 
     fn event(&mut self) -> Value {
         let (index, at, node) = (self.below(APPS), self.below(1500), self.below(5));
-        let object = match self.below(12) {
+        let object = match self.below(15) {
             0 | 1 => self.workload(index),
             2 => self.pool("main"),
             3 | 4 => self.node(node),
             5 => self.pdb(index),
             6 => self.daemon_set(),
+            7 => self.cron_job(),
+            8 => json!({"kind": "Job", "metadata": {"name": "once"}, "spec": self.job_spec()}),
+            9 if self.nodes > 0 => {
+                return json!({"at": at / 2, "resizeGroup": {"group": "fixed", "nodes": self.below(6)}});
+            }
             _ => {
                 let replicas = self.pick(&[0, 1, 3, 8, 20]);
                 return json!({"at": at, "scale": {"workload": format!("app-{index}"), "replicas": replicas}});
@@ -263,6 +283,9 @@ impl World {
     fn scenario(&mut self) -> Value {
         let mut events: Vec<_> = (0..4 + self.below(10)).map(|_| self.event()).collect();
         events.push(self.maybe(3, |_| json!({"at": "26m", "delete": {"kind": "Deployment", "name": "app-0"}})));
+        let hand_over =
+            json!({"at": "13m", "handOver": {"group": "fixed", "nodePool": self.maybe(2, |_| json!("main"))}});
+        events.extend((self.nodes > 0 && self.one_in(3)).then_some(hand_over));
         let like = self.maybe(2, |_| json!("app-1"));
         json!({"snapshot": "cluster", "prices": "prices", "schedulerConfig": "profile", "duration": "40m", "seed": self.below(1000),
             "karpenter": {
@@ -272,6 +295,7 @@ impl World {
                 "spotToSpotConsolidation": self.one_in(2),
                 "preferencePolicy": self.pick(&["Respect", "Respect", "Ignore"]),
                 "minValuesPolicy": self.pick(&["Strict", "BestEffort"])},
+            "jobs": {"runTime": self.pick(&["30s", "3m"])},
             "pods": {"startup": self.pick(&["0s", "20s"])},
             "descheduler": self.maybe(2, |_| json!({"policy": "policy", "interval": "3m"})),
             "arrivals": [self.maybe(2, |_| json!({"name": "job", "perHour": 40, "lifetime": "5m", "cpu": 1, "memory": "1Gi", "like": like}))],

@@ -1,5 +1,6 @@
 //! Makes a cluster from a snapshot's objects.
 
+mod jobs;
 mod nodes;
 mod pods;
 

@@ -14,18 +14,19 @@ use crate::objects::{
 
 /// What an owner reference leads to.
 #[derive(Clone, Copy)]
-struct Lineage<'a> {
-    workload: WorkloadId,
-    selector: Option<&'a LabelSelector>,
+pub struct Lineage<'a> {
+    pub workload: WorkloadId,
+    pub selector: Option<&'a LabelSelector>,
     /// False for a ReplicaSet that a rollout is leaving behind.
-    current: bool,
+    pub current: bool,
 }
 
-type Lineages<'a> = FxHashMap<(Sym, Sym, Sym), Lineage<'a>>;
+pub type Lineages<'a> = FxHashMap<(Sym, Sym, Sym), Lineage<'a>>;
 
 impl Cluster {
     pub(super) fn load_pods(&mut self, snapshot: &Snapshot, now: Time, notes: &mut BuildNotes) {
         let (mut lineages, newest_sets) = self.load_workloads(snapshot);
+        self.load_jobs(snapshot, &mut lineages);
         // Shapes come first, so that no selector has to count pods that are already there.
         let mut pods = Vec::with_capacity(snapshot.pods.len());
         let mut newest = FxHashMap::<WorkloadId, usize>::default();
@@ -65,6 +66,7 @@ impl Cluster {
             let is_stateful = workload.kind == WorkloadKind::StatefulSet;
             workload.replicas = if is_stateful { workload.pods.len() as u32 } else { workload.active };
         });
+        self.settle_jobs(snapshot, &lineages);
     }
 
     fn load_workloads<'a>(&mut self, snapshot: &'a Snapshot) -> (Lineages<'a>, FxHashMap<WorkloadId, &'a Controller>) {

@@ -156,6 +156,9 @@ impl Item {
                 super::check_replicas(it.spec.replicas.unwrap_or(1))
                     .map_err(|cause| anyhow!("{kind} {name}: spec.replicas: {cause}"))?;
             }
+            Object::Job(it) => super::jobs::check_size(&it.spec).map_err(|cause| anyhow!("Job {name}: {cause}"))?,
+            Object::CronJob(it) => super::jobs::check_size(&it.spec.job_template.spec)
+                .map_err(|cause| anyhow!("CronJob {name}: {cause}"))?,
             _ => {}
         }
         Ok(self)

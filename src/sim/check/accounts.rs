@@ -23,7 +23,7 @@ pub fn check(books: &Books, simulation: &Simulation, picture: &Picture) -> Findi
     let (state, now) = (picture.state(simulation.now), simulation.now);
     let lives =
         books.nodes.values().map(|node| node.price.unwrap_or_default() * (node.ended.unwrap_or(now) - node.launched));
-    agree(Invariant::Ledger, || "the total cost".into(), state.total_cost, lives.sum::<Cost>())?;
+    agree(Invariant::Ledger, || "the total cost".into(), state.total_cost, books.earlier_cost + lives.sum::<Cost>())?;
     let price: Price = books.live_nodes().filter_map(|(_, node)| node.price).sum();
     agree(Invariant::Ledger, || "the cost an hour".into(), state.cost_per_hour, price)?;
 

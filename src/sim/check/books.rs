@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{Finding, Invariant, require};
-use crate::cluster::{Blueprint, Cluster, NodeId, Phase, PodId, Price, Resources, Stage, Table};
+use crate::cluster::{Blueprint, Cluster, Cost, NodeId, Phase, PodId, Price, Resources, Stage, Table};
 use crate::objects::{
     Effect, InclusionPolicy, LabelSelector, PodSpec, ResourceList, SpreadConstraint, Sym, Taint, Time, keys,
 };
@@ -16,6 +16,7 @@ pub struct NodeRecord {
     pub status: NodeStatus,
     pub zone: Option<Sym>,
     pub price: Option<Price>,
+    /// When it got that price.
     pub launched: Time,
     pub ended: Option<Time>,
     pub pods: Vec<PodId>,
@@ -35,6 +36,8 @@ pub struct Books {
     pub pods: Table<PodId, PodRecord>,
     /// Those that have neither finished nor gone.
     pub present: BTreeSet<PodId>,
+    /// What nodes cost at prices that they no longer have.
+    pub earlier_cost: Cost,
 }
 
 impl PodRecord {
@@ -80,6 +83,12 @@ impl Books {
             Change::NodeChanged(id, status) => {
                 let node = &mut self.nodes[id];
                 std::mem::replace(&mut node.status, status).stage <= status.stage && node.ended.is_none()
+            }
+            Change::NodeRevised(id, ref facts) => {
+                let node = &mut self.nodes[id];
+                self.earlier_cost += node.price.unwrap_or_default() * (*at - node.launched);
+                (node.price, node.launched) = (facts.purchase.price, *at);
+                node.ended.is_none()
             }
             Change::NodeGone(id, _) => self.nodes[id].ended.replace(*at).is_none() && self.nodes[id].pods.is_empty(),
             Change::PodAdded(id, ref facts) => {

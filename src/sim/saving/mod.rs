@@ -1,0 +1,58 @@
+//! The cluster at one moment, as Kubernetes objects that load again.
+
+mod nodes;
+mod workloads;
+
+use super::Simulation;
+use crate::objects::{Meta, Namespace, NodePool, Object, Pdb, Service, ServiceSpec, Snapshot, Sym};
+
+/// An empty namespace whose age tells when the snapshot was taken.
+const CLOCK: &str = "sandtable-saved";
+const HASH_VERSION: &str = "v3";
+
+fn named(name: Sym) -> Meta {
+    Meta::named(Sym::default(), &name)
+}
+
+impl Simulation {
+    pub fn objects(&self) -> Vec<Object> {
+        let (cluster, storage) = (&self.cluster, &self.cluster.storage);
+        let mut saved = Snapshot::default();
+        for (&name, labels) in cluster.topology.namespaces.iter().filter(|entry| *entry.0 != CLOCK) {
+            saved.namespaces.push(Namespace { metadata: Meta { labels: labels.clone(), ..named(name) } });
+        }
+        saved
+            .namespaces
+            .push(Namespace { metadata: Meta { creation_timestamp: Some(self.now), ..named(CLOCK.into()) } });
+        saved.priority_classes.extend(cluster.admission.priority_classes.values().cloned());
+        saved.runtime_classes.extend(cluster.admission.runtime_classes.values().cloned());
+        for (&namespace, services) in &cluster.services {
+            saved.services.extend(services.iter().map(|(name, selector)| Service {
+                metadata: Meta::named(namespace, name),
+                spec: ServiceSpec { selector: selector.match_labels.clone() },
+            }));
+        }
+        saved.storage_classes.extend(storage.classes.values().map(|class| (**class).clone()));
+        saved.volumes.extend(storage.volumes.values().map(|volume| (**volume).clone()));
+        saved.claims.extend(storage.claims.values().filter_map(|claim| claim.object.as_deref().cloned()));
+        saved.pdbs.extend(cluster.pdbs.values().filter(|pdb| !pdb.deleted).map(|pdb| Pdb {
+            metadata: Meta::named(pdb.namespace, &pdb.name),
+            spec: pdb.spec.clone(),
+            status: None,
+        }));
+        for pool in cluster.pools.values().filter(|pool| !pool.deleted) {
+            let mut object = NodePool::clone(&pool.object);
+            let annotations = object.metadata.annotations_mut();
+            (annotations.pool_hash, annotations.pool_hash_version) = (pool.hash(), Some(HASH_VERSION.into()));
+            saved.pools.push(object);
+        }
+        self.save_nodes(&mut saved);
+        self.save_workloads(&mut saved);
+
+        let mut objects = saved.into_objects();
+        for of_kind in objects.chunk_by_mut(|a, b| a.kind() == b.kind()) {
+            of_kind.sort_by_cached_key(|it| (it.metadata().namespace, it.metadata().name.clone()));
+        }
+        objects
+    }
+}

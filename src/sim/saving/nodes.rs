@@ -1,0 +1,106 @@
+//! A node as its Node, NodeClaim, CSINode and VolumeAttachments.
+
+use rustc_hash::FxHashMap;
+
+use super::{HASH_VERSION, named};
+use crate::cluster::{Lease, Node, Resources, Stage};
+use crate::objects::{
+    self, AttachmentSource, AttachmentSpec, Condition, CsiAllocatable, CsiDriver, CsiNode, CsiNodeSpec, Image, Meta,
+    NodeClaim, NodeClaimSpec, NodeClaimStatus, NodeSpec, NodeStatus, ResourceList, Snapshot, SpanOrNever, Sym, Taint,
+    VolumeAttachment, keys,
+};
+use crate::sim::Simulation;
+
+fn listed(resources: &Resources) -> ResourceList {
+    resources.iter().map(|(name, amount)| (name, Resources::quantity_of(name, amount))).collect()
+}
+
+fn provider_id(node: &Node) -> Sym {
+    Sym::new(&format!("sandtable://{}", node.name))
+}
+
+impl Simulation {
+    pub(super) fn save_nodes(&self, saved: &mut Snapshot) {
+        let volumes: FxHashMap<_, _> =
+            saved.volumes.iter().filter_map(|volume| Some((volume.attachment()?, volume.metadata.sym()))).collect();
+        for (id, node) in self.cluster.live_nodes() {
+            let class = self.cluster.class_of(id);
+            let mut metadata = Meta {
+                labels: class.labels.iter().chain(node.hostname.map(|name| (*keys::HOSTNAME, name))).collect(),
+                creation_timestamp: node.lease.as_ref().map(|lease| lease.created),
+                deletion_timestamp: self.drains.get(&id).map(|drain| drain.since),
+                ..named(node.name)
+            };
+            if node.do_not_disrupt || node.do_not_consolidate {
+                let (marks, mark) = (metadata.annotations_mut(), |is_set: bool| is_set.then(|| "true".into()));
+                (marks.do_not_disrupt, marks.do_not_consolidate) =
+                    (mark(node.do_not_disrupt), mark(node.do_not_consolidate));
+            }
+            // Only a claim can stand for a node that is paid for and has not registered.
+            let starting = (!node.is_registered()).then(|| Lease { created: self.now, ..Lease::default() });
+            let lease = node.lease.as_ref().or(starting.as_ref());
+            saved.node_claims.extend(lease.map(|lease| claim(node, lease, metadata.clone(), &class.taints)));
+            if !node.is_registered() {
+                continue;
+            }
+            let spec = NodeSpec {
+                provider_id: provider_id(node),
+                unschedulable: class.cordoned,
+                taints: class.taints.as_slice().into(),
+            };
+            let status = NodeStatus {
+                capacity: listed(&node.capacity),
+                allocatable: listed(&node.allocatable),
+                conditions: [Condition::new("Ready", node.ready, None)].into(),
+                images: node
+                    .images
+                    .iter()
+                    .map(|&(name, size_bytes)| Image { names: [name].into(), size_bytes })
+                    .collect(),
+            };
+            saved.nodes.push(objects::Node { metadata, spec, status });
+            saved.csi_nodes.extend(csi_node(node));
+            for (attacher, volume) in node.storage.attached.iter().filter_map(|it| Some((it.0, *volumes.get(it)?))) {
+                let source = AttachmentSource { persistent_volume_name: volume };
+                saved.attachments.push(VolumeAttachment {
+                    metadata: Meta::named(Sym::default(), &format!("{volume}-{}", node.name)),
+                    spec: AttachmentSpec { attacher, node_name: node.name, source },
+                });
+            }
+        }
+    }
+}
+
+fn claim(node: &Node, lease: &Lease, mut metadata: Meta, taints: &[Taint]) -> NodeClaim {
+    let annotations = metadata.annotations_mut();
+    annotations.pool_hash = lease.pool_hash;
+    annotations.pool_hash_version = Some(HASH_VERSION.into());
+    let initialized = Condition::new("Initialized", node.stage == Stage::Initialized, None);
+    let drifted = lease.drifted_since.map(|since| Condition::new("Drifted", true, Some(since)));
+    let spec = NodeClaimSpec {
+        taints: if node.is_registered() { [].into() } else { taints.into() },
+        startup_taints: lease.startup_taints.clone(),
+        expire_after: Some(SpanOrNever(lease.expire_after)),
+        termination_grace_period: lease.grace_period,
+        ..NodeClaimSpec::default()
+    };
+    let status = NodeClaimStatus {
+        provider_id: provider_id(node),
+        node_name: if node.is_registered() { node.name } else { Sym::default() },
+        capacity: listed(&node.capacity),
+        allocatable: listed(&node.allocatable),
+        conditions: [initialized].into_iter().chain(drifted).collect(),
+        last_pod_event_time: Some(lease.quiet_since),
+    };
+    NodeClaim { metadata, spec, status }
+}
+
+fn csi_node(node: &Node) -> Option<CsiNode> {
+    let driver = |&(name, count): &(Sym, u32)| CsiDriver { name, allocatable: CsiAllocatable { count: Some(count) } };
+    let (mut metadata, storage) = (named(node.name), &node.storage);
+    if storage.migrated_ebs {
+        metadata.annotations_mut().migrated_plugins = Some("kubernetes.io/aws-ebs".into());
+    }
+    let spec = CsiNodeSpec { drivers: storage.attach_limits.iter().map(driver).collect() };
+    (storage.migrated_ebs || !spec.drivers.is_empty()).then_some(CsiNode { metadata, spec })
+}

@@ -1,0 +1,84 @@
+//! Saved snapshots, scrubbed dumps, the schema and completions.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::support::Folder;
+use crate::world::*;
+
+fn without_time(state: &Value) -> Value {
+    state.clone().with("{seconds: 0, totalCost: 0}")
+}
+
+#[test]
+fn a_saved_snapshot_loads_to_the_end_of_its_run() {
+    let folder = Folder::with_shop();
+    for (duration, file) in [("50s", "end.json"), ("4m", "end.yaml.gz")] {
+        let run = folder.json(&format!(
+            "run --snapshot shop.json.gz --prices prices.json --duration {duration} --save-snapshot {file}"
+        ));
+        let again = folder.json(&format!("inspect --snapshot {file} --prices prices.json"));
+        assert_eq!(without_time(&again["state"]), without_time(&run["end"]));
+    }
+}
+
+fn texts<'a>(value: &'a Value, field: &str, keep: &dyn Fn(&str) -> bool, found: &mut BTreeSet<&'a str>) {
+    match value {
+        Value::String(text) if keep(field) => drop(found.insert(text)),
+        Value::Array(items) => items.iter().for_each(|item| texts(item, field, keep, found)),
+        Value::Object(fields) => fields.iter().for_each(|(field, item)| texts(item, field, keep, found)),
+        _ => {}
+    }
+}
+
+#[test]
+fn the_scrubbed_shop_has_none_of_its_names_and_fares_the_same() {
+    let folder = Folder::with_shop();
+    folder.text("scrub --snapshot shop.json.gz --output safe.json --names names.json");
+    let shop: Value = serde_json::from_reader(std::io::BufReader::new(flate2::read::GzDecoder::new(
+        std::fs::File::open(folder.path("shop.json.gz")).unwrap(),
+    )))
+    .unwrap();
+    let safe: Value = serde_json::from_str(&folder.read("safe.json")).unwrap();
+    let (mut own, mut left) = (BTreeSet::new(), BTreeSet::new());
+    let is_own = |field: &str| {
+        ["name", "namespace", "image", "value", "providerID", "volumeHandle", "app.kubernetes.io/name"].contains(&field)
+    };
+    texts(&shop, "", &is_own, &mut own);
+    texts(&safe, "", &|_| true, &mut left);
+    let public =
+        ["default", "ebs.csi.aws.com", "kube-system", "system-cluster-critical", "system-node-critical", "true"];
+    let shared: Vec<_> =
+        own.intersection(&left).filter(|it| !public.contains(it) && it.parse::<u16>().is_err()).collect();
+    assert!(own.len() > 700 && shared.is_empty(), "{shared:?}");
+    ["storefront", "shop", "ip-10-", "acme"]
+        .iter()
+        .for_each(|word| assert!(!safe.to_string().contains(word), "{word}"));
+    assert_mentions(folder.read("names.json"), &["storefront"]);
+
+    let run = |file| folder.json(&format!("run --snapshot {file} --prices prices.json --duration 1h"));
+    let (before, after) = (run("shop.json.gz"), run("safe.json"));
+    assert_eq!((&before["start"], &before["end"]["pendingPods"]), (&after["start"], &after["end"]["pendingPods"]));
+    assert!((after["totalCost"].as_f64().unwrap() / before["totalCost"].as_f64().unwrap() - 1.0).abs() < 0.05);
+}
+
+#[test]
+fn a_scrubbed_stateful_set_finds_its_claims_again() {
+    let folder = Folder::new();
+    folder.text(&format!("scrub {} -o safe.yaml", crate::support::shipped("snapshots/zonal-volumes.yaml")));
+    let plan = |file: &str| folder.json(&format!("run --snapshot {file} --duration 30m"))["end"].clone();
+    assert_eq!(plan("safe.yaml"), plan(&crate::support::shipped("snapshots/zonal-volumes.yaml")));
+}
+
+#[test]
+fn the_schema_and_the_completions_know_the_product() {
+    let folder = Folder::new();
+    let schema: Value = serde_json::from_str(&folder.text("schema")).unwrap();
+    assert_eq!(
+        (&schema["additionalProperties"], &schema["$defs"]["Scale"]["required"]),
+        (&json!(false), &json!(["workload", "replicas"]))
+    );
+    assert_eq!(schema["$defs"]["KarpenterSettings"]["properties"]["nodeStartup"]["default"], "1m");
+    assert_mentions(folder.text("completions bash"), &["--save-snapshot", "scrub"]);
+}
