@@ -8,7 +8,7 @@ use super::script::{Action, Target, workload_kind};
 use crate::cluster::{DemandId, Phase, PodId, Workload, WorkloadId, WorkloadKind};
 use crate::controllers::scheduler::PluginSet;
 use crate::controllers::workloads::first_to_go;
-use crate::objects::{self, Controller, Object, PodTemplate, Span, Sym};
+use crate::objects::{self, Controller, Object, PodTemplate, Span, Sym, keys};
 
 impl Simulation {
     pub(super) fn carry_out(&mut self, action: &Action) {
@@ -118,7 +118,9 @@ impl Simulation {
             Some(id) => {
                 let written = self.cluster.classes[node.class].clone();
                 self.change_class(id, |class| {
-                    class.labels.extend(written.labels.iter());
+                    // A machine cannot move, or become another.
+                    let is_fixed = |key| [*keys::ZONE, *keys::INSTANCE_TYPE].contains(&keys::successor(key));
+                    class.labels.extend(written.labels.iter().filter(|label| !is_fixed(label.0)));
                     (class.taints, class.cordoned) = (written.taints.clone(), written.cordoned);
                 });
                 self.node_appeared(id);

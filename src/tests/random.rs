@@ -104,6 +104,12 @@ impl World {
                 json!({"kind": "CSINode", "metadata": {"name": format!("node-{index}")}, "spec": {"drivers": drivers}}),
             );
         }
+        if self.nodes > 0 && self.one_in(2) {
+            let term = json!({"labelSelector": {"matchLabels": {"app": "rival"}}, "topologyKey": HOST});
+            items.extend(["rival-1", "rival-2"].map(|name| json!({"kind": "Pod",
+                "metadata": {"name": name, "labels": {"app": "rival"}, "ownerReferences": [{"kind": "ReplicaSet", "name": "rival"}]},
+                "spec": {"nodeName": "node-0", "containers": [{}], "affinity": {"podAntiAffinity": {REQUIRED: [term]}}}})));
+        }
         for index in 0..APPS {
             items.extend([self.workload(index), self.maybe(3, |it| it.pdb(index))]);
         }

@@ -67,8 +67,10 @@ fn the_scrubbed_shop_has_none_of_its_names_and_fares_the_same() {
 fn a_scrubbed_stateful_set_finds_its_claims_again() {
     let folder = Folder::new();
     folder.text(&format!("scrub {} -o safe.yaml", crate::support::shipped("snapshots/zonal-volumes.yaml")));
-    let plan = |file: &str| folder.json(&format!("run --snapshot {file} --duration 30m"))["end"].clone();
-    assert_eq!(plan("safe.yaml"), plan(&crate::support::shipped("snapshots/zonal-volumes.yaml")));
+    let run = folder.json("run --snapshot safe.yaml --duration 30m --save-snapshot end.json");
+    let claims =
+        |file: &str| folder.json(&format!("inspect --snapshot {file}"))["kinds"]["PersistentVolumeClaim"].clone();
+    assert_eq!((claims("safe.yaml"), claims("end.json"), &run["end"]["pendingPods"]), (json!(3), json!(3), &json!(0)));
 }
 
 #[test]
