@@ -9,6 +9,32 @@ const BACKTEST: &str = "backtest --snapshot c.yaml --prices p.csv --observed o.j
 const PRICES: &str = "instance_type,price,spot_price\nm5.large,0.1,0.04\nc5.large,0.08,0.03\n";
 
 #[test]
+fn dumps_of_our_own_run_show_little_error_until_a_setting_changes() {
+    let folder = folder();
+    let app =
+        "{kind: Deployment, metadata: {name: app}, spec: {replicas: 2, selector: {matchLabels: {app: app}}, template: {
+        metadata: {labels: {app: app}}, spec: {containers: [{resources: {requests: {cpu: 1500m, memory: 1Gi}}}]}}}}";
+    let events = [(20, 14), (65, 4), (125, 20), (185, 2)]
+        .map(|(at, count)| format!("{{at: {at}m, scale: {{workload: app, replicas: {count}}}}}"));
+    folder.write("p.csv", PRICES).write("app.yaml", app).write("dumps/.keep", "");
+    folder.write(
+        "s.yaml",
+        format!("{{snapshot: [c.yaml, pool.yaml, app.yaml], prices: p.csv, events: [{}]}}", events.join(", ")),
+    );
+    for minutes in (10..=250).step_by(30) {
+        folder.text(&format!("run s.yaml --duration {minutes}m --save-snapshot dumps/after-{minutes}.json"));
+    }
+    let errors = |flags: &str| {
+        let answer = folder.json(&format!("backtest dumps --prices p.csv {flags}"));
+        assert_eq!(answer["series"].as_array().unwrap().len(), 9);
+        ["nodes", "cost"].map(|measure| answer[measure]["meanError"].as_f64().unwrap())
+    };
+    let (same, changed) = (errors(""), errors("--set karpenter.consolidation=false"));
+    assert!(same.iter().all(|&error| error < 0.05), "{same:?}");
+    assert!(changed.iter().all(|&error| error > 0.3), "{changed:?}");
+}
+
+#[test]
 fn prometheus_gives_nodes_or_cost() {
     let folder = folder();
     folder.write("p.csv", PRICES).write("o.json", reply(&[sampled(json!({}), "2 2 4 4")]));

@@ -137,6 +137,16 @@ fn no_pod_of_the_snapshot_counts_twice() {
 }
 
 #[test]
+fn recorded_pods_take_the_place_of_a_cron_jobs_schedule() {
+    let folder = folder();
+    let cron = "---\n{kind: CronJob, metadata: {name: sync}, spec: {schedule: '*/10 * * * *', jobTemplate: {spec: {template: {spec: {containers: [{}]}}}}}}";
+    let pod = sampled(json!({"pod": "sync-29539210-x2k4p", "resource": "cpu"}), "- 0.1");
+    let other = sampled(json!({"pod": "other", "resource": "cpu"}), "0.1 0.1 0.1");
+    folder.write("c.yaml", [CLUSTER, cron].concat()).write("p.json", reply(&[pod, other]));
+    assert_eq!(running(&folder, RUN, "p.json"), [3, 4, 3, 2]);
+}
+
+#[test]
 fn a_reply_that_holds_no_history_is_refused_with_the_cause() {
     let folder = folder();
     let web = json!({"deployment": "web"});

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::owners::{Owners, is_kind, target};
+use super::owners::{Owners, cron_job_of, is_kind, target};
 use super::timeline::controller;
 use super::{History, naming};
 use crate::input::trace::no_workload;
 use crate::objects::{Object, OwnerReference, Snapshot, Span, Sym, Time};
-use crate::sim::script::{Action, Row, Target};
+use crate::sim::script::{Action, Event, Place, Row, Target};
 
 /// The snapshot's workloads, by name.
 struct Known(FxHashMap<Sym, Vec<Target>>);
@@ -27,10 +27,17 @@ impl Known {
         let listed = kinds.into_iter().flat_map(|(kind, all)| {
             all.iter().map(move |it| owners.top(target(kind, it.metadata.namespace(), &it.metadata.name)))
         });
+        let of_jobs =
+            snapshot.jobs.iter().map(|it| owners.top(target("Job", it.metadata.namespace(), &it.metadata.name)));
+        let of_crons =
+            snapshot.cron_jobs.iter().map(|it| target("CronJob", it.metadata.namespace(), &it.metadata.name));
+        // A pod whose node is missing is no part of the cluster, and brings no workload into it.
+        let nodes: FxHashSet<_> =
+            snapshot.nodes.iter().map(|node| node.metadata.sym()).chain([Sym::default()]).collect();
+        let pods = snapshot.pods.iter().filter(|pod| nodes.contains(&pod.spec.node_name));
+        let of_pods = pods.filter_map(|pod| owners.of_object(&pod.metadata));
         let mut known = Self(FxHashMap::default());
-        listed
-            .chain(snapshot.pods.iter().filter_map(|pod| owners.of_object(&pod.metadata)))
-            .for_each(|it| known.add(it));
+        listed.chain(of_jobs).chain(of_crons).chain(of_pods).for_each(|it| known.add(it));
         known
     }
 
@@ -45,6 +52,12 @@ impl Known {
                 && wanted.kind.is_none_or(|own| Some(own) == it.kind)
         };
         self.0.get(&wanted.name)?.iter().copied().find(suits)
+    }
+
+    /// Each firing of a CronJob has a Job of its own name.
+    fn find_owner(&self, owner: Target) -> Option<Target> {
+        let cron_job = || self.find(target("CronJob", owner.namespace(), cron_job_of(&owner.name)?));
+        self.find(owner).or_else(cron_job)
     }
 
     /// Pods are named after their workload, with one suffix or two.
@@ -90,7 +103,8 @@ impl History {
         let (mut adopted, mut daemons, is_recorded) = (Vec::new(), BTreeSet::new(), self.is_recorded);
         self.trace.rows.retain_mut(|row| {
             let namespace = row.workload.namespace();
-            let mut found = known.find(row.workload);
+            let mut found = known.find_owner(row.workload);
+            row.workload = found.filter(|&it| is_kind(it, &["CronJob"])).unwrap_or(row.workload);
             if is_recorded || found.is_none() {
                 let namesake = pods.get(&(namespace, row.name.as_str())).map(|&at| {
                     owners.of_object(&snapshot.pods[at].metadata).unwrap_or_else(|| {
@@ -104,7 +118,10 @@ impl History {
             }
             let follows_nodes = is_kind(found.unwrap_or(row.workload), &["DaemonSet", "Node"]);
             daemons.extend(follows_nodes.then(|| row.workload.to_string()));
-            !follows_nodes
+            // Dumps miss the short runs, which the schedule does not.
+            let is_scheduled =
+                matches!(row.place, Place::File(_)) && is_kind(row.workload, &["CronJob"]) && found.is_some();
+            !follows_nodes && !is_scheduled
         });
         // Only a workload's pods can stand for rows, so a bare pod becomes a workload of its own.
         for at in adopted {
@@ -117,7 +134,7 @@ impl History {
 
     fn fit_events(&mut self, snapshot: &Snapshot, known: &mut Known) -> Result<()> {
         let (trace, mut lacking, mut scaled) = (&mut self.trace, BTreeSet::new(), FxHashSet::default());
-        let (mut met, mut unclaimed) = (FxHashSet::default(), BTreeSet::new());
+        let (mut met, mut unclaimed, mut unborn) = (FxHashSet::default(), BTreeSet::new(), Vec::new());
         let claims: FxHashSet<_> =
             snapshot.claims.iter().map(|it| (it.metadata.namespace(), it.metadata.sym())).collect();
         trace.events.sort_by_key(|event| event.at);
@@ -129,6 +146,12 @@ impl History {
                 // The snapshot's template holds until the history changes it.
                 if met.insert(workload) && known.find(workload).is_some() {
                     event.action = Action::Scale(workload, object.spec.replicas.unwrap_or(1));
+                    let is_unborn = event.at > Span::ZERO && !is_kind(workload, &["DaemonSet"]);
+                    unborn.extend(is_unborn.then_some(Event {
+                        at: Span::ZERO,
+                        action: Action::Scale(workload, 0),
+                        ..*event
+                    }));
                     return !is_kind(workload, &["DaemonSet"]);
                 }
                 known.add(workload);
@@ -146,6 +169,7 @@ impl History {
             }
             true
         });
+        trace.events.append(&mut unborn);
         let mut doubled = BTreeSet::new();
         trace.rows.retain(|row| {
             let is_scaled = row.workload != no_workload(row.workload.namespace())

@@ -90,8 +90,12 @@ pub fn of_series(all: &[&Series], warnings: &mut Vec<String>) -> Result<Vec<Obse
     let mut amounts = BTreeMap::<_, BTreeMap<Time, f64>>::new();
     let (mut counts, mut costs, mut others) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     for reply in all.chunk_by(|one, other| one.file == other.file) {
-        let is_whole = reply.iter().flat_map(|series| &series.samples).all(|sample| sample.1.fract() == 0.0);
+        let is_whole = |series: &&Series| series.samples.iter().all(|sample| sample.1.fract() == 0.0);
+        let all_are_whole = reply.iter().all(is_whole);
         for &series in reply {
+            // Zeros alone do not show what they count.
+            let is_zero = series.samples.iter().all(|sample| sample.1 == 0.0);
+            let is_whole = if is_zero { all_are_whole } else { is_whole(&series) };
             let (metric, node) = (series.metric(), series.label("node"));
             let is_costly = is_cost(series) || (metric.is_empty() && !is_whole);
             let is_count = metric.is_empty() || (metric.contains("node") && node.is_none() && is_whole);

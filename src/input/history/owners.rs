@@ -1,6 +1,6 @@
 //! Which workload a pod belongs to: by its references, by owner metrics, or failing those by its name.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::prometheus::Series;
 use crate::objects::{Meta, Name, Snapshot, Sym, keys};
@@ -48,14 +48,12 @@ impl Owners {
         }
     }
 
-    /// A ReplicaSet's Deployment; anything else is its own workload.
+    /// A ReplicaSet's Deployment, or a Job's CronJob; anything else is its own workload.
     pub fn top(&self, owner: Target) -> Target {
-        if !is_kind(owner, &["ReplicaSet"]) {
-            return owner;
-        }
-        let known = self.0.get(&(owner.namespace(), "ReplicaSet".into(), owner.name.as_str().into())).copied();
-        let named = || Some(target("Deployment", owner.namespace(), without_suffix(&owner.name, 6..=10)?));
-        known.or_else(named).unwrap_or(owner)
+        let kind = owner.kind.unwrap_or_default();
+        let known = self.0.get(&(owner.namespace(), kind, owner.name.as_str().into())).copied();
+        let deployment = without_suffix(&owner.name, 6..=10).filter(|_| kind == "ReplicaSet");
+        known.or(deployment.map(|name| target("Deployment", owner.namespace(), name))).unwrap_or(owner)
     }
 
     pub fn of_pod(&self, namespace: Sym, pod: &str) -> Option<Target> {
@@ -72,16 +70,15 @@ impl Owners {
     }
 
     pub fn of_snapshot(snapshot: &Snapshot) -> Self {
-        let deployments: rustc_hash::FxHashSet<_> =
-            snapshot.deployments.iter().map(|it| (it.metadata.namespace(), it.metadata.sym())).collect();
-        let entries = snapshot.replica_sets.iter().map(|set| {
-            let (namespace, name) = (set.metadata.namespace(), &set.metadata.name);
-            let owner = set
-                .metadata
-                .owner()
-                .filter(|it| it.kind == "Deployment" && deployments.contains(&(namespace, it.name)));
-            let top = owner.map_or(target("ReplicaSet", namespace, name), |it| target(&it.kind, namespace, &it.name));
-            ((namespace, "ReplicaSet".into(), name.clone()), top)
+        let parents = (snapshot.deployments.iter().map(|it| ("Deployment", &it.metadata)))
+            .chain(snapshot.cron_jobs.iter().map(|it| ("CronJob", &it.metadata)));
+        let parents: FxHashSet<_> = parents.map(|(kind, meta)| target(kind, meta.namespace(), &meta.name)).collect();
+        let children = (snapshot.replica_sets.iter().map(|it| ("ReplicaSet", &it.metadata)))
+            .chain(snapshot.jobs.iter().map(|it| ("Job", &it.metadata)));
+        let entries = children.map(|(kind, meta)| {
+            let namespace = meta.namespace();
+            let parent = meta.owner().map(|it| target(&it.kind, namespace, &it.name)).filter(|it| parents.contains(it));
+            ((namespace, kind.into(), meta.name.clone()), parent.unwrap_or(target(kind, namespace, &meta.name)))
         });
         Self(entries.collect())
     }

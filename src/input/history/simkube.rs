@@ -52,6 +52,8 @@ struct Reader {
     runs: BTreeMap<Key, Vec<(Time, Option<Time>)>>,
     /// The rows of each object that exists and is replayed pod by pod.
     rows: BTreeMap<Key, Vec<usize>>,
+    /// The Jobs and CronJobs that exist and run by their own rules. To apply a Job again would restart it.
+    jobs: BTreeSet<Key>,
     unplayed: BTreeSet<String>,
 }
 
@@ -98,6 +100,7 @@ pub fn parse(bytes: &[u8], file: Sym) -> Result<Trace> {
         tracked: tracked.map(|(key, settings)| (kind_in(key), settings.clone())).collect(),
         runs: BTreeMap::new(),
         rows: BTreeMap::new(),
+        jobs: BTreeSet::new(),
         unplayed: BTreeSet::new(),
     };
     for (key, by_hash) in typed::<Option<Lifecycles>>(lifecycles).context("pod_lifecycles")?.unwrap_or_default() {
@@ -165,6 +168,12 @@ impl Reader {
             }
             self.rows.insert(key, rows);
         } else if let Some(object) = object {
+            if matches!(object, Object::Job(_) | Object::CronJob(_))
+                && !self.jobs.insert(key)
+                && named.kind == Some("Job".into())
+            {
+                return Ok(());
+            }
             self.timeline.act(at, Action::Apply([object].into()), place);
         } else if written.get("spec").is_some() {
             self.unplayed.insert(format!("{} {named}", key.0));
@@ -176,5 +185,8 @@ impl Reader {
         let (named, key) = self.identify(written);
         self.rows.remove(&key).into_iter().flatten().for_each(|row| self.timeline.end(row, at));
         self.timeline.remove(at, named, place);
+        if self.jobs.remove(&key) {
+            self.timeline.act(at, Action::Delete(named), place);
+        }
     }
 }
