@@ -197,7 +197,7 @@ impl Node {
 }
 
 /// Labels that mark capacity as spot, with the value that does, in any letter case.
-const SPOT_LABELS: [(&str, &str); 14] = [
+pub const SPOT_LABELS: [(&str, &str); 14] = [
     ("eks.amazonaws.com/capacityType", "spot"),
     ("cloud.google.com/gke-spot", "true"),
     ("cloud.google.com/gke-preemptible", "true"),

@@ -7,23 +7,15 @@ use rustc_hash::FxHashSet;
 
 use super::naming;
 use super::prometheus::Series;
-use crate::cluster::{CapacityType, NodeClass, Price};
+use crate::cluster::{CapacityType, NodeClass, Price, SPOT_LABELS};
 use crate::input::some_of;
 use crate::objects::{Labels, Snapshot, Sym, Time, keys};
 
 /// The labels that tell what a node was bought as.
-const PURCHASE_LABELS: [&str; 10] = [
-    "node.kubernetes.io/instance-type",
-    "beta.kubernetes.io/instance-type",
-    "topology.kubernetes.io/zone",
-    "failure-domain.beta.kubernetes.io/zone",
-    "karpenter.sh/capacity-type",
-    "eks.amazonaws.com/capacityType",
-    "node-lifecycle",
-    "cloud.google.com/gke-spot",
-    "cloud.google.com/gke-preemptible",
-    "kubernetes.azure.com/scalesetpriority",
-];
+fn purchase_labels() -> impl Iterator<Item = Sym> {
+    let own = [*keys::INSTANCE_TYPE, *keys::BETA_INSTANCE_TYPE, *keys::ZONE, *keys::BETA_ZONE, *keys::CAPACITY_TYPE];
+    own.into_iter().chain(SPOT_LABELS.iter().map(|label| Sym::new(label.0)))
+}
 
 /// An instance type, a zone and a capacity type.
 type Bought = (Option<Sym>, Option<Sym>, CapacityType);
@@ -79,9 +71,9 @@ pub fn is_about_nodes(series: &Series) -> bool {
 /// kube-state-metrics writes `karpenter.sh/capacity-type` as `label_karpenter_sh_capacity_type`.
 fn node_labels(series: &Series) -> Labels {
     let letters = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-    let known =
-        |name: &str| PURCHASE_LABELS.into_iter().find(|key| letters(key) == letters(name.trim_start_matches("label_")));
-    series.labels.iter().filter_map(|(name, value)| Some((Sym::new(known(name)?), Sym::new(value)))).collect()
+    let own: BTreeMap<_, _> =
+        series.labels.iter().map(|(name, value)| (letters(name.trim_start_matches("label_")), value)).collect();
+    purchase_labels().filter_map(|key| Some((key, Sym::new(own.get(&letters(&key))?)))).collect()
 }
 
 pub fn of_series(all: &[&Series], warnings: &mut Vec<String>) -> Result<Vec<Observation>> {
