@@ -54,7 +54,7 @@ fn typed_lists() -> Vec<Value> {
             items.iter().map(|it| json!({"metadata": it["metadata"], "spec": it["spec"], "status": it["status"]}));
         json!({"kind": format!("{kind}List"), "items": bare.collect::<Vec<_>>()})
     };
-    ["Node", "Service", "Deployment", "Pod", "ReplicaSet"].map(of_kind).into()
+    ["Node", "Service", "Deployment", "Pod", "ReplicaSet", "ConfigMap"].map(of_kind).into()
 }
 
 #[test]
