@@ -17,6 +17,7 @@ fn each_form_prices_the_nodes() {
         ("", "--set spotDiscount=50%", 0.1385, true),
         (KWOK, "--prices p", 0.75, false),
         ("type,price\nm5.large,0.5\nc5.large,1\n", "--prices p", 0.9, true),
+        ("Ours\rm5.large;0,5;\rc5.large;1;\r", "--prices p", 0.9, true),
         ("type,price\nm5.large,0.5\n", "--prices builtin --prices p", 0.534, true),
         ("type,price,spot\nm5.large,0.5,0.1\nc5.large,1,0.25\n", "--prices p", 0.75, false),
         (

@@ -50,7 +50,9 @@ pub fn vet(text: &str) -> Result<()> {
         *depth = (*depth + usize::from(matches!(byte, b'[' | b'{'))).saturating_sub(matches!(byte, b']' | b'}').into());
         Some(*depth)
     });
-    if text.len() < limits::OBJECT_BYTES && !text.contains('&') && depths.all(|depth| depth <= limits::DEPTH) {
+    let marks = text.bytes().filter(|byte| matches!(byte, b',' | b':' | b'\n' | b'-')).count();
+    let may_alias = text.contains('&') && text.contains('*');
+    if marks <= limits::YAML_VALUES && !may_alias && depths.all(|depth| depth <= limits::DEPTH) {
         return Ok(());
     }
     let mut options = options();

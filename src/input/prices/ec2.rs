@@ -95,7 +95,9 @@ fn entries(text: &str) -> Result<Vec<Value>> {
 /// Spot prices are taken only for `zones`: a history covers a whole region, and a cluster seldom does.
 pub fn parse(text: &str, zones: &[Sym], warnings: &mut Vec<String>) -> Result<Sheets> {
     let (mut sheets, mut latest, mut quotes) = (Sheets::default(), BTreeMap::new(), 0);
-    for (index, entry) in entries(text)?.into_iter().enumerate() {
+    let entries = entries(text)?;
+    let names_products = entries.iter().any(|entry| entry["ProductDescription"].is_string());
+    for (index, entry) in entries.into_iter().enumerate() {
         let read = || {
             if entry.get("SpotPrice").is_none() {
                 let described: Described = typed(entry)?;
@@ -109,6 +111,7 @@ pub fn parse(text: &str, zones: &[Sym], warnings: &mut Vec<String>) -> Result<Sh
                 .ok()
                 .with_context(|| format!("SpotPrice: {:?} is not a number", quote.spot_price))?;
             let dated = (quote.timestamp, Price::per_hour(amount).map_err(|cause| anyhow!("SpotPrice: {cause}"))?);
+            ensure!(quote.product_description.is_some() || !names_products, "it lacks ProductDescription");
             quotes += 1;
             if quote.product_description.is_none_or(|product| product.starts_with("Linux/UNIX")) {
                 let known = latest.entry((quote.instance_type, quote.availability_zone)).or_insert(dated);

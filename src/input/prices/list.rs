@@ -63,9 +63,9 @@ pub struct Listed {
 }
 
 pub fn parse(text: &str) -> Result<Sheets> {
-    // A carriage return ends the row and leaves the numbers of the lines as they are.
-    let headed = headless_separator(text).map(|separator| format!("type{separator}price\r{text}"));
-    let (table, _) = Table::find(headed.as_deref().unwrap_or(text), &[&[TYPE, PRICE], &[TYPE, SPOT_PRICE]])?;
+    let forms: &[&[Column]] = &[&[TYPE, PRICE], &[TYPE, SPOT_PRICE]];
+    let headed = Table::find(text, forms).err().and_then(|_| with_header(text));
+    let (table, _) = Table::find(headed.as_deref().unwrap_or(text), forms)?;
     let [kind, price, spot_price, zone, capacity_type] =
         [TYPE, PRICE, SPOT_PRICE, ZONE, CAPACITY_TYPE].map(|column| table.field(column));
     let sizes = [VCPU, MEMORY, MEMORY_MIB, MEMORY_GIB, ARCH, GPUS, MAX_PODS].map(|column| table.field(column));
@@ -97,13 +97,17 @@ pub fn parse(text: &str) -> Result<Sheets> {
     Ok(sheets)
 }
 
-/// That of a list which begins with a type and a price, and no header.
-fn headless_separator(text: &str) -> Option<char> {
-    let line = text.lines().find(|line| !line.trim().is_empty())?;
-    let (name, rest) = line.split_at(line.find([',', ';', '\t', '|'])?);
-    let price = rest[1..].trim_matches(|c: char| c.is_whitespace() || "\"$€£".contains(c));
+/// For a list whose first row, below any title, is a type and a price.
+fn with_header(text: &str) -> Option<String> {
+    const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
+    let cut = text.find(SEPARATORS)?;
+    let (title, rows) = text.split_at(text[..cut].rfind(['\n', '\r']).map_or(0, |end| end + 1));
+    let (name, separator) = (&text[title.len()..cut], &text[cut..=cut]);
+    let rest = text[cut + 1..].split(['\n', '\r']).next()?.trim_end_matches(separator);
+    let price = rest.trim_matches(|c: char| c.is_whitespace() || "\"$€£".contains(c));
     let is_price = price.replace(',', ".").parse::<f64>().is_ok_and(f64::is_finite);
-    rest.chars().next().filter(|_| is_price && !name.trim().contains(' '))
+    // A carriage return ends the header and leaves the numbers of the lines as they are.
+    (is_price && !name.trim().contains(' ')).then(|| format!("{title}type{separator}price\r{rows}"))
 }
 
 /// AWS's names are lower case, whatever a spreadsheet made of them; Azure's are not.
