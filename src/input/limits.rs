@@ -25,6 +25,8 @@ pub const GROUP_NODES: u32 = 20_000;
 pub const PODS: u64 = 2_000_000;
 /// A scenario's events with their repeats, random arrivals, or a trace's rows.
 pub const EVENTS: usize = 3_000_000;
+/// Of one Prometheus reply.
+pub const SERIES: usize = 1_000_000;
 pub const ROWS: i64 = 1_000_000;
 pub const DURATION: Span = Span::hours(10 * 8784);
 

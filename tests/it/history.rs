@@ -157,6 +157,7 @@ fn a_reply_that_holds_no_history_is_refused_with_the_cause() {
             "only container_cpu_usage",
         ),
         (reply(&[]), "matched no series"),
+        (format!("[{}", "{\"metric\":{}},".repeat(1_000_001)), "series, which is over the limit"),
         (reply(&[json!({"metric": web, "value": [NOW, "1"]})]), "query_range"),
         (reply(&[sampled(web.clone(), "1 1.5")]), "1.5 is not a count"),
         (reply(&[sampled(web.clone(), "1 1e9")]), "over the limit"),

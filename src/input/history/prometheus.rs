@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use super::owners::Owners;
 use super::{merged, naming, observed, pods, replicas};
 use crate::input::trace::Trace;
-use crate::input::{hints, some_of};
+use crate::input::{hints, limits, some_of};
 use crate::objects::{Name, Span, Sym, Time, parse_scalar};
 use crate::sim::script::{Place, Target};
 
@@ -72,6 +72,8 @@ impl Reply {
 
 /// Several replies may stand back to back.
 pub fn parse(text: &str, file: Sym, warnings: &mut Vec<String>) -> Result<Vec<Series>> {
+    let count = memchr::memmem::find_iter(text.as_bytes(), "\"metric\"").count();
+    ensure!(count <= limits::SERIES, "it has {count} series, which is over the limit of {}", limits::SERIES);
     let described = |error: serde_json::Error| match error.is_eof() {
         true => anyhow!("the file is cut off at line {}", error.line()),
         false => hints::plain(error),
