@@ -8,7 +8,8 @@ const FIELDS: &str = "apiVersion kind group uid creationTimestamp deletionTimest
     overhead podFixed restartPolicy protocol preemptionPolicy whenUnsatisfiable nodeAffinityPolicy nodeTaintsPolicy \
     strategy updateStrategy podManagementPolicy minAvailable maxUnavailable unhealthyPodEvictionPolicy accessModes \
     volumeMode volumeBindingMode driver drivers attacher provisioner disruption expireAfter terminationGracePeriod \
-    schedule timeZone concurrencyPolicy kubelet price priceAdjustment amiFamily volumeSize instanceStorePolicy";
+    schedule timeZone concurrencyPolicy kubelet price priceAdjustment amiFamily alias blockDeviceMappings \
+    instanceStorePolicy";
 
 /// Whole values that a controller looks for.
 const VALUES: [&str; 6] =
