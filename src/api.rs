@@ -54,7 +54,7 @@ impl Replay {
     pub fn run(&self) -> Result<Outcome, Error> {
         let mut loaded = input::load(&self.0, &ProgressBar::hidden()).map_err(Error)?;
         let outcome = replay::replay(&mut loaded.simulation, loaded.duration, loaded.step, &mut []).map_err(Error)?;
-        Ok(Outcome { outcome, warnings: loaded.warnings })
+        Ok(Outcome { warnings: [loaded.warnings, outcome.remarks.clone()].concat(), outcome })
     }
 }
 

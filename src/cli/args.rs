@@ -106,6 +106,12 @@ pub struct Inputs {
     /// Override a setting, such as karpenter.nodeStartup=2m; repeatable
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
+    /// Run this one of the scenario's variants
+    #[arg(long, value_name = "NAME")]
+    variant: Option<String>,
+    /// A list of patches, or a whole variant, to lay over the scenario; repeatable
+    #[arg(long, value_name = "FILE")]
+    patch: Vec<PathBuf>,
     /// Breaks ties; the same inputs and seed give the same bytes
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -175,7 +181,8 @@ pub struct Run {
 
 impl From<Inputs> for Request {
     fn from(inputs: Inputs) -> Self {
-        let Inputs { scenario, snapshot, prices, trace, descheduler, scheduler_config, now, set, seed } = inputs;
+        let Inputs { scenario, snapshot, prices, trace, descheduler, scheduler_config, now, set, variant, patch, seed } =
+            inputs;
         let scenario = scenario.as_deref().map(Into::into);
         Self {
             scenario,
@@ -187,9 +194,9 @@ impl From<Inputs> for Request {
             now,
             seed,
             overrides: set,
-            observed: None,
-            duration: None,
-            step: None,
+            variant,
+            patch_files: patch,
+            ..Self::default()
         }
     }
 }

@@ -124,6 +124,7 @@ fn run(options: Run) -> Result<()> {
     observers.extend(checker.as_mut().map(|checker| checker as &mut dyn Observer));
     let outcome = replay(&mut loaded.simulation, loaded.duration, loaded.step, &mut observers)?;
     drop(progress);
+    loaded.warnings.extend(outcome.remarks.iter().cloned());
     loaded.warnings.extend(checker.into_iter().flat_map(|checker| checker.inherited));
 
     csv.iter_mut().try_for_each(|file| report::csv::write(&outcome, file))?;

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use crate::objects::{
-    Effect, Expression, LabelSelector, Labels, List, Operator, PodSpec, PriorityClass, RuntimeClass, Sym, Toleration,
-    keys,
+    Effect, Expression, LabelSelector, Labels, List, Operator, PodAffinityTerm, PodSpec, PriorityClass, RuntimeClass,
+    Sym, Toleration, keys,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -97,12 +97,27 @@ fn merge_label_keys(labels: &Labels, spec: &mut PodSpec) {
     for spread in &mut spec.topology_spread_constraints {
         merge(&mut spread.label_selector, &spread.match_label_keys, Operator::In);
     }
-    let Some(affinity) = &mut spec.affinity else { return };
-    for rules in [&mut affinity.pod_affinity, &mut affinity.pod_anti_affinity].into_iter().flatten() {
-        let preferred = rules.preferred.iter_mut().map(|weighted| &mut weighted.pod_affinity_term);
-        for term in rules.required.iter_mut().chain(preferred) {
-            merge(&mut term.label_selector, &term.match_label_keys, Operator::In);
-            merge(&mut term.label_selector, &term.mismatch_label_keys, Operator::NotIn);
-        }
+    for term in pod_terms(spec) {
+        merge(&mut term.label_selector, &term.match_label_keys, Operator::In);
+        merge(&mut term.label_selector, &term.mismatch_label_keys, Operator::NotIn);
     }
+}
+
+/// For a running pod's spec that becomes the template of pods with other labels.
+pub fn unmerge_label_keys(spec: &mut PodSpec) {
+    let strip = |selector: &mut Option<LabelSelector>, keys: &List<Sym>| {
+        for LabelSelector { match_expressions: all, .. } in selector.iter_mut() {
+            *all = all.iter().filter(|expression| !keys.contains(&expression.key)).cloned().collect();
+        }
+    };
+    spec.topology_spread_constraints.iter_mut().for_each(|it| strip(&mut it.label_selector, &it.match_label_keys));
+    for term in pod_terms(spec) {
+        strip(&mut term.label_selector, &term.match_label_keys);
+        strip(&mut term.label_selector, &term.mismatch_label_keys);
+    }
+}
+
+fn pod_terms(spec: &mut PodSpec) -> impl Iterator<Item = &mut PodAffinityTerm> {
+    let rules = spec.affinity.iter_mut().flat_map(|all| [&mut all.pod_affinity, &mut all.pod_anti_affinity]).flatten();
+    rules.flat_map(|it| it.required.iter_mut().chain(it.preferred.iter_mut().map(|it| &mut it.pod_affinity_term)))
 }

@@ -9,6 +9,7 @@ mod catalog;
 mod changes;
 mod groups;
 mod ids;
+mod markets;
 mod money;
 mod mutate;
 mod node;
@@ -30,10 +31,12 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+pub use admission::unmerge_label_keys;
 pub use batch::*;
 pub use build::*;
 pub use catalog::*;
 pub use ids::*;
+pub use markets::Offerings;
 pub use money::*;
 pub use node::*;
 pub use order::{NodeOrder, Position, Room};
@@ -82,6 +85,9 @@ pub struct Cluster {
     /// Whether any node has ever had a PreferNoSchedule taint.
     pub has_soft_taints: bool,
     pub bound_by_priority: BTreeMap<i32, i32>,
+
+    /// Those whose replicas may have changed since someone took the list.
+    pub changed_workloads: Vec<WorkloadId>,
 
     /// Rises with every change.
     pub version: u64,

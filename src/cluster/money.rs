@@ -34,7 +34,7 @@ impl Price {
     }
 
     pub fn scaled(self, factor: f64) -> Self {
-        Self((self.0 as f64 * factor).round() as i64)
+        Self((self.0 as f64 * factor).round().min(1e18) as i64)
     }
 
     /// Over the 730 hours of an average month.

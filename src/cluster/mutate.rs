@@ -194,6 +194,12 @@ impl Cluster {
         self.count_pod(id, 1);
     }
 
+    /// For a shape that differs from the pod's own only in its labels and annotations.
+    pub fn relabel_pod(&mut self, id: PodId, shape: super::ShapeId) {
+        self.change_pod(id, |pod| pod.shape = shape);
+        self.changed_for_good();
+    }
+
     fn count_pod(&mut self, id: PodId, sign: i32) {
         self.version += 1;
         let pod = &self.pods[id];

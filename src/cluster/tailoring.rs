@@ -178,7 +178,7 @@ impl Cluster {
         self.pools[id].catalog = catalog;
     }
 
-    fn tailor_all(&mut self) {
+    pub(super) fn tailor_all(&mut self) {
         self.pools.values_mut().for_each(|pool| pool.catalog = None);
         self.pools.ids().collect::<Vec<_>>().into_iter().for_each(|pool| self.tailor(pool));
         self.reconfigured();

@@ -28,6 +28,10 @@ impl WorkloadKind {
         known.into_iter().find(|known| known.name().eq_ignore_ascii_case(&kind)).unwrap_or(Self::Other(kind))
     }
 
+    pub fn has_replicas(self) -> bool {
+        !matches!(self, Self::DaemonSet | Self::Job | Self::CronJob)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Deployment => "Deployment",
@@ -97,6 +101,11 @@ impl Workload {
         (self.kind != WorkloadKind::DaemonSet).then_some(self.replicas)
     }
 
+    /// ReplicaSets and Jobs leave the pods that they have alone when their template changes.
+    pub fn rolls(&self) -> bool {
+        self.kind != WorkloadKind::ReplicaSet && self.batch.is_none()
+    }
+
     pub fn full_name(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
     }
@@ -152,6 +161,7 @@ impl Cluster {
             workload.outdated = workload.active;
         }
         self.version += 1;
+        self.changed_workloads.push(id);
         if workload.kind == WorkloadKind::DaemonSet {
             self.reconfigured();
         }

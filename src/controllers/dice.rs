@@ -16,11 +16,18 @@ pub enum Purpose {
     Arrivals,
     VolumeZone,
     EvictionOrder,
+    NodeChoice,
+    Reclaim,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Dice {
     pub seed: u64,
+}
+
+/// A draw with a mean of 1.
+pub fn exponential(chance: &mut impl Rng) -> f64 {
+    -libm::log(1.0 - (chance.next_u64() >> 11) as f64 / (1u64 << 53) as f64)
 }
 
 impl Dice {

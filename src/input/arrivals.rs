@@ -1,12 +1,11 @@
 //! Random arrivals: a Poisson stream of pods, each with a lifetime.
 
 use anyhow::{Result, ensure};
-use rand::Rng;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::limits;
-use crate::controllers::dice::{Dice, Purpose};
+use crate::controllers::dice::{self, Dice, Purpose};
 use crate::objects::{Quantity, Span, fingerprint, keys};
 use crate::sim::script::{Place, Row, Target};
 
@@ -57,7 +56,7 @@ impl Arrivals {
         let workload = Target::parse(&self.name, None);
         let asked = [(*keys::CPU, self.cpu), (*keys::MEMORY, self.memory), (*keys::NVIDIA_GPU, self.gpu)];
         let mut chance = dice.stream(Purpose::Arrivals, fingerprint(&self.name));
-        let mut exponential = || -libm::log(1.0 - (chance.next_u64() >> 11) as f64 / (1u64 << 53) as f64);
+        let mut exponential = || dice::exponential(&mut chance);
         let (mut rows, mut at) = (Vec::new(), self.from.as_seconds_f64());
         loop {
             at += exponential() * 3600.0 / self.per_hour;

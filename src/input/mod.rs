@@ -10,16 +10,17 @@ mod history;
 mod jobs;
 mod limits;
 mod prices;
+mod request;
 mod scenario;
 pub mod scrub;
 mod snapshot;
 mod source;
 mod table;
 mod trace;
+mod variants;
 mod warnings;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
@@ -28,48 +29,35 @@ use indicatif::ProgressBar;
 #[cfg(test)]
 pub use documents::drop_nulls;
 pub use history::{Flat, Observation, import};
+pub use request::Request;
 pub use scenario::schema;
 pub use source::{Bundle, Source};
 pub use table::as_text;
 pub use trace::NO_WORKLOAD;
+pub use variants::Variant;
 pub use warnings::{Findings, counted, some_of};
 
 use self::history::History;
+use self::request::Files;
 use self::scenario::Scenario;
 use self::trace::Trace;
+use self::variants::Retuning;
 use crate::cluster::{CapacityType, Cluster};
-use crate::controllers::dice::Dice;
 use crate::objects::{Span, Sym, Time, keys};
 use crate::sim::replay::default_step;
-use crate::sim::script::{Place, Script};
+use crate::sim::script::Script;
 use crate::sim::settings::Settings;
 use crate::sim::{Setup, Simulation};
 
 const TRACE_CLUSTER: Bundle = &[("the built-in NodePool", include_bytes!("../../assets/trace-cluster.yaml"))];
-
-/// What the command line gives. Each part overrides the scenario's.
-#[derive(Clone, Debug, Default)]
-pub struct Request {
-    pub scenario: Option<Source>,
-    pub snapshots: Vec<PathBuf>,
-    pub prices: Vec<PathBuf>,
-    pub trace: Vec<PathBuf>,
-    /// Given for a backtest, which keeps to the clock. If empty, the trace's dumps are what was observed.
-    pub observed: Option<Vec<Source>>,
-    pub descheduler: Option<PathBuf>,
-    pub scheduler_config: Option<PathBuf>,
-    pub now: Option<Time>,
-    pub seed: Option<u64>,
-    pub duration: Option<Span>,
-    pub step: Option<Span>,
-    pub overrides: Vec<String>,
-}
 
 pub struct Loaded {
     pub simulation: Simulation,
     pub duration: Span,
     pub step: Span,
     pub description: Option<String>,
+    /// The names of the scenario's variants.
+    pub variants: Vec<String>,
     pub kinds: BTreeMap<Sym, u64>,
     pub unread_kinds: Vec<Sym>,
     pub warnings: Vec<String>,
@@ -87,48 +75,6 @@ fn check_replicas(replicas: u32) -> Result<u32, String> {
     }
 }
 
-/// The files that the flags name, or else the scenario.
-struct Files {
-    snapshots: Vec<Source>,
-    /// `None` is the built-in catalog.
-    prices: Vec<Option<Source>>,
-    trace: Vec<Source>,
-    policy: Option<Source>,
-    scheduler_config: Option<Source>,
-}
-
-impl Files {
-    fn choose(request: &Request, scenario: &Scenario) -> Self {
-        let of_scenario =
-            |path: &Path| request.scenario.as_ref().map_or_else(|| path.into(), |file| file.neighbour(path));
-        let sources = |flagged: &[PathBuf], written: &[PathBuf]| -> Vec<(bool, Source)> {
-            let locate = |path: &PathBuf| if flagged.is_empty() { of_scenario(path) } else { path.as_path().into() };
-            if flagged.is_empty() { written } else { flagged }
-                .iter()
-                .map(|path| (path == Path::new(prices::BUILT_IN), locate(path)))
-                .collect()
-        };
-        let one = |flagged: &Option<PathBuf>, written: &Option<PathBuf>| {
-            sources(flagged.as_slice(), written.as_slice()).pop().map(|it| it.1)
-        };
-        Self {
-            snapshots: sources(&request.snapshots, scenario.snapshot.all()).into_iter().map(|it| it.1).collect(),
-            prices: sources(&request.prices, scenario.prices.all())
-                .into_iter()
-                .map(|(built_in, file)| (!built_in).then_some(file))
-                .collect(),
-            trace: sources(&request.trace, scenario.trace.all()).into_iter().map(|it| it.1).collect(),
-            policy: one(&request.descheduler, &scenario.descheduler.policy),
-            scheduler_config: one(&request.scheduler_config, &scenario.scheduler_config),
-        }
-    }
-
-    fn all(self) -> impl Iterator<Item = Source> {
-        let snapshots = self.snapshots.into_iter().flat_map(|source| source.files().unwrap_or_default());
-        snapshots.chain(self.prices.into_iter().chain([self.policy, self.scheduler_config]).flatten())
-    }
-}
-
 fn timing(request: &Request, scenario: &Scenario, length: Span) -> Result<(Span, Span)> {
     let of_trace = Some(length).filter(|&length| length > Span::ZERO);
     let duration = request.duration.or(scenario.duration).or(of_trace).unwrap_or(Span::hours(24));
@@ -141,7 +87,8 @@ fn timing(request: &Request, scenario: &Scenario, length: Span) -> Result<(Span,
 }
 
 pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
-    let scenario = Scenario::read(request.scenario.as_ref(), &request.overrides)?;
+    let (scenario, variants) = Scenario::read(request)?;
+    let request = &request.yielding_to(&variants);
     let mut files = Files::choose(request, &scenario);
     let (mut warnings, mut read) = (Vec::new(), Vec::from_iter(request.scenario.clone()));
     let settings = Settings {
@@ -149,6 +96,7 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
         karpenter: scenario.karpenter,
         pods: scenario.pods,
         jobs: scenario.jobs.clone(),
+        spot: scenario.spot,
         rebalance_interval: scenario.descheduler.interval,
     };
 
@@ -160,29 +108,15 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
     let is_idle = scenario.events.is_empty() && scenario.arrivals.is_empty();
     request.observed.iter().try_for_each(|sources| history.observe(sources, is_idle, progress))?;
     let (mut duration, mut step) = timing(request, &scenario, history.trace.length())?;
-    let (mut rows, mut events) = (Vec::new(), Vec::new());
-    if let Some(file) = &request.scenario {
-        events.extend(
-            events::Reading { scenario: file, duration, files: &mut read, warnings: &mut warnings }
-                .events(&scenario.events)?,
-        );
-        // To stop early by a flag is a choice; an event past the scenario's own end is a slip.
-        let late = scenario.events.iter().filter(|event| event.at > duration && request.duration.is_none()).count();
-        if late > 0 {
-            warnings.push(format!("The run ends at {duration}, before {} of the scenario.", counted(late, "event")));
-        }
-        let mut names = BTreeSet::new();
-        for (index, arrivals) in scenario.arrivals.iter().enumerate() {
-            let place = Place::Item { file: Sym::new(&file.to_string()), list: "arrivals", index };
-            ensure!(names.insert(&arrivals.name), "{place}: name: an earlier stream is named {} too", arrivals.name);
-            rows.extend(arrivals.rows(Dice { seed: settings.seed }, duration, place)?);
-            ensure!(
-                rows.len() <= limits::EVENTS,
-                "{place}: there are over {} arrivals, which is the limit",
-                limits::EVENTS
-            );
-        }
+    let (events, rows) = events::Reading {
+        scenario: request.scenario.as_ref().unwrap_or(&Source::Stdin),
+        duration,
+        retuning: Retuning { settings: settings.clone() },
+        files: &mut read,
+        warnings: &mut warnings,
     }
+    .script(&scenario, &variants, request.duration.is_some())?;
+    read.extend(request.patch_files.iter().map(|path| path.as_path().into()));
     let first_dump = history.first_dump.take().filter(|_| files.snapshots.is_empty());
     let taken = first_dump.as_ref().map(|dump| dump.1);
     files.snapshots.extend(first_dump.into_iter().flat_map(|dump| dump.0));
@@ -198,8 +132,7 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
         files.snapshots.push(Source::Embedded(TRACE_CLUSTER, TRACE_CLUSTER[0].0.into()));
     }
 
-    let mut snapshot = snapshot::read(&files.snapshots, progress)?;
-    let repeats = snapshot.drop_repeats();
+    let (mut snapshot, repeats) = request.recall.snapshot(&files.snapshots, progress)?;
     let now = request.now.or(scenario.now).or(taken).or_else(|| snapshot.newest_timestamp());
     let now = now.or(history.trace.beginning).unwrap_or(Time::Y2K);
     if let Some(last) = history.observed.last().filter(|_| request.observed.is_some()) {
@@ -211,14 +144,16 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
         }
         history.begin_at(now);
     }
-    history.fit(&mut snapshot, now)?;
+    if !history.files.is_empty() {
+        history.fit(Arc::make_mut(&mut snapshot), now)?;
+    }
     let Trace { rows: traced_rows, events: traced_events, warnings: of_trace, .. } = history.trace;
     let traced = traced_rows.len();
     let (rows, events) = (joined(traced_rows, rows), joined(traced_events, events));
     let prices = prices::load(&files.prices, &snapshot, scenario.spot_discount)?;
     let (mut cluster, notes) = Cluster::build(&snapshot, Arc::new(prices.catalog), now);
     warnings.extend(trace::strangers(&rows[..traced], &cluster));
-    let script = Script::new(&mut cluster, events, &rows).map_err(|cause| anyhow!(cause))?;
+    let script = Script::new(&mut cluster, events, &rows, limits::EVENTS).map_err(|cause| anyhow!(cause))?;
     let most_pods = script.most_pods(&cluster);
     ensure!(
         most_pods <= limits::PODS,
@@ -255,7 +190,7 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
 
     read.extend(files.all().chain(history.files));
     let unread_kinds = snapshot::unread_kinds(&snapshot).map(|unread| unread.0).collect();
-    let kinds = std::mem::take(&mut snapshot.kinds);
+    let kinds = snapshot.kinds.clone();
     // Freeing a large dump takes a tenth as long as reading it.
     drop(std::thread::Builder::new().spawn(move || drop(snapshot)));
     Ok(Loaded {
@@ -263,6 +198,7 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
         duration,
         step,
         description: scenario.description,
+        variants: scenario.variants.into_keys().collect(),
         unread_kinds,
         kinds,
         warnings,

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_yaml::Value;
@@ -10,12 +11,15 @@ use serde_yaml::Value;
 use super::arrivals::Arrivals;
 use super::events::WrittenEvent;
 use super::hints;
-use super::source::Source;
+use super::request::Request;
+use super::variants::Variant;
 use crate::controllers::karpenter::KarpenterSettings;
 use crate::objects::{Span, Time, parse_scalar, scalar_schema};
-use crate::sim::settings::{JobSettings, PodSettings};
+use crate::sim::settings::{JobSettings, PodSettings, SpotSettings};
 
 const VERSION: u32 = 1;
+/// The scenario as it stands, among its variants.
+pub const BASELINE: &str = "baseline";
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(
@@ -47,9 +51,13 @@ pub struct Scenario {
     pub karpenter: KarpenterSettings,
     pub pods: PodSettings,
     pub jobs: JobSettings,
+    pub spot: SpotSettings,
     pub descheduler: Descheduler,
     pub events: Vec<WrittenEvent>,
     pub arrivals: Vec<Arrivals>,
+    /// By name, for `compare` and `run --variant`.
+    #[schemars(with = "std::collections::BTreeMap<String, Variant>")]
+    pub variants: IndexMap<String, Option<Variant>>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -116,12 +124,39 @@ pub fn schema() -> schemars::Schema {
 }
 
 impl Scenario {
-    pub fn read(source: Option<&Source>, overrides: &[String]) -> Result<Self> {
-        let Some(source) = source else { return Self::default().overridden(Value::Null, overrides) };
-        let text = source.text().with_context(|| source.to_string())?;
+    /// With the variants that the request asks for, whose settings come last.
+    pub fn read(request: &Request) -> Result<(Self, Vec<Variant>)> {
+        let text = request.scenario.as_ref().map(|source| request.recall.text(source)).transpose()?.unwrap_or_default();
         let text = text.trim_end().strip_suffix("\n---").unwrap_or(&text);
-        let scenario = Self::parse(text).with_context(|| source.to_string())?;
-        if overrides.is_empty() { Ok(scenario) } else { scenario.overridden(serde_yaml::from_str(text)?, overrides) }
+        let name = request.scenario.as_ref().map(|source| source.to_string());
+        let parsed = name.as_ref().map(|name| Self::parse(text).with_context(|| name.clone()));
+        let scenario = parsed.transpose()?.unwrap_or_default();
+        let mut variants = Vec::new();
+        if let Some(wanted) = request.variant.as_ref().filter(|&name| name != BASELINE) {
+            let known = || Vec::from_iter(scenario.variants.keys().cloned()).join(", ");
+            let variant = scenario
+                .variants
+                .get(wanted)
+                .with_context(|| format!("there is no variant {wanted}; the scenario has [{}]", known()))?;
+            let origin = format!("{}: variants.{wanted}", name.unwrap_or_default());
+            variants.push(Variant { origin, ..variant.clone().unwrap_or_default() });
+        }
+        variants.extend(
+            request
+                .patch_files
+                .iter()
+                .map(|path| Variant::read(&path.as_path().into(), &request.recall))
+                .collect::<Result<Vec<_>>>()?,
+        );
+        variants.extend(request.changes.iter().cloned());
+        let flags = request.overrides.iter().map(|text| ("--set".to_owned(), text.clone()));
+        let of_variants =
+            variants.iter().flat_map(|it| it.overrides().map(|text| (format!("{}: set:", it.origin), text)));
+        let overrides: Vec<_> = flags.chain(of_variants).collect();
+        match overrides.is_empty() {
+            true => Ok((scenario, variants)),
+            false => Ok((scenario.overridden(serde_yaml::from_str(text)?, &overrides)?, variants)),
+        }
     }
 
     fn parse(text: &str) -> Result<Self> {
@@ -146,16 +181,19 @@ impl Scenario {
             return Err(unknown_version(version.into()));
         }
         ensure!(self.descheduler.interval >= Span::seconds(1), "descheduler.interval: it must be 1s or more");
+        let lifetime = self.spot.mean_lifetime.unwrap_or(Span::LONGEST);
+        ensure!(lifetime >= Span::minutes(5), "spot.meanLifetime: it must be 5m or more");
+        ensure!(!self.variants.contains_key(BASELINE), "variants: {BASELINE} is the name of the scenario as it stands");
         Ok(self)
     }
 
     /// `document` is what this scenario was read from.
-    fn overridden(mut self, mut document: Value, overrides: &[String]) -> Result<Self> {
+    fn overridden(mut self, mut document: Value, overrides: &[(String, String)]) -> Result<Self> {
         // A day's events are slow to go through again, and have no dotted path.
         let lists = ["events", "arrivals"];
         let (events, arrivals) = (std::mem::take(&mut self.events), std::mem::take(&mut self.arrivals));
         document.as_mapping_mut().into_iter().for_each(|keys| lists.iter().for_each(|&list| _ = keys.remove(list)));
-        for text in overrides {
+        for (origin, text) in overrides {
             let mut set = || {
                 let (path, value) = text.split_once('=').context("expected KEY=VALUE")?;
                 let keys: Vec<_> = path.trim().split('.').collect();
@@ -166,7 +204,7 @@ impl Scenario {
                     .map_err(|error| hints::plain(error.to_string().split(" at line ").next().unwrap_or_default()))?
                     .checked()
             };
-            self = set().with_context(|| format!("--set {text}"))?;
+            self = set().with_context(|| format!("{origin} {text}"))?;
         }
         Ok(Self { events, arrivals, ..self })
     }

@@ -204,6 +204,15 @@ impl PodSpec {
         self.affinity.as_ref()?.node_affinity.as_ref()
     }
 
+    /// Multiplies requests and limits alike.
+    pub fn scale_resource(&mut self, name: Sym, factor: f64) {
+        let containers = self.containers.iter_mut().chain(&mut self.init_containers).map(|it| &mut it.resources);
+        for list in containers.chain(self.resources.as_deref_mut()).flat_map(|it| [&mut it.requests, &mut it.limits]) {
+            let scaled = list.get(name).map(|amount| (amount.milli() as f64 * factor).round() as i64);
+            list.extend(scaled.map(|milli| (name, super::Quantity::from_milli(milli))));
+        }
+    }
+
     pub fn all_containers(&self) -> impl Iterator<Item = &Container> {
         self.init_containers.iter().chain(&self.containers)
     }

@@ -42,17 +42,17 @@ pub struct Decision {
 fn why_node_goes(cause: NodeCause) -> (Actor, String) {
     match cause {
         NodeCause::Disrupted(reason) => (Actor::Disruption, format!("{reason:?}")),
-        NodeCause::Deleted => (Actor::Scenario, "Deleted".into()),
+        NodeCause::Deleted | NodeCause::Reclaimed | NodeCause::LaunchFailed => (Actor::Scenario, format!("{cause:?}")),
     }
 }
 
 fn why_pod_stops(cause: PodCause) -> (Actor, String) {
     let for_node = |cause, how: &str| (why_node_goes(cause).0, format!("{}{how}", why_node_goes(cause).1));
     match cause {
-        PodCause::ScaledDown | PodCause::RolledOut | PodCause::Finished | PodCause::NodeEnded => {
+        PodCause::ScaledDown | PodCause::RolledOut | PodCause::Finished | PodCause::NodeEnded | PodCause::Expelled => {
             (Actor::Workloads, format!("{cause:?}"))
         }
-        PodCause::Deleted | PodCause::DemandEnded => (Actor::Scenario, format!("{cause:?}")),
+        PodCause::Deleted | PodCause::DemandEnded | PodCause::Evacuated => (Actor::Scenario, format!("{cause:?}")),
         PodCause::Preempted => (Actor::Scheduler, "Preempted".into()),
         PodCause::Descheduled(strategy) => (Actor::Descheduler, format!("{strategy:?}")),
         PodCause::Drained(cause) => for_node(cause, ""),

@@ -16,7 +16,7 @@ const LONGEST_RETRY: Span = Span::seconds(10);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Drain {
-    cause: NodeCause,
+    pub cause: NodeCause,
     pub since: Time,
     /// When `terminationGracePeriod` runs out.
     deadline: Time,
@@ -67,6 +67,7 @@ impl Simulation {
         self.record(Change::DrainBegun(id, cause));
         self.set_departure(id, Departure::Draining);
         self.disruption.unconsolidated(self.now);
+        self.release_stuck_pods(id);
         self.next_round(id, self.now);
     }
 

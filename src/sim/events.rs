@@ -2,48 +2,81 @@
 
 use std::sync::Arc;
 
-use super::Simulation;
 use super::journal::{Change, NodeCause, Origin, PodCause};
-use super::script::{Action, Target, workload_kind};
-use crate::cluster::{DemandId, Phase, PodId, Workload, WorkloadId, WorkloadKind};
+use super::script::{Action, Deed, NewPrice, NodeChoice, Target, workload_kind};
+use super::settings::Settings;
+use super::{Simulation, Timer, disrupting};
+use crate::cluster::{NodeClass, Workload, WorkloadId, WorkloadKind};
+use crate::controllers::disruption::Disruptor;
+use crate::controllers::provisioner::Planner;
 use crate::controllers::scheduler::PluginSet;
-use crate::controllers::workloads::first_to_go;
-use crate::objects::{self, Controller, Object, PodTemplate, Span, Sym, keys};
+use crate::objects::{self, Controller, Object, PodTemplate, Sym};
 
 impl Simulation {
     pub(super) fn carry_out(&mut self, action: &Action) {
+        action.in_words().into_iter().for_each(|words| self.record(Change::Event(words.into())));
         match action {
             Action::Scale(target, replicas) => {
-                self.record(Change::Event(format!("scale {target} to {replicas}").into()));
                 if let Some(id) = self.cluster.targeted(*target) {
                     self.cluster.change_workload(id, |workload| workload.replicas = *replicas);
                     self.dirty.insert(id);
                 }
             }
-            Action::Apply(objects) => {
-                for object in objects.iter() {
-                    self.record(Change::Event(format!("apply {} {}", object.kind(), object.metadata().name).into()));
-                    self.apply(object.clone());
-                }
+            Action::Apply(objects) => objects.iter().for_each(|object| self.apply(object.clone())),
+            Action::Delete(target) => self.delete(*target),
+            Action::Patch(target, merge) => self.patch(*target, merge),
+            Action::Rollout(target, limits) => {
+                self.cluster.targeted(*target).into_iter().for_each(|id| self.roll_out(id, limits, |_| {}))
             }
-            Action::Delete(target) => {
-                self.record(Change::Event(format!("delete {} {target}", target.kind.unwrap_or_default()).into()));
-                self.delete(*target);
+            Action::Multiply(reach, factors) => {
+                let reached = self.cluster.workloads.iter().filter(|(_, it)| reach.has(it.kind, it.namespace, it.name));
+                reached.map(|it| it.0).collect::<Vec<_>>().into_iter().for_each(|id| self.multiply(id, *factors));
             }
-            Action::ResizeGroup(group, nodes) => {
-                self.record(Change::Event(format!("resize node group {group} to {nodes}").into()));
-                self.resize_group(*group, *nodes as usize);
+            Action::ResizeGroup(group, nodes) => self.resize_group(*group, *nodes as usize),
+            Action::HandOver(group, pool) => self.hand_over(*group, *pool),
+            Action::Outage { zone, lasts, kills_nodes } => self.fail_zone(*zone, *lasts, *kills_nodes),
+            Action::StockOut(offerings, lasts) => self.sell_out(*offerings, *lasts),
+            Action::Reprice(offerings, NewPrice::Fixed(price)) => self.change_prices(*offerings, |_| *price),
+            Action::Reprice(offerings, NewPrice::Times(factor)) => {
+                self.change_prices(*offerings, |it| it.scaled(*factor))
             }
-            Action::HandOver(group, pool) => {
-                self.record(Change::Event(format!("hand node group {group} over to Karpenter").into()));
-                self.hand_over(*group, *pool);
-            }
+            Action::OnNodes(choice, deed) => self.do_to_nodes(choice, *deed),
+            Action::Set(settings) => self.change_settings(settings),
             Action::StartDemand(demand) => self.start_demand(*demand),
             Action::EndDemand(demand) => self.end_demand(*demand),
         }
     }
 
-    fn apply(&mut self, object: Object) {
+    fn do_to_nodes(&mut self, choice: &NodeChoice, deed: Deed) {
+        let nodes = self.choose_nodes(choice);
+        if nodes.is_empty() {
+            self.remark(format!("The event \"{deed} {choice}\" found no such node."));
+        }
+        match deed {
+            Deed::Reclaim(lasts) => {
+                lasts.into_iter().for_each(|lasts| self.sell_out(choice.offerings, Some(lasts)));
+                nodes.into_iter().for_each(|node| self.reclaim(node));
+            }
+            _ => nodes.iter().for_each(|&node| {
+                self.cordon(node, deed != Deed::Uncordon);
+                if deed == Deed::Drain {
+                    self.set_timer(self.now, Timer::Evacuate(node));
+                }
+            }),
+        }
+    }
+
+    /// As after a restart of Karpenter, which forgets what it has tried.
+    fn change_settings(&mut self, settings: &Settings) {
+        self.settings = settings.clone();
+        self.planner = Planner::new(settings.karpenter, self.dice);
+        self.planner.reshuffles = true;
+        self.disruptor = Disruptor::new(settings.karpenter, self.dice);
+        self.disruption = disrupting::Loop::new(self.now);
+        self.batcher.trigger(self.now);
+    }
+
+    pub(super) fn apply(&mut self, object: Object) {
         let kind = workload_kind(&object);
         match (self.cluster.put_reference(object), kind) {
             (
@@ -58,7 +91,10 @@ impl Simulation {
                 self.cluster.put_pool(*pool, self.now);
                 self.disruption.unconsolidated(self.now);
             }
-            (Some(Object::PodDisruptionBudget(pdb)), _) => self.cluster.put_pdb(&objects::Pdb { status: None, ..*pdb }),
+            (Some(Object::PodDisruptionBudget(pdb)), _) => {
+                self.cluster.put_pdb(&objects::Pdb { status: None, ..*pdb });
+                self.disruption.unconsolidated(self.now);
+            }
             (Some(Object::Pod(pod)), _) => self.apply_pod(*pod),
             (Some(Object::Node(node)), _) => self.apply_node(&node),
             _ => self.queue.wake(PluginSet::ALL, self.now),
@@ -76,10 +112,11 @@ impl Simulation {
             .object
             .as_ref()
             .is_some_and(|old| with_defaults(&old.spec.template) == with_defaults(&object.spec.template));
-        // ReplicaSets and Jobs leave the pods that they have alone.
-        let rolls = kind != WorkloadKind::ReplicaSet && workload.batch.is_none();
-        let revision = workload.revision + u32::from(!is_same && rolls);
-        let template = (!is_same).then(|| self.cluster.template_of(kind, &object, revision, None));
+        let revision = workload.revision + u32::from(!is_same && workload.rolls());
+        let keeps_spec =
+            workload.object.as_ref().is_some_and(|old| old.spec.template.spec == object.spec.template.spec);
+        let running = self.running_spec(workload).filter(|_| keeps_spec);
+        let template = (!is_same).then(|| self.cluster.template_of(kind, &object, revision, running.as_ref()));
         self.cluster.change_workload(id, |workload| {
             workload.replicas = object.spec.replicas.take().filter(|_| !workload.traced).unwrap_or(workload.replicas);
             (workload.revision, workload.template) = (revision, template.or(workload.template.take()));
@@ -116,14 +153,13 @@ impl Simulation {
         let mut node = self.cluster.node_from(Some(object), None, self.now);
         match self.cluster.find_node(node.name).filter(|&id| self.cluster.nodes[id].is_registered()) {
             Some(id) => {
-                let written = self.cluster.classes[node.class].clone();
-                self.change_class(id, |class| {
-                    // A machine cannot move, or become another.
-                    let is_fixed = |key| [*keys::ZONE, *keys::INSTANCE_TYPE].contains(&keys::successor(key));
-                    class.labels.extend(written.labels.iter().filter(|label| !is_fixed(label.0)));
-                    (class.taints, class.cordoned) = (written.taints.clone(), written.cordoned);
-                });
-                self.node_appeared(id);
+                let mut written = NodeClass::clone(&self.cluster.classes[node.class]);
+                self.cluster
+                    .class_of(id)
+                    .labels
+                    .iter()
+                    .for_each(|(key, value)| written.labels.insert_if_absent(key, value));
+                self.reclass(id, written);
             }
             None => {
                 node.rank = objects::fingerprint(&node.name);
@@ -174,55 +210,6 @@ impl Simulation {
             workload.pods.clone()
         });
         pods.into_iter().for_each(|pod| self.stop_pod(pod, PodCause::Deleted));
-    }
-
-    /// A traced workload's pods in the snapshot stand for the rows that are live at the beginning; the rest go.
-    pub(super) fn adopt_traced_pods(&mut self) {
-        let script = self.script.clone();
-        let mut rows = std::collections::BTreeMap::<WorkloadId, Vec<DemandId>>::new();
-        for event in script.events.iter().take_while(|event| event.at == Span::ZERO) {
-            if let Action::StartDemand(demand) = event.action {
-                rows.entry(script.demands[demand].workload).or_default().push(demand);
-            }
-        }
-        for id in self.cluster.workloads.ids().filter(|&id| self.cluster.workloads[id].traced).collect::<Vec<_>>() {
-            let (mut rows, workload) = (rows.remove(&id).unwrap_or_default(), &self.cluster.workloads[id]);
-            let mut pods: Vec<PodId> =
-                first_to_go(&self.cluster, workload, workload.active, |_| true, self.now).collect();
-            self.cluster.change_workload(id, |workload| workload.replicas = 0);
-            let mut by_name: rustc_hash::FxHashMap<_, _> =
-                pods.iter().map(|&pod| (self.cluster.pods[pod].name.clone(), pod)).collect();
-            let mut pairs = Vec::new();
-            rows.retain(|&row| by_name.remove(&script.demands[row].name).map(|pod| pairs.push((row, pod))).is_none());
-            pods.retain(|&pod| by_name.contains_key(&self.cluster.pods[pod].name));
-            pairs.extend(rows.into_iter().map_while(|row| Some((row, pods.pop()?))));
-            for (row, pod) in pairs {
-                self.cluster.change_pod(pod, |pod| pod.demand = Some(row));
-                *self.demand_pods.entry(row) = Some(pod);
-            }
-            pods.into_iter().for_each(|pod| self.stop_pod(pod, PodCause::DemandEnded));
-        }
-    }
-
-    fn start_demand(&mut self, id: DemandId) {
-        let workload = self.script.demands[id].workload;
-        if !self.cluster.workloads[workload].deleted {
-            self.cluster.change_workload(workload, |workload| workload.replicas += 1);
-            if self.demand_pods.entry(id).is_none() {
-                self.create_for_demand(id);
-            }
-        }
-    }
-
-    fn end_demand(&mut self, id: DemandId) {
-        let Some(pod) = self.demand_pods.entry(id).take() else { return };
-        self.cluster.change_workload(self.script.demands[id].workload, |workload| {
-            workload.replicas = workload.replicas.saturating_sub(1);
-            workload.vacancies.retain(|&lost| lost != pod);
-        });
-        if self.cluster.pods[pod].phase != Phase::Terminating {
-            self.stop_pod(pod, PodCause::DemandEnded);
-        }
     }
 }
 

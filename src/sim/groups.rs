@@ -6,9 +6,9 @@ use rand::Rng;
 
 use super::journal::{Change, NodeCause, Origin};
 use super::{Simulation, Timer};
-use crate::cluster::{Lease, Node, NodeId, NodeStorage, Owner};
+use crate::cluster::{Lease, Node, NodeId, NodeStorage, Owner, Purchase};
 use crate::controllers::dice::Purpose;
-use crate::objects::{Sym, fingerprint, keys, stir};
+use crate::objects::{Span, Sym, fingerprint, keys, stir};
 
 impl Simulation {
     /// As an auto-scaling group keeps its zones even: it grows in the smallest, and the oldest of the largest goes.
@@ -20,12 +20,24 @@ impl Simulation {
         }
         let present: usize = zones.values().map(|zone| zone.1.len()).sum();
         for _ in present..wanted {
-            let Some((model, nodes)) = zones.values_mut().min_by_key(|zone| zone.1.len()) else { return };
+            let open = zones.values_mut().filter(|zone| !self.is_sold_out(self.cluster.nodes[zone.0].purchase));
+            let Some((model, nodes)) = open.min_by_key(|zone| zone.1.len()) else {
+                return self.remark(format!("Node group {group} could not grow, as its capacity was sold out."));
+            };
             nodes.push(self.launch_like(*model, group));
         }
         for _ in wanted..present {
             let Some((_, nodes)) = zones.values_mut().max_by_key(|zone| zone.1.len()) else { return };
             self.drain(nodes.remove(0), NodeCause::Deleted);
+        }
+    }
+
+    /// A group makes up for a node that the cloud took, and keeps trying while its capacity is sold out.
+    pub(super) fn replace_in_group(&mut self, lost: NodeId) {
+        let Node { owner: Owner::Group(group), purchase, .. } = self.cluster.nodes[lost] else { return };
+        match self.is_sold_out(purchase) {
+            true => self.set_timer(self.now + Span::minutes(1), Timer::Replace(lost)),
+            false => drop(self.launch_like(lost, group)),
         }
     }
 
@@ -43,7 +55,11 @@ impl Simulation {
             capacity: model.capacity.clone(),
             allocatable: model.allocatable.clone(),
             storage: NodeStorage { attach_limits: model.storage.attach_limits.clone(), ..NodeStorage::default() },
-            ..Node::new(self.unused_name(group, &mut chance), class, model.purchase)
+            ..Node::new(
+                self.unused_name(group, &mut chance),
+                class,
+                Purchase { price: self.cluster.list_price(model.purchase), ..model.purchase },
+            )
         };
         let id = self.add_node(Node { rank: chance.next_u64(), ..node }, Origin::Scenario);
         self.set_timer(self.now + self.settings.karpenter.node_startup, Timer::NodeReady(id));

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::cluster::{ClassId, Departure, NodeId, Phase, PodId, Price, Purchase, Role, Stage, WorkloadId};
+use crate::cluster::{
+    ClassId, Departure, NodeId, Phase, PodId, Price, Purchase, Role, Stage, WorkloadId, WorkloadKind,
+};
 use crate::controllers::rebalancer::Strategy;
 use crate::objects::{DisruptionReason, Name, Sym, Time};
 
@@ -24,14 +26,24 @@ pub enum Change {
     PodUnschedulable(PodId),
     PodBound(PodId, NodeId),
     PodStarted(PodId),
+    /// Its node is dead, so it counts as pending again.
+    PodStalled(PodId),
+    /// It has other labels or annotations.
+    PodRevised(PodId),
     /// An unbound pod is gone at once.
     PodStopping(PodId, PodCause),
     PodGone(PodId),
+    /// Before any of its pods.
+    WorkloadAdded(WorkloadId, Arc<WorkloadFacts>),
+    /// The replicas that it wants, at the end of an instant. A DaemonSet has none.
+    Desired(WorkloadId, u32),
     /// The counts of one zonal spread constraint; `None` once no pod declares it.
     Skew(usize, Option<Arc<SkewFacts>>),
     Command(Arc<CommandFacts>),
     /// A scenario's event, in words.
     Event(Arc<str>),
+    /// A warning that only the run could give, such as an event that matched nothing.
+    Remark(Arc<str>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +60,10 @@ pub enum NodeCause {
     Disrupted(DisruptionReason),
     /// By the scenario, or before the snapshot was taken.
     Deleted,
+    /// The cloud took its spot capacity back.
+    Reclaimed,
+    /// Its zone failed while it was starting.
+    LaunchFailed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,13 +79,25 @@ pub enum PodCause {
     Drained(NodeCause),
     /// Its node's `terminationGracePeriod` ran out.
     Forced(NodeCause),
+    /// By `kubectl drain`.
+    Evacuated,
+    /// By a NoExecute taint, as on a dead node.
+    Expelled,
     /// It stayed through the drain.
     NodeEnded,
 }
 
 impl PodCause {
     pub fn is_eviction(self) -> bool {
-        matches!(self, Self::Preempted | Self::Descheduled(_) | Self::Drained(_) | Self::Forced(_))
+        matches!(
+            self,
+            Self::Preempted
+                | Self::Descheduled(_)
+                | Self::Drained(_)
+                | Self::Forced(_)
+                | Self::Evacuated
+                | Self::Expelled
+        )
     }
 }
 
@@ -109,6 +137,13 @@ pub struct PodFacts {
     pub node: Option<NodeId>,
     pub phase: Phase,
     pub ready: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct WorkloadFacts {
+    pub kind: WorkloadKind,
+    pub namespace: Sym,
+    pub name: Sym,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,24 +1,30 @@
 //! One clock for all the controllers. A simulation is a value: it clones, with its queues and timers.
 
 pub mod check;
+mod demands;
 mod disrupting;
 mod drains;
 mod events;
 mod groups;
 mod jobs;
 pub mod journal;
+mod maintenance;
 mod nodes;
+mod outages;
+mod patches;
 pub mod picture;
 mod pods;
 mod provisioning;
 pub mod questions;
 mod queue;
 pub mod replay;
+mod rollouts;
 mod saving;
 pub mod script;
 pub mod settings;
 mod skew;
 mod spawning;
+mod supply;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
@@ -26,10 +32,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use self::journal::{Change, Entry, NodeCause, Origin, PodCause};
+use self::journal::{Change, Entry, NodeCause, Origin, PodCause, WorkloadFacts};
 use self::script::Script;
 use self::settings::Settings;
-use crate::cluster::{BuildNotes, Cluster, DemandId, NodeId, Phase, PodId, PoolId, Stage, Table, WorkloadId};
+use crate::cluster::{BuildNotes, Cluster, DemandId, NodeId, Phase, PodId, PoolId, Stage, Table, Workload, WorkloadId};
 use crate::controllers::dice::{Dice, Purpose};
 use crate::controllers::disruption::Disruptor;
 use crate::controllers::provisioner::{Planner, pending_pods};
@@ -48,6 +54,16 @@ enum Timer {
     CheckReplacements,
     DrainRound(NodeId),
     NodeEnds(NodeId),
+    /// A shortage of capacity is over.
+    Restocked,
+    ZoneRecovers(Sym),
+    /// The control plane has missed a dead node's heartbeats; with `true` it begins to evict.
+    NodeMissed(NodeId, bool),
+    TolerationEnds(PodId),
+    Reclaim(NodeId),
+    /// Its group launches another like it.
+    Replace(NodeId),
+    Evacuate(NodeId),
 }
 
 /// All that a simulation starts from.
@@ -97,6 +113,11 @@ pub struct Simulation {
     group_launches: FxHashMap<Sym, u64>,
     attach_limits: Arc<nodes::AttachLimits>,
     skew: skew::SkewWatch,
+    /// The replicas of each workload, as last journalled.
+    desired: Table<WorkloadId, Option<u32>>,
+    outages: outages::Outages,
+    shortages: Vec<supply::Shortage>,
+    remarks: BTreeSet<Arc<str>>,
 }
 
 impl Simulation {
@@ -133,10 +154,14 @@ impl Simulation {
             launched: Table::default(),
             group_launches: FxHashMap::default(),
             skew: Default::default(),
+            desired: Table::default(),
+            outages: Default::default(),
+            shortages: Vec::new(),
+            remarks: BTreeSet::new(),
         };
         simulation.cluster.nodes.ids().for_each(|node| simulation.announce_node(node, Origin::Snapshot));
         simulation.cluster.pods.ids().for_each(|pod| simulation.announce_pod(pod));
-        simulation.report_skew();
+        simulation.report_counts();
         simulation
     }
 
@@ -168,7 +193,7 @@ impl Simulation {
         }
         while self.take_turn() {}
         self.batcher.notice(self.cluster.version, self.now);
-        self.report_skew();
+        self.report_counts();
         true
     }
 
@@ -201,6 +226,7 @@ impl Simulation {
 
     fn ring(&mut self, timer: Timer) {
         match timer {
+            Timer::PodEnds(pod) if self.is_stuck_on_dead_node(pod) => {}
             Timer::PodEnds(pod) => self.remove_pod(pod),
             Timer::PodFinishes(pod) => self.finish_pod(pod),
             Timer::PodStarts(pod) => self.start_pod(pod),
@@ -210,6 +236,13 @@ impl Simulation {
             Timer::CheckReplacements => self.check_replacements(),
             Timer::DrainRound(node) => self.drain_round(node),
             Timer::NodeEnds(node) => self.end_node(node),
+            Timer::Restocked => self.review_supply(),
+            Timer::ZoneRecovers(zone) => self.recover(zone),
+            Timer::NodeMissed(node, evicts) => self.miss(node, evicts),
+            Timer::TolerationEnds(pod) => self.expel_if_due(pod),
+            Timer::Reclaim(node) => self.reclaim(node),
+            Timer::Replace(node) => self.replace_in_group(node),
+            Timer::Evacuate(node) => self.evacuate(node),
         }
     }
 
@@ -219,6 +252,7 @@ impl Simulation {
         self.cluster.forget_recorded_pdb_status();
         for id in self.cluster.nodes.ids() {
             self.await_expiry(id);
+            self.await_reclaim(id);
             self.forget_command(id);
             let node = &self.cluster.nodes[id];
             if let Some(lease) = node.lease.as_ref().filter(|_| node.stage < Stage::Initialized) {
@@ -278,7 +312,29 @@ impl Simulation {
         self.journal.push(Entry { at: self.now, change });
     }
 
-    fn report_skew(&mut self) {
+    fn remark(&mut self, words: String) {
+        let words = Arc::<str>::from(words);
+        if self.remarks.insert(words.clone()) {
+            self.record(Change::Remark(words));
+        }
+    }
+
+    fn report_counts(&mut self) {
         self.skew.report(&self.cluster).into_iter().for_each(|change| self.record(change));
+        self.announce_workloads();
+        for id in std::mem::take(&mut self.cluster.changed_workloads) {
+            let wanted = self.cluster.workloads[id].desired();
+            if let Some(replicas) = wanted.filter(|_| std::mem::replace(&mut self.desired[id], wanted) != wanted) {
+                self.record(Change::Desired(id, replicas));
+            }
+        }
+    }
+
+    fn announce_workloads(&mut self) {
+        while let Some(&Workload { kind, namespace, name, .. }) = self.cluster.workloads.get(self.desired.next_id()) {
+            let id = self.desired.push(None);
+            self.cluster.changed_workloads.push(id);
+            self.record(Change::WorkloadAdded(id, Arc::new(WorkloadFacts { kind, namespace, name })));
+        }
     }
 }

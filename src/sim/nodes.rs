@@ -42,6 +42,7 @@ impl Simulation {
         let id = self.cluster.add_node(node);
         self.announce_node(id, origin);
         self.disruption.unconsolidated(self.now);
+        self.await_reclaim(id);
         id
     }
 

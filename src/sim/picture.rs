@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
-use super::journal::{Change, Entry, NodeFacts, NodeStatus, Origin, PodFacts, Size, SkewFacts};
-use crate::cluster::{Cost, NodeId, Phase, PodId, Price, Table};
+use super::journal::{Change, Entry, NodeFacts, NodeStatus, Origin, PodFacts, Size, SkewFacts, WorkloadFacts};
+use crate::cluster::{Cost, NodeId, Phase, PodId, Price, Table, WorkloadId};
 use crate::objects::{Span, Sym, Time};
 
 /// Where nodes without a zone label are counted.
@@ -67,10 +67,22 @@ pub struct PodView {
 }
 
 #[derive(Clone, Debug)]
+pub struct WorkloadView {
+    pub facts: Arc<WorkloadFacts>,
+    /// `None` for a DaemonSet.
+    pub desired: Option<u32>,
+    pub running: i64,
+    pub pending: i64,
+    pub evictions: u64,
+}
+
+#[derive(Clone, Debug)]
 pub struct Picture {
     pub start: Time,
     pub nodes: Table<NodeId, NodeView>,
     pub pods: Table<PodId, PodView>,
+    pub workloads: Table<WorkloadId, WorkloadView>,
+    pub remarks: Vec<Arc<str>>,
     pub skews: BTreeMap<usize, Arc<SkewFacts>>,
     pub churn: Churn,
     /// As of the last change to a node.
@@ -87,8 +99,8 @@ impl NodeView {
 
 impl Picture {
     pub fn new(start: Time) -> Self {
-        let (nodes, pods, skews, churn, state, skew_counts) = Default::default();
-        Self { start, nodes, pods, skews, churn, state, skew_counts }
+        let (nodes, pods, workloads, remarks, skews, churn, state, skew_counts) = Default::default();
+        Self { start, nodes, pods, workloads, remarks, skews, churn, state, skew_counts }
     }
 
     /// For any moment from the last entry on.
@@ -140,12 +152,25 @@ impl Picture {
             Change::PodBound(id, node) => self.change_pod(*id, |pod| pod.node = Some(*node)),
             Change::PodStarted(id) => self.change_pod(*id, |pod| pod.phase = Phase::Running),
             Change::PodStopping(id, cause) => {
-                self.churn.evictions += u64::from(cause.is_eviction());
+                let evicted = u64::from(cause.is_eviction());
+                self.churn.evictions += evicted;
+                self.pods[*id].facts.workload.into_iter().for_each(|it| self.workloads[it].evictions += evicted);
                 self.change_pod(*id, |pod| pod.phase = Phase::Terminating);
             }
             Change::PodGone(id) => self.change_pod(*id, |pod| pod.phase = Phase::Gone),
             Change::Skew(id, facts) => self.set_skew(*id, facts.clone()),
-            Change::PodUnschedulable(_) | Change::DrainBegun(..) | Change::Command(_) | Change::Event(_) => {}
+            Change::PodStalled(id) => self.change_pod(*id, |pod| pod.phase = Phase::Pending),
+            Change::WorkloadAdded(_, facts) => {
+                let facts = facts.clone();
+                self.workloads.push(WorkloadView { facts, desired: None, running: 0, pending: 0, evictions: 0 });
+            }
+            Change::Desired(id, replicas) => self.workloads[*id].desired = Some(*replicas),
+            Change::Remark(words) => self.remarks.push(words.clone()),
+            Change::PodUnschedulable(_)
+            | Change::PodRevised(_)
+            | Change::DrainBegun(..)
+            | Change::Command(_)
+            | Change::Event(_) => {}
         }
     }
 
@@ -169,6 +194,10 @@ impl Picture {
     fn count_pod(&mut self, id: PodId, sign: i64) {
         let pod = &self.pods[id];
         self.state.pending_pods += sign * i64::from(pod.phase == Phase::Pending);
+        if let Some(workload) = pod.facts.workload.map(|it| &mut self.workloads[it]) {
+            workload.pending += sign * i64::from(pod.phase == Phase::Pending);
+            workload.running += sign * i64::from(pod.phase == Phase::Running);
+        }
         let Some(node) = pod.node.filter(|_| !matches!(pod.phase, Phase::Finished | Phase::Gone)) else { return };
         self.nodes[node].requested.add(pod.facts.requests, sign);
         if pod.phase == Phase::Running {

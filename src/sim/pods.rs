@@ -21,6 +21,7 @@ impl Simulation {
     }
 
     pub(super) fn announce_pod(&mut self, id: PodId) {
+        self.announce_workloads();
         let (pod, shape) = (&self.cluster.pods[id], self.cluster.shape_of(id));
         let facts = PodFacts {
             namespace: shape.blueprint.namespace,
@@ -83,7 +84,7 @@ impl Simulation {
         }
     }
 
-    fn bind(&mut self, id: PodId, node: NodeId) {
+    pub(super) fn bind(&mut self, id: PodId, node: NodeId) {
         for (claim, volume) in scheduler::volumes_to_bind(&self.cluster, id, node) {
             let zone = self.cluster.label(node, *keys::ZONE).map(|zone| (*keys::ZONE, zone));
             self.cluster.change_storage(|storage| match volume {
@@ -103,7 +104,7 @@ impl Simulation {
     }
 
     /// What follows when a pod joins or leaves the counts of its node.
-    fn note_movement(&mut self, id: PodId, node: NodeId) {
+    pub(super) fn note_movement(&mut self, id: PodId, node: NodeId) {
         let shape = self.cluster.pods[id].shape;
         self.skew.touch(&self.cluster, shape);
         self.queue.wake_watchers_of(&self.cluster, shape, self.now);

@@ -31,6 +31,8 @@ pub struct Outcome {
     /// Every row has every zone.
     pub series: Vec<State>,
     pub churn: Churn,
+    /// Warnings that only the run could give.
+    pub remarks: Vec<String>,
 }
 
 /// The shortest of the usual steps that gives a run at most some three thousand rows.
@@ -64,7 +66,14 @@ pub fn replay(
     for row in series.iter_mut().filter(|row| row.zones.len() < end.zones.len()) {
         end.zones.keys().for_each(|&zone| _ = row.zones.entry(zone).or_default());
     }
-    Ok(Outcome { began, start, end, series, churn: picture.churn })
+    Ok(Outcome {
+        began,
+        start,
+        end,
+        series,
+        churn: picture.churn,
+        remarks: picture.remarks.iter().map(|it| it.to_string()).collect(),
+    })
 }
 
 fn show(simulation: &mut Simulation, picture: &mut Picture, observers: &mut [&mut dyn Observer]) -> anyhow::Result<()> {

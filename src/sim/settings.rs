@@ -15,6 +15,7 @@ pub struct Settings {
     pub karpenter: KarpenterSettings,
     pub pods: PodSettings,
     pub jobs: JobSettings,
+    pub spot: SpotSettings,
     pub rebalance_interval: Span,
 }
 
@@ -34,6 +35,13 @@ pub struct JobSettings {
     pub run_times: BTreeMap<String, Span>,
     /// Whether CronJobs fire.
     pub cron: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct SpotSettings {
+    /// The cloud reclaims each spot node after this long, on average. By default it never does.
+    pub mean_lifetime: Option<Span>,
 }
 
 impl Default for JobSettings {

@@ -93,7 +93,7 @@ fn the_scenarios_reach_every_kind_of_decision() {
         }));
     }
     let seen = Vec::from_iter(seen).join(" ");
-    let wanted = "ScaledDown RolledOut DemandEnded Finished Preempted Forced NodeEnded (Empty) (Underutilized) (Drifted) (Expired) \
+    let wanted = "ScaledDown RolledOut DemandEnded Finished Evacuated Expelled Reclaimed LaunchFailed Preempted Forced NodeEnded (Empty) (Underutilized) (Drifted) (Expired) \
         ReplacedUnderutilized ReplacedDrifted TopologySpread LowNodeUtilization HighNodeUtilization RemoveDuplicates \
         ViolatingNodeAffinity NodeTaints InterPodAntiAffinity PodLifeTime";
     wanted.split(' ').for_each(|kind| assert!(seen.contains(kind), "no {kind} among {seen}"));

@@ -267,7 +267,8 @@ impl World {
 
     fn event(&mut self) -> Value {
         let (index, at, node) = (self.below(APPS), self.below(1500), self.below(5));
-        let object = match self.below(15) {
+        let object = match self.below(21) {
+            15.. => return self.upset(index, at),
             0 | 1 => self.workload(index),
             2 => self.pool("main"),
             3 | 4 => self.node(node),
@@ -286,8 +287,35 @@ impl World {
         json!({"at": at, "apply": {"objects": [object]}})
     }
 
+    /// An event of the what-if kinds.
+    fn upset(&mut self, index: u64, at: u64) -> Value {
+        let (name, zone, lasts) = (format!("app-{index}"), self.pick(&ZONES), self.pick(&["30s", "8m", "15m"]));
+        let template = json!({"spec": {"template": {"metadata": {"labels": {"tier": "silver"}}}}});
+        let taint = json!({"spec": {"taints": [{"key": "own", "effect": "NoExecute"}]}});
+        let (action, details) = match self.below(13) {
+            0 => ("rollout", json!({"workload": name, "maxSurge": self.maybe(2, |it| json!(it.below(3)))})),
+            1 | 2 => ("zoneOutage", json!({"zone": zone, "for": lasts, "launchesOnly": self.one_in(4)})),
+            3 => (
+                "spotReclaim",
+                json!({"count": self.pick(&["1", "50%", "100%"]), "for": self.maybe(2, |_| json!(lasts))}),
+            ),
+            4 => ("stockOut", json!({"instanceType": self.pick(&["m*", "c*"]), "for": lasts})),
+            5 => return json!({"at": "29m", "priceChange": {"zone": zone, "factor": self.pick(&[0.5, 3.0])}}),
+            6 => (self.pick(&["cordon", "uncordon"]), json!({"zone": zone})),
+            7 => ("drain", json!({"count": 1 + self.below(2)})),
+            8 => {
+                ("multiply", json!({"replicas": self.pick(&[0.5, 1.0, 1.5]), "requests": self.pick(&[0.5, 1.0, 1.2])}))
+            }
+            9 => ("patch", json!({"kind": kind_of(index), "name": name, "merge": template})),
+            10 if self.nodes > 0 => ("patch", json!({"kind": "Node", "name": "node-0", "merge": taint})),
+            11 => ("patch", json!({"kind": "NodePool", "name": "main", "merge": template})),
+            _ => ("set", json!({"karpenter.consolidation": self.one_in(2), "karpenter.nodeStartup": "20s"})),
+        };
+        json!({"at": at, action: details})
+    }
+
     fn scenario(&mut self) -> Value {
-        let mut events: Vec<_> = (0..4 + self.below(10)).map(|_| self.event()).collect();
+        let mut events: Vec<_> = (0..5 + self.below(12)).map(|_| self.event()).collect();
         events.push(self.maybe(3, |_| json!({"at": "26m", "delete": {"kind": "Deployment", "name": "app-0"}})));
         let hand_over =
             json!({"at": "13m", "handOver": {"group": "fixed", "nodePool": self.maybe(2, |_| json!("main"))}});
@@ -302,6 +330,7 @@ impl World {
                 "preferencePolicy": self.pick(&["Respect", "Respect", "Ignore"]),
                 "minValuesPolicy": self.pick(&["Strict", "BestEffort"])},
             "jobs": {"runTime": self.pick(&["30s", "3m"])},
+            "spot": self.maybe(4, |_| json!({"meanLifetime": "25m"})),
             "pods": {"startup": self.pick(&["0s", "20s"])},
             "descheduler": self.maybe(2, |_| json!({"policy": "policy", "interval": "3m"})),
             "arrivals": [self.maybe(2, |_| json!({"name": "job", "perHour": 40, "lifetime": "5m", "cpu": 1, "memory": "1Gi", "like": like}))],

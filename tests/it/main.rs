@@ -22,4 +22,5 @@ mod support;
 mod surprises;
 mod terminal;
 mod traces;
+mod upsets;
 mod world;

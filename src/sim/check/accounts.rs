@@ -20,6 +20,10 @@ pub fn check(books: &Books, simulation: &Simulation, picture: &Picture) -> Findi
     if simulation.unstarted.is_none() {
         check_replicas(books, &simulation.cluster)?;
     }
+    for (id, workload) in simulation.cluster.workloads.iter() {
+        let shown = picture.workloads.get(id).map(|it| (it.desired, it.running + it.pending));
+        agree(Invariant::Replicas, || workload.full_name(), shown, Some((workload.desired(), workload.active.into())))?;
+    }
     let (state, now) = (picture.state(simulation.now), simulation.now);
     let lives =
         books.nodes.values().map(|node| node.price.unwrap_or_default() * (node.ended.unwrap_or(now) - node.launched));

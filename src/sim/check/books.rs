@@ -107,7 +107,13 @@ impl Books {
             }
             Change::PodStarted(id) => {
                 self.pods[id].ready = true;
-                self.advance(id, Phase::Running) == Phase::Pending && self.pods[id].node.is_some()
+                self.advance(id, Phase::Running) == Phase::Pending
+                    && self.pods[id].node.is_some_and(|node| self.nodes[node].status.ready)
+            }
+            Change::PodStalled(id) => self.advance(id, Phase::Pending) == Phase::Running,
+            Change::PodRevised(id) => {
+                self.pods[id].blueprint = cluster.shape_of(id).blueprint.clone();
+                self.pods[id].is_active()
             }
             Change::PodStopping(id, _) => {
                 matches!(self.advance(id, Phase::Terminating), Phase::Pending | Phase::Running)

@@ -16,7 +16,7 @@ pub fn check_eviction(books: &Books, simulation: &Simulation, id: PodId, cause: 
     let mark = pod.blueprint.annotation(|all| if is_legacy { all.do_not_evict } else { all.do_not_disrupt });
     let is_drained = matches!(cause, PodCause::Drained(_));
     require(!is_drained || mark != Some(Sym::new("true")), Invariant::DoNotDisrupt, detail)?;
-    if pod.phase != Phase::Running || !(is_drained || matches!(cause, PodCause::Descheduled(_))) {
+    if pod.phase != Phase::Running || !(is_drained || matches!(cause, PodCause::Descheduled(_) | PodCause::Evacuated)) {
         return Ok(());
     }
     let guards = |pdb: &&Pdb| !pdb.deleted && pod.is_selected(pdb.namespace, pdb.spec.selector.as_ref());

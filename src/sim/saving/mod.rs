@@ -3,7 +3,10 @@
 mod nodes;
 mod workloads;
 
+pub use workloads::pod_object;
+
 use super::Simulation;
+use crate::cluster::Cluster;
 use crate::objects::{Meta, Namespace, NodePool, Object, Pdb, Service, ServiceSpec, Snapshot, Sym};
 
 /// An empty namespace whose age tells when the snapshot was taken.
@@ -14,16 +17,14 @@ fn named(name: Sym) -> Meta {
     Meta::named(Sym::default(), &name)
 }
 
-impl Simulation {
-    pub fn objects(&self) -> Vec<Object> {
-        let (cluster, storage) = (&self.cluster, &self.cluster.storage);
+impl Cluster {
+    /// All but nodes, workloads and pods.
+    pub fn references(&self) -> Snapshot {
+        let (cluster, storage) = (self, &self.storage);
         let mut saved = Snapshot::default();
         for (&name, labels) in cluster.topology.namespaces.iter().filter(|entry| *entry.0 != CLOCK) {
             saved.namespaces.push(Namespace { metadata: Meta { labels: labels.clone(), ..named(name) } });
         }
-        saved
-            .namespaces
-            .push(Namespace { metadata: Meta { creation_timestamp: Some(self.now), ..named(CLOCK.into()) } });
         saved.priority_classes.extend(cluster.admission.priority_classes.values().cloned());
         saved.runtime_classes.extend(cluster.admission.runtime_classes.values().cloned());
         for (&namespace, services) in &cluster.services {
@@ -48,6 +49,15 @@ impl Simulation {
             (annotations.pool_hash, annotations.pool_hash_version) = (pool.hash(), Some(HASH_VERSION.into()));
             saved.pools.push(object);
         }
+        saved
+    }
+}
+
+impl Simulation {
+    pub fn objects(&self) -> Vec<Object> {
+        let mut saved = self.cluster.references();
+        let metadata = Meta { creation_timestamp: Some(self.now), ..named(CLOCK.into()) };
+        saved.namespaces.push(Namespace { metadata });
         self.save_nodes(&mut saved);
         self.save_workloads(&mut saved);
 

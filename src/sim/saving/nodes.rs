@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{HASH_VERSION, named};
-use crate::cluster::{Lease, Node, Resources, Stage};
+use crate::cluster::{Lease, Node, NodeId, Resources, Stage};
 use crate::objects::{
     self, AttachmentSource, AttachmentSpec, Condition, CsiAllocatable, CsiDriver, CsiNode, CsiNodeSpec, Image, Meta,
     NodeClaim, NodeClaimSpec, NodeClaimStatus, NodeSpec, NodeStatus, ResourceList, Snapshot, SpanOrNever, Sym, Taint,
@@ -24,42 +24,7 @@ impl Simulation {
         let volumes: FxHashMap<_, _> =
             saved.volumes.iter().filter_map(|volume| Some((volume.attachment()?, volume.metadata.sym()))).collect();
         for (id, node) in self.cluster.live_nodes() {
-            let class = self.cluster.class_of(id);
-            let mut metadata = Meta {
-                labels: class.labels.iter().chain(node.hostname.map(|name| (*keys::HOSTNAME, name))).collect(),
-                creation_timestamp: node.lease.as_ref().map(|lease| lease.created),
-                deletion_timestamp: self.drains.get(&id).map(|drain| drain.since),
-                ..named(node.name)
-            };
-            if node.do_not_disrupt || node.do_not_consolidate {
-                let (marks, mark) = (metadata.annotations_mut(), |is_set: bool| is_set.then(|| "true".into()));
-                (marks.do_not_disrupt, marks.do_not_consolidate) =
-                    (mark(node.do_not_disrupt), mark(node.do_not_consolidate));
-            }
-            // Only a claim can stand for a node that is paid for and has not registered.
-            let starting = (!node.is_registered()).then(|| Lease { created: self.now, ..Lease::default() });
-            let lease = node.lease.as_ref().or(starting.as_ref());
-            saved.node_claims.extend(lease.map(|lease| claim(node, lease, metadata.clone(), &class.taints)));
-            if !node.is_registered() {
-                continue;
-            }
-            let spec = NodeSpec {
-                provider_id: provider_id(node),
-                unschedulable: class.cordoned,
-                taints: class.taints.as_slice().into(),
-            };
-            let status = NodeStatus {
-                capacity: listed(&node.capacity),
-                allocatable: listed(&node.allocatable),
-                conditions: [Condition::new("Ready", node.ready, None)].into(),
-                images: node
-                    .images
-                    .iter()
-                    .map(|&(name, size_bytes)| Image { names: [name].into(), size_bytes })
-                    .collect(),
-            };
-            saved.nodes.push(objects::Node { metadata, spec, status });
-            saved.csi_nodes.extend(csi_node(node));
+            self.save_node(id, saved);
             for (attacher, volume) in node.storage.attached.iter().filter_map(|it| Some((it.0, *volumes.get(it)?))) {
                 let source = AttachmentSource { persistent_volume_name: volume };
                 saved.attachments.push(VolumeAttachment {
@@ -68,6 +33,41 @@ impl Simulation {
                 });
             }
         }
+    }
+
+    pub(in crate::sim) fn save_node(&self, id: NodeId, saved: &mut Snapshot) {
+        let (node, class) = (&self.cluster.nodes[id], self.cluster.class_of(id));
+        let mut metadata = Meta {
+            labels: class.labels.iter().chain(node.hostname.map(|name| (*keys::HOSTNAME, name))).collect(),
+            creation_timestamp: node.lease.as_ref().map(|lease| lease.created),
+            deletion_timestamp: self.drains.get(&id).map(|drain| drain.since),
+            ..named(node.name)
+        };
+        if node.do_not_disrupt || node.do_not_consolidate {
+            let (marks, mark) = (metadata.annotations_mut(), |is_set: bool| is_set.then(|| "true".into()));
+            (marks.do_not_disrupt, marks.do_not_consolidate) =
+                (mark(node.do_not_disrupt), mark(node.do_not_consolidate));
+        }
+        // Only a claim can stand for a node that is paid for and has not registered.
+        let starting = (!node.is_registered()).then(|| Lease { created: self.now, ..Lease::default() });
+        let lease = node.lease.as_ref().or(starting.as_ref());
+        saved.node_claims.extend(lease.map(|lease| claim(node, lease, metadata.clone(), &class.taints)));
+        if !node.is_registered() {
+            return;
+        }
+        let spec = NodeSpec {
+            provider_id: provider_id(node),
+            unschedulable: class.cordoned,
+            taints: class.taints.as_slice().into(),
+        };
+        let status = NodeStatus {
+            capacity: listed(&node.capacity),
+            allocatable: listed(&node.allocatable),
+            conditions: [Condition::new("Ready", node.ready, None)].into(),
+            images: node.images.iter().map(|&(name, size_bytes)| Image { names: [name].into(), size_bytes }).collect(),
+        };
+        saved.nodes.push(objects::Node { metadata, spec, status });
+        saved.csi_nodes.extend(csi_node(node));
     }
 }
 

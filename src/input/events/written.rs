@@ -1,0 +1,146 @@
+//! The form of each event in a scenario file. The comments become the schema's descriptions.
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::objects::{Portion, Span, Sym};
+
+macro_rules! forms {
+    ($($(#[$attribute:meta])* pub struct $name:ident { $($fields:tt)* })*) => {$(
+        #[derive(Clone, Debug, Deserialize, JsonSchema)]
+        #[serde(rename_all = "camelCase", deny_unknown_fields)]
+        $(#[$attribute])*
+        pub struct $name { $($fields)* }
+    )*};
+}
+
+forms! {
+    #[serde(expecting = "an event such as {at: 1h, scale: {workload: default/web, replicas: 3}}")]
+    pub struct WrittenEvent {
+        pub at: Span,
+        /// Repeats it to the end of the run.
+        pub every: Option<Span>,
+        pub scale: Option<Scale>,
+        pub apply: Option<Box<Apply>>,
+        pub delete: Option<Box<Delete>>,
+        pub patch: Option<Box<Patch>>,
+        pub rollout: Option<Box<Rollout>>,
+        pub multiply: Option<Box<Multiply>>,
+        pub resize_group: Option<Box<ResizeGroup>>,
+        pub hand_over: Option<Box<HandOver>>,
+        pub zone_outage: Option<Box<ZoneOutage>>,
+        pub stock_out: Option<Box<StockOut>>,
+        pub price_change: Option<Box<PriceChange>>,
+        /// The cloud takes spot nodes back, with two minutes' notice.
+        pub spot_reclaim: Option<Box<Nodes>>,
+        pub cordon: Option<Box<Nodes>>,
+        pub uncordon: Option<Box<Nodes>>,
+        /// As kubectl does: the node stays, cordoned.
+        pub drain: Option<Box<Nodes>>,
+        /// Settings of Karpenter, pods and the descheduler's interval, by their dotted paths.
+        #[schemars(with = "Option<std::collections::BTreeMap<String, Value>>")]
+        pub set: Option<Box<IndexMap<String, Value>>>,
+    }
+
+    pub struct Scale {
+        pub workload: String,
+        pub kind: Option<Sym>,
+        pub replicas: u32,
+    }
+
+    pub struct Apply {
+        pub file: Option<PathBuf>,
+        #[serde(default)]
+        pub objects: Vec<Value>,
+    }
+
+    pub struct Delete {
+        pub kind: Option<Sym>,
+        pub name: String,
+    }
+
+    pub struct Patch {
+        pub kind: String,
+        pub name: String,
+        /// A JSON merge patch: null removes a field, and a list is replaced whole.
+        pub merge: Value,
+    }
+
+    pub struct Rollout {
+        pub workload: String,
+        pub kind: Option<Sym>,
+        pub max_surge: Option<Portion>,
+        pub max_unavailable: Option<Portion>,
+    }
+
+    /// Growth and right-sizing, for one workload, one namespace or all.
+    pub struct Multiply {
+        pub workload: Option<String>,
+        pub namespace: Option<Sym>,
+        pub replicas: Option<f64>,
+        /// Both cpu and memory.
+        pub requests: Option<f64>,
+        pub cpu: Option<f64>,
+        pub memory: Option<f64>,
+    }
+
+    pub struct ResizeGroup {
+        pub group: Sym,
+        pub nodes: u32,
+    }
+
+    /// Gives a node group to Karpenter.
+    pub struct HandOver {
+        pub group: Sym,
+        /// By default one is made after the group.
+        pub node_pool: Option<Sym>,
+    }
+
+    pub struct ZoneOutage {
+        pub zone: Sym,
+        /// By default, for good.
+        #[serde(rename = "for")]
+        pub lasts: Option<Span>,
+        /// Launches fail, and the nodes that are there live on.
+        #[serde(default)]
+        pub launches_only: bool,
+    }
+
+    pub struct StockOut {
+        pub zone: Option<Sym>,
+        /// A name, or a pattern such as `m5.*`.
+        pub instance_type: Option<Sym>,
+        pub capacity_type: Option<String>,
+        /// By default, for good.
+        #[serde(rename = "for")]
+        pub lasts: Option<Span>,
+    }
+
+    pub struct PriceChange {
+        pub zone: Option<Sym>,
+        /// A name, or a pattern such as `m5.*`.
+        pub instance_type: Option<Sym>,
+        pub capacity_type: Option<String>,
+        pub price: Option<f64>,
+        pub factor: Option<f64>,
+    }
+
+    /// The nodes that meet all that is given.
+    pub struct Nodes {
+        pub node: Option<Sym>,
+        /// Or a node group.
+        pub node_pool: Option<Sym>,
+        pub zone: Option<Sym>,
+        /// A name, or a pattern such as `m5.*`.
+        pub instance_type: Option<Sym>,
+        /// Only so many of them, or such a share, by the seed.
+        pub count: Option<Portion>,
+        /// For a reclaim: how long spot of that zone and type stays sold out.
+        #[serde(rename = "for")]
+        pub lasts: Option<Span>,
+    }
+}

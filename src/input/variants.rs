@@ -1,0 +1,101 @@
+//! A variant: what differs from the scenario. Studies and forks make their own in the same form.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::events::{Patch, WrittenEvent};
+use super::request::Recall;
+use super::{Source, documents, hints};
+use crate::controllers::karpenter::KarpenterSettings;
+use crate::objects::{Span, merge};
+use crate::sim::settings::{PodSettings, Settings};
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a variant: a map with set, patch or events")]
+pub struct Variant {
+    /// Settings by their dotted paths, as `--set` takes them.
+    #[schemars(with = "BTreeMap<String, Value>")]
+    pub(super) set: IndexMap<String, Value>,
+    /// Applied at the beginning.
+    pub(super) patch: Vec<Patch>,
+    /// Beside the scenario's own.
+    pub(super) events: Vec<WrittenEvent>,
+    /// What a message calls it.
+    #[serde(skip)]
+    pub(super) origin: String,
+}
+
+impl Variant {
+    pub fn new(origin: &str, value: Value) -> Result<Self> {
+        let value = if value.is_array() { json!({"patch": value}) } else { value };
+        let variant =
+            serde_path_to_error::deserialize(value).map_err(hints::plain).with_context(|| origin.to_owned())?;
+        Ok(Self { origin: origin.into(), ..variant })
+    }
+
+    /// A file with one variant, or only its list of patches.
+    pub(super) fn read(source: &Source, recall: &Recall) -> Result<Self> {
+        let text = recall.text(source)?;
+        let value =
+            documents::vet(&text).and_then(|()| serde_yaml::from_str(&text).map_err(|it| hints::in_yaml(it, &text)));
+        Self::new(&source.to_string(), value.with_context(|| source.to_string())?)
+    }
+
+    pub(super) fn overrides(&self) -> impl Iterator<Item = String> {
+        as_overrides(&self.set)
+    }
+}
+
+fn as_overrides(set: &IndexMap<String, Value>) -> impl Iterator<Item = String> {
+    set.iter().flat_map(|(key, value)| leaves(key.clone(), value)).map(|(key, value)| format!("{key}={value}"))
+}
+
+/// A section in place of a dotted path changes only the settings that it names.
+fn leaves(path: String, value: &Value) -> Vec<(String, &Value)> {
+    match value {
+        Value::Object(fields) => fields.iter().flat_map(|(key, it)| leaves(format!("{path}.{key}"), it)).collect(),
+        _ => vec![(path, value)],
+    }
+}
+
+/// The settings that an event can change while the cluster runs.
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+struct Tunables {
+    karpenter: KarpenterSettings,
+    pods: PodSettings,
+    descheduler: Interval,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+struct Interval {
+    interval: Span,
+}
+
+/// The settings as the events read so far leave them.
+pub struct Retuning {
+    pub settings: Settings,
+}
+
+impl Retuning {
+    pub fn change(&mut self, set: &IndexMap<String, Value>) -> Result<Settings> {
+        let Settings { karpenter, pods, rebalance_interval: interval, .. } = self.settings;
+        let mut document = serde_json::to_value(Tunables { karpenter, pods, descheduler: Interval { interval } })?;
+        for (path, value) in set {
+            merge(&mut document, &path.rsplit('.').fold(value.clone(), |inner, key| json!({key: inner})));
+        }
+        let new: Tunables = serde_path_to_error::deserialize(document).map_err(hints::plain).context("set")?;
+        ensure!(new.karpenter.version == karpenter.version, "set: karpenter.version cannot change during a run");
+        ensure!(new.descheduler.interval >= Span::seconds(1), "set: descheduler.interval must be 1s or more");
+        let settings = &mut self.settings;
+        (settings.karpenter, settings.pods, settings.rebalance_interval) =
+            (new.karpenter, new.pods, new.descheduler.interval);
+        Ok(settings.clone())
+    }
+}

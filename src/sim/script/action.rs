@@ -1,0 +1,169 @@
+//! What an event can do.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::Target;
+use crate::cluster::{DemandId, Offerings, Price, WorkloadKind};
+use crate::objects::{Object, PodSpec, Portion, RollingUpdate, Span, Sym, keys};
+use crate::sim::settings::Settings;
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Scale(Target, u32),
+    Apply(Arc<[Object]>),
+    Delete(Target),
+    Patch(Target, Arc<serde_json::Value>),
+    /// With limits in place of the workload's own.
+    Rollout(Target, RollingUpdate),
+    Multiply(Reach, Factors),
+    ResizeGroup(Sym, u32),
+    /// A node group, and the NodePool that takes it.
+    HandOver(Sym, Option<Sym>),
+    Outage {
+        zone: Sym,
+        lasts: Option<Span>,
+        kills_nodes: bool,
+    },
+    StockOut(Offerings, Option<Span>),
+    Reprice(Offerings, NewPrice),
+    OnNodes(Arc<NodeChoice>, Deed),
+    Set(Arc<Settings>),
+    EndDemand(DemandId),
+    StartDemand(DemandId),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum NewPrice {
+    Fixed(Price),
+    Times(f64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deed {
+    Cordon,
+    Uncordon,
+    Drain,
+    /// With how long that capacity stays sold out.
+    Reclaim(Option<Span>),
+}
+
+/// The nodes that meet all that is given, or `count` of them.
+#[derive(Clone, Debug, Default)]
+pub struct NodeChoice {
+    pub node: Option<Sym>,
+    /// A NodePool or node group.
+    pub owner: Option<Sym>,
+    pub offerings: Offerings,
+    pub count: Option<Portion>,
+}
+
+/// The workloads that a multiplier is for. DaemonSets are reached only by name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reach {
+    All,
+    Namespace(Sym),
+    Workload(Target),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Factors {
+    pub replicas: f64,
+    pub cpu: f64,
+    pub memory: f64,
+}
+
+impl Reach {
+    pub fn has(self, kind: WorkloadKind, namespace: Sym, name: Sym) -> bool {
+        match self {
+            Self::Workload(target) => target.name == name && target.namespace.is_none_or(|own| own == namespace),
+            Self::Namespace(own) if own != namespace => false,
+            _ => kind != WorkloadKind::DaemonSet,
+        }
+    }
+}
+
+impl Factors {
+    pub const ONE: Self = Self { replicas: 1.0, cpu: 1.0, memory: 1.0 };
+
+    pub fn and(self, other: Self) -> Self {
+        Self { replicas: self.replicas * other.replicas, cpu: self.cpu * other.cpu, memory: self.memory * other.memory }
+    }
+
+    /// A workload that has pods keeps one.
+    pub fn replicas_for(self, replicas: u32) -> u32 {
+        ((f64::from(replicas) * self.replicas).round() as u32).max(replicas.min(1))
+    }
+
+    pub fn changes_requests(self) -> bool {
+        (self.cpu, self.memory) != (1.0, 1.0)
+    }
+
+    pub fn resize(self, spec: &mut PodSpec) {
+        let factors = [(*keys::CPU, self.cpu), (*keys::MEMORY, self.memory)];
+        factors.into_iter().filter(|it| it.1 != 1.0).for_each(|(name, factor)| spec.scale_resource(name, factor));
+    }
+}
+
+impl Action {
+    /// For the log; nothing for a trace's rows.
+    pub fn in_words(&self) -> Vec<String> {
+        let lasting = |lasts: &Option<Span>| lasts.map(|lasts| format!(" for {lasts}")).unwrap_or_default();
+        vec![match self {
+            Self::Scale(target, replicas) => format!("scale {target} to {replicas}"),
+            Self::Apply(objects) => {
+                return objects.iter().map(|it| format!("apply {} {}", it.kind(), it.metadata().name)).collect();
+            }
+            Self::Delete(target) => format!("delete {} {target}", target.kind.unwrap_or_default()),
+            Self::Patch(target, _) => format!("patch {} {target}", target.kind.unwrap_or_default()),
+            Self::Rollout(target, _) => format!("roll out {target}"),
+            Self::Multiply(reach, Factors { replicas, cpu, memory }) => {
+                let parts =
+                    [("replicas", replicas), ("cpu", cpu), ("memory", memory)].into_iter().filter(|it| *it.1 != 1.0);
+                let parts: Vec<_> = parts.map(|(what, factor)| format!("{what} by {factor}")).collect();
+                match reach {
+                    Reach::All => format!("multiply {}", parts.join(", ")),
+                    Reach::Namespace(name) => format!("multiply {} in {name}", parts.join(", ")),
+                    Reach::Workload(target) => format!("multiply {} of {target}", parts.join(", ")),
+                }
+            }
+            Self::ResizeGroup(group, nodes) => format!("resize node group {group} to {nodes}"),
+            Self::HandOver(group, _) => format!("hand node group {group} over to Karpenter"),
+            Self::Outage { zone, lasts, kills_nodes: true } => format!("zone {zone} fails{}", lasting(lasts)),
+            Self::Outage { zone, lasts, .. } => format!("launches in {zone} fail{}", lasting(lasts)),
+            Self::StockOut(offerings, lasts) => format!("{offerings} is sold out{}", lasting(lasts)),
+            Self::Reprice(offerings, NewPrice::Fixed(price)) => format!("{offerings} costs {price}"),
+            Self::Reprice(offerings, NewPrice::Times(factor)) => format!("{offerings} costs {factor} times as much"),
+            Self::OnNodes(choice, deed) => format!("{deed} {choice}"),
+            Self::Set(_) => "change settings".into(),
+            Self::StartDemand(_) | Self::EndDemand(_) => return Vec::new(),
+        }]
+    }
+}
+
+impl fmt::Display for Deed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Cordon => "cordon",
+            Self::Uncordon => "uncordon",
+            Self::Drain => "drain",
+            Self::Reclaim(_) => "reclaim",
+        })
+    }
+}
+
+impl fmt::Display for NodeChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(node) = self.node {
+            return write!(f, "node {node}");
+        }
+        let Offerings { zone, instance_type, capacity_type } = self.offerings;
+        self.count.map_or(Ok(()), |count| write!(f, "{count} of "))?;
+        f.write_str("the ")?;
+        let kinds = [instance_type.map(Sym::as_str), capacity_type.map(|it| it.name())];
+        kinds.into_iter().flatten().try_for_each(|kind| write!(f, "{kind} "))?;
+        f.write_str("nodes")?;
+        self.owner.map_or(Ok(()), |owner| write!(f, " of {owner}"))?;
+        zone.map_or(Ok(()), |zone| write!(f, " in {zone}"))
+    }
+}
