@@ -5,6 +5,7 @@ pub(crate) mod demo;
 mod history;
 mod lookup;
 mod progress;
+mod run;
 mod sharing;
 
 use std::io::{self, BufWriter, Write};
@@ -13,22 +14,18 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::Parser;
 
-use self::args::{At, Cli, Command, Explain, Moment, Plan, Run};
+use self::args::{At, Cli, Command, Explain, Moment, Plan};
 use self::progress::Replaying;
 use crate::input::{self, Loaded, Request};
-use crate::objects::{Object, Span};
+use crate::objects::Span;
 use crate::report::explain_node::NodeExplanation;
 use crate::report::explain_pod::PodExplanation;
 use crate::report::inspect::Inspection;
-use crate::report::log::Log;
-use crate::report::output::Output;
 use crate::report::plans::{ConsolidationPlan, ProvisionPlan, RebalancePlan};
-use crate::report::run::RunAnswer;
 use crate::report::text::printable;
-use crate::report::{self, Answer, WithWarnings};
+use crate::report::{Answer, WithWarnings};
 use crate::sim::Simulation;
-use crate::sim::check::{Breach, Checker};
-use crate::sim::replay::{Observer, replay};
+use crate::sim::check::Breach;
 use crate::tui;
 
 pub fn main() -> ExitCode {
@@ -44,7 +41,7 @@ fn dispatch(command: Option<Command>) -> Result<()> {
     match command {
         None => watch(Request::default()),
         Some(Command::Tui(replay)) => watch(replay.into()),
-        Some(Command::Run(options)) => run(options),
+        Some(Command::Run(options)) => run::run(options),
         Some(Command::Backtest(options)) => history::backtest(options),
         Some(Command::Import(options)) => history::import(&options),
         Some(Command::Scrub(options)) => sharing::scrub(options),
@@ -111,26 +108,4 @@ fn advance(simulation: &mut Simulation, elapsed: Span) {
         simulation.journal.clear();
         progress.reach(simulation.now - simulation.start);
     }
-}
-
-fn run(options: Run) -> Result<()> {
-    let loaded = load(&options.replay.into())?;
-    let [mut csv, log, mut saved] = Output::each([&options.csv, &options.log, &options.save_snapshot], &loaded.files)?;
-    let mut log = log.map(Log);
-    let (mut checker, mut progress) = (options.check.then(Checker::default), Replaying::new(loaded.duration));
-
-    let mut observers: Vec<&mut dyn Observer> = vec![&mut progress];
-    observers.extend(log.as_mut().map(|log| log as &mut dyn Observer));
-    observers.extend(checker.as_mut().map(|checker| checker as &mut dyn Observer));
-    let outcome = replay(&mut loaded.simulation, loaded.duration, loaded.step, &mut observers)?;
-    drop(progress);
-    loaded.warnings.extend(outcome.remarks.iter().cloned());
-    loaded.warnings.extend(checker.into_iter().flat_map(|checker| checker.inherited));
-
-    csv.iter_mut().try_for_each(|file| report::csv::write(&outcome, file))?;
-    if let Some(file) = &mut saved {
-        input::export::write(loaded.simulation.objects().iter().map(Object::to_value), &file.path.clone(), file)?;
-    }
-    Output::commit_all([csv, log.map(|log| log.0), saved])?;
-    print(RunAnswer::from(&outcome), &loaded.warnings, options.json)
 }

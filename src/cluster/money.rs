@@ -37,6 +37,11 @@ impl Price {
         Self((self.0 as f64 * factor).round().min(1e18) as i64)
     }
 
+    /// Rounded down, so that parts never add up to more than the whole.
+    pub fn part(self, part: i64, whole: i64) -> Self {
+        Self((i128::from(self.0) * i128::from(part)).checked_div(whole.into()).unwrap_or(0) as i64)
+    }
+
     /// Over the 730 hours of an average month.
     pub fn monthly(self) -> Cost {
         self * Span::hours(730)
@@ -44,6 +49,11 @@ impl Price {
 }
 
 impl Cost {
+    /// The steady price that comes to this over `span`.
+    pub fn over(self, span: Span) -> Option<Price> {
+        self.0.checked_div(span.as_micros().into()).map(|price| Price(price as i64))
+    }
+
     pub fn as_f64(self) -> f64 {
         (self.0 / i128::from(Span::hours(1).as_micros())) as f64 / BILLION
     }

@@ -4,6 +4,7 @@ pub mod backtest;
 pub mod csv;
 pub mod explain_node;
 pub mod explain_pod;
+pub mod html;
 pub mod inspect;
 pub mod log;
 pub mod output;

@@ -109,6 +109,11 @@ impl Picture {
         State { elapsed: at - self.start, total_cost: self.total_cost(at), max_skew, ..self.state.clone() }
     }
 
+    /// Its time and total are those of the last change to a node, and it has no skew.
+    pub fn counts(&self) -> &State {
+        &self.state
+    }
+
     pub fn total_cost(&self, at: Time) -> Cost {
         self.state.total_cost + self.state.cost_per_hour * (at - (self.start + self.state.elapsed))
     }

@@ -1,3 +1,5 @@
 //! Questions that take whole replays to answer.
 
 pub mod backtest;
+pub mod measures;
+pub mod run;

@@ -1,0 +1,184 @@
+//! Who costs what: nodes by what they were bought as, and pods by their share of a node.
+
+use std::collections::BTreeMap;
+use std::ops::{AddAssign, Sub};
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::level::{Level, Meter};
+use crate::cluster::{CapacityType, Cost, NodeId, Phase, PodId, Price, Role, Table, WorkloadId};
+use crate::objects::{Sym, Time};
+use crate::sim::journal::{Change, Entry, PodFacts, Size};
+use crate::sim::picture::{NodeView, Picture, PodView};
+
+/// Each `by` adds up to the total; `by_namespace` does so with `daemon_sets` and `idle`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Breakdown<T> {
+    pub by_pool: BTreeMap<Sym, T>,
+    pub by_type: BTreeMap<Sym, T>,
+    pub by_capacity_type: BTreeMap<Sym, T>,
+    pub by_zone: BTreeMap<Sym, T>,
+    pub by_namespace: BTreeMap<Sym, T>,
+    pub daemon_sets: T,
+    /// What no pod requests.
+    pub idle: T,
+    /// DaemonSets too.
+    #[serde(skip)]
+    pub by_workload: BTreeMap<WorkloadId, T>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Bought {
+    pool: Option<Sym>,
+    instance_type: Option<Sym>,
+    capacity_type: CapacityType,
+    zone: Sym,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Payer {
+    namespace: Sym,
+    workload: Option<WorkloadId>,
+    is_daemon: bool,
+}
+
+impl From<&NodeView> for Bought {
+    fn from(node: &NodeView) -> Self {
+        let (pool, bought) = (node.facts.owner, node.facts.purchase);
+        Self { pool, instance_type: bought.instance_type, capacity_type: bought.capacity_type, zone: node.zone() }
+    }
+}
+
+impl From<&PodFacts> for Payer {
+    fn from(pod: &PodFacts) -> Self {
+        Self { namespace: pod.namespace, workload: pod.workload, is_daemon: pod.role == Role::Daemon }
+    }
+}
+
+/// Half of a node's price goes by CPU and half by memory, each by the pod's part of what is allocatable.
+pub fn share(node: &NodeView, requests: Size) -> Price {
+    let (price, room, taken) = (node.facts.purchase.price.unwrap_or_default(), node.facts.allocatable, node.requested);
+    let half = |part: i64, room: i64, taken: i64| price.part(part, room.max(taken).saturating_mul(2));
+    half(requests.cpu, room.cpu, taken.cpu) + half(requests.memory, room.memory, taken.memory)
+}
+
+fn host(pod: &PodView, picture: &Picture) -> Option<NodeId> {
+    pod.node.filter(|&node| !matches!(pod.phase, Phase::Finished | Phase::Gone) && picture.nodes[node].until.is_none())
+}
+
+impl<T: Copy + Default + AddAssign + Sub<Output = T>> Breakdown<T> {
+    fn of(nodes: impl Iterator<Item = (Bought, T)>, pods: impl Iterator<Item = (Payer, T)>) -> Self {
+        let (mut all, none, unknown) = (Self::default(), Sym::new("none"), Sym::new("unknown"));
+        for (node, amount) in nodes {
+            *all.by_pool.entry(node.pool.unwrap_or(none)).or_default() += amount;
+            *all.by_type.entry(node.instance_type.unwrap_or(unknown)).or_default() += amount;
+            *all.by_capacity_type.entry(node.capacity_type.sym()).or_default() += amount;
+            *all.by_zone.entry(node.zone).or_default() += amount;
+            all.idle += amount;
+        }
+        for (payer, amount) in pods {
+            match payer.is_daemon {
+                true => all.daemon_sets += amount,
+                false => *all.by_namespace.entry(payer.namespace).or_default() += amount,
+            }
+            payer.workload.into_iter().for_each(|id| *all.by_workload.entry(id).or_default() += amount);
+            all.idle = all.idle - amount;
+        }
+        all
+    }
+}
+
+impl Breakdown<Price> {
+    /// The cost an hour at one moment.
+    pub fn at(picture: &Picture) -> Self {
+        let nodes = picture.live_nodes().map(|(_, node)| (node.into(), node.facts.purchase.price.unwrap_or_default()));
+        let charge = |pod: &PodView| {
+            Some(((&*pod.facts).into(), share(&picture.nodes[host(pod, picture)?], pod.facts.requests)))
+        };
+        Self::of(nodes, picture.pods.values().filter_map(charge))
+    }
+}
+
+#[derive(Default)]
+struct Tenancy {
+    open: Option<(Bought, Price, Size)>,
+    requested: Size,
+    pods: Vec<(PodId, Price)>,
+    is_overfull: bool,
+}
+
+#[derive(Default)]
+pub struct Costs {
+    nodes: Table<NodeId, Tenancy>,
+    bought: FxHashMap<Bought, Meter>,
+    payers: FxHashMap<Payer, Meter>,
+    /// CPU and memory.
+    pub allocatable: [Level; 2],
+    pub requested: [Level; 2],
+}
+
+fn shift(levels: &mut [Level; 2], at: Time, from: Size, to: Size) {
+    levels[0].add(at, to.cpu - from.cpu);
+    levels[1].add(at, to.memory - from.memory);
+}
+
+impl Costs {
+    pub fn note(&mut self, &Entry { at, ref change }: &Entry, picture: &Picture) {
+        match *change {
+            Change::NodeAdded(id, ..) | Change::NodeRevised(id, _) | Change::NodeGone(id, _) => {
+                let (node, tenancy) = (&picture.nodes[id], self.nodes.entry(id));
+                let price = node.facts.purchase.price.unwrap_or_default();
+                let open = node.until.is_none().then(|| (node.into(), price, node.facts.allocatable));
+                if let Some((bought, price, size)) = std::mem::replace(&mut tenancy.open, open) {
+                    self.bought.entry(bought).or_default().add(at, -price);
+                    shift(&mut self.allocatable, at, size, Size::default());
+                }
+                if let Some((bought, price, size)) = open {
+                    self.bought.entry(bought).or_default().add(at, price);
+                    shift(&mut self.allocatable, at, Size::default(), size);
+                }
+                self.charge(id, 0, at, picture);
+            }
+            Change::PodAdded(id, _) | Change::PodBound(id, _) => {
+                let Some(node) = host(&picture.pods[id], picture) else { return };
+                self.nodes[node].pods.push((id, Price::ZERO));
+                self.charge(node, self.nodes[node].pods.len() - 1, at, picture);
+            }
+            Change::PodGone(id) => {
+                let Some(node) = picture.pods[id].node else { return };
+                let pods = &mut self.nodes[node].pods;
+                let Some(place) = pods.iter().position(|pod| pod.0 == id) else { return };
+                self.payers.entry((&*picture.pods[id].facts).into()).or_default().add(at, -pods.swap_remove(place).1);
+                self.charge(node, self.nodes[node].pods.len(), at, picture);
+            }
+            _ => {}
+        }
+    }
+
+    /// Prices the node's pods from place `first` on. On an overfull node each share depends on all the others.
+    fn charge(&mut self, id: NodeId, first: usize, at: Time, picture: &Picture) {
+        let (node, tenancy) = (&picture.nodes[id], &mut self.nodes[id]);
+        let requested = if node.until.is_none() { node.requested } else { Size::default() };
+        shift(&mut self.requested, at, std::mem::replace(&mut tenancy.requested, requested), requested);
+        let is_overfull =
+            requested.cpu > node.facts.allocatable.cpu || requested.memory > node.facts.allocatable.memory;
+        let first = if std::mem::replace(&mut tenancy.is_overfull, is_overfull) || is_overfull { 0 } else { first };
+        for (pod, charged) in &mut tenancy.pods[first..] {
+            let facts = &*picture.pods[*pod].facts;
+            let price = if node.until.is_none() { share(node, facts.requests) } else { Price::ZERO };
+            self.payers.entry(facts.into()).or_default().add(at, price - std::mem::replace(charged, price));
+        }
+        if node.until.is_some() {
+            tenancy.pods = Vec::new();
+        }
+    }
+
+    pub fn until(&self, end: Time) -> Breakdown<Cost> {
+        Breakdown::of(
+            self.bought.iter().map(|(&bought, meter)| (bought, meter.total(end))),
+            self.payers.iter().map(|(&payer, meter)| (payer, meter.total(end))),
+        )
+    }
+}

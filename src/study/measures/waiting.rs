@@ -1,0 +1,65 @@
+//! How long pods wait, from their creation to their start.
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use crate::cluster::{Phase, PodId, Role};
+use crate::objects::{Span, Time};
+use crate::sim::journal::{Change, Entry};
+
+/// Over all pods but those of DaemonSets that were pending at some time. One that never starts counts as long as it waited.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Waiting {
+    pub pods: usize,
+    pub never_started: usize,
+    pub mean_seconds: f64,
+    pub p50_seconds: f64,
+    pub p90_seconds: f64,
+    pub p95_seconds: f64,
+    pub p99_seconds: f64,
+    pub max_seconds: f64,
+}
+
+#[derive(Default)]
+pub struct Waits {
+    since: FxHashMap<PodId, Time>,
+    over: Vec<Span>,
+    given_up: usize,
+}
+
+impl Waits {
+    pub fn note(&mut self, &Entry { at, ref change }: &Entry) {
+        match change {
+            Change::PodAdded(id, pod) if pod.phase == Phase::Pending && pod.role != Role::Daemon => {
+                self.since.insert(*id, at);
+            }
+            Change::PodStarted(id) => self.over.extend(self.since.remove(id).map(|since| at - since)),
+            Change::PodStopping(id, _) => {
+                let waited = self.since.remove(id).map(|since| at - since).filter(|&span| span > Span::ZERO);
+                self.given_up += usize::from(waited.is_some());
+                self.over.extend(waited);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn until(self, end: Time) -> Waiting {
+        let mut all = self.over;
+        all.extend(self.since.values().map(|&since| end - since));
+        all.sort_unstable();
+        let percentile = |percent: usize| {
+            all.get((all.len() * percent).div_ceil(100).saturating_sub(1)).map_or(0.0, |span| span.as_seconds_f64())
+        };
+        Waiting {
+            pods: all.len(),
+            never_started: self.given_up + self.since.len(),
+            mean_seconds: all.iter().fold(0.0, |sum, span| sum + span.as_seconds_f64()) / all.len().max(1) as f64,
+            p50_seconds: percentile(50),
+            p90_seconds: percentile(90),
+            p95_seconds: percentile(95),
+            p99_seconds: percentile(99),
+            max_seconds: percentile(100),
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! How each workload fared: evictions, missing replicas and skew.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::level::Level;
+use crate::cluster::{Cost, Table, WorkloadId};
+use crate::objects::Time;
+use crate::sim::journal::{Change, Entry, NodeCause, PodCause, WorkloadFacts};
+use crate::sim::picture::Picture;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkloadMeasures {
+    #[serde(skip)]
+    pub id: WorkloadId,
+    /// As `namespace/name`.
+    pub name: String,
+    pub kind: &'static str,
+    pub cost: Cost,
+    pub evictions: u64,
+    pub evictions_by_cause: BTreeMap<String, u64>,
+    /// With fewer running pods than it wants.
+    pub seconds_below_desired: f64,
+    /// Missing replicas times the seconds.
+    pub missing_pod_seconds: f64,
+    pub largest_shortfall: i64,
+    pub shortfall_at_end: i64,
+    /// When it first fell short, and when it last was, from the beginning.
+    pub first_short_seconds: Option<f64>,
+    pub last_short_seconds: Option<f64>,
+    pub peak_skew: i64,
+    pub seconds_over_skew_limit: f64,
+}
+
+#[derive(Default)]
+struct Fate {
+    facts: Option<Arc<WorkloadFacts>>,
+    shortfall: Level,
+    evictions: BTreeMap<PodCause, u64>,
+}
+
+/// The zonal constraints that one workload declares.
+#[derive(Default)]
+struct Spread {
+    /// The skew and the limit of each.
+    constraints: BTreeMap<usize, (u32, u32)>,
+    skew: Level,
+    over: Level,
+}
+
+#[derive(Default)]
+pub struct Workloads {
+    fates: Table<WorkloadId, Fate>,
+    spreads: FxHashMap<Arc<str>, Spread>,
+    declarers: FxHashMap<usize, Arc<str>>,
+    pub evictions: BTreeMap<PodCause, u64>,
+    /// How many are short of replicas, and how many over a limit of skew.
+    pub short: Level,
+    pub skewed: Level,
+}
+
+/// In upstream's words, where it has some.
+pub fn cause_name(cause: PodCause) -> String {
+    match cause {
+        PodCause::Descheduled(strategy) => format!("{strategy:?}"),
+        PodCause::Drained(cause) | PodCause::Forced(cause) => match cause {
+            NodeCause::Disrupted(reason) => format!("{reason:?}"),
+            NodeCause::Deleted => "NodeDeleted".into(),
+            NodeCause::Reclaimed | NodeCause::LaunchFailed => format!("{cause:?}"),
+        },
+        PodCause::Evacuated => "Drained".into(),
+        PodCause::Expelled => "NoExecuteTaint".into(),
+        _ => format!("{cause:?}"),
+    }
+}
+
+pub fn by_name(counts: &BTreeMap<PodCause, u64>) -> BTreeMap<String, u64> {
+    let mut named = BTreeMap::new();
+    counts.iter().for_each(|(&cause, count)| *named.entry(cause_name(cause)).or_default() += count);
+    named
+}
+
+impl Workloads {
+    pub fn note(&mut self, &Entry { at, ref change }: &Entry, picture: &Picture) {
+        let owner = |pod| picture.pods[pod].facts.workload;
+        match *change {
+            Change::WorkloadAdded(id, _) => self.fates.entry(id).facts = Some(picture.workloads[id].facts.clone()),
+            Change::Desired(id, _) => self.recount(Some(id), at, picture),
+            Change::PodAdded(pod, _) | Change::PodStarted(pod) | Change::PodStalled(pod) => {
+                self.recount(owner(pod), at, picture)
+            }
+            Change::PodStopping(pod, cause) => {
+                if cause.is_eviction() {
+                    *self.evictions.entry(cause).or_default() += 1;
+                    owner(pod).into_iter().for_each(|id| *self.fates[id].evictions.entry(cause).or_default() += 1);
+                }
+                self.recount(owner(pod), at, picture);
+            }
+            Change::Skew(index, ref facts) => {
+                let name = self.declarers.entry(index);
+                let name = name.or_insert_with(|| facts.as_ref().map(|it| it.declared_by.clone()).unwrap_or_default());
+                let spread = self.spreads.entry(name.clone()).or_default();
+                match facts {
+                    Some(facts) => spread.constraints.insert(index, (facts.skew(), facts.limit)),
+                    None => spread.constraints.remove(&index),
+                };
+                let is_over = i64::from(spread.constraints.values().any(|(skew, limit)| skew > limit));
+                self.skewed.add(at, is_over - spread.over.value);
+                spread.over.set(at, is_over);
+                spread.skew.set(at, spread.constraints.values().map(|it| it.0).max().unwrap_or(0).into());
+            }
+            _ => {}
+        }
+    }
+
+    fn recount(&mut self, id: Option<WorkloadId>, at: Time, picture: &Picture) {
+        let Some(id) = id else { return };
+        let (workload, shortfall) = (&picture.workloads[id], &mut self.fates[id].shortfall);
+        let missing = (i64::from(workload.desired.unwrap_or(0)) - workload.running).max(0);
+        if missing != shortfall.value {
+            self.short.add(at, missing.signum() - shortfall.value.signum());
+            shortfall.set(at, missing);
+        }
+    }
+
+    pub fn peak_skew(&self, end: Time) -> i64 {
+        self.spreads.values().map(|spread| spread.skew.closed(end).peak).max().unwrap_or(0)
+    }
+
+    /// By name.
+    pub fn list(&self, start: Time, end: Time, costs: &BTreeMap<WorkloadId, Cost>) -> Vec<WorkloadMeasures> {
+        let elapsed = |time: Time| (time - start).as_seconds_f64();
+        let measure = |(id, fate): (WorkloadId, &Fate)| {
+            let (facts, short) = (fate.facts.as_ref()?, fate.shortfall.closed(end));
+            let name = format!("{}/{}", facts.namespace, facts.name);
+            let (skew, over) = self.spreads.get(name.as_str()).map(|it| (it.skew, it.over)).unwrap_or_default();
+            Some(WorkloadMeasures {
+                id,
+                name,
+                kind: facts.kind.name(),
+                cost: costs.get(&id).copied().unwrap_or_default(),
+                evictions: fate.evictions.values().sum(),
+                evictions_by_cause: by_name(&fate.evictions),
+                seconds_below_desired: short.above_zero.as_seconds_f64(),
+                missing_pod_seconds: short.seconds(),
+                largest_shortfall: short.peak,
+                shortfall_at_end: short.value,
+                first_short_seconds: short.first_above_zero.map(elapsed),
+                last_short_seconds: short.last_above_zero.map(elapsed),
+                peak_skew: skew.closed(end).peak,
+                seconds_over_skew_limit: over.closed(end).above_zero.as_seconds_f64(),
+            })
+        };
+        let mut all: Vec<_> = self.fates.iter().filter_map(measure).collect();
+        all.sort_by(|a, b| a.name.cmp(&b.name));
+        all
+    }
+}
