@@ -36,6 +36,8 @@ pub enum Command {
     Explain(Explain),
     /// Replay a scenario or a trace: cost, nodes, pending pods and skew over time
     Run(Run),
+    /// Find a cheaper fleet: the gap to a lower bound, what holds it open, and changes with their measured savings
+    Recommend(super::recommend::Recommend),
     /// Watch a replay in the terminal; with no inputs, the demo
     Tui(Replay),
     /// Replay a past period, and lay its nodes and cost beside the observed ones
@@ -58,6 +60,16 @@ pub enum Plan {
     Consolidate(Moment),
     /// What one pass of the descheduler evicts
     Rebalance(Moment),
+    /// How many more pods of a workload fit, with and without new nodes, and what stops the next
+    Fit {
+        #[arg(value_name = "NAMESPACE/WORKLOAD")]
+        name: String,
+        /// Try new nodes for this many pods beyond those that the existing ones take
+        #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..=20_000))]
+        up_to: u32,
+        #[command(flatten)]
+        moment: Moment,
+    },
 }
 
 #[derive(Subcommand)]

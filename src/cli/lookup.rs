@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use crate::cluster::{Cluster, NodeId, Phase, PodId, Stage};
+use crate::cluster::{Cluster, NodeId, Phase, PodId, Stage, WorkloadId, WorkloadKind};
 use crate::sim::script::Target;
 
 fn hint(wanted: &str, names: impl Iterator<Item = String>) -> String {
@@ -48,5 +48,23 @@ pub fn node(cluster: &Cluster, name: &str) -> Result<NodeId> {
             "there is no node {name} at that moment{}",
             hint(name, cluster.live_nodes().map(|(_, node)| node.name.to_string()))
         ),
+    }
+}
+
+/// One that can have more pods. Its name alone is enough if no other namespace has it.
+pub fn workload(cluster: &Cluster, name: &str) -> Result<WorkloadId> {
+    let (target, alive) = (Target::parse(name, None), || cluster.workloads.iter().filter(|it| !it.1.deleted));
+    let named =
+        alive().filter(|(_, it)| it.name == target.name && target.namespace.is_none_or(|own| own == it.namespace));
+    match named.collect::<Vec<_>>()[..] {
+        [] => bail!("there is no workload {name} at that moment{}", hint(name, alive().map(|it| it.1.full_name()))),
+        [(_, only)] if only.kind == WorkloadKind::DaemonSet => {
+            bail!("{name} is a DaemonSet, with one pod for each node")
+        }
+        [(_, only)] if only.template.is_none() => bail!("{name} has no pod or template to copy"),
+        [(_, first), .., (_, last)] if first.namespace != last.namespace => {
+            bail!("{name} is ambiguous: give its namespace")
+        }
+        [(id, _), ..] => Ok(id),
     }
 }

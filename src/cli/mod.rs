@@ -5,6 +5,7 @@ pub(crate) mod demo;
 mod history;
 mod lookup;
 mod progress;
+mod recommend;
 mod run;
 mod sharing;
 
@@ -20,6 +21,7 @@ use crate::input::{self, Loaded, Request};
 use crate::objects::Span;
 use crate::report::explain_node::NodeExplanation;
 use crate::report::explain_pod::PodExplanation;
+use crate::report::fit::Fit;
 use crate::report::inspect::Inspection;
 use crate::report::plans::{ConsolidationPlan, ProvisionPlan, RebalancePlan};
 use crate::report::text::printable;
@@ -45,6 +47,7 @@ fn dispatch(command: Option<Command>) -> Result<()> {
         Some(Command::Backtest(options)) => history::backtest(options),
         Some(Command::Import(options)) => history::import(&options),
         Some(Command::Scrub(options)) => sharing::scrub(options),
+        Some(Command::Recommend(options)) => recommend::recommend(options),
         Some(Command::Schema) => sharing::schema(),
         Some(Command::Completions { shell }) => sharing::completions(shell),
         Some(Command::Inspect(question)) => {
@@ -58,6 +61,9 @@ fn dispatch(command: Option<Command>) -> Result<()> {
         Some(Command::Plan(Plan::Rebalance(moment))) => ask(moment, |simulation| {
             ensure!(simulation.policy.is_some(), "there is no policy to rebalance by: give --descheduler FILE");
             Ok(RebalancePlan::of(simulation))
+        }),
+        Some(Command::Plan(Plan::Fit { name, up_to, moment })) => ask(moment, |simulation| {
+            Ok(Fit::of(simulation, lookup::workload(&simulation.cluster, &name)?, input::MOST_REPLICAS, up_to))
         }),
         Some(Command::Explain(Explain::Pod { name, moment })) => {
             ask(moment, |simulation| Ok(PodExplanation::of(simulation, lookup::pod(&simulation.cluster, &name)?)))

@@ -17,6 +17,10 @@ pub fn loading() -> ProgressBar {
     bar(0, "reading [{bar:30}] {bytes} of {total_bytes}")
 }
 
+pub fn counting() -> ProgressBar {
+    bar(0, "replaying [{bar:30}] {pos} of up to {len} runs")
+}
+
 pub struct Replaying(ProgressBar);
 
 impl Replaying {

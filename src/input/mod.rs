@@ -29,6 +29,7 @@ use indicatif::ProgressBar;
 #[cfg(test)]
 pub use documents::drop_nulls;
 pub use history::{Flat, Observation, import};
+pub use limits::REPLICAS as MOST_REPLICAS;
 pub use request::Request;
 pub use scenario::schema;
 pub use source::{Bundle, Source};

@@ -53,7 +53,7 @@ impl Page {
     pub fn list(&mut self, title: &str, items: impl IntoIterator<Item = impl Display>) {
         let lines: Vec<_> = items.into_iter().map(|item| format!("  - {}", printable(&item.to_string()))).collect();
         if !lines.is_empty() {
-            self.blocks.push(format!("{title}:\n{}", lines.join("\n")));
+            self.blocks.push(format!("{}:\n{}", printable(title), lines.join("\n")));
         }
     }
 

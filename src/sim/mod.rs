@@ -5,6 +5,7 @@ mod demands;
 mod disrupting;
 mod drains;
 mod events;
+mod fitting;
 mod groups;
 mod jobs;
 pub mod journal;

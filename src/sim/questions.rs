@@ -1,7 +1,7 @@
 //! Asks one controller what it would do now. The same code decides in a replay.
 
 use super::Simulation;
-use crate::cluster::{NodeId, Phase, PodId, Requirements};
+use crate::cluster::{NodeId, Phase, PodId, Price, Requirements};
 use crate::controllers::disruption::{Assessment, Command};
 use crate::controllers::provisioner::{Launch, Packing, Request};
 use crate::controllers::rebalancer::Eviction;
@@ -63,6 +63,29 @@ impl Simulation {
     pub fn assess_node(&mut self, node: NodeId) -> Assessment {
         self.nominate_as_provisioning_would();
         self.disruptor.assess(&self.cluster, &mut self.planner, node, self.now, true)
+    }
+
+    pub fn assess_together(&mut self, nodes: &[NodeId]) -> Option<Command> {
+        self.disruptor.assess_together(&self.cluster, &mut self.planner, nodes, self.now)
+    }
+
+    /// The priced nodes of Karpenter's that are staying, in the order of their ids.
+    pub fn repackable_nodes(&self) -> Vec<NodeId> {
+        let nodes = self.cluster.live_nodes().filter(|(_, it)| it.pool().is_some() && it.is_staying());
+        nodes.filter(|(_, node)| node.purchase.price.is_some()).map(|(id, _)| id).collect()
+    }
+
+    /// What Karpenter would launch for their pods if those nodes were not there; `None` if some pod finds no place.
+    pub fn pack_afresh(&mut self, nodes: &[NodeId]) -> Option<Vec<Launch>> {
+        let packing = self.planner.pack(&self.cluster, &Request { without: nodes, ..Request::default() });
+        let is_running = |pod: &PodId| self.cluster.pods[*pod].node.is_some();
+        let needed = packing.planned.iter().filter(|planned| planned.pods.iter().any(is_running));
+        let launches = needed.map(|planned| self.planner.launch(&self.cluster, planned)).collect::<Option<_>>();
+        launches.filter(|_| !packing.failed.iter().any(|failed| is_running(&failed.0)))
+    }
+
+    pub fn lower_bound(&mut self, nodes: &[NodeId]) -> Price {
+        self.planner.lower_bound(&self.cluster, nodes)
     }
 
     pub fn plan_rebalancing(&self) -> Vec<Eviction> {

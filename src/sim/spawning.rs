@@ -42,7 +42,7 @@ impl Simulation {
         workloads::reconcile_daemon(&self.cluster, id, node).into_iter().for_each(|action| self.act(id, action));
     }
 
-    fn act(&mut self, id: WorkloadId, action: Action) {
+    pub(super) fn act(&mut self, id: WorkloadId, action: Action) {
         let none = Particulars::default();
         match action {
             Action::Create => self.create(id, none),

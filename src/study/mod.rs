@@ -2,4 +2,5 @@
 
 pub mod backtest;
 pub mod measures;
+pub mod recommend;
 pub mod run;

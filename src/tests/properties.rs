@@ -78,6 +78,27 @@ fn a_saved_snapshot_loads_to_the_state_that_was_saved() {
     }
 }
 
+#[test]
+fn the_lower_bound_is_never_above_a_real_packing() {
+    let mut tight = 0;
+    for (seed, Loaded { mut simulation, .. }) in worlds(60) {
+        for minutes in [4, 12, 25] {
+            while simulation.step(simulation.start + Span::minutes(minutes)) {}
+            let mut asked = simulation.clone();
+            let nodes = asked.repackable_nodes();
+            let (bound, actual) =
+                (asked.lower_bound(&nodes), nodes.iter().map(|&it| asked.cluster.nodes[it].price()).sum());
+            let fresh = asked.pack_afresh(&nodes).map(|launches| launches.iter().map(|it| it.price).sum());
+            assert!(
+                bound <= actual && fresh.is_none_or(|fresh| bound <= fresh),
+                "scenario {seed}: {bound}, {actual}, {fresh:?}"
+            );
+            tight += u32::from(bound > actual.scaled(0.5));
+        }
+    }
+    assert!(tight > 10 || std::env::var("SCENARIOS").is_ok(), "the bound is near a packing only {tight} times");
+}
+
 /// The other properties are worth only as much as the scenarios contain.
 #[test]
 fn the_scenarios_reach_every_kind_of_decision() {

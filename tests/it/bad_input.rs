@@ -65,7 +65,7 @@ fn a_bad_scenario_is_refused() {
         ("duration: soon", ["line 2", "\"soon\" is not a duration"]),
         ("version: 2\nnovelty: 1", ["version: ", "not 2"]),
         ("events: [{at: 1m, scael: {}}]", ["events[0]", "did you mean `scale`?"]),
-        ("events: [{at: 1m}]", ["events[0]", "exactly one of"]),
+        ("events: [{at: 1m}]", ["events[0]", "exactly one action"]),
         (
             "events: [{at: 1m, scale: {workload: shop/wbe, replicas: 1}}]",
             ["events[0]", "did you mean Deployment shop/web?"],

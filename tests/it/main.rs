@@ -1,5 +1,6 @@
 //! Tests that drive the real binary, as users and scripts do.
 
+mod advice;
 mod backtests;
 mod bad_input;
 mod disruption;

@@ -51,6 +51,18 @@ impl Disruptor {
         }
     }
 
+    /// Whether these nodes could go together, which Karpenter asks only of the first few in its order.
+    pub fn assess_together(
+        &self,
+        cluster: &Cluster,
+        planner: &mut Planner,
+        nodes: &[NodeId],
+        now: Time,
+    ) -> Option<Command> {
+        let packing = planner.pack(cluster, &trial::request(&self.settings, Method::Several, nodes, now));
+        self.judge(cluster, planner, Method::Several, nodes, &packing).ok()
+    }
+
     fn assess_by(
         &self,
         cluster: &Cluster,

@@ -2,6 +2,7 @@
 //!
 //! Consolidation runs the same pass on the cluster without the nodes under trial.
 
+mod bound;
 mod existing;
 mod groups;
 mod homeless;

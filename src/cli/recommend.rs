@@ -1,0 +1,46 @@
+//! The command `recommend`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+
+use super::args::Replay;
+use super::progress;
+use crate::input::{self, Request};
+use crate::report::output::Output;
+use crate::report::recommend::Recommendations;
+use crate::study::recommend::advise;
+
+#[derive(Args)]
+#[command(mut_arg("step", |it| it.hide(true)))]
+pub struct Recommend {
+    /// Measure each saving by this many seeds, to tell it from chance
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u64).range(1..=100))]
+    seeds: u64,
+    /// Write the changes there as 1.yaml, 2.yaml and so on, for run --patch
+    #[arg(long, value_name = "DIR")]
+    patches: Option<PathBuf>,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    replay: Replay,
+}
+
+pub fn recommend(options: Recommend) -> Result<()> {
+    let request = Request::from(options.replay).remembering();
+    let loaded = input::load(&request, &progress::loading())?;
+    options.patches.iter().try_for_each(|it| std::fs::create_dir_all(it).with_context(|| it.display().to_string()))?;
+    let files = loaded.files.clone();
+    let advice = advise(&request, loaded, options.seeds, &progress::counting())?;
+    let mut outputs = Vec::new();
+    for (folder, (number, trial)) in options.patches.iter().cycle().zip((1..).zip(&advice.recommended)) {
+        let mut file = Output::create(&folder.join(format!("{number}.yaml")), &files)?;
+        file.write_all(serde_yaml::to_string(&trial.idea.variant)?.as_bytes())?;
+        outputs.push(Some(file));
+    }
+    Output::commit_all(outputs)?;
+    super::print(Recommendations::from(&advice), &advice.warnings, options.json)
+}

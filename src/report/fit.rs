@@ -1,0 +1,105 @@
+//! The answer of `plan fit`: how many more pods of a workload fit, and what stops the next.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::text::{Page, sentence};
+use super::{Answer, words};
+use crate::cluster::{PodId, Price, WorkloadId};
+use crate::controllers::scheduler::Plugin;
+use crate::input::counted;
+use crate::sim::Simulation;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Fit {
+    workload: String,
+    replicas: u32,
+    without_new_nodes: Room,
+    with_new_nodes: Growth,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Room {
+    more: u32,
+    /// Why the nodes refuse the next pod, the commonest first; empty if the search ended first.
+    stopped_by: Vec<Refused>,
+}
+
+#[derive(Serialize)]
+struct Refused {
+    plugin: Plugin,
+    nodes: usize,
+    example: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Growth {
+    /// Those on existing nodes included.
+    more: u32,
+    nodes: usize,
+    cost_per_hour: Price,
+    /// `None` if the search ended first.
+    stopped_by: Option<String>,
+}
+
+fn refusals(simulation: &Simulation, pod: PodId) -> Vec<Refused> {
+    let (cluster, mut by_plugin) = (&simulation.cluster, BTreeMap::new());
+    for (node, why) in simulation.review_pod(pod).nodes.into_iter().filter_map(|(node, it)| Some((node, it.err()?))) {
+        let example = || format!("{}: {}", cluster.nodes[node].name, words::rejection(cluster, pod, node, why));
+        let plugin = why.plugin();
+        by_plugin.entry(plugin).or_insert_with(|| Refused { plugin, nodes: 0, example: example() }).nodes += 1;
+    }
+    let mut refused: Vec<_> = by_plugin.into_values().collect();
+    refused.sort_by_key(|it| Reverse(it.nodes));
+    refused
+}
+
+impl Fit {
+    /// New nodes are tried for `beyond` more pods than the existing ones take.
+    pub fn of(simulation: &mut Simulation, id: WorkloadId, most: u32, beyond: u32) -> Self {
+        let (workload, replicas) =
+            (simulation.cluster.workloads[id].full_name(), simulation.cluster.workloads[id].active);
+        let (more, next) = simulation.fill_existing_nodes(id, most);
+        let stopped_by = next.map(|pod| refusals(simulation, pod)).unwrap_or_default();
+        let mut growth = Growth { more, nodes: 0, cost_per_hour: Price::ZERO, stopped_by: None };
+        if let Some(grown) = next.map(|pod| simulation.fill_new_nodes(id, pod, beyond)) {
+            (growth.more, growth.nodes) = (more + grown.pods, grown.nodes.len());
+            growth.cost_per_hour = grown.nodes.iter().map(|&node| simulation.cluster.nodes[node].price()).sum();
+            growth.stopped_by = grown.stuck.map(|(pod, failure)| match failure {
+                Some(failure) => words::failure(simulation, pod, &failure),
+                None => {
+                    let example = refusals(simulation, pod).into_iter().next().map(|it| format!(" ({})", it.example));
+                    format!("kube-scheduler refuses the places that Karpenter plans{}", example.unwrap_or_default())
+                }
+            });
+        }
+        Self { workload, replicas, without_new_nodes: Room { more, stopped_by }, with_new_nodes: growth }
+    }
+}
+
+impl Answer for Fit {
+    fn render(&self, page: &mut Page) {
+        let (room, growth) = (&self.without_new_nodes, &self.with_new_nodes);
+        page.say(format_args!(
+            "Beside its {}, {} more of {} fit on the nodes that are there, without preempting any pod.",
+            self.replicas, room.more, self.workload
+        ));
+        let rows =
+            room.stopped_by.iter().map(|it| [it.nodes.to_string(), format!("{:?}", it.plugin), it.example.clone()]);
+        page.table([">nodes", "refuse the next by", "such as"], rows);
+        let bought = format!("on {} for {} an hour", counted(growth.nodes, "new node"), growth.cost_per_hour);
+        match &growth.stopped_by {
+            Some(why) if growth.more == room.more => page.say(format_args!("New nodes take none. {}", sentence(why))),
+            Some(why) => page.say(format_args!("With Karpenter {} more fit, {bought}. Then: {why}.", growth.more)),
+            None => page.say(format_args!(
+                "With Karpenter at least {} more fit, {bought}. Nothing stopped the next; --up-to looks further.",
+                growth.more
+            )),
+        }
+    }
+}

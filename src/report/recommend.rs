@@ -1,0 +1,142 @@
+//! The answer of `recommend`.
+
+use serde::Serialize;
+
+use super::Answer;
+use super::plans::NewNode;
+use super::text::Page;
+use crate::cluster::{Cluster, Price};
+use crate::input::counted;
+use crate::objects::{Span, Sym};
+use crate::sim::picture::as_seconds;
+use crate::study::recommend::{Advice, Blocker, Gap, Trial};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Recommendations<'a> {
+    #[serde(rename = "seconds", serialize_with = "as_seconds")]
+    duration: Span,
+    #[serde(flatten)]
+    gap: Gap,
+    holds: Vec<Holding>,
+    missed_merges: Vec<Merge>,
+    recommendations: &'a [Trial],
+    rejected: &'a [Trial],
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Holding {
+    cause: String,
+    nodes: Vec<Sym>,
+    cost_per_hour: Price,
+    idle_per_hour: Price,
+}
+
+#[derive(Serialize)]
+struct Merge {
+    nodes: Vec<Sym>,
+    launch: Vec<NewNode>,
+    saving: Price,
+}
+
+fn cause(cluster: &Cluster, blocker: Blocker) -> String {
+    let of_pool = |pool, what| format!("pool {}: {what}", cluster.pools[pool].name);
+    match blocker {
+        Blocker::Unmanaged(Some(group)) => format!("node group {group} is not Karpenter's"),
+        Blocker::Unmanaged(None) => "Karpenter does not manage them".into(),
+        Blocker::ConsolidationOff => "consolidation is off".into(),
+        Blocker::NodeAnnotation(node) => format!("do-not-disrupt on node {}", cluster.nodes[node].name),
+        Blocker::PodAnnotation(pod) => format!("do-not-disrupt on pod {}", cluster.pod_name(pod)),
+        Blocker::WorkloadAnnotation(id) => format!("do-not-disrupt on {}", cluster.workloads[id].full_name()),
+        Blocker::Pdb(pdb) => format!("PDB {} allows no eviction", cluster.pdb_name(pdb)),
+        Blocker::SpotToSpotOff => "spot-to-spot consolidation is off".into(),
+        Blocker::OnlyWhenEmpty(pool) => of_pool(pool, "consolidationPolicy is WhenEmpty"),
+        Blocker::Delay(pool) => of_pool(pool, "consolidateAfter has not passed"),
+        Blocker::Budget(pool) => of_pool(pool, "its budget is used up"),
+        Blocker::TooFewSpotTypes(pool) => of_pool(pool, "fewer than 15 cheaper spot types"),
+        Blocker::Constraints(pool) => of_pool(pool, "spread, affinity or volumes keep the pods apart"),
+        Blocker::NothingCheaper(pool) => of_pool(pool, "no cheaper node holds what the others cannot"),
+    }
+}
+
+impl<'a> From<&'a Advice> for Recommendations<'a> {
+    fn from(Advice { simulation, gap, survey, recommended, rejected, .. }: &'a Advice) -> Self {
+        let cluster = &simulation.cluster;
+        let names = |nodes: &[_]| nodes.iter().map(|&node| cluster.nodes[node].name).collect();
+        let holds = survey.held.iter().map(|held| Holding {
+            cause: cause(cluster, held.blocker),
+            nodes: names(&held.nodes),
+            cost_per_hour: held.nodes.iter().map(|&node| cluster.nodes[node].price()).sum(),
+            idle_per_hour: held.idle,
+        });
+        let merges = survey.merges.iter().map(|it| Merge {
+            nodes: names(&it.nodes),
+            launch: NewNode::all_of(cluster, Some(it)),
+            saving: it.saving(cluster),
+        });
+        Self {
+            duration: simulation.now - simulation.start,
+            gap: *gap,
+            holds: holds.collect(),
+            missed_merges: merges.collect(),
+            recommendations: recommended,
+            rejected,
+        }
+    }
+}
+
+impl Answer for Recommendations<'_> {
+    fn render(&self, page: &mut Page) {
+        let Gap { settled, fresh_packing, lower_bound } = self.gap;
+        let fresh = fresh_packing.map_or("Karpenter could not place every pod afresh".into(), |it| {
+            format!("Packed afresh by Karpenter it would cost {it}")
+        });
+        page.say(format_args!(
+            "After {} the fleet costs {settled} an hour. {fresh}, and with these pools no packing can cost less than {lower_bound}.",
+            self.duration
+        ));
+        let rows = self.holds.iter().map(|it| {
+            [
+                format!("{:.0}", it.idle_per_hour.monthly()),
+                format!("{:.0}", it.cost_per_hour.monthly()),
+                it.nodes.len().to_string(),
+                it.cause.clone(),
+            ]
+        });
+        page.table([">idle a month", ">of", ">nodes", "held as"], rows);
+        let merges = self.missed_merges.iter().map(|it| {
+            let (nodes, new) =
+                (it.nodes.iter().map(|node| node.as_str()).collect::<Vec<_>>().join(" and "), it.launch.first());
+            format!(
+                "{nodes} could give way to {}, which saves {} an hour",
+                new.map_or("nothing".into(), NewNode::to_string),
+                it.saving
+            )
+        });
+        page.list("Merges that Karpenter misses, as it tries only the first nodes of one order together", merges);
+
+        if self.recommendations.is_empty() {
+            page.say(format_args!("Of the {} tried, none saves money.", counted(self.rejected.len(), "change")));
+        }
+        let rows = (1..).zip(self.recommendations).map(|(number, it): (u32, _)| {
+            let luck = if it.is_sure() { "" } else { " (within the noise)" };
+            let (monthly, evictions) =
+                (format!("{:.0}", it.saving_per_hour.monthly()), format!("{:+}", it.more_evictions));
+            [number.to_string(), it.saving.to_string(), monthly, evictions, format!("{}{luck}", it.idea.title)]
+        });
+        page.table([">#", ">saved in the run", ">then a month", ">evictions", "change"], rows);
+        for (number, Trial { idea, warnings, .. }) in (1..).zip(self.recommendations) {
+            let condition = idea.condition.iter().map(|it| format!("Only if {it}."));
+            page.list(
+                &format!("Change {number}"),
+                condition.chain(warnings.iter().cloned()).chain([idea.variant.to_string()]),
+            );
+        }
+        if !self.recommendations.is_empty() {
+            page.say("Each was replayed by itself, so the savings do not add up. --patches DIR writes them as files for run --patch.");
+        }
+        let strands = |it: &Trial| if it.more_pending_pods > 0 { ", which leaves pods pending" } else { "" };
+        page.list("Tried, without gain", self.rejected.iter().map(|it| format!("{}{}", it.idea.title, strands(it))));
+    }
+}

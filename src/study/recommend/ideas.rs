@@ -1,0 +1,146 @@
+//! Changes that might save money. Only a replay tells whether they do.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::survey::{Blocker, Survey};
+use crate::cluster::{CapacityType, Cluster, Pool};
+use crate::controllers::disruption::Command;
+use crate::objects::{Expression, Operator, Span, Sym, keys};
+use crate::sim::Simulation;
+
+/// Of the ideas that each undo one hold, only those behind the most idle money are tried.
+const MOST_HOLDS: usize = 12;
+
+#[derive(Clone, Serialize)]
+pub struct Idea {
+    pub title: String,
+    /// What has to be true of the workloads, which no dump shows.
+    pub condition: Option<String>,
+    #[serde(flatten)]
+    pub variant: Value,
+}
+
+impl Idea {
+    fn new(title: String, variant: Value) -> Self {
+        Self { title, condition: None, variant }
+    }
+
+    fn patch(title: String, kind: &str, name: &str, merge: Value) -> Self {
+        Self::new(title, json!({"patch": [{"kind": kind, "name": name, "merge": merge}]}))
+    }
+
+    fn of_pool(pool: &Pool, what: &str, spec: Value) -> Self {
+        Self::patch(format!("Let pool {} {what}", pool.name), "NodePool", &pool.name, json!({"spec": spec}))
+    }
+
+    fn provided(self, condition: impl Into<String>) -> Self {
+        Self { condition: Some(condition.into()), ..self }
+    }
+}
+
+pub fn all(simulation: &Simulation, survey: &Survey) -> Vec<Idea> {
+    let cluster = &simulation.cluster;
+    let leading = survey.held.iter().map(|held| held.blocker);
+    let blockers: indexmap::IndexSet<_> = leading.chain(survey.blockers.iter().copied()).collect();
+    let mut ideas: Vec<_> = blockers.into_iter().filter_map(|it| against(cluster, it)).take(MOST_HOLDS).collect();
+    ideas.extend(cluster.pools.values().filter(|pool| pool.totals.staying > 0).flat_map(|pool| wider(cluster, pool)));
+    ideas.extend(merging(simulation, &survey.merges));
+    ideas
+}
+
+fn against(cluster: &Cluster, blocker: Blocker) -> Option<Idea> {
+    let unmarked =
+        json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": null, "karpenter.sh/do-not-evict": null}}});
+    let unmark = |kind, name: &str, merge| {
+        Idea::patch(format!("Take do-not-disrupt off {name}"), kind, name, merge)
+            .provided(format!("{name} can be interrupted"))
+    };
+    let disruption = |pool, what, change| Idea::of_pool(&cluster.pools[pool], what, json!({"disruption": change}));
+    Some(match blocker {
+        Blocker::Unmanaged(group) => {
+            let events = json!({"events": [{"at": "0s", "handOver": {"group": group?}}]});
+            Idea::new(format!("Hand node group {} over to Karpenter", group?), events)
+                .provided("Karpenter itself runs elsewhere, and the group's pods can be moved")
+        }
+        Blocker::ConsolidationOff => {
+            Idea::new("Turn consolidation on".into(), json!({"set": {"karpenter.consolidation": true}}))
+        }
+        Blocker::SpotToSpotOff => Idea::new(
+            "Turn spot-to-spot consolidation on".into(),
+            json!({"set": {"karpenter.spotToSpotConsolidation": true}}),
+        ),
+        Blocker::NodeAnnotation(node) => unmark("Node", &cluster.nodes[node].name, unmarked),
+        Blocker::PodAnnotation(pod) => unmark("Pod", &cluster.pod_name(pod), unmarked),
+        Blocker::WorkloadAnnotation(id) => {
+            let workload = Some(&cluster.workloads[id]).filter(|it| it.rolls() && !it.traced)?;
+            unmark(workload.kind.name(), &workload.full_name(), json!({"spec": {"template": unmarked}}))
+        }
+        Blocker::Pdb(pdb) => {
+            let (name, looser) = (cluster.pdb_name(pdb), json!({"spec": {"minAvailable": null, "maxUnavailable": 1}}));
+            Idea::patch(format!("Let PDB {name} allow one pod to be down"), "PodDisruptionBudget", &name, looser)
+                .provided("its workload can do without one pod for a while")
+        }
+        Blocker::OnlyWhenEmpty(pool) => {
+            disruption(pool, "consolidate underused nodes", json!({"consolidationPolicy": "WhenEmptyOrUnderutilized"}))
+                .provided("its pods can be moved")
+        }
+        Blocker::Delay(pool) if cluster.pools[pool].consolidate_after().is_none_or(|wait| wait > Span::minutes(1)) => {
+            disruption(pool, "consolidate after a minute", json!({"consolidateAfter": "1m"}))
+        }
+        Blocker::Budget(pool) => {
+            disruption(pool, "disrupt a tenth of its nodes at any time", json!({"budgets": [{"nodes": "10%"}]}))
+        }
+        Blocker::Delay(_) | Blocker::TooFewSpotTypes(_) | Blocker::Constraints(_) | Blocker::NothingCheaper(_) => {
+            return None;
+        }
+    })
+}
+
+fn wider(cluster: &Cluster, pool: &Pool) -> Vec<Idea> {
+    let (catalog, own) = (&cluster.catalog, &pool.claim_spec().requirements);
+    let requiring = |what, dropped: &dyn Fn(Sym) -> bool, added: Option<Expression>| {
+        let kept = own.iter().filter(|need| !dropped(catalog.normalize(need.key))).cloned();
+        let requirements: Vec<_> = kept.chain(added).collect();
+        Idea::of_pool(pool, what, json!({"template": {"spec": {"requirements": requirements}}}))
+    };
+    let also = |what, key: Sym, value: &str| {
+        let is_sold = catalog.label_values(key).any(|it| it == value);
+        let allowed = pool.requirements.get(key).filter(|it| is_sold && !it.has(value.into()))?.listed()?;
+        let values = allowed.iter().copied().chain([value.into()]);
+        Some(requiring(what, &|other| other == key, Some(Expression::new(key, Operator::In, values))))
+    };
+    let arm = also("use arm64 too", *keys::ARCH, "arm64")
+        .map(|it| it.provided("every image that can land there runs on arm64, those of DaemonSets too"));
+    let spot = also("use spot too", *keys::CAPACITY_TYPE, CapacityType::Spot.name())
+        .map(|it| it.provided("its pods can take spot, which is reclaimed at two minutes' notice"));
+
+    // What a pool says of GPUs and disks is a need, and not a taste.
+    let picks_types = |key: Sym| {
+        let endings = ["family", "size", "cpu", "memory", "category", "generation", "cpu-manufacturer"];
+        key == *keys::INSTANCE_TYPE || key.rsplit_once("/instance-").is_some_and(|(_, it)| endings.contains(&it))
+    };
+    let category = Sym::new("karpenter.k8s.aws/instance-category");
+    let in_use = cluster.live_nodes().filter(|(id, _)| cluster.owner_name(*id) == Some(pool.name));
+    let in_use = in_use.filter_map(|(id, _)| cluster.label(id, category));
+    let general: std::collections::BTreeSet<_> = ["c", "m", "r"].map(Sym::new).into_iter().chain(in_use).collect();
+    let general = catalog.is_well_known(category).then(|| Expression::new(category, Operator::In, general));
+    let is_narrow = own.iter().any(|need| picks_types(catalog.normalize(need.key)) && Some(need) != general.as_ref());
+    let types = is_narrow.then(|| {
+        requiring("choose among more instance types", &picks_types, general)
+            .provided("its pods need nothing of a node but what they request")
+    });
+    [types, arm, spot].into_iter().flatten().collect()
+}
+
+/// The nodes are deleted together once they are all there, and Karpenter launches for their pods.
+fn merging(simulation: &Simulation, merges: &[Command]) -> Option<Idea> {
+    let nodes: Vec<_> = merges.iter().max_by_key(|it| it.saving(&simulation.cluster))?.nodes.clone();
+    let nodes = || nodes.iter().map(|&node| &simulation.cluster.nodes[node]);
+    let created = nodes().filter_map(|node| Some(node.lease.as_ref()?.created)).max()?;
+    let at =
+        if created > simulation.start { (created - simulation.start).rough() + Span::minutes(5) } else { Span::ZERO };
+    let events: Vec<_> = nodes().map(|node| json!({"at": at, "delete": {"kind": "Node", "name": node.name}})).collect();
+    let names: Vec<_> = nodes().map(|node| node.name.as_str()).collect();
+    Some(Idea::new(format!("Delete nodes {} together", names.join(" and ")), json!({"events": events})))
+}

@@ -1,0 +1,137 @@
+//! Is there a cheaper fleet? The gap to a lower bound, what holds it open, and changes that a replay has measured.
+
+mod ideas;
+mod survey;
+
+use std::cmp::Reverse;
+
+use anyhow::Result;
+use indicatif::ProgressBar;
+use rayon::prelude::*;
+use serde::Serialize;
+
+pub use ideas::Idea;
+pub use survey::{Blocker, Survey};
+
+use crate::cluster::{Cost, Price};
+use crate::input::{self, Loaded, Request, Variant};
+use crate::sim::Simulation;
+use crate::sim::replay::{Outcome, replay};
+
+/// The costs an hour of the whole cluster, with the nodes that Karpenter does not own as they are.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Gap {
+    pub settled: Price,
+    /// `None` if Karpenter could not place every pod anew.
+    pub fresh_packing: Option<Price>,
+    pub lower_bound: Price,
+}
+
+/// An idea against the run without it, by the request's own seed.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Trial {
+    #[serde(flatten)]
+    pub idea: Idea,
+    /// In `totalCost`.
+    pub saving: Cost,
+    /// At the end.
+    pub saving_per_hour: Price,
+    /// The least and the most over all the seeds.
+    pub saving_range: [Cost; 2],
+    pub more_evictions: i64,
+    pub more_launches: i64,
+    pub more_pending_pods: i64,
+    /// Those that only the changed run gives.
+    pub warnings: Vec<String>,
+}
+
+pub struct Advice {
+    /// At the end of the run.
+    pub simulation: Simulation,
+    pub gap: Gap,
+    pub survey: Survey,
+    /// Those that save, the best first, and those that do not.
+    pub recommended: Vec<Trial>,
+    pub rejected: Vec<Trial>,
+    pub warnings: Vec<String>,
+}
+
+impl Gap {
+    fn of(simulation: &mut Simulation) -> Self {
+        let (nodes, cluster) = (simulation.repackable_nodes(), &simulation.cluster);
+        let settled: Price = cluster.live_nodes().filter(|it| it.1.is_staying()).map(|it| it.1.price()).sum();
+        let fixed = settled - nodes.iter().map(|&node| cluster.nodes[node].price()).sum();
+        let fresh = simulation.pack_afresh(&nodes).map(|launches| fixed + launches.iter().map(|it| it.price).sum());
+        Self { settled, fresh_packing: fresh, lower_bound: fixed + simulation.lower_bound(&nodes) }
+    }
+}
+
+impl Trial {
+    /// Chance alone moves a run's cost, so a saving that some seed undoes may be luck.
+    pub fn is_sure(&self) -> bool {
+        self.saving_range[0] > Cost::default()
+    }
+}
+
+fn to_the_end(loaded: &mut Loaded) -> Result<Outcome> {
+    let duration = loaded.duration;
+    replay(&mut loaded.simulation, duration, duration.max(loaded.step), &mut [])
+}
+
+/// `loaded` is what `request` loads to. The bar counts replays.
+pub fn advise(request: &Request, mut loaded: Loaded, seeds: u64, progress: &ProgressBar) -> Result<Advice> {
+    let (own, first_seed) = (to_the_end(&mut loaded)?, loaded.simulation.settings.seed);
+    let Loaded { mut simulation, mut warnings, .. } = loaded;
+    warnings.extend(own.remarks.iter().cloned());
+    let (gap, survey) = (Gap::of(&mut simulation), Survey::of(&mut simulation));
+    let ideas = ideas::all(&simulation, &survey);
+
+    let run = |idea: Option<&Idea>, offset: u64| -> Result<(Outcome, Vec<String>)> {
+        let mut request = Request { seed: Some(first_seed.wrapping_add(offset)), ..request.clone() };
+        request.changes.extend(idea.map(|idea| Variant::new(&idea.title, idea.variant.clone())).transpose()?);
+        let mut loaded = input::load(&request, &ProgressBar::hidden())?;
+        let outcome = to_the_end(&mut loaded)?;
+        progress.inc(1);
+        Ok((outcome, loaded.warnings))
+    };
+    progress.set_length((ideas.len() as u64 + 1) * seeds - 1);
+    let further = (1..seeds).into_par_iter().map(|offset| Ok(run(None, offset)?.0)).collect::<Result<Vec<_>>>()?;
+    let measure = |idea: Idea| -> Result<Trial> {
+        let (outcome, mut news) = run(Some(&idea), 0)?;
+        let saving = own.end.total_cost - outcome.end.total_cost;
+        let mut range = [saving; 2];
+        // A node that the run launches has its name by one seed only.
+        for (offset, plain) in (1..).zip(&further).filter(|_| saving > Cost::default()) {
+            let (changed, _) = run(Some(&idea), offset)?;
+            if changed.remarks.len() == plain.remarks.len() {
+                let saving = plain.end.total_cost - changed.end.total_cost;
+                range = [range[0].min(saving), range[1].max(saving)];
+            }
+        }
+        news.retain(|warning| !warnings.contains(warning));
+        Ok(Trial {
+            idea,
+            saving,
+            saving_per_hour: own.end.cost_per_hour - outcome.end.cost_per_hour,
+            saving_range: range,
+            more_evictions: outcome.churn.evictions as i64 - own.churn.evictions as i64,
+            more_launches: outcome.churn.launches as i64 - own.churn.launches as i64,
+            more_pending_pods: outcome.end.pending_pods - own.end.pending_pods,
+            warnings: news,
+        })
+    };
+    let (mut trials, mut untried) = (Vec::new(), Vec::new());
+    for trial in ideas.into_par_iter().map(measure).collect::<Vec<_>>() {
+        match trial {
+            Ok(trial) => trials.push(trial),
+            Err(cause) => untried.push(format!("One change could not be tried: {cause:#}.")),
+        }
+    }
+    warnings.extend(untried);
+    trials.sort_by_key(|trial| Reverse((trial.is_sure(), trial.saving)));
+    let (recommended, rejected) =
+        trials.into_iter().partition(|it| it.saving > Cost::default() && it.more_pending_pods <= 0);
+    Ok(Advice { simulation, gap, survey, recommended, rejected, warnings })
+}

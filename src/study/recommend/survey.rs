@@ -1,0 +1,122 @@
+//! What keeps each node of a settled fleet, and the merges that Karpenter's order of search misses.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::cluster::{Cluster, NodeId, Owner, PdbId, PdbRefusal, PodId, PoolId, Price, WorkloadId};
+use crate::controllers::disruption::{Assessment, Command, Hold, Setback};
+use crate::objects::Sym;
+use crate::sim::Simulation;
+
+/// Pairs are sought among this many of each pool's idlest nodes.
+const MERGE_CANDIDATES: usize = 30;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Blocker {
+    Unmanaged(Option<Sym>),
+    ConsolidationOff,
+    NodeAnnotation(NodeId),
+    PodAnnotation(PodId),
+    WorkloadAnnotation(WorkloadId),
+    Pdb(PdbId),
+    OnlyWhenEmpty(PoolId),
+    Delay(PoolId),
+    Budget(PoolId),
+    SpotToSpotOff,
+    TooFewSpotTypes(PoolId),
+    /// A pod has no other place, or its pods would need several nodes.
+    Constraints(PoolId),
+    NothingCheaper(PoolId),
+}
+
+pub struct Held {
+    pub blocker: Blocker,
+    pub nodes: Vec<NodeId>,
+    /// What the unused part of those nodes costs.
+    pub idle: Price,
+}
+
+pub struct Survey {
+    /// The dearest first. A node counts under its most lasting cause only.
+    pub held: Vec<Held>,
+    /// Every cause of any node.
+    pub blockers: BTreeSet<Blocker>,
+    pub merges: Vec<Command>,
+}
+
+/// By whichever of CPU and memory is fuller.
+fn idle(cluster: &Cluster, id: NodeId) -> Price {
+    let load = &cluster.loads[id];
+    let used = [0, 1].map(|at| load.requested[at] as f64 / load.allocatable[at].max(1) as f64);
+    cluster.nodes[id].price().scaled((1.0 - used[0].max(used[1])).max(0.0))
+}
+
+fn blockers(cluster: &Cluster, assessment: &Assessment) -> Vec<Blocker> {
+    let (node, pool) = (&cluster.nodes[assessment.node], cluster.nodes[assessment.node].pool());
+    let of_holds = assessment.holds.iter().filter_map(|hold| match *hold {
+        Hold::Unmanaged | Hold::NoClaim | Hold::StaticPool => {
+            Some(Blocker::Unmanaged(if let Owner::Group(group) = node.owner { Some(group) } else { None }))
+        }
+        Hold::Starting | Hold::Leaving | Hold::Nominated(_) => None,
+        Hold::NodeAnnotation => Some(Blocker::NodeAnnotation(assessment.node)),
+        Hold::PodAnnotation(pod, _) => {
+            let owner = cluster.pods[pod].workload.filter(|&it| cluster.workloads[it].object.is_some());
+            Some(owner.map_or(Blocker::PodAnnotation(pod), Blocker::WorkloadAnnotation))
+        }
+        Hold::Pdb(_, PdbRefusal::Exhausted(pdb) | PdbRefusal::Overlapping(_, pdb)) => Some(Blocker::Pdb(pdb)),
+        Hold::ConsolidationOff => Some(Blocker::ConsolidationOff),
+        Hold::NeverConsolidates | Hold::Unsettled(_) => pool.map(Blocker::Delay),
+        Hold::OnlyWhenEmpty => pool.map(Blocker::OnlyWhenEmpty),
+        Hold::Budget(_) => pool.map(Blocker::Budget),
+    });
+    let of_trial = assessment.outcome.iter().filter_map(|outcome| match outcome.as_ref().err()? {
+        Setback::SpotToSpotOff => Some(Blocker::SpotToSpotOff),
+        Setback::TooFewSpotTypes(_) => pool.map(Blocker::TooFewSpotTypes),
+        Setback::Stranded(_) | Setback::SeveralNodesNeeded(_) => pool.map(Blocker::Constraints),
+        Setback::LandsOnStartingNode(..) => None,
+        _ => pool.map(Blocker::NothingCheaper),
+    });
+    of_holds.chain(of_trial).collect()
+}
+
+impl Survey {
+    pub fn of(simulation: &mut Simulation) -> Self {
+        let (assessments, cluster) = (simulation.plan_consolidation().others, &simulation.cluster);
+        let (mut held, mut all, mut free) =
+            (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new(), BTreeMap::<_, Vec<_>>::new());
+        for assessment in &assessments {
+            let (node, own) = (assessment.node, blockers(cluster, assessment));
+            own.first().into_iter().for_each(|&first| held.entry(first).or_default().push(node));
+            all.extend(own);
+            if assessment.holds.is_empty() && assessment.command().is_none() {
+                free.entry(cluster.nodes[node].pool()).or_default().push(node);
+            }
+        }
+        let total = |(blocker, nodes): (_, Vec<_>)| Held {
+            blocker,
+            idle: nodes.iter().map(|&it| idle(cluster, it)).sum(),
+            nodes,
+        };
+        let mut held: Vec<_> = held.into_iter().map(total).collect();
+        held.sort_by_key(|it| Reverse(it.idle));
+        for nodes in free.values_mut() {
+            nodes.sort_by_key(|&node| Reverse(idle(cluster, node)));
+            nodes.truncate(MERGE_CANDIDATES);
+        }
+        Self { held, blockers: all, merges: free.values().flat_map(|nodes| merges(simulation, nodes)).collect() }
+    }
+}
+
+/// The best pairs first, each node in one at most.
+fn merges(simulation: &mut Simulation, nodes: &[NodeId]) -> Vec<Command> {
+    let pairs = nodes.iter().enumerate().flat_map(|(at, &one)| nodes[..at].iter().map(move |&other| [other, one]));
+    let mut commands: Vec<_> = pairs.filter_map(|pair| simulation.assess_together(&pair)).collect();
+    commands.sort_by_key(|command| Reverse(command.saving(&simulation.cluster)));
+    let mut taken = BTreeSet::new();
+    commands.retain(|command| {
+        let is_free = command.nodes.iter().all(|node| !taken.contains(node));
+        taken.extend(command.nodes.iter().copied().filter(|_| is_free));
+        is_free
+    });
+    commands
+}
