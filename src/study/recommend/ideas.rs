@@ -97,28 +97,22 @@ fn against(cluster: &Cluster, blocker: Blocker) -> Option<Idea> {
     })
 }
 
+/// What a pool says of GPUs and disks is a need, and not a taste.
+fn picks_types(key: Sym) -> bool {
+    let endings = ["family", "size", "cpu", "memory", "category", "generation", "cpu-manufacturer"];
+    key == *keys::INSTANCE_TYPE || key.rsplit_once("/instance-").is_some_and(|(_, it)| endings.contains(&it))
+}
+
 fn wider(cluster: &Cluster, pool: &Pool) -> Vec<Idea> {
     let (catalog, own) = (&cluster.catalog, &pool.claim_spec().requirements);
-    let requiring = |what, dropped: &dyn Fn(Sym) -> bool, added: Option<Expression>| {
-        let kept = own.iter().filter(|need| !dropped(catalog.normalize(need.key))).cloned();
-        let requirements: Vec<_> = kept.chain(added).collect();
-        Idea::of_pool(pool, what, json!({"template": {"spec": {"requirements": requirements}}}))
+    let without = |all: &[Expression], dropped: &dyn Fn(Sym) -> bool| -> Vec<Expression> {
+        all.iter().filter(|need| !dropped(catalog.normalize(need.key))).cloned().collect()
     };
-    let also = |what, key: Sym, value: &str| {
+    let also = |all: &[Expression], key: Sym, value: &str| {
         let is_sold = catalog.label_values(key).any(|it| it == value);
         let allowed = pool.requirements.get(key).filter(|it| is_sold && !it.has(value.into()))?.listed()?;
-        let values = allowed.iter().copied().chain([value.into()]);
-        Some(requiring(what, &|other| other == key, Some(Expression::new(key, Operator::In, values))))
-    };
-    let arm = also("use arm64 too", *keys::ARCH, "arm64")
-        .map(|it| it.provided("every image that can land there runs on arm64, those of DaemonSets too"));
-    let spot = also("use spot too", *keys::CAPACITY_TYPE, CapacityType::Spot.name())
-        .map(|it| it.provided("its pods can take spot, which is reclaimed at two minutes' notice"));
-
-    // What a pool says of GPUs and disks is a need, and not a taste.
-    let picks_types = |key: Sym| {
-        let endings = ["family", "size", "cpu", "memory", "category", "generation", "cpu-manufacturer"];
-        key == *keys::INSTANCE_TYPE || key.rsplit_once("/instance-").is_some_and(|(_, it)| endings.contains(&it))
+        let need = Expression::new(key, Operator::In, allowed.iter().copied().chain([value.into()]));
+        Some([without(all, &|other| other == key), vec![need]].concat())
     };
     let category = Sym::new("karpenter.k8s.aws/instance-category");
     let in_use = cluster.live_nodes().filter(|(id, _)| cluster.owner_name(*id) == Some(pool.name));
@@ -126,11 +120,27 @@ fn wider(cluster: &Cluster, pool: &Pool) -> Vec<Idea> {
     let general: std::collections::BTreeSet<_> = ["c", "m", "r"].map(Sym::new).into_iter().chain(in_use).collect();
     let general = catalog.is_well_known(category).then(|| Expression::new(category, Operator::In, general));
     let is_narrow = own.iter().any(|need| picks_types(catalog.normalize(need.key)) && Some(need) != general.as_ref());
-    let types = is_narrow.then(|| {
-        requiring("choose among more instance types", &picks_types, general)
-            .provided("its pods need nothing of a node but what they request")
-    });
-    [types, arm, spot].into_iter().flatten().collect()
+    let any_type =
+        if is_narrow { [without(own, &picks_types), Vec::from_iter(general)].concat() } else { own.to_vec() };
+
+    let arm = also(&any_type, *keys::ARCH, "arm64");
+    let spot = also(own, *keys::CAPACITY_TYPE, CapacityType::Spot.name());
+    let ideas = [
+        (
+            is_narrow.then_some(any_type),
+            "choose among more types",
+            "its pods need nothing of a node but what they request",
+        ),
+        (arm, "use arm64 types too", "every image that can land there runs on arm64, those of DaemonSets too"),
+        (spot, "use spot too", "its pods can take spot, which is reclaimed at two minutes' notice"),
+    ];
+    let idea = |(requirements, what, condition): (Option<Vec<Expression>>, _, &str)| {
+        Some(
+            Idea::of_pool(pool, what, json!({"template": {"spec": {"requirements": requirements?}}}))
+                .provided(condition),
+        )
+    };
+    ideas.into_iter().filter_map(idea).collect()
 }
 
 /// The nodes are deleted together once they are all there, and Karpenter launches for their pods.
