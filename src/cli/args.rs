@@ -38,6 +38,12 @@ pub enum Command {
     Run(Run),
     /// Find a cheaper fleet: the gap to a lower bound, what holds it open, and changes with their measured savings
     Recommend(super::recommend::Recommend),
+    /// Run the scenario and each of its variants over several seeds, and say what differs beyond the noise
+    Compare(super::studies::Compare),
+    /// Run a grid of settings and patches, and mark the best trade-offs of cost against churn
+    Sweep(super::studies::Sweep),
+    /// Lose each zone in turn, and all spot: what falls short, for how long and why
+    Resilience(super::studies::Resilience),
     /// Watch a replay in the terminal; with no inputs, the demo
     Tui(Replay),
     /// Replay a past period, and lay its nodes and cost beside the observed ones

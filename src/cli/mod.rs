@@ -8,6 +8,7 @@ mod progress;
 mod recommend;
 mod run;
 mod sharing;
+mod studies;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
@@ -44,6 +45,9 @@ fn dispatch(command: Option<Command>) -> Result<()> {
         None => watch(Request::default()),
         Some(Command::Tui(replay)) => watch(replay.into()),
         Some(Command::Run(options)) => run::run(options),
+        Some(Command::Compare(options)) => studies::compare(options),
+        Some(Command::Sweep(options)) => studies::sweep(options),
+        Some(Command::Resilience(options)) => studies::resilience(options),
         Some(Command::Backtest(options)) => history::backtest(options),
         Some(Command::Import(options)) => history::import(&options),
         Some(Command::Scrub(options)) => sharing::scrub(options),

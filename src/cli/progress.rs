@@ -1,5 +1,6 @@
-//! Progress bars. They show only on a terminal, and only once the work has taken a moment.
+//! Progress bars. They show on a terminal, and only once the work has taken a moment.
 
+use std::io::{self, Write};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -7,6 +8,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use crate::objects::Span;
 use crate::sim::picture::State;
 use crate::sim::replay::Observer;
+use crate::study::runs::Progress;
 
 fn bar(length: u64, template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
@@ -39,5 +41,30 @@ impl Observer for Replaying {
     fn sample(&mut self, state: &State) -> anyhow::Result<()> {
         self.reach(state.elapsed);
         Ok(())
+    }
+}
+
+/// Counts the runs of a study. Off a terminal, as in a Job's log, a long one writes a line at each tenth.
+pub struct Counting(ProgressBar);
+
+impl Counting {
+    pub fn new() -> Self {
+        Self(bar(0, "{msg} [{bar:30}] {pos} of {len}, {eta} to go"))
+    }
+}
+
+impl Progress for Counting {
+    fn begin(&self, doing: &'static str, steps: usize) {
+        self.0.set_length(steps as u64);
+        self.0.set_message(doing);
+        self.0.reset();
+    }
+
+    fn advance(&self) {
+        self.0.inc(1);
+        let (done, all) = (self.0.position(), self.0.length().unwrap_or(0));
+        if self.0.is_hidden() && self.0.elapsed() > Duration::from_secs(2) && done.is_multiple_of(all.div_ceil(10)) {
+            _ = writeln!(io::stderr(), "{}: {done} of {all}", self.0.message());
+        }
     }
 }

@@ -27,6 +27,8 @@ pub const PODS: u64 = 2_000_000;
 pub const EVENTS: usize = 3_000_000;
 /// Of one Prometheus reply.
 pub const SERIES: usize = 1_000_000;
+/// Of one comparison or sweep.
+pub const RUNS: usize = 20_000;
 pub const ROWS: i64 = 1_000_000;
 pub const DURATION: Span = Span::hours(10 * 8784);
 

@@ -2,6 +2,7 @@
 
 mod arrivals;
 mod configs;
+mod digest;
 mod documents;
 mod events;
 pub mod export;
@@ -15,6 +16,7 @@ mod scenario;
 pub mod scrub;
 mod snapshot;
 mod source;
+mod sweep;
 mod table;
 mod trace;
 mod variants;
@@ -26,13 +28,15 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, ensure};
 use indicatif::ProgressBar;
 
+pub use digest::digest;
 #[cfg(test)]
 pub use documents::drop_nulls;
 pub use history::{Flat, Observation, import};
 pub use limits::REPLICAS as MOST_REPLICAS;
 pub use request::Request;
-pub use scenario::schema;
+pub use scenario::{BASELINE, schema};
 pub use source::{Bundle, Source};
+pub use sweep::{Grid, check_runs, spelled};
 pub use table::as_text;
 pub use trace::NO_WORKLOAD;
 pub use variants::Variant;

@@ -12,6 +12,7 @@ use super::arrivals::Arrivals;
 use super::events::WrittenEvent;
 use super::hints;
 use super::request::Request;
+use super::sweep::WrittenSweep;
 use super::variants::Variant;
 use crate::controllers::karpenter::KarpenterSettings;
 use crate::objects::{Span, Time, parse_scalar, scalar_schema};
@@ -58,6 +59,8 @@ pub struct Scenario {
     /// By name, for `compare` and `run --variant`.
     #[schemars(with = "std::collections::BTreeMap<String, Variant>")]
     pub variants: IndexMap<String, Option<Variant>>,
+    /// The grid of `sweep`.
+    pub sweep: WrittenSweep,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

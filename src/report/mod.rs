@@ -1,9 +1,11 @@
 //! Answers for people and for scripts: tables, JSON, CSV and the decision log.
 
 pub mod backtest;
+pub mod compare;
 pub mod csv;
 pub mod explain_node;
 pub mod explain_pod;
+mod figures;
 pub mod fit;
 pub mod html;
 pub mod inspect;
@@ -11,7 +13,9 @@ pub mod log;
 pub mod output;
 pub mod plans;
 pub mod recommend;
+mod resilience;
 pub mod run;
+pub mod sweep;
 pub mod text;
 pub mod trace;
 mod traps;

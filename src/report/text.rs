@@ -59,11 +59,20 @@ impl Page {
 
     /// A heading that begins with `>` is that of a column of figures.
     pub fn table<const N: usize>(&mut self, headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+        self.rows(&headings, rows);
+    }
+
+    /// A table whose columns depend on the answer.
+    pub fn rows(&mut self, headings: &[&str], rows: impl IntoIterator<Item = impl AsRef<[String]>>) {
         let (mut table, mut rows) = (Table::new(), rows.into_iter());
-        table
-            .load_style(presets::NOTHING)
-            .set_header(headings.map(|heading| heading.trim_start_matches('>').to_uppercase()));
-        table.add_rows(rows.by_ref().take(MOST_ROWS).map(|row| row.map(|cell| printable(&cell).into_owned())));
+        table.load_style(presets::NOTHING).set_header(
+            headings.iter().map(|heading| printable(&heading.trim_start_matches('>').to_uppercase()).into_owned()),
+        );
+        table.add_rows(
+            rows.by_ref()
+                .take(MOST_ROWS)
+                .map(|row| Vec::from_iter(row.as_ref().iter().map(|cell| printable(cell).into_owned()))),
+        );
         for (column, heading) in table.column_iter_mut().zip(headings) {
             column.set_padding((2, 0));
             column.set_cell_alignment(if heading.starts_with('>') {

@@ -1,6 +1,12 @@
 //! Questions that take whole replays to answer.
 
 pub mod backtest;
+pub mod compare;
 pub mod measures;
 pub mod recommend;
+pub mod resilience;
 pub mod run;
+pub mod runs;
+pub mod spread;
+pub mod summary;
+pub mod sweep;

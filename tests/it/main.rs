@@ -19,6 +19,7 @@ mod sharing;
 mod shop;
 mod small;
 mod snapshots;
+mod studies;
 mod support;
 mod surprises;
 mod terminal;

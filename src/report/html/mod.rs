@@ -2,6 +2,7 @@
 
 mod axis;
 mod chart;
+mod studies;
 
 use std::io::{self, Write};
 

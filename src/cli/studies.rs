@@ -1,0 +1,163 @@
+//! The commands that take many runs: `compare`, `sweep` and `resilience`.
+
+use std::mem::take;
+use std::num::NonZeroU8;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::args::Replay;
+use super::progress::Counting;
+use crate::input::{Grid, Request, Source};
+use crate::objects::Span;
+use crate::report::output::Output;
+use crate::report::sweep::ShardDone;
+use crate::report::{self, Answer, html, words};
+use crate::study::compare;
+use crate::study::resilience::{self, Timing};
+use crate::study::summary::Survey;
+use crate::study::sweep::{self, Done, Results, Shard};
+
+/// As much as a main thread has.
+const STACK_BYTES: usize = 8 << 20;
+
+#[derive(Args)]
+struct Study {
+    /// Runs at one time [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroU8>,
+    /// Write the answer as one self-contained page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    replay: Replay,
+}
+
+#[derive(Args)]
+#[command(mut_arg("variant", |it| it.help("Compare only this variant with the baseline")))]
+pub struct Compare {
+    /// Runs of each variant, with seeds that count up from --seed
+    #[arg(long, value_name = "N", default_value_t = 5)]
+    seeds: usize,
+    /// Write a row for each variant and figure
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+    #[command(flatten)]
+    study: Study,
+}
+
+#[derive(Args)]
+pub struct Sweep {
+    /// An axis: karpenter.nodeStartup=30s,2m, NodePool/NAME:spec.weight=1,50 or variant=A,B; repeatable
+    #[arg(long, value_name = "KEY=A,B")]
+    vary: Vec<String>,
+    /// Runs of each point [default: sweep.seeds, else 3]
+    #[arg(long, value_name = "N")]
+    seeds: Option<usize>,
+    /// Keep each finished run here, and resume from what it holds
+    #[arg(long, value_name = "FILE")]
+    results: Option<PathBuf>,
+    /// Do only this share of the runs; count I from 0, as an Indexed Job does, or from 1
+    #[arg(long, value_name = "I/N", requires = "results", conflicts_with_all = ["csv", "html"])]
+    shard: Option<Shard>,
+    /// Run nothing, and answer from the shards' --results files
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["results", "shard"])]
+    merge: Vec<PathBuf>,
+    /// Write a row for each point
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+    #[command(flatten)]
+    study: Study,
+}
+
+#[derive(Args)]
+#[command(mut_arg("duration", |it| it.help("How long to replay [default: until an hour after the failure]")))]
+pub struct Resilience {
+    /// When each failure begins, from the start of the replay
+    #[arg(long, value_name = "DURATION", default_value = "10m")]
+    at: Span,
+    /// How long it lasts
+    #[arg(long = "for", value_name = "DURATION", default_value = "30m")]
+    lasts: Span,
+    #[command(flatten)]
+    study: Study,
+}
+
+impl Study {
+    /// Starts the threads, and gives the request, the page's path and whether to print JSON.
+    fn begin(self) -> Result<(Request, Option<PathBuf>, bool)> {
+        let threads = self.jobs.map_or(0, |jobs| jobs.get().into());
+        rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build_global()?;
+        Ok((Request::from(self.replay).remembering(), self.html, self.json))
+    }
+}
+
+pub fn compare(options: Compare) -> Result<()> {
+    let ((request, page, json), progress) = (options.study.begin()?, Counting::new());
+    let plan = compare::Plan::new(&request, options.seeds, &progress)?;
+    let [mut csv, page] = Output::each([&options.csv, &page], &plan.files())?;
+    let mut comparison = plan.run(&progress)?;
+    drop(progress);
+    csv.iter_mut().try_for_each(|file| report::compare::write_csv(&comparison, file))?;
+    let (description, warnings) = (comparison.description.clone(), take(&mut comparison.warnings));
+    deliver(comparison, description, &warnings, [csv, page], json)
+}
+
+pub fn sweep(options: Sweep) -> Result<()> {
+    let ((request, page, json), progress) = (options.study.begin()?, Counting::new());
+    let has_inputs = request.scenario.is_some() || !request.snapshots.is_empty() || !request.trace.is_empty();
+    let plan = (options.merge.is_empty() || has_inputs || !options.vary.is_empty())
+        .then(|| sweep::Plan::new(request.clone(), Grid::read(&request, &options.vary, options.seeds)?, &progress));
+    let plan = plan.transpose()?;
+    let kept = options.results.as_ref().zip(plan.as_ref()).map(|(path, plan)| Results::open(path, plan));
+    let (results, done) = kept.transpose()?.unzip();
+    let files = options.results.iter().chain(&options.merge).map(|path| Source::Path(path.clone()));
+    let files: Vec<_> = files.chain(plan.iter().flat_map(sweep::Plan::files).cloned()).collect();
+    let [mut csv, page] = Output::each([&options.csv, &page], &files)?;
+
+    let (outline, done) = match plan {
+        Some(plan) if options.merge.is_empty() => {
+            let mut done: Done = done.unwrap_or_default();
+            plan.run(options.shard.unwrap_or(Shard::WHOLE), &mut done, results.as_ref(), &progress)?;
+            (plan.outline, done)
+        }
+        plan => sweep::merge(&options.merge, plan.as_ref())?,
+    };
+    drop(progress);
+    if let Some(shard) = options.shard {
+        let warnings = outline.warnings(&done);
+        return super::print(ShardDone::new(shard, &outline, &done), &warnings, json);
+    }
+    let mut sweep = sweep::Sweep::new(outline, done);
+    csv.iter_mut().try_for_each(|file| report::sweep::write_csv(&sweep, file))?;
+    let (description, warnings) = (sweep.outline.description.clone(), take(&mut sweep.warnings));
+    deliver(sweep, description, &warnings, [csv, page], json)
+}
+
+pub fn resilience(options: Resilience) -> Result<()> {
+    let ((request, page, json), progress) = (options.study.begin()?, Counting::new());
+    let timing = Timing::new(options.at, options.lasts, request.duration)?;
+    let request = Request { duration: Some(timing.duration), ..request };
+    let survey = Survey::of(&request)?;
+    let [page] = Output::each([&page], &survey.files)?;
+    let mut answer = resilience::Resilience::run(&request, timing, words::failure, &progress)?;
+    drop(progress);
+    let warnings = take(&mut answer.warnings);
+    deliver(answer, survey.description, &warnings, [None, page], json)
+}
+
+fn deliver(
+    answer: impl Answer + html::Report,
+    description: Option<String>,
+    warnings: &[String],
+    [csv, mut page]: [Option<Output>; 2],
+    json: bool,
+) -> Result<()> {
+    page.iter_mut().try_for_each(|file| html::write(&answer, description.as_deref(), warnings, file))?;
+    Output::commit_all([csv, page])?;
+    super::print(answer, warnings, json)
+}

@@ -1,0 +1,176 @@
+//! The answer of `compare`.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use anyhow::Result;
+
+use super::Answer;
+use super::figures::{Sheet, column, range, shown, signed};
+use super::text::{Page, printable};
+use crate::input::{as_text, counted};
+use crate::study::compare::{Compared, Comparison};
+use crate::study::spread::Difference;
+use crate::study::summary::Figure;
+
+impl Comparison {
+    fn baseline(&self) -> &Compared {
+        &self.variants[0]
+    }
+
+    pub(super) fn others(&self) -> &[Compared] {
+        &self.variants[1..]
+    }
+
+    fn is_billed(&self) -> bool {
+        self.variants.iter().any(|it| it.figures[&Figure::BilledCost] != it.figures[&Figure::TotalCost])
+    }
+
+    /// The bill, where that is not the list price.
+    pub(super) fn cost(&self) -> Figure {
+        if self.is_billed() { Figure::BilledCost } else { Figure::TotalCost }
+    }
+
+    fn shown_figures(&self) -> impl Iterator<Item = Figure> {
+        let is_billed = self.is_billed();
+        Figure::ALL.iter().copied().filter(move |&figure| is_billed || figure != Figure::BilledCost)
+    }
+
+    pub(super) fn method(&self) -> String {
+        let runs = format!("Means over {} of {} each.", counted(self.seeds, "seed"), self.duration);
+        match (self.others(), self.seeds) {
+            ([], _) => format!("{runs} The scenario has no variants; add some under `variants:` to compare them."),
+            (_, 1) => format!("{runs} With one seed the noise is unknown: any difference may be chance."),
+            _ => format!("{runs} A difference is within the noise if its 95% interval, paired by seed, includes zero."),
+        }
+    }
+
+    /// One variant against the baseline.
+    pub(super) fn finding(&self, variant: &Compared) -> String {
+        if variant.differences.values().all(Difference::is_none) {
+            return format!("{} differs in nothing.", variant.name);
+        }
+        let clause = |figure: Figure, same: &str, words: &dyn Fn(String, bool) -> String| {
+            let (difference, base) = (variant.differences[&figure], self.baseline().figures[&figure].mean);
+            let share =
+                if base > 0.0 { format!("{:+.1}%", 100.0 * difference.mean / base) } else { "from none".into() };
+            let noise = if difference.within_noise == Some(true) { ", within the noise" } else { "" };
+            match difference.mean {
+                0.0 => same.to_owned(),
+                mean => format!("{} ({share}{noise})", words(shown(figure, mean.abs()), mean < 0.0)),
+            }
+        };
+        let cost = clause(self.cost(), "costs the same", &|amount, is_less| {
+            format!("costs {amount} {}", if is_less { "less" } else { "more" })
+        });
+        let churn = clause(Figure::Evictions, "evicts as many pods", &|amount, is_less| {
+            format!("evicts {amount} {} pods", if is_less { "fewer" } else { "more" })
+        });
+        let (pending, replaced) = (variant.differences[&Figure::EndPendingPods], variant.replaced_nodes.len());
+        let mut finding = format!("{} {cost} and {churn}.", variant.name);
+        if pending.mean > 0.0 && pending.within_noise != Some(true) {
+            finding += &format!(" It leaves {} more pending at the end.", shown(Figure::EndPendingPods, pending.mean));
+        }
+        if replaced > 0 {
+            finding += &format!(" It replaces {} through drift.", counted(replaced, "node"));
+        }
+        finding
+    }
+
+    pub(super) fn overview(&self) -> Sheet {
+        let cost = self.cost();
+        let row = |it: &Compared| {
+            let (mean, ends) =
+                (|figure| shown(figure, it.figures[&figure].mean), |figure| range(figure, it.figures[&figure]));
+            let [month, launches, missing] =
+                [Figure::MonthlyCost, Figure::Launches, Figure::MissingPodSeconds].map(mean);
+            [
+                it.name.clone(),
+                mean(cost),
+                ends(cost),
+                month,
+                mean(Figure::Evictions),
+                ends(Figure::Evictions),
+                launches,
+                missing,
+            ]
+        };
+        let heading = format!(">{}", cost.label());
+        let headings =
+            ["variant", &heading, ">range", ">list a month", ">evictions", ">range", ">launches", ">missing pod time"];
+        Sheet::new(headings, self.variants.iter().map(row))
+    }
+
+    /// For a scenario without variants.
+    pub(super) fn spread(&self) -> Sheet {
+        let row = |figure: Figure| {
+            let spread = self.baseline().figures[&figure];
+            [figure.label().into(), shown(figure, spread.mean), range(figure, spread)]
+        };
+        Sheet::new(["baseline", ">mean", ">range"], self.shown_figures().map(row))
+    }
+
+    /// The figures in which a variant differs.
+    pub(super) fn details(&self, variant: &Compared) -> Sheet {
+        let row = |figure: Figure| {
+            let (own, difference) = (variant.figures[&figure], variant.differences[&figure]);
+            let margin = difference.margin.map(|it| format!("± {}", shown(figure, it))).unwrap_or_default();
+            let noise = difference.within_noise.map_or("unknown", |is| if is { "within" } else { "beyond" });
+            let (base, change) =
+                (shown(figure, self.baseline().figures[&figure].mean), signed(figure, difference.mean));
+            [figure.label().into(), base, shown(figure, own.mean), change, margin, noise.into()]
+        };
+        let differing = self.shown_figures().filter(|figure| !variant.differences[figure].is_none());
+        let heading = format!(">{}", variant.name);
+        Sheet::new(["figure", ">baseline", &heading, ">difference", ">margin", "noise"], differing.map(row))
+    }
+
+    pub(super) fn drift(&self, variant: &Compared) -> Sheet {
+        let rows = |nodes: &BTreeMap<String, usize>, fate: &str| -> Vec<_> {
+            let row = |(node, seeds): (&String, _)| [node.clone(), fate.into(), format!("{seeds} of {}", self.seeds)];
+            nodes.iter().map(row).collect()
+        };
+        let all =
+            [rows(&variant.replaced_nodes, "replaced"), rows(&variant.drifted_nodes_left, "still there at the end")];
+        Sheet::new(["drifted node", "fate", ">seeds"], all.concat())
+    }
+}
+
+impl Answer for Comparison {
+    fn render(&self, page: &mut Page) {
+        page.list("Against the baseline", self.others().iter().map(|variant| self.finding(variant)));
+        page.say(self.method());
+        if self.others().is_empty() { self.spread() } else { self.overview() }.render(page);
+        for variant in self.others() {
+            self.details(variant).render(page);
+            self.drift(variant).render(page);
+            if let Some(name) = variant.drifted_nodes_left.keys().next() {
+                page.say(format_args!(
+                    "`explain node {name} --variant {} --at {}` says what holds it.",
+                    variant.name, self.duration
+                ));
+            }
+        }
+    }
+}
+
+pub fn write_csv(comparison: &Comparison, to: impl Write) -> Result<()> {
+    let mut writer = csv::Writer::from_writer(to);
+    writer.write_record(["variant", "figure", "mean", "low", "high", "difference", "margin", "within_noise"])?;
+    for variant in &comparison.variants {
+        for (&figure, spread) in &variant.figures {
+            let (name, it) = (as_text(&printable(&variant.name)), variant.differences[&figure]);
+            writer.serialize((
+                name,
+                column(figure),
+                spread.mean,
+                spread.low,
+                spread.high,
+                it.mean,
+                it.margin,
+                it.within_noise,
+            ))?;
+        }
+    }
+    Ok(writer.flush()?)
+}

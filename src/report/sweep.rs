@@ -1,0 +1,115 @@
+//! The answer of `sweep`.
+
+use std::io::Write;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::Answer;
+use super::figures::{Sheet, column, range, shown, time};
+use super::text::{Page, printable};
+use crate::input::{as_text, counted, spelled};
+use crate::study::summary::Figure;
+use crate::study::sweep::{Done, Outline, Point, Shard, Sweep};
+
+impl Sweep {
+    /// The best trade-offs first, then the rest; each from the cheapest on.
+    pub(super) fn ranked(&self) -> Vec<&Point> {
+        let mut points = Vec::from_iter(&self.points);
+        points.sort_by(|a, b| b.best.cmp(&a.best).then(a.mean(self.cost).total_cmp(&b.mean(self.cost))));
+        points
+    }
+
+    /// The headline first.
+    pub(super) fn findings(&self) -> Vec<String> {
+        let best: Vec<_> = self.ranked().into_iter().filter(|point| point.best).collect();
+        let (Some(cheapest), Some(calmest)) = (best.first(), best.last()) else { return Vec::new() };
+        let told = |point: &Point| {
+            let [cost, evictions] = [self.cost, Figure::Evictions].map(|figure| shown(figure, point.mean(figure)));
+            format!("{}, which costs {cost} with {evictions} evictions.", point.name)
+        };
+        let [saving, churn] = [self.cost, Figure::Evictions].map(|it| (calmest.mean(it) - cheapest.mean(it)).abs());
+        if saving == 0.0 {
+            let ties = (best.len() > 1).then(|| format!("It ties with {}.", counted(best.len() - 1, "other point")));
+            return [format!("The cheapest is also the calmest: {}", told(cheapest))].into_iter().chain(ties).collect();
+        }
+        let headline = format!(
+            "From the calmest choice to the cheapest, {} more evictions save {} in {}, or {:.1}%.",
+            shown(Figure::Evictions, churn),
+            shown(self.cost, saving),
+            time(self.outline.seconds),
+            100.0 * saving / calmest.mean(self.cost)
+        );
+        vec![headline, format!("The cheapest is {}", told(cheapest)), format!("The calmest is {}", told(calmest))]
+    }
+
+    pub(super) fn method(&self) -> String {
+        let (points, seeds) = (counted(self.points.len(), "point"), self.outline.grid.seeds);
+        let noise = match seeds {
+            1 => "With one seed the noise is unknown.",
+            _ => "Points whose ranges overlap may change places with other seeds.",
+        };
+        let marks = "The best trade-offs are marked: no other point beats them in cost or evictions without losing in the other.";
+        format!("{points}, as means over {}. {marks} {noise}", counted(seeds, "seed"))
+    }
+
+    /// The best are numbered.
+    pub(super) fn sheet(&self) -> Sheet {
+        let figures = [self.cost, Figure::Evictions, Figure::Launches, Figure::MissingPodSeconds];
+        let mut headings = Vec::from_iter([">best"].into_iter().chain(self.outline.grid.titles()).map(String::from));
+        headings.extend(figures.map(|figure| format!(">{}", figure.label())));
+        headings.insert(headings.len() - 3, ">range".into());
+        let row = |(rank, point): (usize, &Point)| {
+            let mut row = vec![if point.best { (rank + 1).to_string() } else { String::new() }];
+            row.extend(point.values.values().map(spelled).chain(figures.map(|it| shown(it, point.mean(it)))));
+            row.insert(row.len() - 3, range(self.cost, point.figures[&self.cost]));
+            row
+        };
+        Sheet { headings, rows: self.ranked().into_iter().enumerate().map(row).collect() }
+    }
+}
+
+impl Answer for Sweep {
+    fn render(&self, page: &mut Page) {
+        self.findings().iter().for_each(|finding| page.say(finding));
+        self.sheet().render(page);
+        page.say(self.method());
+    }
+}
+
+/// A shard alone has too little to rank.
+#[derive(Serialize)]
+pub struct ShardDone {
+    shard: String,
+    finished: usize,
+    runs: usize,
+}
+
+impl ShardDone {
+    pub fn new(shard: Shard, outline: &Outline, done: &Done) -> Self {
+        let finished = done.keys().filter(|&&run| shard.has(run)).count();
+        Self { shard: shard.to_string(), finished, runs: outline.grid.runs() }
+    }
+}
+
+impl Answer for ShardDone {
+    fn render(&self, page: &mut Page) {
+        let Self { shard, finished, runs } = self;
+        page.say(format_args!(
+            "Shard {shard} is done: {finished} of {runs} runs. `sweep --merge FILE...` joins the shards."
+        ));
+    }
+}
+
+pub fn write_csv(sweep: &Sweep, to: impl Write) -> Result<()> {
+    let (mut writer, text) = (csv::Writer::from_writer(to), |cell: &str| as_text(&printable(cell)));
+    let of_figure = |&figure| ["", "_low", "_high"].map(|ending| column(figure) + ending);
+    let keys = sweep.outline.grid.axes.iter().map(|axis| text(&axis.key));
+    writer.write_record(keys.chain(["best".into()]).chain(Figure::ALL.iter().flat_map(of_figure)))?;
+    for point in &sweep.points {
+        let values = point.values.values().map(|value| text(&spelled(value)));
+        let figures = point.figures.values().flat_map(|it| [it.mean, it.low, it.high]).map(|it| it.to_string());
+        writer.write_record(values.chain([point.best.to_string()]).chain(figures))?;
+    }
+    Ok(writer.flush()?)
+}

@@ -1,0 +1,112 @@
+//! The baseline and each variant over the same seeds, side by side.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::runs::{self, Progress};
+use super::spread::{self, Difference, Spread};
+use super::summary::{self, Figure, Summary, Survey};
+use crate::input::{BASELINE, Request, Source, check_runs};
+use crate::objects::Span;
+use crate::sim::picture::as_seconds;
+
+pub struct Plan {
+    names: Vec<String>,
+    requests: Vec<Request>,
+    surveys: Vec<Survey>,
+    seeds: usize,
+}
+
+#[derive(Serialize)]
+pub struct Comparison {
+    pub description: Option<String>,
+    #[serde(rename = "seconds", serialize_with = "as_seconds")]
+    pub duration: Span,
+    pub seeds: usize,
+    /// The baseline first.
+    pub variants: Vec<Compared>,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Compared {
+    pub name: String,
+    #[serde(flatten)]
+    pub figures: BTreeMap<Figure, Spread>,
+    /// From the baseline.
+    pub differences: BTreeMap<Figure, Difference>,
+    /// Nodes of the snapshot that drift replaces here and not in the baseline, with the number of seeds in which.
+    pub replaced_nodes: BTreeMap<String, usize>,
+    /// Likewise those that have drifted and are still there at the end.
+    pub drifted_nodes_left: BTreeMap<String, usize>,
+    /// Seconds, and the mean cost an hour.
+    #[serde(skip)]
+    pub cost_series: Vec<(f64, f64)>,
+}
+
+impl Plan {
+    /// A request that names a variant is for that one alone.
+    pub fn new(request: &Request, seeds: usize, progress: &dyn Progress) -> Result<Self> {
+        let of = |name: &String| Request { variant: Some(name.clone()), ..request.clone() };
+        let mut names = vec![BASELINE.to_owned()];
+        let all = Survey::of(&of(&names[0]))?.variants;
+        names.extend(request.variant.clone().map_or(all, |only| vec![only]).into_iter().filter(|it| it != BASELINE));
+        check_runs(names.len(), seeds)?;
+        let requests: Vec<_> = names.iter().map(of).collect();
+        Ok(Self { surveys: runs::survey(&requests, progress)?, names, requests, seeds })
+    }
+
+    pub fn files(&self) -> Vec<Source> {
+        self.surveys.iter().flat_map(|survey| survey.files.clone()).collect()
+    }
+
+    pub fn run(self, progress: &dyn Progress) -> Result<Comparison> {
+        let Self { names, requests, surveys, seeds } = self;
+        let all = runs::each((progress, "replaying"), &Vec::from_iter(0..names.len() * seeds), |run| {
+            summary::of(&runs::seeded(&requests[run / seeds], &surveys[run / seeds], run % seeds), None)
+        })?;
+        let named = || names.iter().cloned().zip(all.chunks(seeds));
+        let mut warnings = spread::warnings(all.iter().enumerate().map(|(run, it)| (names[run / seeds].clone(), it)));
+        warnings.extend(runs::unequal_lengths(&surveys));
+        Ok(Comparison {
+            description: surveys[0].description.clone(),
+            duration: surveys[0].duration,
+            seeds,
+            variants: named().map(|(name, runs)| Compared::new(name, runs, &all[..seeds])).collect(),
+            warnings,
+        })
+    }
+}
+
+impl Compared {
+    fn new(name: String, runs: &[Summary], baseline: &[Summary]) -> Self {
+        let pairs = || runs.iter().zip(baseline);
+        let difference = |figure| {
+            Difference::paired(&Vec::from_iter(pairs().map(|(own, base)| own.figure(figure) - base.figure(figure))))
+        };
+        // A node that drifts in the baseline too is not this variant's doing.
+        let beyond = |nodes: fn(&Summary) -> &std::collections::BTreeSet<String>| {
+            let mut seeds = BTreeMap::new();
+            for (own, base) in pairs() {
+                let is_new = |node: &&String| !base.replaced.contains(*node) && !base.drifted.contains(*node);
+                nodes(own).iter().filter(is_new).for_each(|node| *seeds.entry(node.clone()).or_default() += 1);
+            }
+            seeds
+        };
+        let mean_at = |row: usize| {
+            runs.iter().filter_map(|run| run.cost_series.get(row)).map(|it| it.1).sum::<f64>() / runs.len() as f64
+        };
+        Self {
+            name,
+            figures: Spread::of_each_figure(runs),
+            differences: Figure::ALL.iter().map(|&figure| (figure, difference(figure))).collect(),
+            replaced_nodes: beyond(|run| &run.replaced),
+            drifted_nodes_left: beyond(|run| &run.drifted),
+            cost_series: runs[0].cost_series.iter().enumerate().map(|(row, it)| (it.0, mean_at(row))).collect(),
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Every point of a grid over several seeds, and the best trade-offs of cost against churn.
+
+mod results;
+mod shard;
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use results::{Results, merge};
+pub use shard::Shard;
+
+use super::runs::{self, Progress};
+use super::spread::{self, Spread};
+use super::summary::{self, Figure, Summary, Survey};
+use crate::input::{self, Grid, Request, Source};
+
+pub struct Plan {
+    pub outline: Outline,
+    base: Request,
+    requests: Vec<Request>,
+    surveys: Vec<Survey>,
+}
+
+/// All that an answer needs beside the runs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outline {
+    pub description: Option<String>,
+    pub seconds: f64,
+    #[serde(flatten)]
+    pub grid: Grid,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    caveat: Option<String>,
+}
+
+/// By the run's number, which counts through the seeds of each point in turn.
+pub type Done = BTreeMap<usize, Summary>;
+
+#[derive(Serialize)]
+pub struct Sweep {
+    #[serde(flatten)]
+    pub outline: Outline,
+    /// What is traded against evictions: the bill, where that is not the list price.
+    pub cost: Figure,
+    pub points: Vec<Point>,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Point {
+    pub name: String,
+    pub values: IndexMap<String, Value>,
+    /// No other point has less of cost or evictions without more of the other.
+    pub best: bool,
+    #[serde(flatten)]
+    pub figures: BTreeMap<Figure, Spread>,
+}
+
+impl Plan {
+    pub fn new(base: Request, grid: Grid, progress: &dyn Progress) -> Result<Self> {
+        let requests = (0..grid.points()).map(|point| grid.request(&base, point)).collect::<Result<Vec<_>>>()?;
+        let surveys = runs::survey(&requests, progress)?;
+        let (description, seconds) = (surveys[0].description.clone(), surveys[0].duration.as_seconds_f64());
+        let outline = Outline { description, seconds, grid, caveat: runs::unequal_lengths(&surveys) };
+        Ok(Self { outline, base, requests, surveys })
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &Source> {
+        self.surveys.iter().flat_map(|survey| &survey.files)
+    }
+
+    pub fn fingerprint(&self) -> Result<String> {
+        input::digest(&self.base, self.files())
+    }
+
+    /// Adds the shard's runs that `done` lacks, each to `results` as soon as it ends.
+    pub fn run(&self, shard: Shard, done: &mut Done, results: Option<&Results>, progress: &dyn Progress) -> Result<()> {
+        let Outline { grid, .. } = &self.outline;
+        let left: Vec<_> = (0..grid.runs()).filter(|run| shard.has(*run) && !done.contains_key(run)).collect();
+        done.extend(runs::each((progress, "replaying"), &left, |&run| {
+            let point = run / grid.seeds;
+            let request = runs::seeded(&self.requests[point], &self.surveys[point], run % grid.seeds);
+            let Summary { figures, warnings, .. } = summary::of(&request, None)?;
+            let summary = Summary { figures, warnings, ..Summary::default() };
+            results.iter().try_for_each(|results| results.append(run, &summary))?;
+            Ok((run, summary))
+        })?);
+        Ok(())
+    }
+}
+
+impl Outline {
+    pub fn warnings(&self, done: &Done) -> Vec<String> {
+        let named = done.iter().map(|(run, summary)| (self.grid.name(run / self.grid.seeds), summary));
+        spread::warnings(named).into_iter().chain(self.caveat.clone()).collect()
+    }
+}
+
+impl Sweep {
+    /// `done` has every run.
+    pub fn new(outline: Outline, done: Done) -> Self {
+        let (mut warnings, grid, all) = (outline.warnings(&done), &outline.grid, Vec::from_iter(done.into_values()));
+        let is_billed = all.iter().any(|run| run.figure(Figure::BilledCost) != run.figure(Figure::TotalCost));
+        let cost = if is_billed { Figure::BilledCost } else { Figure::TotalCost };
+        let point = |(point, runs)| Point {
+            name: grid.name(point),
+            values: grid.axes.iter().map(|it| it.key.clone()).zip(grid.values(point).into_iter().cloned()).collect(),
+            best: false,
+            figures: Spread::of_each_figure(runs),
+        };
+        let mut points: Vec<_> = all.chunks(grid.seeds).enumerate().map(point).collect();
+        let places: Vec<_> = points.iter().map(|it| (it.mean(cost), it.mean(Figure::Evictions))).collect();
+        for (point, own) in points.iter_mut().zip(&places) {
+            point.best = !places.iter().any(|other| other != own && other.0 <= own.0 && other.1 <= own.1);
+        }
+        warnings.extend(false_economy(&points));
+        Self { outline, cost, points, warnings }
+    }
+}
+
+impl Point {
+    pub fn mean(&self, figure: Figure) -> f64 {
+        self.figures[&figure].mean
+    }
+}
+
+/// Pods that never run cost nothing and are never evicted.
+fn false_economy(points: &[Point]) -> Option<String> {
+    let fewest = points.iter().map(|it| it.figures[&Figure::EndPendingPods].high).reduce(f64::min)?;
+    let short = points.iter().filter(|it| it.best && it.figures[&Figure::EndPendingPods].low > fewest);
+    let names = input::some_of(short.map(|it| format!("\"{}\"", it.name)));
+    (!names.is_empty())
+        .then(|| format!("Some best trade-offs leave more pods pending at the end than other points do: {names}."))
+}
