@@ -181,6 +181,9 @@ pub struct Run {
     /// Write the series as CSV
     #[arg(long, value_name = "FILE")]
     pub csv: Option<PathBuf>,
+    /// Write one self-contained page with the verdict, charts and warnings
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
     /// Write every decision as JSON Lines
     #[arg(long, value_name = "FILE")]
     pub log: Option<PathBuf>,

@@ -29,6 +29,7 @@ use crate::report::text::printable;
 use crate::report::{Answer, WithWarnings};
 use crate::sim::Simulation;
 use crate::sim::check::Breach;
+use crate::study::expect::Unmet;
 use crate::tui;
 
 pub fn main() -> ExitCode {
@@ -37,7 +38,7 @@ pub fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     _ = writeln!(io::stderr(), "error: {}", printable(&format!("{error:#}")));
-    ExitCode::from(if error.is::<Breach>() { 1 } else { 2 })
+    ExitCode::from(if error.is::<Breach>() || error.is::<Unmet>() { 1 } else { 2 })
 }
 
 fn dispatch(command: Option<Command>) -> Result<()> {

@@ -49,6 +49,12 @@ impl Price {
 }
 
 impl Cost {
+    pub const ZERO: Self = Self(0);
+
+    pub fn scaled(self, factor: f64) -> Self {
+        if factor == 1.0 { self } else { Self((self.0 as f64 * factor) as i128) }
+    }
+
     /// The steady price that comes to this over `span`.
     pub fn over(self, span: Span) -> Option<Price> {
         self.0.checked_div(span.as_micros().into()).map(|price| Price(price as i64))

@@ -28,6 +28,8 @@ pub struct Storage {
     pub classes: BTreeMap<Sym, Arc<StorageClass>>,
     /// The volumes that a claim could still get.
     pub unbound: BTreeMap<Sym, Arc<PersistentVolume>>,
+    /// The name of each volume as it was put, for those who follow the changes.
+    pub history: Vec<Sym>,
     claim_ids: FxHashMap<(Sym, Sym), ClaimId>,
 }
 
@@ -68,6 +70,7 @@ impl Storage {
             false => self.unbound.insert(name, volume.clone()),
         };
         self.volumes.insert(name, volume);
+        self.history.push(name);
     }
 
     pub fn put_claim(&mut self, claim: PersistentVolumeClaim) -> ClaimId {

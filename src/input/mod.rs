@@ -1,10 +1,12 @@
 //! The only place that knows file formats. It turns flags and files into a simulation that is ready to run.
 
 mod arrivals;
+pub mod bill;
 mod configs;
 mod digest;
 mod documents;
 mod events;
+pub mod expect;
 pub mod export;
 mod hints;
 mod history;
@@ -31,6 +33,7 @@ use indicatif::ProgressBar;
 pub use digest::digest;
 #[cfg(test)]
 pub use documents::drop_nulls;
+pub use hints::nearest;
 pub use history::{Flat, Observation, import};
 pub use limits::REPLICAS as MOST_REPLICAS;
 pub use request::Request;
@@ -63,6 +66,8 @@ pub struct Loaded {
     pub description: Option<String>,
     /// The names of the scenario's variants.
     pub variants: Vec<String>,
+    pub bill: Option<bill::Terms>,
+    pub expect: Vec<expect::Expectation>,
     pub kinds: BTreeMap<Sym, u64>,
     pub unread_kinds: Vec<Sym>,
     pub warnings: Vec<String>,
@@ -204,6 +209,8 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
         step,
         description: scenario.description,
         variants: scenario.variants.into_keys().collect(),
+        bill: scenario.bill,
+        expect: scenario.expect,
         unread_kinds,
         kinds,
         warnings,

@@ -56,6 +56,10 @@ pub struct Scenario {
     pub descheduler: Descheduler,
     pub events: Vec<WrittenEvent>,
     pub arrivals: Vec<Arrivals>,
+    /// Discounts, commitments and the prices of volumes.
+    pub bill: Option<super::bill::Terms>,
+    /// Bounds on the answer of `run`, which exits with 1 if one is missed.
+    pub expect: Vec<super::expect::Expectation>,
     /// By name, for `compare` and `run --variant`.
     #[schemars(with = "std::collections::BTreeMap<String, Variant>")]
     pub variants: IndexMap<String, Option<Variant>>,
@@ -187,6 +191,7 @@ impl Scenario {
         let lifetime = self.spot.mean_lifetime.unwrap_or(Span::LONGEST);
         ensure!(lifetime >= Span::minutes(5), "spot.meanLifetime: it must be 5m or more");
         ensure!(!self.variants.contains_key(BASELINE), "variants: {BASELINE} is the name of the scenario as it stands");
+        super::expect::vet(&self.expect)?;
         Ok(self)
     }
 

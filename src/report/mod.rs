@@ -10,6 +10,7 @@ pub mod fit;
 pub mod html;
 pub mod inspect;
 pub mod log;
+pub mod measures;
 pub mod output;
 pub mod plans;
 pub mod recommend;

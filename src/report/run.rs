@@ -2,12 +2,16 @@
 
 use serde::Serialize;
 
-use super::Answer;
 use super::text::Page;
+use super::{Answer, measures};
 use crate::cluster::Cost;
 use crate::input::counted;
 use crate::sim::picture::{Churn, State};
 use crate::sim::replay::Outcome;
+use crate::study::bill::Bill;
+use crate::study::expect::Checked;
+use crate::study::measures::Measures;
+use crate::study::run::Finished;
 
 /// A person is shown about this many rows of the series.
 const SHOWN_ROWS: usize = 12;
@@ -21,11 +25,17 @@ pub struct RunAnswer<'a> {
     start: &'a State,
     end: &'a State,
     series: &'a [State],
+    #[serde(flatten)]
+    measures: &'a Measures,
+    bill: &'a Bill,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    expect: &'a [Checked],
 }
 
-impl<'a> From<&'a Outcome> for RunAnswer<'a> {
-    fn from(Outcome { start, end, series, churn, .. }: &'a Outcome) -> Self {
-        Self { total_cost: end.total_cost, churn: *churn, start, end, series }
+impl<'a> RunAnswer<'a> {
+    pub fn new(Finished { outcome, measures, bill, .. }: &'a Finished, expect: &'a [Checked]) -> Self {
+        let Outcome { start, end, series, churn, .. } = outcome;
+        Self { total_cost: end.total_cost, churn: *churn, start, end, series, measures, bill, expect }
     }
 }
 
@@ -70,5 +80,8 @@ impl Answer for RunAnswer<'_> {
             [name.to_string(), nodes, pods, format!("{} -> {}", start.cost_per_hour, end.cost_per_hour)]
         });
         page.table(["zone", ">nodes", ">pods", ">cost/h"], zones);
+        measures::render(self.measures, page);
+        measures::render_bill(self.bill, page);
+        page.table(measures::EXPECT_HEADINGS, self.expect.iter().map(measures::expect_row));
     }
 }

@@ -22,7 +22,7 @@ pub trait Observer {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outcome {
     pub began: Time,
     /// The snapshot as loaded.

@@ -1,7 +1,9 @@
 //! Questions that take whole replays to answer.
 
 pub mod backtest;
+pub mod bill;
 pub mod compare;
+pub mod expect;
 pub mod measures;
 pub mod recommend;
 pub mod resilience;

@@ -2,23 +2,27 @@
 
 use anyhow::Result;
 
+use super::bill::{Bill, Billing};
 use super::measures::{Measures, Measuring};
 use crate::input::Loaded;
 use crate::sim::replay::{Observer, Outcome, replay};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Finished {
     pub outcome: Outcome,
     pub measures: Measures,
+    pub bill: Bill,
     /// Those of loading, then those of the run.
     pub warnings: Vec<String>,
 }
 
 pub fn finish(loaded: &mut Loaded, observers: &mut [&mut dyn Observer]) -> Result<Finished> {
     let mut measuring = Measuring::new(loaded.simulation.start);
-    let mut all: Vec<&mut dyn Observer> = vec![&mut measuring];
+    let mut billing = Billing::new(loaded.bill.as_ref(), loaded.simulation.start);
+    let mut all: Vec<&mut dyn Observer> = vec![&mut measuring, &mut billing];
     all.extend(observers.iter_mut().map(|observer| &mut **observer as &mut dyn Observer));
     let outcome = replay(&mut loaded.simulation, loaded.duration, loaded.step, &mut all)?;
-    let measures = measuring.finish(&outcome);
-    Ok(Finished { warnings: [&loaded.warnings[..], &outcome.remarks].concat(), outcome, measures })
+    let (measures, bill) = (measuring.finish(&outcome), billing.finish(&outcome));
+    let warnings = loaded.warnings.iter().chain(&outcome.remarks).cloned().chain(bill.warning()).collect();
+    Ok(Finished { outcome, measures, bill, warnings })
 }

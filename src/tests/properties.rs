@@ -11,7 +11,7 @@ use crate::sim::journal::{Change, Entry, NodeCause, Origin, PodCause};
 use crate::sim::picture::State;
 use crate::sim::replay::replay;
 
-fn worlds(usual: u64) -> impl Iterator<Item = (u64, Loaded)> {
+pub fn worlds(usual: u64) -> impl Iterator<Item = (u64, Loaded)> {
     let asked = std::env::var("SCENARIOS").unwrap_or(usual.to_string());
     let (from, to) = asked.split_once("..").unwrap_or(("0", &asked));
     let seeds: Range<u64> = from.parse().unwrap()..to.parse().unwrap();

@@ -3,12 +3,14 @@
 mod advice;
 mod backtests;
 mod bad_input;
+mod bills;
 mod disruption;
 mod dumps;
 mod groups;
 mod history;
 mod jobs;
 mod limits;
+mod measures;
 mod node_classes;
 mod outputs;
 mod prices;

@@ -7,7 +7,7 @@ mod spread;
 mod utilization;
 mod violations;
 
-pub use policy::{Policy, Strategy};
+pub use policy::{BALANCE, DESCHEDULE, Policy, Strategy};
 
 use self::evictor::{Evictor, Tab, ready_nodes};
 use crate::cluster::{Cluster, NodeId, PodId};

@@ -18,9 +18,9 @@ pub enum Strategy {
 
 use Strategy::*;
 
-const BALANCE: [Strategy; 4] =
+pub const BALANCE: [Strategy; 4] =
     [RemovePodsViolatingTopologySpreadConstraint, LowNodeUtilization, HighNodeUtilization, RemoveDuplicates];
-const DESCHEDULE: [Strategy; 4] = [
+pub const DESCHEDULE: [Strategy; 4] = [
     RemovePodsViolatingNodeAffinity,
     RemovePodsViolatingNodeTaints,
     RemovePodsViolatingInterPodAntiAffinity,

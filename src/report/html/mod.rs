@@ -2,6 +2,7 @@
 
 mod axis;
 mod chart;
+pub mod run;
 mod studies;
 
 use std::io::{self, Write};

@@ -71,6 +71,7 @@ fn host(pod: &PodView, picture: &Picture) -> Option<NodeId> {
 impl<T: Copy + Default + AddAssign + Sub<Output = T>> Breakdown<T> {
     fn of(nodes: impl Iterator<Item = (Bought, T)>, pods: impl Iterator<Item = (Payer, T)>) -> Self {
         let (mut all, none, unknown) = (Self::default(), Sym::new("none"), Sym::new("unknown"));
+        all.by_capacity_type.extend([CapacityType::OnDemand, CapacityType::Spot].map(|it| (it.sym(), T::default())));
         for (node, amount) in nodes {
             *all.by_pool.entry(node.pool.unwrap_or(none)).or_default() += amount;
             *all.by_type.entry(node.instance_type.unwrap_or(unknown)).or_default() += amount;
@@ -92,6 +93,7 @@ impl<T: Copy + Default + AddAssign + Sub<Output = T>> Breakdown<T> {
 
 impl Breakdown<Price> {
     /// The cost an hour at one moment.
+    #[cfg_attr(not(test), expect(dead_code))]
     pub fn at(picture: &Picture) -> Self {
         let nodes = picture.live_nodes().map(|(_, node)| (node.into(), node.facts.purchase.price.unwrap_or_default()));
         let charge = |pod: &PodView| {

@@ -1,7 +1,8 @@
 //! What a replay comes to, beyond its curve. All of it is exact, whatever the step.
 
 pub mod costs;
-mod level;
+pub mod level;
+mod loops;
 mod waiting;
 mod workloads;
 
@@ -10,11 +11,13 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 
+pub use self::loops::{Loop, Looping};
 pub use self::waiting::Waiting;
-pub use self::workloads::WorkloadMeasures;
+pub use self::workloads::{WorkloadMeasures, cause_names};
 
 use self::costs::{Breakdown, Costs};
 use self::level::Level;
+use self::loops::Loops;
 use self::waiting::Waits;
 use self::workloads::{Workloads, by_name};
 use crate::cluster::{Cost, Price};
@@ -50,6 +53,7 @@ pub struct Measures {
     pub seconds_below_desired: f64,
     /// Of all workloads.
     pub missing_pod_seconds: f64,
+    pub loops: Vec<Loop>,
     pub workloads: Vec<WorkloadMeasures>,
 }
 
@@ -66,6 +70,7 @@ pub struct Measuring {
     start: Time,
     costs: Costs,
     waits: Waits,
+    loops: Loops,
     workloads: Workloads,
     nodes: Level,
     pending: Level,
@@ -75,11 +80,13 @@ impl Observer for Measuring {
     fn entry(&mut self, entry: &Entry, picture: &Picture) -> Result<()> {
         self.costs.note(entry, picture);
         self.waits.note(entry);
+        self.loops.note(entry, picture);
         self.workloads.note(entry, picture);
         Ok(())
     }
 
     fn instant(&mut self, simulation: &Simulation, _: &[Entry], picture: &Picture) -> Result<()> {
+        self.loops.interval = simulation.settings.rebalance_interval;
         self.nodes.set(simulation.now, picture.counts().nodes);
         self.pending.set(simulation.now, picture.counts().pending_pods);
         Ok(())
@@ -118,6 +125,7 @@ impl Measuring {
             seconds_over_skew_limit: self.workloads.skewed.closed(end).above_zero.as_seconds_f64(),
             seconds_below_desired: self.workloads.short.closed(end).above_zero.as_seconds_f64(),
             missing_pod_seconds: workloads.iter().fold(0.0, |sum, it| sum + it.missing_pod_seconds),
+            loops: self.loops.found(self.start),
             workloads,
         }
     }

@@ -8,6 +8,8 @@ use serde::Serialize;
 
 use super::level::Level;
 use crate::cluster::{Cost, Table, WorkloadId};
+use crate::controllers::rebalancer::{BALANCE, DESCHEDULE};
+use crate::objects::DisruptionReason::{Drifted, Empty, Expired, Underutilized};
 use crate::objects::Time;
 use crate::sim::journal::{Change, Entry, NodeCause, PodCause, WorkloadFacts};
 use crate::sim::picture::Picture;
@@ -76,6 +78,18 @@ pub fn cause_name(cause: PodCause) -> String {
         PodCause::Expelled => "NoExecuteTaint".into(),
         _ => format!("{cause:?}"),
     }
+}
+
+/// Every cause that an eviction may have.
+pub fn cause_names() -> Vec<String> {
+    let disrupted = [Empty, Underutilized, Drifted, Expired].map(NodeCause::Disrupted);
+    let drains = disrupted.into_iter().chain([NodeCause::Deleted, NodeCause::Reclaimed]).map(PodCause::Drained);
+    let descheduled = BALANCE.into_iter().chain(DESCHEDULE).map(PodCause::Descheduled);
+    drains
+        .chain(descheduled)
+        .chain([PodCause::Preempted, PodCause::Evacuated, PodCause::Expelled])
+        .map(cause_name)
+        .collect()
 }
 
 pub fn by_name(counts: &BTreeMap<PodCause, u64>) -> BTreeMap<String, u64> {

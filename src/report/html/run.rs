@@ -1,0 +1,185 @@
+//! The page of `run`.
+
+use super::{
+    Chart, Markup, Report, Series, Tone, columns, figures, html, money, number, parts, section, table, verdict,
+};
+use crate::cluster::Cost;
+use crate::input::{counted, some_of};
+use crate::report::measures::{self, BILL_HEADINGS, EXPECT_HEADINGS, WORKLOAD_HEADINGS, lasting, share};
+use crate::sim::journal::{Change, Entry};
+use crate::sim::picture::{Picture, State, ZoneState};
+use crate::sim::replay::Observer;
+use crate::study::expect::Checked;
+use crate::study::run::Finished;
+
+const MOST_EVENTS: usize = 500;
+
+/// The scenario's events, by their seconds.
+#[derive(Default)]
+pub struct Events {
+    first: Vec<(f64, String)>,
+    count: usize,
+}
+
+impl Observer for Events {
+    fn entry(&mut self, entry: &Entry, picture: &Picture) -> anyhow::Result<()> {
+        if let Change::Event(words) = &entry.change {
+            self.count += 1;
+            let seconds = (entry.at - picture.start).as_seconds_f64();
+            self.first.extend((self.count <= MOST_EVENTS).then(|| (seconds, words.to_string())));
+        }
+        Ok(())
+    }
+}
+
+pub struct RunPage<'a> {
+    pub finished: &'a Finished,
+    pub expect: &'a [Checked],
+    pub events: &'a Events,
+}
+
+impl RunPage<'_> {
+    fn verdict(&self) -> Markup {
+        let Finished { outcome, measures, bill, .. } = self.finished;
+        let (start, end) = (&outcome.start, &outcome.end);
+        let mut headline =
+            format!("The cluster costs {} a month at list prices", number(measures.monthly_cost.as_f64(), 0));
+        headline +=
+            &if bill.has_terms { format!(", and is billed {}.", number(bill.monthly.as_f64(), 0)) } else { ".".into() };
+        let mut details = vec![format!(
+            "That is the mean of {}, in which the cost an hour went from {:.2} to {:.2} and the nodes from {} to {}.",
+            end.elapsed, start.cost_per_hour, end.cost_per_hour, start.nodes, end.nodes
+        )];
+        let unpriced = outcome.series.iter().map(|it| it.unpriced_nodes).max().filter(|&nodes| nodes > 0);
+        details.extend(
+            unpriced.map(|nodes| format!("It leaves out up to {} without a price.", counted(nodes as usize, "node"))),
+        );
+        if end.pending_pods > 0 {
+            let short = some_of(measures.workloads.iter().filter(|it| it.shortfall_at_end > 0).map(|it| &it.name));
+            let short = if short.is_empty() { short } else { format!(" Short of replicas: {short}.") };
+            details.push(format!("It ends with {} waiting to run.{short}", counted(end.pending_pods as usize, "pod")));
+        }
+        if !measures.loops.is_empty() {
+            let names = some_of(measures.loops.iter().map(|it| &it.name));
+            details.push(format!(
+                "Controllers undo each other's work in {}: {names}.",
+                counted(measures.loops.len(), "loop")
+            ));
+        }
+        let missed = self.expect.iter().filter(|it| !it.met).count();
+        if !self.expect.is_empty() {
+            details.push(format!(
+                "It meets {} of {}.",
+                self.expect.len() - missed,
+                counted(self.expect.len(), "expectation")
+            ));
+        }
+        let calm = if self.expect.is_empty() { Tone::Plain } else { Tone::Good };
+        let tone = if missed > 0 || !measures.loops.is_empty() { Tone::Bad } else { calm };
+        verdict(tone, &headline, &details)
+    }
+
+    fn figures(&self) -> Markup {
+        let Finished { outcome, measures, .. } = self.finished;
+        let (total, churn, waiting) = (outcome.end.total_cost, outcome.churn, measures.waiting);
+        let percent = |share: f64| format!("{:.0}%", 100.0 * share);
+        figures(&[
+            ("Cost of the run", money(total.as_f64()), format!("{:.2} an hour", measures.mean_cost_per_hour)),
+            ("Idle", share(measures.cost.idle, total), "of the cost".into()),
+            ("CPU requested", percent(measures.cpu.share), format!("memory {}", percent(measures.memory.share))),
+            ("Nodes, on average", number(measures.mean_nodes, 0), format!("{} launched", churn.launches)),
+            ("Evictions", number(churn.evictions as f64, 0), "pods made to move".into()),
+            ("Wait to start", lasting(waiting.p95_seconds), "or less, for 95%".into()),
+        ])
+    }
+
+    fn charts(&self) -> Markup {
+        let outcome = &self.finished.outcome;
+        let line = |name: &str, value: &dyn Fn(&State) -> f64| {
+            let rows = [&outcome.start].into_iter().chain(&outcome.series);
+            Series { name: name.into(), points: rows.map(|row| (row.elapsed.as_seconds_f64(), value(row))).collect() }
+        };
+        let zones = |value: fn(&ZoneState) -> i64| {
+            let of = |zone| move |row: &State| row.zones.get(zone).map_or(0, value) as f64;
+            outcome.end.zones.keys().map(|zone| line(zone, &of(zone))).collect()
+        };
+        let cost = vec![line("cost", &|row| row.cost_per_hour.as_f64())];
+        let chart = |title, series| Chart { title, series, ..Chart::default() }.html();
+        html! {
+            (Chart { title: "Cost an hour", series: cost, marks: &self.events.first, sloped: false }.html())
+            (columns([
+                chart("Nodes in each zone", zones(|zone| zone.nodes)),
+                chart("Running pods in each zone", zones(|zone| zone.pods)),
+                chart("Pods waiting to run", vec![line("pending", &|row| row.pending_pods as f64)]),
+                chart("Worst skew between zones, in pods", vec![line("skew", &|row| row.max_skew.into())]),
+            ]))
+            @if self.events.count > 0 { details {
+                summary { "What was made to happen: " (counted(self.events.count, "event")) }
+                (table(&["after", "event"], self.events.first.iter().map(|it| [lasting(it.0), it.1.clone()])))
+            } }
+        }
+    }
+
+    fn costs(&self) -> Markup {
+        let (measures, cost) = (&self.finished.measures, &self.finished.measures.cost);
+        let part = |name: &str, cost: &Cost| (name.to_owned(), cost.as_f64());
+        let namespaces = cost.by_namespace.iter().map(|(name, cost)| part(name, cost));
+        let users = namespaces.chain([part("(DaemonSets)", &cost.daemon_sets), part("(idle)", &cost.idle)]);
+        let of_pods = [
+            parts("By namespace", users, money),
+            parts("By workload, without idle", measures.workloads.iter().map(|it| part(&it.name, &it.cost)), money),
+        ];
+        let of_nodes = measures::breakdowns(measures)
+            .map(|(by, costs)| parts(&format!("By {by}"), costs.iter().map(|(name, cost)| part(name, cost)), money));
+        html! {
+                    p.note { "Over the whole run, at list prices." }
+        (columns(of_pods.into_iter().chain(of_nodes)))
+                    p.note { "Half of a node's price is shared out by the CPU that its pods request, and half by memory. What no pod requests is idle." }
+                }
+    }
+
+    fn workloads(&self) -> Markup {
+        let measures = &self.finished.measures;
+        let causes = measures.evictions_by_cause.iter().map(|(cause, &count)| (cause.clone(), count as f64));
+        let troubled = measures::troubled(measures);
+        html! {
+            @if let Some(words) = measures::tell_waiting(&measures.waiting) { p { (words) } }
+            (parts("Evictions by cause", causes, |count| number(count, 0)))
+            @if troubled.is_empty() { p { "No workload was evicted, short of replicas or over its limit of skew." } } @else {
+                (table(&WORKLOAD_HEADINGS, troubled.into_iter().map(measures::workload_row)))
+                p.note {
+                    "A workload is short while it runs fewer pods than it wants, and skewed while they are spread over the zones less evenly than it asks."
+                }
+            }
+        }
+    }
+}
+
+impl Report for RunPage<'_> {
+    fn title(&self) -> String {
+        format!("The cluster over {}", self.finished.outcome.end.elapsed)
+    }
+
+    fn html(&self) -> Markup {
+        let Finished { measures, bill, .. } = self.finished;
+        html! {
+            (self.verdict())
+            (self.figures())
+            @if !self.expect.is_empty() {
+                (section("Expectations", table(&EXPECT_HEADINGS, self.expect.iter().map(measures::expect_row))))
+            }
+            @if !measures.loops.is_empty() {
+                (section("Loops", html! { ul.notes { @for it in &measures.loops { li { (measures::tell_loop(it)) } } } }))
+            }
+            (section("Over time", self.charts()))
+            (section("Where the money goes", self.costs()))
+            (section("The bill", html! {
+                @if bill.has_terms { (table(&BILL_HEADINGS, measures::bill_rows(bill))) } @else {
+                    p { "No discounts, commitments or prices of volumes were given, so only nodes count, at list prices." }
+                }
+                p { (measures::tell_floor(bill)) " No hour used less." }
+            }))
+            (section("How the workloads fared", self.workloads()))
+        }
+    }
+}

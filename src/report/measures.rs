@@ -1,0 +1,142 @@
+//! A replay's measures, loops, bill and expectations in words, for the terminal and the page alike.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::text::Page;
+use crate::cluster::Cost;
+use crate::input::{counted, some_of};
+use crate::objects::{Span, Sym};
+use crate::study::bill::{Bill, Commitment};
+use crate::study::expect::Checked;
+use crate::study::measures::{Loop, Looping, Measures, Waiting, WorkloadMeasures};
+
+const SHOWN_WORKLOADS: usize = 5;
+pub const EXPECT_HEADINGS: [&str; 4] = ["expected of", "to be", ">found", "result"];
+pub const BILL_HEADINGS: [&str; 3] = ["bill", ">for the run", "note"];
+pub const WORKLOAD_HEADINGS: [&str; 6] = ["workload", ">cost", ">evictions", ">short for", ">short by", ">skewed for"];
+
+/// To the second, and from an hour on to the minute.
+pub fn lasting(seconds: f64) -> String {
+    let unit = if seconds < 3600.0 { 1.0 } else { 60.0 };
+    Span::from_seconds_f64((seconds / unit).round() * unit).to_string()
+}
+
+pub fn share(part: Cost, whole: Cost) -> String {
+    if whole > Cost::ZERO { format!("{:.0}%", 100.0 * part.as_f64() / whole.as_f64()) } else { "0%".into() }
+}
+
+fn largest<K: std::fmt::Display, T: Copy + Ord + Default + std::fmt::Display>(parts: &BTreeMap<K, T>) -> String {
+    let mut parts = Vec::from_iter(parts.iter().filter(|part| *part.1 > T::default()));
+    parts.sort_by_key(|part| Reverse(*part.1));
+    some_of(parts.into_iter().map(|(name, amount)| format!("{name} {amount}")))
+}
+
+pub fn breakdowns(measures: &Measures) -> [(&'static str, &BTreeMap<Sym, Cost>); 4] {
+    let cost = &measures.cost;
+    [
+        ("pool", &cost.by_pool),
+        ("capacity type", &cost.by_capacity_type),
+        ("instance type", &cost.by_type),
+        ("zone", &cost.by_zone),
+    ]
+}
+
+pub fn tell_loop(it: &Loop) -> String {
+    let (from, to, causes) = (lasting(it.from_seconds), lasting(it.to_seconds), largest(&it.evictions_by_cause));
+    let what = match it.kind {
+        Looping::Pods => format!("Pods of {} are evicted again and again", it.name),
+        Looping::Nodes => format!("Nodes of pool {} are replaced back and forth", it.name),
+    };
+    let harm = [
+        (it.evictions > 0).then(|| format!("{} ({causes})", counted(it.evictions as usize, "eviction"))),
+        (it.pending_pod_seconds >= 1.0).then(|| format!("{} of waiting", lasting(it.pending_pod_seconds))),
+        Some(match it.nodes {
+            0 => "no extra node".into(),
+            nodes => format!("{} launched and removed again, which cost {}", counted(nodes, "node"), it.cost),
+        }),
+    ];
+    let harm = Vec::from_iter(harm.into_iter().flatten()).join(", ");
+    format!("{what}, from {from} to {to}: {harm}. Controllers: {}.", it.controllers.join(", "))
+}
+
+pub fn tell_waiting(waiting: &Waiting) -> Option<String> {
+    let [median, p90, p99, most] =
+        [waiting.p50_seconds, waiting.p90_seconds, waiting.p99_seconds, waiting.max_seconds].map(lasting);
+    let never =
+        if waiting.never_started > 0 { format!("; {} never started", waiting.never_started) } else { String::new() };
+    (waiting.pods > 0).then(|| {
+        let pods = counted(waiting.pods, "pod");
+        format!("Of {pods} to place, half waited up to {median}, 90% up to {p90}, 99% up to {p99}, and the longest {most}{never}.")
+    })
+}
+
+pub fn tell_floor(bill: &Bill) -> String {
+    format!("The on-demand floor, by which to size a commitment, is {} an hour at list prices.", bill.on_demand_floor)
+}
+
+/// Those that were evicted, short of replicas or skewed, the worst first.
+pub fn troubled(measures: &Measures) -> Vec<&WorkloadMeasures> {
+    let harm = |it: &WorkloadMeasures| ((it.seconds_below_desired + it.seconds_over_skew_limit) as u64, it.evictions);
+    let mut all = Vec::from_iter(measures.workloads.iter().filter(|it| harm(it) > (0, 0)));
+    all.sort_by_key(|it| Reverse(harm(it)));
+    all
+}
+
+pub fn workload_row(it: &WorkloadMeasures) -> [String; 6] {
+    let (short, skewed) = (lasting(it.seconds_below_desired), lasting(it.seconds_over_skew_limit));
+    [it.name.clone(), it.cost.to_string(), it.evictions.to_string(), short, it.largest_shortfall.to_string(), skewed]
+}
+
+pub fn expect_row(it: &Checked) -> [String; 4] {
+    [it.expectation.metric.clone(), it.wanted(), it.found(), if it.met { "met" } else { "MISSED" }.into()]
+}
+
+/// The amounts add up to the last.
+pub fn bill_rows(bill: &Bill) -> Vec<[String; 3]> {
+    let row = |label: &str, amount: Cost, note: String| [label.into(), amount.to_string(), note];
+    let commitment = |kind: &str, it: &Commitment| {
+        let unused = share(it.unused, it.paid);
+        let note = format!("{} paid for {} at list; {} unused ({unused})", it.paid, it.covered, it.unused);
+        row(&format!("{kind}, {}", it.name), it.paid - it.covered, note)
+    };
+    let mut rows = vec![row("nodes at list prices", bill.list_cost, String::new())];
+    rows.extend(bill.reservations.iter().map(|it| commitment("reserved", it)));
+    rows.extend(bill.savings_plans.iter().map(|it| commitment("savings plan", it)));
+    rows.extend((bill.discounts > Cost::ZERO).then(|| row("discounts", -bill.discounts, String::new())));
+    rows.extend(bill.volumes.iter().map(|it| {
+        let amount = it.cost.map_or("unpriced".into(), |cost| cost.to_string());
+        [format!("volumes, {}", it.name), amount, format!("{:.0} GiB", it.mean_gib)]
+    }));
+    rows.push(row("billed", bill.total, format!("{:.0} a month", bill.monthly)));
+    rows
+}
+
+pub fn render(measures: &Measures, page: &mut Page) {
+    let (cost, [cpu, memory]) = (&measures.cost, [measures.cpu, measures.memory].map(|it| 100.0 * it.share));
+    let total = cost.by_zone.values().copied().sum();
+    page.say(format_args!(
+        "At its mean the cluster costs {:.0} a month: {} of that is idle, and {} DaemonSets. Pods request {cpu:.0}% of its CPU and {memory:.0}% of its memory.",
+        measures.monthly_cost,
+        share(cost.idle, total),
+        share(cost.daemon_sets, total),
+    ));
+    let parts = breakdowns(measures).into_iter().take(3).chain([("namespace", &cost.by_namespace)]);
+    let rows = parts.map(|(by, parts)| [by.into(), largest(parts)]).filter(|row: &[String; 2]| !row[1].is_empty());
+    page.table(["cost by", "largest"], rows);
+    tell_waiting(&measures.waiting).into_iter().for_each(|words| page.say(words));
+    if !measures.evictions_by_cause.is_empty() {
+        page.say(format_args!("Evictions by cause: {}.", largest(&measures.evictions_by_cause)));
+    }
+    page.table(WORKLOAD_HEADINGS, troubled(measures).into_iter().take(SHOWN_WORKLOADS).map(workload_row));
+    let more = measures.loops.len().checked_sub(SHOWN_WORKLOADS).filter(|&more| more > 0);
+    let shown = measures.loops.iter().take(SHOWN_WORKLOADS).map(tell_loop);
+    page.list("Loops", shown.chain(more.map(|more| format!("{more} more; --json lists all"))));
+}
+
+pub fn render_bill(bill: &Bill, page: &mut Page) {
+    if bill.has_terms {
+        page.table(BILL_HEADINGS, bill_rows(bill));
+    }
+    page.say(tell_floor(bill));
+}
