@@ -4,7 +4,7 @@ use std::mem::take;
 use std::num::NonZeroU8;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::args::Replay;
@@ -92,7 +92,13 @@ impl Study {
     fn begin(self) -> Result<(Request, Option<PathBuf>, bool)> {
         let threads = self.jobs.map_or(0, |jobs| jobs.get().into());
         rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build_global()?;
-        Ok((Request::from(self.replay).remembering(), self.html, self.json))
+        let request = Request::from(self.replay).remembering();
+        let Request { prices, trace, descheduler, scheduler_config, .. } = &request;
+        for path in prices.iter().chain(trace).chain(descheduler).chain(scheduler_config) {
+            let is_pipe = path.as_os_str() == "-" || path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir());
+            ensure!(!is_pipe, "{}: each run reads this again, so it must be a file and not a pipe", path.display());
+        }
+        Ok((request, self.html, self.json))
     }
 }
 

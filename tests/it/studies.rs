@@ -125,6 +125,7 @@ fn a_bad_grid_is_refused_before_any_run() {
     let folder = busy("");
     for (flags, part) in [
         ("", "nothing to vary"),
+        ("--vary pods.startup=1s,2s --prices -", "not a pipe"),
         ("--vary karpenter.nodeStartup=30s,soon", "soon"),
         ("--vary karpenter.nodeStartup=30s,30s", "comes twice"),
         ("--vary karpenter.nodeStartup=", "no values"),
