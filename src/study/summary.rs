@@ -50,7 +50,7 @@ macro_rules! figures {
 
 figures! {
     TotalCost "cost" Money |run| run.outcome.end.total_cost.as_f64();
-    BilledCost "billed cost" Money |run| run.outcome.end.total_cost.as_f64();
+    BilledCost "billed cost" Money |run| run.bill.total.as_f64();
     MonthlyCost "a month at the mean" Money |run| run.measures.monthly_cost.as_f64();
     EndMonthlyCost "a month as it ends" Money |run| run.outcome.end.cost_per_hour.monthly().as_f64();
     Evictions "evictions" Count |run| run.outcome.churn.evictions as f64;
