@@ -14,8 +14,8 @@ fn wasteful() -> Vec<Value> {
 fn a_recommendations_patch_saves_what_it_claims() {
     let folder = world(
         wasteful().into_iter().chain([
-            pooled("other", "b", 4, "main"),
-            replica("db-1", "other", "3900m").with("metadata: {namespace: db}"),
+            pooled("other", "b", 8, "main"),
+            replica("db-1", "other", "7500m").with("metadata: {namespace: db}"),
         ]),
         "",
     );
