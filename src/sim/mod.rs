@@ -301,7 +301,10 @@ impl Simulation {
     }
 
     fn rebalancing_by(&self, policy: &Policy) -> Vec<Eviction> {
-        let chance = self.unstarted.is_none().then(|| self.dice.draw(Purpose::EvictionOrder, self.cluster.version));
+        let chance = self
+            .unstarted
+            .is_none()
+            .then(|| self.dice.draw(Purpose::EvictionOrder, (self.now - self.start).as_micros() as u64));
         rebalancer::pass(&self.cluster, policy, self.now, chance)
     }
 
