@@ -7,6 +7,7 @@ mod bills;
 mod disruption;
 mod dumps;
 mod groups;
+mod guide;
 mod history;
 mod jobs;
 mod limits;

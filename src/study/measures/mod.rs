@@ -119,7 +119,7 @@ impl Measuring {
             mean_pending_pods: pending.mean(duration),
             peak_pending_pods: pending.peak,
             pending_pod_seconds: pending.seconds(),
-            waiting: self.waits.until(end),
+            waiting: self.waits.until(outcome.began, end),
             evictions_by_cause: by_name(&self.workloads.evictions),
             peak_skew: self.workloads.peak_skew(end),
             seconds_over_skew_limit: self.workloads.skewed.closed(end).above_zero.as_seconds_f64(),

@@ -7,7 +7,8 @@ use crate::cluster::{Phase, PodId, Role};
 use crate::objects::{Span, Time};
 use crate::sim::journal::{Change, Entry};
 
-/// Over all pods but those of DaemonSets that were pending at some time. One that never starts counts as long as it waited.
+/// Over all pods but those of DaemonSets that were pending at some time. One that never starts counts as long as it waited,
+/// unless that is the whole run: a pod that can never run would stand for every percentile.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Waiting {
@@ -44,15 +45,15 @@ impl Waits {
         }
     }
 
-    pub fn until(self, end: Time) -> Waiting {
+    pub fn until(self, start: Time, end: Time) -> Waiting {
         let mut all = self.over;
-        all.extend(self.since.values().map(|&since| end - since));
+        all.extend(self.since.values().filter(|&&since| since > start).map(|&since| end - since));
         all.sort_unstable();
         let percentile = |percent: usize| {
             all.get((all.len() * percent).div_ceil(100).saturating_sub(1)).map_or(0.0, |span| span.as_seconds_f64())
         };
         Waiting {
-            pods: all.len(),
+            pods: all.len() + self.since.values().filter(|&&since| since == start).count(),
             never_started: self.given_up + self.since.len(),
             mean_seconds: all.iter().fold(0.0, |sum, span| sum + span.as_seconds_f64()) / all.len().max(1) as f64,
             p50_seconds: percentile(50),
