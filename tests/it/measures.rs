@@ -103,8 +103,9 @@ fn the_descheduler_against_consolidation_is_a_loop_that_costs_nodes() {
 #[test]
 fn a_node_that_karpenter_removes_and_launches_in_turn_is_a_loop() {
     // With this seed Karpenter finds room for a node's pods that kube-scheduler then gives to others.
-    let (day, policy) = (shipped("scenarios/daily-wave.yaml"), shipped("scenarios/spread-policy.yaml"));
-    let run = Folder::new().json(&format!("run {day} --descheduler {policy} --duration 1h"));
+    let (shop, folder) = (shipped("scenarios/settling.yaml"), Folder::new());
+    folder.write("reclaim.yaml", "events: [{at: 10m, spotReclaim: {for: 30m}}]");
+    let run = folder.json(&format!("run {shop} --patch reclaim.yaml --duration 100m"));
     let found = &run["loops"][0];
     assert_eq!([&found["kind"], &found["name"]], ["nodes", "general"]);
     assert!(found["nodes"].as_u64() > Some(10) && found["cost"].as_f64() > Some(0.01), "{found}");
