@@ -110,7 +110,9 @@ fn ask<A: Answer>(Moment { at, question }: Moment, answer: impl FnOnce(&mut Simu
         advance(&mut loaded.simulation, time - start);
     }
     duration.into_iter().for_each(|elapsed| advance(&mut loaded.simulation, elapsed));
-    print(answer(&mut loaded.simulation)?, &loaded.warnings, question.json)
+    let answer = answer(&mut loaded.simulation)?;
+    loaded.warnings.extend(loaded.simulation.remarks());
+    print(answer, &loaded.warnings, question.json)
 }
 
 fn advance(simulation: &mut Simulation, elapsed: Span) {

@@ -18,6 +18,9 @@ pub struct Batch {
     /// Of one pod, where the snapshot shows it.
     pub run_time: Option<Span>,
     pub deadline: Option<Span>,
+    /// As written, whatever is left to do.
+    pub parallelism: u32,
+    pub suspend: bool,
     pub cron: Option<Arc<CronJobSpec>>,
     /// The one timer that counts; earlier ones are stale.
     pub next_firing: Option<(Time, Arc<Schedule>)>,
@@ -50,6 +53,7 @@ impl Batch {
 
     pub fn describe(&mut self, metadata: &Meta, spec: &JobSpec) {
         self.run_time = metadata.annotations().run_time.or(self.run_time);
+        (self.parallelism, self.suspend) = (spec.width(), spec.suspend);
         self.deadline = spec.active_deadline_seconds.map(|seconds| Span::seconds(seconds.into()));
     }
 }

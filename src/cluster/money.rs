@@ -21,6 +21,7 @@ const HIGHEST: f64 = 100_000.0;
 
 impl Price {
     pub const ZERO: Self = Self(0);
+    pub const HIGHEST: Self = Self((HIGHEST * BILLION) as i64);
 
     pub fn per_hour(amount: f64) -> Result<Self, String> {
         match (0.0..=HIGHEST).contains(&amount) {

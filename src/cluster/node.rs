@@ -1,7 +1,7 @@
 //! A node, from its launch to its termination.
 
 use super::{CapacityType, ClaimId, ClassId, PodId, PoolId, Price, Resources};
-use crate::objects::{Labels, List, Span, Sym, Taint, Time, keys};
+use crate::objects::{Effect, Labels, List, Span, Sym, Taint, Time, keys};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
@@ -37,6 +37,16 @@ pub struct NodeClass {
     pub labels: Labels,
     pub taints: Vec<Taint>,
     pub cordoned: bool,
+}
+
+impl NodeClass {
+    /// The control plane mirrors a cordon in a taint, and Karpenter looks only at that.
+    pub fn cordon(&mut self, cordoned: bool) {
+        let taint = Taint::new(*keys::UNSCHEDULABLE, Effect::NoSchedule);
+        self.cordoned = cordoned;
+        self.taints.retain(|own| cordoned || own.key != taint.key);
+        self.taints.extend((cordoned && !self.taints.contains(&taint)).then_some(taint));
+    }
 }
 
 /// What a node was bought as.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::admission::{tolerate_as_daemon, tolerate_failures};
 use super::{Batch, Blueprint, Cluster, PodId, ShapeId, WorkloadId};
-use crate::objects::{Controller, List, OwnerReference, PodSpec, Sym, fingerprint, keys};
+use crate::objects::{Controller, List, OwnerReference, PodSpec, RollingUpdate, Sym, fingerprint, keys};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum WorkloadKind {
@@ -64,7 +64,11 @@ pub struct Workload {
     pub template: Option<Template>,
     pub batch: Option<Box<Batch>>,
     pub replicas: u32,
+    /// What multipliers made of `replicas` before rounding, so that small steps add up.
+    pub unrounded: Option<f64>,
     pub revision: u32,
+    /// For this revision only, in place of its strategy's.
+    pub rollout_limits: RollingUpdate,
     /// A trace decides which pods it has.
     pub traced: bool,
     pub deleted: bool,
@@ -87,7 +91,9 @@ impl Workload {
             template: None,
             batch: matches!(kind, WorkloadKind::Job | WorkloadKind::CronJob).then(Box::default),
             replicas: 0,
+            unrounded: None,
             revision: 0,
+            rollout_limits: RollingUpdate::default(),
             traced: false,
             deleted: false,
             vacancies: VecDeque::new(),

@@ -70,8 +70,9 @@ fn rollout(cluster: &Cluster, workload: &Workload, spec: &ControllerSpec, now: T
         (if workload.pods.iter().any(|&pod| is_old(pod)) { 0 } else { replicas }, workload.outdated)
     } else {
         let (limits, quarter) = (&spec.strategy.rolling_update, Portion::Percent(25));
-        let surge = limits.max_surge.unwrap_or(quarter).rounded_up(replicas);
-        let unavailable = limits.max_unavailable.unwrap_or(quarter).rounded_down(replicas).max(u32::from(surge == 0));
+        let surge = workload.rollout_limits.max_surge.or(limits.max_surge).unwrap_or(quarter).rounded_up(replicas);
+        let unavailable = workload.rollout_limits.max_unavailable.or(limits.max_unavailable);
+        let unavailable = unavailable.unwrap_or(quarter).rounded_down(replicas).max(u32::from(surge == 0));
         let starting = workload
             .pods
             .iter()
@@ -133,8 +134,8 @@ fn daemon_rollout(cluster: &Cluster, workload: &Workload, spec: &ControllerSpec)
     if workload.outdated == 0 || spec.strategy.kind == "OnDelete" {
         return Vec::new();
     }
-    let allowed =
-        spec.strategy.rolling_update.max_unavailable.map_or(1, |it| it.rounded_up(workload.pods.len() as u32).max(1));
+    let allowed = workload.rollout_limits.max_unavailable.or(spec.strategy.rolling_update.max_unavailable);
+    let allowed = allowed.map_or(1, |it| it.rounded_up(workload.pods.len() as u32).max(1));
     let unavailable = workload.pods.iter().filter(|&&pod| !cluster.pods[pod].is_ready()).count();
     let outdated = workload
         .pods

@@ -21,6 +21,37 @@ impl Object {
     pub fn patched(&self, patch: &Value) -> Result<Self, String> {
         let mut value = self.to_value();
         merge(&mut value, patch);
-        Self::read("", self.kind(), &value).map_err(|cause| cause.to_string())?.ok_or_else(String::new)
+        let new = Self::read("", self.kind(), &value).map_err(|cause| cause.to_string())?.ok_or_else(String::new)?;
+        match new.flaw().filter(|_| self.flaw().is_none()) {
+            Some(flaw) => Err(flaw.into()),
+            None => Ok(new),
+        }
+    }
+
+    pub fn pod_template(&self) -> Option<&super::PodTemplate> {
+        match self {
+            Self::Deployment(it) | Self::ReplicaSet(it) | Self::StatefulSet(it) | Self::DaemonSet(it) => {
+                Some(&it.spec.template)
+            }
+            Self::Job(it) => Some(&it.spec.template),
+            Self::CronJob(it) => Some(&it.spec.job_template.spec.template),
+            _ => None,
+        }
+    }
+
+    /// Why the API server would refuse it.
+    fn flaw(&self) -> Option<&'static str> {
+        match self {
+            _ if self.pod_template().is_some_and(|it| it.spec.containers.is_empty()) => {
+                Some("its pods have no containers")
+            }
+            Self::Deployment(it) | Self::ReplicaSet(it) | Self::StatefulSet(it) | Self::DaemonSet(it) => {
+                let is_foreign = !it.spec.selector.as_ref()?.matches(&it.spec.template.metadata.labels);
+                is_foreign.then_some("its selector does not match the labels of its template")
+            }
+            Self::PodDisruptionBudget(it) => (it.spec.min_available.and(it.spec.max_unavailable))
+                .map(|_| "it has both minAvailable and maxUnavailable; set the other to null"),
+            _ => None,
+        }
     }
 }

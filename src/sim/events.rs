@@ -6,7 +6,7 @@ use super::journal::{Change, NodeCause, Origin, PodCause};
 use super::script::{Action, Deed, NewPrice, NodeChoice, Target, workload_kind};
 use super::settings::Settings;
 use super::{Simulation, Timer, disrupting};
-use crate::cluster::{NodeClass, Workload, WorkloadId, WorkloadKind};
+use crate::cluster::{NodeClass, Offerings, Workload, WorkloadId, WorkloadKind};
 use crate::controllers::disruption::Disruptor;
 use crate::controllers::provisioner::Planner;
 use crate::controllers::scheduler::PluginSet;
@@ -18,7 +18,7 @@ impl Simulation {
         match action {
             Action::Scale(target, replicas) => {
                 if let Some(id) = self.cluster.targeted(*target) {
-                    self.cluster.change_workload(id, |workload| workload.replicas = *replicas);
+                    self.cluster.change_workload(id, |it| (it.replicas, it.unrounded) = (*replicas, None));
                     self.dirty.insert(id);
                 }
             }
@@ -54,7 +54,11 @@ impl Simulation {
         }
         match deed {
             Deed::Reclaim(lasts) => {
-                lasts.into_iter().for_each(|lasts| self.sell_out(choice.offerings, Some(lasts)));
+                let sold_out = match choice.node.or(choice.owner).is_some() || choice.count.is_some() {
+                    true => nodes.iter().map(|&node| Offerings::of(self.cluster.nodes[node].purchase)).collect(),
+                    false => vec![choice.offerings],
+                };
+                sold_out.into_iter().filter(|_| lasts.is_some()).for_each(|it| self.sell_out(it, lasts));
                 nodes.into_iter().for_each(|node| self.reclaim(node));
             }
             _ => nodes.iter().for_each(|&node| {
@@ -116,9 +120,15 @@ impl Simulation {
         let keeps_spec =
             workload.object.as_ref().is_some_and(|old| old.spec.template.spec == object.spec.template.spec);
         let running = self.running_spec(workload).filter(|_| keeps_spec);
-        let template = (!is_same).then(|| self.cluster.template_of(kind, &object, revision, running.as_ref()));
+        let admitted = self.with_injections(workload, &object);
+        let template = (!is_same).then(|| self.cluster.template_of(kind, &admitted, revision, running.as_ref()));
         self.cluster.change_workload(id, |workload| {
-            workload.replicas = object.spec.replicas.take().filter(|_| !workload.traced).unwrap_or(workload.replicas);
+            if let Some(new) = object.spec.replicas.take().filter(|&it| !workload.traced && it != workload.replicas) {
+                (workload.replicas, workload.unrounded) = (new, None);
+            }
+            if !is_same {
+                workload.rollout_limits = Default::default();
+            }
             (workload.revision, workload.template) = (revision, template.or(workload.template.take()));
             workload.object = Some(Arc::new(object));
             workload.vacancies.retain(|_| workload.traced);

@@ -54,7 +54,10 @@ impl Simulation {
     pub(super) fn wind_cron(&mut self, id: WorkloadId) {
         let Some(cron) = self.cluster.workloads[id].batch.as_ref().and_then(|batch| batch.cron.clone()) else { return };
         let schedule = cron.parsed_schedule().ok().filter(|_| self.settings.jobs.cron && !cron.suspend);
-        let next = schedule.and_then(|schedule| Some((schedule.next_after(self.now)?, Arc::new(schedule))));
+        // An event comes before the timers of its instant, and must not cost the firing.
+        let due = self.cluster.workloads[id].batch.as_ref().and_then(|batch| Some(batch.next_firing.as_ref()?.0));
+        let after = if due == Some(self.now) { self.now + Span::seconds(-1) } else { self.now };
+        let next = schedule.and_then(|schedule| Some((schedule.next_after(after)?, Arc::new(schedule))));
         next.iter().for_each(|next| self.set_timer(next.0, Timer::CronFires(id)));
         self.change_batch(id, |batch| batch.next_firing = next);
     }

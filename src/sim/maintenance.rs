@@ -28,8 +28,9 @@ impl Simulation {
     }
 
     pub(super) fn cordon(&mut self, id: NodeId, cordoned: bool) {
-        self.change_class(id, |class| class.cordoned = cordoned);
+        self.change_class(id, |class| class.cordon(cordoned));
         self.queue.wake(PluginSet::ALL, self.now);
+        self.batcher.trigger(self.now);
         self.disruption.unconsolidated(self.now);
     }
 

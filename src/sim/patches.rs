@@ -1,12 +1,37 @@
 //! Merge patches to the objects of a running cluster.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::Simulation;
 use super::journal::Change;
 use super::script::Target;
-use crate::cluster::{Blueprint, NodeClass};
-use crate::objects::{Object, Snapshot, keys};
+use crate::cluster::{Blueprint, Cluster, NodeClass};
+use crate::objects::{Object, PodSpec, Snapshot, keys};
+
+impl Cluster {
+    /// Any but a node or a pod.
+    pub fn object(&self, target: Target) -> Option<Object> {
+        match self.targeted(target) {
+            Some(workload) => self.workloads[workload].to_object(),
+            None => self.references().into_objects().into_iter().find(|object| target.names(object)),
+        }
+    }
+}
+
+/// Those who know kubectl's strategic merge expect a list of containers to keep what a patch does not name.
+fn left_out(old: &Object, new: &Object) -> Option<String> {
+    let (old, new) = (&old.pod_template()?.spec, &new.pod_template()?.spec);
+    let asked = |spec: &PodSpec| {
+        let lists = spec.all_containers().flat_map(|it| [&it.resources.requests, &it.resources.limits]);
+        lists.flat_map(|list| list.iter().map(|it| format!("the request of {}", it.0))).collect::<BTreeSet<_>>()
+    };
+    let mut lost: Vec<_> = asked(old).difference(&asked(new)).cloned().collect();
+    let (before, after) = (old.all_containers().count(), new.all_containers().count());
+    lost.extend((after < before).then(|| format!("{} of {before} containers", before - after)));
+    (!lost.is_empty()).then(|| lost.join(" and "))
+}
 
 impl Simulation {
     pub fn object(&self, target: Target) -> Option<Object> {
@@ -22,16 +47,14 @@ impl Simulation {
                 self.save_node(cluster.find_node(target.name)?, &mut saved);
                 Some(Object::Node(saved.nodes.pop()?.into()))
             }
-            _ => match cluster.targeted(target) {
-                Some(workload) => cluster.workloads[workload].to_object(),
-                None => cluster.references().into_objects().into_iter().find(|object| target.names(object)),
-            },
+            _ => cluster.object(target),
         }
     }
 
     pub(super) fn patch(&mut self, target: Target, merge: &Value) {
         let what = format!("{} {target}", target.kind.unwrap_or_default());
-        match self.object(target).map(|object| object.patched(merge)) {
+        let old = self.object(target);
+        match old.as_ref().map(|object| object.patched(merge)) {
             None => self.remark(format!("A patch found no {what}, and changed nothing.")),
             Some(Err(cause)) => self.remark(format!("A patch to {what} changed nothing: {cause}.")),
             Some(Ok(Object::Pod(pod))) => {
@@ -57,7 +80,12 @@ impl Simulation {
                 let (labels, taints) = (node.metadata.labels, node.spec.taints.into());
                 self.reclass(id, NodeClass { labels, taints, cordoned: node.spec.unschedulable });
             }
-            Some(Ok(object)) => self.apply(object),
+            Some(Ok(object)) => {
+                if let Some(lost) = old.and_then(|old| left_out(&old, &object)) {
+                    self.remark(format!("The patch to {what} replaces a list of containers whole, and drops {lost}."));
+                }
+                self.apply(object)
+            }
         }
     }
 
@@ -68,6 +96,7 @@ impl Simulation {
             let free = written.labels.iter().filter(|label| !is_fixed(label.0));
             let labels = free.chain(class.labels.iter().filter(|label| is_fixed(label.0))).collect();
             *class = NodeClass { labels, ..written };
+            class.cordon(class.cordoned);
         });
         self.cluster.review_drift(id, self.now);
         self.enforce_taints(id);

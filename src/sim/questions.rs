@@ -88,6 +88,11 @@ impl Simulation {
         self.planner.lower_bound(&self.cluster, nodes)
     }
 
+    /// The warnings that the replay has given so far.
+    pub fn remarks(&self) -> impl Iterator<Item = String> {
+        self.remarks.iter().map(|it| it.to_string())
+    }
+
     pub fn plan_rebalancing(&self) -> Vec<Eviction> {
         self.policy.as_ref().map(|policy| self.rebalancing_by(policy)).unwrap_or_default()
     }

@@ -5,7 +5,9 @@ use super::journal::PodCause;
 use crate::cluster::{Blueprint, ClaimId, DemandId, NodeId, Pod, PodId, ShapeId, WorkloadId, WorkloadKind};
 use crate::controllers::dice::Purpose;
 use crate::controllers::workloads::{self, Action};
-use crate::objects::{ClaimSpec, Name, Sym, Uid, fingerprint, keys, stir};
+use crate::objects::{ClaimSpec, Meta, Name, Object, StorageClass, Sym, Uid, fingerprint, keys, stir};
+
+const ASSUMED_DRIVER: &str = "sandtable/assumed";
 
 /// Five characters, from the alphabet that Kubernetes makes names of.
 pub fn suffix(chance: u64) -> String {
@@ -155,11 +157,31 @@ impl Simulation {
         }
     }
 
+    /// A dump without any StorageClass has left them out; it is no cluster in which no volume can be made.
+    fn assume_class(&mut self, spec: &ClaimSpec) -> Option<Sym> {
+        let (classes, name) = (&self.cluster.storage.classes, spec.storage_class_name.unwrap_or("assumed".into()));
+        if name.is_empty() || classes.values().any(|class| class.provisioner != ASSUMED_DRIVER) {
+            return spec.storage_class_name;
+        }
+        if !classes.contains_key(&name) {
+            let class = StorageClass {
+                metadata: Meta::named(Sym::default(), &name),
+                provisioner: ASSUMED_DRIVER.into(),
+                volume_binding_mode: "WaitForFirstConsumer".into(),
+                ..StorageClass::default()
+            };
+            self.cluster.put_reference(Object::StorageClass(class.into()));
+        }
+        self.remark("The snapshot has no StorageClasses: a new claim gets a volume in its pod's zone.".into());
+        Some(name)
+    }
+
     /// A class that binds at once puts the volume in any zone that has a node.
     fn make_claim(&mut self, id: ClaimId, spec: &ClaimSpec) {
         if self.cluster.storage.claim(id).is_some() {
             return;
         }
+        let spec = &ClaimSpec { storage_class_name: self.assume_class(spec), ..spec.clone() };
         self.cluster.change_storage(|storage| storage.ensure_claim(id, spec));
         let (cluster, storage) = (&self.cluster, &self.cluster.storage);
         let Some(class) = storage.claim(id).and_then(|claim| storage.class_of(claim)) else { return };

@@ -45,7 +45,16 @@ impl Simulation {
 
     /// Running nodes pay the new price too.
     pub(super) fn change_prices(&mut self, offerings: Offerings, change: impl Fn(Price) -> Price) {
-        self.cluster.change_prices(offerings, change);
+        let catalog = &self.cluster.catalog;
+        let old = offerings.within(catalog).filter_map(|(market, kind)| catalog.markets[market].prices[kind]);
+        match old.map(&change).max() {
+            None => self.remark(format!("A price change found no price of {offerings}; give one with --prices.")),
+            Some(new) if new > Price::HIGHEST => {
+                self.remark(format!("Price changes stop at the limit of {} an hour.", Price::HIGHEST.as_f64()))
+            }
+            Some(_) => {}
+        }
+        self.cluster.change_prices(offerings, |old| change(old).min(Price::HIGHEST));
         for (id, bought) in self.cluster.live_nodes().map(|(id, node)| (id, node.purchase)).collect::<Vec<_>>() {
             let price = self.cluster.list_price(bought);
             if price != bought.price {

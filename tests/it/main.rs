@@ -4,6 +4,7 @@ mod advice;
 mod backtests;
 mod bad_input;
 mod bills;
+mod combinations;
 mod disruption;
 mod dumps;
 mod groups;

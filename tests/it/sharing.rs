@@ -64,6 +64,17 @@ fn the_scrubbed_shop_has_none_of_its_names_and_fares_the_same() {
 }
 
 #[test]
+fn ids_addresses_and_readiness_gates_are_scrubbed() {
+    let ids = "metadata: {labels: {alpha.eksctl.io/instance-id: i-0abc, karpenter.k8s.aws/instance-ami-id: ami-0def}}";
+    let gate = "status: {conditions: [{type: target-health.elbv2.k8s.aws/k8s-acme, reason: AcmeDown}, {type: Ready}]}";
+    let folder = world([node("one", "a", 2).with(ids), pod("web", "ip-10-20-30-40", "1").with(gate)], "");
+    folder.text("scrub --snapshot cluster.json --output safe.json");
+    let safe = folder.read("safe.json");
+    ["0abc", "0def", "cme", "20-30"].iter().for_each(|word| assert!(!safe.contains(word), "{word}"));
+    assert_mentions(safe, &["Ready"]);
+}
+
+#[test]
 fn a_scrubbed_stateful_set_finds_its_claims_again() {
     let folder = Folder::new();
     folder.text(&format!("scrub {} -o safe.yaml", crate::support::shipped("snapshots/zonal-volumes.yaml")));

@@ -7,14 +7,14 @@ use crate::support::Folder;
 use crate::world::*;
 
 /// Two pods of `web`, each alone on a small node of pool `main`, in zones a and b.
-fn pair() -> Vec<Value> {
+pub fn pair() -> Vec<Value> {
     let (one, two) = (replica("web-1", "one", "1500m"), replica("web-2", "two", "1500m"));
     let web = workload("Deployment", pod("web", "", "1500m"), 2);
     let idle = pool("main").with("spec: {disruption: {consolidationPolicy: WhenEmpty}}");
     vec![idle, pooled("one", "a", 2, "main"), pooled("two", "b", 2, "main"), web, one, two]
 }
 
-fn on_spot(objects: Vec<Value>) -> impl Iterator<Item = Value> {
+pub fn on_spot(objects: Vec<Value>) -> impl Iterator<Item = Value> {
     objects.into_iter().map(|object| match object["kind"].as_str() {
         Some("Node") => object.with("metadata: {labels: {karpenter.sh/capacity-type: spot}}"),
         Some("NodePool") => object.with("spec: {template: {spec: {requirements: []}}}"),
@@ -22,7 +22,7 @@ fn on_spot(objects: Vec<Value>) -> impl Iterator<Item = Value> {
     })
 }
 
-fn after(objects: impl IntoIterator<Item = Value>, events: &str) -> Folder {
+pub fn after(objects: impl IntoIterator<Item = Value>, events: &str) -> Folder {
     world(objects, &format!("events: [{events}]"))
 }
 
@@ -181,6 +181,9 @@ fn slips_in_events_are_refused_by_name() {
         ),
         ("patch: {kind: Deployment, name: web, merge: {spec: {replicas: 1000000000}}}", "over the limit"),
         ("every: 1s, multiply: {replicas: 2}", "the limit is"),
+        ("every: 1s, multiply: {replicas: 1.01}", "the limit is"),
+        ("patch: {kind: Deployment, name: web, merge: {spec: null}}", "its pods have no containers"),
+        ("patch: {kind: Deployment, name: web, merge: {spec: {template: {metadata: null}}}}", "does not match"),
         ("set: {karpenter.nodeStartp: 1m}", "did you mean `nodeStartup`"),
     ] {
         after(pair(), &format!("{{at: 1m, {event}}}")).refuses("run s.yaml", &[message]);

@@ -71,6 +71,15 @@ impl Format {
     }
 }
 
+/// The line at which JSON begins, behind what a chat or a wiki puts before it.
+fn wrapped_json(bytes: &[u8]) -> Option<usize> {
+    let is_wrapping =
+        |line: &[u8]| line.is_empty() || ["#", "//", "```"].iter().any(|it| line.starts_with(it.as_bytes()));
+    let lines = bytes.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    let (line, number) = lines.zip(1..).find(|it| !is_wrapping(it.0))?;
+    matches!(line, [b'{' | b'['] | [b'{' | b'[', b'{' | b'"', ..]).then_some(number)
+}
+
 /// The files of a history, each read as far as it can be without the others.
 #[derive(Default)]
 struct Parts {
@@ -119,6 +128,9 @@ impl Parts {
             Format::SimKube => {
                 self.traces.push(simkube::parse(bytes, file)?);
                 self.has_simkube = true;
+            }
+            Format::Csv if let Some(line) = wrapped_json(bytes) => {
+                bail!("line {line}: JSON begins here; remove the comments or Markdown fences around it")
             }
             Format::Csv | Format::Dump => self.traces.push(Trace::parse(&text(), file)?),
         }

@@ -69,8 +69,10 @@ impl Names {
         let node = tails.find_map(|at| Some((at, self.0.get(&(Sort::Node, text[at..].into()))?.clone())));
         let (end, node) = node.unwrap_or((text.len(), String::new()));
         let is_separator = |c: char| "-._/".contains(c);
+        let octets: Vec<_> = text[..end].split(is_separator).map(|word| word.parse::<u8>().is_ok()).collect();
+        let has_address = octets.windows(4).any(|four| four == [true; 4]);
         let part = |part: &str| match part.trim_end_matches(is_separator) {
-            word if public::is_word(word) => part.into(),
+            word if public::is_word(word) && !has_address => part.into(),
             word => self.replace(Sort::Word, word) + &part[word.len()..],
         };
         text[..end].split_inclusive(is_separator).map(part).collect::<String>() + &node
@@ -84,6 +86,12 @@ impl Names {
         match (field, value) {
             _ if public::is_field(field) => {}
             (_, Value::Array(items)) => items.iter_mut().for_each(|item| self.walk(field, item)),
+            ("conditions", Value::Object(condition)) => {
+                let terms = condition.iter_mut().filter(|it| ["type", "reason"].contains(&it.0.as_str()));
+                terms
+                    .filter(|it| !it.1.as_str().is_some_and(public::is_condition))
+                    .for_each(|it| *it.1 = "Other".into());
+            }
             ("annotations", Value::Object(all)) => {
                 all.iter_mut().filter(|it| !public::is_annotation(it.0)).for_each(|it| self.walk("", it.1));
             }

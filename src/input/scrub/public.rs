@@ -4,7 +4,7 @@ use crate::objects::keys;
 
 /// Fields that hold a term of the API, an amount or a time. So does all that is below them.
 const FIELDS: &str = "apiVersion kind group uid creationTimestamp deletionTimestamp operator effect type phase \
-    conditions containerStatuses startTime completionTime lastPodEventTime requests limits capacity allocatable \
+    containerStatuses startTime completionTime lastPodEventTime requests limits capacity allocatable \
     overhead podFixed restartPolicy protocol preemptionPolicy whenUnsatisfiable nodeAffinityPolicy nodeTaintsPolicy \
     strategy updateStrategy podManagementPolicy minAvailable maxUnavailable unhealthyPodEvictionPolicy accessModes \
     volumeMode volumeBindingMode driver drivers attacher provisioner disruption expireAfter terminationGracePeriod \
@@ -59,6 +59,13 @@ pub fn is_word(word: &str) -> bool {
     word == "default" || (word.len() <= 5 && word.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
+/// The types and the reason that we read. Others, such as a load balancer's readiness gates, can hold names.
+pub fn is_condition(term: &str) -> bool {
+    "Ready PodScheduled Unschedulable Initialized Drifted Complete Failed ValidationSucceeded"
+        .split(' ')
+        .any(|known| known == term)
+}
+
 pub fn is_key(key: &str) -> bool {
     let domain = key.split_once('/').map_or("", |parts| parts.0);
     let is_within =
@@ -68,8 +75,11 @@ pub fn is_key(key: &str) -> bool {
 
 pub fn has_public_values(key: &str) -> bool {
     let last = key.rsplit('/').next().unwrap_or_default();
-    let describes_machine = last.starts_with("instance-") || last.starts_with("sku-");
-    is_key(key) && (describes_machine || FACTS.split_whitespace().any(|fact| fact == last))
+    let identifies = ["-id", "-name", "-group", "-profile"].iter().any(|ending| last.ends_with(ending));
+    let describes_machine = (last.starts_with("instance-") && !identifies) || last.starts_with("sku-");
+    is_key(key)
+        && !key.starts_with("app.kubernetes.io/")
+        && (describes_machine || FACTS.split_whitespace().any(|fact| fact == last))
 }
 
 /// Of the annotations that we read, those that name another object or hold a digest of it.

@@ -9,7 +9,7 @@ use std::fmt::Display;
 
 use serde::Serialize;
 
-use crate::cluster::{BuildNotes, Cluster, Phase, PodId, Role};
+use crate::cluster::{BuildNotes, Cluster, Phase, PodId, Role, Stage};
 use crate::controllers::scheduler::Profiles;
 use crate::objects::{Object, Snapshot, Sym, Time};
 use crate::sim::settings::Settings;
@@ -71,6 +71,12 @@ impl Audit<'_> {
         self.prices();
         self.missing_kinds();
         self.pods();
+        let down = self.cluster.live_nodes().filter(|(_, it)| it.stage == Stage::Initialized && !it.ready);
+        self.about(
+            "node",
+            down.map(|it| it.1.name),
+            "Not ready, and taken to stay so with their pods, which nothing expels",
+        );
         self.pools();
         self.tailoring();
         self.neighbours();

@@ -24,7 +24,11 @@ impl Workload {
             object.metadata.annotations_mut().run_time = Some(run_time);
         }
         Some(match (self.kind, self.batch.as_ref().and_then(|batch| batch.cron.as_deref())) {
-            (_, Some(cron)) => Object::CronJob(CronJob { metadata: object.metadata, spec: cron.clone() }.into()),
+            (_, Some(cron)) => {
+                let mut spec = cron.clone();
+                spec.job_template.spec.template = object.spec.template;
+                Object::CronJob(CronJob { metadata: object.metadata, spec }.into())
+            }
             (WorkloadKind::Job, _) => Object::Job(self.work_left(object.metadata)?.into()),
             (WorkloadKind::Deployment, _) => Object::Deployment(object.into()),
             (WorkloadKind::StatefulSet, _) => Object::StatefulSet(object.into()),
@@ -36,11 +40,12 @@ impl Workload {
     fn work_left(&self, metadata: Meta) -> Option<Job> {
         let batch = self.batch.as_ref()?;
         let pods_left = batch.runs.iter().map(|run| run.pods_left).fold(0, u32::saturating_add);
+        let is_written = self.kind == WorkloadKind::Job && !self.traced;
         let spec = JobSpec {
-            parallelism: Some(self.replicas),
+            parallelism: Some(if is_written { batch.parallelism } else { self.replicas }),
             completions: Some(if self.traced { self.replicas } else { pods_left }),
             active_deadline_seconds: batch.deadline.map(|deadline| deadline.as_seconds_f64() as u32),
-            suspend: false,
+            suspend: is_written && batch.suspend,
             template: self.object.as_ref()?.spec.template.clone(),
         };
         Some(Job { metadata, spec, ..Job::default() })

@@ -83,16 +83,16 @@ impl Reach {
     }
 }
 
+/// A workload that has pods keeps one.
+pub fn whole_replicas(exact: f64) -> u32 {
+    (exact.round() as u32).max(u32::from(exact > 0.0))
+}
+
 impl Factors {
     pub const ONE: Self = Self { replicas: 1.0, cpu: 1.0, memory: 1.0 };
 
     pub fn and(self, other: Self) -> Self {
         Self { replicas: self.replicas * other.replicas, cpu: self.cpu * other.cpu, memory: self.memory * other.memory }
-    }
-
-    /// A workload that has pods keeps one.
-    pub fn replicas_for(self, replicas: u32) -> u32 {
-        ((f64::from(replicas) * self.replicas).round() as u32).max(replicas.min(1))
     }
 
     pub fn changes_requests(self) -> bool {

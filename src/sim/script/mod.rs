@@ -174,7 +174,7 @@ impl Script {
                     let named = [target.namespace, None]
                         .map(|namespace| Reach::Workload(Target { kind: None, namespace, ..*target }));
                     let factors = reaches.chain(named).filter_map(|reach| growth.get(&reach));
-                    *replicas = factors.fold(Factors::ONE, |all, one| all.and(*one)).replicas_for(*replicas);
+                    *replicas = whole_replicas(factors.fold(f64::from(*replicas), |all, one| all * one.replicas));
                 }
                 _ => {}
             }
@@ -186,12 +186,13 @@ impl Script {
     /// The most replicas that the workloads want at one time.
     pub fn most_pods(&self, cluster: &Cluster) -> u64 {
         let mut wanted: FxHashMap<_, _> =
-            cluster.workloads.values().map(|it| ((it.namespace, it.name), it.replicas)).collect();
-        let mut total: u64 = wanted.values().map(|&replicas| u64::from(replicas)).sum();
+            cluster.workloads.values().map(|it| ((it.namespace, it.name), f64::from(it.replicas))).collect();
+        let whole = |exact: &f64| u64::from(whole_replicas(*exact));
+        let mut total: u64 = wanted.values().map(whole).sum();
         let mut most = total;
         for event in &self.events {
             let mut set = |name, replicas: u32| {
-                total = total + u64::from(replicas) - u64::from(wanted.insert(name, replicas).unwrap_or(0))
+                total = total + u64::from(replicas) - wanted.insert(name, replicas.into()).as_ref().map_or(0, whole)
             };
             match &event.action {
                 Action::Scale(target, replicas) => set((target.namespace(), target.name), *replicas),
@@ -206,8 +207,8 @@ impl Script {
                 }
                 Action::Multiply(reach, factors) => {
                     let reached = wanted.iter_mut().filter(|(it, _)| reach.has(WorkloadKind::Deployment, it.0, it.1));
-                    reached.for_each(|(_, replicas)| *replicas = factors.replicas_for(*replicas));
-                    total = wanted.values().map(|&replicas| u64::from(replicas)).sum();
+                    reached.for_each(|(_, replicas)| *replicas *= factors.replicas);
+                    total = wanted.values().map(whole).sum();
                 }
                 _ => {}
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Action, NodeChoice, Reach, Target, workload_kind};
-use crate::cluster::{Cluster, Offerings, WorkloadKind};
+use crate::cluster::{Cluster, Offerings, Workload, WorkloadKind};
 use crate::objects::{Object, Sym};
 
 /// The kinds, other than workloads, that a scenario can delete.
@@ -64,6 +64,7 @@ pub fn resolve(
         }
         Action::Apply(objects) => {
             for (object, meta) in objects.iter().map(|object| (object, object.metadata())) {
+                applied.insert(changed(object.kind(), meta.namespace(), meta.sym()));
                 match workload_kind(object) {
                     Some(_) => directory.0.insert((meta.sym(), meta.namespace(), object.kind().into())),
                     None => applied.insert((object.kind().into(), meta.namespace(), meta.sym())),
@@ -113,16 +114,31 @@ pub fn resolve(
                 return Err(format!("{target} cannot be rolled out, as the trace alone drives it"));
             }
         }
-        Action::Patch(target, _) => resolve_patched(cluster, directory, applied, target)?,
-        Action::Multiply(reach, _) => {
-            if !cluster.workloads.values().any(|it| reach.has(it.kind, it.namespace, it.name)) {
-                return match *reach {
-                    Reach::Workload(target) => directory.expect(target).map(drop),
-                    Reach::Namespace(name) if !directory.0.iter().any(|known| known.1 == name) => {
-                        Err(format!("namespace {name} has no workload"))
-                    }
-                    _ => Ok(()),
-                };
+        Action::Patch(target, merge) => {
+            resolve_patched(cluster, directory, applied, target)?;
+            // Once an event has changed the object, only the run can tell.
+            let kind = target.kind.unwrap_or_default();
+            if applied.insert(changed(&kind, target.namespace(), target.name)) {
+                let patched = cluster.object(*target).map(|object| object.patched(merge));
+                patched.transpose().map_err(|cause| format!("the patch to {kind} {target} is not valid: {cause}"))?;
+            }
+        }
+        Action::Multiply(Reach::Workload(target), factors) => {
+            let is_rows = |it: &Workload| it.traced && Reach::Workload(*target).has(it.kind, it.namespace, it.name);
+            if directory.find(*target)?.is_none() && cluster.workloads.values().any(is_rows) {
+                return Ok(());
+            }
+            let found = directory.expect(*target)?;
+            let kind = WorkloadKind::named(found.kind.unwrap_or_default());
+            let is_traced = cluster.targeted(found).is_some_and(|id| cluster.workloads[id].traced);
+            if factors.replicas != 1.0 && !kind.has_replicas() && !is_traced {
+                return Err(format!("{found} is a {}, which has no replicas to multiply", kind.name()));
+            }
+        }
+        Action::Multiply(Reach::Namespace(name), _) => {
+            let known = cluster.workloads.values().map(|it| it.namespace).chain(directory.0.iter().map(|it| it.1));
+            if !known.into_iter().any(|it| it == *name) {
+                return Err(format!("namespace {name} has no workload"));
             }
         }
         Action::Outage { zone, .. } => {
@@ -130,7 +146,7 @@ pub fn resolve(
         }
         Action::StockOut(offerings, _) | Action::Reprice(offerings, _) => check_offerings(cluster, *offerings)?,
         Action::OnNodes(choice, _) => check_choice(cluster, applied, choice)?,
-        Action::Set(_) | Action::StartDemand(_) | Action::EndDemand(_) => {}
+        Action::Multiply(Reach::All, _) | Action::Set(_) | Action::StartDemand(_) | Action::EndDemand(_) => {}
     }
     Ok(())
 }
@@ -149,6 +165,10 @@ fn exists(cluster: &Cluster, directory: &Directory, kind: &str, target: Target) 
 }
 
 type Applied = BTreeSet<(Sym, Sym, Sym)>;
+
+fn changed(kind: &str, namespace: Sym, name: Sym) -> (Sym, Sym, Sym) {
+    (Sym::new(&format!("changed {kind}")), namespace, name)
+}
 
 fn resolve_patched(
     cluster: &Cluster,
