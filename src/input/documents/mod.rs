@@ -3,6 +3,7 @@
 mod chatter;
 mod direct;
 mod json;
+mod pieces;
 mod versions;
 mod yaml;
 
@@ -50,7 +51,7 @@ pub fn read(mut source: Box<dyn Read>, sink: &mut Sink) -> Result<usize> {
     match (is_json, is_typed) {
         (true, false) => json::read(reader, sink),
         (true, true) => json::read(BufReader::new(Quiet::new(reader, true)?), sink),
-        (false, _) => yaml::read(Quiet::new(reader, false)?, sink),
+        (false, _) => pieces::read(Quiet::new(reader, false)?, sink),
     }
 }
 

@@ -70,6 +70,12 @@ pub fn read(reader: impl Read, sink: &mut Sink) -> Result<usize> {
     reader.failure.map_or(documents, |failure| Err(failure.into()))
 }
 
+/// Those of a list without its end, unless any is faulty or waits for the list's kind.
+pub fn sound_items(list: &str) -> Option<Vec<Item>> {
+    let Parsed { document, items, fault } = serde_saphyr::from_str_with_options(list, options()).ok()?;
+    (fault.is_none() && document.deferred.is_empty()).then_some(items)
+}
+
 fn parse(reader: &mut impl Read, progress: &Cell<Progress>, sink: &mut Sink) -> Result<usize> {
     let mut documents = 0;
     for parsed in serde_saphyr::read_with_options::<_, Spanned<Option<Parsed>>>(reader, options()) {
