@@ -88,14 +88,15 @@ impl<'a> From<&'a Advice> for Recommendations<'a> {
 
 impl Answer for Recommendations<'_> {
     fn render(&self, page: &mut Page) {
-        let Gap { settled, fresh_packing, lower_bound } = self.gap;
+        let Gap { settled, fresh_packing, lower_bound, is_repackable } = self.gap;
         let fresh = fresh_packing.map_or("Karpenter could not place every pod afresh".into(), |it| {
             format!("Packed afresh by Karpenter it would cost {it}")
         });
-        page.say(format_args!(
-            "After {} the fleet costs {settled} an hour. {fresh}, and with these pools no packing can cost less than {lower_bound}.",
-            self.duration
-        ));
+        let gap = match is_repackable {
+            true => format!("{fresh}, and with these pools no packing can cost less than {lower_bound}"),
+            false => "No priced node belongs to a NodePool of the snapshot, so there is nothing to pack afresh".into(),
+        };
+        page.say(format_args!("After {} the fleet costs {settled} an hour. {gap}.", self.duration));
         let rows = self.holds.iter().map(|it| {
             [
                 format!("{:.0}", it.idle_per_hour.monthly()),

@@ -69,7 +69,10 @@ impl Planner {
         for (&(placement, needs_gpu), group) in &groups {
             let welcomes = |node| {
                 let verdict = cluster.verdicts(placement).on(node);
-                verdict.admits() || !cluster.nodes[node].is_staying() || !cluster.nodes[node].is_registered()
+                // Karpenter knows of a cordon only by its taint.
+                (verdict.affinity_met && verdict.taints_tolerated)
+                    || !cluster.nodes[node].is_staying()
+                    || !cluster.nodes[node].is_registered()
             };
             let types: Vec<_> =
                 self.templates.usable.iter().map(|it| self.types_for(cluster, it, group.example)).collect();

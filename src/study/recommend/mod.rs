@@ -26,6 +26,8 @@ pub struct Gap {
     /// `None` if Karpenter could not place every pod anew.
     pub fresh_packing: Option<Price>,
     pub lower_bound: Price,
+    #[serde(skip)]
+    pub is_repackable: bool,
 }
 
 /// An idea against the run without it, by the request's own seed.
@@ -64,7 +66,8 @@ impl Gap {
         let settled: Price = cluster.live_nodes().filter(|it| it.1.is_staying()).map(|it| it.1.price()).sum();
         let fixed = settled - nodes.iter().map(|&node| cluster.nodes[node].price()).sum();
         let fresh = simulation.pack_afresh(&nodes).map(|launches| fixed + launches.iter().map(|it| it.price).sum());
-        Self { settled, fresh_packing: fresh, lower_bound: fixed + simulation.lower_bound(&nodes) }
+        let lower_bound = fixed + simulation.lower_bound(&nodes);
+        Self { settled, fresh_packing: fresh, lower_bound, is_repackable: !nodes.is_empty() }
     }
 }
 
