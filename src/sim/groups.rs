@@ -13,6 +13,7 @@ use crate::objects::{Span, Sym, fingerprint, keys, stir};
 impl Simulation {
     /// As an auto-scaling group keeps its zones even: it grows in the smallest, and the oldest of the largest goes.
     pub(super) fn resize_group(&mut self, group: Sym, wanted: usize) {
+        self.forget_replacements(group);
         let mut zones = BTreeMap::<Option<Sym>, (NodeId, Vec<NodeId>)>::new();
         for id in self.cluster.nodes_of_group(group) {
             let node = &self.cluster.nodes[id];
@@ -39,6 +40,13 @@ impl Simulation {
             true => self.set_timer(self.now + Span::minutes(1), Timer::Replace(lost)),
             false => drop(self.launch_like(lost, group)),
         }
+    }
+
+    /// A new size, or a new owner, settles what the group still had to make up for.
+    fn forget_replacements(&mut self, group: Sym) {
+        let nodes = &self.cluster.nodes;
+        self.timers
+            .retain(|timer| !matches!(timer.0.1, Timer::Replace(lost) if nodes[lost].owner == Owner::Group(group)));
     }
 
     fn launch_like(&mut self, model: NodeId, group: Sym) -> NodeId {
@@ -69,6 +77,7 @@ impl Simulation {
     /// A pool that exists finds the nodes drifted, and replaces them within its budgets. Without one, a pool is made
     /// after the group, and consolidates them like its own.
     pub(super) fn hand_over(&mut self, group: Sym, to: Option<Sym>) {
+        self.forget_replacements(group);
         let existing = self.cluster.find_pool(to.unwrap_or(group));
         let nodes: Vec<_> =
             self.cluster.nodes_of_group(group).filter(|&id| self.cluster.nodes[id].is_staying()).collect();

@@ -139,3 +139,10 @@ fn a_fleet_without_pools_has_no_lower_bound_to_speak_of() {
     let folder = world([node("one", "a", 8), replica("web-1", "one", "1")], "");
     assert_mentions(folder.text("recommend s.yaml"), &["costs 0.4000 an hour", "nothing to pack afresh"]);
 }
+
+#[test]
+fn a_group_that_has_shrunk_does_not_make_up_for_a_reclaim() {
+    let spot = "metadata: {labels: {eks.amazonaws.com/nodegroup: batch, eks.amazonaws.com/capacityType: SPOT}}";
+    let events = "{at: 1m, spotReclaim: {for: 20m}}, {at: 10m, resizeGroup: {group: batch, nodes: 0}}";
+    assert_eq!(after([node("one", "a", 2).with(spot)], events).json("run s.yaml --check")["end"]["nodes"], 0);
+}

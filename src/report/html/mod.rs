@@ -100,7 +100,7 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = impl AsRef<[Strin
             thead { tr { @for heading in headings { th.n[heading.starts_with('>')] { (heading.trim_start_matches('>')) } } } }
             tbody { @for row in rows.iter().take(to).skip(from) { tr {
                 @for (cell, heading) in row.as_ref().iter().zip(headings) {
-                    td.n[heading.starts_with('>')].word[cell.len() <= 20 && !cell.contains(' ')] { (cell) }
+                    td.n[heading.starts_with('>')].word[cell.len() <= 15 && !cell.contains(' ')] { (cell) }
                 }
             } } }
         } } }
