@@ -2,6 +2,9 @@
 
 mod generate;
 mod measure;
+#[path = "../../tests/it/pty.rs"]
+mod pty;
+mod workbench;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -22,6 +25,9 @@ struct Options {
     /// A trace to replay for 31 days [default: a generated one]
     #[arg(long)]
     trace: Option<PathBuf>,
+    /// Measure only the terminal UI
+    #[arg(long)]
+    only_tui: bool,
     /// Only parse this file, and keep nothing
     #[arg(long, hide = true)]
     bare: Option<PathBuf>,
@@ -86,6 +92,12 @@ fn main() -> Result<()> {
         if !folder.join("day.yaml").exists() {
             generate::cluster(&folder, nodes)?;
         }
+        if cfg!(target_os = "linux") && (options.only_tui || Some(&nodes) == options.sizes.iter().max()) {
+            workbench::day(&folder, nodes)?;
+        }
+        if options.only_tui {
+            continue;
+        }
         loading(&folder, nodes)?;
         deciding(&folder, nodes)?;
         let day = measure::sandtable(&folder, "run day.yaml")?;
@@ -99,6 +111,11 @@ fn main() -> Result<()> {
             settling(&folder, &format!("{nodes} nodes"), "--snapshot snapshot.json --prices prices.json")?;
         }
     }
+    let first_frame = measure::median(|| Ok(Measure { seconds: workbench::first_frame(), megabytes: 0.0 }))?;
+    println!("{:<44} {:>8.3} s", "the demo: its first frame", first_frame.seconds);
+    if options.only_tui {
+        return Ok(());
+    }
     let trace = options.trace.map_or_else(|| generate::trace(&options.inputs), |path| Ok(path.canonicalize()?))?;
     let (folder, name) = (trace.parent().unwrap_or(&trace), trace.file_name().unwrap_or_default().display());
     row(&format!("31 days of {name}"), measure::sandtable(folder, &format!("run --duration 744h --trace {name}"))?, "");
@@ -107,6 +124,5 @@ fn main() -> Result<()> {
         let day = measure::sandtable(&shop, &format!("run --snapshot shop.{form}.gz --prices prices.json"))?;
         row(&format!("the shop: a day, from {form}"), day, "");
     }
-    println!("{:<44} {:>8.3} s", "the demo: its first frame", measure::first_frame()?);
     Ok(())
 }

@@ -1,17 +1,16 @@
 //! Wall time and peak memory of a process. Each runs by itself, so that none inherits another's memory.
 
 use std::fs::{self, File};
-use std::io::{BufReader, Read};
+use std::io::BufReader;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use portable_pty::{CommandBuilder, PtySize, native_pty_system};
 use serde::de::IgnoredAny;
 use serde_saphyr::{Budget, Options};
 
-const BINARY: &str = env!("CARGO_BIN_EXE_sandtable");
+pub const BINARY: &str = env!("CARGO_BIN_EXE_sandtable");
 /// A command is run up to five times, but not begun again after this many seconds.
 const PATIENCE: f64 = 8.0;
 
@@ -21,7 +20,7 @@ pub struct Measure {
     pub megabytes: f64,
 }
 
-fn median(mut once: impl FnMut() -> Result<Measure>) -> Result<Measure> {
+pub fn median(mut once: impl FnMut() -> Result<Measure>) -> Result<Measure> {
     let mut runs = Vec::<Measure>::new();
     while runs.len() < 5 && runs.iter().map(|run| run.seconds).sum::<f64>() < PATIENCE {
         runs.push(once()?);
@@ -64,24 +63,4 @@ pub fn parse(file: &Path) -> Result<()> {
     (options.budget, options.with_snippet) = (Some(budget), false);
     let mut reader = BufReader::new(File::open(file)?);
     Ok(serde_saphyr::read_with_options::<_, IgnoredAny>(&mut reader, options).try_for_each(|it| it.map(drop))?)
-}
-
-/// Until the demo's first figures are on the screen.
-pub fn first_frame() -> Result<f64> {
-    let once = || {
-        let terminal = native_pty_system().openpty(PtySize::default())?;
-        let (mut screen, mut bytes, began) = (vt100::Parser::default(), [0; 4096], Instant::now());
-        let (mut child, mut output) =
-            (terminal.slave.spawn_command(CommandBuilder::new(BINARY))?, terminal.master.try_clone_reader()?);
-        drop(terminal.slave);
-        while !screen.screen().contents().contains("us-east-1c") {
-            let read = output.read(&mut bytes)?;
-            ensure!(read > 0, "the demo ended before its first frame");
-            screen.process(&bytes[..read]);
-        }
-        let seconds = began.elapsed().as_secs_f64();
-        child.kill()?;
-        Ok(Measure { seconds, megabytes: 0.0 })
-    };
-    Ok(median(once)?.seconds)
 }

@@ -86,7 +86,7 @@ fn load(request: &Request) -> Result<&'static mut Loaded> {
 
 fn watch(request: Request) -> Result<()> {
     tui::ensure_terminal()?;
-    tui::run(input::load(&demo::or_demo(request), &progress::loading())?)
+    tui::run(demo::or_demo(request))
 }
 
 fn print(answer: impl Answer, warnings: &[String], json: bool) -> Result<()> {

@@ -83,6 +83,13 @@ impl Recall {
         Ok(shelf.entry(key).or_insert(value).clone())
     }
 
+    pub(super) fn has(&self, source: &Source) -> bool {
+        let (name, quoted) = (source.to_string(), format!("{:?}", source.to_string()));
+        let remembered = self.0.as_ref().map(|it| it.lock().unwrap_or_else(PoisonError::into_inner));
+        remembered
+            .is_some_and(|it| it.texts.contains_key(&name) || it.snapshots.keys().any(|key| key.contains(&quoted)))
+    }
+
     pub fn text(&self, source: &Source) -> Result<String> {
         self.or_read(|it| &mut it.texts, source.to_string(), || source.text().with_context(|| source.to_string()))
     }

@@ -28,14 +28,17 @@ pub struct Variant {
     /// What a message calls it.
     #[serde(skip)]
     pub(super) origin: String,
+    /// What it was made from; nothing for one of a scenario's own.
+    #[serde(skip)]
+    pub(super) written: Value,
 }
 
 impl Variant {
     pub fn new(origin: &str, value: Value) -> Result<Self> {
         let value = if value.is_array() { json!({"patch": value}) } else { value };
         let variant =
-            serde_path_to_error::deserialize(value).map_err(hints::plain).with_context(|| origin.to_owned())?;
-        Ok(Self { origin: origin.into(), ..variant })
+            serde_path_to_error::deserialize(&value).map_err(hints::plain).with_context(|| origin.to_owned())?;
+        Ok(Self { origin: origin.into(), written: value, ..variant })
     }
 
     /// A file with one variant, or only its list of patches.

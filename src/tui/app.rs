@@ -1,103 +1,165 @@
-//! All that the screens show.
+//! All that the screen shows.
 
-use super::node_list::NodeList;
-use super::recording::{Checkpoint, Recording};
-use super::scroll::Scroll;
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use ratatui::layout::Rect;
+
+use super::clock::Clock;
+use super::dialog::Dialog;
+use super::keys::Action;
+use super::pane::{Among, Page, Pane, Subject};
+use super::run::{Advice, Run, RunId};
+use super::sheets::{self, Sheet};
+use super::work::{About, Job};
+use crate::input::{Loaded, Request};
 use crate::objects::Span;
-use crate::sim::picture::{Picture, State};
 
-/// Simulated time for each second of play.
-pub const SPEEDS: [Span; 10] = [
-    Span::seconds(1),
-    Span::seconds(10),
-    Span::minutes(1),
-    Span::minutes(5),
-    Span::minutes(15),
-    Span::hours(1),
-    Span::hours(6),
-    Span::hours(24),
-    Span::hours(7 * 24),
-    Span::hours(30 * 24),
-];
-
-/// At the first speed, a run plays within this many seconds.
-const PLAYING_TIME: i64 = 150;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Screen {
-    Overview,
-    Nodes,
-    Warnings,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Browsing,
+    /// Letters go to the filter.
+    Filtering,
+    /// The mouse holds the cursor of a time axis that lies there.
+    Dragging(Rect),
+    Quitting,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Overlay {
-    Help,
+/// What a click does.
+#[derive(Clone, Copy)]
+pub enum Target {
+    Key(Action),
+    Row(usize),
+    Heading(usize),
+    Axis,
 }
 
 pub struct App {
-    pub recording: Recording,
-    pub description: Option<String>,
-    pub warnings: Vec<String>,
+    /// The baseline first.
+    pub runs: Vec<Run>,
+    /// Of `runs`.
+    pub shown: usize,
+    pub forks_made: RunId,
+    pub clock: Clock,
+
+    pub views: [Pane; 7],
+    /// Of `views`.
+    pub view: usize,
+    /// What has been opened from it, the latest last.
+    pub opened: Vec<Pane>,
+    pub shows_all_decisions: bool,
+    pub mode: Mode,
+    /// Each led to the next, and the last is shown.
+    pub dialogs: Vec<Dialog>,
+    /// It shows until the next key.
+    pub notice: Option<String>,
     pub has_colour: bool,
 
-    /// Since the beginning, and never past what is recorded.
-    pub cursor: Span,
-    /// The cluster at the cursor.
-    pub shown: Checkpoint,
-    pub is_playing: bool,
-    /// In `SPEEDS`.
-    pub speed: usize,
-    pub step: Span,
-
-    pub screen: Screen,
-    pub overlay: Option<Overlay>,
-    pub zone_scroll: Scroll,
-    pub nodes: NodeList,
-    pub warning_scroll: Scroll,
-    pub has_quit: bool,
-}
-
-impl Screen {
-    pub const ALL: [Self; 3] = [Self::Overview, Self::Nodes, Self::Warnings];
+    /// For whoever runs the threads to take.
+    pub jobs: Vec<About<Job>>,
+    /// The question that is being answered.
+    pub asked: Option<About<(Page, Span)>>,
+    pub files_under_way: usize,
+    /// Only drawing knows where things are, so it leaves that here. The last is on top.
+    pub targets: RefCell<Vec<(Rect, Target)>>,
 }
 
 impl App {
-    pub fn new(recording: Recording, step: Span, description: Option<String>, warnings: Vec<String>) -> Self {
-        let is_brisk = |&speed: &Span| speed * PLAYING_TIME >= recording.duration;
+    /// `loaded` is what `request` loads to.
+    pub fn new(request: Request, loaded: Loaded) -> Self {
+        let baseline = Run::new(0, request, loaded.simulation.start, Vec::new());
         Self {
-            description,
-            warnings,
+            clock: Clock::new(loaded.duration, loaded.step),
+            jobs: vec![(0, Job::Simulate(Box::new(loaded), Arc::downgrade(&baseline.bookmarks)))],
+            runs: vec![baseline],
+            shown: 0,
+            forks_made: 0,
+            views: Page::VIEWS.map(Pane::from),
+            view: 0,
+            opened: Vec::new(),
+            shows_all_decisions: false,
+            mode: Mode::Browsing,
+            dialogs: Vec::new(),
+            notice: None,
             has_colour: true,
-            cursor: Span::ZERO,
-            shown: recording.beginning(),
-            is_playing: true,
-            speed: SPEEDS.iter().position(is_brisk).unwrap_or(SPEEDS.len() - 1),
-            step,
-            screen: Screen::Overview,
-            overlay: None,
-            zone_scroll: Scroll::default(),
-            nodes: NodeList::default(),
-            warning_scroll: Scroll::default(),
-            has_quit: false,
-            recording,
+            asked: None,
+            files_under_way: 0,
+            targets: RefCell::default(),
         }
     }
 
-    pub fn picture(&self) -> &Picture {
-        &self.shown.picture
+    pub fn run(&self) -> &Run {
+        &self.runs[self.shown]
     }
 
-    pub fn state(&self) -> State {
-        self.picture().state(self.recording.start + self.cursor)
+    /// The run that the charts lay beside the shown one: the baseline, or else the latest fork.
+    pub fn rival(&self) -> Option<&Run> {
+        if self.shown > 0 { self.runs.first() } else { self.runs[1..].last() }
     }
 
-    /// Otherwise nothing changes until a key is pressed or more is recorded.
+    pub fn pane(&self) -> &Pane {
+        self.opened.last().unwrap_or(&self.views[self.view])
+    }
+
+    pub fn pane_mut(&mut self) -> &mut Pane {
+        self.opened.last_mut().unwrap_or(&mut self.views[self.view])
+    }
+
+    /// Whether the simulation has come as far as the cursor.
+    pub fn is_known(&self) -> bool {
+        self.run().recording.has(self.clock.cursor)
+    }
+
     pub fn is_moving(&self) -> bool {
-        self.is_playing && self.cursor < self.recording.reached()
+        self.clock.is_playing && self.run().recording.reached > Some(self.clock.cursor)
     }
 
-    pub fn is_at_end(&self) -> bool {
-        self.recording.is_complete() && self.cursor >= self.recording.duration
+    /// Whether the screen counts something that sends no news.
+    pub fn is_counting(&self) -> bool {
+        self.pane().page == Page::Findings && matches!(self.run().advice, Advice::Sought(_))
+    }
+
+    /// The table of the page that is shown.
+    pub fn sheet(&self) -> Option<Sheet<'_>> {
+        let (run, pane) = (self.run(), self.pane());
+        Some(match pane.page {
+            Page::Findings => sheets::findings::sheet(run),
+            Page::Decisions => {
+                let Clock { cursor, duration, .. } = self.clock;
+                sheets::decisions::sheet(&run.recording, cursor, duration, self.shows_all_decisions)
+            }
+            Page::Overview | Page::Why(_) => return None,
+            _ if !self.is_known() => return None,
+            Page::Zones => sheets::zones::sheet(&run.moment),
+            Page::Nodes => sheets::nodes::sheet(&run.moment),
+            Page::Workloads => sheets::workloads::sheet(&run.moment),
+            Page::Cost => sheets::cost::sheet(&run.moment),
+            Page::Pods(among) => {
+                sheets::pods::sheet(&run.moment, among, pane.answer.as_ref().map_or(&[], |it| &it.volumes))
+            }
+        })
+    }
+
+    /// The selected row, or the selected name in an explanation.
+    pub fn selected(&self) -> Option<Subject> {
+        let pane = self.pane();
+        match pane.page {
+            Page::Why(_) => pane.answer.as_ref()?.links.get_index(pane.list.place).map(|link| *link.1),
+            _ => (self.sheet()?.subject)(pane.list.selected()?),
+        }
+    }
+
+    /// What the page is about, or else what is selected on it.
+    pub fn at_hand(&self) -> Option<Subject> {
+        match self.pane().page {
+            Page::Why(subject) => Some(subject),
+            Page::Pods(Among::Node(node)) => Some(Subject::Node(node)),
+            Page::Pods(Among::Workload(workload)) => Some(Subject::Workload(workload)),
+            _ => self.selected(),
+        }
+    }
+
+    pub fn offer(&self, area: Rect, target: Target) {
+        self.targets.borrow_mut().push((area, target));
     }
 }

@@ -1,10 +1,12 @@
-//! The one table of keys. The help line and the help page are made from it.
+//! The one table of keys. The hints and the help page are made from it.
 
-use crossterm::event::KeyCode::{self, BackTab, Char, Down, End, Esc, Home, Left, PageDown, PageUp, Right, Tab, Up};
-use crossterm::event::{KeyEvent, KeyModifiers};
+use crossterm::event::KeyCode::{
+    self, BackTab, Char, Down, End, Enter, Esc, Home, Left, PageDown, PageUp, Right, Tab, Up,
+};
 
 use self::Action::*;
-use super::app::Screen;
+use super::app::App;
+use super::pane::Page;
 use super::scroll::Move;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,12 +16,27 @@ pub enum Action {
     Leap(isize),
     ToBeginning,
     ToEnd,
+    ToTime,
+    ToDecision(isize),
+    ToPeakCost,
+    ToWorstSkew,
     Speed(isize),
-    Open(Screen),
+    Zoom(isize),
+    View(usize),
     Cycle(isize),
+    Pending,
     Go(Move),
+    Open,
+    Why,
+    Filter,
     Sort(isize),
     Reverse,
+    AllDecisions,
+    Fork,
+    Switch(isize),
+    Save,
+    DropFork,
+    Export,
     Help,
     Back,
     Quit,
@@ -28,50 +45,52 @@ pub enum Action {
 pub struct Binding {
     pub keys: &'static [(KeyCode, Action)],
     pub help: &'static str,
-    /// Where it works, if not everywhere.
-    pub only: Option<Screen>,
     pub hint: Option<Hint>,
 }
 
-/// A binding's place in the help line.
+/// A binding's place among the hints.
 pub struct Hint {
+    /// Where there is no room for all, the highest drops out.
+    pub spare: u8,
     /// How many of the keys are named.
     pub keys: usize,
-    pub word: &'static str,
-    pub screens: &'static [Screen],
+    /// `None` where it is of no use.
+    pub word: fn(&App) -> Option<&'static str>,
 }
 
 const fn bind(keys: &'static [(KeyCode, Action)], help: &'static str) -> Binding {
-    Binding { keys, help, only: None, hint: None }
+    Binding { keys, help, hint: None }
 }
 
-/// On a narrow screen, the hints before the last two drop out from the right.
-pub const BINDINGS: &[Binding] = &[
-    bind(&[(Char(' '), PlayOrPause)], "play or pause").hint(1, "play", &Screen::ALL),
+fn on(app: &App, page: Page, word: &'static str) -> Option<&'static str> {
+    (app.pane().page == page).then_some(word)
+}
+
+const TIME: &[Binding] = &[
+    bind(&[(Char(' '), PlayOrPause)], "play or pause").hint(4, 1, |app| match app.pane().page {
+        Page::Why(_) => None,
+        _ => Some(if app.clock.is_playing { "pause" } else { "play" }),
+    }),
     bind(&[(Left, Step(-1)), (Right, Step(1)), (Char('h'), Step(-1)), (Char('l'), Step(1))], "step back, forward")
-        .hint(2, "step", &Screen::ALL),
-    bind(&[(Char('['), Leap(-1)), (Char(']'), Leap(1))], "leap by a 24th of the run").hint(
-        2,
-        "leap",
-        &[Screen::Overview],
-    ),
-    bind(&[(Char('{'), ToBeginning), (Char('}'), ToEnd)], "go to the beginning, the end"),
+        .hint(5, 2, |_| Some("step")),
+    bind(&[(Char('['), Leap(-1)), (Char(']'), Leap(1))], "leap back, forward")
+        .hint(6, 2, |app| on(app, Page::Overview, "leap")),
+    bind(&[(Char('{'), ToBeginning), (Char('}'), ToEnd)], "the beginning, the end"),
+    bind(&[(Char('t'), ToTime)], "go to a time").hint(8, 1, |_| Some("time")),
+    bind(&[(Char('n'), ToDecision(1)), (Char('N'), ToDecision(-1))], "next, previous decision")
+        .hint(7, 1, |app| on(app, Page::Overview, "next decision")),
+    bind(&[(Char('c'), ToPeakCost)], "the peak of cost").hint(3, 1, |app| on(app, Page::Overview, "peak")),
+    bind(&[(Char('x'), ToWorstSkew)], "the worst skew").hint(3, 1, |app| on(app, Page::Zones, "worst")),
+    bind(&[(Char('z'), Zoom(1)), (Char('Z'), Zoom(-1))], "zoom in, out")
+        .hint(7, 2, |app| on(app, Page::Overview, "zoom")),
     bind(&[(Char('-'), Speed(-1)), (Char('+'), Speed(1)), (Char('='), Speed(1))], "play slower, faster").hint(
+        9,
         2,
-        "speed",
-        &Screen::ALL,
+        |_| Some("speed"),
     ),
-    bind(&[(Tab, Cycle(1)), (BackTab, Cycle(-1))], "next, previous screen").hint(1, "screen", &[Screen::Overview]),
-    bind(
-        &[(Char('1'), Open(Screen::Overview)), (Char('2'), Open(Screen::Nodes)), (Char('3'), Open(Screen::Warnings))],
-        "overview, nodes, warnings",
-    ),
-    bind(&[(Char('s'), Sort(1)), (Char('S'), Sort(-1))], "sort by the next, previous column").only(Screen::Nodes).hint(
-        1,
-        "sort",
-        &[Screen::Nodes],
-    ),
-    bind(&[(Char('r'), Reverse)], "reverse the order").only(Screen::Nodes).hint(1, "reverse", &[Screen::Nodes]),
+];
+
+const TABLES: &[Binding] = &[
     bind(
         &[
             (Up, Go(Move::Rows(-1))),
@@ -79,26 +98,71 @@ pub const BINDINGS: &[Binding] = &[
             (Char('k'), Go(Move::Rows(-1))),
             (Char('j'), Go(Move::Rows(1))),
         ],
-        "up, down a row",
+        "up, down",
     )
-    .hint(2, "scroll", &[Screen::Nodes, Screen::Warnings]),
-    bind(&[(PageUp, Go(Move::Pages(-1))), (PageDown, Go(Move::Pages(1)))], "up, down a page"),
+    .hint(2, 2, |app| matches!(app.pane().page, Page::Why(_)).then_some("pick a name")),
+    bind(&[(PageUp, Go(Move::Pages(-1))), (PageDown, Go(Move::Pages(1)))], "by a page"),
     bind(
         &[(Home, Go(Move::First)), (End, Go(Move::Last)), (Char('g'), Go(Move::First)), (Char('G'), Go(Move::Last))],
-        "first, last row",
+        "first, last",
     ),
-    bind(&[(Esc, Back)], "close, or back to the overview"),
-    bind(&[(Char('?'), Help)], "this help").hint(1, "help", &Screen::ALL),
-    bind(&[(Char('q'), Quit)], "quit, as does Ctrl-C").hint(1, "quit", &Screen::ALL),
+    bind(&[(Char('/'), Filter)], "filter; !word excludes")
+        .hint(3, 1, |app| app.pane().page.is_table().then_some("filter")),
+    bind(&[(Char('s'), Sort(1)), (Char('S'), Sort(-1))], "sort by another column")
+        .hint(4, 1, |app| app.pane().page.is_table().then_some("sort")),
+    bind(&[(Char('r'), Reverse)], "reverse the order"),
+    bind(&[(Char('a'), AllDecisions)], "every decision, or not")
+        .hint(3, 1, |app| on(app, Page::Decisions, if app.shows_all_decisions { "fewer" } else { "all" })),
 ];
 
-impl Binding {
-    const fn only(self, screen: Screen) -> Self {
-        Self { only: Some(screen), ..self }
-    }
+const LOOKING: &[Binding] = &[
+    bind(
+        &[
+            (Char('1'), View(0)),
+            (Char('2'), View(1)),
+            (Char('3'), View(2)),
+            (Char('4'), View(3)),
+            (Char('5'), View(4)),
+            (Char('6'), View(5)),
+            (Char('7'), View(6)),
+        ],
+        "a view",
+    ),
+    bind(&[(Tab, Cycle(1)), (BackTab, Cycle(-1))], "next, previous view"),
+    bind(&[(Char('p'), Pending)], "the pending pods").hint(8, 1, |app| on(app, Page::Overview, "pending")),
+    bind(&[(Enter, Open)], "open, or follow a name").hint(2, 1, |app| match app.pane().page {
+        Page::Overview | Page::Decisions | Page::Pods(_) => None,
+        Page::Why(_) => Some("follow"),
+        Page::Zones | Page::Nodes | Page::Workloads => Some("pods"),
+        Page::Cost | Page::Findings => Some("open"),
+    }),
+    bind(&[(Char('w'), Why)], "why?")
+        .hint(1, 1, |app| (!matches!(app.pane().page, Page::Cost | Page::Findings | Page::Why(_))).then_some("why")),
+    bind(&[(Esc, Back)], "back")
+        .hint(1, 1, |app| (!app.opened.is_empty() || !app.pane().list.filter.is_empty()).then_some("back")),
+];
 
-    const fn hint(self, keys: usize, word: &'static str, screens: &'static [Screen]) -> Self {
-        Self { hint: Some(Hint { keys, word, screens }), ..self }
+const FORKS: &[Binding] = &[
+    bind(&[(Char('f'), Fork)], "fork at the cursor").hint(1, 1, |_| Some("fork")),
+    bind(&[(Char('b'), Switch(1)), (Char('B'), Switch(-1))], "switch between runs")
+        .hint(2, 1, |app| app.rival().map(|_| "switch")),
+    bind(&[(Char('W'), Save)], "save the fork").hint(2, 1, |app| (!app.run().is_saved).then_some("save")),
+    bind(&[(Char('D'), DropFork)], "drop the fork").hint(5, 1, |app| app.run().is_fork().then_some("drop")),
+    bind(&[(Char('e'), Export)], "export").hint(6, 1, |_| Some("export")),
+    bind(&[(Char('?'), Help)], "this help").hint(0, 1, |_| Some("help")),
+    bind(&[(Char('q'), Quit)], "quit, as does Ctrl-C").hint(0, 1, |_| Some("quit")),
+];
+
+pub const GROUPS: [(&str, &[Binding]); 4] =
+    [("Time", TIME), ("Tables", TABLES), ("Looking", LOOKING), ("Forks and files", FORKS)];
+
+pub fn bindings() -> impl Iterator<Item = &'static Binding> {
+    GROUPS.into_iter().flat_map(|group| group.1)
+}
+
+impl Binding {
+    const fn hint(self, spare: u8, keys: usize, word: fn(&App) -> Option<&'static str>) -> Self {
+        Self { hint: Some(Hint { spare, keys, word }), ..self }
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -110,16 +174,13 @@ impl Binding {
             PageUp => "PgUp".into(),
             PageDown => "PgDn".into(),
             BackTab => "Shift-Tab".into(),
+            Enter => "Enter".into(),
             other => other.to_string(),
         };
         self.keys.iter().map(|key| name(key.0)).collect()
     }
 }
 
-pub fn action(key: KeyEvent, screen: Screen) -> Option<Action> {
-    if key.modifiers == KeyModifiers::CONTROL {
-        return (key.code == Char('c')).then_some(Quit);
-    }
-    let here = BINDINGS.iter().filter(|binding| binding.only.is_none_or(|only| only == screen));
-    here.flat_map(|binding| binding.keys).find(|bound| bound.0 == key.code).map(|bound| bound.1)
+pub fn action(key: KeyCode) -> Option<Action> {
+    bindings().flat_map(|binding| binding.keys).find(|bound| bound.0 == key).map(|bound| bound.1)
 }

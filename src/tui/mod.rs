@@ -1,67 +1,75 @@
-//! The terminal UI. A thread simulates ahead and fills a `Recording`; the screens show only that.
+//! The terminal UI. Threads simulate ahead and fill a `Recording` for each run; the views show only that.
 //!
-//! `app` is the state, `update` changes it by the actions of `keys`, and `view` draws it.
+//! `app` is the state, `update` changes it by the actions of `keys`, `view` draws it, and `work` does what is slow.
 
 mod app;
+mod clock;
+mod dialog;
+mod forks;
 mod keys;
-mod node_list;
-mod recorder;
+mod list;
+mod pane;
 mod recording;
+mod run;
 mod scroll;
+mod sheets;
+mod terminal;
 #[cfg(test)]
 mod tests;
+mod theme;
 mod update;
 mod view;
+mod why;
+mod words;
+mod work;
 
-use std::io::{self, IsTerminal};
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
-use std::{env, panic, process, thread};
+use std::{env, io, thread};
 
-use anyhow::{Context, Result, ensure};
-use crossterm::event::{self, Event};
-use crossterm::{cursor, execute};
-use ratatui::DefaultTerminal;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use anyhow::{Context, Result};
+use crossterm::event::{self, Event, KeyCode, MouseEventKind};
+use indicatif::{ProgressBar, ProgressDrawTarget};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
-use self::app::App;
-use self::recording::{Recording, Stretch};
-use crate::input::Loaded;
+pub use self::terminal::ensure_terminal;
+
+use self::app::{App, Mode};
+use self::terminal::Terminal;
+use self::work::{About, Job, News};
+use crate::input::{self, Loaded, Request};
 
 const FRAME: Duration = Duration::from_millis(50);
 
 enum Message {
     Terminal(io::Result<Event>),
-    Recorded(Stretch),
+    Loaded(Box<Result<Loaded>>),
+    News(About<News>),
     Signal(i32),
 }
 
-pub fn ensure_terminal() -> Result<()> {
-    ensure!(
-        io::stdout().is_terminal(),
-        "the terminal UI needs a terminal; `sandtable run` prints the same replay as text, JSON or CSV"
-    );
-    Ok(())
-}
+/// The signal that ended it, if one did.
+type Ending = Option<i32>;
 
-pub fn run(Loaded { simulation, duration, step, description, warnings, .. }: Loaded) -> Result<()> {
-    let mut app = App::new(Recording::new(simulation.start, duration), step, description, warnings);
-    app.has_colour = env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let mut signals = Signals::new([SIGTERM, SIGINT])?;
-    let mut terminal = ratatui::try_init().context("cannot take over the terminal")?;
-    exit_on_panic();
-
-    let (sender, messages) = mpsc::channel();
-    spawn(&sender, move |to| recorder::record(simulation, duration, |it| to.send(Message::Recorded(it)).is_ok()));
+pub fn run(request: Request) -> Result<()> {
+    let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
+    let (mut terminal, (sender, messages)) = (Terminal::take_over()?, mpsc::channel());
     spawn(&sender, move |to| signals.forever().for_each(|signal| _ = to.send(Message::Signal(signal))));
-    spawn(&sender, |to| while to.send(Message::Terminal(event::read())).is_ok() {});
-    let ending = show(&mut terminal, &mut app, &messages);
-
-    drop((terminal, messages));
-    ratatui::try_restore()?;
-    Ok(ending?.map_or(Ok(()), emulate_default_handler)?)
+    spawn(&sender, |to| {
+        let is_idle = |event: &_| matches!(event, Ok(Event::Mouse(it)) if it.kind == MouseEventKind::Moved);
+        let events = std::iter::repeat_with(event::read);
+        events.filter(|it| !is_idle(it)).all(|it| to.send(Message::Terminal(it)).is_ok());
+    });
+    let ending = match load(&mut terminal, request.remembering(), &sender, &messages)? {
+        // It lives as long as the process: freeing a large recording would only delay the exit.
+        Continue(app) => show(&mut terminal, Box::leak(app), &sender, &messages)?,
+        Break(ending) => ending,
+    };
+    drop(terminal);
+    Ok(ending.map_or(Ok(()), emulate_default_handler)?)
 }
 
 fn spawn(sender: &Sender<Message>, work: impl FnOnce(Sender<Message>) + Send + 'static) {
@@ -69,44 +77,69 @@ fn spawn(sender: &Sender<Message>, work: impl FnOnce(Sender<Message>) + Send + '
     thread::spawn(move || work(sender));
 }
 
-/// Ratatui's hook restores the terminal, but after a panic of the simulation we would go on drawing over the message.
-fn exit_on_panic() {
-    let restore_and_report = panic::take_hook();
-    panic::set_hook(Box::new(move |panic| {
-        let mut screen = io::stdout().lock();
-        _ = execute!(screen, cursor::Show);
-        restore_and_report(panic);
-        process::exit(101);
-    }));
+fn work((run, job): About<Job>, to: &Sender<Message>) {
+    job.work(&|news| _ = to.send(Message::News((run, news))));
 }
 
-/// Until the user quits, or else a signal comes.
-fn show(terminal: &mut DefaultTerminal, app: &mut App, messages: &Receiver<Message>) -> Result<Option<i32>> {
-    while !app.has_quit {
-        let (began, was_moving) = (Instant::now(), app.is_moving());
-        let screen = io::stdout().lock();
-        terminal.draw(|frame| view::draw(app, frame.buffer_mut()))?;
-        drop(screen);
+fn load(
+    terminal: &mut Terminal,
+    request: Request,
+    sender: &Sender<Message>,
+    messages: &Receiver<Message>,
+) -> Result<ControlFlow<Ending, Box<App>>> {
+    let progress = ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::hidden());
+    let (asked, counted) = (request.clone(), progress.clone());
+    spawn(sender, move |to| _ = to.send(Message::Loaded(input::load(&asked, &counted).into())));
+    loop {
+        match messages.recv_timeout(2 * FRAME) {
+            Ok(Message::Loaded(loaded)) => return Ok(Continue(App::new(request, (*loaded)?).into())),
+            Ok(Message::Signal(signal)) => return Ok(Break(Some(signal))),
+            Ok(Message::Terminal(event)) => {
+                let key = event.context("cannot read the keyboard")?.as_key_press_event();
+                if key.is_some_and(|it| matches!(it.code, KeyCode::Char('q') | KeyCode::Esc) || update::is_ctrl_c(it)) {
+                    return Ok(Break(None));
+                }
+            }
+            _ => terminal.draw(|buffer| view::draw_loading(&progress, buffer))?,
+        }
+    }
+}
 
-        let first = match was_moving {
+fn show(
+    terminal: &mut Terminal,
+    app: &mut App,
+    sender: &Sender<Message>,
+    messages: &Receiver<Message>,
+) -> Result<Ending> {
+    app.has_colour = env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    // Of the questions that wait, only the newest is answered.
+    let (questions, waiting) = mpsc::channel();
+    spawn(sender, move |to| waiting.iter().for_each(|first| work(waiting.try_iter().last().unwrap_or(first), &to)));
+    while app.mode != Mode::Quitting {
+        let began = Instant::now();
+        app.settle();
+        for job in app.jobs.drain(..) {
+            match job.1 {
+                Job::Ask(..) => _ = questions.send(job),
+                _ => spawn(sender, |to| work(job, &to)),
+            }
+        }
+        terminal.draw(|buffer| view::draw(app, buffer))?;
+
+        let was_moving = app.is_moving();
+        let first = match was_moving || app.is_counting() {
             true => messages.recv_timeout(FRAME.saturating_sub(began.elapsed())).ok(),
             false => Some(messages.recv()?),
         };
-        if was_moving {
-            app.pass(began.elapsed());
-        }
+        app.pass(if was_moving { began.elapsed() } else { Duration::ZERO });
         for message in first.into_iter().chain(messages.try_iter()) {
             match message {
-                Message::Terminal(event) => {
-                    if let Some(key) = event.context("cannot read the keyboard")?.as_key_press_event() {
-                        app.press(key);
-                    }
-                }
-                Message::Recorded(stretch) => app.recording.extend(stretch),
+                Message::Terminal(event) => app.take(event.context("cannot read the keyboard")?),
+                Message::News(news) => app.hear(news),
                 Message::Signal(signal) => return Ok(Some(signal)),
+                Message::Loaded(_) => {}
             }
         }
-        app.settle();
     }
     Ok(None)
 }

@@ -1,18 +1,18 @@
-//! The journal so far, with enough pictures along it to show any moment quickly.
+//! One cluster's journal so far, with enough pictures along it to show any moment quickly.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use crate::cluster::Price;
 use crate::objects::{Span, Time};
-use crate::sim::journal::{Change, Entry};
+use crate::report::log::Decision;
+use crate::sim::journal::{Change, Entry, Origin};
 use crate::sim::picture::{Picture, State};
+use crate::study::measures::costs::Breakdown;
 
-/// The charts know a run as this many slices of time.
-pub const SLICES: i64 = 1440;
-
-/// The highest of each figure within a slice, so that a short spike still shows.
+/// The figures that are charted.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Peaks {
+pub struct Levels {
     pub cost_per_hour: Price,
     pub nodes: i64,
     pub pending_pods: i64,
@@ -31,26 +31,49 @@ pub struct Checkpoint {
 pub struct Stretch {
     pub entries: Vec<Entry>,
     pub checkpoints: Vec<Checkpoint>,
-    /// Each with the end of its slice.
-    pub peaks: Vec<(Span, Peaks)>,
+    pub levels: Vec<(Span, Levels)>,
+    pub reached: Option<Span>,
+}
+
+/// An entry that is a decision.
+#[derive(Clone, Copy)]
+pub struct Logged {
+    entry: usize,
+    pub at: Span,
+    pub cost_change: Price,
+    /// It is not the everyday coming and going of pods.
+    pub is_notable: bool,
 }
 
 pub struct Recording {
     pub start: Time,
-    pub duration: Span,
-    pub peaks: Vec<(Span, Peaks)>,
+    /// All up to and at this time is recorded.
+    pub reached: Option<Span>,
+    /// Each holds from its time until the next.
+    pub levels: Vec<(Span, Levels)>,
     /// The scenario's, in words.
     pub events: Vec<(Span, Arc<str>)>,
+    pub log: Vec<Logged>,
+    /// It has taken in every entry, and so knows every name.
+    pub latest: Picture,
     entries: Vec<Entry>,
     checkpoints: Vec<Checkpoint>,
 }
 
-impl Peaks {
+/// The cluster after all that happened up to and at a time.
+pub struct Moment {
+    pub at: Span,
+    pub entries: usize,
+    pub picture: Picture,
+    costs: OnceCell<Breakdown<Price>>,
+}
+
+impl Levels {
     pub fn of(&State { cost_per_hour, nodes, pending_pods, max_skew, .. }: &State) -> Self {
         Self { cost_per_hour, nodes, pending_pods, max_skew }
     }
 
-    pub fn max(self, other: Self) -> Self {
+    fn max(self, other: Self) -> Self {
         Self {
             cost_per_hour: self.cost_per_hour.max(other.cost_per_hour),
             nodes: self.nodes.max(other.nodes),
@@ -60,44 +83,108 @@ impl Peaks {
     }
 }
 
+impl Moment {
+    pub fn new(start: Time) -> Self {
+        Self { at: Span::ZERO, entries: 0, picture: Picture::new(start), costs: OnceCell::new() }
+    }
+
+    pub fn state(&self) -> State {
+        self.picture.state(self.picture.start + self.at)
+    }
+
+    pub fn costs(&self) -> &Breakdown<Price> {
+        self.costs.get_or_init(|| Breakdown::at(&self.picture))
+    }
+}
+
 impl Recording {
-    pub fn new(start: Time, duration: Span) -> Self {
+    pub fn new(start: Time) -> Self {
+        let (levels, events, log, entries) = Default::default();
         let checkpoints = vec![Checkpoint { entries: 0, picture: Picture::new(start) }];
-        Self { start, duration, peaks: Vec::new(), events: Vec::new(), entries: Vec::new(), checkpoints }
+        Self { start, reached: None, levels, events, log, latest: Picture::new(start), entries, checkpoints }
     }
 
-    pub fn extend(&mut self, Stretch { entries, checkpoints, peaks }: Stretch) {
-        for entry in &entries {
+    pub fn extend(&mut self, Stretch { entries, checkpoints, levels, reached }: Stretch) {
+        for entry in entries {
+            let (at, before) = (entry.at - self.start, self.latest.counts().cost_per_hour);
+            self.latest.apply(&entry);
+            let cost_change = self.latest.counts().cost_per_hour - before;
+            let logged = |is_notable| Logged { entry: self.entries.len(), at, cost_change, is_notable };
+            self.log.extend(notability(&entry.change).map(logged));
             if let Change::Event(words) = &entry.change {
-                self.events.push((entry.at - self.start, words.clone()));
+                self.events.push((at, words.clone()));
             }
+            self.entries.push(entry);
         }
-        self.entries.extend(entries);
+        for point in levels {
+            self.levels.pop_if(|last| last.0 == point.0);
+            self.levels.push(point);
+        }
         self.checkpoints.extend(checkpoints);
-        self.peaks.extend(peaks);
+        self.reached = self.reached.max(reached);
     }
 
-    /// How far the simulation has come.
-    pub fn reached(&self) -> Span {
-        self.peaks.last().map_or(Span::ZERO, |slice| slice.0)
+    pub fn has(&self, at: Span) -> bool {
+        self.reached >= Some(at)
     }
 
-    pub fn is_complete(&self) -> bool {
-        !self.peaks.is_empty() && self.reached() >= self.duration
-    }
-
-    pub fn beginning(&self) -> Checkpoint {
-        self.checkpoints[0].clone()
-    }
-
-    /// Makes `shown` the cluster after all that happened up to and at `elapsed`.
-    pub fn seek(&self, shown: &mut Checkpoint, elapsed: Span) {
-        let wanted = self.entries.partition_point(|entry| entry.at <= self.start + elapsed);
+    pub fn seek(&self, moment: &mut Moment, at: Span) {
+        let wanted = self.entries.partition_point(|entry| entry.at <= self.start + at);
         let nearest = &self.checkpoints[self.checkpoints.partition_point(|it| it.entries <= wanted) - 1];
-        if shown.entries > wanted || shown.entries + nearest.picture.pods.len() < nearest.entries {
-            *shown = nearest.clone();
+        if moment.entries != wanted {
+            moment.costs.take();
         }
-        self.entries[shown.entries..wanted].iter().for_each(|entry| shown.picture.apply(entry));
-        shown.entries = wanted;
+        if moment.entries > wanted || moment.entries + nearest.picture.pods.len() < nearest.entries {
+            (moment.entries, moment.picture) = (nearest.entries, nearest.picture.clone());
+        }
+        self.entries[moment.entries..wanted].iter().for_each(|entry| moment.picture.apply(entry));
+        (moment.entries, moment.at) = (wanted, at);
+    }
+
+    pub fn levels_at(&self, at: Span) -> Option<Levels> {
+        self.has(at).then(|| self.highest(at, at))
+    }
+
+    /// The highest of each figure from one time until just before another, so that a short spike still shows.
+    pub fn highest(&self, from: Span, until: Span) -> Levels {
+        let (past, later) = self.levels.split_at(self.levels.partition_point(|point| point.0 <= from));
+        let within = later.iter().take_while(|point| point.0 < until);
+        past.last().into_iter().chain(within).fold(Levels::default(), |all, point| all.max(point.1))
+    }
+
+    /// When a figure first is at its highest.
+    pub fn peak<T: Ord>(&self, of: fn(&Levels) -> T) -> Option<Span> {
+        self.levels.iter().rev().max_by_key(|point| of(&point.1)).map(|point| point.0)
+    }
+
+    /// How many decisions have been taken by then.
+    pub fn decided(&self, at: Span) -> usize {
+        self.log.partition_point(|it| it.at <= at)
+    }
+
+    pub fn change(&self, decision: usize) -> &Change {
+        &self.entries[self.log[decision].entry].change
+    }
+
+    /// As `run --log` has it.
+    pub fn decision(&self, index: usize) -> Option<Decision> {
+        let Logged { entry, cost_change, .. } = self.log[index];
+        let mut decision = Decision { cost_change, ..Decision::of(&self.entries[entry], &self.latest)? };
+        // The latest picture knows the node that the pod found afterwards.
+        if let Change::PodUnschedulable(_) = self.change(index) {
+            decision.objects.truncate(1);
+        }
+        Some(decision)
+    }
+}
+
+/// `None` for a change that is no decision.
+fn notability(change: &Change) -> Option<bool> {
+    match change {
+        Change::NodeAdded(.., origin) => (*origin != Origin::Snapshot).then_some(true),
+        Change::Event(_) | Change::Command(_) | Change::NodeGone(..) | Change::DrainBegun(..) => Some(true),
+        Change::PodStopping(_, cause) => Some(cause.is_eviction()),
+        Change::PodBound(..) | Change::PodUnschedulable(_) => Some(false),
+        _ => None,
     }
 }

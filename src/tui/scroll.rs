@@ -34,6 +34,10 @@ impl Scroll {
         self.top.set(self.row_after(self.top.get(), by));
     }
 
+    pub fn shown(&self) -> Range<usize> {
+        self.top.get()..self.top.get().saturating_add(self.height.get())
+    }
+
     pub fn window(&self, rows: usize, height: usize, selected: Option<usize>) -> Range<usize> {
         let top = selected.map_or(self.top.get(), |row| self.top.get().max((row + 1).saturating_sub(height)).min(row));
         let top = top.min(rows.saturating_sub(height));

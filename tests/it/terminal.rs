@@ -1,94 +1,137 @@
 //! The terminal UI, through a pseudo-terminal.
 
-use std::io::{Read, Write};
-use std::sync::mpsc::{self, Receiver};
-use std::time::Duration;
-use std::{process, thread};
+use std::process;
 
-use portable_pty::{Child, CommandBuilder, ExitStatus, MasterPty, PtySize, native_pty_system};
+use portable_pty::CommandBuilder;
 
+use crate::pty::Terminal;
 use crate::support::Folder;
 
-/// Only a broken program takes this long.
-const PATIENCE: Duration = Duration::from_secs(60);
-
-struct Terminal {
-    child: Box<dyn Child + Send + Sync>,
-    master: Box<dyn MasterPty + Send>,
-    keyboard: Box<dyn Write + Send>,
-    output: Receiver<Vec<u8>>,
-    parser: vt100::Parser,
-    modes_before: String,
+/// `arguments` are read by a shell.
+pub fn open_sized(folder: &Folder, arguments: &str, columns: u16, rows: u16) -> Terminal {
+    let mut command = CommandBuilder::new("sh");
+    command.args(["-c", &format!("exec \"$0\" {arguments}"), env!("CARGO_BIN_EXE_sandtable")]);
+    command.cwd(folder.path(""));
+    command.env_remove("NO_COLOR");
+    Terminal::open(command, columns, rows)
 }
 
-impl Terminal {
-    fn open(folder: &Folder, arguments: &str) -> Self {
-        let pty = native_pty_system().openpty(PtySize::default()).unwrap();
-        let modes_before = format!("{:?}", pty.master.get_termios().unwrap());
-        let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_sandtable"));
-        command.args(arguments.split_whitespace());
-        command.cwd(folder.path(""));
-        let child = pty.slave.spawn_command(command).unwrap();
-        let (mut reader, (sender, output)) = (pty.master.try_clone_reader().unwrap(), mpsc::channel());
-        thread::spawn(move || {
-            let mut bytes = [0; 4096];
-            while let Ok(count @ 1..) = reader.read(&mut bytes) {
-                _ = sender.send(bytes[..count].to_vec());
-            }
-        });
-        let (keyboard, parser) = (pty.master.take_writer().unwrap(), vt100::Parser::default());
-        Self { child, master: pty.master, keyboard, output, parser, modes_before }
-    }
+fn open(folder: &Folder, arguments: &str) -> Terminal {
+    open_sized(folder, arguments, 80, 24)
+}
 
-    fn press(&mut self, keys: &str) -> &mut Self {
-        self.keyboard.write_all(keys.as_bytes()).unwrap();
-        self
-    }
-
-    #[track_caller]
-    fn shows(&mut self, text: &str) -> &mut Self {
-        while !self.parser.screen().contents().contains(text) {
-            match self.output.recv_timeout(PATIENCE) {
-                Ok(bytes) => self.parser.process(&bytes),
-                Err(_) => panic!("{text:?} is not in:\n{}", self.parser.screen().contents()),
-            }
-        }
-        self
-    }
-
-    #[track_caller]
-    fn ends_restored(&mut self) -> ExitStatus {
-        assert!(self.parser.screen().alternate_screen());
-        while let Ok(bytes) = self.output.recv_timeout(PATIENCE) {
-            self.parser.process(&bytes);
-        }
-        assert!(!self.parser.screen().alternate_screen() && !self.parser.screen().hide_cursor());
-        assert_eq!(format!("{:?}", self.master.get_termios().unwrap()), self.modes_before);
-        self.child.wait().unwrap()
-    }
+/// The words of the first line that begins so.
+fn row(terminal: &Terminal, beginning: &str) -> Vec<String> {
+    let screen = terminal.screen().contents();
+    let line = screen.lines().find_map(|line| line.trim_start().strip_prefix(beginning));
+    line.unwrap_or_else(|| panic!("no {beginning:?} in:\n{screen}")).split_whitespace().map(String::from).collect()
 }
 
 #[test]
-fn the_demo_opens_anywhere_and_answers_keys() {
+fn scrub_ask_why_fork_save_and_quit() {
     let folder = Folder::new();
-    let mut terminal = Terminal::open(&folder, "");
-    terminal.shows("Cost an hour").press(" {").shows("paused 15m/s  00:00:00");
-    terminal.press("2").shows("MEMORY").press("?").shows("play or pause");
+    let mut terminal = open(&folder, "");
+    terminal.shows("Cost an hour").press("{]]]]]]]]]]hhl").shows("09:59:00").has_simulated();
+    terminal.press("3").shows("IDLE↓").press("w").shows(" stays: ");
+    terminal.press("4f").shows("Scale shop/storefront").press("\r").shows("Replicas.").press("260\r");
+    terminal.shows("scale shop/storefront to 260 at 9h59m").has_simulated();
+    let [heads, fork, baseline] = ["WHOLE RUN", "fork 1", "baseline"].map(|it| row(&terminal, it));
+    assert_eq!(heads[..5], ["COST", "A", "MONTH", "LAUNCHED", "EVICTED"]);
+    assert_ne!(fork[0], baseline[0]);
+
+    terminal
+        .press("q")
+        .shows("Quit without saving fork 1?")
+        .press("nW")
+        .shows("fork-1.yaml")
+        .press("\r")
+        .shows("Wrote");
     assert!(terminal.press("q").ends_restored().success());
+    let run = Folder::new().json(&format!("run {}", folder.path("fork-1.yaml").display()));
+    let figures = [
+        format!("{:.2}", run["totalCost"].as_f64().unwrap()),
+        run["launches"].to_string(),
+        run["evictions"].to_string(),
+    ];
+    assert_eq!(figures, [0, 2, 3].map(|at| fork[at].clone()));
+}
+
+/// The CSV of a fork of a fork, exported, must be that of its saved scenario, run from elsewhere.
+#[track_caller]
+fn assert_saved_fork_runs_alike(folder: &Folder, arguments: &str) {
+    let mut terminal = open(folder, &format!("tui {arguments}"));
+    terminal.has_simulated().press("t10m\rf/zone\r\r\r").shows("lose us-east-1a for 30m at 10m").has_simulated();
+    terminal.press("t15m\rf/setting\r/node takes\r3m\r").shows(" fork 2 ").has_simulated();
+    folder.write("out/shown.csv", "mine");
+    terminal.press("e\rout/shown.csv\r").shows("Overwrite out/shown.csv?");
+    assert_eq!(folder.read("out/shown.csv"), "mine");
+    terminal.press("y").shows("Wrote out/shown.csv").press("Wout/fork.yaml\r").shows("Wrote out/fork.yaml");
+    assert!(terminal.press("q").shows("saving fork 1?").press("y").ends_restored().success());
+    let elsewhere = Folder::new();
+    elsewhere.text(&format!("run {} --csv run.csv", folder.path("out/fork.yaml").display()));
+    assert_eq!(elsewhere.read("run.csv"), folder.read("out/shown.csv"));
 }
 
 #[test]
-fn tui_takes_the_inputs_of_run_and_ctrl_c_quits() {
+fn a_saved_fork_holds_all_that_the_flags_and_variants_said() {
     let folder = Folder::with_shop();
-    let mut terminal = Terminal::open(&folder, "tui --snapshot shop.json.gz --prices prices.json --duration 10s");
-    terminal.shows("Cost an hour").press("++").shows("ended").shows("00:00:10");
+    let pod = "{apiVersion: v1, kind: Pod, metadata: {name: big}, spec: {containers: [{name: a, resources: {requests: {cpu: 14}}}]}}";
+    let scenario = "
+        snapshot: ../shop.json.gz
+        events: [{at: 5m, apply: {file: pod.yaml}}]
+        variants:
+          busy:
+            set: {pods.startup: 40s}
+            patch: [{kind: Deployment, name: shop/cart, merge: {spec: {replicas: 70}}}]
+            events: [{at: 20m, scale: {workload: shop/cart, replicas: 5}}]";
+    folder.write("in/pod.yaml", pod).write("in/day.yaml", scenario);
+    folder.write("more.yaml", "events: [{at: 1m, scale: {workload: shop/catalog, replicas: 90}}]");
+    let flags = "--prices prices.json --set spotDiscount=30% --seed 7 --duration 40m --step 2m --patch more.yaml";
+    assert_saved_fork_runs_alike(&folder, &format!("in/day.yaml --variant busy {flags}"));
+}
+
+#[test]
+fn a_fork_of_standard_input_is_saved_with_its_snapshot() {
+    assert_saved_fork_runs_alike(
+        &Folder::with_shop(),
+        "--snapshot - --prices prices.json --duration 40m < shop.json.gz",
+    );
+}
+
+#[test]
+fn exports_are_those_of_run() {
+    let (folder, inputs) = (Folder::with_shop(), "--snapshot shop.json.gz --prices prices.json");
+    let mut terminal = open(&folder, &format!("tui {inputs} --duration 30m"));
+    terminal.has_simulated().press("t10m\rej\r\r").shows("Wrote baseline.html");
+    terminal
+        .press("ejj\r\r")
+        .shows("Wrote baseline-10m.json")
+        .press("e\rprices.json\r")
+        .shows("inputs are never written");
     assert!(terminal.press("\x03").ends_restored().success());
+    folder.text(&format!("run {inputs} --duration 30m --html run.html"));
+    folder.text(&format!("run {inputs} --duration 10m --save-snapshot run.json"));
+    assert!(folder.read("run.html") == folder.read("baseline.html"));
+    assert!(folder.read("run.json") == folder.read("baseline-10m.json"));
+}
+
+#[test]
+fn loading_can_be_cancelled_and_bad_input_is_told() {
+    let folder = Folder::new();
+    assert!(process::Command::new("mkfifo").arg(folder.path("slow.json")).status().unwrap().success());
+    assert!(open(&folder, "tui --snapshot slow.json").shows("q cancels").press("q").ends_restored().success());
+
+    let mut terminal = open(&folder, "tui --snapshot slow.json");
+    terminal.shows("q cancels");
+    folder.write("slow.json", "{");
+    assert_eq!(terminal.ends_restored().exit_code(), 2);
+    assert!(terminal.screen().contents().contains("error: slow.json"));
 }
 
 #[test]
 fn sigterm_restores_the_terminal() {
     let folder = Folder::new();
-    let mut terminal = Terminal::open(&folder, "");
+    let mut terminal = open(&folder, "");
     let kill = format!("kill -TERM {}", terminal.shows("Cost an hour").child.process_id().unwrap());
     assert!(process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     assert!(terminal.ends_restored().signal().is_some());

@@ -93,13 +93,13 @@ impl<T: Copy + Default + AddAssign + Sub<Output = T>> Breakdown<T> {
 
 impl Breakdown<Price> {
     /// The cost an hour at one moment.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub fn at(picture: &Picture) -> Self {
         let nodes = picture.live_nodes().map(|(_, node)| (node.into(), node.facts.purchase.price.unwrap_or_default()));
-        let charge = |pod: &PodView| {
-            Some(((&*pod.facts).into(), share(&picture.nodes[host(pod, picture)?], pod.facts.requests)))
-        };
-        Self::of(nodes, picture.pods.values().filter_map(charge))
+        let mut payers = FxHashMap::<Payer, Price>::default();
+        for (pod, node) in picture.pods.values().filter_map(|pod| Some((&*pod.facts, host(pod, picture)?))) {
+            *payers.entry(pod.into()).or_default() += share(&picture.nodes[node], pod.requests);
+        }
+        Self::of(nodes, payers.into_iter())
     }
 }
 

@@ -1,100 +1,111 @@
-//! Moving through time and through lists.
+//! Moving through time, and what the screen then has in common with the commands.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use indicatif::ProgressBar;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::fixture::{DAY, Journal, type_in};
-use crate::cli::demo::or_demo;
-use crate::input::{self, Request};
+use super::fixture::{assert_shows, demo, open, scenario, screen, type_in};
+use crate::input;
 use crate::objects::{Span, Time};
-use crate::sim::picture::Picture;
+use crate::report::WithWarnings;
+use crate::report::explain_node::NodeExplanation;
+use crate::report::log::Log;
 use crate::sim::replay::replay;
-use crate::tui::keys::BINDINGS;
-use crate::tui::recorder::record;
-use crate::tui::recording::Recording;
+use crate::tui::clock::Clock;
+use crate::tui::pane::Subject;
+use crate::tui::words;
+
+const DAY: Span = Span::hours(24);
+const HALF: Span = Span::hours(12);
 
 #[test]
-fn play_pause_step_and_speed() {
-    let mut app = Journal::wave().open(DAY, DAY);
-    app.pass(Duration::from_millis(2010));
-    assert_eq!(app.cursor, Span::seconds(1809));
-    type_in(&mut app, "l");
-    app.pass(Duration::from_secs(5));
-    assert_eq!((app.cursor, app.is_moving()), (Span::minutes(31), false));
-    type_in(&mut app, "hh+ ");
-    app.pass(Duration::from_secs(1));
-    assert_eq!(app.cursor, Span::minutes(89));
-    app.pass(Duration::from_secs(100));
-    app.settle();
-    assert_eq!((app.cursor, app.is_playing), (DAY, false));
-    type_in(&mut app, " ");
-    assert_eq!((app.cursor, app.is_moving()), (Span::ZERO, true));
+fn play_step_speed_and_zoom() {
+    let mut clock = Clock::new(DAY, Span::minutes(1));
+    clock.pass(Duration::from_millis(2010), DAY);
+    assert_eq!(clock.cursor, Span::seconds(1809));
+    clock.step(1);
+    clock.pass(Duration::from_secs(5), DAY);
+    assert_eq!((clock.cursor, clock.is_playing), (Span::minutes(31), false));
+    clock.change_speed(1);
+    clock.play_or_pause();
+    clock.pass(Duration::from_secs(100), Span::hours(9));
+    assert_eq!((clock.cursor, clock.is_playing), (Span::hours(9), true));
+    (0..3).for_each(|_| clock.zoom(true));
+    clock.step(-1);
+    assert_eq!((clock.from, clock.width, clock.cursor), (Span::minutes(525), Span::minutes(30), Span::seconds(32_370)));
+    clock.go(DAY);
+    clock.play_or_pause();
+    assert_eq!((clock.from, clock.cursor, clock.is_playing), (Span::ZERO, Span::ZERO, true));
 }
 
 #[test]
-fn the_selection_follows_its_node() {
-    let mut app = Journal::wave().open(DAY, DAY);
-    type_in(&mut app, "]]]]]]]2G");
-    let chosen = app.nodes.selected();
-    for keys in ["r", "sssss", "]", "S"] {
-        type_in(&mut app, keys);
-        assert_eq!(app.nodes.selected(), chosen, "after {keys}");
+fn a_time_is_read_as_people_type_it() {
+    let read = |text| Clock::new(DAY * 3, DAY).read(text, Time::Y2K);
+    for (text, minutes) in
+        [("90m", 90), ("7:30", 450), ("2d 01:00:00", 2940), ("1d 2h", 1560), ("2000-01-01T02:00:00Z", 120)]
+    {
+        assert_eq!(read(text), Ok(Span::minutes(minutes)), "{text}");
     }
-    type_in(&mut app, "}");
-    assert!(app.nodes.selected().is_some_and(|node| Some(node) != chosen));
-    type_in(&mut app, &"[".repeat(12));
-    assert_eq!(app.nodes.selected(), chosen);
+    ["", "soon", "4d", "1:2:3:4", "1999-01-01T00:00:00Z"]
+        .into_iter()
+        .for_each(|text| assert!(read(text).is_err(), "{text}"));
 }
 
 #[test]
-fn no_key_is_bound_twice() {
-    let mut seen = HashSet::new();
-    BINDINGS.iter().flat_map(|binding| binding.keys).for_each(|key| assert!(seen.insert(key.0), "{key:?}"));
-}
-
-#[test]
-fn any_moment_is_the_same_from_either_side() {
-    let journal = Journal::churn(20, 500, 4000);
-    assert!(journal.record(DAY, DAY).stretch.checkpoints.len() > 2);
-    let (mut app, mut random) = (journal.open(DAY, DAY), ChaCha8Rng::seed_from_u64(1));
-    let summary = |picture: &Picture, at| {
-        (picture.state(at), picture.churn, picture.nodes.values().map(|node| node.requested).collect::<Vec<_>>())
-    };
+fn the_screen_has_the_figures_and_the_log_of_run() {
+    let mut loaded = input::load(&demo(HALF), &ProgressBar::hidden()).unwrap();
+    let (mut app, mut log, mut random) = (open(demo(HALF)), Log(Vec::new()), ChaCha8Rng::seed_from_u64(1));
+    let series = replay(&mut loaded.simulation, HALF, Span::seconds(20), &mut [&mut log]).unwrap().series;
     for _ in 0..60 {
-        app.cursor = Span::seconds(random.random_range(0..=86_400));
-        app.settle();
-        let (at, mut plain) = (Time::Y2K + app.cursor, Picture::new(Time::Y2K));
-        journal.entries.iter().filter(|entry| entry.at <= at).for_each(|entry| plain.apply(entry));
-        assert_eq!(summary(app.picture(), at), summary(&plain, at));
+        let row = &series[random.random_range(0..series.len())];
+        let screen = type_in(&mut app, &format!("2t{}\r", row.elapsed)).replace('"', "");
+        let line = |at| Vec::from_iter(screen.lines().nth(at).unwrap().split_whitespace().map(String::from));
+        let (hourly, monthly) =
+            (words::money(row.cost_per_hour.as_f64()), words::whole(row.cost_per_hour.monthly().as_f64()));
+        let counts = [row.nodes, row.running_pods, row.pending_pods, row.max_skew.into()].map(words::count);
+        assert_eq!(line(3), [&[hourly, monthly, words::money(row.total_cost.as_f64())][..], &counts].concat());
+        for (at, (name, zone)) in (6..).zip(&row.zones) {
+            let cost = words::money(zone.cost_per_hour.as_f64());
+            assert_eq!(line(at)[..4], [name.to_string(), words::count(zone.nodes), words::count(zone.pods), cost]);
+        }
+        assert_eq!(app.run().recording.levels_at(row.elapsed).unwrap().cost_per_hour, row.cost_per_hour);
+    }
+    let recording = &app.run().recording;
+    let ours = (0..recording.log.len()).map(|at| serde_json::to_string(&recording.decision(at)).unwrap() + "\n");
+    assert!(ours.collect::<String>().as_bytes() == log.0);
+
+    type_in(&mut app, "c");
+    assert!(series.iter().all(|row| row.cost_per_hour <= app.run().moment.state().cost_per_hour));
+    type_in(&mut app, "x");
+    assert_eq!(
+        i64::from(app.run().moment.state().max_skew),
+        app.run().report.as_ref().unwrap().finished.measures.peak_skew
+    );
+}
+
+#[test]
+fn why_is_the_answer_of_explain_at_that_moment() {
+    let mut app = open(demo(Span::hours(4)));
+    for minutes in [200, 125, 121, 239] {
+        type_in(&mut app, &format!("3t{minutes}m\rj"));
+        let Some(Subject::Node(node)) = app.selected() else { panic!("no node is selected") };
+        type_in(&mut app, "w");
+        let mut simulation = input::load(&demo(Span::hours(4)), &ProgressBar::hidden()).unwrap().simulation;
+        while simulation.step(simulation.start + Span::minutes(minutes)) {}
+        let wanted = WithWarnings { answer: NodeExplanation::of(&mut simulation, node), warnings: &[] }.to_text();
+        assert!(app.pane().answer.as_ref().unwrap().text.starts_with(wanted.trim_end()), "at {minutes}m");
     }
 }
 
 #[test]
-fn checkpoints_hold_no_more_objects_than_the_journal_has_entries() {
-    let stretch = Journal::churn(100, 5000, 20_000).record(DAY, DAY).stretch;
-    let objects: usize = stretch.checkpoints.iter().map(|it| it.picture.pods.len() + it.picture.nodes.len()).sum();
-    assert!(objects > 0 && objects <= stretch.entries.len());
-}
-
-#[test]
-fn the_demo_shows_the_figures_of_run() {
-    let request = or_demo(Request { duration: Some(Span::hours(3)), ..Request::default() });
-    let mut loaded = input::load(&request, &ProgressBar::hidden()).unwrap();
-    let mut recording = Recording::new(loaded.simulation.start, loaded.duration);
-    record(loaded.simulation.clone(), loaded.duration, |stretch| {
-        recording.extend(stretch);
-        true
-    });
-    assert!(recording.is_complete());
-    let mut shown = recording.beginning();
-    for row in replay(&mut loaded.simulation, loaded.duration, Span::minutes(7), &mut []).unwrap().series.iter().rev() {
-        recording.seek(&mut shown, row.elapsed);
-        let mut state = shown.picture.state(recording.start + row.elapsed);
-        row.zones.keys().for_each(|&zone| _ = state.zones.entry(zone).or_default());
-        assert_eq!(&state, row);
-    }
+fn the_log_and_the_cursor_move_each_other() {
+    let mut app = open(scenario("eviction-loop", Span::minutes(30)));
+    assert_shows(&mut app, "6t17m\r", "›00:15:00");
+    type_in(&mut app, "j");
+    assert_eq!(app.clock.cursor, Span::minutes(20));
+    assert_shows(&mut app, "NNn", "›00:15:00");
+    assert!(!screen(&app, 80, 24).to_string().contains("bind"));
+    assert_shows(&mut app, "a", "bind");
 }

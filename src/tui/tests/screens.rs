@@ -1,67 +1,67 @@
-//! Whole screens.
+//! Whole screens, and the terminal that they are drawn on.
 
 use std::time::Duration;
+use std::{env, thread};
 
-use crossterm::event::KeyCode;
+use crossterm::event::{Event, MouseButton, MouseEventKind};
 use insta::assert_snapshot;
+use portable_pty::CommandBuilder;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use ratatui::style::{Color, Modifier};
 
-use super::fixture::{DAY, Journal, press, screen, type_in};
+use super::fixture::{assert_shows, demo, key, loaded, mouse, open, scenario, screen, type_in, work};
+use super::pty;
 use crate::objects::Span;
-use crate::tui::keys::BINDINGS;
+use crate::tui::app::Mode;
+use crate::tui::keys::bindings;
+use crate::tui::terminal::Terminal;
+use crate::tui::work::Job;
 
 #[test]
-fn each_screen_at_both_sizes() {
-    for (name, keys) in [("overview", "]]]]]]]]]]l"), ("nodes", "]]]]]]l2sssssjj"), ("warnings", " 3"), ("help", "}?")]
-    {
-        let mut app = Journal::wave().open(DAY, DAY);
+fn each_view_at_both_sizes() {
+    let mut app = open(demo(Span::hours(9)));
+    let tour = [
+        ("overview", "t8h30s\r"),
+        ("why_launch", "w"),
+        ("zones", "2"),
+        ("nodes", "3j"),
+        ("node", "\r"),
+        ("why_node", "\x1bw"),
+        ("workloads", "4"),
+        ("cost", "5"),
+        ("decisions", "6"),
+        ("findings", "7j"),
+        ("help", "?"),
+        ("fork_menu", "\x1b4t4h\r/storefront\rf"),
+        ("fork", "\r150\rt5h\r"),
+    ];
+    for (name, keys) in tour {
         type_in(&mut app, keys);
         for (width, height) in [(80, 24), (160, 50)] {
             assert_snapshot!(format!("{name}_{width}x{height}"), screen(&app, width, height));
         }
     }
-}
-
-#[test]
-fn the_cursor_waits_for_the_simulation() {
-    let mut app = Journal::wave().open(DAY, Span::hours(9));
-    type_in(&mut app, "}");
-    assert!(app.is_playing && !app.is_moving());
-    assert_snapshot!(screen(&app, 80, 24));
-}
-
-#[test]
-fn the_smallest_screen_and_one_too_small() {
-    let app = Journal::wave().open(DAY, DAY);
     assert_snapshot!("smallest", screen(&app, 60, 20));
     assert_snapshot!("too_small", screen(&app, 30, 5));
 }
 
 #[test]
-fn empty_screens_say_why() {
-    let mut app = Journal::default().open(DAY, DAY);
-    app.warnings.clear();
-    for (key, why) in [("1", "no nodes, and so no zones"), ("2", "no nodes at this moment"), ("3", "no cause for a")] {
-        type_in(&mut app, key);
-        assert!(screen(&app, 80, 24).to_string().contains(why), "{why}");
+fn no_figure_is_shown_for_a_moment_that_is_not_simulated() {
+    let mut app = loaded(demo(Span::hours(1)));
+    for view in "12345p".chars() {
+        app.take(key(view));
+        app.settle();
+        let screen = screen(&app, 80, 24).to_string();
+        assert!(screen.contains("Setting up baseline") && !screen.contains("COST/H"), "{screen}");
     }
 }
 
 #[test]
-fn the_last_of_many_warnings_can_be_read() {
-    let mut app = Journal::wave().open(DAY, DAY);
-    app.warnings = (1..=40).map(|number| format!("Warning {number} \x1b[2J.")).collect();
-    type_in(&mut app, "3G");
-    assert!(screen(&app, 80, 24).to_string().contains("Warning 40 \\u{1b}[2J."));
-}
-
-#[test]
 fn without_colour_the_selection_still_shows() {
-    let mut app = Journal::wave().open(DAY, DAY);
+    let mut app = open(demo(Span::ZERO));
     app.has_colour = false;
-    type_in(&mut app, "2");
+    assert_shows(&mut app, "3", "›");
     let screen = screen(&app, 80, 24);
     assert!(screen.buffer().content.iter().all(|cell| (cell.fg, cell.bg) == (Color::Reset, Color::Reset)));
     let is_reversed = |y| screen.buffer()[(5, y)].modifier.contains(Modifier::REVERSED);
@@ -69,21 +69,67 @@ fn without_colour_the_selection_still_shows() {
 }
 
 #[test]
-fn random_keys_and_sizes_never_panic() {
-    let keys: Vec<KeyCode> = BINDINGS.iter().flat_map(|binding| binding.keys).map(|key| key.0).collect();
-    let runs = [(DAY, DAY), (DAY, Span::hours(7)), (Span::ZERO, Span::ZERO), (Span::micros(3), Span::micros(3))];
-    for (seed, (duration, reached)) in runs.into_iter().chain([(DAY * 3650, DAY * 3650)]).enumerate() {
-        for journal in [Journal::wave(), Journal::default()] {
-            let (mut random, mut app) = (ChaCha8Rng::seed_from_u64(seed as u64), journal.open(duration, reached));
-            for _ in 0..300 {
-                app.pass(Duration::from_millis(random.random_range(0..3000)));
-                press(&mut app, [keys[random.random_range(0..keys.len())]]);
-                let (width, height) = [(1..=1, 1..=1), (1..=62, 1..=22), (60..=90, 20..=26), (60..=220, 20..=70)]
-                    [random.random_range(0..4)]
-                .clone();
-                screen(&app, random.random_range(width), random.random_range(height));
-                assert!((Span::ZERO..=reached).contains(&app.cursor), "seed {seed}");
+fn random_keys_clicks_and_sizes_never_panic() {
+    let keys = Vec::from_iter(bindings().flat_map(|binding| binding.keys).map(|key| Event::Key(key.0.into())));
+    let (left, answers) = (MouseButton::Left, Vec::from_iter("\r\r\r\r\x1b\x1b\x1b\x1bjwfyé".chars().map(key)));
+    let clicks =
+        [MouseEventKind::Down(left), MouseEventKind::Drag(left), MouseEventKind::Up(left), MouseEventKind::ScrollDown];
+    let runs = [
+        scenario("eviction-loop", Span::minutes(30)),
+        scenario("held-by-volumes", Span::hours(2)),
+        scenario("scale-down-skew", Span::hours(3)),
+        scenario("held-by-volumes", Span::ZERO),
+        scenario("held-by-volumes", Span::micros(3)),
+        scenario("held-by-volumes", Span::hours(24 * 3650)),
+    ];
+    for (seed, request) in runs.into_iter().enumerate() {
+        let (mut random, mut app) = (ChaCha8Rng::seed_from_u64(seed as u64), loaded(request));
+        for _ in 0..500 {
+            app.pass(Duration::from_millis(random.random_range(0..3000)));
+            app.take(match random.random_range(0..6) {
+                0 => mouse(
+                    clicks[random.random_range(0..7usize).saturating_sub(3)],
+                    random.random_range(0..90),
+                    random.random_range(0..26),
+                ),
+                1 | 2 => answers[random.random_range(0..answers.len())].clone(),
+                _ => keys[random.random_range(0..keys.len())].clone(),
+            });
+            if app.mode == Mode::Quitting {
+                (app.mode, app.dialogs) = (Mode::Browsing, Vec::new());
             }
+            app.jobs.retain(|job| !matches!(job.1, Job::Write(_)));
+            match random.random_range(0..8) {
+                0 => work(&mut app),
+                1..4 => continue,
+                _ => app.settle(),
+            }
+            let sizes = [(1..=1, 1..=1), (1..=62, 1..=22), (60..=62, 20..=21), (60..=90, 20..=26), (60..=220, 20..=70)];
+            let (width, height) = sizes[random.random_range(0..sizes.len())].clone();
+            screen(&app, random.random_range(width), random.random_range(height));
+            assert!((Span::ZERO..=app.clock.duration).contains(&app.clock.cursor), "seed {seed}");
         }
     }
+}
+
+/// The test runs itself in a pseudo-terminal, where a worker panics.
+#[test]
+fn a_panic_restores_the_terminal() {
+    const INNER: &str = "SANDTABLE_TEST_PANICS";
+    if env::var_os(INNER).is_some() {
+        let mut terminal = Terminal::take_over().unwrap();
+        terminal.draw(|buffer| buffer.set_string(0, 0, "all is well", Color::Reset)).unwrap();
+        crossterm::event::read().unwrap();
+        thread::spawn(|| panic!("on purpose"));
+        loop {
+            thread::park();
+        }
+    }
+    let mut command = CommandBuilder::new(env::current_exe().unwrap());
+    command.args(["a_panic_restores_the_terminal", "--nocapture"]);
+    command.env(INNER, "1");
+    command.env("RUST_BACKTRACE", "0");
+    let mut terminal = pty::Terminal::open(command, 80, 24);
+    assert_eq!(terminal.shows("all is well").press("x").ends_restored().exit_code(), 101);
+    assert!(terminal.screen().contents().contains("on purpose"));
 }

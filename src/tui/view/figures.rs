@@ -3,16 +3,16 @@
 use ratatui::layout::Flex;
 use ratatui::prelude::*;
 
-use super::{theme, words};
-use crate::tui::app::App;
+use crate::tui::recording::Moment;
+use crate::tui::{theme, words};
 
 pub const HEIGHT: u16 = 2;
 
-pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
-    let (state, churn) = (app.state(), app.picture().churn);
+pub fn draw(moment: &Moment, area: Rect, buffer: &mut Buffer) {
+    let (state, churn) = (moment.state(), moment.picture.churn);
     let mut figures = vec![
         ("COST/HOUR", words::money(state.cost_per_hour.as_f64()), theme::COST),
-        ("A MONTH", words::decimal(state.cost_per_hour.monthly().as_f64(), 0), theme::COST),
+        ("A MONTH", words::whole(state.cost_per_hour.monthly().as_f64()), theme::COST),
         ("SO FAR", words::money(state.total_cost.as_f64()), theme::COST),
         ("NODES", words::count(state.nodes), theme::NODES),
         ("RUNNING", words::count(state.running_pods), theme::PLAIN),

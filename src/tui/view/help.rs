@@ -1,35 +1,78 @@
-//! The help line and the help page, both from the table of keys.
+//! The footer and the help page, both from the table of keys.
 
+use crossterm::event::KeyCode;
 use ratatui::prelude::*;
-use ratatui::widgets::{Block, BorderType, Clear, Padding, Paragraph};
 
-use super::theme;
-use crate::tui::app::App;
-use crate::tui::keys::{Action, BINDINGS, Binding};
+use crate::tui::app::{App, Mode, Target};
+use crate::tui::dialog::Dialog;
+use crate::tui::keys::{self, Action, Binding, GROUPS};
+use crate::tui::{theme, words};
 
-pub fn draw_line(app: &App, area: Rect, buffer: &mut Buffer) {
-    let hint = |binding: &Binding| {
-        let hint = binding.hint.as_ref().filter(|hint| hint.screens.contains(&app.screen))?;
-        let word = if app.is_playing && binding.keys[0].1 == Action::PlayOrPause { "pause" } else { hint.word };
-        let keys = Span::styled(binding.names()[..hint.keys].concat(), theme::ACCENT.bold());
-        Some(Line::from_iter([keys, Span::raw(format!(" {word}  "))]))
-    };
-    let mut hints: Vec<_> = BINDINGS.iter().filter_map(hint).collect();
-    while hints.len() > 2 && hints.iter().map(Line::width).sum::<usize>() > usize::from(area.width) + 2 {
-        hints.remove(hints.len() - 3);
-    }
-    Line::from_iter(hints.into_iter().flatten()).render(area, buffer);
+const KEYS_WIDTH: usize = 13;
+const COLUMN_WIDTH: usize = 38;
+
+fn hint(keys: String, word: &str) -> Line<'static> {
+    Line::from_iter([Span::styled(keys, theme::ACCENT.bold()), Span::raw(format!(" {word}  "))])
 }
 
-pub fn draw_page(area: Rect, buffer: &mut Buffer) {
-    let line = |binding: &Binding| {
-        let place = binding.only.map(|screen| format!("{screen:?}: ")).unwrap_or_default();
-        let keys = Span::styled(format!("{:<15}", binding.names().join(" ")), theme::ACCENT.bold());
-        Line::from_iter([keys, Span::styled(place, theme::MUTED), binding.help.into()])
+pub fn draw_footer(app: &App, area: Rect, buffer: &mut Buffer) {
+    let fixed: &[_] = match app.dialogs.last() {
+        _ if app.mode == Mode::Filtering => {
+            let list = if let Some(Dialog::Menu(menu)) = app.dialogs.last() { &menu.list } else { &app.pane().list };
+            let typed = format!("/{}▏ ", words::fit(&list.filter, 30));
+            let hints = [hint("Enter".into(), "done"), hint("Esc".into(), "clear")].into_iter().flatten();
+            return Line::from_iter([typed.bold()].into_iter().chain(hints)).render(area, buffer);
+        }
+        Some(Dialog::Menu(_)) => &[("↑↓", "move"), ("Enter", "choose"), ("/", "filter"), ("Esc", "back")],
+        Some(Dialog::Prompt(_)) => &[("Enter", "done"), ("Ctrl-U", "clear"), ("Esc", "back")],
+        Some(Dialog::Confirm(..)) => &[("y", "yes"), ("n", "no")],
+        Some(Dialog::Help(_)) => &[("↑↓", "scroll"), ("Esc", "close")],
+        Some(Dialog::Failure(..)) => &[("Esc", "close")],
+        None => match &app.notice {
+            Some(notice) => {
+                return Line::styled(words::cut(notice, area.width.into()), theme::NOTICE.bold()).render(area, buffer);
+            }
+            None => return draw_hints(app, area, buffer),
+        },
     };
-    let text = Text::from_iter(BINDINGS.iter().map(line));
-    let area = area.centered(Constraint::Length(text.width() as u16 + 4), Constraint::Length(text.height() as u16 + 2));
-    let frame = Block::bordered().border_type(BorderType::Rounded).padding(Padding::horizontal(1));
-    Clear.render(area, buffer);
-    Paragraph::new(text).block(frame.title(" Keys ".bold())).render(area, buffer);
+    Line::from_iter(fixed.iter().flat_map(|&(keys, word)| hint(keys.into(), word))).render(area, buffer);
+}
+
+fn draw_hints(app: &App, mut area: Rect, buffer: &mut Buffer) {
+    let of = |binding: &Binding| -> Option<(u8, Line, (KeyCode, Action))> {
+        let it = binding.hint.as_ref()?;
+        Some((it.spare, hint(binding.names()[..it.keys].concat(), (it.word)(app)?), binding.keys[it.keys - 1]))
+    };
+    let mut hints = Vec::from_iter(keys::bindings().filter_map(of));
+    while hints.iter().map(|it| it.1.width()).sum::<usize>() > usize::from(area.width) + 2 {
+        hints.remove((0..hints.len()).max_by_key(|&at| hints[at].0).unwrap_or(0));
+    }
+    for (_, line, key) in hints {
+        let width = area.width.min(line.width() as u16);
+        line.render(area, buffer);
+        app.offer(Rect { width, ..area }, Target::Key(key.1));
+        (area.x, area.width) = (area.x + width, area.width - width);
+    }
+}
+
+/// In two columns, if there is room.
+pub fn page(width: u16) -> Vec<Line<'static>> {
+    let line = |binding: &Binding| {
+        let names = binding.names();
+        let keys =
+            if names.len() > 4 { format!("{} to {}", names[0], names[names.len() - 1]) } else { names.join(" ") };
+        let help = format!("{:1$}", binding.help, COLUMN_WIDTH - KEYS_WIDTH - 1);
+        Line::from_iter([Span::styled(format!("{keys:KEYS_WIDTH$} "), theme::ACCENT.bold()), help.into()])
+    };
+    let group = |&(title, bindings): &(&str, &[Binding])| {
+        let title = Line::from(format!("{title:COLUMN_WIDTH$}").bold());
+        Vec::from_iter([title].into_iter().chain(bindings.iter().map(line)).chain([" ".repeat(COLUMN_WIDTH).into()]))
+    };
+    let [mut left, right] = [&GROUPS[..2], &GROUPS[2..]].map(|groups| Vec::from_iter(groups.iter().flat_map(group)));
+    left.pop();
+    match usize::from(width) >= 2 * COLUMN_WIDTH {
+        true => left.iter_mut().zip(right).for_each(|(left, right)| left.extend(right)),
+        false => left.extend([Line::default()].into_iter().chain(right)),
+    }
+    left
 }

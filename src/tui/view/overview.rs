@@ -1,16 +1,15 @@
-//! The figures, the zones, and the charts above the timeline.
+//! The figures, the forks against the baseline, and the charts above the timeline.
 
 use ratatui::prelude::*;
 
-use super::chart::Chart;
-use super::{figures, theme, words, zones};
-use crate::tui::app::App;
+use super::chart::{Chart, Series};
+use super::timeline::track;
+use super::{comparison, draw_waiting, figures, split, table};
+use crate::tui::app::{App, Target};
+use crate::tui::clock::Axis;
+use crate::tui::run::Run;
+use crate::tui::{theme, words};
 
-fn whole(number: f64) -> String {
-    words::decimal(number, 0)
-}
-
-/// The last is left out on a low screen.
 const CHARTS: [Chart; 4] = [
     Chart {
         title: "Cost an hour",
@@ -24,7 +23,7 @@ const CHARTS: [Chart; 4] = [
         title: "Nodes",
         style: theme::NODES,
         value: |it| it.nodes as f64,
-        words: whole,
+        words: words::whole,
         finest_floor: Some(1.0),
         weight: 4,
     },
@@ -32,7 +31,7 @@ const CHARTS: [Chart; 4] = [
         title: "Pending pods",
         style: theme::PENDING,
         value: |it| it.pending_pods as f64,
-        words: whole,
+        words: words::whole,
         finest_floor: None,
         weight: 3,
     },
@@ -40,25 +39,37 @@ const CHARTS: [Chart; 4] = [
         title: "Max skew",
         style: theme::SKEW,
         value: |it| it.max_skew.into(),
-        words: whole,
+        words: words::whole,
         finest_floor: None,
         weight: 3,
     },
 ];
 
 pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
-    let (state, is_tall) = (app.state(), area.height >= 30);
-    let zone_rows = state.zones.len().clamp(1, (usize::from(area.height) / 4).max(3)) as u16;
-    let rows = [figures::HEIGHT, u16::from(area.height >= 19), 1 + zone_rows, u16::from(area.height >= 19)];
-    let [figures, _, zones, _, charts] =
-        Layout::vertical(rows.map(Constraint::Length).into_iter().chain([Constraint::Fill(1)])).areas(area);
-    figures::draw(app, figures, buffer);
-    zones::draw(app, &state, zones, buffer);
-
-    let shown = &CHARTS[..if is_tall { 4 } else { 3 }];
-    let heights = shown.iter().map(|chart| Constraint::Fill(chart.weight));
-    for (chart, &place) in shown.iter().zip(Layout::vertical(heights).spacing(u16::from(is_tall)).split(charts).iter())
-    {
-        chart.draw(app, place, buffer);
+    let (is_tall, is_alone) = (area.height >= 30, app.rival().is_none());
+    let [above, area] = split(area, figures::HEIGHT + u16::from(is_tall || is_alone));
+    match app.is_known() {
+        true => figures::draw(&app.run().moment, above, buffer),
+        false => draw_waiting(app, above, buffer),
     }
+    let has_room = 2 * app.runs.len() <= usize::from(area.height) / 4;
+    let is_charted = |run: &&Run| run.id == app.run().id || app.rival().is_some_and(|rival| rival.id == run.id);
+    let compared = Vec::from_iter(app.runs.iter().filter(|run| has_room || is_charted(run)));
+    let [above, area] = split(area, if is_alone { 0 } else { 2 * compared.len() as u16 + u16::from(is_tall) });
+    if !is_alone {
+        table::draw_plain(&comparison::sheet(&compared, app.run()), above, buffer);
+    }
+
+    let axis = Axis::new(&app.clock, track(area).width);
+    let series = |run: &Run| {
+        let reached = (0..axis.places).take_while(|&place| run.recording.has(axis.time(place)));
+        let columns = reached.map(|place| run.recording.highest(axis.time(place), axis.end(place))).collect();
+        Series { name: run.name(), at_cursor: run.recording.levels_at(app.clock.cursor), columns }
+    };
+    let (shown, rival) = (series(app.run()), app.rival().map(series));
+    let heights = Layout::vertical(CHARTS.iter().map(|chart| Constraint::Fill(chart.weight)));
+    for (chart, &place) in CHARTS.iter().zip(heights.spacing(u16::from(is_tall)).split(area).iter()) {
+        chart.draw(&shown, rival.as_ref(), axis.place(app.clock.cursor), place, buffer);
+    }
+    app.offer(track(area), Target::Axis);
 }

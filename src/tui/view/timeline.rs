@@ -1,80 +1,63 @@
-//! The whole run from left to right, with the cursor and the scenario's events.
+//! The run from left to right, with the cursor, the scenario's events and where the fork begins.
 
 use ratatui::prelude::{Buffer, Line, Rect, Widget};
 
-use super::{theme, words};
+use super::split;
 use crate::objects::Span;
-use crate::tui::app::App;
+use crate::tui::app::{App, Target};
+use crate::tui::clock::{Axis, round_lengths};
+use crate::tui::{theme, words};
 
 /// Left of the time axis, for the charts' scales.
 pub const GUTTER: u16 = 7;
 
-/// Maps the run to a row of places.
-#[derive(Clone, Copy)]
-pub struct Axis {
-    pub duration: Span,
-    pub places: usize,
-}
-
-impl Axis {
-    pub fn place(self, elapsed: Span) -> usize {
-        let place =
-            i128::from(elapsed.as_micros()) * self.places as i128 / i128::from(self.duration.as_micros().max(1));
-        (place as usize).min(self.places - 1)
-    }
-
-    /// The shortest round length that leaves room for labels.
-    fn tick(self) -> Span {
-        let seconds = [1, 5, 15, 30].map(Span::seconds).into_iter();
-        let minutes = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720].map(Span::minutes);
-        let days = [1, 2, 5, 10, 30, 90, 365].map(|days| Span::hours(24 * days));
-        seconds.chain(minutes).chain(days).find(|&tick| self.place(tick) >= 8).unwrap_or(Span::hours(2 * 8760))
-    }
+/// The part of an area that time runs along.
+pub fn track(area: Rect) -> Rect {
+    Rect { x: area.x + GUTTER, width: area.width - GUTTER, ..area }
 }
 
 pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
-    let (recording, left) = (&app.recording, area.x + GUTTER);
-    let axis = Axis { duration: recording.duration, places: usize::from(area.width - GUTTER) };
-    let (cursor, reached) = (axis.place(app.cursor), axis.place(recording.reached()));
-    let tone = |place| if place <= cursor { theme::ACCENT } else { theme::MUTED };
-    let mut put = |place: usize, sign, style| _ = buffer[(left + place as u16, area.y)].set_char(sign).set_style(style);
+    let (run, clock, track) = (app.run(), &app.clock, track(area));
+    let (axis, events) = (Axis::new(clock, track.width), &run.recording.events);
+    let cursor = axis.place(clock.cursor);
     for place in 0..axis.places {
-        put(
-            place,
-            if place <= cursor {
-                '━'
-            } else if place <= reached {
-                '─'
-            } else {
-                '·'
-            },
-            tone(place),
-        );
+        let (within, is_past) = (axis.time(place)..axis.end(place), place <= cursor);
+        let next_event = events.get(events.partition_point(|event| event.0 < within.start));
+        let tone = if is_past { theme::ACCENT } else { theme::MUTED };
+        let (sign, style) = match next_event.is_some_and(|event| within.contains(&event.0)) {
+            _ if place == cursor => ('●', theme::ACCENT.bold()),
+            _ if run.changes.iter().any(|change| within.contains(&change.0)) => ('◆', theme::FORK),
+            _ if !run.recording.has(within.start) => ('·', theme::MUTED),
+            true => (if is_past { '┷' } else { '┴' }, tone),
+            false => (if is_past { '━' } else { '─' }, tone),
+        };
+        buffer[(track.x + place as u16, area.y)].set_char(sign).set_style(style);
     }
-    for place in recording.events.iter().map(|event| axis.place(event.0)) {
-        put(place, if place <= cursor { '┷' } else { '┴' }, tone(place));
+    app.offer(track, Target::Axis);
+    if clock.width < clock.duration {
+        buffer.set_string(area.x, area.y, "zoom", theme::NOTICE);
+        buffer.set_stringn(area.x, area.y + 1, words::length(clock.width), usize::from(GUTTER - 1), theme::NOTICE);
     }
-    put(cursor, '●', theme::ACCENT.bold());
 
-    let end = match recording.is_complete() {
-        true => Line::styled(words::length(recording.duration), theme::MUTED),
-        false => {
-            let done = recording.reached().as_seconds_f64() / recording.duration.as_seconds_f64().max(1e-6);
+    let until = clock.from + clock.width;
+    let end = match run.report {
+        Some(_) if until < clock.duration => Line::styled("→", theme::MUTED),
+        Some(_) => Line::styled(words::length(until), theme::MUTED),
+        None => {
+            let done =
+                run.recording.reached.unwrap_or_default().as_seconds_f64() / clock.duration.as_seconds_f64().max(1e-6);
             Line::styled(format!("simulating {:.0}%", (100.0 * done).floor()), theme::NOTICE)
         }
     };
-    let tick = axis.tick();
-    for at in (0..).map(|ticks| tick * ticks).take_while(|&at| at < recording.duration) {
-        let label = if at == Span::ZERO {
-            "0".into()
-        } else if at == Span::hours(24) {
-            "1d".into()
-        } else {
-            words::length(at)
-        };
-        if axis.place(at) + label.len() + end.width() < axis.places {
-            buffer.set_string(left + axis.place(at) as u16, area.y + 1, label, theme::MUTED);
+    let tick = round_lengths().find(|&tick| axis.place(clock.from + tick) >= 8).unwrap_or(Span::LONGEST);
+    let ticks = (clock.from.as_micros() / tick.as_micros()..).map(|ticks| tick * ticks);
+    let mut free = 0;
+    for at in ticks.skip_while(|&at| at < clock.from).take_while(|&at| at < until) {
+        let (place, label) = (axis.place(at), if at == Span::ZERO { "0".into() } else { words::length(at) });
+        if place >= free && place + label.len() + end.width() < axis.places {
+            free = place + label.len() + 1;
+            buffer.set_string(track.x + place as u16, area.y + 1, label, theme::MUTED);
         }
     }
-    end.right_aligned().render(Rect { y: area.y + 1, height: 1, ..area }, buffer);
+    end.right_aligned().render(split(area, 1)[1], buffer);
 }

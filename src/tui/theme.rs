@@ -17,6 +17,7 @@ pub const COST: Style = GOOD;
 pub const NODES: Style = ACCENT;
 pub const PENDING: Style = NOTICE;
 pub const SKEW: Style = tone(134);
+pub const FORK: Style = SKEW;
 
 /// Waste is the fault, so full is good.
 pub fn fullness(share: f64) -> Style {

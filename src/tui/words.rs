@@ -3,6 +3,7 @@
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::objects::Span;
+use crate::report::html::number as decimal;
 use crate::report::text::printable;
 
 /// `12,345`.
@@ -10,11 +11,25 @@ pub fn count(number: i64) -> String {
     decimal(number as f64, 0)
 }
 
-pub fn decimal(number: f64, places: usize) -> String {
-    let mut text = format!("{number:.places$}");
-    let whole = text.find('.').unwrap_or(text.len());
-    (1..whole).rev().filter(|at| (whole - at) % 3 == 0).for_each(|at| text.insert(at, ','));
-    text
+pub fn whole(number: f64) -> String {
+    decimal(number, 0)
+}
+
+/// `+3`, `-0.25`, and `=` for what rounds to nothing.
+pub fn signed(number: f64, words: fn(f64) -> String) -> String {
+    match words(number.abs()) {
+        text if !text.contains(|digit| ('1'..='9').contains(&digit)) => "=".into(),
+        text => format!("{}{text}", if number < 0.0 { '-' } else { '+' }),
+    }
+}
+
+pub fn price(amount: f64) -> String {
+    decimal(amount, if amount < 99.0 { 3 } else { 0 })
+}
+
+/// Without the domain that EC2 gives to all its nodes.
+pub fn host(name: &str) -> &str {
+    name.split_once('.').filter(|parts| parts.1.ends_with(".internal")).map_or(name, |parts| parts.0)
 }
 
 pub fn money(amount: f64) -> String {

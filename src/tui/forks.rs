@@ -1,0 +1,237 @@
+//! The changes that a fork can make, as choices that end in a scenario's events.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::dialog::{Choice, Step};
+use super::pane::Subject;
+use super::run::Run;
+use super::sheets::workloads::name;
+use super::words;
+use crate::cluster::{CapacityType, NodeId, Stage, WorkloadId, WorkloadKind};
+use crate::input::{MOST_REPLICAS, counted};
+use crate::objects::{Span, SpanOrNever, Sym};
+use crate::sim::picture::{NO_ZONE, Picture};
+
+#[derive(Clone, Copy)]
+pub enum Choosing {
+    /// With what is selected.
+    Change(Option<Subject>),
+    Workload,
+    Zone,
+    Outage(Sym),
+    Node,
+    Spot,
+    Setting,
+    Pool,
+    Policy(Sym),
+}
+
+/// A change that still lacks a value.
+#[derive(Clone)]
+pub enum Blank {
+    /// The workload, its kind and its replicas so far.
+    Replicas(String, &'static str, u32),
+    /// A setting that is a duration.
+    Setting(&'static str),
+    ConsolidateAfter(Sym),
+    Budget(Sym),
+}
+
+const SWITCHES: [(&str, &str); 3] = [
+    ("karpenter.consolidation", "consolidation"),
+    ("karpenter.spotToSpotConsolidation", "spot-to-spot consolidation"),
+    ("karpenter.drift", "drift"),
+];
+const POLICIES: [(&str, [&str; 2]); 2] =
+    [("karpenter.preferencePolicy", ["Ignore", "Respect"]), ("karpenter.minValuesPolicy", ["BestEffort", "Strict"])];
+const DURATIONS: [(&str, &str); 3] = [
+    ("karpenter.nodeStartup", "how long a node takes to start"),
+    ("pods.startup", "how long a pod takes to start"),
+    ("descheduler.interval", "how often the descheduler runs"),
+];
+
+fn fork(title: String, event: Value) -> Step {
+    Step::Fork(title, vec![event])
+}
+
+fn set(key: &str, value: Value) -> Step {
+    let shown = value.as_str().map_or_else(|| value.to_string(), String::from);
+    fork(format!("set {key} to {shown}"), json!({"set": {key: value}}))
+}
+
+fn disruption(pool: Sym, what: String, change: Value) -> Step {
+    let patch = json!({"kind": "NodePool", "name": pool, "merge": {"spec": {"disruption": change}}});
+    fork(format!("give pool {pool} {what}"), json!({"patch": patch}))
+}
+
+fn scaling(picture: &Picture, id: WorkloadId) -> Option<Choice> {
+    let workload = picture.workloads.get(id)?;
+    let kind = Some(workload.facts.kind).filter(|&kind| kind.has_replicas() && kind != WorkloadKind::Demand)?;
+    let blank = Blank::Replicas(name(workload), kind.name(), workload.desired?);
+    Some(Choice::new(name(workload), counted(workload.desired? as usize, "replica"), Step::Fill(blank)))
+}
+
+fn draining(picture: &Picture, id: NodeId) -> Option<Choice> {
+    let node = picture.nodes.get(id).filter(|node| node.until.is_none() && node.status.stage == Stage::Initialized)?;
+    let (name, kind) = (words::host(&node.facts.name), node.facts.purchase.instance_type.unwrap_or_default());
+    let step = fork(format!("drain {name}"), json!({"drain": {"node": node.facts.name}}));
+    Some(Choice::new(name, format!("{kind}, {}, {}", node.zone(), counted(node.requested.pods as usize, "pod")), step))
+}
+
+/// What is selected comes first.
+fn changes(run: &Run, selected: Option<Subject>) -> Vec<Choice> {
+    let picture = &run.moment.picture;
+    let owner =
+        if let Some(Subject::Node(id)) = selected { picture.nodes.get(id).and_then(|it| it.facts.owner) } else { None };
+    let pool = owner.filter(|owner| run.outline.as_ref().is_some_and(|it| it.pools.contains(owner)));
+    let pool =
+        pool.map(|it| Choice::new(format!("Change pool {it}"), "its disruption", Step::Choose(Choosing::Policy(it))));
+    let pod = |id| picture.pods.get(id);
+    let (verb, at_hand) = match selected {
+        Some(Subject::Node(node)) => ("Drain", draining(picture, node)),
+        Some(Subject::Workload(workload)) => ("Scale", scaling(picture, workload)),
+        Some(Subject::Pod(id)) => ("Scale", pod(id).and_then(|it| scaling(picture, it.facts.workload?))),
+        _ => ("", None),
+    };
+    let kinds = [
+        ("Scale a workload", "", Step::Choose(Choosing::Workload)),
+        ("Lose a zone", "its nodes die, and launches there fail", Step::Choose(Choosing::Zone)),
+        ("Drain a node", "as kubectl does: it stays, cordoned", Step::Choose(Choosing::Node)),
+        ("Reclaim spot", "at two minutes' notice", Step::Choose(Choosing::Spot)),
+        ("Change a setting", "of Karpenter, pods or the descheduler", Step::Choose(Choosing::Setting)),
+        ("Change a NodePool's disruption", "its policy, delay or budget", Step::Choose(Choosing::Pool)),
+        ("Apply a recommendation", "look for savings, and pick one", Step::Advise),
+    ];
+    let at_hand = at_hand.map(|it| Choice { label: format!("{verb} {}", it.label), ..it });
+    at_hand.into_iter().chain(pool).chain(kinds.map(|(label, note, step)| Choice::new(label, note, step))).collect()
+}
+
+fn reclaims(picture: &Picture) -> Vec<Choice> {
+    let mut zones = BTreeMap::<Sym, usize>::new();
+    let spot = picture.live_nodes().filter(|it| it.1.facts.purchase.capacity_type == CapacityType::Spot);
+    spot.for_each(|(_, node)| *zones.entry(node.zone()).or_default() += 1);
+    let choice = |which: String, note: String, nodes: Value| {
+        Choice::new(&which, note, fork(format!("reclaim {which}"), json!({"spotReclaim": nodes})))
+    };
+    let all: usize = zones.values().sum();
+    let shares = [("all", json!({})), ("50% of", json!({"count": "50%"})), ("10% of", json!({"count": "10%"}))];
+    let shares = shares.map(|(share, it)| choice(format!("{share} spot nodes"), format!("of {all}"), it));
+    let in_zone = |(zone, &nodes)| choice(format!("spot in {zone}"), counted(nodes, "node"), json!({"zone": zone}));
+    let in_zones = zones.iter().filter(|it| *it.0 != NO_ZONE).map(in_zone);
+    shares.into_iter().filter(|_| all > 0).chain(in_zones).collect()
+}
+
+fn settings() -> Vec<Choice> {
+    let switches = SWITCHES.iter().flat_map(|&(key, what)| {
+        [("off", false), ("on", true)]
+            .map(|(word, is_on)| Choice::new(format!("{what} {word}"), key, set(key, is_on.into())))
+    });
+    let policies = POLICIES.iter().flat_map(|&(key, values)| {
+        let short = key.trim_start_matches("karpenter.");
+        values.map(|value| Choice::new(format!("{short} {value}"), key, set(key, value.into())))
+    });
+    let durations = DURATIONS.map(|(key, what)| Choice::new(format!("{what}…"), key, Step::Fill(Blank::Setting(key))));
+    switches.chain(durations).chain(policies).collect()
+}
+
+fn policies(pool: Sym) -> Vec<Choice> {
+    let policy = |name: &str, note| {
+        Choice::new(name, note, disruption(pool, format!("policy {name}"), json!({"consolidationPolicy": name})))
+    };
+    vec![
+        policy("WhenEmpty", "consolidate only empty nodes"),
+        policy("WhenEmptyOrUnderutilized", "also move pods to save money"),
+        Choice::new("consolidateAfter…", "how long a node must be quiet", Step::Fill(Blank::ConsolidateAfter(pool))),
+        Choice::new("budget…", "how many nodes may go at once", Step::Fill(Blank::Budget(pool))),
+    ]
+}
+
+impl Choosing {
+    /// A title, and the choices.
+    pub fn menu(self, run: &Run) -> (String, Vec<Choice>) {
+        let picture = &run.moment.picture;
+        match self {
+            Self::Change(selected) => ("what if…".into(), changes(run, selected)),
+            Self::Workload => {
+                let mut all = Vec::from_iter(picture.workloads.ids());
+                all.sort_by_key(|&id| Reverse(picture.workloads[id].desired));
+                ("scale which workload?".into(), all.into_iter().filter_map(|id| scaling(picture, id)).collect())
+            }
+            Self::Zone => {
+                let zones = picture.counts().zones.iter().filter(|it| *it.0 != NO_ZONE);
+                let choice = |zone, nodes| Choice::new(zone, counted(nodes, "node"), Step::Choose(Self::Outage(zone)));
+                ("lose which zone?".into(), zones.map(|(&zone, it)| choice(zone, it.nodes as usize)).collect())
+            }
+            Self::Outage(zone) => {
+                let choice = |lasts: Option<&str>| {
+                    let label = format!("for {}", lasts.unwrap_or("good"));
+                    let mut event = json!({"zoneOutage": {"zone": zone}});
+                    lasts.into_iter().for_each(|lasts| event["zoneOutage"]["for"] = lasts.into());
+                    Choice::new(&label, "", fork(format!("lose {zone} {label}"), event))
+                };
+                (format!("lose {zone}"), [Some("30m"), Some("2h"), Some("6h"), None].map(choice).into())
+            }
+            Self::Node => {
+                ("drain which node?".into(), picture.nodes.ids().filter_map(|id| draining(picture, id)).collect())
+            }
+            Self::Spot => ("reclaim which spot nodes?".into(), reclaims(picture)),
+            Self::Setting => ("change which setting?".into(), settings()),
+            Self::Pool => {
+                let nodes = |pool| picture.live_nodes().filter(|it| it.1.facts.owner == Some(pool)).count();
+                let choice = |&pool| Choice::new(pool, counted(nodes(pool), "node"), Step::Choose(Self::Policy(pool)));
+                ("change which NodePool?".into(), run.outline.iter().flat_map(|it| &it.pools).map(choice).collect())
+            }
+            Self::Policy(pool) => (format!("the disruption of {pool}"), policies(pool)),
+        }
+    }
+}
+
+impl Blank {
+    /// A title, a value to begin with, and what to type.
+    pub fn prompt(&self) -> (String, String, &'static str) {
+        match self {
+            Self::Replicas(name, _, now) => {
+                (format!("scale {name}"), now.to_string(), "Replicas. They hold until the scenario next scales it.")
+            }
+            Self::Setting(key) => (format!("set {key}"), String::new(), "A duration, such as 90s or 5m."),
+            Self::ConsolidateAfter(pool) => {
+                (format!("consolidateAfter of {pool}"), String::new(), "A duration such as 30s or 1h, or Never.")
+            }
+            Self::Budget(pool) => (
+                format!("the budget of {pool}"),
+                "10%".into(),
+                "Nodes, or a share. It replaces all the pool's budgets.",
+            ),
+        }
+    }
+
+    pub fn filled(&self, text: &str) -> Result<Step, String> {
+        Ok(match *self {
+            Self::Replicas(ref name, kind, _) => {
+                let replicas = text.parse::<u32>().ok().filter(|&it| it <= MOST_REPLICAS);
+                let replicas = replicas.ok_or(format!("That is not a number from 0 to {MOST_REPLICAS}."))?;
+                let scale = json!({"workload": name, "kind": kind, "replicas": replicas});
+                fork(format!("scale {name} to {replicas}"), json!({"scale": scale}))
+            }
+            Self::Setting(key) => set(key, json!(text.parse::<Span>()?)),
+            Self::ConsolidateAfter(pool) => {
+                let wait = text.parse::<SpanOrNever>()?;
+                disruption(pool, format!("consolidateAfter {wait}"), json!({"consolidateAfter": wait}))
+            }
+            Self::Budget(pool) => {
+                text.trim_end_matches('%').parse::<u16>().map_err(|_| "That is not a number such as 3 or 10%.")?;
+                disruption(pool, format!("a budget of {text}"), json!({"budgets": [{"nodes": text}]}))
+            }
+        })
+    }
+}
+
+/// A variant's patches and settings as events.
+pub fn events_of(variant: &Value) -> Vec<Value> {
+    let list = |key| variant[key].as_array().into_iter().flatten();
+    let set = variant.get("set").map(|set| json!({"set": set}));
+    list("patch").map(|patch| json!({"patch": patch})).chain(set).chain(list("events").cloned()).collect()
+}

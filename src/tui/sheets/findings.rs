@@ -1,0 +1,86 @@
+//! What could be saved, what goes round in circles, and what the figures assume or leave out.
+
+use std::hash::BuildHasher;
+use std::rc::Rc;
+
+use ratatui::style::Style;
+use rustc_hash::FxBuildHasher;
+
+use super::Kind::{Name, Prose};
+use super::{Cell, Sheet};
+use crate::objects::Span;
+use crate::report::measures::tell_loop;
+use crate::study::recommend::Trial;
+use crate::tui::pane::Subject;
+use crate::tui::run::{Advice, Run};
+use crate::tui::{theme, words};
+
+struct Finding {
+    kind: &'static str,
+    style: Style,
+    text: String,
+    subject: Option<Subject>,
+}
+
+fn tell_trial(trial: &Trial) -> String {
+    let (saved, monthly) =
+        (words::money(trial.saving.as_f64()), words::whole(trial.saving_per_hour.monthly().as_f64()));
+    let luck = if trial.is_sure() { "" } else { ", which is within the noise" };
+    let condition = trial.idea.condition.iter().map(|it| format!(" Only if {it}."));
+    let notes: String = condition.chain(trial.warnings.iter().map(|it| format!(" {it}"))).collect();
+    format!(
+        "{}. Done at the beginning it saves {saved} in the run{luck}, then {monthly} a month, with {:+} evictions.{notes} Enter tries it at the cursor.",
+        trial.idea.title, trial.more_evictions
+    )
+}
+
+fn findings(run: &Run) -> Vec<Finding> {
+    let mut all = Vec::new();
+    let mut add = |kind, style, text: String, subject| all.push(Finding { kind, style, text, subject });
+    let mut advise = |text, subject| add("saving", theme::GOOD, text, subject);
+    match &run.advice {
+        Advice::Unasked => advise(
+            "Press Enter to look for savings. Each idea is measured by replaying the whole run.".into(),
+            Some(Subject::Search),
+        ),
+        Advice::Sought(progress) => advise(
+            match progress.length() {
+                Some(runs) => format!("Looking for savings: {} of up to {runs} replays…", progress.position()),
+                None => "Looking for savings…".into(),
+            },
+            None,
+        ),
+        Advice::Given(trials) if trials.is_empty() => advise("None of the changes tried saves money.".into(), None),
+        Advice::Given(trials) => {
+            trials.iter().enumerate().for_each(|(at, it)| advise(tell_trial(it), Some(Subject::Recommendation(at))))
+        }
+    }
+    match &run.report {
+        None => add("loop", theme::MUTED, "Loops are known when the simulation has ended.".into(), None),
+        Some(report) => report.finished.measures.loops.iter().for_each(|it| {
+            add("loop", theme::BAD, tell_loop(it), Some(Subject::Time(Span::from_seconds_f64(it.from_seconds))))
+        }),
+    }
+    run.warnings().into_iter().for_each(|text| add("warning", theme::NOTICE, text.into(), None));
+    let timing = run.outline.iter().map(|it| &it.settings).map(|it| {
+        let (node, pod, seed) = (it.karpenter.node_startup, it.pods.startup, it.seed);
+        format!("At first a node takes {node} to start, and a pod {pod}. Ties are broken by seed {seed}.")
+    });
+    let basis = "Pods count by what they request, not by what they use. Costs are for nodes at list prices.";
+    timing.chain([basis.into()]).for_each(|text| add("assumption", theme::MUTED, text, None));
+    all
+}
+
+pub fn sheet(run: &Run) -> Sheet<'_> {
+    let all = Rc::new(findings(run));
+    let version = FxBuildHasher.hash_one(Vec::from_iter(all.iter().map(|it| &it.text))) as usize;
+    let (count, kinds, texts) = (all.len(), all.clone(), all.clone());
+    Sheet::new(version, "", move || (0..count).collect())
+        .about(move |row| all.get(row)?.subject)
+        .column("KIND", Name(10), 0, move |row| {
+            kinds.get(row).map_or_else(Cell::none, |it| Cell::text(it.kind).styled(it.style))
+        })
+        .column("FINDING", Prose(20), 0, move |row| {
+            texts.get(row).map_or_else(Cell::none, |it| Cell::text(it.text.clone()))
+        })
+}

@@ -1,0 +1,196 @@
+//! What the keys do while no dialog is open.
+
+use crate::cluster::Price;
+use crate::objects::Span;
+use crate::tui::app::{App, Mode};
+use crate::tui::dialog::{Dialog, Export, Purpose, Step};
+use crate::tui::forks::{Choosing, events_of};
+use crate::tui::keys::Action;
+use crate::tui::pane::{Among, Page, Pane, Subject};
+use crate::tui::recording::Levels;
+use crate::tui::run::Advice;
+use crate::tui::scroll::Move;
+
+fn cycle(from: usize, by: isize, count: usize) -> usize {
+    (from as isize + by).rem_euclid(count as isize) as usize
+}
+
+impl App {
+    pub(super) fn browse(&mut self, action: Action) {
+        let clock = &mut self.clock;
+        match action {
+            Action::PlayOrPause => clock.play_or_pause(),
+            Action::Step(by) => clock.step(by),
+            Action::Leap(by) => clock.leap(by),
+            Action::ToBeginning => clock.go(Span::ZERO),
+            Action::ToEnd => clock.go(clock.duration),
+            Action::Speed(by) => clock.change_speed(by),
+            Action::Zoom(by) => clock.zoom(by > 0),
+            Action::ToTime => {
+                let advice = "Since the beginning, as 90m or 07:30, or an RFC 3339 time.";
+                self.dialogs.push(Dialog::prompt("Go to".into(), Purpose::Time, String::new(), advice));
+            }
+            Action::ToDecision(by) => self.go_to_decision(by),
+            Action::ToPeakCost => self.go_to_peak("peak of cost", |it| it.cost_per_hour),
+            Action::ToWorstSkew => self.go_to_peak("worst skew", |it| it.max_skew),
+            Action::View(view) => self.show(view),
+            Action::Cycle(by) => self.show(cycle(self.view, by, self.views.len())),
+            Action::Pending if self.pane().page == Page::Pods(Among::Pending) => {}
+            Action::Pending => self.opened.push(Page::Pods(Among::Pending).into()),
+            Action::Filter if self.pane().page.is_table() => self.mode = Mode::Filtering,
+            Action::Filter => {}
+            Action::AllDecisions => {
+                self.shows_all_decisions ^= self.pane().page == Page::Decisions;
+                self.pane_mut().list.outdate();
+            }
+            Action::Switch(_) if self.runs.len() == 1 => {
+                self.notice = Some("There is no fork yet; f makes one.".into())
+            }
+            Action::Switch(by) => self.switch(cycle(self.shown, by, self.runs.len())),
+            Action::Save | Action::DropFork if !self.run().is_fork() => {
+                self.notice = Some("This is the baseline; f forks it, and b switches to a fork.".into())
+            }
+            Action::Save => self.proceed(Step::Name(Export::Scenario)),
+            Action::DropFork if self.run().is_saved => self.proceed(Step::Drop),
+            Action::DropFork => self
+                .dialogs
+                .push(Dialog::Confirm(format!("Drop {}, which is not saved?", self.run().name()), Step::Drop)),
+            Action::Export => self.offer_exports(),
+            Action::Help => self.dialogs.push(Dialog::Help(Default::default())),
+            Action::Back if !self.opened.is_empty() && self.is_filter_given() => _ = self.opened.pop(),
+            Action::Back if !self.pane().list.filter.is_empty() => self.pane_mut().list.filter.clear(),
+            Action::Back => self.view = self.opened.pop().map_or(0, |_| self.view),
+            Action::Quit => self.quit(),
+            Action::Go(_) | Action::Open | Action::Why | Action::Sort(_) | Action::Reverse | Action::Fork => {
+                self.settle();
+                self.act_on_rows(action);
+            }
+        }
+    }
+
+    /// Whether the page was opened for the rows that its filter picks.
+    fn is_filter_given(&self) -> bool {
+        matches!(self.pane().page, Page::Nodes | Page::Workloads)
+    }
+
+    /// These need the rows as they are at the cursor.
+    pub(super) fn act_on_rows(&mut self, action: Action) {
+        match action {
+            Action::Go(by) if matches!(self.pane().page, Page::Why(_)) => self.read_on(by),
+            Action::Go(by) => {
+                self.pane_mut().list.go(by);
+                self.lead_the_cursor();
+            }
+            Action::Sort(by) => self.with_sheet(|list, sheet| {
+                let count = sheet.columns.len();
+                let column =
+                    list.sort_of(sheet).map_or(if by > 0 { 1 } else { count - 1 }, |it| cycle(it.column, by, count));
+                list.sort_by(column, sheet);
+            }),
+            Action::Reverse => {
+                self.with_sheet(|list, sheet| list.sort_by(list.sort_of(sheet).map_or(0, |it| it.column), sheet))
+            }
+            Action::Fork if self.is_known() => self.proceed(Step::Choose(Choosing::Change(self.at_hand()))),
+            Action::Fork => self.notice = Some("The simulation has not come this far yet.".into()),
+            Action::Open if !matches!(self.pane().page, Page::Why(_) | Page::Overview) => {
+                self.selected().into_iter().for_each(|subject| self.open(subject))
+            }
+            _ => self.explain(),
+        }
+    }
+
+    pub(super) fn show(&mut self, view: usize) {
+        self.view = view;
+        self.opened.clear();
+    }
+
+    fn open(&mut self, subject: Subject) {
+        let filtered = |page: Page, filter: String| {
+            let mut pane = Pane::from(page);
+            pane.list.filter = filter;
+            pane
+        };
+        match subject {
+            Subject::Node(node) => self.opened.push(Page::Pods(Among::Node(node)).into()),
+            Subject::Workload(workload) => self.opened.push(Page::Pods(Among::Workload(workload)).into()),
+            Subject::Nodes(word) => self.opened.push(filtered(Page::Nodes, word.to_string())),
+            Subject::Namespace(name) => self.opened.push(filtered(Page::Workloads, format!("{name}/"))),
+            Subject::Pod(_) | Subject::Decision(_) => self.explain(),
+            Subject::Search => self.proceed(Step::Advise),
+            Subject::Time(at) => {
+                self.clock.go(at);
+                self.show_view(Page::Decisions);
+            }
+            Subject::Recommendation(index) => {
+                let Advice::Given(trials) = &self.run().advice else { return };
+                let idea = &trials[index].idea;
+                self.proceed(Step::Fork(idea.title.clone(), events_of(&idea.variant)));
+            }
+        }
+    }
+
+    pub(super) fn show_view(&mut self, page: Page) {
+        self.show(Page::VIEWS.iter().position(|&view| view == page).unwrap_or(0));
+    }
+
+    /// On the overview, the question is why the cost last changed.
+    fn explain(&mut self) {
+        self.clock.pause();
+        let recording = &self.run().recording;
+        let past = &recording.log[..recording.decided(self.clock.cursor)];
+        let subject = match self.pane().page {
+            Page::Overview => past.iter().rposition(|it| it.cost_change != Price::ZERO).map(Subject::Decision),
+            _ => self.selected().or(self.at_hand().filter(|&it| Page::Why(it) != self.pane().page)),
+        };
+        match subject {
+            Some(it @ (Subject::Node(_) | Subject::Pod(_) | Subject::Workload(_) | Subject::Decision(_))) => {
+                self.opened.push(Page::Why(it).into())
+            }
+            None if self.pane().page == Page::Overview => {
+                self.notice = Some("No node has come or gone by now; n goes to the next decision.".into())
+            }
+            _ => self.notice = Some("Select a node, a pod, a workload or a decision to ask why.".into()),
+        }
+    }
+
+    /// From name to name while the next is in sight, and otherwise through the text.
+    fn read_on(&mut self, by: Move) {
+        let Pane { list, link_lines, .. } = self.pane_mut();
+        let (lines, next) = (link_lines.get_mut(), list.scroll.row_after(list.place, by));
+        match lines.get(next) {
+            Some(line) if matches!(by, Move::Rows(_)) && next != list.place && list.scroll.shown().contains(line) => {
+                list.place = next
+            }
+            _ => {
+                list.scroll.shift(by);
+                let shown = list.scroll.shown();
+                if lines.get(list.place).is_some_and(|line| !shown.contains(line))
+                    || lines.get(next).is_some_and(|line| shown.contains(line))
+                {
+                    let in_sight = (0..lines.len()).filter(|&at| shown.contains(&lines[at]));
+                    list.place = in_sight.min_by_key(|at| at.abs_diff(next)).unwrap_or(list.place);
+                }
+            }
+        }
+    }
+
+    fn go_to_decision(&mut self, by: isize) {
+        let (recording, cursor) = (&self.run().recording, self.clock.cursor);
+        let (past, later) = recording.log.split_at(recording.decided(cursor));
+        let found = match by > 0 {
+            true => later.iter().find(|it| it.is_notable),
+            false => past.iter().rfind(|it| it.is_notable && it.at < cursor),
+        };
+        match found.map(|it| it.at) {
+            Some(at) => self.clock.go(at),
+            None => self.notice = Some(format!("There is no {} decision.", if by > 0 { "later" } else { "earlier" })),
+        }
+    }
+
+    fn go_to_peak<T: Ord>(&mut self, what: &str, of: fn(&Levels) -> T) {
+        self.clock.go(self.run().recording.peak(of).unwrap_or_default());
+        if self.run().report.is_none() {
+            self.notice = Some(format!("This is the {what} so far; the simulation goes on."));
+        }
+    }
+}

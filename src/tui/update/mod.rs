@@ -1,0 +1,147 @@
+//! How keys, the mouse, news and passing time change the state.
+
+mod browsing;
+mod dialogs;
+mod mouse;
+mod runs;
+
+use std::time::Duration;
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+
+use super::app::{App, Mode};
+use super::dialog::{self, Dialog};
+use super::keys::{self, Action};
+use super::list::List;
+use super::pane::{Page, Subject};
+use super::sheets::Sheet;
+use super::why;
+use super::work::Job;
+
+/// Whether the key was one that edits text.
+fn edit(text: &mut String, key: KeyEvent) -> bool {
+    match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
+        (KeyCode::Char('u' | 'w'), true) => text.clear(),
+        (KeyCode::Backspace, _) | (KeyCode::Char('h'), true) => _ = text.pop(),
+        (KeyCode::Char(letter), false) => text.push(letter),
+        _ => return false,
+    }
+    true
+}
+
+pub fn is_ctrl_c(key: KeyEvent) -> bool {
+    key.code == KeyCode::Char('c') && key.modifiers.contains(KeyModifiers::CONTROL)
+}
+
+impl App {
+    pub fn take(&mut self, event: Event) {
+        match event {
+            _ if self.mode == Mode::Quitting => {}
+            Event::Key(key) if key.kind != KeyEventKind::Release => self.press(key),
+            Event::Mouse(mouse) => self.point(mouse),
+            _ => {}
+        }
+    }
+
+    fn press(&mut self, key: KeyEvent) {
+        self.notice = None;
+        let is_control = key.modifiers.contains(KeyModifiers::CONTROL);
+        if is_ctrl_c(key) {
+            return self.quit();
+        }
+        if self.mode == Mode::Filtering && self.type_filter(key) || self.answer(key) {
+            return;
+        }
+        if let Some(action) = keys::action(key.code).filter(|_| !is_control) {
+            self.act(action);
+        }
+    }
+
+    fn act(&mut self, action: Action) {
+        match self.dialogs.is_empty() {
+            true => self.browse(action),
+            false => self.act_on_dialog(action),
+        }
+    }
+
+    /// That of the menu, if one is open.
+    fn list(&mut self) -> &mut List {
+        match self.dialogs.last_mut() {
+            Some(Dialog::Menu(menu)) => &mut menu.list,
+            _ => &mut self.opened.last_mut().unwrap_or(&mut self.views[self.view]).list,
+        }
+    }
+
+    /// Whether the filter took the key. In a menu, Enter goes on to choose.
+    fn type_filter(&mut self, key: KeyEvent) -> bool {
+        if edit(&mut self.list().filter, key) {
+            self.list().place = 0;
+            return true;
+        }
+        if matches!(key.code, KeyCode::Enter | KeyCode::Esc | KeyCode::Tab | KeyCode::BackTab) {
+            self.mode = Mode::Browsing;
+        }
+        if key.code == KeyCode::Esc {
+            self.list().filter.clear();
+        }
+        key.code == KeyCode::Esc || key.code == KeyCode::Enter && self.dialogs.is_empty()
+    }
+
+    /// So much real time has gone by.
+    pub fn pass(&mut self, time: Duration) {
+        self.clock.pass(time, self.run().recording.reached.unwrap_or_default());
+    }
+
+    /// Brings what is shown to the cursor. Once a frame, so that a held key does not pile up work.
+    pub fn settle(&mut self) {
+        if let Some(Dialog::Menu(menu)) = self.dialogs.last_mut() {
+            menu.list.refresh(&dialog::sheet(&menu.choices));
+        }
+        if self.is_known() {
+            let run = &mut self.runs[self.shown];
+            run.recording.seek(&mut run.moment, self.clock.cursor);
+            self.ask();
+        }
+        self.with_sheet(|list, sheet| list.refresh(sheet));
+        if self.pane().page == Page::Decisions {
+            self.follow_the_cursor();
+        }
+    }
+
+    fn with_sheet(&mut self, change: impl FnOnce(&mut List, &Sheet)) {
+        let mut list = std::mem::take(&mut self.pane_mut().list);
+        if let Some(sheet) = self.sheet() {
+            change(&mut list, &sheet);
+        }
+        self.pane_mut().list = list;
+    }
+
+    fn ask(&mut self) {
+        let (run, pane) = (self.run(), self.pane());
+        let asker = (pane.page, self.clock.cursor);
+        if pane.is_answered(self.clock.cursor) || self.asked == Some((run.id, asker)) {
+            return;
+        }
+        if let Some(question) = why::question(&run.recording, &run.moment, self.clock.duration, pane.page) {
+            let (id, job) = (run.id, Job::Ask(question, run.bookmarks.clone()));
+            self.jobs.push((id, job));
+            self.asked = Some((id, asker));
+        }
+    }
+
+    /// In the order of time, the log selects the last decision up to the cursor.
+    fn follow_the_cursor(&mut self) {
+        let (log, list, cursor) = (&self.run().recording.log, &self.pane().list, self.clock.cursor);
+        if list.sort.is_none() && list.selected().is_some_and(|row| log[row].at != cursor) {
+            let place = list.rows.partition_point(|&row| log[row].at <= cursor).saturating_sub(1);
+            self.pane_mut().list.select(place);
+        }
+    }
+
+    /// And the cursor goes to the decision that the user selects.
+    fn lead_the_cursor(&mut self) {
+        if let (Page::Decisions, Some(Subject::Decision(row))) = (self.pane().page, self.selected()) {
+            self.clock.go(self.run().recording.log[row].at);
+        }
+    }
+}

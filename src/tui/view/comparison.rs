@@ -1,0 +1,66 @@
+//! The whole run's cost, churn, waiting and skew: the baseline's, and each fork's with its difference.
+
+use crate::study::run::Finished;
+use crate::tui::run::Run;
+use crate::tui::sheets::{Cell, Kind, Sheet};
+use crate::tui::{theme, words};
+
+struct Measure {
+    title: &'static str,
+    spare: u8,
+    of: fn(&Finished) -> f64,
+    words: fn(f64) -> String,
+}
+
+/// In its largest unit, as a table has no room for more.
+fn lasting(seconds: f64) -> String {
+    match seconds {
+        36_000.0.. => format!("{}h", words::whole(seconds / 3600.0)),
+        3600.0.. => format!("{:.1}h", seconds / 3600.0),
+        120.0.. => format!("{:.0}m", seconds / 60.0),
+        _ => format!("{seconds:.0}s"),
+    }
+}
+
+const fn measure(title: &'static str, spare: u8, of: fn(&Finished) -> f64, words: fn(f64) -> String) -> Measure {
+    Measure { title, spare, of, words }
+}
+
+/// Of each, less is better.
+const MEASURES: [Measure; 8] = [
+    measure("COST", 0, |it| it.outcome.end.total_cost.as_f64(), words::money),
+    measure("A MONTH", 2, |it| it.measures.monthly_cost.as_f64(), words::whole),
+    measure("LAUNCHED", 1, |it| it.outcome.churn.launches as f64, words::whole),
+    measure("EVICTED", 0, |it| it.outcome.churn.evictions as f64, words::whole),
+    measure("WAITING", 0, |it| it.measures.pending_pod_seconds, lasting),
+    measure("P95 WAIT", 4, |it| it.measures.waiting.p95_seconds, lasting),
+    measure("PEAK SKEW", 0, |it| it.measures.peak_skew as f64, words::whole),
+    measure("SKEWED FOR", 3, |it| it.measures.seconds_over_skew_limit, lasting),
+];
+
+/// The baseline comes first; then each fork has two rows, of its figures and of their differences.
+pub fn sheet<'a>(runs: &'a [&'a Run], shown: &'a Run) -> Sheet<'a> {
+    let (run, is_difference) = (move |row: usize| runs[row.div_ceil(2)], |row: usize| row > 0 && row.is_multiple_of(2));
+    let sheet =
+        Sheet::new(0, "", || (0..2 * runs.len() - 1).collect()).column("WHOLE RUN", Kind::Name(12), 0, move |row| {
+            match run(row) {
+                _ if is_difference(row) => Cell::text("  difference").styled(theme::MUTED),
+                run if run.id == shown.id => Cell::text(run.name()).styled(theme::FORK.bold()),
+                run => Cell::text(run.name()),
+            }
+        });
+    let sheet = MEASURES.iter().fold(sheet, |sheet, measure| {
+        let of = |run: &Run| run.report.as_ref().map(|it| (measure.of)(&it.finished));
+        sheet.column(measure.title, Kind::Figure, measure.spare, move |row| match (of(run(row)), of(runs[0])) {
+            (Some(value), _) if !is_difference(row) => Cell::figure(value, measure.words),
+            (Some(value), Some(base)) => match words::signed(value - base, measure.words) {
+                same if same == "=" => Cell::text(same).styled(theme::MUTED),
+                words => Cell::text(words).styled(if value < base { theme::GOOD } else { theme::BAD }.bold()),
+            },
+            _ => Cell::text("…").styled(theme::MUTED),
+        })
+    });
+    sheet.column("CHANGE", Kind::Prose(20), 5, move |row| {
+        Cell::text(if is_difference(row) { String::new() } else { run(row).changes_in_words() })
+    })
+}

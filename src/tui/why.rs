@@ -1,0 +1,171 @@
+//! Turns "why?" into a question: what the journal tells of a subject, and what to ask the controllers, at what time.
+
+use super::pane::{Among, Page, Subject};
+use super::recording::{Moment, Recording};
+use super::sheets::decisions::{actor, names};
+use super::work::answers::{Question, Topic};
+use super::{sheets, words};
+use crate::cluster::{NodeId, Phase, PodId, Price, Role, WorkloadId};
+use crate::objects::Span;
+use crate::sim::journal::{Change, NodeCause, Origin, PodCause};
+
+struct Inquiry<'a> {
+    recording: &'a Recording,
+    moment: &'a Moment,
+    duration: Span,
+    question: Question,
+}
+
+/// `None` for a page that the journal alone can fill.
+pub fn question(recording: &Recording, moment: &Moment, duration: Span, page: Page) -> Option<Question> {
+    let (asker, time) = ((page, moment.at), recording.start + moment.at);
+    let question = Question { asker, before: Vec::new(), after: Vec::new(), topic: Topic::Nothing, time };
+    let mut inquiry = Inquiry { recording, moment, duration, question };
+    match page {
+        Page::Pods(Among::Node(node)) => inquiry.question.topic = Topic::Volumes(node),
+        Page::Why(Subject::Node(node)) => inquiry.node(node),
+        Page::Why(Subject::Pod(pod)) => inquiry.pod(pod),
+        Page::Why(Subject::Workload(workload)) => inquiry.workload(workload),
+        Page::Why(Subject::Decision(decision)) => inquiry.decision(decision),
+        _ => return None,
+    }
+    Some(inquiry.question)
+}
+
+impl Inquiry<'_> {
+    fn say(&mut self, paragraph: impl Into<String>) {
+        self.question.before.push(paragraph.into());
+    }
+
+    fn tell(&self, index: usize) -> String {
+        let Some(it) = self.recording.decision(index) else { return String::new() };
+        let signed = |price: Price| words::signed(price.as_f64(), words::price);
+        let cost = match (it.saving, it.cost_change) {
+            (Some(saving), _) => format!("; {} an hour once it is through", signed(-saving)),
+            (None, Price::ZERO) => String::new(),
+            (None, change) => format!("; {} an hour", signed(change)),
+        };
+        let joint = if let Change::Command(_) = self.recording.change(index) { ", " } else { " on " };
+        let deed = [it.action, &Vec::from_iter(names(&it)).join(joint)].join(" ");
+        let at = words::clock(it.seconds, self.duration);
+        format!("{at} {}: {} ({}{cost})", actor(&it), deed.trim_end(), it.reason)
+    }
+
+    /// Of the first decisions, those that `is_about` picks.
+    fn story(&mut self, until: usize, is_about: impl Fn(&Change) -> bool) {
+        let past = (0..until).filter(|&it| is_about(self.recording.change(it)));
+        self.question.after = past.map(|index| self.tell(index)).collect();
+    }
+
+    fn node(&mut self, id: NodeId) {
+        self.story(self.recording.decided(self.moment.at), |change| concerns(change, id));
+        match self.moment.picture.nodes.get(id) {
+            None => self.say("This node has not been launched yet."),
+            Some(node) if node.until.is_some() => {
+                self.say(format!("{} is gone by now.", node.facts.name));
+                self.removal(id, self.recording.decided(self.moment.at));
+            }
+            Some(_) => self.question.topic = Topic::Node(id),
+        }
+    }
+
+    fn pod(&mut self, id: PodId) {
+        self.story(self.recording.decided(self.moment.at), |change| {
+            matches!(change, Change::PodBound(pod, _) | Change::PodUnschedulable(pod) | Change::PodStopping(pod, _) if *pod == id)
+        });
+        let picture = &self.moment.picture;
+        match picture.pods.get(id).map(|pod| pod.phase) {
+            None => self.say("This pod has not been made yet."),
+            Some(Phase::Pending | Phase::Running) => self.question.topic = Topic::Pod(id),
+            Some(Phase::Terminating) => self.say(format!("{} is stopping.", picture.pod_name(id))),
+            Some(Phase::Finished | Phase::Gone) => self.say(format!("{} has ended.", picture.pod_name(id))),
+        }
+    }
+
+    /// Of its pods, one that waits for a node is the one of interest.
+    fn workload(&mut self, id: WorkloadId) {
+        let picture = &self.moment.picture;
+        let Some(workload) = picture.workloads.get(id) else { return self.say("This workload does not exist yet.") };
+        let (name, running, pending) = (sheets::workloads::name(workload), workload.running, workload.pending);
+        self.say(format!("{name} has {running} running and {pending} pending."));
+        let active = picture.pods.iter().filter(|it| matches!(it.1.phase, Phase::Pending | Phase::Running));
+        let pod = active.filter(|it| it.1.facts.workload == Some(id)).min_by_key(|it| it.1.node.is_some());
+        pod.into_iter().for_each(|pod| self.pod(pod.0));
+    }
+
+    fn decision(&mut self, index: usize) {
+        let (recording, at) = (self.recording, self.recording.log[index].at);
+        self.say(self.tell(index));
+        self.question.time = recording.start + at;
+        let events = &recording.events[..recording.events.partition_point(|event| event.0 <= at)];
+        if let Some(&(when, _)) = events.last().filter(|_| !matches!(recording.change(index), Change::Event(_))) {
+            let latest = &events[events.partition_point(|event| event.0 < when)..];
+            let latest = crate::input::some_of(latest.iter().map(|event| &event.1));
+            self.say(format!("The scenario's latest event, at {}: {latest}.", words::clock(when, self.duration)));
+        }
+        match *recording.change(index) {
+            Change::Command(ref command) => {
+                command.nodes.first().into_iter().for_each(|&node| self.just_before(index, Topic::Node(node)))
+            }
+            Change::NodeGone(node, _) | Change::DrainBegun(node, _) => self.removal(node, index),
+            Change::NodeAdded(node, _, Origin::Replacement(_)) => self.replacement(node, index),
+            Change::NodeAdded(node, _, Origin::Provisioned(_)) => self.launch(node, index),
+            Change::PodStopping(pod, PodCause::Drained(NodeCause::Disrupted(_))) => {
+                recording.latest.pods[pod].node.into_iter().for_each(|node| self.removal(node, index))
+            }
+            Change::PodStopping(pod, _) => self.just_before(index, Topic::Pod(pod)),
+            Change::PodBound(pod, _) | Change::PodUnschedulable(pod) => self.question.topic = Topic::Pod(pod),
+            _ => {}
+        }
+    }
+
+    fn just_before(&mut self, index: usize, topic: Topic) {
+        let at = self.recording.log[index].at;
+        self.say(format!("As things stood just before {}:", words::clock(at, self.duration)));
+        (self.question.topic, self.question.time) = (topic, self.recording.start + at - Span::micros(1));
+    }
+
+    /// Karpenter's reasons are those of when it chose the node, some time before decision `until`.
+    fn removal(&mut self, node: NodeId, until: usize) {
+        let chose = |&it: &usize| matches!(self.recording.change(it), Change::Command(it) if it.nodes.contains(&node));
+        let until = self.recording.log.get(until).map_or(until, |it| self.recording.decided(it.at));
+        if let Some(command) = (0..until).rfind(chose) {
+            self.just_before(command, Topic::Node(node));
+        }
+    }
+
+    fn replacement(&mut self, node: NodeId, index: usize) {
+        let replaced = (0..self.recording.decided(self.recording.log[index].at)).rev().find_map(|it| {
+            let Change::Command(command) = self.recording.change(it) else { return None };
+            command.nodes.first().filter(|_| command.replacements.contains(&node))
+        });
+        replaced.into_iter().for_each(|&old| self.just_before(index, Topic::Node(old)));
+    }
+
+    /// The journal does not say for which pods Karpenter planned a node, but it tells which waited and which came.
+    fn launch(&mut self, node: NodeId, index: usize) {
+        let recording = self.recording;
+        let is_ordinary = |pod: &PodId| recording.latest.pods[*pod].facts.role != Role::Daemon;
+        let waited = || {
+            (0..index).rev().filter_map(|it| match *recording.change(it) {
+                Change::PodUnschedulable(pod) => Some(pod).filter(is_ordinary),
+                _ => None,
+            })
+        };
+        let came = |pod: &PodId| recording.latest.pods[*pod].node == Some(node);
+        self.story(recording.log.len(), |change| concerns(change, node));
+        if let Some(pod) = waited().find(came).or_else(|| waited().next()) {
+            let fate = if came(&pod) { "and lands on it" } else { "but in the end it goes elsewhere" };
+            self.say(format!("{} is one of the pods that found no place, {fate}.", recording.latest.pod_name(pod)));
+            self.just_before(index, Topic::Pod(pod));
+        }
+    }
+}
+
+fn concerns(change: &Change, id: NodeId) -> bool {
+    match change {
+        Change::NodeAdded(node, ..) | Change::NodeGone(node, _) | Change::DrainBegun(node, _) => *node == id,
+        Change::Command(command) => command.nodes.contains(&id) || command.replacements.contains(&id),
+        _ => false,
+    }
+}

@@ -1,0 +1,106 @@
+//! Questions that the journal cannot answer, and for which a simulation is taken up again.
+
+use indexmap::IndexMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::bookmarks::Bookmarks;
+use crate::cluster::{ClaimId, Cluster, NodeId, Phase, PodId, Stage};
+use crate::objects::{Span, Sym, Time, keys};
+use crate::report::Answer as _;
+use crate::report::explain_node::NodeExplanation;
+use crate::report::explain_pod::PodExplanation;
+use crate::report::text::{Page as Text, amount};
+use crate::sim::Simulation;
+use crate::tui::pane::{Page, Subject};
+
+#[derive(Clone, Copy)]
+pub enum Topic {
+    Node(NodeId),
+    Pod(PodId),
+    Volumes(NodeId),
+    /// Only the names in the story are looked up.
+    Nothing,
+}
+
+pub struct Question {
+    /// The page that asks, and the cursor then.
+    pub asker: (Page, Span),
+    /// Paragraphs from the journal, to go before the explanation and after it.
+    pub before: Vec<String>,
+    pub after: Vec<String>,
+    pub topic: Topic,
+    pub time: Time,
+}
+
+pub struct Answer {
+    pub asker: (Page, Span),
+    pub text: String,
+    /// The objects that it names, in that order.
+    pub links: IndexMap<String, Subject>,
+    /// Each claim of a pod, in words.
+    pub volumes: Vec<(PodId, String)>,
+}
+
+/// The name that a word may be.
+pub fn bare(word: &str) -> &str {
+    word.trim_matches(|letter: char| !letter.is_alphanumeric())
+}
+
+impl Question {
+    pub fn answer(self, bookmarks: &Bookmarks) -> Answer {
+        let (mut text, mut volumes) = (Text::default(), Vec::new());
+        let mut simulation = bookmarks.resume(self.time);
+        self.before.iter().for_each(|paragraph| text.say(paragraph));
+        match (self.topic, &mut simulation) {
+            (Topic::Volumes(node), Some(simulation)) => volumes = volumes_on(&simulation.cluster, node),
+            (topic, Some(simulation)) => explain(simulation, topic, &mut text),
+            (_, None) => {}
+        }
+        text.list("Its story", &self.after);
+        let text = text.finish().replace("; --json lists all", "");
+        let mut links = simulation.map(|it| links(&it.cluster, &text)).unwrap_or_default();
+        links.retain(|_, subject| Page::Why(*subject) != self.asker.0);
+        Answer { asker: self.asker, text, links, volumes }
+    }
+}
+
+fn explain(simulation: &mut Simulation, topic: Topic, text: &mut Text) {
+    let cluster = &simulation.cluster;
+    match topic {
+        Topic::Node(node) if cluster.nodes.get(node).is_some_and(|it| it.stage != Stage::Gone) => {
+            NodeExplanation::of(simulation, node).render(text)
+        }
+        Topic::Pod(pod) if cluster.pods.get(pod).is_some_and(|it| it.is_active()) => {
+            PodExplanation::of(simulation, pod).render(text)
+        }
+        _ => {}
+    }
+}
+
+fn volumes_on(cluster: &Cluster, node: NodeId) -> Vec<(PodId, String)> {
+    let storage = &cluster.storage;
+    let in_words = |id: ClaimId| {
+        let Some(claim) = storage.claim(id) else { return format!("{} (missing)", storage.claims[id].name) };
+        let bytes = claim.spec.resources.requests.get(Sym::new("storage")).map(|it| it.units());
+        let size = bytes.map(|bytes| amount(*keys::MEMORY, bytes));
+        let names = claim.class_name().into_iter().chain(storage.zones_of(id)).map(|it| it.to_string());
+        format!("{} ({})", storage.claims[id].name, Vec::from_iter(size.into_iter().chain(names)).join(", "))
+    };
+    let pods = cluster.nodes.get(node).into_iter().flat_map(|node| &node.usage.pods);
+    pods.flat_map(|&pod| cluster.pods[pod].claims.iter().map(move |&claim| (pod, in_words(claim)))).collect()
+}
+
+fn links(cluster: &Cluster, text: &str) -> IndexMap<String, Subject> {
+    let words = || text.split_whitespace().map(bare);
+    let names: FxHashSet<_> = words().filter_map(|word| word.rsplit('/').next()).collect();
+    let nodes = cluster.nodes.iter().filter(|it| names.contains(it.1.name.as_str()));
+    let workloads = cluster.workloads.iter().filter(|it| names.contains(it.1.name.as_str()));
+    let mut pods = Vec::from_iter(cluster.pods.iter().filter(|it| names.contains(it.1.name.as_str())));
+    // Of namesakes the last counts, which is to be a live one.
+    pods.sort_by_key(|it| it.1.phase != Phase::Gone);
+    let mut known = FxHashMap::default();
+    known.extend(workloads.map(|(id, it)| (it.full_name(), Subject::Workload(id))));
+    known.extend(pods.into_iter().map(|(id, _)| (cluster.pod_name(id), Subject::Pod(id))));
+    known.extend(nodes.map(|(id, it)| (it.name.to_string(), Subject::Node(id))));
+    words().filter_map(|word| Some((word.to_owned(), *known.get(word)?))).collect()
+}

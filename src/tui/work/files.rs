@@ -1,0 +1,74 @@
+//! Exports and saved forks. The files are those that `run` writes.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::bookmarks::Bookmarks;
+use crate::input::{self, Request, Source};
+use crate::objects::{Object, Time};
+use crate::report::html::run::RunPage;
+use crate::report::output::Output;
+use crate::report::run::RunAnswer;
+use crate::report::{self, WithWarnings};
+use crate::study::expect;
+use crate::tui::run::Report;
+
+#[derive(Clone)]
+pub enum Content {
+    Csv(Arc<Report>),
+    Page(Arc<Report>),
+    Snapshot(Arc<Bookmarks>, Time),
+    Scenario(Box<Request>),
+}
+
+#[derive(Clone)]
+pub struct Order {
+    pub content: Content,
+    pub description: Option<String>,
+    pub path: PathBuf,
+    pub inputs: Vec<Source>,
+    pub may_overwrite: bool,
+}
+
+pub enum Written {
+    Done(Vec<PathBuf>),
+    /// Nothing was written, as these exist.
+    InTheWay(Vec<PathBuf>),
+}
+
+impl Order {
+    pub fn carry_out(&self) -> Result<Written> {
+        let description = self.description.as_deref();
+        let parts = match &self.content {
+            Content::Scenario(request) => input::standalone(request, description, &self.path)?,
+            _ => vec![(self.path.clone(), Vec::new())],
+        };
+        let mut outputs = parts.iter().map(|it| Output::create(&it.0, &self.inputs)).collect::<Result<Vec<_>>>()?;
+        let paths = Vec::from_iter(parts.iter().map(|it| it.0.clone()));
+        let existing = Vec::from_iter(paths.iter().filter(|path| path.symlink_metadata().is_ok()).cloned());
+        if !existing.is_empty() && !self.may_overwrite {
+            return Ok(Written::InTheWay(existing));
+        }
+        for (file, (_, bytes)) in outputs.iter_mut().zip(&parts) {
+            match &self.content {
+                Content::Scenario(_) => file.write_all(bytes)?,
+                Content::Csv(report) => report::csv::write(&report.finished.outcome, file)?,
+                Content::Page(report) => {
+                    let Report { finished, events, expect } = &**report;
+                    let answer = WithWarnings { answer: RunAnswer::new(finished, &[]), warnings: &finished.warnings };
+                    let expect = &expect::check(expect, &serde_json::to_value(answer)?)?;
+                    report::html::write(&RunPage { finished, expect, events }, description, &finished.warnings, file)?;
+                }
+                Content::Snapshot(bookmarks, time) => {
+                    let objects = bookmarks.resume(*time).context("the simulation has not begun")?.objects();
+                    input::export::write(objects.iter().map(Object::to_value), &self.path, file)?;
+                }
+            }
+        }
+        Output::commit_all(outputs.into_iter().map(Some))?;
+        Ok(Written::Done(paths))
+    }
+}

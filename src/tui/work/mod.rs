@@ -1,0 +1,65 @@
+//! All that is slow. The state asks for it with a `Job` and hears of it as `News`, and knows nothing of threads.
+
+pub mod answers;
+pub mod bookmarks;
+pub mod files;
+mod recorder;
+
+use std::sync::{Arc, Weak};
+
+use anyhow::Result;
+use indicatif::ProgressBar;
+
+use self::answers::{Answer, Question};
+use self::bookmarks::Bookmarks;
+use self::files::{Order, Written};
+use super::recording::Stretch;
+use super::run::{Outline, Report, RunId};
+use crate::input::{self, Loaded, Request};
+use crate::study::recommend::{Trial, advise};
+
+/// As `recommend` has it by default.
+const SEEDS: u64 = 3;
+
+pub enum Job {
+    Simulate(Box<Loaded>, Weak<Bookmarks>),
+    Fork(Box<Request>, Weak<Bookmarks>),
+    Ask(Question, Arc<Bookmarks>),
+    Advise(Box<Request>, ProgressBar),
+    Write(Box<Order>),
+}
+
+pub enum News {
+    Loaded(Outline),
+    Recorded(Stretch),
+    Finished(Arc<Report>),
+    Failed(String),
+    Answered(Answer),
+    Advised(Result<Vec<Trial>>),
+    Written(Box<Order>, Result<Written>),
+}
+
+/// A job or its news, with the run that it is about.
+pub type About<T> = (RunId, T);
+
+impl Job {
+    pub fn work(self, tell: &dyn Fn(News)) {
+        let load = |request| input::load(request, &ProgressBar::hidden());
+        let failed = |error| tell(News::Failed(format!("{error:#}")));
+        match self {
+            Self::Simulate(loaded, bookmarks) => recorder::record(*loaded, &bookmarks, tell).unwrap_or_else(failed),
+            Self::Fork(ref request, ref bookmarks) => {
+                load(request).and_then(|loaded| recorder::record(loaded, bookmarks, tell)).unwrap_or_else(failed)
+            }
+            Self::Ask(question, bookmarks) => tell(News::Answered(question.answer(&bookmarks))),
+            Self::Advise(ref request, ref progress) => {
+                let advice = load(request).and_then(|loaded| advise(request, loaded, SEEDS, progress));
+                tell(News::Advised(advice.map(|advice| advice.recommended)));
+            }
+            Self::Write(order) => {
+                let written = order.carry_out();
+                tell(News::Written(order, written));
+            }
+        }
+    }
+}
