@@ -54,7 +54,7 @@ fn draw_tabs(app: &App, area: Rect, buffer: &mut Buffer) {
     }
     if area.width >= 120 {
         let date = (run.recording.start + app.clock.cursor).timestamp().strftime("%a %Y-%m-%d %H:%M UTC ");
-        Line::styled(date.to_string(), theme::MUTED).right_aligned().render(area, buffer);
+        Span::styled(date.to_string(), theme::MUTED).into_right_aligned_line().render(area, buffer);
     }
 }
 

@@ -73,7 +73,12 @@ pub fn draw(app: Option<&App>, sheet: &Sheet, list: &List, area: Rect, buffer: &
             line(cell, column.kind, place.width.into()).render(Rect { y: row.y, ..place }, buffer);
         }
         if app.is_some() && at == list.place {
-            buffer.set_style(row, Style::new().fg(Color::Reset).reversed());
+            // Reversed, a full bar or a dark shade would look empty.
+            for at in row.positions() {
+                if !buffer[at].symbol().starts_with(['■', '·', '░', '▒', '█']) {
+                    buffer[at].set_style(Style::new().fg(Color::Reset).reversed());
+                }
+            }
             buffer.set_string(row.x - 1, row.y, "›", theme::ACCENT.bold());
         }
         offer(row, Target::Row(at));
