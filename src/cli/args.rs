@@ -66,6 +66,8 @@ pub enum Plan {
     Consolidate(Moment),
     /// What one pass of the descheduler evicts
     Rebalance(Moment),
+    /// Where Karmada's scheduler leaves each binding, and why
+    Fleet(super::fleet::PlanFleet),
     /// How many more pods of a workload fit, with and without new nodes, and what stops the next
     Fit {
         #[arg(value_name = "NAMESPACE/WORKLOAD")]
@@ -149,6 +151,9 @@ pub struct Moment {
     /// Ask about this moment of the replay: a duration from its start, or an RFC 3339 time
     #[arg(long, value_name = "TIME", value_parser = parse_moment, help_heading = "Options")]
     pub at: Option<At>,
+    /// In a fleet, the cluster to ask about
+    #[arg(long, value_name = "NAME", help_heading = "Options")]
+    pub member: Option<String>,
     #[command(flatten)]
     pub question: Question,
 }
@@ -157,6 +162,25 @@ pub struct Moment {
 pub enum At {
     Elapsed(Span),
     Dated(Time),
+}
+
+impl At {
+    pub fn duration(self) -> Option<Span> {
+        if let Self::Elapsed(span) = self { Some(span) } else { None }
+    }
+
+    /// From the start of a replay.
+    pub fn within(self, start: Time, duration: Span) -> anyhow::Result<Span> {
+        let (time, end) = match self {
+            Self::Elapsed(span) => return Ok(span),
+            Self::Dated(time) => (time, start + duration),
+        };
+        anyhow::ensure!(
+            (start..=end).contains(&time),
+            "--at {time} is outside the replay, which runs from {start} to {end}"
+        );
+        Ok(time - start)
+    }
 }
 
 fn parse_moment(text: &str) -> Result<At, String> {
@@ -178,6 +202,14 @@ pub struct Replay {
 
 #[derive(Args)]
 pub struct Run {
+    #[command(flatten)]
+    pub written: Written,
+    #[command(flatten)]
+    pub replay: Replay,
+}
+
+#[derive(Args)]
+pub struct Written {
     /// Write the series as CSV
     #[arg(long, value_name = "FILE")]
     pub csv: Option<PathBuf>,
@@ -196,8 +228,6 @@ pub struct Run {
     /// Print one JSON document
     #[arg(long)]
     pub json: bool,
-    #[command(flatten)]
-    pub replay: Replay,
 }
 
 impl From<Inputs> for Request {

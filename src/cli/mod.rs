@@ -2,6 +2,7 @@
 
 mod args;
 pub(crate) mod demo;
+mod fleet;
 mod history;
 mod lookup;
 mod progress;
@@ -13,12 +14,12 @@ mod studies;
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 use self::args::{At, Cli, Command, Explain, Moment, Plan};
 use self::progress::Replaying;
-use crate::input::{self, Loaded, Request};
+use crate::input::{self, Any, Loaded, Request};
 use crate::objects::Span;
 use crate::report::explain_node::NodeExplanation;
 use crate::report::explain_pod::PodExplanation;
@@ -59,6 +60,7 @@ fn dispatch(command: Option<Command>) -> Result<()> {
             let loaded = load(&question.inputs.into())?;
             print(Inspection::of(loaded), &loaded.warnings, question.json)
         }
+        Some(Command::Plan(Plan::Fleet(options))) => fleet::plan(options),
         Some(Command::Plan(Plan::Provision(moment))) => ask(moment, |simulation| Ok(ProvisionPlan::of(simulation))),
         Some(Command::Plan(Plan::Consolidate(moment))) => {
             ask(moment, |simulation| Ok(ConsolidationPlan::of(simulation)))
@@ -84,6 +86,10 @@ fn load(request: &Request) -> Result<&'static mut Loaded> {
     Ok(Box::leak(Box::new(input::load(request, &progress::loading())?)))
 }
 
+fn load_any(request: &Request) -> Result<&'static mut Any> {
+    Ok(Box::leak(Box::new(input::load_any(request, &progress::loading())?)))
+}
+
 fn watch(request: Request) -> Result<()> {
     tui::ensure_terminal()?;
     tui::run(demo::or_demo(request))
@@ -101,18 +107,35 @@ fn print(answer: impl Answer, warnings: &[String], json: bool) -> Result<()> {
 }
 
 /// Without `--at`, the question is about the snapshot as loaded.
-fn ask<A: Answer>(Moment { at, question }: Moment, answer: impl FnOnce(&mut Simulation) -> Result<A>) -> Result<()> {
-    let duration = if let Some(At::Elapsed(span)) = at { Some(span) } else { None };
-    let loaded = load(&Request { duration, ..question.inputs.into() })?;
-    let (start, end) = (loaded.simulation.start, loaded.simulation.start + loaded.duration);
-    if let Some(At::Dated(time)) = at {
-        ensure!((start..=end).contains(&time), "--at {time} is outside the replay, which runs from {start} to {end}");
-        advance(&mut loaded.simulation, time - start);
-    }
-    duration.into_iter().for_each(|elapsed| advance(&mut loaded.simulation, elapsed));
-    let answer = answer(&mut loaded.simulation)?;
-    loaded.warnings.extend(loaded.simulation.remarks());
-    print(answer, &loaded.warnings, question.json)
+fn ask<A: Answer>(moment: Moment, answer: impl FnOnce(&mut Simulation) -> Result<A>) -> Result<()> {
+    let Moment { at, member, question } = moment;
+    let request = Request { duration: at.and_then(At::duration), ..question.inputs.into() };
+    let (simulation, warnings) = match load_any(&request)? {
+        Any::Cluster(loaded) => {
+            ensure!(member.is_none(), "--member: this is one cluster, and not a fleet");
+            if let Some(at) = at {
+                let elapsed = at.within(loaded.simulation.start, loaded.duration)?;
+                advance(&mut loaded.simulation, elapsed);
+            }
+            (&mut loaded.simulation, &mut loaded.warnings)
+        }
+        Any::Fleet(loaded) => {
+            let sites = loaded.fleet.sites.iter().filter(|(_, site)| site.simulation.is_some());
+            let names: Vec<_> = sites.map(|(id, site)| (id, site.name.as_str())).collect();
+            let wrong = || {
+                format!("this is a fleet: give --member and one of {:?}", Vec::from_iter(names.iter().map(|it| it.1)))
+            };
+            let site = names.iter().find(|it| Some(it.1) == member.as_deref()).with_context(wrong)?.0;
+            if let Some(at) = at {
+                let elapsed = at.within(loaded.fleet.start, loaded.duration)?;
+                fleet::advance(&mut loaded.fleet, elapsed);
+            }
+            (loaded.fleet.sites[site].simulation.as_mut().with_context(wrong)?, &mut loaded.warnings)
+        }
+    };
+    let answer = answer(simulation)?;
+    warnings.extend(simulation.remarks());
+    print(answer, warnings, question.json)
 }
 
 fn advance(simulation: &mut Simulation, elapsed: Span) {

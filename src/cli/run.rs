@@ -17,9 +17,13 @@ use crate::study::expect;
 use crate::study::run::{Finished, finish};
 use crate::{input, report};
 
-pub fn run(options: Run) -> Result<()> {
-    let request = input::Request::from(options.replay);
-    let (loaded, origin) = (super::load(&request)?, request.scenario.map_or("--set".into(), |it| it.to_string()));
+pub fn run(Run { written: options, replay }: Run) -> Result<()> {
+    let request = input::Request::from(replay);
+    let origin = request.scenario.as_ref().map_or("--set".into(), |it| it.to_string());
+    let loaded = match super::load_any(&request)? {
+        input::Any::Cluster(loaded) => loaded,
+        input::Any::Fleet(loaded) => return super::fleet::run(loaded, &options, origin),
+    };
     expect::rehearse(&loaded.expect, &document(&Finished::default())?).context(origin.clone())?;
     let [mut csv, mut page, log, mut saved] =
         Output::each([&options.csv, &options.html, &options.log, &options.save_snapshot], &loaded.files)?;

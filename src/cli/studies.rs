@@ -150,7 +150,10 @@ pub fn resilience(options: Resilience) -> Result<()> {
     let request = Request { duration: Some(timing.duration), ..request };
     let survey = Survey::of(&request)?;
     let [page] = Output::each([&page], &survey.files)?;
-    let mut answer = resilience::Resilience::run(&request, timing, words::failure, &progress)?;
+    let mut answer = match survey.is_fleet {
+        true => resilience::Resilience::of_fleet(&request, timing, &progress)?,
+        false => resilience::Resilience::run(&request, timing, words::failure, &progress)?,
+    };
     drop(progress);
     let warnings = take(&mut answer.warnings);
     deliver(answer, survey.description, &warnings, [None, page], json)

@@ -7,6 +7,7 @@ mod batch;
 mod build;
 mod catalog;
 mod changes;
+pub mod fleet;
 mod groups;
 mod ids;
 mod markets;

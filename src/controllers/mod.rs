@@ -2,6 +2,7 @@
 
 pub mod dice;
 pub mod disruption;
+pub mod fleet;
 pub mod karpenter;
 pub mod provisioner;
 pub mod rebalancer;

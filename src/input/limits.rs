@@ -39,3 +39,6 @@ pub fn too_large(what: &str) -> String {
 pub fn too_deep() -> String {
     format!("the nesting is over the limit of {DEPTH} levels")
 }
+pub const CLUSTERS: usize = 2000;
+/// A fleet's bindings times its clusters.
+pub const PLACINGS: usize = 20_000_000;

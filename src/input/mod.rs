@@ -8,6 +8,7 @@ mod documents;
 mod events;
 pub mod expect;
 pub mod export;
+mod fleet;
 mod hints;
 mod history;
 mod jobs;
@@ -34,6 +35,7 @@ use indicatif::ProgressBar;
 pub use digest::digest;
 #[cfg(test)]
 pub use documents::drop_nulls;
+pub use fleet::{LoadedFleet, members_warnings};
 pub use hints::nearest;
 pub use history::{Flat, Observation, import};
 pub use limits::REPLICAS as MOST_REPLICAS;
@@ -53,10 +55,9 @@ use self::scenario::Scenario;
 use self::trace::Trace;
 use self::variants::Retuning;
 use crate::cluster::{CapacityType, Cluster};
-use crate::objects::{Span, Sym, Time, keys};
+use crate::objects::{Snapshot, Span, Sym, Time, keys};
 use crate::sim::replay::default_step;
 use crate::sim::script::Script;
-use crate::sim::settings::Settings;
 use crate::sim::{Setup, Simulation};
 
 const TRACE_CLUSTER: Bundle = &[("the built-in NodePool", include_bytes!("../../assets/trace-cluster.yaml"))];
@@ -98,19 +99,38 @@ fn timing(request: &Request, scenario: &Scenario, length: Span) -> Result<(Span,
     Ok((duration, step))
 }
 
+pub enum Any {
+    Cluster(Box<Loaded>),
+    Fleet(Box<LoadedFleet>),
+}
+
+/// A fleet, if the scenario is one or the dump is that of Karmada's control plane.
+pub fn load_any(request: &Request, progress: &ProgressBar) -> Result<Any> {
+    let (scenario, variants) = Scenario::read(request)?;
+    let request = request.yielding_to(&variants).remembering();
+    let snapshots = Files::choose(&request, &scenario).snapshots;
+    let is_plane = |snapshot: &Snapshot| snapshot.nodes.is_empty() && !snapshot.clusters.is_empty();
+    Ok(match scenario.is_fleet() || is_plane(&request.recall.snapshot(&snapshots, progress)?.0) {
+        true => Any::Fleet(fleet::load(&request, scenario, &variants, progress)?.into()),
+        false => Any::Cluster(load_cluster(request, scenario, &variants, progress)?.into()),
+    })
+}
+
+pub fn load_fleet(request: &Request, progress: &ProgressBar) -> Result<LoadedFleet> {
+    let (scenario, variants) = Scenario::read(request)?;
+    fleet::load(&request.yielding_to(&variants).remembering(), scenario, &variants, progress)
+}
+
 pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
     let (scenario, variants) = Scenario::read(request)?;
-    let request = &request.yielding_to(&variants);
+    ensure!(!scenario.is_fleet(), "this scenario is a fleet, and this command is for one cluster");
+    load_cluster(request.yielding_to(&variants), scenario, &variants, progress)
+}
+
+fn load_cluster(owned: Request, scenario: Scenario, variants: &[Variant], progress: &ProgressBar) -> Result<Loaded> {
+    let (request, settings) = (&owned, scenario.settings(&owned));
     let mut files = Files::choose(request, &scenario);
     let (mut warnings, mut read) = (Vec::new(), Vec::from_iter(request.scenario.clone()));
-    let settings = Settings {
-        seed: request.seed.unwrap_or(scenario.seed),
-        karpenter: scenario.karpenter,
-        pods: scenario.pods,
-        jobs: scenario.jobs.clone(),
-        spot: scenario.spot,
-        rebalance_interval: scenario.descheduler.interval,
-    };
 
     // The small files come first, so that a slip in one shows before a large dump is read.
     let policy = files.policy.as_ref().map(|file| file.parse(configs::policy)).transpose()?;
@@ -127,7 +147,7 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
         files: &mut read,
         warnings: &mut warnings,
     }
-    .script(&scenario, &variants, request.duration.is_some())?;
+    .script(&scenario, variants, request.duration.is_some())?;
     read.extend(request.patch_files.iter().map(|path| path.as_path().into()));
     let first_dump = history.first_dump.take().filter(|_| files.snapshots.is_empty());
     let taken = first_dump.as_ref().map(|dump| dump.1);
@@ -196,6 +216,12 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
     warnings
         .extend(unmodelled.map(|parts| format!("These parts of the descheduler's policy are not modelled: {parts}.")));
     warnings.extend(of_trace);
+    if !snapshot.clusters.is_empty() || !snapshot.bindings.is_empty() {
+        warnings.push(
+            "Karmada's objects have no effect on one cluster; `plan fleet` and a scenario with `members` use them."
+                .into(),
+        );
+    }
     warnings.extend(
         (repeats > 0).then(|| format!("{} came more than once; the last of each counts.", counted(repeats, "object"))),
     );
@@ -204,7 +230,7 @@ pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
     let unread_kinds = snapshot::unread_kinds(&snapshot).map(|unread| unread.0).collect();
     let kinds = snapshot.kinds.clone();
     // Freeing a large dump takes a tenth as long as reading it.
-    drop(std::thread::Builder::new().spawn(move || drop(snapshot)));
+    drop(std::thread::Builder::new().spawn(move || drop((snapshot, owned))));
     Ok(Loaded {
         simulation: Simulation::new(Setup { cluster, notes, now, settings, profiles, policy, script }),
         duration,

@@ -16,7 +16,8 @@ use super::sweep::WrittenSweep;
 use super::variants::Variant;
 use crate::controllers::karpenter::KarpenterSettings;
 use crate::objects::{Span, Time, parse_scalar, scalar_schema};
-use crate::sim::settings::{JobSettings, PodSettings, SpotSettings};
+use crate::sim::fleet::FleetSettings;
+use crate::sim::settings::{JobSettings, PodSettings, Settings, SpotSettings};
 
 const VERSION: u32 = 1;
 /// The scenario as it stands, among its variants.
@@ -65,6 +66,13 @@ pub struct Scenario {
     pub variants: IndexMap<String, Option<Variant>>,
     /// The grid of `sweep`.
     pub sweep: WrittenSweep,
+    pub fleet: Option<FleetSettings>,
+    /// A fleet's clusters by name, each with the keys of a scenario. `snapshot` is then Karmada's control plane.
+    #[schemars(with = "std::collections::BTreeMap<String, serde_json::Value>")]
+    pub members: IndexMap<String, serde_json::Value>,
+    /// Of a fleet: all that is written, with the overrides, from which its members inherit.
+    #[serde(skip)]
+    pub document: Value,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -160,7 +168,7 @@ impl Scenario {
         let of_variants =
             variants.iter().flat_map(|it| it.overrides().map(|text| (format!("{}: set:", it.origin), text)));
         let overrides: Vec<_> = flags.chain(of_variants).collect();
-        match overrides.is_empty() {
+        match overrides.is_empty() && scenario.members.is_empty() {
             true => Ok((scenario, variants)),
             false => Ok((scenario.overridden(serde_yaml::from_str(text)?, &overrides)?, variants)),
         }
@@ -207,14 +215,33 @@ impl Scenario {
                 let keys: Vec<_> = path.trim().split('.').collect();
                 ensure!(!lists.contains(&keys[0]), "{} are set in the scenario's file", keys[0]);
                 *slot(&mut document, &keys)? = serde_yaml::from_str(value).unwrap_or_else(|_| value.into());
-                // As text, a value is read by the same rules as in the file. That text's lines mean nothing to the user.
-                serde_yaml::from_str::<Self>(&serde_yaml::to_string(&document)?)
-                    .map_err(|error| hints::plain(error.to_string().split(" at line ").next().unwrap_or_default()))?
-                    .checked()
+                Self::of_document(&document)
             };
             self = set().with_context(|| format!("{origin} {text}"))?;
         }
-        Ok(Self { events, arrivals, ..self })
+        Ok(Self { events, arrivals, document, ..self })
+    }
+
+    /// As text, a value is read by the same rules as in the file. That text's lines mean nothing to the user.
+    pub fn of_document(document: &impl serde::Serialize) -> Result<Self> {
+        serde_yaml::from_str::<Self>(&serde_yaml::to_string(document)?)
+            .map_err(|error| hints::plain(error.to_string().split(" at line ").next().unwrap_or_default()))?
+            .checked()
+    }
+
+    pub fn is_fleet(&self) -> bool {
+        self.fleet.is_some() || !self.members.is_empty()
+    }
+
+    pub fn settings(&self, request: &Request) -> Settings {
+        Settings {
+            seed: request.seed.unwrap_or(self.seed),
+            karpenter: self.karpenter,
+            pods: self.pods,
+            jobs: self.jobs.clone(),
+            spot: self.spot,
+            rebalance_interval: self.descheduler.interval,
+        }
     }
 }
 

@@ -7,6 +7,7 @@ record! {
         pub name: Name,
         pub namespace: Sym,
         pub uid: Uid,
+        pub generation: u32,
         pub creation_timestamp: Option<Time>,
         pub deletion_timestamp: Option<Time>,
         pub labels: Labels,
@@ -50,6 +51,12 @@ record! {
         pub is_default_class: Option<Sym>,
         #[serde(rename = "storage.alpha.kubernetes.io/migrated-plugins")]
         pub migrated_plugins: Option<Sym>,
+        #[serde(rename = "policy.karmada.io/applied-placement")]
+        pub applied_placement: Option<Sym>,
+        #[serde(rename = "propagationpolicy.karmada.io/name")]
+        pub claiming_policy: Option<Sym>,
+        #[serde(rename = "clusterpropagationpolicy.karmada.io/name")]
+        pub claiming_cluster_policy: Option<Sym>,
         /// Of each pod of a Job or CronJob. Saved snapshots keep it here.
         #[serde(rename = "sandtable/run-time")]
         pub run_time: Option<Span>,
@@ -125,9 +132,15 @@ impl Condition {
     }
 }
 
-/// Controllers break ties by the order of uids, which their first 64 bits keep.
+/// Controllers break ties by the order of uids, which their first 64 bits keep. Karmada goes by whether the FNV-1a hash
+/// of the whole is odd, and that is the second field.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Uid(pub u64);
+pub struct Uid(pub u64, pub bool);
+
+/// FNV-1a starts odd and multiplies by an odd prime, so only the bytes' last bits change that.
+fn hashes_odd(text: &str) -> bool {
+    !text.is_empty() && text.bytes().fold(1, |hash, byte| hash ^ byte) & 1 == 1
+}
 
 impl std::str::FromStr for Uid {
     type Err = String;
@@ -135,13 +148,15 @@ impl std::str::FromStr for Uid {
     fn from_str(text: &str) -> Result<Self, String> {
         let mut digits = text.chars().filter(|&c| c != '-').map(|c| c.to_digit(16));
         let leading = (0..16).try_fold(0, |bits, _| Some(bits << 4 | u64::from(digits.next()??)));
-        Ok(Self(leading.unwrap_or_else(|| super::fingerprint(text))))
+        Ok(Self(leading.unwrap_or_else(|| super::fingerprint(text)), hashes_odd(text)))
     }
 }
 
 impl std::fmt::Display for Uid {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:08x}-{:04x}-{:04x}-8000-000000000000", self.0 >> 32, (self.0 >> 16) & 0xffff, self.0 & 0xffff)
+        let (high, low) = (self.0 >> 32, self.0 & 0xffff_ffff);
+        let start = format!("{high:08x}-{:04x}-{:04x}-8000-00000000000", low >> 16, low & 0xffff);
+        write!(f, "{start}{}", u8::from(hashes_odd(&start) != self.1))
     }
 }
 

@@ -3,6 +3,7 @@
 mod batch;
 mod cron;
 pub mod descheduler;
+pub mod karmada;
 mod karpenter;
 pub mod keys;
 mod map;

@@ -72,6 +72,12 @@ macro_rules! kinds {
                 value
             }
 
+            pub fn is_karmadas(&self) -> bool {
+                match self {
+                    $(Self::$kind(_) => $api.contains("karmada"),)*
+                }
+            }
+
             pub fn metadata(&self) -> &Meta {
                 match self {
                     $(Self::$kind(object) => &object.metadata,)*
@@ -134,6 +140,12 @@ kinds! {
     CronJob(CronJob) in cron_jobs, "batch/v1";
     Job(Job) in jobs, "batch/v1";
     Pod(Pod) in pods, "v1";
+    Cluster(karmada::MemberCluster) in clusters, "cluster.karmada.io/v1alpha1";
+    ClusterTaintPolicy(karmada::TaintPolicy) in taint_policies, "policy.karmada.io/v1alpha1";
+    ResourceBinding(karmada::Binding) in bindings, "work.karmada.io/v1alpha2";
+    ClusterResourceBinding(karmada::Binding) in cluster_bindings, "work.karmada.io/v1alpha2";
+    PropagationPolicy(karmada::Policy) in policies, "policy.karmada.io/v1alpha1";
+    ClusterPropagationPolicy(karmada::Policy) in cluster_policies, "policy.karmada.io/v1alpha1";
 }
 
 /// Other projects reuse names such as `Service` and `NodePool` in API groups of their own.

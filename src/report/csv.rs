@@ -5,9 +5,11 @@ use std::io::Write;
 use anyhow::Result;
 
 use super::text::printable;
+use crate::objects::Time;
+use crate::sim::picture::State;
 use crate::sim::replay::Outcome;
 
-const COLUMNS: [&str; 8] =
+pub const COLUMNS: [&str; 8] =
     ["time", "seconds", "cost_per_hour", "total_cost", "nodes", "running_pods", "pending_pods", "max_skew"];
 
 pub fn write(outcome: &Outcome, to: impl Write) -> Result<()> {
@@ -18,14 +20,20 @@ pub fn write(outcome: &Outcome, to: impl Write) -> Result<()> {
         COLUMNS.map(String::from).into_iter().chain(outcome.end.zones.keys().flat_map(|zone| of_zone(zone))),
     )?;
     for row in &outcome.series {
-        let amounts = [row.elapsed.as_seconds_f64(), row.cost_per_hour.as_f64(), row.total_cost.as_f64()];
-        let counts = [row.nodes, row.running_pods, row.pending_pods, row.max_skew.into()];
         let zones = row
             .zones
             .values()
             .flat_map(|zone| [zone.nodes.to_string(), zone.pods.to_string(), zone.cost_per_hour.as_f64().to_string()]);
-        let cells = amounts.iter().map(f64::to_string).chain(counts.iter().map(i64::to_string)).chain(zones);
-        writer.write_record([(outcome.began + row.elapsed).to_string()].into_iter().chain(cells))?;
+        writer.write_record(cells(outcome.began, row).chain(zones))?;
     }
     Ok(writer.flush()?)
+}
+
+pub fn cells(began: Time, row: &State) -> impl Iterator<Item = String> {
+    let amounts = [row.elapsed.as_seconds_f64(), row.cost_per_hour.as_f64(), row.total_cost.as_f64()];
+    let counts = [row.nodes, row.running_pods, row.pending_pods, row.max_skew.into()];
+    [(began + row.elapsed).to_string()]
+        .into_iter()
+        .chain(amounts.map(|it| it.to_string()))
+        .chain(counts.map(|it| it.to_string()))
 }

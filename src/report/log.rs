@@ -19,6 +19,8 @@ pub enum Actor {
     Provisioner,
     Disruption,
     Descheduler,
+    KarmadaScheduler,
+    KarmadaFailover,
 }
 
 #[derive(Clone, Debug, Serialize)]

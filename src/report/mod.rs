@@ -7,6 +7,7 @@ pub mod explain_node;
 pub mod explain_pod;
 mod figures;
 pub mod fit;
+pub mod fleet;
 pub mod html;
 pub mod inspect;
 pub mod log;

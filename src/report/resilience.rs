@@ -21,6 +21,8 @@ fn words(cause: Cause) -> (&'static str, &'static str) {
         Cause::NoCapacity => ("no capacity", "No node can be launched"),
         Cause::Unconfirmed => ("StatefulSet on a dead node", "Not replaced until their dead node confirms their end"),
         Cause::NoOwner => ("no owner", "Gone for good, as nothing owns them"),
+        Cause::Unplaced => ("no other cluster", "Karmada cannot place them anew"),
+        Cause::DeadCluster => ("dead cluster", "Waiting to be moved off the lost cluster"),
         Cause::DeadNode => ("dead node", "Waiting to be evicted from a dead node"),
         Cause::Launch => ("launch", "Waiting for a new node"),
         Cause::Restart => ("restart", "Evicted, and starting again"),
@@ -42,7 +44,8 @@ impl Resilience {
         let verdict = match self.verdict {
             Verdict::Unharmed => "No workload falls short in any of these failures.".into(),
             Verdict::Heals => format!(
-                "The cluster heals by itself: every pod is back within {}, before the failure ends.",
+                "The {} heals by itself: every pod is back within {}, before the failure ends.",
+                if self.is_fleet { "fleet" } else { "cluster" },
                 time(last)
             ),
             Verdict::Waits => format!("Some pods stay down until the failure ends ({worst}); then all recover."),
@@ -94,7 +97,9 @@ impl Case {
         let mut held = BTreeMap::<(Cause, Option<&str>), Vec<&str>>::new();
         for workload in &self.workloads {
             for Reason { cause, pods, detail } in workload.reasons.iter().filter(|it| it.cause < Cause::DeadNode) {
-                let detail = detail.as_deref().filter(|_| matches!(cause, Cause::PoolLimit | Cause::NoCapacity));
+                let detail = detail
+                    .as_deref()
+                    .filter(|_| matches!(cause, Cause::PoolLimit | Cause::NoCapacity | Cause::Unplaced));
                 let names = if *cause == Cause::ZonalVolume { pods } else { std::slice::from_ref(&workload.workload) };
                 held.entry((*cause, detail)).or_default().extend(names.iter().map(String::as_str));
             }

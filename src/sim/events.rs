@@ -42,6 +42,7 @@ impl Simulation {
             }
             Action::OnNodes(choice, deed) => self.do_to_nodes(choice, *deed),
             Action::Set(settings) => self.change_settings(settings),
+            Action::ToMember(..) | Action::Rebalance(_) => {}
             Action::StartDemand(demand) => self.start_demand(*demand),
             Action::EndDemand(demand) => self.end_demand(*demand),
         }

@@ -67,7 +67,7 @@ impl Simulation {
         let Some(Batch { cron: Some(cron), next_firing: Some((due, schedule)), .. }) = workload.batch.as_deref() else {
             return;
         };
-        if *due != now || workload.deleted {
+        if *due > now || workload.deleted {
             return;
         }
         let (cron, next) = (cron.clone(), schedule.next_after(now).map(|next| (next, schedule.clone())));

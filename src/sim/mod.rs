@@ -6,6 +6,7 @@ mod disrupting;
 mod drains;
 mod events;
 mod fitting;
+pub mod fleet;
 mod groups;
 mod jobs;
 pub mod journal;
@@ -57,6 +58,8 @@ enum Timer {
     NodeEnds(NodeId),
     /// A shortage of capacity is over.
     Restocked,
+    /// Only makes the controllers look.
+    Nudge,
     ZoneRecovers(Sym),
     /// The control plane has missed a dead node's heartbeats; with `true` it begins to evict.
     NodeMissed(NodeId, bool),
@@ -172,6 +175,9 @@ impl Simulation {
 
     /// When something next happens. Time in between costs nothing.
     pub fn next_time(&self) -> Time {
+        if self.outages.is_dark {
+            return Time::NEVER;
+        }
         let event = self.script.events.get(self.events_done).map(|event| self.start + event.at);
         let timer = self.timers.peek().map(|timer| timer.0.0);
         let controllers =
@@ -237,6 +243,7 @@ impl Simulation {
             Timer::CheckReplacements => self.check_replacements(),
             Timer::DrainRound(node) => self.drain_round(node),
             Timer::NodeEnds(node) => self.end_node(node),
+            Timer::Nudge => {}
             Timer::Restocked => self.review_supply(),
             Timer::ZoneRecovers(zone) => self.recover(zone),
             Timer::NodeMissed(node, evicts) => self.miss(node, evicts),
@@ -286,6 +293,12 @@ impl Simulation {
         for (set, _) in self.cluster.daemons().filter(|&(set, _)| self.cluster.workloads[set].object.is_some()) {
             self.dirty_daemons.extend(self.cluster.registered_nodes().map(|node| (set, node)));
         }
+    }
+
+    /// Carries out an action from outside, such as Karmada's. The next step takes up what follows from it.
+    fn intervene(&mut self, action: &script::Action) {
+        self.carry_out(action);
+        self.set_timer(self.now, Timer::Nudge);
     }
 
     fn rebalance(&mut self) {

@@ -16,6 +16,8 @@ const USUAL_TOLERATION: Span = Span::minutes(5);
 
 #[derive(Clone, Debug, Default)]
 pub struct Outages {
+    /// The whole cluster is down, its controllers too.
+    pub is_dark: bool,
     zones: BTreeMap<Sym, Time>,
     /// With the time of death.
     dead: BTreeMap<NodeId, Time>,
@@ -50,6 +52,19 @@ impl Simulation {
         }
     }
 
+    pub(super) fn go_dark(&mut self) {
+        let ready: Vec<_> = self.cluster.live_nodes().filter(|(_, node)| node.ready).map(|(id, _)| id).collect();
+        ready.into_iter().for_each(|id| self.kill(id));
+        self.outages.is_dark = true;
+        self.report_counts();
+    }
+
+    pub(super) fn come_back(&mut self) {
+        self.outages.is_dark = false;
+        self.revive();
+        self.set_timer(self.now, Timer::Nudge);
+    }
+
     fn kill(&mut self, id: NodeId) {
         self.outages.dead.insert(id, self.now);
         self.change_node(id, |node| node.ready = false);
@@ -82,7 +97,14 @@ impl Simulation {
         }
         self.outages.zones.remove(&zone);
         self.record(Change::Event(format!("zone {zone} recovers").into()));
-        let is_there = |id: &NodeId, _: &mut Time| self.cluster.nodes[*id].purchase.zone == Some(zone);
+        self.revive();
+    }
+
+    /// The dead nodes outside the zones that are still down.
+    fn revive(&mut self) {
+        let zones = &self.outages.zones;
+        let is_there =
+            |id: &NodeId, _: &mut Time| self.cluster.nodes[*id].purchase.zone.is_none_or(|it| !zones.contains_key(&it));
         for (id, _) in self.outages.dead.extract_if(.., is_there).collect::<Vec<_>>() {
             if self.cluster.nodes[id].stage == Stage::Gone {
                 continue;

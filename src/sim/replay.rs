@@ -76,7 +76,11 @@ pub fn replay(
     })
 }
 
-fn show(simulation: &mut Simulation, picture: &mut Picture, observers: &mut [&mut dyn Observer]) -> anyhow::Result<()> {
+pub(super) fn show(
+    simulation: &mut Simulation,
+    picture: &mut Picture,
+    observers: &mut [&mut dyn Observer],
+) -> anyhow::Result<()> {
     if simulation.journal.is_empty() {
         return Ok(());
     }

@@ -108,7 +108,7 @@ impl Simulation {
             ordinal,
             demand,
             pinned,
-            ..Pod::new(name, Uid(uid), shape, self.now)
+            ..Pod::new(name, Uid(uid, false), shape, self.now)
         };
         self.make_ephemeral_claims(&pod);
         let pod = self.add_pod(pod);

@@ -4,6 +4,7 @@ pub mod backtest;
 pub mod bill;
 pub mod compare;
 pub mod expect;
+pub mod fleet;
 pub mod measures;
 pub mod recommend;
 pub mod resilience;

@@ -7,7 +7,7 @@ use indicatif::ProgressBar;
 use serde::{Deserialize, Serialize};
 
 use super::run::{Finished, finish};
-use crate::input::{self, Request, Source};
+use crate::input::{self, Any, Loaded, LoadedFleet, Request, Source};
 use crate::objects::{DisruptionReason, Span};
 use crate::sim::journal::{Change, Entry, NodeCause};
 use crate::sim::picture::Picture;
@@ -77,6 +77,7 @@ pub struct Survey {
     pub description: Option<String>,
     pub variants: Vec<String>,
     pub files: Vec<Source>,
+    pub is_fleet: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -95,9 +96,16 @@ pub struct Summary {
 
 impl Survey {
     pub fn of(request: &Request) -> Result<Self> {
-        let input::Loaded { simulation, duration, description, variants, files, .. } =
-            input::load(request, &ProgressBar::hidden())?;
-        Ok(Self { seed: simulation.settings.seed, duration, description, variants, files })
+        Ok(match input::load_any(request, &ProgressBar::hidden())? {
+            Any::Cluster(loaded) => {
+                let Loaded { simulation, duration, description, variants, files, .. } = *loaded;
+                Self { seed: simulation.settings.seed, duration, description, variants, files, is_fleet: false }
+            }
+            Any::Fleet(loaded) => {
+                let LoadedFleet { seed, duration, description, variants, files, .. } = *loaded;
+                Self { seed, duration, description, variants, files, is_fleet: true }
+            }
+        })
     }
 }
 
@@ -120,21 +128,30 @@ impl Observer for Replaced {
 }
 
 pub fn of(request: &Request, observer: Option<&mut dyn Observer>) -> Result<Summary> {
-    let (mut loaded, mut replaced) = (input::load(request, &ProgressBar::hidden())?, Replaced(BTreeSet::new()));
+    let (mut loaded, mut replaced) = match input::load_any(request, &ProgressBar::hidden())? {
+        Any::Cluster(loaded) => (loaded, Replaced(BTreeSet::new())),
+        Any::Fleet(mut loaded) => return Ok(super::fleet::finish(&mut loaded, &mut [])?.total.into()),
+    };
     let first_nodes = loaded.simulation.cluster.nodes.ids();
     let mut observers: Vec<&mut dyn Observer> = vec![&mut replaced];
     observers.extend(observer.map(|observer| observer as &mut dyn Observer));
     let run = finish(&mut loaded, &mut observers)?;
 
-    let (cluster, series) = (&loaded.simulation.cluster, &run.outcome.series);
+    let cluster = &loaded.simulation.cluster;
     let first_nodes: BTreeSet<_> = first_nodes.map(|id| cluster.nodes[id].name.to_string()).collect();
     let drifted = cluster.live_nodes().filter(|it| cluster.drift_of(it.0).is_some()).map(|it| it.1.name.to_string());
-    let rows = series.iter().step_by(series.len().div_ceil(MOST_POINTS)).chain([&run.outcome.end]);
-    Ok(Summary {
-        figures: Figure::ALL.iter().map(|&figure| (figure, figure.of(&run))).collect(),
-        cost_series: rows.map(|row| (row.elapsed.as_seconds_f64(), row.cost_per_hour.as_f64())).collect(),
-        replaced: &replaced.0 & &first_nodes,
-        drifted: &drifted.collect() & &first_nodes,
-        warnings: run.warnings,
-    })
+    Ok(Summary { replaced: &replaced.0 & &first_nodes, drifted: &drifted.collect() & &first_nodes, ..run.into() })
+}
+
+impl From<Finished> for Summary {
+    fn from(run: Finished) -> Self {
+        let series = &run.outcome.series;
+        let rows = series.iter().step_by(series.len().div_ceil(MOST_POINTS)).chain([&run.outcome.end]);
+        Self {
+            figures: Figure::ALL.iter().map(|&figure| (figure, figure.of(&run))).collect(),
+            cost_series: rows.map(|row| (row.elapsed.as_seconds_f64(), row.cost_per_hour.as_f64())).collect(),
+            warnings: run.warnings,
+            ..Self::default()
+        }
+    }
 }

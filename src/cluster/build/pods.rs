@@ -175,7 +175,7 @@ impl Cluster {
         };
         let is_stateful = self.shapes[shape].blueprint.is_owned_by("StatefulSet");
         let uid = if metadata.uid == Uid::default() {
-            Uid(stir(fingerprint(&namespace), fingerprint(&metadata.name)))
+            Uid(stir(fingerprint(&namespace), fingerprint(&metadata.name)), false)
         } else {
             metadata.uid
         };

@@ -157,6 +157,10 @@ impl Item {
                 super::check_replicas(it.spec.replicas.unwrap_or(1))
                     .map_err(|cause| anyhow!("{kind} {name}: spec.replicas: {cause}"))?;
             }
+            Object::ResourceBinding(it) | Object::ClusterResourceBinding(it) => {
+                let most = it.spec.clusters.iter().map(|share| share.replicas).fold(it.spec.replicas, u32::max);
+                super::check_replicas(most).map_err(|cause| anyhow!("{kind} {name}: replicas: {cause}"))?;
+            }
             Object::Job(it) => super::jobs::check_size(&it.spec).map_err(|cause| anyhow!("Job {name}: {cause}"))?,
             Object::CronJob(it) => super::jobs::check_size(&it.spec.job_template.spec)
                 .map_err(|cause| anyhow!("CronJob {name}: {cause}"))?,

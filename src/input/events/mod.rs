@@ -18,8 +18,8 @@ use super::variants::Retuning;
 use super::{Variant, check_replicas, counted, limits, snapshot};
 use crate::cluster::{CapacityType, Offerings, Price};
 use crate::controllers::dice::Dice;
-use crate::objects::{Object, RollingUpdate, Snapshot, Span, Sym};
-use crate::sim::script::{Action, Deed, Event, Factors, NewPrice, NodeChoice, Place, Reach, Row, Target};
+use crate::objects::{Object, RollingUpdate, Snapshot, Span, Sym, Taint};
+use crate::sim::script::{Action, Deed, Event, Factors, Fate, NewPrice, NodeChoice, Place, Reach, Row, Target};
 
 /// What reading events draws on, and what it finds on the side.
 pub struct Reading<'a> {
@@ -152,7 +152,7 @@ impl Reading<'_> {
             event.drain.as_ref().map(|it| on_nodes(it, Deed::Drain)),
             event.set.as_ref().map(|it| Ok(Action::Set(self.retuning.change(it)?.into()))),
         ];
-        let mut written = written.into_iter().flatten();
+        let mut written = written.into_iter().flatten().chain(of_fleet(event).map(Ok));
         match (written.next(), written.next()) {
             (Some(action), None) => action,
             _ => bail!("an event needs exactly one action, such as scale, apply, delete, patch, rollout or zoneOutage"),
@@ -227,4 +227,26 @@ fn on_nodes(nodes: &Nodes, deed: Deed) -> Result<Action> {
     ensure!(is_reclaim || lasts.is_none(), "for: a {deed} has no end; add an uncordon event");
     let offerings = Offerings { zone, instance_type, capacity_type: is_reclaim.then_some(CapacityType::Spot) };
     Ok(Action::OnNodes(NodeChoice { node, owner, offerings, count }.into(), deed))
+}
+
+fn of_fleet(event: &WrittenEvent) -> impl Iterator<Item = Action> {
+    let relabel = event.relabel.as_ref().map(|it| {
+        let target = Target { kind: Some("Cluster".into()), namespace: None, name: it.cluster };
+        Action::Patch(target, serde_json::json!({"metadata": {"labels": it.labels}}).into())
+    });
+    let fates = [
+        event.cluster_joins.as_ref().map(|it| (it.cluster, Fate::Joins)),
+        event.cluster_leaves.as_ref().map(|it| (it.cluster, Fate::Leaves(it.abruptly))),
+        event.cluster_fails.as_ref().map(|it| (it.cluster, Fate::Fails(it.lasts))),
+        event.cluster_recovers.as_ref().map(|it| (it.cluster, Fate::Recovers)),
+        event.taint.as_ref().map(|it| {
+            (it.cluster, Fate::Tainted(Taint { key: it.key, value: it.value.unwrap_or_default(), effect: it.effect }))
+        }),
+        event.untaint.as_ref().map(|it| (it.cluster, Fate::Untainted(it.key))),
+    ];
+    let rebalance = event
+        .rebalance
+        .as_ref()
+        .map(|it| Action::Rebalance(it.workload.as_ref().map(|name| Target::parse(name, it.kind))));
+    fates.into_iter().flatten().map(|(name, fate)| Action::ToMember(name, fate)).chain(relabel).chain(rebalance)
 }

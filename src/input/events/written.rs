@@ -44,6 +44,59 @@ forms! {
         /// Settings of Karpenter, pods and the descheduler's interval, by their dotted paths.
         #[schemars(with = "Option<std::collections::BTreeMap<String, Value>>")]
         pub set: Option<Box<IndexMap<String, Value>>>,
+        pub cluster_joins: Option<Box<OfCluster>>,
+        pub cluster_leaves: Option<Box<ClusterLeaves>>,
+        pub cluster_fails: Option<Box<ClusterFails>>,
+        pub cluster_recovers: Option<Box<OfCluster>>,
+        pub relabel: Option<Box<Relabel>>,
+        pub taint: Option<Box<TaintCluster>>,
+        pub untaint: Option<Box<Untaint>>,
+        /// As a WorkloadRebalancer does.
+        pub rebalance: Option<Box<Rebalance>>,
+    }
+
+    pub struct OfCluster {
+        pub cluster: Sym,
+    }
+
+    pub struct ClusterLeaves {
+        pub cluster: Sym,
+        /// Its object disappears at once, without a deletionTimestamp first.
+        #[serde(default)]
+        pub abruptly: bool,
+    }
+
+    pub struct ClusterFails {
+        pub cluster: Sym,
+        /// By default, until clusterRecovers.
+        #[serde(rename = "for")]
+        pub lasts: Option<Span>,
+    }
+
+    pub struct Relabel {
+        pub cluster: Sym,
+        /// Null removes one.
+        pub labels: std::collections::BTreeMap<String, Option<Sym>>,
+    }
+
+    pub struct TaintCluster {
+        pub cluster: Sym,
+        pub key: Sym,
+        pub value: Option<Sym>,
+        /// NoSchedule or NoExecute.
+        #[schemars(with = "String")]
+        pub effect: crate::objects::Effect,
+    }
+
+    pub struct Untaint {
+        pub cluster: Sym,
+        pub key: Sym,
+    }
+
+    pub struct Rebalance {
+        /// By default, all.
+        pub workload: Option<String>,
+        pub kind: Option<Sym>,
     }
 
     pub struct Scale {

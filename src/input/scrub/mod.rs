@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::objects::Object;
+use crate::objects::karmada::Placement;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Sort {
@@ -93,7 +94,7 @@ impl Names {
                     .for_each(|it| *it.1 = "Other".into());
             }
             ("annotations", Value::Object(all)) => {
-                all.iter_mut().filter(|it| !public::is_annotation(it.0)).for_each(|it| self.walk("", it.1));
+                all.iter_mut().filter(|it| !public::is_annotation(it.0)).for_each(|it| self.walk(it.0, it.1));
             }
             ("labels" | "matchLabels" | "nodeSelector" | "selector", Value::Object(labels))
                 if labels.values().all(Value::is_string) =>
@@ -115,6 +116,12 @@ impl Names {
                     "key" | "topologyKey" | "matchLabelKeys" | "mismatchLabelKeys" => self.key(text),
                     "image" | "names" if text.rfind(':') > text.rfind('/') => self.replace(Sort::Image, text),
                     "image" | "names" => self.replace(Sort::Image, &format!("{text}:latest")),
+                    "policy.karmada.io/applied-placement" => {
+                        let placement = serde_json::from_str::<Placement>(text).unwrap_or_default();
+                        let mut placement = serde_json::to_value(placement).unwrap_or_default();
+                        self.walk("", &mut placement);
+                        placement.to_string()
+                    }
                     "volumeID" => self.replace(Sort::Id, text.rsplit('/').next().unwrap_or_default()),
                     "providerID" | "volumeHandle" | "hostIP" if !public::is_value(text) => self.replace(Sort::Id, text),
                     _ => self.text(text),

@@ -9,7 +9,9 @@ const FIELDS: &str = "apiVersion kind group uid creationTimestamp deletionTimest
     strategy updateStrategy podManagementPolicy minAvailable maxUnavailable unhealthyPodEvictionPolicy accessModes \
     volumeMode volumeBindingMode driver drivers attacher provisioner disruption expireAfter terminationGracePeriod \
     schedule timeZone concurrencyPolicy kubelet price priceAdjustment amiFamily alias blockDeviceMappings \
-    instanceStorePolicy";
+    instanceStorePolicy apiEnablements resourceSummary resourceModels resourceRequest provider region zones fieldSelector \
+    replicaSchedulingType replicaDivisionPreference dynamicWeight spreadByField purgeMode activationPreference \
+    lastScheduledTime rescheduleTriggeredAt addOnConditions removeOnConditions";
 
 /// Whole values that a controller looks for.
 const VALUES: [&str; 6] =
@@ -24,7 +26,8 @@ const KEYS: [&str; 6] = [
     "CriticalAddonsOnly",
 ];
 
-const DOMAINS: [&str; 12] = [
+const DOMAINS: [&str; 13] = [
+    "karmada.io",
     "kubernetes.io",
     "k8s.io",
     "k8s.aws",
@@ -84,7 +87,9 @@ pub fn has_public_values(key: &str) -> bool {
 
 /// Of the annotations that we read, those that name another object or hold a digest of it.
 pub fn is_annotation(key: &str) -> bool {
-    !["selected-node", "storage-class", "config.mirror"].iter().any(|ending| key.ends_with(ending))
+    !["selected-node", "storage-class", "config.mirror", "karmada.io/name", "applied-placement"]
+        .iter()
+        .any(|ending| key.ends_with(ending))
 }
 
 pub fn names_a_node(key: &str) -> bool {

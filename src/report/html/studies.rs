@@ -82,7 +82,7 @@ impl Report for Sweep {
 
 impl Report for Resilience {
     fn title(&self) -> String {
-        "Losing a zone, or all spot".into()
+        if self.is_fleet { "Losing a cluster" } else { "Losing a zone, or all spot" }.into()
     }
 
     fn html(&self) -> Markup {

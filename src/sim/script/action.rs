@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Target;
 use crate::cluster::{DemandId, Offerings, Price, WorkloadKind};
-use crate::objects::{Object, PodSpec, Portion, RollingUpdate, Span, Sym, keys};
+use crate::objects::{Object, PodSpec, Portion, RollingUpdate, Span, Sym, Taint, keys};
 use crate::sim::settings::Settings;
 
 #[derive(Clone, Debug)]
@@ -29,8 +29,23 @@ pub enum Action {
     Reprice(Offerings, NewPrice),
     OnNodes(Arc<NodeChoice>, Deed),
     Set(Arc<Settings>),
+    /// To the member cluster of this name.
+    ToMember(Sym, Fate),
+    /// Of one workload's binding, or of all.
+    Rebalance(Option<Target>),
     EndDemand(DemandId),
     StartDemand(DemandId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Joins,
+    /// It is unjoined, or with `true` its object disappears at once.
+    Leaves(bool),
+    Fails(Option<Span>),
+    Recovers,
+    Tainted(Taint),
+    Untainted(Sym),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -136,6 +151,15 @@ impl Action {
             Self::Reprice(offerings, NewPrice::Times(factor)) => format!("{offerings} costs {factor} times as much"),
             Self::OnNodes(choice, deed) => format!("{deed} {choice}"),
             Self::Set(_) => "change settings".into(),
+            Self::ToMember(name, Fate::Joins) => format!("cluster {name} joins"),
+            Self::ToMember(name, Fate::Leaves(_)) => format!("cluster {name} leaves"),
+            Self::ToMember(name, Fate::Fails(lasts)) => format!("cluster {name} fails{}", lasting(lasts)),
+            Self::ToMember(name, Fate::Recovers) => format!("cluster {name} recovers"),
+            Self::ToMember(name, Fate::Tainted(taint)) => format!("taint cluster {name} with {taint}"),
+            Self::ToMember(name, Fate::Untainted(key)) => format!("take the taint {key} off cluster {name}"),
+            Self::Rebalance(target) => {
+                format!("rebalance {}", target.map_or("every workload".into(), |it| it.to_string()))
+            }
             Self::StartDemand(_) | Self::EndDemand(_) => return Vec::new(),
         }]
     }

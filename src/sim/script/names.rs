@@ -6,6 +6,7 @@ use super::{Action, NodeChoice, Reach, Target, workload_kind};
 use crate::cluster::{Cluster, Offerings, Workload, WorkloadKind};
 use crate::objects::{Object, Sym};
 
+const FOR_FLEETS: &str = "this event is for a fleet, and belongs beside the scenario's `members`";
 /// The kinds, other than workloads, that a scenario can delete.
 const DELETABLE: [&str; 6] = ["Pod", "Node", "NodeClaim", "NodePool", "PodDisruptionBudget", "Namespace"];
 
@@ -62,6 +63,7 @@ pub fn resolve(
                 return Err(format!("{target} cannot be scaled, as the trace alone drives it"));
             }
         }
+        Action::Apply(objects) if objects.iter().any(Object::is_karmadas) => return Err(FOR_FLEETS.into()),
         Action::Apply(objects) => {
             for (object, meta) in objects.iter().map(|object| (object, object.metadata())) {
                 applied.insert(changed(object.kind(), meta.namespace(), meta.sym()));
@@ -146,6 +148,7 @@ pub fn resolve(
         }
         Action::StockOut(offerings, _) | Action::Reprice(offerings, _) => check_offerings(cluster, *offerings)?,
         Action::OnNodes(choice, _) => check_choice(cluster, applied, choice)?,
+        Action::ToMember(..) | Action::Rebalance(_) => return Err(FOR_FLEETS.into()),
         Action::Multiply(Reach::All, _) | Action::Set(_) | Action::StartDemand(_) | Action::EndDemand(_) => {}
     }
     Ok(())

@@ -39,7 +39,10 @@ pub enum Cause {
     /// A StatefulSet replaces no pod before its node confirms that it has stopped.
     Unconfirmed,
     NoOwner,
+    /// Karmada finds no other cluster for it.
+    Unplaced,
     DeadNode,
+    DeadCluster,
     Launch,
     Restart,
 }

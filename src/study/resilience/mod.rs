@@ -1,6 +1,7 @@
 //! Loses each zone in turn, and all spot, and holds each of those runs against a calm one.
 
 mod causes;
+mod fleet;
 mod shortfall;
 mod watch;
 
@@ -39,6 +40,8 @@ pub struct Timing {
 
 #[derive(Serialize)]
 pub struct Resilience {
+    #[serde(skip)]
+    pub is_fleet: bool,
     #[serde(flatten)]
     pub timing: Timing,
     /// The worst of all cases.
@@ -66,7 +69,7 @@ pub enum Verdict {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Case {
-    /// A zone, or `spot`.
+    /// A zone, `spot`, or a fleet's cluster.
     pub lost: String,
     pub nodes: i64,
     pub verdict: Verdict,
@@ -113,20 +116,25 @@ impl Resilience {
             Ok((Case::new((zone, nodes), timing, (&watch, &run), (&calm, &calm_run)), run))
         })?;
 
-        let named = cases.iter().map(|(case, run)| (format!("{} lost", case.lost), run));
-        let mut warnings = spread::warnings([("calm".into(), &calm_run)].into_iter().chain(named));
+        let mut answer = Self::new(timing, calm_run, cases);
         if let Some(&nodes) = calm.zones.get(&None).filter(|&&nodes| nodes > 0) {
-            warnings
-                .push(format!("No zone's loss touches the {} without a zone label.", counted(nodes as usize, "node")));
+            let nodes = counted(nodes as usize, "node");
+            answer.warnings.push(format!("No zone's loss touches the {nodes} without a zone label."));
         }
-        Ok(Self {
+        Ok(answer)
+    }
+
+    fn new(timing: Timing, calm: Summary, cases: Vec<(Case, Summary)>) -> Self {
+        let named = cases.iter().map(|(case, run)| (format!("{} lost", case.lost), run));
+        Self {
+            is_fleet: false,
             timing,
+            warnings: spread::warnings([("calm".into(), &calm)].into_iter().chain(named)),
             verdict: cases.iter().map(|case| case.0.verdict).max().unwrap_or(Verdict::Unharmed),
-            calm: calm_run.figures,
+            calm: calm.figures,
             cases: cases.into_iter().map(|case| case.0).collect(),
-            calm_cost_series: calm_run.cost_series,
-            warnings,
-        })
+            calm_cost_series: calm.cost_series,
+        }
     }
 }
 
@@ -141,7 +149,7 @@ impl Case {
             for &(at, lack) in &excess {
                 *changes.entry(at).or_default() += lack.missing - std::mem::replace(&mut before, lack.missing);
             }
-            let evidence = own.0.inquiry.as_ref().and_then(|inquiry| inquiry.found.get(subject));
+            let evidence = own.0.inquiry.as_ref().map_or(&own.0.found, |inquiry| &inquiry.found).get(subject);
             workloads.extend(Shortfall::new(subject, &excess, evidence, timing));
         }
         let gravity =

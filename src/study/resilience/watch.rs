@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::causes::{Inquiry, Subject};
+use super::causes::{Cause, Evidence, Inquiry, Subject};
 use crate::cluster::{CapacityType, Phase, PodId, Role, WorkloadId, WorkloadKind};
 use crate::objects::{Span, Sym};
 use crate::sim::Simulation;
@@ -30,6 +30,8 @@ pub struct Watch {
     pub spot_nodes: i64,
     pub lacks: BTreeMap<Subject, Steps>,
     pub inquiry: Option<Inquiry>,
+    /// In a fleet, whose journal tells the causes without any inquiry.
+    pub found: BTreeMap<Subject, BTreeMap<Cause, Evidence>>,
     touched: BTreeSet<WorkloadId>,
     /// Pods that nothing owns, and whether they were driven off, so that nothing will replace them.
     touched_bare: BTreeSet<PodId>,
@@ -41,7 +43,7 @@ impl Watch {
         Self { at, inquiry, ..Self::default() }
     }
 
-    fn note(&mut self, subject: Subject, at: Span, lack: Lack) {
+    pub fn note(&mut self, subject: Subject, at: Span, lack: Lack) {
         let last = self.lacks.get(&subject).and_then(|steps| steps.last()).map_or(Lack::default(), |step| step.1);
         if lack != last && (lack.missing > 0 || last.missing > 0) {
             self.lacks.entry(subject).or_default().push((at, lack));

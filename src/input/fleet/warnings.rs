@@ -1,0 +1,115 @@
+//! Whatever affects a fleet's answer and is missing, assumed or not modelled.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+
+use indexmap::IndexMap;
+
+use crate::cluster::fleet::{Bound, Fleet};
+use crate::controllers::fleet::triggers::{self, Ignored};
+use crate::input::{counted, some_of};
+use crate::objects::{Effect, Snapshot, Sym};
+use crate::sim::fleet::{FleetSettings, FleetSimulation};
+use crate::sim::script::{Action, Event, Fate};
+
+/// Kinds that would act on the fleet, and what follows from our not modelling them.
+const UNMODELLED: [(&str, &str); 6] = [
+    ("OverridePolicy", "each member gets a workload as the control plane has it"),
+    ("ClusterOverridePolicy", "each member gets a workload as the control plane has it"),
+    ("FederatedHPA", "replicas change only by events"),
+    ("CronFederatedHPA", "replicas change only by events"),
+    ("FederatedResourceQuota", "no binding is refused for it"),
+    ("WorkloadRebalancer", "only a rebalance event asks for one"),
+];
+
+fn about<T: Display>(noun: &str, items: impl IntoIterator<Item = T>, what: &str) -> Option<String> {
+    let items: Vec<_> = items.into_iter().collect();
+    (!items.is_empty()).then(|| format!("{what} ({}): {}.", counted(items.len(), noun), some_of(&items)))
+}
+
+fn bindings(fleet: &Fleet, what: &str, keep: impl Fn(&Bound) -> bool) -> Option<String> {
+    about("binding", fleet.bindings.values().filter(|bound| keep(bound)).map(|bound| bound.name), what)
+}
+
+pub fn of_placement(snapshot: &Snapshot, fleet: &Fleet) -> Vec<String> {
+    let claims = fleet.bindings.values().map(|bound| bound.object.metadata.annotations());
+    let claims: BTreeSet<_> =
+        claims.flat_map(|marks| [marks.claiming_policy, marks.claiming_cluster_policy]).flatten().collect();
+    let idle = fleet.policies.keys().map(|key| key.1).filter(|name| !claims.contains(name));
+    let has_affinity = |it: &Bound| it.object.spec.placement.as_ref().is_some_and(|it| it.workload_affinity.is_some());
+    let repeats = snapshot.kinds.keys().filter(|kind| kind.starts_with("Cluster."));
+    [
+        about(
+            "name",
+            idle,
+            "These policies claim no binding, Deployment, StatefulSet, DaemonSet, Job or CronJob of the dump",
+        ),
+        bindings(fleet, "Affinity between workloads is not modelled", has_affinity),
+        bindings(fleet, "Several components are not sized, as with the default feature gates", |it| {
+            it.object.spec.components.len() > 1
+        }),
+        about("kind", repeats, "Left out, as these Clusters are not Karmada's"),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}
+
+pub fn of_events(events: &[Event], fleet: &Fleet, settings: FleetSettings) -> Vec<String> {
+    let fails = events.iter().any(|event| matches!(event.action, Action::ToMember(_, Fate::Fails(_))));
+    let taints = events
+        .iter()
+        .filter_map(|it| if let Action::ToMember(_, Fate::Tainted(taint)) = &it.action { Some(taint) } else { None });
+    let expels = taints
+        .chain(fleet.members.values().flat_map(|it| &it.object.spec.taints))
+        .any(|it| it.effect == Effect::NoExecute);
+    let policy =
+        if fails && fleet.taint_policies.is_empty() { ", and a failed cluster to get a NoExecute taint" } else { "" };
+    let assumed =
+        format!("Failover is assumed to be on{policy}. Karmada has it off by default; the setting is fleet.failover.");
+    Vec::from_iter((settings.failover && (fails || expels)).then_some(assumed))
+}
+
+pub fn of_replay(snapshot: &Snapshot, simulation: &FleetSimulation) -> Vec<String> {
+    let (fleet, summaries) =
+        (&simulation.plane.fleet, || simulation.sites.values().filter(|site| site.simulation.is_none()));
+    let has_nodes = simulation.sites.values().any(|site| site.simulation.is_some());
+    let is_made_up = |it: &Bound| {
+        has_nodes && it.object.spec.is_workload() && !fleet.workloads.contains_key(&it.object.spec.resource.key())
+    };
+    let is_foreign =
+        |it: &Bound| matches!(triggers::ignored(it, simulation.plane.scheduler), Some(Ignored::OtherScheduler(_)));
+    let present = UNMODELLED.into_iter().filter(|entry| snapshot.count(entry.0) > 0);
+    let unmodelled = present
+        .map(|(kind, effect)| format!("{kind} is not modelled ({} in the dump): {effect}.", snapshot.count(kind)));
+    [
+        about(
+            "cluster",
+            summaries().map(|site| site.name),
+            "Known only by a resource summary, so that pods start at once where it has room, and no node is added",
+        ),
+        about(
+            "cluster",
+            summaries().filter(|site| site.price.is_none()).map(|site| site.name),
+            "Without a snapshot or costPerHour, and so missing from every cost",
+        ),
+        bindings(
+            fleet,
+            "The dump lacks the workload, so a member that does not run it gets plain pods with the binding's requests",
+            is_made_up,
+        ),
+        bindings(fleet, "Application failover is not modelled", |it| it.object.spec.failover.application.is_some()),
+        bindings(fleet, "Meant for another scheduler, and so never placed anew", is_foreign),
+    ]
+    .into_iter()
+    .flatten()
+    .chain(unmodelled)
+    .collect()
+}
+
+/// Each once, with the members that give it.
+pub fn of_members(warnings: impl IntoIterator<Item = (Sym, String)>) -> Vec<String> {
+    let mut members = IndexMap::<String, Vec<Sym>>::new();
+    warnings.into_iter().for_each(|(name, warning)| members.entry(warning).or_default().push(name));
+    members.into_iter().map(|(warning, names)| format!("In {}: {warning}", some_of(names))).collect()
+}

@@ -1,0 +1,261 @@
+//! The answer of `run` for a fleet: tables, JSON, CSV and the page.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::shares;
+use crate::cluster::Cost;
+use crate::input::counted;
+use crate::objects::Sym;
+use crate::report::figures::Sheet;
+use crate::report::html::{
+    Chart, Markup, Report, Series, Tone, columns, figures, html, money, number, section, table, verdict,
+};
+use crate::report::measures::{self, EXPECT_HEADINGS, lasting};
+use crate::report::text::{Page, printable};
+use crate::report::{Answer, csv};
+use crate::sim::fleet::picture::{FleetState, MemberState};
+use crate::sim::picture::Churn;
+use crate::study::bill::Bill;
+use crate::study::expect::Checked;
+use crate::study::fleet::{BindingMeasures, FinishedFleet};
+use crate::study::measures::Measures;
+
+/// A person is shown about this many rows of the series.
+const SHOWN_ROWS: usize = 12;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FleetAnswer<'a> {
+    total_cost: Cost,
+    #[serde(flatten)]
+    churn: Churn,
+    failovers: u64,
+    start: &'a FleetState,
+    end: &'a FleetState,
+    series: &'a [FleetState],
+    monthly_cost: Cost,
+    billed_cost: Cost,
+    seconds_below_desired: f64,
+    missing_pod_seconds: f64,
+    clusters: BTreeMap<Sym, MemberAnswer<'a>>,
+    bindings: &'a BTreeMap<Sym, BindingMeasures>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    expect: &'a [Checked],
+    #[serde(skip)]
+    events: &'a [(f64, String)],
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct MemberAnswer<'a> {
+    total_cost: Cost,
+    #[serde(flatten)]
+    churn: Churn,
+    /// Only with a snapshot.
+    #[serde(flatten)]
+    measures: Option<&'a Measures>,
+    bill: Option<&'a Bill>,
+}
+
+impl<'a> FleetAnswer<'a> {
+    pub fn new(
+        FinishedFleet { total, start, end, series, members, bindings, failovers, events }: &'a FinishedFleet,
+        expect: &'a [Checked],
+    ) -> Self {
+        let member = |(name, state): (&Sym, &MemberState)| {
+            let own = members.get(name);
+            let (churn, measures) = (own.map(|it| it.outcome.churn).unwrap_or_default(), own.map(|it| &it.measures));
+            (*name, MemberAnswer { total_cost: state.total_cost, churn, measures, bill: own.map(|it| &it.bill) })
+        };
+        Self {
+            total_cost: end.total.total_cost,
+            churn: total.outcome.churn,
+            failovers: *failovers,
+            start,
+            end,
+            series,
+            monthly_cost: total.measures.monthly_cost,
+            billed_cost: total.bill.total,
+            seconds_below_desired: total.measures.seconds_below_desired,
+            missing_pod_seconds: total.measures.missing_pod_seconds,
+            clusters: end.clusters.iter().map(member).collect(),
+            bindings,
+            expect,
+            events,
+        }
+    }
+
+    fn headline(&self) -> String {
+        let (start, end) = (&self.start.total, &self.end.total);
+        let billed = if self.billed_cost == self.total_cost {
+            String::new()
+        } else {
+            format!(", billed as {}", self.billed_cost)
+        };
+        format!(
+            "{} of {} cost {}{billed}. The cost an hour went from {} to {}.",
+            end.elapsed,
+            counted(self.clusters.len(), "cluster"),
+            self.total_cost,
+            start.cost_per_hour,
+            end.cost_per_hour
+        )
+    }
+
+    fn details(&self) -> Vec<String> {
+        let short = self.bindings.values().filter(|it| it.seconds_below_desired > 0.0).count();
+        let below = match short {
+            0 => "Every binding had its desired replicas throughout.".into(),
+            _ => format!(
+                "{} fell below desired replicas, for {} in all.",
+                counted(short, "binding"),
+                lasting(self.seconds_below_desired)
+            ),
+        };
+        let churn = format!(
+            "{} off a cluster; {} launched, {} terminated.",
+            counted(self.failovers as usize, "failover"),
+            counted(self.churn.launches as usize, "node"),
+            self.churn.terminations
+        );
+        let loops = self.clusters.iter().flat_map(|(name, member)| {
+            member
+                .measures
+                .into_iter()
+                .flat_map(|it| &it.loops)
+                .map(move |it| format!("In {name}: {}", measures::tell_loop(it)))
+        });
+        [below, churn].into_iter().chain(loops).collect()
+    }
+
+    fn members(&self) -> Sheet {
+        let row = |(name, end): (&Sym, &MemberState)| {
+            let (start, churn) = (self.start.clusters[name], self.clusters[name].churn);
+            let change = |of: &dyn Fn(&MemberState) -> String| format!("{} -> {}", of(&start), of(end));
+            [
+                name.to_string(),
+                format!("{:?}", end.status).to_lowercase(),
+                end.total_cost.to_string(),
+                change(&|it| it.cost_per_hour.to_string()),
+                change(&|it| it.nodes.to_string()),
+                change(&|it| it.replicas.to_string()),
+                end.pending_pods.to_string(),
+                churn.launches.to_string(),
+            ]
+        };
+        let headings = ["cluster", "ends", ">cost", ">cost/h", ">nodes", ">replicas", ">pending", ">launches"];
+        Sheet::new(headings, self.end.clusters.iter().map(row))
+    }
+
+    /// The longest short first, then those that have moved.
+    fn placements(&self) -> Sheet {
+        let mut bindings: Vec<_> = self.bindings.iter().collect();
+        bindings.sort_by_key(|(_, it)| (-it.seconds_below_desired as i64, it.clusters_at_start == it.placed.clusters));
+        let row = |(name, it): (&Sym, &BindingMeasures)| {
+            let ends = it.placed.error.as_ref().map_or(String::new(), |error| format!(" ({error})"));
+            let (from, to) = (shares(&it.clusters_at_start), shares(&it.placed.clusters) + &ends);
+            [name.to_string(), lasting(it.seconds_below_desired), it.largest_shortfall.to_string(), from, to]
+        };
+        Sheet::new(["binding", ">short for", ">short by", "at the start", "at the end"], bindings.into_iter().map(row))
+    }
+}
+
+impl Answer for FleetAnswer<'_> {
+    fn render(&self, page: &mut Page) {
+        page.say(self.headline());
+        page.say(self.details().join(" "));
+        let stride = (self.series.len() - 1).div_ceil(SHOWN_ROWS).max(1);
+        let shown = self.series.iter().enumerate().filter(|(at, _)| at % stride == 0 || at + 1 == self.series.len());
+        let rows = shown.map(|(_, row)| {
+            let (total, replicas) =
+                (&row.total, row.clusters.iter().map(|(&name, it)| (name, it.running_replicas as u32)));
+            [
+                total.elapsed.to_string(),
+                total.cost_per_hour.to_string(),
+                total.nodes.to_string(),
+                total.pending_pods.to_string(),
+                format!("{} of {}", row.running_replicas, row.desired_replicas),
+                shares(&replicas.filter(|it| it.1 > 0).collect()),
+            ]
+        });
+        page.table([">time", ">cost/h", ">nodes", ">pending", ">replicas", "running in"], rows);
+        self.members().render(page);
+        self.placements().render(page);
+        page.table(EXPECT_HEADINGS, self.expect.iter().map(measures::expect_row));
+    }
+}
+
+impl Report for FleetAnswer<'_> {
+    fn title(&self) -> String {
+        format!("The fleet over {}", self.end.total.elapsed)
+    }
+
+    fn html(&self) -> Markup {
+        let line = |name: &str, value: &dyn Fn(&FleetState) -> f64| Series {
+            name: name.into(),
+            points: self.series.iter().map(|row| (row.total.elapsed.as_seconds_f64(), value(row))).collect(),
+        };
+        let each = |value: fn(&MemberState) -> f64| {
+            self.clusters.keys().map(|name| line(name, &|row| value(&row.clusters[name]))).collect()
+        };
+        let chart = |title, series| {
+            Chart { title, series, marks: &self.events[..self.events.len().min(100)], sloped: false }.html()
+        };
+        let replicas = vec![
+            line("running", &|row| row.running_replicas as f64),
+            line("desired", &|row| row.desired_replicas as f64),
+        ];
+        let is_bad = self.end.running_replicas < self.end.desired_replicas || self.expect.iter().any(|it| !it.met);
+        html! {
+            (verdict(if is_bad { Tone::Bad } else { Tone::Plain }, &self.headline(), &self.details()))
+            (figures(&[
+                ("Cost of the run", money(self.total_cost.as_f64()), format!("{} a month", number(self.monthly_cost.as_f64(), 0))),
+                ("Below desired replicas", lasting(self.seconds_below_desired), "for any workload".into()),
+                ("Failovers", number(self.failovers as f64, 0), "workloads moved off a cluster".into()),
+                ("Nodes at the end", number(self.end.total.nodes as f64, 0), format!("{} launched", self.churn.launches)),
+            ]))
+            @if !self.expect.is_empty() {
+                (section("Expectations", table(&EXPECT_HEADINGS, self.expect.iter().map(measures::expect_row))))
+            }
+            (section("Over time", html! {
+                (chart("Replicas in the whole fleet", replicas))
+                (columns([
+                    chart("Running replicas in each cluster", each(|it| it.running_replicas as f64)),
+                    chart("Cost an hour of each cluster", each(|it| it.cost_per_hour.as_f64())),
+                    chart("Nodes in each cluster", each(|it| it.nodes as f64)),
+                    chart("Pods waiting to run", each(|it| it.pending_pods as f64)),
+                ]))
+                (table(&["after", "event"], self.events.iter().map(|it| [lasting(it.0), it.1.clone()])))
+            }))
+            (section("Clusters", self.members().html()))
+            (section("Workloads", self.placements().html()))
+        }
+    }
+}
+
+/// The columns of one cluster's CSV, as totals, and then those of each member in the place of zones.
+pub fn write_csv(finished: &FinishedFleet, to: impl Write) -> Result<()> {
+    let mut writer = ::csv::Writer::from_writer(to);
+    let measures = ["nodes", "replicas", "running_replicas", "pending_pods", "cost_per_hour", "total_cost"];
+    let of_members =
+        finished.end.clusters.keys().flat_map(|name| measures.map(|it| format!("{it}_{}", printable(name))));
+    writer.write_record(
+        csv::COLUMNS.into_iter().chain(["desired_replicas", "running_replicas"]).map(String::from).chain(of_members),
+    )?;
+    for row in &finished.series {
+        let of_members = row.clusters.values().flat_map(|it| {
+            let counts =
+                [it.nodes, it.replicas as i64, it.running_replicas as i64, it.pending_pods].map(|count| count as f64);
+            counts.into_iter().chain([it.cost_per_hour.as_f64(), it.total_cost.as_f64()])
+        });
+        let figures = [row.desired_replicas as f64, row.running_replicas as f64].into_iter().chain(of_members);
+        writer.write_record(
+            csv::cells(finished.total.outcome.began, &row.total).chain(figures.map(|it| it.to_string())),
+        )?;
+    }
+    Ok(writer.flush()?)
+}

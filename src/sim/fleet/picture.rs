@@ -1,0 +1,189 @@
+//! The fleet as its journals tell it. It simulates nothing.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::FleetSimulation;
+use super::journal::{BindingFacts, Change, Entry, Standing, Work};
+use crate::cluster::{BindingId, Cost, Price, SiteId, Table};
+use crate::objects::{Span, Sym, Time};
+use crate::sim::picture::{Picture, State};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FleetState {
+    /// Over all members. Their zones are summed by name.
+    #[serde(flatten)]
+    pub total: State,
+    /// Of the bindings.
+    pub desired_replicas: u64,
+    pub running_replicas: u64,
+    pub clusters: BTreeMap<Sym, MemberState>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MemberState {
+    pub status: Standing,
+    pub cost_per_hour: Price,
+    pub total_cost: Cost,
+    pub nodes: i64,
+    /// Those that Karmada wants there.
+    pub replicas: u64,
+    pub running_replicas: u64,
+    pub running_pods: i64,
+    pub pending_pods: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct SiteView {
+    pub name: Sym,
+    pub standing: Standing,
+    /// `None` for one that is known only by its summary; then its only pods are the bindings'.
+    pub picture: Option<Picture>,
+    pub price: Option<Price>,
+    pub wanted: u64,
+    pub running: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct BindingView {
+    pub facts: Arc<BindingFacts>,
+    pub works: BTreeMap<SiteId, Work>,
+    pub running: u64,
+    /// Up to `since`: how long it has been below its desired replicas, and by how many at most.
+    below: (Span, u64),
+    since: Time,
+}
+
+#[derive(Clone, Debug)]
+pub struct FleetPicture {
+    pub start: Time,
+    pub sites: Table<SiteId, SiteView>,
+    pub bindings: Table<BindingId, BindingView>,
+    pub remarks: Vec<Arc<str>>,
+    /// Of bindings from clusters.
+    pub failovers: u64,
+    desired: u64,
+}
+
+impl BindingView {
+    pub fn shortfall(&self) -> u64 {
+        self.facts.desired.saturating_sub(self.running)
+    }
+
+    /// The time below its desired replicas, and the largest shortfall that lasted, up to any moment from the last entry on.
+    pub fn below(&self, at: Time) -> (Span, u64) {
+        match self.shortfall() {
+            short @ 1.. if at > self.since => (self.below.0 + (at - self.since), self.below.1.max(short)),
+            _ => self.below,
+        }
+    }
+
+    fn catch_up(&mut self, at: Time) -> &mut Self {
+        (self.below, self.since) = (self.below(at), at);
+        self
+    }
+}
+
+impl FleetPicture {
+    /// Empty: the journals fill it.
+    pub fn new(fleet: &FleetSimulation) -> Self {
+        let view = |site: &super::Site| SiteView {
+            name: site.name,
+            standing: Standing::Ready,
+            picture: site.simulation.as_ref().map(|_| Picture::new(fleet.start)),
+            price: site.price,
+            wanted: 0,
+            running: 0,
+        };
+        let sites = fleet.sites.values().map(view).collect();
+        Self { start: fleet.start, sites, bindings: Table::default(), remarks: Vec::new(), failovers: 0, desired: 0 }
+    }
+
+    /// An entry of the control plane's. A member's go to its own picture.
+    pub fn apply(&mut self, Entry { at, change }: &Entry) {
+        match change {
+            Change::Binding(id, facts) if *id == self.bindings.next_id() => {
+                let (facts, works) = (facts.clone(), BTreeMap::new());
+                self.desired += facts.desired;
+                self.bindings.push(BindingView { facts, works, running: 0, below: (Span::ZERO, 0), since: *at });
+            }
+            Change::Binding(id, facts) => {
+                let old = std::mem::replace(&mut self.bindings[*id].catch_up(*at).facts, facts.clone());
+                self.desired = self.desired + facts.desired - old.desired;
+            }
+            Change::Work(id, site, work) => {
+                let (binding, view) = (self.bindings[*id].catch_up(*at), &mut self.sites[*site]);
+                let old = binding.works.insert(*site, *work).unwrap_or_default();
+                let moved = |total: u64, new: u32, old: u32| total + u64::from(new) - u64::from(old);
+                binding.running = moved(binding.running, work.running, old.running);
+                (view.wanted, view.running) =
+                    (moved(view.wanted, work.wanted, old.wanted), moved(view.running, work.running, old.running));
+            }
+            Change::Standing(site, standing) => self.sites[*site].standing = *standing,
+            Change::Evicted(..) => self.failovers += 1,
+            Change::Remark(words) => self.remarks.push(words.clone()),
+            Change::Event(_) | Change::Queued(..) | Change::Scheduled(_) | Change::Purged(..) => {}
+        }
+    }
+
+    /// For any moment from the last entry on.
+    pub fn state(&self, at: Time) -> FleetState {
+        let elapsed = at - self.start;
+        let mut fleet = FleetState {
+            total: State { elapsed, ..State::default() },
+            desired_replicas: self.desired,
+            ..FleetState::default()
+        };
+        for site in self.sites.values() {
+            let own = site.picture.as_ref().map_or_else(|| site.by_summary(elapsed), |picture| picture.state(at));
+            let member = MemberState {
+                status: site.standing,
+                cost_per_hour: own.cost_per_hour,
+                total_cost: own.total_cost,
+                nodes: own.nodes,
+                replicas: site.wanted,
+                running_replicas: site.running,
+                running_pods: own.running_pods,
+                pending_pods: own.pending_pods,
+            };
+            fleet.clusters.insert(site.name, member);
+            fleet.running_replicas += site.running;
+            add(&mut fleet.total, own);
+        }
+        fleet
+    }
+}
+
+impl SiteView {
+    fn by_summary(&self, elapsed: Span) -> State {
+        let cost_per_hour = self.price.unwrap_or_default();
+        let (running_pods, pending_pods) = (self.running as i64, self.wanted.saturating_sub(self.running) as i64);
+        State {
+            elapsed,
+            cost_per_hour,
+            total_cost: cost_per_hour * elapsed,
+            running_pods,
+            pending_pods,
+            ..State::default()
+        }
+    }
+}
+
+fn add(total: &mut State, own: State) {
+    total.cost_per_hour += own.cost_per_hour;
+    total.total_cost += own.total_cost;
+    total.nodes += own.nodes;
+    total.running_pods += own.running_pods;
+    total.pending_pods += own.pending_pods;
+    total.unpriced_nodes += own.unpriced_nodes;
+    total.max_skew = total.max_skew.max(own.max_skew);
+    for (name, zone) in own.zones {
+        let sum = total.zones.entry(name).or_default();
+        (sum.nodes, sum.pods, sum.cost_per_hour) =
+            (sum.nodes + zone.nodes, sum.pods + zone.pods, sum.cost_per_hour + zone.cost_per_hour);
+    }
+}
