@@ -1,0 +1,11 @@
+version: 1
+description: One of three clusters fails for an hour. Its replicas stay away until a rebalance.
+snapshot: ../snapshots/fleet/karmada.yaml
+duration: 4h
+members:
+  east: {snapshot: ../snapshots/fleet/east.json.gz}
+  ohio: {snapshot: ../snapshots/fleet/ohio.json.gz}
+  west: {snapshot: ../snapshots/fleet/west.json.gz}
+events:
+  - {at: 30m, clusterFails: {cluster: east, for: 1h}}
+  - {at: 3h, rebalance: {}}
