@@ -9,3 +9,9 @@ members:
 events:
   - {at: 30m, clusterFails: {cluster: east, for: 1h}}
   - {at: 3h, rebalance: {}}
+variants:
+  impatient:
+    patch:
+      - {kind: PropagationPolicy, name: shop/evenly, merge: {spec: {placement: {clusterTolerations: null}}}}
+  no-failover:
+    set: {fleet.failover: false}

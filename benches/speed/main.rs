@@ -1,5 +1,6 @@
 //! Times the real binary, whole process, on generated clusters of several sizes. `docs/performance.md` has the method.
 
+mod fleet;
 mod generate;
 mod measure;
 #[path = "../../tests/it/pty.rs"]
@@ -116,6 +117,7 @@ fn main() -> Result<()> {
     if options.only_tui {
         return Ok(());
     }
+    fleet::placing(&options.inputs.join("fleet"))?;
     let trace = options.trace.map_or_else(|| generate::trace(&options.inputs), |path| Ok(path.canonicalize()?))?;
     let (folder, name) = (trace.parent().unwrap_or(&trace), trace.file_name().unwrap_or_default().display());
     row(&format!("31 days of {name}"), measure::sandtable(folder, &format!("run --duration 744h --trace {name}"))?, "");

@@ -40,8 +40,7 @@ pub struct PlanFleet {
 pub fn advance(fleet: &mut FleetSimulation, elapsed: Span) {
     let progress = Replaying::new(elapsed);
     while fleet.step(fleet.start + elapsed) {
-        fleet.plane.journal.clear();
-        fleet.sites.values_mut().filter_map(|site| site.simulation.as_mut()).for_each(|it| it.journal.clear());
+        fleet.clear_journals();
         progress.reach(fleet.plane.now - fleet.start);
     }
 }

@@ -51,6 +51,16 @@ pub struct Churn {
     pub evictions: u64,
 }
 
+impl std::iter::Sum for Churn {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |sum, own| Self {
+            launches: sum.launches + own.launches,
+            terminations: sum.terminations + own.terminations,
+            evictions: sum.evictions + own.evictions,
+        })
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct NodeView {
     pub facts: Arc<NodeFacts>,

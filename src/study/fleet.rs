@@ -151,11 +151,7 @@ pub fn finish(loaded: &mut LoadedFleet, observers: &mut [&mut dyn FleetObserver]
 }
 
 fn sum(mut outcome: Outcome, members: &BTreeMap<Sym, Finished>) -> Finished {
-    for own in members.values().map(|member| member.outcome.churn) {
-        let churn = &mut outcome.churn;
-        (churn.launches, churn.terminations) = (churn.launches + own.launches, churn.terminations + own.terminations);
-        churn.evictions += own.evictions;
-    }
+    outcome.churn = members.values().map(|member| member.outcome.churn).sum();
     let each = |figure: fn(&Measures) -> f64| members.values().map(move |member| figure(&member.measures));
     let worst = |figure| each(figure).fold(0.0, f64::max);
     let usage = |of: fn(&Measures) -> Usage| {

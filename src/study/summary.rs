@@ -102,8 +102,8 @@ impl Survey {
                 Self { seed: simulation.settings.seed, duration, description, variants, files, is_fleet: false }
             }
             Any::Fleet(loaded) => {
-                let LoadedFleet { seed, duration, description, variants, files, .. } = *loaded;
-                Self { seed, duration, description, variants, files, is_fleet: true }
+                let LoadedFleet { settings, duration, description, variants, files, .. } = *loaded;
+                Self { seed: settings.seed, duration, description, variants, files, is_fleet: true }
             }
         })
     }

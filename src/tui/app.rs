@@ -7,12 +7,14 @@ use ratatui::layout::Rect;
 
 use super::clock::Clock;
 use super::dialog::Dialog;
+use super::fleet::FleetRecording;
 use super::keys::Action;
 use super::pane::{Among, Page, Pane, Subject};
 use super::run::{Advice, Run, RunId};
 use super::sheets::{self, Sheet};
+use super::work::bookmarks::{Bookmarks, Past};
 use super::work::{About, Job};
-use crate::input::{Loaded, Request};
+use crate::input::{Any, Loaded, LoadedFleet, Request};
 use crate::objects::Span;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,14 +37,15 @@ pub enum Target {
 }
 
 pub struct App {
-    /// The baseline first.
+    /// The baseline and then its forks, or the fleet and then its members.
     pub runs: Vec<Run>,
+    pub fleet: Option<FleetRecording>,
     /// Of `runs`.
     pub shown: usize,
     pub forks_made: RunId,
     pub clock: Clock,
 
-    pub views: [Pane; 7],
+    pub views: Vec<Pane>,
     /// Of `views`.
     pub view: usize,
     /// What has been opened from it, the latest last.
@@ -66,15 +69,41 @@ pub struct App {
 
 impl App {
     /// `loaded` is what `request` loads to.
-    pub fn new(request: Request, loaded: Loaded) -> Self {
-        let baseline = Run::new(0, request, loaded.simulation.start, Vec::new());
+    pub fn new(request: Request, loaded: Any) -> Self {
+        match loaded {
+            Any::Cluster(loaded) => Self::of_cluster(request, loaded),
+            Any::Fleet(loaded) => Self::of_fleet(&request, loaded),
+        }
+    }
+
+    fn of_cluster(request: Request, loaded: Box<Loaded>) -> Self {
+        let (bookmarks, start) = (Bookmarks::new(false), loaded.simulation.start);
+        let (clock, job) =
+            (Clock::new(loaded.duration, loaded.step), Job::Simulate(loaded, Arc::downgrade(&bookmarks)));
+        Self::showing(vec![Run::new(0, request, start, Past::Alone(bookmarks))], Page::VIEWS, clock, job)
+    }
+
+    fn of_fleet(request: &Request, loaded: Box<LoadedFleet>) -> Self {
+        let (bookmarks, fleet) = (Bookmarks::new(false), FleetRecording::new(&loaded.fleet));
+        let sites = [None].into_iter().chain(fleet.members.iter().copied().map(Some));
+        let runs = sites.enumerate().map(|(id, site)| Run {
+            member: site.map(|site| loaded.fleet.sites[site].name),
+            ..Run::new(id, request.clone(), loaded.fleet.start, Past::InFleet(bookmarks.clone(), site))
+        });
+        let (runs, clock) = (runs.collect(), Clock::new(loaded.duration, loaded.step));
+        let job = Job::SimulateFleet(loaded, Arc::downgrade(&bookmarks));
+        Self { fleet: Some(fleet), view: 1, ..Self::showing(runs, Page::FLEET_VIEWS, clock, job) }
+    }
+
+    fn showing(runs: Vec<Run>, views: &[Page], clock: Clock, job: Job) -> Self {
         Self {
-            clock: Clock::new(loaded.duration, loaded.step),
-            jobs: vec![(0, Job::Simulate(Box::new(loaded), Arc::downgrade(&baseline.bookmarks)))],
-            runs: vec![baseline],
+            clock,
+            jobs: vec![(0, job)],
+            runs,
+            fleet: None,
             shown: 0,
             forks_made: 0,
-            views: Page::VIEWS.map(Pane::from),
+            views: views.iter().map(|&page| page.into()).collect(),
             view: 0,
             opened: Vec::new(),
             shows_all_decisions: false,
@@ -94,7 +123,13 @@ impl App {
 
     /// The run that the charts lay beside the shown one: the baseline, or else the latest fork.
     pub fn rival(&self) -> Option<&Run> {
-        if self.shown > 0 { self.runs.first() } else { self.runs[1..].last() }
+        let rival = if self.shown > 0 { self.runs.first() } else { self.runs[1..].last() };
+        rival.filter(|_| self.fleet.is_none())
+    }
+
+    /// Unless one of its members is open.
+    pub fn shown_fleet(&self) -> Option<&FleetRecording> {
+        self.fleet.as_ref().filter(|_| self.shown == 0)
     }
 
     pub fn pane(&self) -> &Pane {
@@ -128,8 +163,11 @@ impl App {
                 let Clock { cursor, duration, .. } = self.clock;
                 sheets::decisions::sheet(&run.recording, cursor, duration, self.shows_all_decisions)
             }
+            Page::Karmada => sheets::fleet::log(self.fleet.as_ref()?, self.clock.cursor, self.clock.duration),
             Page::Overview | Page::Why(_) => return None,
             _ if !self.is_known() => return None,
+            Page::Clusters => sheets::fleet::clusters(self.fleet.as_ref()?),
+            Page::Bindings => sheets::fleet::bindings(self.fleet.as_ref()?),
             Page::Zones => sheets::zones::sheet(&run.moment),
             Page::Nodes => sheets::nodes::sheet(&run.moment),
             Page::Workloads => sheets::workloads::sheet(&run.moment),

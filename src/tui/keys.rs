@@ -129,23 +129,29 @@ const LOOKING: &[Binding] = &[
         "a view",
     ),
     bind(&[(Tab, Cycle(1)), (BackTab, Cycle(-1))], "next, previous view"),
-    bind(&[(Char('p'), Pending)], "the pending pods").hint(8, 1, |app| on(app, Page::Overview, "pending")),
+    bind(&[(Char('p'), Pending)], "the pending pods")
+        .hint(8, 1, |app| on(app, Page::Overview, "pending").filter(|_| app.shown_fleet().is_none())),
     bind(&[(Enter, Open)], "open, or follow a name").hint(2, 1, |app| match app.pane().page {
-        Page::Overview | Page::Decisions | Page::Pods(_) => None,
+        Page::Overview | Page::Decisions | Page::Pods(_) | Page::Bindings | Page::Karmada => None,
         Page::Why(_) => Some("follow"),
         Page::Zones | Page::Nodes | Page::Workloads => Some("pods"),
-        Page::Cost | Page::Findings => Some("open"),
+        Page::Cost | Page::Findings | Page::Clusters => Some("open"),
     }),
-    bind(&[(Char('w'), Why)], "why?")
-        .hint(1, 1, |app| (!matches!(app.pane().page, Page::Cost | Page::Findings | Page::Why(_))).then_some("why")),
-    bind(&[(Esc, Back)], "back")
-        .hint(1, 1, |app| (!app.opened.is_empty() || !app.pane().list.filter.is_empty()).then_some("back")),
+    bind(&[(Char('w'), Why)], "why?").hint(1, 1, |app| match app.pane().page {
+        Page::Cost | Page::Findings | Page::Clusters | Page::Why(_) => None,
+        Page::Overview if app.shown_fleet().is_some() => None,
+        _ => Some("why"),
+    }),
+    bind(&[(Esc, Back)], "back").hint(1, 1, |app| match app.opened.is_empty() && app.pane().list.filter.is_empty() {
+        true => app.run().member.map(|_| "the fleet"),
+        false => Some("back"),
+    }),
 ];
 
 const FORKS: &[Binding] = &[
-    bind(&[(Char('f'), Fork)], "fork at the cursor").hint(1, 1, |_| Some("fork")),
+    bind(&[(Char('f'), Fork)], "fork at the cursor").hint(1, 1, |app| app.fleet.is_none().then_some("fork")),
     bind(&[(Char('b'), Switch(1)), (Char('B'), Switch(-1))], "switch between runs")
-        .hint(2, 1, |app| app.rival().map(|_| "switch")),
+        .hint(2, 1, |app| (app.runs.len() > 1).then_some("switch")),
     bind(&[(Char('W'), Save)], "save the fork").hint(2, 1, |app| (!app.run().is_saved).then_some("save")),
     bind(&[(Char('D'), DropFork)], "drop the fork").hint(5, 1, |app| app.run().is_fork().then_some("drop")),
     bind(&[(Char('e'), Export)], "export").hint(6, 1, |_| Some("export")),

@@ -5,6 +5,7 @@
 mod app;
 mod clock;
 mod dialog;
+mod fleet;
 mod forks;
 mod keys;
 mod list;
@@ -40,13 +41,13 @@ pub use self::terminal::ensure_terminal;
 use self::app::{App, Mode};
 use self::terminal::Terminal;
 use self::work::{About, Job, News};
-use crate::input::{self, Loaded, Request};
+use crate::input::{self, Any, Request};
 
 const FRAME: Duration = Duration::from_millis(50);
 
 enum Message {
     Terminal(io::Result<Event>),
-    Loaded(Box<Result<Loaded>>),
+    Loaded(Box<Result<Any>>),
     News(About<News>),
     Signal(i32),
 }
@@ -78,7 +79,7 @@ fn spawn(sender: &Sender<Message>, work: impl FnOnce(Sender<Message>) + Send + '
 }
 
 fn work((run, job): About<Job>, to: &Sender<Message>) {
-    job.work(&|news| _ = to.send(Message::News((run, news))));
+    job.work(run, &|news| _ = to.send(Message::News(news)));
 }
 
 fn load(
@@ -89,7 +90,7 @@ fn load(
 ) -> Result<ControlFlow<Ending, Box<App>>> {
     let progress = ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::hidden());
     let (asked, counted) = (request.clone(), progress.clone());
-    spawn(sender, move |to| _ = to.send(Message::Loaded(input::load(&asked, &counted).into())));
+    spawn(sender, move |to| _ = to.send(Message::Loaded(input::load_any(&asked, &counted).into())));
     loop {
         match messages.recv_timeout(2 * FRAME) {
             Ok(Message::Loaded(loaded)) => return Ok(Continue(App::new(request, (*loaded)?).into())),

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::list::List;
 use super::work::answers::Answer;
-use crate::cluster::{NodeId, PodId, WorkloadId};
+use crate::cluster::{BindingId, NodeId, PodId, SiteId, WorkloadId};
 use crate::objects::{Span, Sym};
 
 /// What a row or a name in a text stands for.
@@ -22,6 +22,8 @@ pub enum Subject {
     Recommendation(usize),
     /// For recommendations.
     Search,
+    Member(SiteId),
+    Binding(BindingId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +35,9 @@ pub enum Page {
     Cost,
     Decisions,
     Findings,
+    Clusters,
+    Bindings,
+    Karmada,
     Pods(Among),
     Why(Subject),
 }
@@ -54,8 +59,9 @@ pub struct Pane {
 }
 
 impl Page {
-    pub const VIEWS: [Self; 7] =
-        [Self::Overview, Self::Zones, Self::Nodes, Self::Workloads, Self::Cost, Self::Decisions, Self::Findings];
+    pub const VIEWS: &[Self] =
+        &[Self::Overview, Self::Zones, Self::Nodes, Self::Workloads, Self::Cost, Self::Decisions, Self::Findings];
+    pub const FLEET_VIEWS: &[Self] = &[Self::Overview, Self::Clusters, Self::Bindings, Self::Karmada, Self::Findings];
 
     pub fn is_table(self) -> bool {
         !matches!(self, Self::Overview | Self::Why(_))

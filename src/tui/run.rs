@@ -1,16 +1,17 @@
-//! One future of the cluster: the baseline, or a fork.
+//! One future of the cluster: the baseline, or a fork. A fleet is a run, and so is each of its members.
 
 use std::sync::Arc;
 
 use indicatif::ProgressBar;
 
 use super::recording::{Moment, Recording};
-use super::work::bookmarks::Bookmarks;
+use super::work::bookmarks::Past;
 use crate::input::expect::Expectation;
 use crate::input::{Loaded, Request, Source};
 use crate::objects::{Span, Sym, Time};
 use crate::report::html::run::Events;
 use crate::sim::settings::Settings;
+use crate::study::fleet::FinishedFleet;
 use crate::study::recommend::Trial;
 use crate::study::run::Finished;
 
@@ -31,6 +32,8 @@ pub struct Report {
     pub finished: Finished,
     pub events: Events,
     pub expect: Vec<Expectation>,
+    /// Of which this run is the sum, or a member.
+    pub fleet: Option<Arc<FinishedFleet>>,
 }
 
 pub enum Advice {
@@ -46,7 +49,9 @@ pub struct Run {
     pub request: Request,
     pub recording: Recording,
     pub moment: Moment,
-    pub bookmarks: Arc<Bookmarks>,
+    pub past: Past,
+    /// Its name, if it is one of a fleet.
+    pub member: Option<Sym>,
     pub outline: Option<Outline>,
     pub report: Option<Arc<Report>>,
     pub advice: Advice,
@@ -66,27 +71,37 @@ impl Outline {
 }
 
 impl Run {
-    pub fn new(id: RunId, request: Request, start: Time, changes: Vec<(Span, String)>) -> Self {
+    pub fn new(id: RunId, request: Request, start: Time, past: Past) -> Self {
         Self {
             id,
             request,
             recording: Recording::new(start),
             moment: Moment::new(start),
-            bookmarks: Arc::new(Bookmarks::new(id > 0)),
+            past,
+            member: None,
             outline: None,
             report: None,
             advice: Advice::Unasked,
-            is_saved: id == 0,
-            changes,
+            is_saved: true,
+            changes: Vec::new(),
         }
     }
 
     pub fn is_fork(&self) -> bool {
-        self.id > 0
+        !self.changes.is_empty()
+    }
+
+    pub fn is_in_fleet(&self) -> bool {
+        matches!(self.past, Past::InFleet(..))
     }
 
     pub fn name(&self) -> String {
-        if self.is_fork() { format!("fork {}", self.id) } else { "baseline".into() }
+        match self.member {
+            Some(name) => name.to_string(),
+            None if self.is_in_fleet() => "fleet".into(),
+            None if self.is_fork() => format!("fork {}", self.id),
+            None => "baseline".into(),
+        }
     }
 
     pub fn changes_in_words(&self) -> String {

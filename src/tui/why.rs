@@ -1,13 +1,16 @@
 //! Turns "why?" into a question: what the journal tells of a subject, and what to ask the controllers, at what time.
 
+use super::fleet::FleetRecording;
 use super::pane::{Among, Page, Subject};
 use super::recording::{Moment, Recording};
 use super::sheets::decisions::{actor, names};
 use super::work::answers::{Question, Topic};
 use super::{sheets, words};
-use crate::cluster::{NodeId, Phase, PodId, Price, Role, WorkloadId};
+use crate::cluster::{BindingId, NodeId, Phase, PodId, Price, Role, WorkloadId};
 use crate::objects::Span;
+use crate::report::fleet::shares;
 use crate::sim::journal::{Change, NodeCause, Origin, PodCause};
+use crate::study::fleet::Placed;
 
 struct Inquiry<'a> {
     recording: &'a Recording,
@@ -30,6 +33,20 @@ pub fn question(recording: &Recording, moment: &Moment, duration: Span, page: Pa
         _ => return None,
     }
     Some(inquiry.question)
+}
+
+pub fn of_binding(fleet: &FleetRecording, id: BindingId, duration: Span) -> Question {
+    let at = fleet.state.total.elapsed;
+    let before = fleet.picture.bindings.get(id).map_or("This binding does not exist yet.".into(), |it| {
+        let (facts, homes) = (&it.facts, shares(&Placed::from(&*it.facts).clusters));
+        format!("{} runs {} of its {} replicas. Its clusters: {homes}.", facts.name, it.running, facts.desired)
+    });
+    let story = fleet.log.iter().filter(|(about, it)| *about == Some(id) && it.seconds <= at).map(|(_, it)| {
+        let cluster = names(it).nth(1).map(|name| format!(" from {name}")).unwrap_or_default();
+        format!("{} {}{cluster}: {}", words::clock(it.seconds, duration), it.action, it.reason)
+    });
+    let (asker, time) = ((Page::Why(Subject::Binding(id)), at), fleet.picture.start + at);
+    Question { asker, before: vec![before], after: story.collect(), topic: Topic::Binding(id), time }
 }
 
 impl Inquiry<'_> {

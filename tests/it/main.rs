@@ -7,6 +7,7 @@ mod bills;
 mod combinations;
 mod disruption;
 mod dumps;
+mod fleet;
 mod groups;
 mod guide;
 mod history;

@@ -17,6 +17,7 @@ use crate::cluster::Price;
 use crate::objects::karmada::{MemberCluster, ResourceSummary, Strategy};
 use crate::objects::{Labels, List, Meta, Span, Sym, Time, merge};
 use crate::sim::fleet::{ControlPlane, FleetSimulation, Site};
+use crate::sim::settings::Settings;
 
 /// The keys of a fleet's scenario that hold for each member that does not give its own.
 const INHERITED: [&str; 8] =
@@ -28,7 +29,8 @@ pub struct LoadedFleet {
     pub fleet: FleetSimulation,
     pub duration: Span,
     pub step: Span,
-    pub seed: u64,
+    /// Those of a member that gives none of its own.
+    pub settings: Settings,
     pub description: Option<String>,
     pub variants: Vec<String>,
     pub expect: Vec<expect::Expectation>,
@@ -155,7 +157,7 @@ pub fn load(
     let reading = events::Reading {
         scenario: source,
         duration,
-        retuning: Retuning { settings },
+        retuning: Retuning { settings: settings.clone() },
         files: &mut read,
         warnings: &mut warnings,
     };
@@ -207,7 +209,7 @@ pub fn load(
         fleet,
         duration,
         step,
-        seed,
+        settings,
         description: scenario.description,
         variants: scenario.variants.into_keys().collect(),
         expect: scenario.expect,

@@ -134,7 +134,9 @@ impl<'a> FleetAnswer<'a> {
 
     fn members(&self) -> Sheet {
         let row = |(name, end): (&Sym, &MemberState)| {
-            let (start, churn) = (self.start.clusters[name], self.clusters[name].churn);
+            let (mut start, churn) = (self.start.clusters[name], self.clusters[name].churn);
+            // A dump may hold policies and no bindings yet.
+            start.replicas = self.series[0].clusters[name].replicas;
             let change = |of: &dyn Fn(&MemberState) -> String| format!("{} -> {}", of(&start), of(end));
             [
                 name.to_string(),

@@ -32,6 +32,16 @@ pub enum Change {
     Standing(SiteId, Standing),
 }
 
+impl Change {
+    pub fn binding(&self) -> Option<BindingId> {
+        match *self {
+            Self::Queued(id, _) | Self::Binding(id, _) | Self::Scheduled(id) => Some(id),
+            Self::Evicted(id, _) | Self::Purged(id, ..) | Self::Work(id, ..) => Some(id),
+            Self::Event(_) | Self::Remark(_) | Self::Standing(..) => None,
+        }
+    }
+}
+
 /// What queued a binding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {

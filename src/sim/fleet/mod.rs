@@ -189,6 +189,11 @@ impl FleetSimulation {
         true
     }
 
+    pub fn clear_journals(&mut self) {
+        self.plane.journal = Vec::new();
+        self.sites.values_mut().filter_map(|site| site.simulation.as_mut()).for_each(|it| it.journal = Vec::new());
+    }
+
     /// The first thing that is due, in a fixed order; false if nothing is.
     fn take_turn(&mut self) -> bool {
         let now = self.plane.now;

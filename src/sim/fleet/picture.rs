@@ -132,14 +132,19 @@ impl FleetPicture {
 
     /// For any moment from the last entry on.
     pub fn state(&self, at: Time) -> FleetState {
+        self.state_with(at, |site| Some(self.sites[site].picture.as_ref()?.state(at)))
+    }
+
+    /// For one who keeps the members' pictures elsewhere.
+    pub fn state_with(&self, at: Time, of_member: impl Fn(SiteId) -> Option<State>) -> FleetState {
         let elapsed = at - self.start;
         let mut fleet = FleetState {
             total: State { elapsed, ..State::default() },
             desired_replicas: self.desired,
             ..FleetState::default()
         };
-        for site in self.sites.values() {
-            let own = site.picture.as_ref().map_or_else(|| site.by_summary(elapsed), |picture| picture.state(at));
+        for (id, site) in self.sites.iter() {
+            let own = of_member(id).unwrap_or_else(|| site.by_summary(elapsed));
             let member = MemberState {
                 status: site.standing,
                 cost_per_hour: own.cost_per_hour,

@@ -21,6 +21,11 @@ pub trait FleetObserver {
         Ok(())
     }
 
+    /// After all entries of an instant, the members' too.
+    fn instant(&mut self, _fleet: &FleetSimulation, _picture: &FleetPicture) -> Result<()> {
+        Ok(())
+    }
+
     fn sample(&mut self, _state: &FleetState) -> Result<()> {
         Ok(())
     }
@@ -60,7 +65,7 @@ pub fn replay(
 }
 
 /// Empties the journals into the picture.
-pub fn take_in(
+fn take_in(
     fleet: &mut FleetSimulation,
     picture: &mut FleetPicture,
     observers: &mut [&mut dyn FleetObserver],
@@ -76,5 +81,5 @@ pub fn take_in(
             show(simulation, picture, &mut own)?;
         }
     }
-    Ok(())
+    observers.iter_mut().try_for_each(|observer| observer.instant(fleet, picture))
 }

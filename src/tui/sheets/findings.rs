@@ -39,6 +39,7 @@ fn findings(run: &Run) -> Vec<Finding> {
     let mut add = |kind, style, text: String, subject| all.push(Finding { kind, style, text, subject });
     let mut advise = |text, subject| add("saving", theme::GOOD, text, subject);
     match &run.advice {
+        Advice::Unasked if run.is_in_fleet() => {}
         Advice::Unasked => advise(
             "Press Enter to look for savings. Each idea is measured by replaying the whole run.".into(),
             Some(Subject::Search),
@@ -62,7 +63,8 @@ fn findings(run: &Run) -> Vec<Finding> {
         }),
     }
     run.warnings().into_iter().for_each(|text| add("warning", theme::NOTICE, text.into(), None));
-    let timing = run.outline.iter().map(|it| &it.settings).map(|it| {
+    let is_one_cluster = run.member.is_some() || !run.is_in_fleet();
+    let timing = run.outline.iter().filter(|_| is_one_cluster).map(|it| &it.settings).map(|it| {
         let (node, pod, seed) = (it.karpenter.node_startup, it.pods.startup, it.seed);
         format!("At first a node takes {node} to start, and a pod {pod}. Ties are broken by seed {seed}.")
     });

@@ -3,6 +3,7 @@
 pub mod cost;
 pub mod decisions;
 pub mod findings;
+pub mod fleet;
 pub mod nodes;
 pub mod pods;
 pub mod workloads;

@@ -26,7 +26,7 @@ pub fn scenario(name: &str, duration: Span) -> Request {
 /// Its simulation has not begun.
 pub fn loaded(request: Request) -> App {
     let request = request.remembering();
-    App::new(request.clone(), input::load(&request, &ProgressBar::hidden()).unwrap())
+    App::new(request.clone(), input::load_any(&request, &ProgressBar::hidden()).unwrap())
 }
 
 pub fn open(request: Request) -> App {
@@ -39,8 +39,8 @@ pub fn work(app: &mut App) {
     app.settle();
     while !app.jobs.is_empty() {
         let ((run, job), told) = (app.jobs.remove(0), RefCell::new(Vec::new()));
-        job.work(&|news| told.borrow_mut().push(news));
-        told.take().into_iter().for_each(|news| app.hear((run, news)));
+        job.work(run, &|news| told.borrow_mut().push(news));
+        told.take().into_iter().for_each(|news| app.hear(news));
         app.settle();
     }
 }

@@ -47,6 +47,26 @@ fn each_view_at_both_sizes() {
 }
 
 #[test]
+fn a_fleet_and_one_of_its_members() {
+    let mut app = open(scenario("fleet-failover", Span::hours(4)));
+    let tour = [
+        ("fleet_clusters", "t33m\r"),
+        ("fleet_overview", "1"),
+        ("fleet_log", "4"),
+        ("fleet_bindings", "3"),
+        ("fleet_why", "w"),
+        ("fleet_member", "2j\r3"),
+    ];
+    for (name, keys) in tour {
+        type_in(&mut app, keys);
+        assert_snapshot!(name, screen(&app, 80, 24));
+    }
+    // Its pods came from Karmada, so the answer needs the fleet's past and not only the member's.
+    assert_shows(&mut app, "t50m\r4/billing\r\rw", "shop/billing");
+    assert_shows(&mut app, "1\x1b", "2 Clusters");
+}
+
+#[test]
 fn no_figure_is_shown_for_a_moment_that_is_not_simulated() {
     let mut app = loaded(demo(Span::hours(1)));
     for view in "12345p".chars() {
@@ -78,6 +98,7 @@ fn random_keys_clicks_and_sizes_never_panic() {
         scenario("eviction-loop", Span::minutes(30)),
         scenario("held-by-volumes", Span::hours(2)),
         scenario("scale-down-skew", Span::hours(3)),
+        scenario("fleet-failover", Span::hours(2)),
         scenario("held-by-volumes", Span::ZERO),
         scenario("held-by-volumes", Span::micros(3)),
         scenario("held-by-volumes", Span::hours(24 * 3650)),

@@ -17,8 +17,14 @@ fn cycle(from: usize, by: isize, count: usize) -> usize {
 
 impl App {
     pub(super) fn browse(&mut self, action: Action) {
+        let (is_fleet, is_member) = (self.shown_fleet().is_some(), self.run().member.is_some());
         let clock = &mut self.clock;
         match action {
+            Action::Fork | Action::Save | Action::DropFork if is_fleet || is_member => {
+                self.notice = Some("A fleet is not forked here; `compare` runs the variants of its scenario.".into())
+            }
+            Action::Pending if is_fleet => self.notice = Some("Open a cluster to see its pods; 2 lists them.".into()),
+            Action::View(view) if view >= self.views.len() => {}
             Action::PlayOrPause => clock.play_or_pause(),
             Action::Step(by) => clock.step(by),
             Action::Leap(by) => clock.leap(by),
@@ -59,6 +65,7 @@ impl App {
             Action::Help => self.dialogs.push(Dialog::Help(Default::default())),
             Action::Back if !self.opened.is_empty() && self.is_filter_given() => _ = self.opened.pop(),
             Action::Back if !self.pane().list.filter.is_empty() => self.pane_mut().list.filter.clear(),
+            Action::Back if is_member && self.opened.is_empty() => self.switch(0),
             Action::Back => self.view = self.opened.pop().map_or(0, |_| self.view),
             Action::Quit => self.quit(),
             Action::Go(_) | Action::Open | Action::Why | Action::Sort(_) | Action::Reverse | Action::Fork => {
@@ -115,7 +122,13 @@ impl App {
             Subject::Workload(workload) => self.opened.push(Page::Pods(Among::Workload(workload)).into()),
             Subject::Nodes(word) => self.opened.push(filtered(Page::Nodes, word.to_string())),
             Subject::Namespace(name) => self.opened.push(filtered(Page::Workloads, format!("{name}/"))),
-            Subject::Pod(_) | Subject::Decision(_) => self.explain(),
+            Subject::Pod(_) | Subject::Decision(_) | Subject::Binding(_) => self.explain(),
+            Subject::Member(site) => match self.fleet.as_ref().and_then(|fleet| fleet.run_of(site)) {
+                Some(run) => self.switch(run),
+                None => {
+                    self.notice = Some("It is known only by its summary; give it a snapshot to look inside.".into())
+                }
+            },
             Subject::Search => self.proceed(Step::Advise),
             Subject::Time(at) => {
                 self.clock.go(at);
@@ -130,12 +143,18 @@ impl App {
     }
 
     pub(super) fn show_view(&mut self, page: Page) {
-        self.show(Page::VIEWS.iter().position(|&view| view == page).unwrap_or(0));
+        self.show(self.views.iter().position(|view| view.page == page).unwrap_or(0));
     }
 
     /// On the overview, the question is why the cost last changed.
     fn explain(&mut self) {
         self.clock.pause();
+        if self.shown_fleet().is_some() {
+            return match self.selected() {
+                Some(it @ Subject::Binding(_)) => self.opened.push(Page::Why(it).into()),
+                _ => self.notice = Some("Select a binding to ask why, or open a cluster.".into()),
+            };
+        }
         let recording = &self.run().recording;
         let past = &recording.log[..recording.decided(self.clock.cursor)];
         let subject = match self.pane().page {
@@ -177,11 +196,14 @@ impl App {
     fn go_to_decision(&mut self, by: isize) {
         let (recording, cursor) = (&self.run().recording, self.clock.cursor);
         let (past, later) = recording.log.split_at(recording.decided(cursor));
-        let found = match by > 0 {
-            true => later.iter().find(|it| it.is_notable),
-            false => past.iter().rfind(|it| it.is_notable && it.at < cursor),
+        let of_karmada = self.shown_fleet().map(|fleet| fleet.log.iter().map(|it| it.1.seconds));
+        let found = match (of_karmada, by > 0) {
+            (Some(mut times), true) => times.find(|&at| at > cursor),
+            (Some(mut times), false) => times.rfind(|&at| at < cursor),
+            (None, true) => later.iter().find(|it| it.is_notable).map(|it| it.at),
+            (None, false) => past.iter().rfind(|it| it.is_notable && it.at < cursor).map(|it| it.at),
         };
-        match found.map(|it| it.at) {
+        match found {
             Some(at) => self.clock.go(at),
             None => self.notice = Some(format!("There is no {} decision.", if by > 0 { "later" } else { "earlier" })),
         }

@@ -88,7 +88,14 @@ impl App {
             ("Scenario", "a file that `sandtable run` takes".into(), Export::Scenario),
         ];
         let choices = exports.map(|(label, note, export): (_, String, _)| Choice::new(label, note, Step::Name(export)));
-        self.dialogs.push(Dialog::menu(format!("Export {}", self.run().name()), choices.into()));
+        // A fleet has the first two, and a member the snapshot alone.
+        let offered = match (&self.fleet, self.run().member) {
+            (None, _) => 0..4,
+            (Some(_), None) => 0..2,
+            (Some(_), Some(_)) => 2..3,
+        };
+        let choices = Vec::from(choices).drain(offered).collect();
+        self.dialogs.push(Dialog::menu(format!("Export {}", self.run().name()), choices));
     }
 
     pub(super) fn proceed(&mut self, step: Step) {
@@ -159,7 +166,7 @@ impl App {
             _ if name.is_empty() => return Err("It needs a name.".into()),
             Export::Csv => Content::Csv(run.report.clone().ok_or(early)?),
             Export::Page => Content::Page(run.report.clone().ok_or(early)?),
-            Export::Snapshot => Content::Snapshot(run.bookmarks.clone(), run.recording.start + self.clock.cursor),
+            Export::Snapshot => Content::Snapshot(run.past.clone(), run.recording.start + self.clock.cursor),
             Export::Scenario => Content::Scenario(run.request.clone().into()),
         };
         let what_if = run.is_fork().then(|| format!("What if: {}.", run.changes_in_words()));

@@ -17,6 +17,7 @@ use super::pane::{Page, Subject};
 use super::sheets::Sheet;
 use super::why;
 use super::work::Job;
+use crate::objects::Span;
 
 /// Whether the key was one that edits text.
 fn edit(text: &mut String, key: KeyEvent) -> bool {
@@ -100,10 +101,13 @@ impl App {
         if self.is_known() {
             let run = &mut self.runs[self.shown];
             run.recording.seek(&mut run.moment, self.clock.cursor);
+            if let (Some(fleet), 0) = (&mut self.fleet, self.shown) {
+                fleet.seek(&mut self.runs, self.clock.cursor);
+            }
             self.ask();
         }
         self.with_sheet(|list, sheet| list.refresh(sheet));
-        if self.pane().page == Page::Decisions {
+        if matches!(self.pane().page, Page::Decisions | Page::Karmada) {
             self.follow_the_cursor();
         }
     }
@@ -122,26 +126,35 @@ impl App {
         if pane.is_answered(self.clock.cursor) || self.asked == Some((run.id, asker)) {
             return;
         }
-        if let Some(question) = why::question(&run.recording, &run.moment, self.clock.duration, pane.page) {
-            let (id, job) = (run.id, Job::Ask(question, run.bookmarks.clone()));
+        let question = match (self.shown_fleet(), pane.page) {
+            (Some(fleet), Page::Why(Subject::Binding(id))) => Some(why::of_binding(fleet, id, self.clock.duration)),
+            (_, page) => why::question(&run.recording, &run.moment, self.clock.duration, page),
+        };
+        if let Some(question) = question {
+            let (id, job) = (run.id, Job::Ask(question, run.past.clone()));
             self.jobs.push((id, job));
             self.asked = Some((id, asker));
         }
     }
 
+    /// Of a row of the log that is shown.
+    fn time_of(&self, row: usize) -> Span {
+        self.shown_fleet().map_or_else(|| self.run().recording.log[row].at, |fleet| fleet.log[row].1.seconds)
+    }
+
     /// In the order of time, the log selects the last decision up to the cursor.
     fn follow_the_cursor(&mut self) {
-        let (log, list, cursor) = (&self.run().recording.log, &self.pane().list, self.clock.cursor);
-        if list.sort.is_none() && list.selected().is_some_and(|row| log[row].at != cursor) {
-            let place = list.rows.partition_point(|&row| log[row].at <= cursor).saturating_sub(1);
+        let (list, cursor) = (&self.pane().list, self.clock.cursor);
+        if list.sort.is_none() && list.selected().is_some_and(|row| self.time_of(row) != cursor) {
+            let place = list.rows.partition_point(|&row| self.time_of(row) <= cursor).saturating_sub(1);
             self.pane_mut().list.select(place);
         }
     }
 
     /// And the cursor goes to the decision that the user selects.
     fn lead_the_cursor(&mut self) {
-        if let (Page::Decisions, Some(Subject::Decision(row))) = (self.pane().page, self.selected()) {
-            self.clock.go(self.run().recording.log[row].at);
+        if let (Page::Decisions | Page::Karmada, Some(row)) = (self.pane().page, self.pane().list.selected()) {
+            self.clock.go(self.time_of(row));
         }
     }
 }

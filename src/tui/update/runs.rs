@@ -11,8 +11,9 @@ use crate::input::Variant;
 use crate::objects::Span;
 use crate::tui::app::App;
 use crate::tui::dialog::{Dialog, Step};
-use crate::tui::pane::Page;
+use crate::tui::pane::{Page, Pane};
 use crate::tui::run::{Advice, Run, RunId};
+use crate::tui::work::bookmarks::{Bookmarks, Past};
 use crate::tui::work::files::{Content, Order, Written};
 use crate::tui::work::{About, Job, News};
 
@@ -36,9 +37,9 @@ impl App {
             Err(error) => return self.interrupt(Dialog::Failure("It cannot be forked", format!("{error:#}"))),
         }
         changes.push((cursor, title));
-        let fork = Run::new(id, request.clone(), start, changes);
-        self.jobs.push((id, Job::Fork(request.into(), Arc::downgrade(&fork.bookmarks))));
-        self.runs.push(fork);
+        let bookmarks = Bookmarks::new(true);
+        self.jobs.push((id, Job::Fork(request.clone().into(), Arc::downgrade(&bookmarks))));
+        self.runs.push(Run { changes, is_saved: false, ..Run::new(id, request, start, Past::Alone(bookmarks)) });
         self.forks_made = id;
         self.switch(self.runs.len() - 1);
         self.show_view(Page::Overview);
@@ -46,8 +47,13 @@ impl App {
 
     /// What was opened goes, as the runs do not have the same nodes and pods.
     pub(super) fn switch(&mut self, to: usize) {
+        let was_fleet = self.shown_fleet().is_some();
         self.shown = to;
         self.opened.clear();
+        if self.shown_fleet().is_some() != was_fleet {
+            let (pages, view) = if was_fleet { (Page::VIEWS, 0) } else { (Page::FLEET_VIEWS, 1) };
+            (self.views, self.view) = (pages.iter().map(|&page| Pane::from(page)).collect(), view);
+        }
         self.views.iter_mut().for_each(|pane| pane.list.outdate());
     }
 
@@ -77,6 +83,7 @@ impl App {
         match (news, index.map(|index| &mut self.runs[index])) {
             (News::Written(order, written), _) => self.hear_of_file(id, *order, written),
             (_, None) => {}
+            (News::OfFleet(stretch), Some(_)) => self.fleet.iter_mut().for_each(|it| it.extend(&stretch)),
             (News::Loaded(outline), Some(run)) => run.outline = Some(outline),
             (News::Recorded(stretch), Some(run)) => run.recording.extend(stretch),
             (News::Finished(report), Some(run)) => run.report = Some(report),

@@ -3,13 +3,15 @@
 use ratatui::layout::Flex;
 use ratatui::prelude::*;
 
-use crate::tui::recording::Moment;
+use crate::tui::app::App;
 use crate::tui::{theme, words};
 
 pub const HEIGHT: u16 = 2;
 
-pub fn draw(moment: &Moment, area: Rect, buffer: &mut Buffer) {
-    let (state, churn) = (moment.state(), moment.picture.churn);
+pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
+    let (moment, fleet) = (&app.run().moment, app.shown_fleet());
+    let (state, churn) =
+        fleet.map_or_else(|| (moment.state(), moment.picture.churn), |it| (it.state.total.clone(), it.churn));
     let mut figures = vec![
         ("COST/HOUR", words::money(state.cost_per_hour.as_f64()), theme::COST),
         ("A MONTH", words::whole(state.cost_per_hour.monthly().as_f64()), theme::COST),
@@ -19,6 +21,11 @@ pub fn draw(moment: &Moment, area: Rect, buffer: &mut Buffer) {
         ("PENDING", words::count(state.pending_pods), theme::PENDING),
         ("MAX SKEW", words::count(state.max_skew.into()), theme::SKEW),
     ];
+    if let Some(fleet) = fleet.map(|it| &it.state) {
+        let [running, desired] = [fleet.running_replicas, fleet.desired_replicas].map(|it| words::count(it as i64));
+        let style = if fleet.running_replicas < fleet.desired_replicas { theme::BAD } else { theme::PLAIN };
+        figures[4] = ("REPLICAS", format!("{running} of {desired}"), style);
+    }
     if state.unpriced_nodes > 0 {
         figures.insert(4, ("UNPRICED", words::count(state.unpriced_nodes), theme::BAD));
     }

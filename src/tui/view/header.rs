@@ -39,7 +39,7 @@ fn draw_tabs(app: &App, area: Rect, buffer: &mut Buffer) {
     if area.width >= 100 {
         x = buffer.set_span(x, area.y, &Span::styled(" sandtable ", theme::ACCENT.bold()), area.width).0;
     }
-    for (index, page) in Page::VIEWS.into_iter().enumerate() {
+    for (index, page) in app.views.iter().map(|view| view.page).enumerate() {
         let (count, style) = match page {
             Page::Findings if findings > 0 => (format!("({findings})"), theme::NOTICE),
             _ => (String::new(), theme::PLAIN),
@@ -81,6 +81,7 @@ fn trail(app: &App, room: usize) -> String {
         Subject::Pod(pod) => names.pods.get(pod).map(|it| it.facts.name.to_string()),
         Subject::Workload(workload) => names.workloads.get(workload).map(workloads::name),
         Subject::Decision(index) => app.run().recording.decision(index).map(|it| it.action.into()),
+        Subject::Binding(id) => app.fleet.as_ref()?.latest.bindings.get(id).map(|it| it.facts.name.to_string()),
         _ => None,
     };
     let crumb = |page| match page {

@@ -44,7 +44,7 @@ pub fn draw(app: &App, buffer: &mut Buffer) {
     header::draw(app, header, buffer);
     match app.pane().page {
         Page::Overview => overview::draw(app, padded(body), buffer),
-        Page::Decisions | Page::Findings => pages::draw(app, padded(body), buffer),
+        Page::Decisions | Page::Karmada | Page::Findings => pages::draw(app, padded(body), buffer),
         _ if !app.is_known() => draw_waiting(app, padded(body), buffer),
         Page::Why(_) => why::draw(app, padded(body), buffer),
         _ => pages::draw(app, padded(body), buffer),

@@ -49,7 +49,7 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let (is_tall, is_alone) = (area.height >= 30, app.rival().is_none());
     let [above, area] = split(area, figures::HEIGHT + u16::from(is_tall || is_alone));
     match app.is_known() {
-        true => figures::draw(&app.run().moment, above, buffer),
+        true => figures::draw(app, above, buffer),
         false => draw_waiting(app, above, buffer),
     }
     let has_room = 2 * app.runs.len() <= usize::from(area.height) / 4;

@@ -15,7 +15,7 @@ use crate::tui::{theme, words};
 pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let (Some(sheet), pane, moment) = (app.sheet(), app.pane(), &app.run().moment) else { return };
     let area = match pane.page {
-        Page::Decisions | Page::Findings => area,
+        Page::Decisions | Page::Karmada | Page::Findings => area,
         Page::Pods(among) => {
             let text = prose(&introduce(app, among), area.width);
             let [above, rest] = split(area, text.height() as u16 + 1);
@@ -24,7 +24,7 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         }
         _ => {
             let [above, rest] = split(area, figures::HEIGHT + 1);
-            figures::draw(moment, above, buffer);
+            figures::draw(app, above, buffer);
             rest
         }
     };
@@ -37,7 +37,7 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
 
     let detail_rows = match pane.page {
         Page::Findings => 7,
-        Page::Decisions => 2,
+        Page::Decisions | Page::Karmada | Page::Bindings => 2,
         Page::Nodes | Page::Zones => 1,
         _ => 0,
     };
@@ -52,6 +52,7 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let Some(row) = list.selected() else { return };
     let detail = match (pane.page, (sheet.subject)(row)) {
         (Page::Findings, _) => sheet.cell(row, 1).words().into(),
+        (Page::Karmada | Page::Bindings, _) => sheet.cell(row, sheet.columns.len() - 1).words().into(),
         (Page::Zones, _) => "Pods beyond the emptiest zone: ░ within the limit, ▒ over it, █ over twice it".into(),
         (Page::Nodes, Some(Subject::Node(node))) => place_of(&moment.picture.nodes[node]),
         (_, Some(Subject::Decision(index))) => app.run().recording.decision(index).map_or_else(String::new, |it| {

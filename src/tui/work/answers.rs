@@ -3,12 +3,13 @@
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::bookmarks::Bookmarks;
-use crate::cluster::{ClaimId, Cluster, NodeId, Phase, PodId, Stage};
+use super::bookmarks::Past;
+use crate::cluster::{BindingId, ClaimId, Cluster, NodeId, Phase, PodId, Stage};
 use crate::objects::{Span, Sym, Time, keys};
 use crate::report::Answer as _;
 use crate::report::explain_node::NodeExplanation;
 use crate::report::explain_pod::PodExplanation;
+use crate::report::fleet::plan::BindingExplanation;
 use crate::report::text::{Page as Text, amount};
 use crate::sim::Simulation;
 use crate::tui::pane::{Page, Subject};
@@ -18,6 +19,7 @@ pub enum Topic {
     Node(NodeId),
     Pod(PodId),
     Volumes(NodeId),
+    Binding(BindingId),
     /// Only the names in the story are looked up.
     Nothing,
 }
@@ -47,11 +49,17 @@ pub fn bare(word: &str) -> &str {
 }
 
 impl Question {
-    pub fn answer(self, bookmarks: &Bookmarks) -> Answer {
+    pub fn answer(self, past: &Past) -> Answer {
         let (mut text, mut volumes) = (Text::default(), Vec::new());
-        let mut simulation = bookmarks.resume(self.time);
+        let mut simulation = past.cluster(self.time);
         self.before.iter().for_each(|paragraph| text.say(paragraph));
         match (self.topic, &mut simulation) {
+            (Topic::Binding(id), _) => {
+                if let Some(mut fleet) = past.fleet(self.time).filter(|it| it.plane.fleet.bindings.get(id).is_some()) {
+                    fleet.collect_statuses();
+                    BindingExplanation::of(&fleet.plane, id).render(&mut text);
+                }
+            }
             (Topic::Volumes(node), Some(simulation)) => volumes = volumes_on(&simulation.cluster, node),
             (topic, Some(simulation)) => explain(simulation, topic, &mut text),
             (_, None) => {}

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::bookmarks::Bookmarks;
+use super::bookmarks::Past;
 use crate::input::{self, Request, Source};
 use crate::objects::{Object, Time};
+use crate::report::fleet::run::{FleetAnswer, write_csv};
 use crate::report::html::run::RunPage;
 use crate::report::output::Output;
 use crate::report::run::RunAnswer;
@@ -20,7 +21,7 @@ use crate::tui::run::Report;
 pub enum Content {
     Csv(Arc<Report>),
     Page(Arc<Report>),
-    Snapshot(Arc<Bookmarks>, Time),
+    Snapshot(Past, Time),
     Scenario(Box<Request>),
 }
 
@@ -55,15 +56,22 @@ impl Order {
         for (file, (_, bytes)) in outputs.iter_mut().zip(&parts) {
             match &self.content {
                 Content::Scenario(_) => file.write_all(bytes)?,
+                Content::Csv(report) if let Some(fleet) = &report.fleet => write_csv(fleet, file)?,
+                Content::Page(report) if let Some(fleet) = &report.fleet => {
+                    let warnings = &fleet.total.warnings;
+                    let whole = serde_json::to_value(WithWarnings { answer: FleetAnswer::new(fleet, &[]), warnings })?;
+                    let expect = &expect::check(&report.expect, &whole)?;
+                    report::html::write(&FleetAnswer::new(fleet, expect), description, warnings, file)?;
+                }
                 Content::Csv(report) => report::csv::write(&report.finished.outcome, file)?,
                 Content::Page(report) => {
-                    let Report { finished, events, expect } = &**report;
+                    let Report { finished, events, expect, .. } = &**report;
                     let answer = WithWarnings { answer: RunAnswer::new(finished, &[]), warnings: &finished.warnings };
                     let expect = &expect::check(expect, &serde_json::to_value(answer)?)?;
                     report::html::write(&RunPage { finished, expect, events }, description, &finished.warnings, file)?;
                 }
-                Content::Snapshot(bookmarks, time) => {
-                    let objects = bookmarks.resume(*time).context("the simulation has not begun")?.objects();
+                Content::Snapshot(past, time) => {
+                    let objects = past.cluster(*time).context("the simulation has not begun")?.objects();
                     input::export::write(objects.iter().map(Object::to_value), &self.path, file)?;
                 }
             }

@@ -3,6 +3,7 @@
 pub mod answers;
 pub mod bookmarks;
 pub mod files;
+mod fleet;
 mod recorder;
 
 use std::sync::{Arc, Weak};
@@ -11,11 +12,12 @@ use anyhow::Result;
 use indicatif::ProgressBar;
 
 use self::answers::{Answer, Question};
-use self::bookmarks::Bookmarks;
+use self::bookmarks::{Bookmarks, Past};
 use self::files::{Order, Written};
 use super::recording::Stretch;
 use super::run::{Outline, Report, RunId};
-use crate::input::{self, Loaded, Request};
+use crate::input::{self, Loaded, LoadedFleet, Request};
+use crate::sim::fleet::{FleetSimulation, journal};
 use crate::study::recommend::{Trial, advise};
 
 /// As `recommend` has it by default.
@@ -23,8 +25,9 @@ const SEEDS: u64 = 3;
 
 pub enum Job {
     Simulate(Box<Loaded>, Weak<Bookmarks>),
+    SimulateFleet(Box<LoadedFleet>, Weak<Bookmarks<FleetSimulation>>),
     Fork(Box<Request>, Weak<Bookmarks>),
-    Ask(Question, Arc<Bookmarks>),
+    Ask(Question, Past),
     Advise(Box<Request>, ProgressBar),
     Write(Box<Order>),
 }
@@ -32,6 +35,7 @@ pub enum Job {
 pub enum News {
     Loaded(Outline),
     Recorded(Stretch),
+    OfFleet(Vec<journal::Entry>),
     Finished(Arc<Report>),
     Failed(String),
     Answered(Answer),
@@ -43,15 +47,19 @@ pub enum News {
 pub type About<T> = (RunId, T);
 
 impl Job {
-    pub fn work(self, tell: &dyn Fn(News)) {
+    pub fn work(self, run: RunId, tell_about: &dyn Fn(About<News>)) {
+        let tell: &dyn Fn(News) = &|news| tell_about((run, news));
         let load = |request| input::load(request, &ProgressBar::hidden());
         let failed = |error| tell(News::Failed(format!("{error:#}")));
         match self {
             Self::Simulate(loaded, bookmarks) => recorder::record(*loaded, &bookmarks, tell).unwrap_or_else(failed),
+            Self::SimulateFleet(loaded, bookmarks) => {
+                fleet::record(*loaded, &bookmarks, tell_about).unwrap_or_else(failed)
+            }
             Self::Fork(ref request, ref bookmarks) => {
                 load(request).and_then(|loaded| recorder::record(loaded, bookmarks, tell)).unwrap_or_else(failed)
             }
-            Self::Ask(question, bookmarks) => tell(News::Answered(question.answer(&bookmarks))),
+            Self::Ask(question, past) => tell(News::Answered(question.answer(&past))),
             Self::Advise(ref request, ref progress) => {
                 let advice = load(request).and_then(|loaded| advise(request, loaded, SEEDS, progress));
                 tell(News::Advised(advice.map(|advice| advice.recommended)));

@@ -21,7 +21,7 @@ use crate::tui::run::{Outline, Report};
 
 /// Fewer entries than this replay in no time.
 const LEAST_GAP: usize = 4096;
-const HANDOVER: Duration = Duration::from_millis(100);
+pub const HANDOVER: Duration = Duration::from_millis(100);
 
 /// Turns the instants of one cluster into stretches.
 #[derive(Default)]
@@ -98,6 +98,6 @@ pub fn record(mut loaded: Loaded, bookmarks: &Weak<Bookmarks>, tell: &dyn Fn(New
     tell(News::Loaded(Outline::of(&loaded)));
     let finished = finish(&mut loaded, &mut [&mut feed, &mut events])?;
     feed.hand_over();
-    tell(News::Finished(Arc::new(Report { finished, events, expect: loaded.expect })));
+    tell(News::Finished(Arc::new(Report { finished, events, expect: loaded.expect, fleet: None })));
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Judges the binary against recorded answers of the real controllers.
 
 mod consolidate;
+mod fleet;
 mod provision;
 mod rebalance;
 mod replay;

@@ -1,0 +1,69 @@
+//! A cluster fails or is tainted: tolerations, graceful eviction, and the way back.
+
+use serde_json::{Value, json};
+
+use super::{EVENLY, WEB, binding, cluster, fleet, homes, logged};
+use crate::support::Folder;
+use crate::world::{Patch, each};
+
+const FAILS: &str = "{at: 10m, clusterFails: {cluster: a, for: 10m}}";
+const TAINTED: &str = "{at: 10m, taint: {cluster: a, key: repair, effect: NoExecute}}";
+
+fn pair(cpus_of_b: u32, binding: Value, events: &str) -> Folder {
+    fleet([cluster("a", 4), cluster("b", cpus_of_b), binding], &format!("events: [{events}]"))
+}
+
+fn tolerating(seconds: u32) -> Value {
+    let toleration = format!("{{operator: Exists, effect: NoExecute, tolerationSeconds: {seconds}}}");
+    binding(EVENLY, 4).with(&format!("spec: {{placement: {{clusterTolerations: [{toleration}]}}}}"))
+}
+
+#[test]
+fn replicas_do_not_return_until_a_rebalance() {
+    let folder = pair(4, binding(EVENLY, 4), &format!("{FAILS}, {{at: 50m, rebalance: {{}}}}"));
+    let (even, moved) = (json!({"a": 2, "b": 2}), json!({"b": 4}));
+    assert_eq!(["9m", "15m", "49m", "1h"].map(|at| homes(&folder, at)), [even.clone(), moved.clone(), moved, even]);
+}
+
+#[test]
+fn a_toleration_delays_the_move_and_can_outlast_the_failure() {
+    // A failure is noticed after 40 s.
+    for (binding, below, failovers) in
+        [(binding(EVENLY, 4), 40.0, 1), (tolerating(120), 160.0, 1), (tolerating(900), 600.0, 0)]
+    {
+        let run = pair(4, binding, FAILS).json("run s.yaml");
+        assert_eq!((run["secondsBelowDesired"].as_f64(), &run["failovers"]), (Some(below), &json!(failovers)));
+        assert_eq!(run["bindings"][WEB]["largestShortfall"], 2);
+    }
+}
+
+#[test]
+fn without_failover_nothing_moves() {
+    let folder = pair(4, binding(EVENLY, 4), FAILS);
+    let run = folder.json("run s.yaml --duration 19m --set fleet.failover=false");
+    assert_eq!(
+        (&run["bindings"][WEB]["clusters"], &run["end"]["runningReplicas"]),
+        (&json!({"a": 2, "b": 2}), &json!(2))
+    );
+    assert!(folder.text("run s.yaml").contains("Failover is assumed to be on"));
+}
+
+#[test]
+fn old_replicas_stay_until_the_new_run_or_time_is_up() {
+    let purged = |cpus_of_b| logged(&pair(cpus_of_b, binding(EVENLY, 4), TAINTED), "purge");
+    assert_eq!(purged(4), [(600.0, "it is healthy in its other clusters".into())]);
+    assert_eq!(purged(3), [(1200.0, "the time for a graceful eviction ran out".into())]);
+    let run = pair(3, binding(EVENLY, 4), TAINTED).json("run s.yaml");
+    assert_eq!([15, 25].map(|minute| run["series"][minute]["runningReplicas"].clone()), [5, 3]);
+}
+
+#[test]
+fn resilience_loses_each_cluster_in_turn() {
+    // Only `a` has room for all four, and none goes back to it unasked.
+    let answer = pair(2, binding(EVENLY, 4), "").json("resilience s.yaml");
+    assert_eq!(
+        [each(&answer["cases"], "lost"), each(&answer["cases"], "verdict")],
+        [json!(["a", "b"]), json!(["stuck", "heals"])]
+    );
+    assert_eq!(answer["cases"][1]["recoveredAfterSeconds"], 40.0);
+}
