@@ -9,7 +9,7 @@ use crate::sim::Simulation;
 use crate::sim::journal::Entry;
 use crate::sim::picture::Picture;
 use crate::sim::replay::Observer;
-use crate::study::measures::costs::Breakdown;
+use crate::study::measures::costs::{Breakdown, Costs};
 use crate::study::run::finish;
 
 #[derive(Default)]
@@ -17,7 +17,7 @@ struct Recount(Vec<(Time, Breakdown<Price>)>);
 
 impl Observer for Recount {
     fn instant(&mut self, simulation: &Simulation, _: &[Entry], picture: &Picture) -> anyhow::Result<()> {
-        self.0.push((simulation.now, Breakdown::at(picture)));
+        self.0.push((simulation.now, Costs::of(picture, simulation.now).rates()));
         Ok(())
     }
 }

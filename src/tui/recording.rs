@@ -8,7 +8,7 @@ use crate::objects::{Span, Time};
 use crate::report::log::Decision;
 use crate::sim::journal::{Change, Entry, Origin};
 use crate::sim::picture::{Picture, State};
-use crate::study::measures::costs::Breakdown;
+use crate::study::measures::costs::{Breakdown, Costs};
 
 /// The figures that are charted.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -65,6 +65,8 @@ pub struct Moment {
     pub at: Span,
     pub entries: usize,
     pub picture: Picture,
+    /// Made when a view first needs them, and kept up over small steps forward.
+    books: OnceCell<Costs>,
     costs: OnceCell<Breakdown<Price>>,
 }
 
@@ -85,7 +87,13 @@ impl Levels {
 
 impl Moment {
     pub fn new(start: Time) -> Self {
-        Self { at: Span::ZERO, entries: 0, picture: Picture::new(start), costs: OnceCell::new() }
+        Self {
+            at: Span::ZERO,
+            entries: 0,
+            picture: Picture::new(start),
+            books: OnceCell::new(),
+            costs: OnceCell::new(),
+        }
     }
 
     pub fn state(&self) -> State {
@@ -93,7 +101,8 @@ impl Moment {
     }
 
     pub fn costs(&self) -> &Breakdown<Price> {
-        self.costs.get_or_init(|| Breakdown::at(&self.picture))
+        self.costs
+            .get_or_init(|| self.books.get_or_init(|| Costs::of(&self.picture, self.picture.start + self.at)).rates())
     }
 }
 
@@ -136,8 +145,15 @@ impl Recording {
         }
         if moment.entries > wanted || moment.entries + nearest.picture.pods.len() < nearest.entries {
             (moment.entries, moment.picture) = (nearest.entries, nearest.picture.clone());
+            moment.books.take();
         }
-        self.entries[moment.entries..wanted].iter().for_each(|entry| moment.picture.apply(entry));
+        if 4 * (wanted - moment.entries) > moment.picture.pods.len() {
+            moment.books.take();
+        }
+        for entry in &self.entries[moment.entries..wanted] {
+            moment.picture.apply(entry);
+            moment.books.get_mut().into_iter().for_each(|books| books.note(entry, &moment.picture));
+        }
         (moment.entries, moment.at) = (wanted, at);
     }
 

@@ -46,6 +46,9 @@ examples! {
     a_lost_zone "guide.md" "6.";
     skew "guide.md" "7.";
     room_and_waiting "guide.md" "8.";
+    a_lost_cluster "guide.md" "9.";
+    a_failover "fleet.md" "Losing";
+    a_placement "fleet.md" "Where";
     a_held_node "commands.md" "# Commands";
     a_loop "measures.md" "Loops";
 }

@@ -51,7 +51,7 @@ pub fn decision(entry: &Entry, picture: &FleetPicture) -> Option<Decision> {
             "evict",
             Some(id),
             Some(cluster),
-            "it does not tolerate a NoExecute taint, or no longer".into(),
+            "a NoExecute taint that it does not tolerate for this long".into(),
         ),
         Change::Purged(id, cluster, timed_out) => {
             let why = if *timed_out {

@@ -10,8 +10,8 @@ use crate::cluster::fleet::Bound;
 use crate::controllers::fleet::triggers::{self, Ignored, Need};
 use crate::controllers::fleet::{Attempt, Candidate, Unfit, attempts};
 use crate::input::counted;
-use crate::objects::Sym;
 use crate::objects::karmada::{Mismatch, Strategy};
+use crate::objects::{Sym, Time};
 use crate::report::Answer;
 use crate::report::text::Page;
 use crate::sim::fleet::ControlPlane;
@@ -25,11 +25,14 @@ pub struct FleetPlan {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct BindingExplanation {
     binding: Sym,
     summary: String,
     /// One for each affinity term that is tried.
     attempts: Vec<Tried>,
+    /// For one that stays as it is.
+    if_rebalanced: Vec<Tried>,
 }
 
 #[derive(Serialize)]
@@ -127,19 +130,25 @@ impl BindingExplanation {
             clusters.sort_by_key(|verdict| verdict.replicas.is_none());
             Tried { affinity: attempt.term, error: attempt.result.err().map(|failure| failure.to_string()), clusters }
         };
-        let attempts = if ignored.is_none() && need.is_some() { attempts(&plane.fleet, bound) } else { Vec::new() };
-        Self {
-            binding: bound.name,
-            summary: format!("{} {summary}.", bound.name),
-            attempts: attempts.into_iter().map(tried).collect(),
-        }
+        let (mut fresh, summary) = (bound.clone(), format!("{} {summary}.", bound.name));
+        (fresh.object.status.last_scheduled_time, fresh.object.spec.reschedule_triggered_at) =
+            (Some(Time::EARLIEST), Some(plane.now));
+        let try_if = |is_due: bool, bound| match is_due && ignored.is_none() {
+            true => attempts(&plane.fleet, bound).into_iter().map(tried).collect(),
+            false => Vec::new(),
+        };
+        let (attempts, if_rebalanced) = (try_if(need.is_some(), bound), try_if(need.is_none(), &fresh));
+        Self { binding: bound.name, summary, attempts, if_rebalanced }
     }
 }
 
 impl Answer for BindingExplanation {
     fn render(&self, page: &mut Page) {
         page.say(&self.summary);
-        for Tried { affinity, error, clusters } in &self.attempts {
+        if !self.if_rebalanced.is_empty() {
+            page.say("A rebalance now would give:");
+        }
+        for Tried { affinity, error, clusters } in self.attempts.iter().chain(&self.if_rebalanced) {
             match (affinity, error) {
                 (Some(name), Some(error)) => page.say(format_args!("The affinity {name} fails. {error}.")),
                 (Some(name), None) => page.say(format_args!("By the affinity {name}:")),

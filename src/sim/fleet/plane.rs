@@ -240,7 +240,10 @@ impl ControlPlane {
         }
         if matches!(result, Ok(_) | Err(Failure::NoClusterFit)) {
             bound.applied = bound.object.spec.placement.clone();
-            self.change_binding(id, Cause::OwnResult, |binding| binding.spec.clusters = result.unwrap_or_default());
+            let (binding, clusters) = (&mut bound.object, result.unwrap_or_default());
+            if std::mem::replace(&mut binding.spec.clusters, clusters) != binding.spec.clusters {
+                binding.metadata.generation = binding.metadata.generation.wrapping_add(1);
+            }
         } else {
             let wait = backoff.map_or(FIRST_RETRY, |last| last.1);
             self.backoffs.insert(id, (now + wait, (wait * 2).min(LONGEST_RETRY)));
@@ -249,10 +252,11 @@ impl ControlPlane {
         let Bound { object, failure, .. } = &self.fleet.bindings[id];
         let after = (*failure, object.status.scheduler_observing_affinity_name, object.metadata.generation);
         if after != before {
-            if after.2 == before.2 {
-                self.announce(id);
-            }
+            self.announce(id);
             self.record(Change::Scheduled(id));
+        }
+        if after.2 != before.2 {
+            self.notice(id, Cause::OwnResult);
         }
     }
 }

@@ -91,18 +91,6 @@ impl<T: Copy + Default + AddAssign + Sub<Output = T>> Breakdown<T> {
     }
 }
 
-impl Breakdown<Price> {
-    /// The cost an hour at one moment.
-    pub fn at(picture: &Picture) -> Self {
-        let nodes = picture.live_nodes().map(|(_, node)| (node.into(), node.facts.purchase.price.unwrap_or_default()));
-        let mut payers = FxHashMap::<Payer, Price>::default();
-        for (pod, node) in picture.pods.values().filter_map(|pod| Some((&*pod.facts, host(pod, picture)?))) {
-            *payers.entry(pod.into()).or_default() += share(&picture.nodes[node], pod.requests);
-        }
-        Self::of(nodes, payers.into_iter())
-    }
-}
-
 #[derive(Default)]
 struct Tenancy {
     open: Option<(Bought, Price, Size)>,
@@ -127,21 +115,20 @@ fn shift(levels: &mut [Level; 2], at: Time, from: Size, to: Size) {
 }
 
 impl Costs {
+    /// Takes up the books at a moment; `note` keeps them from there.
+    pub fn of(picture: &Picture, at: Time) -> Self {
+        let mut costs = Self::default();
+        for (id, node) in picture.pods.iter().filter_map(|(id, pod)| Some((id, host(pod, picture)?))) {
+            costs.nodes.entry(node).pods.push((id, Price::ZERO));
+        }
+        picture.live_nodes().for_each(|(id, _)| costs.revise(id, at, picture));
+        costs
+    }
+
     pub fn note(&mut self, &Entry { at, ref change }: &Entry, picture: &Picture) {
         match *change {
             Change::NodeAdded(id, ..) | Change::NodeRevised(id, _) | Change::NodeGone(id, _) => {
-                let (node, tenancy) = (&picture.nodes[id], self.nodes.entry(id));
-                let price = node.facts.purchase.price.unwrap_or_default();
-                let open = node.until.is_none().then(|| (node.into(), price, node.facts.allocatable));
-                if let Some((bought, price, size)) = std::mem::replace(&mut tenancy.open, open) {
-                    self.bought.entry(bought).or_default().add(at, -price);
-                    shift(&mut self.allocatable, at, size, Size::default());
-                }
-                if let Some((bought, price, size)) = open {
-                    self.bought.entry(bought).or_default().add(at, price);
-                    shift(&mut self.allocatable, at, Size::default(), size);
-                }
-                self.charge(id, 0, at, picture);
+                self.revise(id, at, picture)
             }
             Change::PodAdded(id, _) | Change::PodBound(id, _) => {
                 let Some(node) = host(&picture.pods[id], picture) else { return };
@@ -157,6 +144,21 @@ impl Costs {
             }
             _ => {}
         }
+    }
+
+    fn revise(&mut self, id: NodeId, at: Time, picture: &Picture) {
+        let (node, tenancy) = (&picture.nodes[id], self.nodes.entry(id));
+        let price = node.facts.purchase.price.unwrap_or_default();
+        let open = node.until.is_none().then(|| (node.into(), price, node.facts.allocatable));
+        if let Some((bought, price, size)) = std::mem::replace(&mut tenancy.open, open) {
+            self.bought.entry(bought).or_default().add(at, -price);
+            shift(&mut self.allocatable, at, size, Size::default());
+        }
+        if let Some((bought, price, size)) = open {
+            self.bought.entry(bought).or_default().add(at, price);
+            shift(&mut self.allocatable, at, Size::default(), size);
+        }
+        self.charge(id, 0, at, picture);
     }
 
     /// Prices the node's pods from place `first` on. On an overfull node each share depends on all the others.
@@ -175,6 +177,16 @@ impl Costs {
         if node.until.is_some() {
             tenancy.pods = Vec::new();
         }
+    }
+
+    /// The cost an hour as of the last entry.
+    pub fn rates(&self) -> Breakdown<Price> {
+        let mut nodes = FxHashMap::<Bought, Price>::default();
+        for (bought, price, _) in self.nodes.values().filter_map(|tenancy| tenancy.open) {
+            *nodes.entry(bought).or_default() += price;
+        }
+        let payers = self.payers.iter().map(|(&payer, meter)| (payer, meter.rate));
+        Breakdown::of(nodes.into_iter(), payers.filter(|it| it.1 != Price::ZERO))
     }
 
     pub fn until(&self, end: Time) -> Breakdown<Cost> {

@@ -109,3 +109,22 @@ fn the_log_and_the_cursor_move_each_other() {
     assert!(!screen(&app, 80, 24).to_string().contains("bind"));
     assert_shows(&mut app, "a", "bind");
 }
+
+#[test]
+fn costs_are_the_same_by_steps_as_by_a_jump() {
+    let mut app = open(demo(Span::hours(3)));
+    let stepped = type_in(&mut app, &format!("5t100m\r{}", "l".repeat(40)));
+    assert_eq!(type_in(&mut app, "}t140m\r"), stepped);
+}
+
+#[test]
+fn a_fleets_screen_has_the_figures_of_run() {
+    let request = scenario("fleet-failover", Span::hours(4));
+    let mut loaded = input::load_fleet(&request, &ProgressBar::hidden()).unwrap();
+    let series = crate::study::fleet::finish(&mut loaded, &mut []).unwrap().series;
+    let mut app = open(request);
+    for minute in [33, 240, 0, 180, 31, 181, 90] {
+        type_in(&mut app, &format!("t{minute}m\r"));
+        assert_eq!(app.fleet.as_ref().unwrap().state, series[minute]);
+    }
+}

@@ -23,6 +23,8 @@ fn replicas_do_not_return_until_a_rebalance() {
     let folder = pair(4, binding(EVENLY, 4), &format!("{FAILS}, {{at: 50m, rebalance: {{}}}}"));
     let (even, moved) = (json!({"a": 2, "b": 2}), json!({"b": 4}));
     assert_eq!(["9m", "15m", "49m", "1h"].map(|at| homes(&folder, at)), [even.clone(), moved.clone(), moved, even]);
+    let plan = folder.json("plan fleet s.yaml --at 40m");
+    assert_eq!(each(&plan["explanations"][0]["ifRebalanced"][0]["clusters"], "replicas"), json!([2, 2]));
 }
 
 #[test]
