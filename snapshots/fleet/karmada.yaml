@@ -1,18 +1,34 @@
 # An invented Karmada control plane: three clusters, three workloads and their policies.
+# The members' dumps beside it were saved by sandtable from runs of these workloads.
 apiVersion: cluster.karmada.io/v1alpha1
 kind: Cluster
 metadata: {name: east, labels: {env: prod}}
 spec: {provider: aws, region: us-east-1}
+status:
+  apiEnablements: [{groupVersion: apps/v1, resources: [{kind: Deployment, name: deployments}]}]
+  resourceSummary:
+    allocatable: {cpu: 19600m, memory: 70810Mi, pods: 290}
+    allocated: {cpu: 16000m, memory: 32768Mi, pods: 22}
 ---
 apiVersion: cluster.karmada.io/v1alpha1
 kind: Cluster
 metadata: {name: ohio, labels: {env: prod}}
 spec: {provider: aws, region: us-east-2}
+status:
+  apiEnablements: [{groupVersion: apps/v1, resources: [{kind: Deployment, name: deployments}]}]
+  resourceSummary:
+    allocatable: {cpu: 15620m, memory: 56292Mi, pods: 232}
+    allocated: {cpu: 12000m, memory: 24576Mi, pods: 18}
 ---
 apiVersion: cluster.karmada.io/v1alpha1
 kind: Cluster
 metadata: {name: west, labels: {env: prod}}
 spec: {provider: aws, region: us-west-2}
+status:
+  apiEnablements: [{groupVersion: apps/v1, resources: [{kind: Deployment, name: deployments}]}]
+  resourceSummary:
+    allocatable: {cpu: 15620m, memory: 56292Mi, pods: 232}
+    allocated: {cpu: 12000m, memory: 24576Mi, pods: 18}
 ---
 apiVersion: policy.karmada.io/v1alpha1
 kind: PropagationPolicy
