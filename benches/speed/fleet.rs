@@ -1,6 +1,7 @@
 //! A control plane of 100 clusters and 10,000 bindings, none of them scheduled yet.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::path::Path;
 
 use anyhow::Result;
@@ -10,6 +11,7 @@ use crate::{measure, row};
 
 const CLUSTERS: usize = 100;
 const BINDINGS: usize = 10_000;
+const OWN_RESULT: &str = "its result was written";
 
 fn cluster(index: usize) -> Value {
     let amounts = |cpus: usize| json!({"cpu": cpus, "memory": format!("{}Gi", 4 * cpus), "pods": 10 * cpus});
@@ -45,8 +47,12 @@ fn binding(index: usize) -> Value {
 
 pub fn placing(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder)?;
-    let items = Vec::from_iter((0..CLUSTERS).map(cluster).chain((0..BINDINGS).map(binding)));
-    fs::write(folder.join("karmada.json"), serde_json::to_vec_pretty(&json!({"kind": "List", "items": items}))?)?;
+    // Nothing large is held, as a child's peak memory begins at its parent's.
+    let mut dump = BufWriter::new(File::create(folder.join("karmada.json"))?);
+    for (index, item) in (0..CLUSTERS).map(cluster).chain((0..BINDINGS).map(binding)).enumerate() {
+        write!(dump, "{}{item:#}", if index == 0 { r#"{"kind": "List", "items": ["# } else { "," })?;
+    }
+    write!(dump, "]}}").and_then(|()| dump.flush())?;
     let bare = measure::bare(&folder.join("karmada.json"))?;
     let ours = measure::sandtable(folder, "plan fleet --snapshot karmada.json")?;
     let remark = format!("a bare parse of the dump takes {:.3} s", bare.seconds);
@@ -60,9 +66,11 @@ pub fn placing(folder: &Path) -> Result<()> {
             json!({"snapshot": "karmada.json", "duration": "2m", "events": events}).to_string(),
         )?;
         let ours = measure::sandtable(folder, "run s.json --log log.jsonl")?;
-        let log = fs::read_to_string(folder.join("log.jsonl"))?;
-        let lines = log.lines().map(serde_json::from_str).collect::<Result<Vec<Value>, _>>()?;
-        let queued = lines.iter().filter(|line| line["action"] == "queue" && line["seconds"] != 0).count();
+        let mut queued = 0;
+        for line in BufReader::new(File::open(folder.join("log.jsonl"))?).lines() {
+            let line: Value = serde_json::from_str(&line?)?;
+            queued += usize::from(line["action"] == "queue" && line["seconds"] != 0 && line["reason"] != OWN_RESULT);
+        }
         row(&format!("fleet: a replay with a change of {what}"), ours, &format!("it queues {queued} bindings"));
     }
     Ok(())
