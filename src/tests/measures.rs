@@ -17,7 +17,10 @@ struct Recount(Vec<(Time, Breakdown<Price>)>);
 
 impl Observer for Recount {
     fn instant(&mut self, simulation: &Simulation, _: &[Entry], picture: &Picture) -> anyhow::Result<()> {
-        self.0.push((simulation.now, Costs::of(picture, simulation.now).rates()));
+        let (recounted, taken_up) = (Breakdown::recount(picture), Costs::of(picture, simulation.now).rates());
+        let charged = |it| Vec::from_iter(flat(it).filter(|part| part.1 != Price::ZERO));
+        assert_eq!(charged(&taken_up), charged(&recounted));
+        self.0.push((simulation.now, recounted));
         Ok(())
     }
 }

@@ -91,6 +91,16 @@ impl<T: Copy + Default + AddAssign + Sub<Output = T>> Breakdown<T> {
     }
 }
 
+#[cfg(test)]
+impl Breakdown<Price> {
+    /// The cost an hour at one moment, without the books of `Costs`, which tests hold against it.
+    pub fn recount(picture: &Picture) -> Self {
+        let nodes = picture.live_nodes().map(|(_, node)| (node.into(), node.facts.purchase.price.unwrap_or_default()));
+        let pods = picture.pods.values().filter_map(|pod| Some((&*pod.facts, host(pod, picture)?)));
+        Self::of(nodes, pods.map(|(pod, node)| (pod.into(), share(&picture.nodes[node], pod.requests))))
+    }
+}
+
 #[derive(Default)]
 struct Tenancy {
     open: Option<(Bought, Price, Size)>,
