@@ -13,9 +13,9 @@ use crate::input::{self, LoadedFleet, Request, members_warnings, nearest};
 use crate::objects::{Span, Sym};
 use crate::report::fleet::log::FleetLog;
 use crate::report::fleet::plan::{BindingExplanation, FleetPlan};
-use crate::report::fleet::run::{FleetAnswer, write_csv};
+use crate::report::fleet::run::{FleetAnswer, document, write_csv};
+use crate::report::html;
 use crate::report::output::Output;
-use crate::report::{WithWarnings, html};
 use crate::sim::check::Checker;
 use crate::sim::fleet::FleetSimulation;
 use crate::sim::fleet::picture::FleetState;
@@ -117,11 +117,4 @@ pub fn run(loaded: &mut LoadedFleet, options: &Written, origin: String) -> Resul
     let printed = super::print(answer, warnings, options.json);
     expect::ensure_met(&checked)?;
     printed
-}
-
-fn document(finished: &FinishedFleet) -> Result<Value> {
-    Ok(serde_json::to_value(WithWarnings {
-        answer: FleetAnswer::new(finished, &[]),
-        warnings: &finished.total.warnings,
-    })?)
 }

@@ -6,11 +6,10 @@ use serde_json::Value;
 use super::args::Run;
 use super::progress::Replaying;
 use crate::objects::Object;
-use crate::report::WithWarnings;
 use crate::report::html::run::{Events, RunPage};
 use crate::report::log::Log;
 use crate::report::output::Output;
-use crate::report::run::RunAnswer;
+use crate::report::run::{RunAnswer, document};
 use crate::sim::check::Checker;
 use crate::sim::replay::Observer;
 use crate::study::expect;
@@ -52,8 +51,4 @@ pub fn run(Run { written: options, replay }: Run) -> Result<()> {
     // A reader that closes the pipe early must not turn a miss into a pass.
     expect::ensure_met(&checked)?;
     printed
-}
-
-fn document(finished: &Finished) -> Result<Value> {
-    Ok(serde_json::to_value(WithWarnings { answer: RunAnswer::new(finished, &[]), warnings: &finished.warnings })?)
 }

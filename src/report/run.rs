@@ -85,3 +85,8 @@ impl Answer for RunAnswer<'_> {
         page.table(measures::EXPECT_HEADINGS, self.expect.iter().map(measures::expect_row));
     }
 }
+
+/// What `run --json` prints, for expectations to be held against.
+pub fn document(finished: &Finished) -> serde_json::Result<serde_json::Value> {
+    serde_json::to_value(super::WithWarnings { answer: RunAnswer::new(finished, &[]), warnings: &finished.warnings })
+}

@@ -261,3 +261,9 @@ pub fn write_csv(finished: &FinishedFleet, to: impl Write) -> Result<()> {
     }
     Ok(writer.flush()?)
 }
+
+/// What `run --json` prints, for expectations to be held against.
+pub fn document(finished: &FinishedFleet) -> serde_json::Result<serde_json::Value> {
+    let (answer, warnings) = (FleetAnswer::new(finished, &[]), &finished.total.warnings);
+    serde_json::to_value(crate::report::WithWarnings { answer, warnings })
+}

@@ -9,11 +9,10 @@ use anyhow::{Context, Result};
 use super::bookmarks::Past;
 use crate::input::{self, Request, Source};
 use crate::objects::{Object, Time};
+use crate::report;
 use crate::report::fleet::run::{FleetAnswer, write_csv};
 use crate::report::html::run::RunPage;
 use crate::report::output::Output;
-use crate::report::run::RunAnswer;
-use crate::report::{self, WithWarnings};
 use crate::study::expect;
 use crate::tui::run::Report;
 
@@ -58,16 +57,13 @@ impl Order {
                 Content::Scenario(_) => file.write_all(bytes)?,
                 Content::Csv(report) if let Some(fleet) = &report.fleet => write_csv(fleet, file)?,
                 Content::Page(report) if let Some(fleet) = &report.fleet => {
-                    let warnings = &fleet.total.warnings;
-                    let whole = serde_json::to_value(WithWarnings { answer: FleetAnswer::new(fleet, &[]), warnings })?;
-                    let expect = &expect::check(&report.expect, &whole)?;
-                    report::html::write(&FleetAnswer::new(fleet, expect), description, warnings, file)?;
+                    let expect = &expect::check(&report.expect, &report::fleet::run::document(fleet)?)?;
+                    report::html::write(&FleetAnswer::new(fleet, expect), description, &fleet.total.warnings, file)?;
                 }
                 Content::Csv(report) => report::csv::write(&report.finished.outcome, file)?,
                 Content::Page(report) => {
                     let Report { finished, events, expect, .. } = &**report;
-                    let answer = WithWarnings { answer: RunAnswer::new(finished, &[]), warnings: &finished.warnings };
-                    let expect = &expect::check(expect, &serde_json::to_value(answer)?)?;
+                    let expect = &expect::check(expect, &report::run::document(finished)?)?;
                     report::html::write(&RunPage { finished, expect, events }, description, &finished.warnings, file)?;
                 }
                 Content::Snapshot(past, time) => {
