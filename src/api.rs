@@ -54,7 +54,10 @@ impl Replay {
     pub fn run(&self) -> Result<Outcome, Error> {
         let mut loaded = input::load(&self.0, &ProgressBar::hidden()).map_err(Error)?;
         let outcome = replay::replay(&mut loaded.simulation, loaded.duration, loaded.step, &mut []).map_err(Error)?;
-        Ok(Outcome { warnings: [loaded.warnings, outcome.remarks.clone()].concat(), outcome })
+        Ok(Outcome {
+            warnings: [loaded.warnings, outcome.warnings.iter().map(|it| it.to_string()).collect()].concat(),
+            outcome,
+        })
     }
 }
 

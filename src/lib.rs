@@ -12,6 +12,7 @@ mod api;
 mod cli;
 mod cluster;
 mod controllers;
+mod diagnostics;
 mod input;
 mod objects;
 mod report;

@@ -8,8 +8,9 @@ use serde_json::Value;
 
 use super::args::{Moment, Written};
 use super::progress::{self, Replaying};
-use crate::cluster::{BindingId, SiteId};
-use crate::input::{self, LoadedFleet, Request, members_warnings, nearest};
+use crate::cluster::{BindingId, MemberId};
+use crate::diagnostics::nearest;
+use crate::input::{self, LoadedFleet, Request, members_warnings};
 use crate::objects::{Span, Sym};
 use crate::report::fleet::log::FleetLog;
 use crate::report::fleet::plan::{BindingExplanation, FleetPlan};
@@ -17,9 +18,9 @@ use crate::report::fleet::run::{FleetAnswer, document, write_csv};
 use crate::report::html;
 use crate::report::output::Output;
 use crate::sim::check::Checker;
-use crate::sim::fleet::FleetSimulation;
-use crate::sim::fleet::picture::FleetState;
-use crate::sim::fleet::replay::FleetObserver;
+use crate::sim::karmada::FleetSimulation;
+use crate::sim::karmada::picture::FleetState;
+use crate::sim::karmada::replay::FleetObserver;
 use crate::sim::replay::Observer;
 use crate::study::expect;
 use crate::study::fleet::{FinishedFleet, finish};
@@ -73,10 +74,10 @@ pub fn plan(PlanFleet { binding, moment: Moment { at, question, .. } }: PlanFlee
 
 /// One for each member.
 #[derive(Default)]
-struct Checkers(BTreeMap<SiteId, Checker>);
+struct Checkers(BTreeMap<MemberId, Checker>);
 
 impl FleetObserver for Checkers {
-    fn of_member(&mut self, site: SiteId) -> Vec<&mut dyn Observer> {
+    fn of_member(&mut self, site: MemberId) -> Vec<&mut dyn Observer> {
         vec![self.0.entry(site).or_default()]
     }
 }

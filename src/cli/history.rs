@@ -79,6 +79,6 @@ pub fn backtest(options: Backtest) -> Result<()> {
     drop(progress);
     csv.iter_mut().try_for_each(|file| report::backtest::write_csv(&backtest, file))?;
     csv.into_iter().try_for_each(Output::commit)?;
-    loaded.warnings.extend(loaded.simulation.remarks());
+    loaded.warnings.extend(loaded.simulation.warnings().map(|it| it.message));
     super::print(backtest, &loaded.warnings, options.json)
 }

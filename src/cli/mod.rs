@@ -70,13 +70,13 @@ fn dispatch(command: Option<Command>) -> Result<()> {
             Ok(RebalancePlan::of(simulation))
         }),
         Some(Command::Plan(Plan::Fit { name, up_to, moment })) => ask(moment, |simulation| {
-            Ok(Fit::of(simulation, lookup::workload(&simulation.cluster, &name)?, input::MOST_REPLICAS, up_to))
+            Ok(Fit::of(simulation, lookup::workload(simulation.cluster(), &name)?, input::MOST_REPLICAS, up_to))
         }),
         Some(Command::Explain(Explain::Pod { name, moment })) => {
-            ask(moment, |simulation| Ok(PodExplanation::of(simulation, lookup::pod(&simulation.cluster, &name)?)))
+            ask(moment, |simulation| Ok(PodExplanation::of(simulation, lookup::pod(simulation.cluster(), &name)?)))
         }
         Some(Command::Explain(Explain::Node { name, moment })) => {
-            ask(moment, |simulation| Ok(NodeExplanation::of(simulation, lookup::node(&simulation.cluster, &name)?)))
+            ask(moment, |simulation| Ok(NodeExplanation::of(simulation, lookup::node(simulation.cluster(), &name)?)))
         }
     }
 }
@@ -114,7 +114,7 @@ fn ask<A: Answer>(moment: Moment, answer: impl FnOnce(&mut Simulation) -> Result
         Any::Cluster(loaded) => {
             ensure!(member.is_none(), "--member: this is one cluster, and not a fleet");
             if let Some(at) = at {
-                let elapsed = at.within(loaded.simulation.start, loaded.duration)?;
+                let elapsed = at.within(loaded.simulation.start(), loaded.duration)?;
                 advance(&mut loaded.simulation, elapsed);
             }
             (&mut loaded.simulation, &mut loaded.warnings)
@@ -134,14 +134,14 @@ fn ask<A: Answer>(moment: Moment, answer: impl FnOnce(&mut Simulation) -> Result
         }
     };
     let answer = answer(simulation)?;
-    warnings.extend(simulation.remarks());
+    warnings.extend(simulation.warnings().map(|it| it.message));
     print(answer, warnings, question.json)
 }
 
 fn advance(simulation: &mut Simulation, elapsed: Span) {
     let progress = Replaying::new(elapsed);
-    while simulation.step(simulation.start + elapsed) {
+    while simulation.step(simulation.start() + elapsed) {
         simulation.journal.clear();
-        progress.reach(simulation.now - simulation.start);
+        progress.reach(simulation.now() - simulation.start());
     }
 }

@@ -7,14 +7,14 @@ use crate::objects::{Controller, ControllerSpec, CronJobSpec, JobSpec, Meta, Sch
 
 /// One Job. Overlapping Jobs of a CronJob have like pods, so each finished pod is credited to the oldest.
 #[derive(Clone, Copy, Debug)]
-pub struct Run {
+pub struct ActiveJob {
     pub pods_left: u32,
     pub width: u32,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
-    pub runs: VecDeque<Run>,
+    pub runs: VecDeque<ActiveJob>,
     /// Of one pod, where the snapshot shows it.
     pub run_time: Option<Span>,
     pub deadline: Option<Span>,
@@ -28,14 +28,14 @@ pub struct Batch {
     pub missed: Option<Time>,
 }
 
-impl Run {
+impl ActiveJob {
     pub fn of(spec: &JobSpec, succeeded: u32) -> Self {
         Self { pods_left: spec.pods().saturating_sub(succeeded), width: if spec.suspend { 0 } else { spec.width() } }
     }
 }
 
 impl Batch {
-    pub fn begin(&mut self, run: Run) {
+    pub fn begin(&mut self, run: ActiveJob) {
         self.runs.extend(Some(run).filter(|run| run.pods_left > 0));
     }
 

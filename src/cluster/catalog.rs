@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use smallvec::SmallVec;
 
-use super::{Id, MarketId, Price, Requirement, Requirements, Resources, Table, TypeId};
+use super::{Id, Price, Requirement, Requirements, Resources, Table, TypeId, ZonalOfferingsId};
 use crate::objects::{Expression, Labels, Sym, keys};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
@@ -78,7 +78,7 @@ pub struct Offering {
 
 /// One capacity type in one zone.
 #[derive(Clone, Debug)]
-pub struct Market {
+pub struct ZonalOfferings {
     pub zone: Sym,
     pub capacity_type: CapacityType,
     pub labels: Labels,
@@ -148,7 +148,7 @@ struct LabelIndex {
 pub struct Catalog {
     pub provider: Provider,
     pub types: Table<TypeId, InstanceType>,
-    pub markets: Table<MarketId, Market>,
+    pub zonal_offerings: Table<ZonalOfferingsId, ZonalOfferings>,
     by_name: FxHashMap<Sym, TypeId>,
     by_label: FxHashMap<Sym, LabelIndex>,
     /// By each allocatable resource.
@@ -159,15 +159,15 @@ impl Catalog {
     /// `zone_labels` gives what else a node's zone tells about it.
     pub fn new(provider: Provider, mut types: Vec<InstanceType>, zone_labels: impl Fn(Sym) -> Labels) -> Self {
         let count = types.len();
-        let mut markets = BTreeMap::new();
+        let mut zonal_offerings = BTreeMap::new();
         for (index, kind) in types.iter_mut().enumerate() {
             for offering in &kind.offerings {
-                let market = markets.entry((offering.zone, offering.capacity_type)).or_insert_with(|| {
+                let zonal = zonal_offerings.entry((offering.zone, offering.capacity_type)).or_insert_with(|| {
                     let Offering { zone, capacity_type, .. } = *offering;
                     let mut labels = zone_labels(zone);
                     labels.extend([(*keys::ZONE, zone), (*keys::CAPACITY_TYPE, capacity_type.sym())]);
                     let available = TypeSet(FixedBitSet::with_capacity(count));
-                    Market {
+                    ZonalOfferings {
                         zone,
                         capacity_type,
                         labels,
@@ -176,8 +176,8 @@ impl Catalog {
                         by_price: Steps::default(),
                     }
                 });
-                market.prices[TypeId::at(index)] = Some(offering.price);
-                market.available.0.insert(index);
+                zonal.prices[TypeId::at(index)] = Some(offering.price);
+                zonal.available.0.insert(index);
             }
             let values = |of: fn(&Offering) -> Sym| {
                 Requirement::one_of(kind.offerings.iter().map(of)).listed().unwrap_or_default().into()
@@ -195,7 +195,7 @@ impl Catalog {
             by_name: types.iter().enumerate().map(|(index, kind)| (kind.name, TypeId::at(index))).collect(),
             by_label: index_labels(&types),
             by_size: FxHashMap::default(),
-            markets: markets.into_values().collect(),
+            zonal_offerings: zonal_offerings.into_values().collect(),
             types: types.into(),
         };
         catalog.reindex();
@@ -204,9 +204,9 @@ impl Catalog {
 
     /// After a change of sizes or prices.
     pub(super) fn reindex(&mut self) {
-        for market in self.markets.values_mut() {
-            let prices = market.prices.iter().filter_map(|(kind, price)| Some(((*price)?, kind.index())));
-            market.by_price = Steps::new(self.types.len(), prices);
+        for zonal in self.zonal_offerings.values_mut() {
+            let prices = zonal.prices.iter().filter_map(|(kind, price)| Some(((*price)?, kind.index())));
+            zonal.by_price = Steps::new(self.types.len(), prices);
         }
         self.by_size = index_sizes(&self.types);
     }
@@ -217,9 +217,10 @@ impl Catalog {
 
     /// The lowest, for a node that does not tell its zone.
     pub fn price(&self, kind: TypeId, zone: Option<Sym>, capacity_type: CapacityType) -> Option<Price> {
-        let suits =
-            |market: &&Market| zone.is_none_or(|zone| market.zone == zone) && market.capacity_type == capacity_type;
-        self.markets.values().filter(suits).filter_map(|market| market.prices[kind]).min()
+        let suits = |zonal: &&ZonalOfferings| {
+            zone.is_none_or(|zone| zonal.zone == zone) && zonal.capacity_type == capacity_type
+        };
+        self.zonal_offerings.values().filter(suits).filter_map(|zonal| zonal.prices[kind]).min()
     }
 
     pub fn all(&self) -> TypeSet {
@@ -247,7 +248,7 @@ impl Catalog {
     pub fn is_well_known(&self, key: Sym) -> bool {
         [*keys::ZONE, *keys::REGION, *keys::NODE_POOL, *keys::WINDOWS_BUILD].contains(&key)
             || self.by_label.contains_key(&key)
-            || self.markets.values().any(|market| market.labels.has(key))
+            || self.zonal_offerings.values().any(|zonal| zonal.labels.has(key))
     }
 
     pub fn label_values(&self, key: Sym) -> impl Iterator<Item = Sym> + '_ {
@@ -285,16 +286,16 @@ impl Catalog {
 
     pub fn keep_offered(&self, types: &mut TypeSet, requirements: &Requirements) {
         let mut offered = FixedBitSet::with_capacity(self.types.len());
-        self.markets_for(requirements).for_each(|market| offered |= &market.available.0);
+        self.offerings_for(requirements).for_each(|zonal| offered |= &zonal.available.0);
         types.0 &= offered;
     }
 
-    pub fn markets_for<'a>(&'a self, requirements: &Requirements) -> impl Iterator<Item = &'a Market> {
-        self.markets.values().filter(|market| market.suits(requirements))
+    pub fn offerings_for<'a>(&'a self, requirements: &Requirements) -> impl Iterator<Item = &'a ZonalOfferings> {
+        self.zonal_offerings.values().filter(|zonal| zonal.suits(requirements))
     }
 }
 
-impl Market {
+impl ZonalOfferings {
     pub fn suits(&self, requirements: &Requirements) -> bool {
         self.labels.iter().all(|(key, value)| requirements.allows(key, value))
     }

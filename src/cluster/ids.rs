@@ -26,7 +26,7 @@ macro_rules! ids {
 }
 
 ids!(NodeId, ClassId, PodId, ShapeId, PlacementId, WorkloadId, DemandId, PoolId, PdbId, ClaimId);
-ids!(AxisId, DomainId, SelectionId, CarriedId, TypeId, MarketId, BindingId, SiteId);
+ids!(TopologyKeyId, DomainId, SelectionId, CarriedId, TypeId, ZonalOfferingsId, BindingId, MemberId);
 
 #[derive(Clone, Debug)]
 pub struct Table<I, T>(Vec<T>, PhantomData<I>);

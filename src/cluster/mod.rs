@@ -7,23 +7,23 @@ mod batch;
 mod build;
 mod catalog;
 mod changes;
-pub mod fleet;
 mod groups;
 mod ids;
-mod markets;
+pub mod karmada;
 mod money;
 mod mutate;
 mod node;
+mod offerings;
 mod order;
 mod pdb;
 mod pod;
 mod pool;
+mod pool_catalog;
 mod requirements;
 mod resources;
 mod shape;
 mod shaping;
 mod storage;
-mod tailoring;
 mod topology;
 mod workload;
 
@@ -37,9 +37,9 @@ pub use batch::*;
 pub use build::*;
 pub use catalog::*;
 pub use ids::*;
-pub use markets::Offerings;
 pub use money::*;
 pub use node::*;
+pub use offerings::OfferingSelector;
 pub use order::{NodeOrder, Position, Room};
 pub use pdb::*;
 pub use pod::*;
@@ -60,7 +60,7 @@ pub struct Cluster {
     pub pods: Table<PodId, Pod>,
     pub workloads: Table<WorkloadId, Workload>,
     pub pools: Table<PoolId, Pool>,
-    pub tailoring: tailoring::Tailoring,
+    pub node_config: pool_catalog::NodeConfig,
     pub pdbs: Table<PdbId, Pdb>,
     pub storage: Storage,
     pub admission: admission::Admission,
@@ -69,7 +69,7 @@ pub struct Cluster {
 
     pub shapes: Table<ShapeId, Arc<Shape>>,
     pub placements: Table<PlacementId, Arc<Placement>>,
-    pub classes: Table<ClassId, Arc<NodeClass>>,
+    pub classes: Table<ClassId, Arc<EquivalenceClass>>,
     pub topology: Topology,
 
     /// Registered nodes of each class.
@@ -110,7 +110,7 @@ pub struct Cluster {
     workload_ids: FxHashMap<(Sym, Sym), Vec<WorkloadId>>,
     shape_ids: FxHashMap<Arc<Blueprint>, ShapeId>,
     placement_ids: FxHashMap<Arc<Placement>, PlacementId>,
-    class_ids: FxHashMap<Arc<NodeClass>, ClassId>,
+    class_ids: FxHashMap<Arc<EquivalenceClass>, ClassId>,
 }
 
 /// One placement's verdict on any node.
@@ -138,16 +138,21 @@ impl Verdicts<'_> {
 
     /// The values of an axis on the registered nodes that a spread constraint counts, if these also pass `keep`.
     /// Some come more than once.
-    pub fn counted_values(&self, axis: AxisId, by: Inclusion, keep: impl Fn(&NodeClass) -> bool) -> Vec<Sym> {
-        let (cluster, axis_id) = (self.cluster, axis);
-        let axis = &cluster.topology.axes[axis_id];
-        if let Some(by_class) = self.by_class.filter(|_| axis_id != AxisId::HOSTNAME) {
+    pub fn counted_values(
+        &self,
+        topology_key: TopologyKeyId,
+        by: Inclusion,
+        keep: impl Fn(&EquivalenceClass) -> bool,
+    ) -> Vec<Sym> {
+        let (cluster, key_id) = (self.cluster, topology_key);
+        let topology_key = &cluster.topology.keys[key_id];
+        if let Some(by_class) = self.by_class.filter(|_| key_id != TopologyKeyId::HOSTNAME) {
             let counted =
                 cluster.registered_classes().filter(|&(id, class)| by_class[id].is_counted(by) && keep(class));
-            return counted.filter_map(|(_, class)| class.labels.get(axis.key)).collect();
+            return counted.filter_map(|(_, class)| class.labels.get(topology_key.key)).collect();
         }
         let counted = cluster.registered_nodes().filter(|&id| self.on(id).is_counted(by) && keep(cluster.class_of(id)));
-        counted.filter_map(|id| axis.value_at(id)).collect()
+        counted.filter_map(|id| topology_key.value_at(id)).collect()
     }
 }
 
@@ -161,7 +166,7 @@ impl Cluster {
         self.live_nodes().filter(|(_, node)| node.is_registered()).map(|(id, _)| id)
     }
 
-    pub fn registered_classes(&self) -> impl Iterator<Item = (ClassId, &NodeClass)> {
+    pub fn registered_classes(&self) -> impl Iterator<Item = (ClassId, &EquivalenceClass)> {
         self.class_nodes.iter().filter(|entry| *entry.1 > 0).map(|(id, _)| (id, &*self.classes[id]))
     }
 
@@ -176,7 +181,7 @@ impl Cluster {
         self.pods.iter().filter(|(_, pod)| pod.phase != Phase::Gone && is_it(pod)).map(|(id, _)| id).last()
     }
 
-    pub fn class_of(&self, node: NodeId) -> &NodeClass {
+    pub fn class_of(&self, node: NodeId) -> &EquivalenceClass {
         &self.classes[self.nodes[node].class]
     }
 

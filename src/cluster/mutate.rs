@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::order::{OrderKey, Room};
 use super::{
-    Axis, AxisId, ClassId, Cluster, Count, DomainId, Node, NodeClass, NodeId, Phase, Pod, PodId, Query, Role,
-    SelectionId, Stage,
+    ClassId, Cluster, Count, DomainId, EquivalenceClass, Node, NodeId, Phase, Pod, PodId, Query, Role, SelectionId,
+    Stage, TopologyKey, TopologyKeyId,
 };
 use crate::objects::{Sym, Time, stir};
 
@@ -31,25 +31,25 @@ impl Cluster {
         change(&mut self.storage)
     }
 
-    pub fn axis(&mut self, key: Sym) -> AxisId {
-        if let Some((known, _)) = self.topology.axes.iter().find(|(_, axis)| axis.key == key) {
+    pub fn topology_key(&mut self, key: Sym) -> TopologyKeyId {
+        if let Some((known, _)) = self.topology.keys.iter().find(|(_, topology_key)| topology_key.key == key) {
             return known;
         }
-        let mut axis = Axis::new(key);
+        let mut topology_key = TopologyKey::new(key);
         for (id, node) in self.nodes.iter() {
-            let domain = axis.domain(self.label(id, key));
-            axis.of_node.push(domain);
-            axis.nodes[domain] += u32::from(node.is_registered());
+            let domain = topology_key.domain(self.label(id, key));
+            topology_key.of_node.push(domain);
+            topology_key.nodes[domain] += u32::from(node.is_registered());
         }
-        self.topology.axes.push(axis)
+        self.topology.keys.push(topology_key)
     }
 
     pub fn select(&mut self, query: Query) -> SelectionId {
         let (id, has_pods) = self.topology.intern(query);
         for &node in self.live.iter().filter(|_| has_pods) {
-            for pod in self.nodes[node].usage.pods.iter().map(|&pod| &self.pods[pod]) {
+            for pod in self.nodes[node].allocated.pods.iter().map(|&pod| &self.pods[pod]) {
                 if self.topology.selects(id, pod.shape) {
-                    let zone = self.topology.axes[AxisId::ZONE].of_node[node];
+                    let zone = self.topology.keys[TopologyKeyId::ZONE].of_node[node];
                     self.topology.selections[id].pods.add(node, zone, count_of(pod, 1));
                 }
             }
@@ -57,7 +57,7 @@ impl Cluster {
         id
     }
 
-    pub fn intern_class(&mut self, class: NodeClass) -> ClassId {
+    pub fn intern_class(&mut self, class: EquivalenceClass) -> ClassId {
         if let Some(&known) = self.class_ids.get(&class) {
             return known;
         }
@@ -78,7 +78,7 @@ impl Cluster {
         self.loads.push(node.load());
         self.node_ids.insert(node.name, self.nodes.next_id());
         node.images.iter().for_each(|image| *self.image_spread.entry(image.0).or_default() += 1);
-        self.topology.axes.values_mut().for_each(|axis| _ = axis.of_node.push(DomainId::NONE));
+        self.topology.keys.values_mut().for_each(|topology_key| _ = topology_key.of_node.push(DomainId::NONE));
         let id = self.nodes.push(node);
         self.live.push(id);
         self.place_on_axes(id);
@@ -100,7 +100,7 @@ impl Cluster {
             node.images.iter().for_each(|image| *self.image_spread.entry(image.0).or_default() -= 1);
             self.live.retain(|&other| other != id);
         } else if node.class != class {
-            let pods = node.usage.pods.clone();
+            let pods = node.allocated.pods.clone();
             pods.iter().for_each(|&pod| self.tally(pod, id, -1));
             self.place_on_axes(id);
             pods.iter().for_each(|&pod| self.tally(pod, id, 1));
@@ -117,17 +117,17 @@ impl Cluster {
     }
 
     pub fn note_pod_event(&mut self, id: NodeId, at: Time) {
-        if let Some(lease) = &mut self.nodes[id].lease {
-            lease.quiet_since = at;
+        if let Some(node_claim) = &mut self.nodes[id].node_claim {
+            node_claim.quiet_since = at;
             self.touch(id);
         }
     }
 
     fn place_on_axes(&mut self, id: NodeId) {
-        for axis in self.topology.axes.ids() {
-            let value = self.label(id, self.topology.axes[axis].key);
-            let axis = &mut self.topology.axes[axis];
-            axis.of_node[id] = axis.domain(value);
+        for topology_key in self.topology.keys.ids() {
+            let value = self.label(id, self.topology.keys[topology_key].key);
+            let topology_key = &mut self.topology.keys[topology_key];
+            topology_key.of_node[id] = topology_key.domain(value);
         }
     }
 
@@ -141,7 +141,10 @@ impl Cluster {
         if node.is_registered() {
             let add = |count: &mut u32| *count = count.wrapping_add_signed(sign);
             add(&mut self.class_nodes[node.class]);
-            self.topology.axes.values_mut().for_each(|axis| add(&mut axis.nodes[axis.of_node[id]]));
+            self.topology
+                .keys
+                .values_mut()
+                .for_each(|topology_key| add(&mut topology_key.nodes[topology_key.of_node[id]]));
         }
         if sign < 0 {
             self.order.remove(OrderKey::of(id, node));
@@ -164,7 +167,7 @@ impl Cluster {
         let node = &self.nodes[id];
         self.loads[id] = node.load();
         // Karpenter learns of a node that it has not launched only when that registers.
-        if node.is_staying() && (node.lease.is_some() || node.is_registered()) {
+        if node.is_staying() && (node.node_claim.is_some() || node.is_registered()) {
             self.order.put(OrderKey::of(id, node), Room::of(&node.free()));
         }
     }
@@ -173,7 +176,7 @@ impl Cluster {
         let (node, phase) = (pod.node, pod.phase);
         let id = self.pods.push(pod);
         match node {
-            Some(node) if phase == Phase::Finished => self.nodes[node].usage.finished.push(id),
+            Some(node) if phase == Phase::Finished => self.nodes[node].allocated.finished.push(id),
             Some(node) => self.occupy(id, node, 1),
             None => {}
         }
@@ -214,7 +217,7 @@ impl Cluster {
             |set: &mut std::collections::BTreeSet<PodId>| if sign > 0 { set.insert(id) } else { set.remove(&id) };
         if pod.is_unbound() {
             keep(&mut self.unbound);
-            if let Some(pinned) = pod.pinned.map(|node| &mut self.nodes[node].usage.pinned) {
+            if let Some(pinned) = pod.pinned.map(|node| &mut self.nodes[node].allocated.pinned) {
                 if sign > 0 { pinned.push(id) } else { pinned.retain(|&other| other != id) }
             }
         }
@@ -235,7 +238,7 @@ impl Cluster {
                 self.touch(node);
             }
             (None, Some(node)) => {
-                let nominees = &mut self.nodes[node].usage.nominees;
+                let nominees = &mut self.nodes[node].allocated.nominees;
                 if sign > 0 {
                     nominees.push(id)
                 } else {
@@ -249,7 +252,7 @@ impl Cluster {
 
     fn tally(&mut self, id: PodId, node: NodeId, sign: i32) {
         let (pod, topology) = (&self.pods[id], &mut self.topology);
-        let (zone, change) = (topology.axes[AxisId::ZONE].of_node[node], count_of(pod, sign));
+        let (zone, change) = (topology.keys[TopologyKeyId::ZONE].of_node[node], count_of(pod, sign));
         for &selection in &topology.members[pod.shape].selections {
             topology.selections[selection].pods.add(node, zone, change);
         }
@@ -260,22 +263,23 @@ impl Cluster {
 
     fn occupy(&mut self, id: PodId, node_id: NodeId, sign: i32) {
         let (pod, node) = (&self.pods[id], &mut self.nodes[node_id]);
-        let (shape, usage) = (&self.shapes[pod.shape], &mut node.usage);
+        let (shape, allocated) = (&self.shapes[pod.shape], &mut node.allocated);
         if sign > 0 {
-            usage.pods.push(id)
+            allocated.pods.push(id)
         } else {
-            usage.pods.retain(|&other| other != id)
+            allocated.pods.retain(|&other| other != id)
         }
-        for total in [Some(&mut usage.requested), (shape.role == Role::Daemon).then_some(&mut usage.daemons)]
+        for total in [Some(&mut allocated.requested), (shape.role == Role::Daemon).then_some(&mut allocated.daemons)]
             .into_iter()
             .flatten()
         {
             if sign > 0 { *total += &shape.requests } else { *total -= &shape.requests }
         }
-        for (total, own) in usage.scored.iter_mut().zip(shape.scored) {
+        for (total, own) in allocated.scored.iter_mut().zip(shape.scored) {
             *total = total.saturating_add(i64::from(sign) * own);
         }
-        usage.inline_disk_users = usage.inline_disk_users.wrapping_add_signed(sign * i32::from(shape.has_inline_disks));
+        allocated.inline_disk_users =
+            allocated.inline_disk_users.wrapping_add_signed(sign * i32::from(shape.has_inline_disks));
         for &claim in &pod.claims {
             let users = &mut self.storage.claims[claim].users;
             *users = users.wrapping_add_signed(sign);

@@ -32,14 +32,14 @@ pub enum Owner {
 
 /// What many nodes have in common, so that a pod's selector and tolerations are tested once for all of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct NodeClass {
+pub struct EquivalenceClass {
     /// Without the hostname.
     pub labels: Labels,
     pub taints: Vec<Taint>,
     pub cordoned: bool,
 }
 
-impl NodeClass {
+impl EquivalenceClass {
     /// The control plane mirrors a cordon in a taint, and Karpenter looks only at that.
     pub fn cordon(&mut self, cordoned: bool) {
         let taint = Taint::new(*keys::UNSCHEDULABLE, Effect::NoSchedule);
@@ -61,7 +61,7 @@ pub struct Purchase {
 
 /// The part of a NodeClaim that outlasts the launch.
 #[derive(Clone, Debug, Default)]
-pub struct Lease {
+pub struct NodeClaim {
     pub created: Time,
     pub expire_after: Option<Span>,
     pub grace_period: Option<Span>,
@@ -92,7 +92,7 @@ pub struct Node {
     pub rank: u64,
     pub class: ClassId,
     pub owner: Owner,
-    pub lease: Option<Lease>,
+    pub node_claim: Option<NodeClaim>,
     pub purchase: Purchase,
     pub stage: Stage,
     pub departure: Departure,
@@ -105,12 +105,12 @@ pub struct Node {
     pub allocatable: Resources,
     pub images: List<(Sym, i64)>,
     pub storage: NodeStorage,
-    pub usage: Usage,
+    pub allocated: Allocated,
 }
 
 /// Kept by the cluster as pods come and go.
 #[derive(Clone, Debug, Default)]
-pub struct Usage {
+pub struct Allocated {
     /// Terminating ones too.
     pub pods: Vec<PodId>,
     pub finished: Vec<PodId>,
@@ -146,7 +146,7 @@ impl Node {
             rank: 0,
             class,
             owner: Owner::Nobody,
-            lease: None,
+            node_claim: None,
             purchase,
             stage: Stage::Launched,
             departure: Departure::Staying,
@@ -158,7 +158,7 @@ impl Node {
             allocatable: Resources::default(),
             images: List::default(),
             storage: NodeStorage::default(),
-            usage: Usage::default(),
+            allocated: Allocated::default(),
         }
     }
 
@@ -180,28 +180,33 @@ impl Node {
     }
 
     pub fn free(&self) -> Resources {
-        self.allocatable.minus(&self.usage.requested)
+        self.allocatable.minus(&self.allocated.requested)
     }
 
     pub fn expires(&self) -> Option<Time> {
-        self.lease.as_ref().and_then(|lease| Some(lease.created + lease.expire_after?))
+        self.node_claim.as_ref().and_then(|node_claim| Some(node_claim.created + node_claim.expire_after?))
     }
 
     /// A taint that will be gone once the node has started.
     pub fn is_passing_taint(&self, taint: &Taint) -> bool {
-        let Some(lease) = self.lease.as_ref().filter(|_| self.stage < Stage::Initialized) else { return false };
+        let Some(node_claim) = self.node_claim.as_ref().filter(|_| self.stage < Stage::Initialized) else {
+            return false;
+        };
         [*keys::NOT_READY, *keys::UNREACHABLE, *keys::UNREGISTERED, *keys::CLOUD_UNINITIALIZED].contains(&taint.key)
-            || lease.startup_taints.iter().any(|startup| (startup.key, startup.effect) == (taint.key, taint.effect))
+            || node_claim
+                .startup_taints
+                .iter()
+                .any(|startup| (startup.key, startup.effect) == (taint.key, taint.effect))
     }
 
     pub(super) fn load(&self) -> Load {
-        let requested = &self.usage.requested;
+        let requested = &self.allocated.requested;
         Load {
             class: self.class,
             free_slots: (self.allocatable.pods - requested.pods).clamp(i32::MIN.into(), i32::MAX.into()) as i32,
             allocatable: [self.allocatable.cpu, self.allocatable.memory],
             requested: [requested.cpu, requested.memory],
-            scored: self.usage.scored,
+            scored: self.allocated.scored,
         }
     }
 }
@@ -237,7 +242,7 @@ const GROUP_LABELS: [&str; 10] = [
     "doks.digitalocean.com/node-pool",
 ];
 
-impl NodeClass {
+impl EquivalenceClass {
     /// A label, the beta label that it succeeded, or its twin of EKS Auto Mode.
     pub fn label_or_beta(&self, key: Sym) -> Option<Sym> {
         Self::label_in(&self.labels, key).or_else(|| {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Catalog, Cluster, Departure, Lease, Node, NodeId, PoolId, Price, Provider, Requirement, Requirements, Resources,
-    Stage,
+    Catalog, Cluster, Departure, Node, NodeClaim, NodeId, PoolId, Price, Provider, Requirement, Requirements,
+    Resources, Stage,
 };
 use crate::objects::{
     Budget, Condition, ConsolidationPolicy, Labels, NodeClaimSpec, NodePool, NodeTemplate, Span, SpanOrNever, Sym,
@@ -51,7 +51,7 @@ impl PoolTotals {
             }
             self.staying += i64::from(sign);
         }
-        if node.stage == Stage::Initialized && node.lease.is_some() {
+        if node.stage == Stage::Initialized && node.node_claim.is_some() {
             self.initialized += sign;
             self.disrupting += sign * i32::from(!node.ready || node.departure != Departure::Staying);
         }
@@ -104,14 +104,14 @@ impl Pool {
     }
 
     /// The lease of a node that it launches.
-    pub fn lease(&self, created: Time) -> Lease {
+    pub fn node_claim(&self, created: Time) -> NodeClaim {
         let spec = self.claim_spec();
         let expiry = spec.expire_after.or(self.object.spec.disruption.expire_after);
-        Lease { pool_hash: self.hash(), ..Lease::new(created, spec, expiry) }
+        NodeClaim { pool_hash: self.hash(), ..NodeClaim::new(created, spec, expiry) }
     }
 }
 
-impl Lease {
+impl NodeClaim {
     pub fn new(created: Time, spec: &NodeClaimSpec, expiry: Option<SpanOrNever>) -> Self {
         Self {
             created,
@@ -168,7 +168,7 @@ impl Cluster {
             Some(id) => self.pools[id] = pool,
             None => drop(self.pools.push(pool)),
         }
-        self.tailor(id);
+        self.refresh_pool_catalog(id);
         self.reconfigured();
         self.nodes_of_pool(id).into_iter().for_each(|node| self.review_drift(node, now));
         id
@@ -185,25 +185,25 @@ impl Cluster {
 
     pub fn drift_of(&self, id: NodeId) -> Option<Drift> {
         let node = &self.nodes[id];
-        let (lease, pool) = (node.lease.as_ref()?, &self.pools[node.pool()?]);
+        let (node_claim, pool) = (node.node_claim.as_ref()?, &self.pools[node.pool()?]);
         let requirements = self.catalog.requirements(&Labels::default(), &pool.claim_spec().requirements);
         let is_known_type = node.purchase.instance_type.is_some_and(|name| self.catalog.find(name).is_some());
-        if lease.pool_hash != pool.hash() {
+        if node_claim.pool_hash != pool.hash() {
             Some(Drift::Template)
         } else if let Some(key) = requirements.unmet_by(|key| self.karpenter_label(id, key)) {
             Some(Drift::Requirement(key))
         } else if is_known_type && self.catalog.provider == Provider::Kwok && node.purchase.price.is_none() {
             Some(Drift::OfferingGone)
         } else {
-            lease.provider_drift.then_some(Drift::Provider)
+            node_claim.provider_drift.then_some(Drift::Provider)
         }
     }
 
     pub fn review_drift(&mut self, id: NodeId, now: Time) {
         let drifted = self.drift_of(id).is_some();
         self.change_node(id, |node| {
-            if let Some(lease) = &mut node.lease {
-                lease.drifted_since = drifted.then(|| lease.drifted_since.unwrap_or(now));
+            if let Some(node_claim) = &mut node.node_claim {
+                node_claim.drifted_since = drifted.then(|| node_claim.drifted_since.unwrap_or(now));
             }
         });
     }

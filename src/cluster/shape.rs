@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{AxisId, CarriedId, NodeClass, PlacementId, Resources, SelectionId};
+use super::{CarriedId, EquivalenceClass, PlacementId, Resources, SelectionId, TopologyKeyId};
 use crate::objects::{
     Annotations, Effect, LabelSelector, Labels, Meta, NodeAffinity, NodeSelector, OwnerReference, PodSpec, Span, Sym,
     Taint, Time, Toleration, keys,
@@ -42,7 +42,7 @@ pub struct HostPort {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Term {
     pub selection: SelectionId,
-    pub axis: AxisId,
+    pub topology_key: TopologyKeyId,
 }
 
 /// Which nodes a spread constraint counts.
@@ -214,7 +214,7 @@ impl Placement {
         !by.honor_taints && (!by.honor_affinity || (self.node_selector.is_empty() && self.required().is_none()))
     }
 
-    pub fn judge(&self, class: &NodeClass, name: Sym, hostname: Option<Sym>) -> Verdict {
+    pub fn judge(&self, class: &EquivalenceClass, name: Sym, hostname: Option<Sym>) -> Verdict {
         let label = |key| if key == *keys::HOSTNAME { hostname } else { class.labels.get(key) };
         let untolerated = || class.taints.iter().filter(|taint| !taint.is_tolerated_by(&self.tolerations));
         let preferred = self.affinity.preferred.iter().filter(|term| term.preference.matches(name, label));

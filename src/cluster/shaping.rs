@@ -88,7 +88,7 @@ impl Cluster {
     }
 
     fn term(&mut self, namespace: Sym, term: &PodAffinityTerm) -> Term {
-        Term { selection: self.select(term_query(namespace, term)), axis: self.axis(term.topology_key) }
+        Term { selection: self.select(term_query(namespace, term)), topology_key: self.topology_key(term.topology_key) }
     }
 
     fn spread(&mut self, namespace: Sym, constraint: &SpreadConstraint) -> Spread {
@@ -98,7 +98,7 @@ impl Cluster {
             selector.match_expressions = selector.match_expressions.iter().filter(own).cloned().collect();
         }
         let selection = self.select(Query::within(namespace, constraint.label_selector.as_ref()));
-        let term = Term { selection, axis: self.axis(constraint.topology_key) };
+        let term = Term { selection, topology_key: self.topology_key(constraint.topology_key) };
         Spread { bare_selection: self.select(Query::within(namespace, bare.as_ref())), ..Spread::new(term, constraint) }
     }
 

@@ -8,10 +8,10 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::{AxisId, Blueprint, CarriedId, DomainId, Id, NodeId, PdbId, SelectionId, ShapeId, Table, Term};
+use super::{Blueprint, CarriedId, DomainId, Id, NodeId, PdbId, SelectionId, ShapeId, Table, Term, TopologyKeyId};
 use crate::objects::{Expression, LabelSelector, Labels, Operator, Sym, keys};
 
-impl AxisId {
+impl TopologyKeyId {
     pub const ZONE: Self = Self(0);
     pub const HOSTNAME: Self = Self(1);
 }
@@ -23,7 +23,7 @@ impl DomainId {
 
 /// A topology key, and every node's value of it.
 #[derive(Clone, Debug)]
-pub struct Axis {
+pub struct TopologyKey {
     pub key: Sym,
     pub of_node: Table<NodeId, DomainId>,
     /// Registered nodes in each domain.
@@ -31,7 +31,7 @@ pub struct Axis {
     values: IndexSet<Option<Sym>, FxBuildHasher>,
 }
 
-impl Axis {
+impl TopologyKey {
     pub fn new(key: Sym) -> Self {
         Self { key, of_node: Table::default(), nodes: vec![0].into(), values: [None].into_iter().collect() }
     }
@@ -192,7 +192,7 @@ pub(super) struct Member {
 
 #[derive(Clone, Debug)]
 pub struct Topology {
-    pub axes: Table<AxisId, Axis>,
+    pub keys: Table<TopologyKeyId, TopologyKey>,
     pub selections: Table<SelectionId, Selection>,
     pub carried: Table<CarriedId, Carried>,
     pub namespaces: FxHashMap<Sym, Labels>,
@@ -206,7 +206,7 @@ pub struct Topology {
 impl Default for Topology {
     fn default() -> Self {
         Self {
-            axes: [*keys::ZONE, *keys::HOSTNAME].into_iter().map(Axis::new).collect(),
+            keys: [*keys::ZONE, *keys::HOSTNAME].into_iter().map(TopologyKey::new).collect(),
             selections: Table::default(),
             carried: Table::default(),
             namespaces: FxHashMap::default(),

@@ -8,7 +8,7 @@ use crate::cluster::{Cluster, NodeId, Phase, PodId, Workload, WorkloadId, Worklo
 use crate::objects::{ControllerSpec, Effect, Portion, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
+pub enum PodAction {
     Create,
     CreateOrdinal(u32),
     CreateOn(NodeId),
@@ -19,9 +19,9 @@ pub enum Action {
     Retire(PodId),
 }
 
-pub fn reconcile(cluster: &Cluster, id: WorkloadId, now: Time) -> Vec<Action> {
+pub fn reconcile(cluster: &Cluster, id: WorkloadId, now: Time) -> Vec<PodAction> {
     let workload = &cluster.workloads[id];
-    let recreated = workload.vacancies.iter().map(|&pod| Action::Recreate(pod));
+    let recreated = workload.vacancies.iter().map(|&pod| PodAction::Recreate(pod));
     match (workload.kind, workload.object.as_ref().map(|object| &object.spec)) {
         _ if workload.deleted => Vec::new(),
         _ if workload.traced => recreated.collect(),
@@ -31,9 +31,9 @@ pub fn reconcile(cluster: &Cluster, id: WorkloadId, now: Time) -> Vec<Action> {
             rollout(cluster, workload, spec, now)
         }
         _ => match workload.replicas.checked_sub(workload.active) {
-            Some(missing) => recreated.chain(std::iter::repeat(Action::Create)).take(missing as usize).collect(),
+            Some(missing) => recreated.chain(std::iter::repeat(PodAction::Create)).take(missing as usize).collect(),
             None => first_to_go(cluster, workload, workload.active - workload.replicas, |_| true, now)
-                .map(Action::ScaleDown)
+                .map(PodAction::ScaleDown)
                 .collect(),
         },
     }
@@ -63,7 +63,7 @@ pub fn first_to_go<F: Fn(PodId) -> bool>(
     pods.into_iter().take(count as usize)
 }
 
-fn rollout(cluster: &Cluster, workload: &Workload, spec: &ControllerSpec, now: Time) -> Vec<Action> {
+fn rollout(cluster: &Cluster, workload: &Workload, spec: &ControllerSpec, now: Time) -> Vec<PodAction> {
     let is_old = |pod: PodId| cluster.pods[pod].revision != workload.revision;
     let (replicas, current) = (workload.replicas, workload.active - workload.outdated);
     let (room, retiring) = if spec.strategy.kind == "Recreate" {
@@ -80,14 +80,14 @@ fn rollout(cluster: &Cluster, workload: &Workload, spec: &ControllerSpec, now: T
         let needed = replicas.saturating_sub(unavailable) + starting.count() as u32;
         (replicas.saturating_add(surge).saturating_sub(workload.active), workload.active.saturating_sub(needed))
     };
-    let created = std::iter::repeat_n(Action::Create, replicas.saturating_sub(current).min(room) as usize);
+    let created = std::iter::repeat_n(PodAction::Create, replicas.saturating_sub(current).min(room) as usize);
     let surplus = first_to_go(cluster, workload, current.saturating_sub(replicas), |pod| !is_old(pod), now)
-        .map(Action::ScaleDown);
-    let retired = first_to_go(cluster, workload, retiring.min(workload.outdated), is_old, now).map(Action::Retire);
+        .map(PodAction::ScaleDown);
+    let retired = first_to_go(cluster, workload, retiring.min(workload.outdated), is_old, now).map(PodAction::Retire);
     created.chain(surplus).chain(retired).collect()
 }
 
-fn stateful_set(cluster: &Cluster, workload: &Workload, spec: Option<&ControllerSpec>) -> Vec<Action> {
+fn stateful_set(cluster: &Cluster, workload: &Workload, spec: Option<&ControllerSpec>) -> Vec<PodAction> {
     let in_order = spec.is_some_and(|spec| spec.pod_management_policy != "Parallel");
     let mut pods: Vec<_> = workload.pods.iter().map(|&id| (cluster.pods[id].ordinal.unwrap_or(0), id)).collect();
     pods.sort_unstable();
@@ -109,7 +109,7 @@ fn stateful_set(cluster: &Cluster, workload: &Workload, spec: Option<&Controller
             Err(_) if is_lost => false,
             Err(_) if missing == 0 => break,
             Err(_) => {
-                actions.push(Action::CreateOrdinal(ordinal));
+                actions.push(PodAction::CreateOrdinal(ordinal));
                 missing -= 1;
                 false
             }
@@ -118,19 +118,21 @@ fn stateful_set(cluster: &Cluster, workload: &Workload, spec: Option<&Controller
             return actions;
         }
     }
-    actions.extend(lost.drain(..).map(Action::Recreate));
+    actions.extend(lost.drain(..).map(PodAction::Recreate));
 
     let leaving = condemned.iter().rev().take(if in_order { 1 } else { usize::MAX }).map(|pod| pod.1);
-    actions.extend(leaving.filter(|&pod| cluster.pods[pod].is_active()).map(Action::ScaleDown));
+    actions.extend(leaving.filter(|&pod| cluster.pods[pod].is_active()).map(PodAction::ScaleDown));
     let is_whole = actions.is_empty() && condemned.is_empty() && kept.iter().all(|pod| cluster.pods[pod.1].is_ready());
     let outdated = kept.iter().rev().map(|pod| pod.1).find(|&pod| cluster.pods[pod].revision != workload.revision);
     actions.extend(
-        outdated.filter(|_| is_whole && spec.is_some_and(|spec| spec.strategy.kind != "OnDelete")).map(Action::Retire),
+        outdated
+            .filter(|_| is_whole && spec.is_some_and(|spec| spec.strategy.kind != "OnDelete"))
+            .map(PodAction::Retire),
     );
     actions
 }
 
-fn daemon_rollout(cluster: &Cluster, workload: &Workload, spec: &ControllerSpec) -> Vec<Action> {
+fn daemon_rollout(cluster: &Cluster, workload: &Workload, spec: &ControllerSpec) -> Vec<PodAction> {
     if workload.outdated == 0 || spec.strategy.kind == "OnDelete" {
         return Vec::new();
     }
@@ -142,23 +144,24 @@ fn daemon_rollout(cluster: &Cluster, workload: &Workload, spec: &ControllerSpec)
         .iter()
         .copied()
         .filter(|&pod| cluster.pods[pod].is_ready() && cluster.pods[pod].revision != workload.revision);
-    outdated.take((allowed as usize).saturating_sub(unavailable)).map(Action::Retire).collect()
+    outdated.take((allowed as usize).saturating_sub(unavailable)).map(PodAction::Retire).collect()
 }
 
 /// What a DaemonSet does about one node.
-pub fn reconcile_daemon(cluster: &Cluster, id: WorkloadId, node_id: NodeId) -> Option<Action> {
+pub fn reconcile_daemon(cluster: &Cluster, id: WorkloadId, node_id: NodeId) -> Option<PodAction> {
     let (workload, node) = (&cluster.workloads[id], &cluster.nodes[node_id]);
     let shape =
         &cluster.shapes[workload.template.as_ref().filter(|_| !workload.deleted && node.is_registered())?.shape];
     let verdict = cluster.verdicts(shape.placement).on(node_id);
-    let mut pods = node.usage.pods.iter().chain(&node.usage.pinned).copied();
+    let mut pods = node.allocated.pods.iter().chain(&node.allocated.pinned).copied();
     let Some(pod) = pods.find(|&pod| cluster.pods[pod].workload == Some(id)) else {
         let is_welcome = node.is_staying() || shape.stays_through_drain();
-        return (verdict.affinity_met && verdict.taints_tolerated && is_welcome).then_some(Action::CreateOn(node_id));
+        return (verdict.affinity_met && verdict.taints_tolerated && is_welcome)
+            .then_some(PodAction::CreateOn(node_id));
     };
     let expels = |taint: &crate::objects::Taint| {
         taint.effect == Effect::NoExecute && !taint.is_tolerated_by(&shape.spec().tolerations)
     };
     let must_go = !verdict.affinity_met || cluster.class_of(node_id).taints.iter().any(expels);
-    (must_go && cluster.pods[pod].is_active()).then_some(Action::ScaleDown(pod))
+    (must_go && cluster.pods[pod].is_active()).then_some(PodAction::ScaleDown(pod))
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
 use super::scenario::Discount;
-use crate::cluster::{CapacityType, Offerings, Price};
+use crate::cluster::{CapacityType, OfferingSelector, Price};
 use crate::objects::{Sym, parse_scalar, scalar_schema};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -58,8 +58,12 @@ pub struct Reservation {
 }
 
 impl Rebate {
-    pub fn offerings(&self) -> Offerings {
-        Offerings { zone: None, instance_type: self.instance_type, capacity_type: self.capacity_type.map(|it| it.0) }
+    pub fn offerings(&self) -> OfferingSelector {
+        OfferingSelector {
+            zone: None,
+            instance_type: self.instance_type,
+            capacity_type: self.capacity_type.map(|it| it.0),
+        }
     }
 }
 

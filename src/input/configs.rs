@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::documents::{typed, vet};
 use super::hints;
-use crate::controllers::rebalancer::Policy;
+use crate::controllers::descheduler::Policy;
 use crate::controllers::scheduler::Profiles;
 use crate::objects::scheduler::SchedulerConfiguration;
 

@@ -1,14 +1,7 @@
 //! Parsers' messages in plain words, with a guess at what was meant.
 
+use crate::diagnostics::nearest;
 use anyhow::{Error, anyhow};
-
-/// The one of `known` that `written` is likely a slip for.
-pub fn nearest<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let letters = |name: &str| name.to_lowercase().replace(['_', '-', ' '], "");
-    let distance = |name: &str| strsim::damerau_levenshtein(&letters(written), &letters(name));
-    let comparable = known.into_iter().filter(|name| written.len() <= 4 * name.len());
-    comparable.min_by_key(|name| distance(name)).filter(|name| distance(name) <= name.len().div_ceil(4))
-}
 
 /// serde hands on nothing but text, in which it puts the unknown name and then the known ones in backticks.
 pub fn plain(error: impl ToString) -> Error {

@@ -2,8 +2,9 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::{check_replicas, counted, hints, limits, some_of};
+use super::{check_replicas, limits};
 use crate::cluster::Cluster;
+use crate::diagnostics::{counted, nearest, some_of};
 use crate::objects::{CronJobSpec, JobSpec, Object, Span, Time};
 use crate::sim::script::{Action, Script};
 use crate::sim::settings::JobSettings;
@@ -58,7 +59,7 @@ pub fn audit(
     jobs.sort_by(|a, b| a.0.cmp(&b.0));
     jobs.dedup_by(|a, b| a.0 == b.0);
     if let Some(unknown) = settings.run_times.keys().find(|name| !names.contains(name)) {
-        let meant = hints::nearest(unknown, names.iter().map(String::as_str)).map(|it| format!("; did you mean {it}?"));
+        let meant = nearest(unknown, names.iter().map(String::as_str)).map(|it| format!("; did you mean {it}?"));
         bail!("jobs.runTimes: there is no Job or CronJob {unknown}{}", meant.unwrap_or_default());
     }
     let pods: f64 = jobs.iter().filter_map(|job| job.2).map(|cron| pods_within(cron, now, duration)).sum();

@@ -36,7 +36,6 @@ pub use digest::digest;
 #[cfg(test)]
 pub use documents::drop_nulls;
 pub use fleet::{LoadedFleet, members_warnings};
-pub use hints::nearest;
 pub use history::{Flat, Observation, import};
 pub use limits::REPLICAS as MOST_REPLICAS;
 pub use request::Request;
@@ -47,7 +46,7 @@ pub use sweep::{Grid, check_runs, spelled};
 pub use table::as_text;
 pub use trace::NO_WORKLOAD;
 pub use variants::Variant;
-pub use warnings::{Findings, counted, some_of};
+pub use warnings::Findings;
 
 use self::history::History;
 use self::request::Files;
@@ -55,6 +54,7 @@ use self::scenario::Scenario;
 use self::trace::Trace;
 use self::variants::Retuning;
 use crate::cluster::{CapacityType, Cluster};
+use crate::diagnostics::counted;
 use crate::objects::{Snapshot, Span, Sym, Time, keys};
 use crate::sim::replay::default_step;
 use crate::sim::script::Script;

@@ -16,7 +16,7 @@ use super::sweep::WrittenSweep;
 use super::variants::Variant;
 use crate::controllers::karpenter::KarpenterSettings;
 use crate::objects::{Span, Time, parse_scalar, scalar_schema};
-use crate::sim::fleet::FleetSettings;
+use crate::sim::karmada::FleetSettings;
 use crate::sim::settings::{JobSettings, PodSettings, Settings, SpotSettings};
 
 const VERSION: u32 = 1;
@@ -240,7 +240,7 @@ impl Scenario {
             pods: self.pods,
             jobs: self.jobs.clone(),
             spot: self.spot,
-            rebalance_interval: self.descheduler.interval,
+            descheduler_interval: self.descheduler.interval,
         }
     }
 }

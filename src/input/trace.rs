@@ -7,8 +7,9 @@ use jiff::tz::TimeZone;
 use rustc_hash::FxHashSet;
 
 use super::table::{Column, Field, Line, Table};
-use super::{check_replicas, counted, limits, some_of};
+use super::{check_replicas, limits};
 use crate::cluster::Cluster;
+use crate::diagnostics::{counted, some_of};
 use crate::objects::{Quantity, ResourceList, Span, Sym, Time, keys};
 use crate::sim::script::{Action, Event, Place, Row, Target};
 

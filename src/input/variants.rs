@@ -88,7 +88,7 @@ pub struct Retuning {
 
 impl Retuning {
     pub fn change(&mut self, set: &IndexMap<String, Value>) -> Result<Settings> {
-        let Settings { karpenter, pods, rebalance_interval: interval, .. } = self.settings;
+        let Settings { karpenter, pods, descheduler_interval: interval, .. } = self.settings;
         let mut document = serde_json::to_value(Tunables { karpenter, pods, descheduler: Interval { interval } })?;
         for (path, value) in set {
             merge(&mut document, &path.rsplit('.').fold(value.clone(), |inner, key| json!({key: inner})));
@@ -97,7 +97,7 @@ impl Retuning {
         ensure!(new.karpenter.version == karpenter.version, "set: karpenter.version cannot change during a run");
         ensure!(new.descheduler.interval >= Span::seconds(1), "set: descheduler.interval must be 1s or more");
         let settings = &mut self.settings;
-        (settings.karpenter, settings.pods, settings.rebalance_interval) =
+        (settings.karpenter, settings.pods, settings.descheduler_interval) =
             (new.karpenter, new.pods, new.descheduler.interval);
         Ok(settings.clone())
     }

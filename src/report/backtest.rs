@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Answer;
 use super::text::Page;
-use crate::input::counted;
+use crate::diagnostics::counted;
 use crate::study::backtest::{Backtest, Score};
 
 /// A person is shown about this many observations.

@@ -8,9 +8,9 @@ use super::plans::NewNode;
 use super::text::Page;
 use super::{Answer, words};
 use crate::cluster::{NodeId, PodId, Price};
-use crate::controllers::disruption::Command;
-use crate::controllers::provisioner::{Destination, Packing};
-use crate::input::counted;
+use crate::controllers::karpenter::disruption::Command;
+use crate::controllers::karpenter::provisioning::{Destination, Packing};
+use crate::diagnostics::counted;
 use crate::objects::Sym;
 use crate::sim::Simulation;
 
@@ -51,10 +51,10 @@ impl NodeExplanation {
     pub fn of(simulation: &mut Simulation, id: NodeId) -> Self {
         let assessment = simulation.assess_node(id);
         let simulation = &*simulation;
-        let (cluster, command) = (&simulation.cluster, assessment.command());
+        let (cluster, command) = (simulation.cluster(), assessment.command());
         let (node, obstacles) = (&cluster.nodes[id], words::obstacles(simulation, &assessment));
         let moves = assessment.packing.iter().flat_map(|packing| {
-            let pods = node.usage.pods.iter();
+            let pods = node.allocated.pods.iter();
             pods.filter_map(move |&pod| Some((cluster.pod_name(pod), Move::of(simulation, packing, pod)?)))
         });
         let pods: BTreeMap<_, _> = moves.collect();
@@ -100,10 +100,10 @@ impl Move {
         let shut_out = || words::shut_out(simulation, pod, packing.shut_out.get(&pod).map_or(&[], Vec::as_slice));
         Some(match packing.placed.iter().find(|placed| placed.0 == pod).map(|placed| placed.1) {
             Some(Destination::Node(node)) => Self {
-                to: Some(simulation.cluster.nodes[node].name),
+                to: Some(simulation.cluster().nodes[node].name),
                 reason: "the first node by name that takes it".into(),
             },
-            Some(Destination::Planned(_)) => Self { to: Some("new".into()), reason: shut_out() },
+            Some(Destination::PlannedNodeClaim(_)) => Self { to: Some("new".into()), reason: shut_out() },
             None => {
                 let failure = &packing.failed.iter().find(|failed| failed.0 == pod)?.1;
                 Self { to: None, reason: format!("{}; and {}", shut_out(), words::failure(simulation, pod, failure)) }

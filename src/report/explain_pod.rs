@@ -9,9 +9,9 @@ use super::plans::NewNode;
 use super::text::{Page, sentence};
 use super::{Answer, words};
 use crate::cluster::{PodId, Role};
-use crate::controllers::provisioner::Destination;
+use crate::controllers::karpenter::provisioning::Destination;
 use crate::controllers::scheduler::Plugin;
-use crate::input::{counted, some_of};
+use crate::diagnostics::{counted, some_of};
 use crate::objects::Sym;
 use crate::sim::Simulation;
 
@@ -52,13 +52,13 @@ struct Prospect {
 
 impl PodExplanation {
     pub fn of(simulation: &mut Simulation, pod: PodId) -> Self {
-        let bound_to = simulation.cluster.pods[pod].node.map(|node| simulation.cluster.nodes[node].name);
+        let bound_to = simulation.cluster().pods[pod].node.map(|node| simulation.cluster().nodes[node].name);
         simulation.suppose_pending(pod);
         let review = simulation.review_pod(pod);
         let is_stuck =
-            review.chosen.is_none() && review.preemption.is_none() && !simulation.cluster.shape_of(pod).is_gated();
+            review.chosen.is_none() && review.preemption.is_none() && !simulation.cluster().shape_of(pod).is_gated();
         let karpenter = is_stuck.then(|| Prospect::of(simulation, pod));
-        let cluster = &simulation.cluster;
+        let cluster = simulation.cluster();
         let verdicts = review.nodes.into_iter().map(|(node, verdict)| {
             let verdict = match verdict {
                 Ok(scores) => NodeVerdict::Feasible {
@@ -114,10 +114,10 @@ impl PodExplanation {
 impl Prospect {
     fn of(simulation: &mut Simulation, pod: PodId) -> Self {
         let plan = simulation.plan_provisioning(Some(pod));
-        let (cluster, none) = (&simulation.cluster, Self::default());
+        let (cluster, none) = (simulation.cluster(), Self::default());
         let place = plan.packing.placed.iter().find(|placed| placed.0 == pod).map(|placed| placed.1);
         match (place, plan.packing.failed.iter().find(|failed| failed.0 == pod)) {
-            (Some(Destination::Planned(index)), _) => {
+            (Some(Destination::PlannedNodeClaim(index)), _) => {
                 let launch = plan.launches[index].as_ref().map(|launch| NewNode::of(cluster, launch));
                 Self {
                     reason: format!(

@@ -9,7 +9,7 @@ use super::text::{Page, sentence};
 use super::{Answer, words};
 use crate::cluster::{PodId, Price, WorkloadId};
 use crate::controllers::scheduler::Plugin;
-use crate::input::counted;
+use crate::diagnostics::counted;
 use crate::sim::Simulation;
 
 #[derive(Serialize)]
@@ -48,7 +48,7 @@ struct Growth {
 }
 
 fn refusals(simulation: &Simulation, pod: PodId) -> Vec<Refused> {
-    let (cluster, mut by_plugin) = (&simulation.cluster, BTreeMap::new());
+    let (cluster, mut by_plugin) = (simulation.cluster(), BTreeMap::new());
     for (node, why) in simulation.review_pod(pod).nodes.into_iter().filter_map(|(node, it)| Some((node, it.err()?))) {
         let example = || format!("{}: {}", cluster.nodes[node].name, words::rejection(cluster, pod, node, why));
         let plugin = why.plugin();
@@ -63,13 +63,13 @@ impl Fit {
     /// New nodes are tried for `beyond` more pods than the existing ones take.
     pub fn of(simulation: &mut Simulation, id: WorkloadId, most: u32, beyond: u32) -> Self {
         let (workload, replicas) =
-            (simulation.cluster.workloads[id].full_name(), simulation.cluster.workloads[id].active);
+            (simulation.cluster().workloads[id].full_name(), simulation.cluster().workloads[id].active);
         let (more, next) = simulation.fill_existing_nodes(id, most);
         let stopped_by = next.map(|pod| refusals(simulation, pod)).unwrap_or_default();
         let mut growth = Growth { more, nodes: 0, cost_per_hour: Price::ZERO, stopped_by: None };
         if let Some(grown) = next.map(|pod| simulation.fill_new_nodes(id, pod, beyond)) {
             (growth.more, growth.nodes) = (more + grown.pods, grown.nodes.len());
-            growth.cost_per_hour = grown.nodes.iter().map(|&node| simulation.cluster.nodes[node].price()).sum();
+            growth.cost_per_hour = grown.nodes.iter().map(|&node| simulation.cluster().nodes[node].price()).sum();
             growth.stopped_by = grown.stuck.map(|(pod, failure)| match failure {
                 Some(failure) => words::failure(simulation, pod, &failure),
                 None => {

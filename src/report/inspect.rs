@@ -8,7 +8,8 @@ use super::Answer;
 use super::text::{Page, amount, percent};
 use super::traps::{self, Trap, TrapKind};
 use crate::cluster::{CapacityType, Phase, Price};
-use crate::input::{Findings, Loaded, counted};
+use crate::diagnostics::counted;
+use crate::input::{Findings, Loaded};
 use crate::objects::{Sym, Time, keys};
 use crate::sim::journal::Size;
 use crate::sim::picture::{Picture, State};
@@ -81,7 +82,7 @@ impl From<Size> for Amounts {
 impl Inspection {
     pub fn of(loaded: &mut Loaded) -> Self {
         let mut traps = traps::find(&mut loaded.simulation);
-        let (simulation, mut picture) = (&loaded.simulation, Picture::new(loaded.simulation.start));
+        let (simulation, mut picture) = (&loaded.simulation, Picture::new(loaded.simulation.start()));
         simulation.journal.iter().for_each(|entry| picture.apply(entry));
         let mut pools: BTreeMap<_, _> = simulation
             .cluster
@@ -117,19 +118,19 @@ impl Inspection {
             Trap::new(TrapKind::BrokenConstraint, workload, message)
         }));
         traps.sort_by_key(|trap| trap.kind);
-        let catalog = &simulation.cluster.catalog;
+        let catalog = &simulation.cluster().catalog;
         Self {
             catalog: Offer {
                 types: catalog.types.len(),
                 priced_types: catalog.types.values().filter(|kind| !kind.offerings.is_empty()).count(),
-                zones: catalog.markets.values().map(|market| market.zone).collect(),
+                zones: catalog.zonal_offerings.values().map(|zonal| zonal.zone).collect(),
             },
             findings: loaded.findings.clone(),
             traps,
-            now: simulation.start,
+            now: simulation.start(),
             kinds: loaded.kinds.clone(),
             unread_kinds: loaded.unread_kinds.clone(),
-            state: picture.state(simulation.start),
+            state: picture.state(simulation.start()),
             finished_pods: picture.pods.values().filter(|pod| pod.phase == Phase::Finished).count(),
             capacity_types,
             pools,

@@ -5,6 +5,7 @@ use std::io::Write;
 use serde::Serialize;
 
 use crate::cluster::{NodeId, PodId, Price};
+use crate::diagnostics::counted;
 use crate::objects::{DisruptionReason, Span, Time};
 use crate::sim::journal::{Change, Entry, NodeCause, Origin, PodCause};
 use crate::sim::picture::{Picture, as_seconds};
@@ -89,9 +90,7 @@ impl Decision {
                 let (actor, why) = match *origin {
                     Origin::Snapshot => return None,
                     Origin::Scenario => (Actor::Scenario, "applied".into()),
-                    Origin::Provisioned(pods) => {
-                        (Actor::Provisioner, format!("for {}", crate::input::counted(pods as usize, "pod")))
-                    }
+                    Origin::Provisioned(pods) => (Actor::Provisioner, format!("for {}", counted(pods as usize, "pod"))),
                     Origin::Replacement(reason) => (Actor::Disruption, replacing(reason)),
                 };
                 let (bought, none) = (facts.purchase, Default::default());

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::text::Page;
 use crate::cluster::Cost;
-use crate::input::{counted, some_of};
+use crate::diagnostics::{counted, some_of};
 use crate::objects::{Span, Sym};
 use crate::study::bill::{Bill, Commitment};
 use crate::study::expect::Checked;

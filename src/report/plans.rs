@@ -7,10 +7,10 @@ use serde::Serialize;
 use super::text::Page;
 use super::{Answer, words};
 use crate::cluster::{CapacityType, Cluster, NodeId, Price};
-use crate::controllers::disruption::Command;
-use crate::controllers::provisioner::{Destination, Launch};
-use crate::controllers::rebalancer::Strategy;
-use crate::input::{counted, some_of};
+use crate::controllers::descheduler::Strategy;
+use crate::controllers::karpenter::disruption::Command;
+use crate::controllers::karpenter::provisioning::{Destination, Launch};
+use crate::diagnostics::{counted, some_of};
 use crate::objects::{DisruptionReason, Sym};
 use crate::sim::Simulation;
 
@@ -27,12 +27,12 @@ pub struct NewNode {
 
 impl NewNode {
     pub fn of(cluster: &Cluster, launch: &Launch) -> Self {
-        let market = &cluster.catalog.markets[launch.market];
+        let zonal = &cluster.catalog.zonal_offerings[launch.zonal];
         Self {
             node_pool: cluster.pools[launch.pool].name,
             instance_type: cluster.catalog.types[launch.kind].name,
-            zone: market.zone,
-            capacity_type: market.capacity_type,
+            zone: zonal.zone,
+            capacity_type: zonal.capacity_type,
             price: launch.price,
             pods: launch.pods.iter().map(|&pod| cluster.pod_name(pod)).collect(),
         }
@@ -69,7 +69,7 @@ pub struct ProvisionPlan {
 impl ProvisionPlan {
     pub fn of(simulation: &mut Simulation) -> Self {
         let plan = simulation.plan_provisioning(None);
-        let cluster = &simulation.cluster;
+        let cluster = simulation.cluster();
         let on_existing = |&(pod, to)| {
             if let Destination::Node(node) = to {
                 Some((cluster.pod_name(pod), cluster.nodes[node].name))
@@ -132,7 +132,7 @@ pub struct ConsolidationPlan {
 impl ConsolidationPlan {
     pub fn of(simulation: &mut Simulation) -> Self {
         let plan = simulation.plan_consolidation();
-        let (cluster, command) = (&simulation.cluster, plan.command.as_ref());
+        let (cluster, command) = (simulation.cluster(), plan.command.as_ref());
         let name = |node: NodeId| cluster.nodes[node].name;
         let (later, blocked): (Vec<_>, Vec<_>) = plan.others.iter().partition(|other| other.command().is_some());
         Self {
@@ -190,7 +190,7 @@ struct Evicted {
 
 impl RebalancePlan {
     pub fn of(simulation: &Simulation) -> Self {
-        let (cluster, evictions) = (&simulation.cluster, simulation.plan_rebalancing().into_iter());
+        let (cluster, evictions) = (simulation.cluster(), simulation.plan_rebalancing().into_iter());
         Self {
             evict: evictions
                 .map(|it| Evicted {

@@ -6,7 +6,7 @@ use super::Answer;
 use super::plans::NewNode;
 use super::text::Page;
 use crate::cluster::{Cluster, Price};
-use crate::input::counted;
+use crate::diagnostics::counted;
 use crate::objects::{Span, Sym};
 use crate::sim::picture::as_seconds;
 use crate::study::recommend::{Advice, Blocker, Gap, Trial};
@@ -62,7 +62,7 @@ fn cause(cluster: &Cluster, blocker: Blocker) -> String {
 
 impl<'a> From<&'a Advice> for Recommendations<'a> {
     fn from(Advice { simulation, gap, survey, recommended, rejected, .. }: &'a Advice) -> Self {
-        let cluster = &simulation.cluster;
+        let cluster = simulation.cluster();
         let names = |nodes: &[_]| nodes.iter().map(|&node| cluster.nodes[node].name).collect();
         let holds = survey.held.iter().map(|held| Holding {
             cause: cause(cluster, held.blocker),
@@ -76,7 +76,7 @@ impl<'a> From<&'a Advice> for Recommendations<'a> {
             saving: it.saving(cluster),
         });
         Self {
-            duration: simulation.now - simulation.start,
+            duration: simulation.now() - simulation.start(),
             gap: *gap,
             holds: holds.collect(),
             missed_merges: merges.collect(),

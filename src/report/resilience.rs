@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Answer;
 use super::figures::{Sheet, signed, time};
 use super::text::{Page, printable, sentence};
-use crate::input::{counted, some_of};
+use crate::diagnostics::{counted, some_of};
 use crate::study::resilience::{Case, Cause, Reason, Resilience, Shortfall, Verdict};
 use crate::study::summary::Figure;
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::text::Page;
 use super::{Answer, measures};
 use crate::cluster::Cost;
-use crate::input::counted;
+use crate::diagnostics::counted;
 use crate::sim::picture::{Churn, State};
 use crate::sim::replay::Outcome;
 use crate::study::bill::Bill;

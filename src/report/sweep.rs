@@ -8,7 +8,8 @@ use serde::Serialize;
 use super::Answer;
 use super::figures::{Sheet, column, range, shown, time};
 use super::text::{Page, printable};
-use crate::input::{as_text, counted, spelled};
+use crate::diagnostics::counted;
+use crate::input::{as_text, spelled};
 use crate::study::summary::Figure;
 use crate::study::sweep::{Done, Outline, Point, Shard, Sweep};
 

@@ -33,25 +33,25 @@ impl Trap {
 }
 
 pub fn find(simulation: &mut Simulation) -> Vec<Trap> {
-    let mut traps = homeless_pods(simulation);
-    let cluster = &simulation.cluster;
+    let mut traps = pods_on_missing_nodes(simulation);
+    let cluster = simulation.cluster();
     traps.extend(blocking_pdbs(cluster).into_iter().chain(in_tree_volumes(cluster)).chain(broken_constraints(cluster)));
     traps
 }
 
-fn homeless_pods(simulation: &mut Simulation) -> Vec<Trap> {
-    let packing = simulation.find_homeless();
+fn pods_on_missing_nodes(simulation: &mut Simulation) -> Vec<Trap> {
+    let packing = simulation.find_unschedulable();
     let describe = |(pod, why): &(PodId, _)| {
-        let (name, why) = (simulation.cluster.pod_name(*pod), failure(simulation, *pod, why));
-        let message = match (simulation.cluster.pods[*pod].node, packing.shut_out.get(pod).filter(|it| !it.is_empty()))
-        {
-            (Some(_), _) => format!("Pod {name} and its like run, but no pool can host them on a new node: {why}."),
-            (None, None) => format!("Pod {name} is pending, and no pool can host it: {why}."),
-            (None, Some(nodes)) => format!(
-                "Pod {name} is pending, and no pool can host it: {why}. Nor can a node: {}.",
-                shut_out(simulation, *pod, nodes)
-            ),
-        };
+        let (name, why) = (simulation.cluster().pod_name(*pod), failure(simulation, *pod, why));
+        let message =
+            match (simulation.cluster().pods[*pod].node, packing.shut_out.get(pod).filter(|it| !it.is_empty())) {
+                (Some(_), _) => format!("Pod {name} and its like run, but no pool can host them on a new node: {why}."),
+                (None, None) => format!("Pod {name} is pending, and no pool can host it: {why}."),
+                (None, Some(nodes)) => format!(
+                    "Pod {name} is pending, and no pool can host it: {why}. Nor can a node: {}.",
+                    shut_out(simulation, *pod, nodes)
+                ),
+            };
         Trap::new(TrapKind::HomelessPod, name, message)
     };
     packing.failed.iter().map(describe).collect()
@@ -110,15 +110,15 @@ fn broken_constraints(cluster: &Cluster) -> Vec<Trap> {
     let (mut traps, mut told) = (Vec::new(), FxHashSet::default());
     let mut tallies = FxHashMap::<Term, FxHashMap<DomainId, i32>>::default();
     let mut sharing = |term: Term, node: NodeId| {
-        let axis = &cluster.topology.axes[term.axis];
+        let topology_key = &cluster.topology.keys[term.topology_key];
         let by_domain = tallies.entry(term).or_insert_with(|| {
             let mut sums = FxHashMap::default();
             for (node, count) in cluster.topology.selections[term.selection].pods.nodes() {
-                *sums.entry(axis.of_node[node]).or_default() += count.live;
+                *sums.entry(topology_key.of_node[node]).or_default() += count.live;
             }
             sums
         });
-        axis.value_at(node).and_then(|_| by_domain.get(&axis.of_node[node]).copied()).unwrap_or(0)
+        topology_key.value_at(node).and_then(|_| by_domain.get(&topology_key.of_node[node]).copied()).unwrap_or(0)
     };
     for (id, pod) in cluster.pods.iter().filter(|(_, pod)| pod.is_active()) {
         let shape = &cluster.shapes[pod.shape];
@@ -126,7 +126,7 @@ fn broken_constraints(cluster: &Cluster) -> Vec<Trap> {
         let is_crowded =
             |term: &&Term| sharing(**term, node) > cluster.topology.selects(term.selection, pod.shape).into();
         let broken = match shape.anti_affinity.iter().find(is_crowded) {
-            Some(term) => ("anti-affinity on ", cluster.topology.axes[term.axis].key.as_str()),
+            Some(term) => ("anti-affinity on ", cluster.topology.keys[term.topology_key].key.as_str()),
             None if !cluster.verdicts(shape.placement).on(node).affinity_met => ("node selector or affinity", ""),
             None => continue,
         };

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::journal::{Change, CommandFacts, NodeCause, Origin};
 use super::{Simulation, Timer};
 use crate::cluster::{Departure, Stage};
-use crate::controllers::disruption::{Command, Progress, Search};
 use crate::controllers::karpenter::Method;
+use crate::controllers::karpenter::disruption::{Command, Search, SearchStep};
 use crate::objects::{Span, Time};
 
 const POLL: Span = Span::seconds(10);
@@ -92,7 +92,10 @@ impl Loop {
     }
 
     fn rest_of(&mut self, method: Method) -> Option<&mut Option<Mark>> {
-        [Method::Several, Method::Single].iter().position(|&it| it == method).map(|at| &mut self.resting[at])
+        [Method::MultiNodeConsolidation, Method::SingleNodeConsolidation]
+            .iter()
+            .position(|&it| it == method)
+            .map(|at| &mut self.resting[at])
     }
 
     fn wait(&mut self, phase: Phase, until: Time) {
@@ -108,15 +111,17 @@ impl Simulation {
             Phase::Idle | Phase::Dormant { .. } => self.begin_pass(),
             Phase::Searching(mut search) => {
                 match self.disruptor.step(&self.cluster, &mut self.planner, &mut search, now) {
-                    Progress::Tried => self.disruption.wait(Phase::Searching(search), after_trial),
-                    Progress::Found(command) if command.method.rotates() || command.method == Method::EmptyByTtl => {
+                    SearchStep::Tried => self.disruption.wait(Phase::Searching(search), after_trial),
+                    SearchStep::Found(command)
+                        if command.method.rotates() || command.method == Method::EmptinessTtl =>
+                    {
                         self.execute(command)
                     }
-                    Progress::Found(command) => {
-                        let validated = if command.method == Method::Empty { now } else { after_trial };
+                    SearchStep::Found(command) => {
+                        let validated = if command.method == Method::Emptiness { now } else { after_trial };
                         self.disruption.wait(Phase::Waiting(command), validated + VALIDATION_WAIT)
                     }
-                    Progress::Exhausted { rests } => {
+                    SearchStep::Exhausted { rests } => {
                         let mark = self.disruption.mark(now);
                         self.disruption
                             .rest_of(search.method)
@@ -154,7 +159,7 @@ impl Simulation {
         while let Some(&method) = self.settings.karpenter.rules().methods.get(self.disruption.methods_done) {
             self.disruption.methods_done += 1;
             if self.disruption.rest_of(method).is_some_and(|rest| *rest == Some(mark)) {
-                self.disruption.single_rested |= method == Method::Single;
+                self.disruption.single_rested |= method == Method::SingleNodeConsolidation;
             } else if let Some(search) = self.disruptor.begin(&self.cluster, method, now, true) {
                 return self.disruption.wait(Phase::Searching(search), now);
             }

@@ -4,7 +4,7 @@ use super::journal::{Change, NodeCause, PodCause};
 use super::queue::BY_TOPOLOGY;
 use super::{Simulation, Timer};
 use crate::cluster::{Departure, NodeId, PodId, Role, Stage};
-use crate::controllers::disruption::protection;
+use crate::controllers::karpenter::disruption::protection;
 use crate::controllers::scheduler::PluginSet;
 use crate::objects::{Effect, Span, Taint, Time, keys};
 
@@ -61,8 +61,11 @@ impl Simulation {
         if node.stage == Stage::Gone || self.drains.contains_key(&id) {
             return;
         }
-        let deadline =
-            node.lease.as_ref().and_then(|lease| lease.grace_period).map_or(Time::NEVER, |grace| since + grace);
+        let deadline = node
+            .node_claim
+            .as_ref()
+            .and_then(|node_claim| node_claim.grace_period)
+            .map_or(Time::NEVER, |grace| since + grace);
         self.drains.insert(id, Drain { cause, since, deadline, backoff: FIRST_RETRY, next_round: Time::NEVER });
         self.record(Change::DrainBegun(id, cause));
         self.set_departure(id, Departure::Draining);
@@ -95,7 +98,7 @@ impl Simulation {
         let now = self.now;
         let Some(entry) = self.drains.get_mut(&id).filter(|drain| drain.next_round <= now) else { return };
         entry.next_round = Time::NEVER;
-        let (drain, pods) = (*entry, self.cluster.nodes[id].usage.pods.clone());
+        let (drain, pods) = (*entry, self.cluster.nodes[id].allocated.pods.clone());
         let Some(wave) = pods.iter().filter_map(|&pod| self.wave_of(pod)).min().filter(|_| now < drain.deadline) else {
             return self
                 .set_timer(now.max(drain.since + SHORTEST_DRAIN).min(drain.deadline) + SHUTDOWN, Timer::NodeEnds(id));
@@ -128,8 +131,8 @@ impl Simulation {
 
     pub(super) fn end_node(&mut self, id: NodeId) {
         let Some(drain) = self.drains.remove(&id) else { return };
-        let usage = &self.cluster.nodes[id].usage;
-        for pod in [usage.pods.as_slice(), &usage.pinned].concat() {
+        let allocated = &self.cluster.nodes[id].allocated;
+        for pod in [allocated.pods.as_slice(), &allocated.pinned].concat() {
             let is_lost = self.cluster.shape_of(pod).role == Role::Ordinary;
             self.stop_pod(pod, if is_lost { PodCause::Forced(drain.cause) } else { PodCause::NodeEnded });
             self.remove_pod(pod);

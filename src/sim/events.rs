@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::journal::{Change, NodeCause, Origin, PodCause};
-use super::script::{Action, Deed, NewPrice, NodeChoice, Target, workload_kind};
+use super::script::{Action, NewPrice, NodeChoice, NodeOperation, Target, workload_kind};
 use super::settings::Settings;
 use super::{Simulation, Timer, disrupting};
-use crate::cluster::{NodeClass, Offerings, Workload, WorkloadId, WorkloadKind};
-use crate::controllers::disruption::Disruptor;
-use crate::controllers::provisioner::Planner;
+use crate::cluster::{EquivalenceClass, OfferingSelector, Workload, WorkloadId, WorkloadKind};
+use crate::controllers::karpenter::disruption::Disruptor;
+use crate::controllers::karpenter::provisioning::Planner;
 use crate::controllers::scheduler::PluginSet;
+use crate::diagnostics::Code;
 use crate::objects::{self, Controller, Object, PodTemplate, Sym};
 
 impl Simulation {
@@ -28,8 +29,8 @@ impl Simulation {
             Action::Rollout(target, limits) => {
                 self.cluster.targeted(*target).into_iter().for_each(|id| self.roll_out(id, limits, |_| {}))
             }
-            Action::Multiply(reach, factors) => {
-                let reached = self.cluster.workloads.iter().filter(|(_, it)| reach.has(it.kind, it.namespace, it.name));
+            Action::Multiply(scope, factors) => {
+                let reached = self.cluster.workloads.iter().filter(|(_, it)| scope.has(it.kind, it.namespace, it.name));
                 reached.map(|it| it.0).collect::<Vec<_>>().into_iter().for_each(|id| self.multiply(id, *factors));
             }
             Action::ResizeGroup(group, nodes) => self.resize_group(*group, *nodes as usize),
@@ -40,7 +41,7 @@ impl Simulation {
             Action::Reprice(offerings, NewPrice::Times(factor)) => {
                 self.change_prices(*offerings, |it| it.scaled(*factor))
             }
-            Action::OnNodes(choice, deed) => self.do_to_nodes(choice, *deed),
+            Action::OnNodes(choice, operation) => self.do_to_nodes(choice, *operation),
             Action::Set(settings) => self.change_settings(settings),
             Action::ToMember(..) | Action::Rebalance(_) => {}
             Action::StartDemand(demand) => self.start_demand(*demand),
@@ -48,23 +49,23 @@ impl Simulation {
         }
     }
 
-    fn do_to_nodes(&mut self, choice: &NodeChoice, deed: Deed) {
+    fn do_to_nodes(&mut self, choice: &NodeChoice, operation: NodeOperation) {
         let nodes = self.choose_nodes(choice);
         if nodes.is_empty() {
-            self.remark(format!("The event \"{deed} {choice}\" found no such node."));
+            self.warn(Code::EventMatchedNothing, format!("The event \"{operation} {choice}\" found no such node."));
         }
-        match deed {
-            Deed::Reclaim(lasts) => {
+        match operation {
+            NodeOperation::Reclaim(lasts) => {
                 let sold_out = match choice.node.or(choice.owner).is_some() || choice.count.is_some() {
-                    true => nodes.iter().map(|&node| Offerings::of(self.cluster.nodes[node].purchase)).collect(),
+                    true => nodes.iter().map(|&node| OfferingSelector::of(self.cluster.nodes[node].purchase)).collect(),
                     false => vec![choice.offerings],
                 };
                 sold_out.into_iter().filter(|_| lasts.is_some()).for_each(|it| self.sell_out(it, lasts));
                 nodes.into_iter().for_each(|node| self.reclaim(node));
             }
             _ => nodes.iter().for_each(|&node| {
-                self.cordon(node, deed != Deed::Uncordon);
-                if deed == Deed::Drain {
+                self.cordon(node, operation != NodeOperation::Uncordon);
+                if operation == NodeOperation::Drain {
                     self.set_timer(self.now, Timer::Evacuate(node));
                 }
             }),
@@ -164,7 +165,7 @@ impl Simulation {
         let mut node = self.cluster.node_from(Some(object), None, self.now);
         match self.cluster.find_node(node.name).filter(|&id| self.cluster.nodes[id].is_registered()) {
             Some(id) => {
-                let mut written = NodeClass::clone(&self.cluster.classes[node.class]);
+                let mut written = EquivalenceClass::clone(&self.cluster.classes[node.class]);
                 self.cluster
                     .class_of(id)
                     .labels

@@ -3,15 +3,15 @@
 use super::Simulation;
 use super::journal::{Origin, PodCause};
 use crate::cluster::{NodeId, PodId, WorkloadId, WorkloadKind};
-use crate::controllers::provisioner::{Failure, Request};
+use crate::controllers::karpenter::provisioning::{PackingRequest, PodError};
 use crate::controllers::scheduler::Decision;
-use crate::controllers::workloads::Action;
+use crate::controllers::workloads::PodAction;
 
 pub struct Growth {
     pub pods: u32,
     pub nodes: Vec<NodeId>,
     /// The first pod that is left over, with Karpenter's reason if it has one.
-    pub stuck: Option<(PodId, Option<Failure>)>,
+    pub stuck: Option<(PodId, Option<PodError>)>,
 }
 
 impl Simulation {
@@ -25,8 +25,8 @@ impl Simulation {
         let (workload, pod) = (&self.cluster.workloads[id], self.cluster.pods.next_id());
         let highest = || workload.pods.iter().filter_map(|&it| self.cluster.pods[it].ordinal).max();
         let action = match workload.kind {
-            WorkloadKind::StatefulSet => Action::CreateOrdinal(highest().map_or(0, |it| it + 1)),
-            _ => Action::Create,
+            WorkloadKind::StatefulSet => PodAction::CreateOrdinal(highest().map_or(0, |it| it + 1)),
+            _ => PodAction::Create,
         };
         self.act(id, action);
         pod
@@ -54,7 +54,7 @@ impl Simulation {
         waiting.iter().for_each(|&pod| self.cluster.change_pod(pod, |pod| pod.unschedulable = true));
         let mut nodes = Vec::new();
         loop {
-            let packing = self.planner.pack(&self.cluster, &Request::default());
+            let packing = self.planner.pack(&self.cluster, &PackingRequest::default());
             let launches: Vec<_> =
                 packing.planned.iter().filter_map(|it| self.planner.launch(&self.cluster, it)).collect();
             nodes.extend(launches.iter().map(|it| self.launch(it, Origin::Provisioned(it.pods.len() as u32))));

@@ -6,8 +6,9 @@ use rand::Rng;
 
 use super::journal::{Change, NodeCause, Origin};
 use super::{Simulation, Timer};
-use crate::cluster::{Lease, Node, NodeId, NodeStorage, Owner, Purchase};
+use crate::cluster::{Node, NodeClaim, NodeId, NodeStorage, Owner, Purchase};
 use crate::controllers::dice::Purpose;
+use crate::diagnostics::Code;
 use crate::objects::{Span, Sym, fingerprint, keys, stir};
 
 impl Simulation {
@@ -23,7 +24,10 @@ impl Simulation {
         for _ in present..wanted {
             let open = zones.values_mut().filter(|zone| !self.is_sold_out(self.cluster.nodes[zone.0].purchase));
             let Some((model, nodes)) = open.min_by_key(|zone| zone.1.len()) else {
-                return self.remark(format!("Node group {group} could not grow, as its capacity was sold out."));
+                return self.warn(
+                    Code::NodeGroupSoldOut,
+                    format!("Node group {group} could not grow, as its capacity was sold out."),
+                );
             };
             nodes.push(self.launch_like(*model, group));
         }
@@ -82,8 +86,8 @@ impl Simulation {
         let nodes: Vec<_> =
             self.cluster.nodes_of_group(group).filter(|&id| self.cluster.nodes[id].is_staying()).collect();
         let pool = existing.unwrap_or_else(|| self.cluster.put_pool(self.cluster.pool_like_group(group), self.now));
-        let (name, lease) = (self.cluster.pools[pool].name, self.cluster.pools[pool].lease(self.now));
-        let lease = Lease { pool_hash: lease.pool_hash.filter(|_| existing.is_none()), ..lease };
+        let (name, node_claim) = (self.cluster.pools[pool].name, self.cluster.pools[pool].node_claim(self.now));
+        let node_claim = NodeClaim { pool_hash: node_claim.pool_hash.filter(|_| existing.is_none()), ..node_claim };
         for id in nodes {
             let purchase = self.cluster.nodes[id].purchase;
             let kind = purchase.instance_type.and_then(|name| self.cluster.catalog.find(name));
@@ -95,7 +99,7 @@ impl Simulation {
                 class.labels.extend([*keys::REGISTERED, *keys::INITIALIZED].map(|key| (key, "true".into())));
             });
             self.change_node(id, |node| {
-                (node.owner, node.lease, node.class) = (Owner::Pool(pool), Some(lease.clone()), class)
+                (node.owner, node.node_claim, node.class) = (Owner::Pool(pool), Some(node_claim.clone()), class)
             });
             self.record(Change::NodeRevised(id, self.node_facts(id)));
             self.cluster.review_drift(id, self.now);

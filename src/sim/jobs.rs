@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::journal::PodCause;
 use super::{Simulation, Timer};
-use crate::cluster::{Batch, Phase, PodId, Run, WorkloadId, WorkloadKind, as_controller};
+use crate::cluster::{ActiveJob, Batch, Phase, PodId, WorkloadId, WorkloadKind, as_controller};
 use crate::objects::{CronJob, Job, Span};
 
 /// Timestamps are in whole seconds, so a quick pod seems to take no time.
@@ -46,7 +46,7 @@ impl Simulation {
             let Some(cron) = batch.cron.clone().filter(|_| batch.runs.is_empty()) else { return };
             let patience = cron.starting_deadline_seconds.map_or(Span::LONGEST, |it| Span::seconds(it.into()));
             if batch.missed.take().is_some_and(|due| now - due <= patience) {
-                batch.begin(Run::of(&cron.job_template.spec, 0));
+                batch.begin(ActiveJob::of(&cron.job_template.spec, 0));
             }
         });
     }
@@ -83,7 +83,7 @@ impl Simulation {
             }
             match cron.concurrency_policy == "Forbid" && !batch.runs.is_empty() {
                 true => batch.missed = Some(now),
-                false => batch.begin(Run::of(&cron.job_template.spec, 0)),
+                false => batch.begin(ActiveJob::of(&cron.job_template.spec, 0)),
             }
         });
     }
@@ -93,7 +93,7 @@ impl Simulation {
         let id = self.apply_workload(WorkloadKind::Job, as_controller(&metadata, &spec));
         self.change_batch(id, |batch| {
             batch.describe(&metadata, &spec);
-            let fresh = Run::of(&spec, 0);
+            let fresh = ActiveJob::of(&spec, 0);
             match batch.runs.front_mut() {
                 Some(running) => running.width = fresh.width,
                 None => batch.begin(fresh),

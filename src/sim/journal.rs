@@ -5,7 +5,8 @@ use std::sync::Arc;
 use crate::cluster::{
     ClassId, Departure, NodeId, Phase, PodId, Price, Purchase, Role, Stage, WorkloadId, WorkloadKind,
 };
-use crate::controllers::rebalancer::Strategy;
+use crate::controllers::descheduler::Strategy;
+use crate::diagnostics::Warning;
 use crate::objects::{DisruptionReason, Name, Sym, Time};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,7 +44,7 @@ pub enum Change {
     /// A scenario's event, in words.
     Event(Arc<str>),
     /// A warning that only the run could give, such as an event that matched nothing.
-    Remark(Arc<str>),
+    Warning(Arc<Warning>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -37,7 +37,7 @@ impl Simulation {
     /// PDBs hold it up, and `do-not-disrupt` does not. The node stays, cordoned, until something removes it.
     pub(super) fn evacuate(&mut self, id: NodeId) {
         let mut was_refused = false;
-        for pod in self.cluster.nodes[id].usage.pods.clone() {
+        for pod in self.cluster.nodes[id].allocated.pods.clone() {
             let is_ordinary = self.cluster.pods[pod].is_active() && self.cluster.shape_of(pod).role == Role::Ordinary;
             match self.cluster.may_evict(pod, |_| 0) {
                 _ if !is_ordinary || !self.cluster.class_of(id).cordoned => {}

@@ -6,10 +6,10 @@ mod disrupting;
 mod drains;
 mod events;
 mod fitting;
-pub mod fleet;
 mod groups;
 mod jobs;
 pub mod journal;
+pub mod karmada;
 mod maintenance;
 mod nodes;
 mod outages;
@@ -38,11 +38,12 @@ use self::journal::{Change, Entry, NodeCause, Origin, PodCause, WorkloadFacts};
 use self::script::Script;
 use self::settings::Settings;
 use crate::cluster::{BuildNotes, Cluster, DemandId, NodeId, Phase, PodId, PoolId, Stage, Table, Workload, WorkloadId};
+use crate::controllers::descheduler::{self, Eviction, Policy};
 use crate::controllers::dice::{Dice, Purpose};
-use crate::controllers::disruption::Disruptor;
-use crate::controllers::provisioner::{Planner, pending_pods};
-use crate::controllers::rebalancer::{self, Eviction, Policy};
+use crate::controllers::karpenter::disruption::Disruptor;
+use crate::controllers::karpenter::provisioning::{Planner, pending_pods};
 use crate::controllers::scheduler::{Profiles, Scheduler};
+use crate::diagnostics::{Code, Warning};
 use crate::objects::{DisruptionReason, Sym, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -121,7 +122,7 @@ pub struct Simulation {
     desired: Table<WorkloadId, Option<u32>>,
     outages: outages::Outages,
     shortages: Vec<supply::Shortage>,
-    remarks: BTreeSet<Arc<str>>,
+    warnings: BTreeSet<Arc<Warning>>,
 }
 
 impl Simulation {
@@ -161,12 +162,28 @@ impl Simulation {
             desired: Table::default(),
             outages: Default::default(),
             shortages: Vec::new(),
-            remarks: BTreeSet::new(),
+            warnings: BTreeSet::new(),
         };
         simulation.cluster.nodes.ids().for_each(|node| simulation.announce_node(node, Origin::Snapshot));
         simulation.cluster.pods.ids().for_each(|pod| simulation.announce_pod(pod));
         simulation.report_counts();
         simulation
+    }
+
+    pub fn start(&self) -> Time {
+        self.start
+    }
+
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 
     pub fn profiles(&self) -> &Profiles {
@@ -263,9 +280,9 @@ impl Simulation {
             self.await_reclaim(id);
             self.forget_command(id);
             let node = &self.cluster.nodes[id];
-            if let Some(lease) = node.lease.as_ref().filter(|_| node.stage < Stage::Initialized) {
+            if let Some(node_claim) = node.node_claim.as_ref().filter(|_| node.stage < Stage::Initialized) {
                 self.set_timer(
-                    lease.created.min(self.now) + self.settings.karpenter.node_startup,
+                    node_claim.created.min(self.now) + self.settings.karpenter.node_startup,
                     Timer::NodeReady(id),
                 );
             }
@@ -302,7 +319,7 @@ impl Simulation {
     }
 
     fn rebalance(&mut self) {
-        self.next_rebalance = self.now + self.settings.rebalance_interval;
+        self.next_rebalance = self.now + self.settings.descheduler_interval;
         let is_unchanged =
             self.rebalanced_version.replace(self.cluster.version) == Some(self.cluster.version) && !self.cluster.plain;
         let Some(policy) = self.policy.clone().filter(|policy| !is_unchanged || policy.watches_the_clock()) else {
@@ -318,7 +335,7 @@ impl Simulation {
             .unstarted
             .is_none()
             .then(|| self.dice.draw(Purpose::EvictionOrder, (self.now - self.start).as_micros() as u64));
-        rebalancer::pass(&self.cluster, policy, self.now, chance)
+        descheduler::pass(&self.cluster, policy, self.now, chance)
     }
 
     fn set_timer(&mut self, at: Time, timer: Timer) {
@@ -329,10 +346,10 @@ impl Simulation {
         self.journal.push(Entry { at: self.now, change });
     }
 
-    fn remark(&mut self, words: String) {
-        let words = Arc::<str>::from(words);
-        if self.remarks.insert(words.clone()) {
-            self.record(Change::Remark(words));
+    fn warn(&mut self, code: Code, message: String) {
+        let warning = Arc::new(Warning::new(code, message));
+        if self.warnings.insert(warning.clone()) {
+            self.record(Change::Warning(warning));
         }
     }
 

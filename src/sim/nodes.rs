@@ -9,9 +9,9 @@ use super::disrupting::HANDOVER;
 use super::journal::{Change, NodeFacts, Origin};
 use super::spawning::suffix;
 use super::{Simulation, Timer};
-use crate::cluster::{Cluster, Node, NodeClass, NodeId, Owner, Stage};
+use crate::cluster::{Cluster, EquivalenceClass, Node, NodeId, Owner, Stage};
 use crate::controllers::dice::Purpose;
-use crate::controllers::provisioner::Launch;
+use crate::controllers::karpenter::provisioning::Launch;
 use crate::controllers::scheduler::PluginSet;
 use crate::objects::{Span, Sym, fingerprint, keys, stir};
 
@@ -65,19 +65,23 @@ impl Simulation {
         let class = self.cluster.nodes[id].class;
         self.cluster.change_node(id, change);
         let node = &self.cluster.nodes[id];
-        for &pod in node.usage.pods.iter().filter(|_| node.class != class) {
+        for &pod in node.allocated.pods.iter().filter(|_| node.class != class) {
             self.skew.touch(&self.cluster, self.cluster.pods[pod].shape);
         }
         self.record(Change::NodeChanged(id, node.into()));
     }
 
-    pub(super) fn changed_class(&mut self, id: NodeId, change: impl FnOnce(&mut NodeClass)) -> crate::cluster::ClassId {
+    pub(super) fn changed_class(
+        &mut self,
+        id: NodeId,
+        change: impl FnOnce(&mut EquivalenceClass),
+    ) -> crate::cluster::ClassId {
         let mut class = self.cluster.class_of(id).clone();
         change(&mut class);
         self.cluster.intern_class(class)
     }
 
-    pub(super) fn change_class(&mut self, id: NodeId, change: impl FnOnce(&mut NodeClass)) {
+    pub(super) fn change_class(&mut self, id: NodeId, change: impl FnOnce(&mut EquivalenceClass)) {
         let class = self.changed_class(id, change);
         self.change_node(id, |node| node.class = class);
     }
@@ -90,7 +94,7 @@ impl Simulation {
         let annotations = pool.object.spec.template.metadata.annotations();
         let marked =
             [annotations.do_not_disrupt, annotations.do_not_consolidate].map(|value| value == Some("true".into()));
-        let lease = pool.lease(self.now);
+        let node_claim = pool.node_claim(self.now);
 
         let class = self.cluster.intern_class(launch.class(&self.cluster, chance.next_u64()));
         let kind = &self.cluster.catalog_of(launch.pool).types[launch.kind];
@@ -98,7 +102,7 @@ impl Simulation {
             // Real names are random, and so is a new node's place among them.
             rank: chance.next_u64(),
             owner: Owner::Pool(launch.pool),
-            lease: Some(lease),
+            node_claim: Some(node_claim),
             do_not_disrupt: marked[0],
             do_not_consolidate: marked[1],
             capacity: kind.capacity.clone(),
@@ -126,7 +130,7 @@ impl Simulation {
         let class = self.changed_class(id, |class| {
             class.taints.retain(|taint| !node.is_passing_taint(taint));
             let marks = [*keys::REGISTERED, *keys::INITIALIZED].map(|key| (key, "true".into()));
-            class.labels.extend(marks.into_iter().filter(|_| node.lease.is_some()));
+            class.labels.extend(marks.into_iter().filter(|_| node.node_claim.is_some()));
         });
         let (catalog, kind) = (&self.cluster.catalog, node.purchase.instance_type);
         let of_type = kind.and_then(|name| catalog.find(name)).map(|kind| &catalog.types[kind].attach_limits);
@@ -137,9 +141,9 @@ impl Simulation {
         self.change_node(id, |node| {
             (node.stage, node.ready, node.class, node.storage.attach_limits) =
                 (Stage::Initialized, true, class, limits);
-            node.lease.iter_mut().for_each(|lease| lease.quiet_since = now);
+            node.node_claim.iter_mut().for_each(|node_claim| node_claim.quiet_since = now);
         });
-        node.usage.pods.into_iter().for_each(|pod| self.start_soon(pod));
+        node.allocated.pods.into_iter().for_each(|pod| self.start_soon(pod));
         self.node_appeared(id);
         self.set_timer(now + HANDOVER, Timer::CheckReplacements);
     }
@@ -148,7 +152,7 @@ impl Simulation {
     pub(super) fn node_appeared(&mut self, id: NodeId) {
         self.disruption.unconsolidated(self.now);
         self.cluster.daemons().collect::<Vec<_>>().into_iter().for_each(|(set, _)| self.reconcile_daemon(set, id));
-        for pod in self.cluster.nodes[id].usage.pinned.clone() {
+        for pod in self.cluster.nodes[id].allocated.pinned.clone() {
             if !self.cluster.pods[pod].unschedulable {
                 self.schedule(pod);
             }

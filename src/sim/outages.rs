@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::journal::{Change, NodeCause, PodCause};
 use super::queue::BY_TOPOLOGY;
 use super::{Simulation, Timer};
-use crate::cluster::{NodeId, Offerings, Phase, PodId, Role, Stage};
+use crate::cluster::{NodeId, OfferingSelector, Phase, PodId, Role, Stage};
 use crate::objects::{Effect, Span, Sym, Taint, Time, keys};
 
 /// kube-controller-manager's `--node-monitor-grace-period` and `--node-eviction-rate`.
@@ -29,7 +29,7 @@ pub struct Outages {
 
 impl Simulation {
     pub(super) fn fail_zone(&mut self, zone: Sym, lasts: Option<Span>, kills_nodes: bool) {
-        self.sell_out(Offerings { zone: Some(zone), ..Offerings::default() }, lasts);
+        self.sell_out(OfferingSelector { zone: Some(zone), ..OfferingSelector::default() }, lasts);
         if !kills_nodes {
             return;
         }
@@ -68,7 +68,7 @@ impl Simulation {
     fn kill(&mut self, id: NodeId) {
         self.outages.dead.insert(id, self.now);
         self.change_node(id, |node| node.ready = false);
-        for pod in self.cluster.nodes[id].usage.pods.clone() {
+        for pod in self.cluster.nodes[id].allocated.pods.clone() {
             if self.cluster.pods[pod].phase == Phase::Running {
                 self.cluster.change_pod(pod, |pod| (pod.phase, pod.ready_since) = (Phase::Pending, None));
                 self.record(Change::PodStalled(pod));
@@ -112,7 +112,7 @@ impl Simulation {
             let class = self.changed_class(id, |class| class.taints.retain(|taint| taint.key != *keys::UNREACHABLE));
             self.change_node(id, |node| (node.ready, node.class) = (true, class));
             self.enforce_taints(id);
-            for pod in self.cluster.nodes[id].usage.pods.clone() {
+            for pod in self.cluster.nodes[id].allocated.pods.clone() {
                 if self.outages.doomed.remove(&pod) {
                     self.stop_pod(pod, PodCause::Expelled);
                 }
@@ -132,13 +132,13 @@ impl Simulation {
 
     pub(super) fn release_stuck_pods(&mut self, id: NodeId) {
         if self.outages.dead.contains_key(&id) {
-            self.cluster.nodes[id].usage.pods.clone().into_iter().for_each(|pod| self.remove_pod(pod));
+            self.cluster.nodes[id].allocated.pods.clone().into_iter().for_each(|pod| self.remove_pod(pod));
         }
     }
 
     /// After a change of the node's taints.
     pub(super) fn enforce_taints(&mut self, id: NodeId) {
-        for pod in self.cluster.nodes[id].usage.pods.clone() {
+        for pod in self.cluster.nodes[id].allocated.pods.clone() {
             match self.patience(pod, id) {
                 Some(patience) => {
                     let due = *self.outages.expulsions.entry(pod).or_insert(self.now + patience);

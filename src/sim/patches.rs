@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::Simulation;
 use super::journal::Change;
 use super::script::Target;
-use crate::cluster::{Blueprint, Cluster, NodeClass};
+use crate::cluster::{Blueprint, Cluster, EquivalenceClass};
+use crate::diagnostics::Code;
 use crate::objects::{Object, PodSpec, Snapshot, keys};
 
 impl Cluster {
@@ -55,8 +56,10 @@ impl Simulation {
         let what = format!("{} {target}", target.kind.unwrap_or_default());
         let old = self.object(target);
         match old.as_ref().map(|object| object.patched(merge)) {
-            None => self.remark(format!("A patch found no {what}, and changed nothing.")),
-            Some(Err(cause)) => self.remark(format!("A patch to {what} changed nothing: {cause}.")),
+            None => self.warn(Code::EventMatchedNothing, format!("A patch found no {what}, and changed nothing.")),
+            Some(Err(cause)) => {
+                self.warn(Code::PatchNotApplied, format!("A patch to {what} changed nothing: {cause}."))
+            }
             Some(Ok(Object::Pod(pod))) => {
                 let Some(id) = self.cluster.find_pod(target.namespace(), &target.name) else { return };
                 let (labels, annotations) = (pod.metadata.labels, pod.metadata.annotations);
@@ -78,11 +81,14 @@ impl Simulation {
                 let marks = [marks.do_not_disrupt, marks.do_not_consolidate].map(|mark| mark == Some("true".into()));
                 self.change_node(id, |node| [node.do_not_disrupt, node.do_not_consolidate] = marks);
                 let (labels, taints) = (node.metadata.labels, node.spec.taints.into());
-                self.reclass(id, NodeClass { labels, taints, cordoned: node.spec.unschedulable });
+                self.reclass(id, EquivalenceClass { labels, taints, cordoned: node.spec.unschedulable });
             }
             Some(Ok(object)) => {
                 if let Some(lost) = old.and_then(|old| left_out(&old, &object)) {
-                    self.remark(format!("The patch to {what} replaces a list of containers whole, and drops {lost}."));
+                    self.warn(
+                        Code::PatchDropsContainers,
+                        format!("The patch to {what} replaces a list of containers whole, and drops {lost}."),
+                    );
                 }
                 self.apply(object)
             }
@@ -90,12 +96,12 @@ impl Simulation {
     }
 
     /// A machine cannot move or become another, so its zone and type stay.
-    pub(super) fn reclass(&mut self, id: crate::cluster::NodeId, written: NodeClass) {
+    pub(super) fn reclass(&mut self, id: crate::cluster::NodeId, written: EquivalenceClass) {
         self.change_class(id, |class| {
             let is_fixed = |key| [*keys::ZONE, *keys::INSTANCE_TYPE].contains(&keys::successor(key));
             let free = written.labels.iter().filter(|label| !is_fixed(label.0));
             let labels = free.chain(class.labels.iter().filter(|label| is_fixed(label.0))).collect();
-            *class = NodeClass { labels, ..written };
+            *class = EquivalenceClass { labels, ..written };
             class.cordon(class.cordoned);
         });
         self.cluster.review_drift(id, self.now);

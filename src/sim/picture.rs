@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 
 use super::journal::{Change, Entry, NodeFacts, NodeStatus, Origin, PodFacts, Size, SkewFacts, WorkloadFacts};
 use crate::cluster::{Cost, NodeId, Phase, PodId, Price, Table, WorkloadId};
+use crate::diagnostics::Warning;
 use crate::objects::{Span, Sym, Time};
 
 /// Where nodes without a zone label are counted.
@@ -92,7 +93,7 @@ pub struct Picture {
     pub nodes: Table<NodeId, NodeView>,
     pub pods: Table<PodId, PodView>,
     pub workloads: Table<WorkloadId, WorkloadView>,
-    pub remarks: Vec<Arc<str>>,
+    pub warnings: Vec<Warning>,
     pub skews: BTreeMap<usize, Arc<SkewFacts>>,
     pub churn: Churn,
     /// As of the last change to a node.
@@ -109,8 +110,8 @@ impl NodeView {
 
 impl Picture {
     pub fn new(start: Time) -> Self {
-        let (nodes, pods, workloads, remarks, skews, churn, state, skew_counts) = Default::default();
-        Self { start, nodes, pods, workloads, remarks, skews, churn, state, skew_counts }
+        let (nodes, pods, workloads, warnings, skews, churn, state, skew_counts) = Default::default();
+        Self { start, nodes, pods, workloads, warnings, skews, churn, state, skew_counts }
     }
 
     /// For any moment from the last entry on.
@@ -180,7 +181,7 @@ impl Picture {
                 self.workloads.push(WorkloadView { facts, desired: None, running: 0, pending: 0, evictions: 0 });
             }
             Change::Desired(id, replicas) => self.workloads[*id].desired = Some(*replicas),
-            Change::Remark(words) => self.remarks.push(words.clone()),
+            Change::Warning(warning) => self.warnings.push(Warning::clone(warning)),
             Change::PodUnschedulable(_)
             | Change::PodRevised(_)
             | Change::DrainBegun(..)

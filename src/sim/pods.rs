@@ -50,7 +50,7 @@ impl Simulation {
         };
         let is_new = !self.cluster.pods[pod].unschedulable;
         let has_victims = |node: NodeId| {
-            self.cluster.nodes[node].usage.pods.iter().any(|&it| self.cluster.pods[it].phase == Phase::Terminating)
+            self.cluster.nodes[node].allocated.pods.iter().any(|&it| self.cluster.pods[it].phase == Phase::Terminating)
         };
         let gives_up = self.cluster.pods[pod].nominated.is_some_and(|node| !has_victims(node));
         if preemption.is_none() {
@@ -76,7 +76,7 @@ impl Simulation {
 
     /// Pods below `priority` lose their claim on the node.
     pub(super) fn clear_nominees(&mut self, node: NodeId, priority: i32) {
-        for nominee in self.cluster.nodes[node].usage.nominees.clone() {
+        for nominee in self.cluster.nodes[node].allocated.nominees.clone() {
             if self.cluster.shape_of(nominee).priority < priority {
                 self.cluster.change_pod(nominee, |pod| pod.nominated = None);
                 self.batcher.trigger(self.now);
@@ -108,8 +108,10 @@ impl Simulation {
         let shape = self.cluster.pods[id].shape;
         self.skew.touch(&self.cluster, shape);
         self.queue.wake_watchers_of(&self.cluster, shape, self.now);
-        let is_due =
-            self.cluster.nodes[node].lease.as_ref().is_some_and(|lease| self.now >= lease.quiet_since + POD_EVENT_GAP);
+        let is_due = self.cluster.nodes[node]
+            .node_claim
+            .as_ref()
+            .is_some_and(|node_claim| self.now >= node_claim.quiet_since + POD_EVENT_GAP);
         if is_due && self.cluster.shapes[shape].role != Role::Daemon {
             self.cluster.note_pod_event(node, self.now);
         }

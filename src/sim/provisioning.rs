@@ -3,7 +3,7 @@
 use super::Simulation;
 use super::journal::Origin;
 use crate::cluster::NodeId;
-use crate::controllers::provisioner::{Request, pending_pods};
+use crate::controllers::karpenter::provisioning::{PackingRequest, pending_pods};
 use crate::objects::{Span, Time};
 
 const BATCH_IDLE: Span = Span::seconds(1);
@@ -55,7 +55,7 @@ impl Batcher {
 impl Simulation {
     pub(super) fn provision(&mut self) {
         let version = self.cluster.version;
-        let packing = self.planner.pack(&self.cluster, &Request::default());
+        let packing = self.planner.pack(&self.cluster, &PackingRequest::default());
         self.nominate(&packing.destinations());
         for planned in &packing.planned {
             if let Some(launch) = self.planner.launch(&self.cluster, planned) {

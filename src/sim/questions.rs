@@ -2,10 +2,11 @@
 
 use super::Simulation;
 use crate::cluster::{NodeId, Phase, PodId, Price, Requirements};
-use crate::controllers::disruption::{Assessment, Command};
-use crate::controllers::provisioner::{Launch, Packing, Request};
-use crate::controllers::rebalancer::Eviction;
+use crate::controllers::descheduler::Eviction;
+use crate::controllers::karpenter::disruption::{Assessment, Command};
+use crate::controllers::karpenter::provisioning::{Launch, Packing, PackingRequest};
 use crate::controllers::scheduler::Review;
+use crate::diagnostics::Warning;
 
 pub struct Provisioning {
     pub packing: Packing,
@@ -32,14 +33,15 @@ impl Simulation {
     /// With `explained`, it notes why existing nodes refuse that pod.
     pub fn plan_provisioning(&mut self, explained: Option<PodId>) -> Provisioning {
         let is_explained = |pod| Some(pod) == explained;
-        let packing =
-            self.planner.pack(&self.cluster, &Request { explains: Some(&is_explained), ..Request::default() });
+        let packing = self
+            .planner
+            .pack(&self.cluster, &PackingRequest { explains: Some(&is_explained), ..PackingRequest::default() });
         let launches = packing.planned.iter().map(|planned| self.planner.launch(&self.cluster, planned)).collect();
         Provisioning { packing, launches }
     }
 
-    pub fn find_homeless(&mut self) -> Packing {
-        self.planner.find_homeless(&self.cluster)
+    pub fn find_unschedulable(&mut self) -> Packing {
+        self.planner.find_unschedulable(&self.cluster)
     }
 
     /// What a pod that Karpenter has looked at requires of a node, without its preferences.
@@ -77,7 +79,7 @@ impl Simulation {
 
     /// What Karpenter would launch for their pods if those nodes were not there; `None` if some pod finds no place.
     pub fn pack_afresh(&mut self, nodes: &[NodeId]) -> Option<Vec<Launch>> {
-        let packing = self.planner.pack(&self.cluster, &Request { without: nodes, ..Request::default() });
+        let packing = self.planner.pack(&self.cluster, &PackingRequest { without: nodes, ..PackingRequest::default() });
         let is_running = |pod: &PodId| self.cluster.pods[*pod].node.is_some();
         let needed = packing.planned.iter().filter(|planned| planned.pods.iter().any(is_running));
         let launches = needed.map(|planned| self.planner.launch(&self.cluster, planned)).collect::<Option<_>>();
@@ -89,8 +91,8 @@ impl Simulation {
     }
 
     /// The warnings that the replay has given so far.
-    pub fn remarks(&self) -> impl Iterator<Item = String> {
-        self.remarks.iter().map(|it| it.to_string())
+    pub fn warnings(&self) -> impl Iterator<Item = Warning> {
+        self.warnings.iter().map(|warning| Warning::clone(warning))
     }
 
     pub fn plan_rebalancing(&self) -> Vec<Eviction> {
@@ -100,7 +102,7 @@ impl Simulation {
     /// A snapshot does not show nominations. Once a replay has begun, they are kept.
     fn nominate_as_provisioning_would(&mut self) {
         if self.unstarted.is_some() {
-            let packing = self.planner.pack(&self.cluster, &Request::default());
+            let packing = self.planner.pack(&self.cluster, &PackingRequest::default());
             self.nominate(&packing.destinations());
         }
     }

@@ -3,6 +3,7 @@
 use super::Simulation;
 use super::journal::Entry;
 use super::picture::{Churn, Picture, State};
+use crate::diagnostics::Warning;
 use crate::objects::{Span, Time};
 
 /// Watches a replay. An error from any method ends it.
@@ -32,7 +33,7 @@ pub struct Outcome {
     pub series: Vec<State>,
     pub churn: Churn,
     /// Warnings that only the run could give.
-    pub remarks: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 /// The shortest of the usual steps that gives a run at most some three thousand rows.
@@ -66,14 +67,7 @@ pub fn replay(
     for row in series.iter_mut().filter(|row| row.zones.len() < end.zones.len()) {
         end.zones.keys().for_each(|&zone| _ = row.zones.entry(zone).or_default());
     }
-    Ok(Outcome {
-        began,
-        start,
-        end,
-        series,
-        churn: picture.churn,
-        remarks: picture.remarks.iter().map(|it| it.to_string()).collect(),
-    })
+    Ok(Outcome { began, start, end, series, churn: picture.churn, warnings: picture.warnings })
 }
 
 pub(super) fn show(

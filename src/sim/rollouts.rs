@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Simulation;
 use super::script::{Factors, whole_replicas};
 use crate::cluster::{Workload, WorkloadId, WorkloadKind, unmerge_label_keys};
+use crate::diagnostics::Code;
 use crate::objects::{Controller, LabelSelector, Meta, PodSpec, RollingUpdate, keys};
 
 impl Simulation {
@@ -53,7 +54,10 @@ impl Simulation {
         let workload = &self.cluster.workloads[id];
         let (kind, name) = (workload.kind, workload.full_name());
         let (Some(mut object), Some(mut running)) = (self.object_to_roll(workload), self.running_spec(workload)) else {
-            return self.remark(format!("{name} keeps its pods as they are: the snapshot lacks its {}.", kind.name()));
+            return self.warn(
+                Code::RolloutImpossible,
+                format!("{name} keeps its pods as they are: the snapshot lacks its {}.", kind.name()),
+            );
         };
         let is_unlimited = match (kind, object.spec.strategy.kind.as_str()) {
             (WorkloadKind::StatefulSet, _) | (_, "Recreate") => limits.max_surge.or(limits.max_unavailable).is_some(),
@@ -71,10 +75,16 @@ impl Simulation {
             workload.vacancies.clear();
         });
         if is_unlimited {
-            self.remark(format!("{name} rolls out by its own strategy, which has no use for the event's limits."));
+            self.warn(
+                Code::RolloutLimitsIgnored,
+                format!("{name} rolls out by its own strategy, which has no use for the event's limits."),
+            );
         }
         if self.cluster.workloads[id].object.as_ref().is_some_and(|it| it.spec.strategy.kind == "OnDelete") {
-            self.remark(format!("{name} has the strategy OnDelete, so only pods that it loses get the new revision."));
+            self.warn(
+                Code::RolloutOnDelete,
+                format!("{name} has the strategy OnDelete, so only pods that it loses get the new revision."),
+            );
         }
         self.dirty.insert(id);
     }

@@ -16,7 +16,7 @@ pub struct Settings {
     pub pods: PodSettings,
     pub jobs: JobSettings,
     pub spot: SpotSettings,
-    pub rebalance_interval: Span,
+    pub descheduler_interval: Span,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

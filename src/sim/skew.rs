@@ -8,11 +8,11 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::journal::{Change, SkewFacts};
-use crate::cluster::{AxisId, Cluster, Inclusion, PlacementId, PodId, SelectionId, ShapeId, Spread, Table};
+use crate::cluster::{Cluster, Inclusion, PlacementId, PodId, SelectionId, ShapeId, Spread, Table, TopologyKeyId};
 use crate::objects::{Sym, keys};
 
 /// Which nodes a constraint counts; no placement if it counts all.
-type Reach = (AxisId, Option<(PlacementId, Inclusion)>);
+type Reach = (TopologyKeyId, Option<(PlacementId, Inclusion)>);
 
 #[derive(Clone, Debug)]
 struct Watched {
@@ -35,12 +35,13 @@ impl SkewWatch {
     /// A pod begins or ceases to be active.
     pub fn declare(&mut self, cluster: &Cluster, pod: PodId, sign: i32) {
         let shape = cluster.shape_of(pod);
-        let is_zonal = |spread: &&Spread| keys::successor(cluster.topology.axes[spread.term.axis].key) == *keys::ZONE;
+        let is_zonal =
+            |spread: &&Spread| keys::successor(cluster.topology.keys[spread.term.topology_key].key) == *keys::ZONE;
         for &spread in shape.spreads.iter().filter(is_zonal) {
             let is_choosy = !cluster.placements[shape.placement].counts_all(spread.inclusion);
             let entry = self
                 .constraints
-                .entry((spread, (spread.term.axis, is_choosy.then_some((shape.placement, spread.inclusion)))));
+                .entry((spread, (spread.term.topology_key, is_choosy.then_some((shape.placement, spread.inclusion)))));
             let index = entry.index();
             let watched = entry.or_insert_with(|| {
                 self.by_selection.entry(spread.term.selection).push(index);
@@ -94,28 +95,36 @@ impl SkewWatch {
     }
 }
 
-fn zones_within(cluster: &Cluster, (axis, only): Reach) -> Vec<Sym> {
-    let all =
-        || cluster.topology.axes[axis].occupied().filter_map(|zone| cluster.topology.axes[axis].value(zone)).collect();
+fn zones_within(cluster: &Cluster, (topology_key, only): Reach) -> Vec<Sym> {
+    let all = || {
+        cluster.topology.keys[topology_key]
+            .occupied()
+            .filter_map(|zone| cluster.topology.keys[topology_key].value(zone))
+            .collect()
+    };
     let mut zones =
-        only.map_or_else(all, |(placement, by)| cluster.verdicts(placement).counted_values(axis, by, |_| true));
+        only.map_or_else(all, |(placement, by)| cluster.verdicts(placement).counted_values(topology_key, by, |_| true));
     zones.sort_unstable();
     zones.dedup();
     zones
 }
 
 fn count(cluster: &Cluster, spread: &Spread, reach: Reach, zones: &[Sym]) -> Vec<(Sym, i32)> {
-    let (axis, tally) = (&cluster.topology.axes[reach.0], &cluster.topology.selections[spread.term.selection].pods);
+    let (topology_key, tally) =
+        (&cluster.topology.keys[reach.0], &cluster.topology.selections[spread.term.selection].pods);
     let mut counts: Vec<_> = zones.iter().map(|&zone| (zone, 0)).collect();
     let mut add = |domain, live| {
-        counts.iter_mut().filter(|zone| Some(zone.0) == axis.value(domain)).for_each(|zone| zone.1 += live)
+        counts.iter_mut().filter(|zone| Some(zone.0) == topology_key.value(domain)).for_each(|zone| zone.1 += live)
     };
-    if reach == (AxisId::ZONE, None) && !cluster.plain {
+    if reach == (TopologyKeyId::ZONE, None) && !cluster.plain {
         tally.zones().for_each(|(zone, count)| add(zone, count.live));
     } else {
         let is_counted =
             |node| reach.1.is_none_or(|(placement, by)| cluster.verdicts(placement).on(node).is_counted(by));
-        tally.nodes().filter(|entry| is_counted(entry.0)).for_each(|(node, count)| add(axis.of_node[node], count.live));
+        tally
+            .nodes()
+            .filter(|entry| is_counted(entry.0))
+            .for_each(|(node, count)| add(topology_key.of_node[node], count.live));
     }
     counts
 }

@@ -4,7 +4,8 @@ use super::Simulation;
 use super::journal::PodCause;
 use crate::cluster::{Blueprint, ClaimId, DemandId, NodeId, Pod, PodId, ShapeId, WorkloadId, WorkloadKind};
 use crate::controllers::dice::Purpose;
-use crate::controllers::workloads::{self, Action};
+use crate::controllers::workloads::{self, PodAction};
+use crate::diagnostics::Code;
 use crate::objects::{ClaimSpec, Meta, Name, Object, StorageClass, Sym, Uid, fingerprint, keys, stir};
 
 const ASSUMED_DRIVER: &str = "sandtable/assumed";
@@ -44,15 +45,15 @@ impl Simulation {
         workloads::reconcile_daemon(&self.cluster, id, node).into_iter().for_each(|action| self.act(id, action));
     }
 
-    pub(super) fn act(&mut self, id: WorkloadId, action: Action) {
+    pub(super) fn act(&mut self, id: WorkloadId, action: PodAction) {
         let none = Particulars::default();
         match action {
-            Action::Create => self.create(id, none),
-            Action::CreateOrdinal(ordinal) => self.create(id, Particulars { ordinal: Some(ordinal), ..none }),
-            Action::CreateOn(node) => self.create(id, Particulars { pinned: Some(node), ..none }),
-            Action::Recreate(lost) => self.recreate(id, lost),
-            Action::ScaleDown(pod) => self.stop_pod(pod, PodCause::ScaledDown),
-            Action::Retire(pod) => self.stop_pod(pod, PodCause::RolledOut),
+            PodAction::Create => self.create(id, none),
+            PodAction::CreateOrdinal(ordinal) => self.create(id, Particulars { ordinal: Some(ordinal), ..none }),
+            PodAction::CreateOn(node) => self.create(id, Particulars { pinned: Some(node), ..none }),
+            PodAction::Recreate(lost) => self.recreate(id, lost),
+            PodAction::ScaleDown(pod) => self.stop_pod(pod, PodCause::ScaledDown),
+            PodAction::Retire(pod) => self.stop_pod(pod, PodCause::RolledOut),
         }
     }
 
@@ -172,7 +173,10 @@ impl Simulation {
             };
             self.cluster.put_reference(Object::StorageClass(class.into()));
         }
-        self.remark("The snapshot has no StorageClasses: a new claim gets a volume in its pod's zone.".into());
+        self.warn(
+            Code::StorageClassAssumed,
+            "The snapshot has no StorageClasses: a new claim gets a volume in its pod's zone.".into(),
+        );
         Some(name)
     }
 

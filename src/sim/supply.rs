@@ -2,8 +2,9 @@
 
 use super::journal::{Change, NodeCause};
 use super::{Simulation, Timer};
-use crate::cluster::{CapacityType, NodeId, Offerings, Price, Purchase, Stage};
+use crate::cluster::{CapacityType, NodeId, OfferingSelector, Price, Purchase, Stage};
 use crate::controllers::dice::{self, Purpose};
+use crate::diagnostics::Code;
 use crate::objects::{Span, Time, fingerprint, stir};
 
 const RECLAIM_NOTICE: Span = Span::minutes(2);
@@ -12,14 +13,14 @@ const SHUNNED: Span = Span::minutes(3);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Shortage {
-    offerings: Offerings,
+    offerings: OfferingSelector,
     until: Time,
     /// False if it is on sale, and only Karpenter avoids it.
     is_real: bool,
 }
 
 impl Simulation {
-    pub(super) fn sell_out(&mut self, offerings: Offerings, lasts: Option<Span>) {
+    pub(super) fn sell_out(&mut self, offerings: OfferingSelector, lasts: Option<Span>) {
         self.add_shortage(Shortage { offerings, until: lasts.map_or(Time::NEVER, |it| self.now + it), is_real: true });
     }
 
@@ -44,14 +45,18 @@ impl Simulation {
     }
 
     /// Running nodes pay the new price too.
-    pub(super) fn change_prices(&mut self, offerings: Offerings, change: impl Fn(Price) -> Price) {
+    pub(super) fn change_prices(&mut self, offerings: OfferingSelector, change: impl Fn(Price) -> Price) {
         let catalog = &self.cluster.catalog;
-        let old = offerings.within(catalog).filter_map(|(market, kind)| catalog.markets[market].prices[kind]);
+        let old = offerings.within(catalog).filter_map(|(zonal, kind)| catalog.zonal_offerings[zonal].prices[kind]);
         match old.map(&change).max() {
-            None => self.remark(format!("A price change found no price of {offerings}; give one with --prices.")),
-            Some(new) if new > Price::HIGHEST => {
-                self.remark(format!("Price changes stop at the limit of {} an hour.", Price::HIGHEST.as_f64()))
-            }
+            None => self.warn(
+                Code::EventMatchedNothing,
+                format!("A price change found no price of {offerings}; give one with --prices."),
+            ),
+            Some(new) if new > Price::HIGHEST => self.warn(
+                Code::PriceLimitReached,
+                format!("Price changes stop at the limit of {} an hour.", Price::HIGHEST.as_f64()),
+            ),
             Some(_) => {}
         }
         self.cluster.change_prices(offerings, |old| change(old).min(Price::HIGHEST));
@@ -90,7 +95,7 @@ impl Simulation {
         if node.stage == Stage::Gone || drain.is_some_and(|drain| drain.cause == NodeCause::Reclaimed) {
             return;
         }
-        let (offerings, was_staying) = (Offerings::of(node.purchase), node.is_staying());
+        let (offerings, was_staying) = (OfferingSelector::of(node.purchase), node.is_staying());
         if node.pool().is_some() && offerings.instance_type.is_some() {
             self.add_shortage(Shortage { offerings, until: self.now + SHUNNED, is_real: false });
         }

@@ -6,7 +6,8 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use crate::cluster::{Catalog, Price};
-use crate::input::{Loaded, Observation, some_of};
+use crate::diagnostics::some_of;
+use crate::input::{Loaded, Observation};
 use crate::objects::{Span, Time};
 use crate::sim::Simulation;
 use crate::sim::journal::Entry;
@@ -82,9 +83,9 @@ struct Curve(Vec<(Time, i64, Price)>);
 
 impl Observer for Curve {
     fn instant(&mut self, simulation: &Simulation, _: &[Entry], picture: &Picture) -> Result<()> {
-        let state = picture.state(simulation.now);
+        let state = picture.state(simulation.now());
         if self.0.last().is_none_or(|last| (last.1, last.2) != (state.nodes, state.cost_per_hour)) {
-            self.0.push((simulation.now, state.nodes, state.cost_per_hour));
+            self.0.push((simulation.now(), state.nodes, state.cost_per_hour));
         }
         Ok(())
     }
@@ -112,7 +113,7 @@ fn cost(seen: &Observation, catalog: &Catalog, unpriced: &mut BTreeSet<&'static 
 
 impl Backtest {
     pub fn run(loaded: &mut Loaded, progress: &mut dyn Observer) -> Result<Self> {
-        let (from, to) = (loaded.simulation.start, loaded.simulation.start + loaded.duration);
+        let (from, to) = (loaded.simulation.start(), loaded.simulation.start() + loaded.duration);
         let within: Vec<_> = loaded.observed.iter().filter(|seen| (from..=to).contains(&seen.at)).collect();
         ensure!(
             within.iter().any(|seen| seen.at > from),
@@ -121,7 +122,7 @@ impl Backtest {
         );
         let mut curve = Curve::default();
         replay(&mut loaded.simulation, loaded.duration, loaded.step, &mut [&mut curve, progress])?;
-        let (catalog, mut unpriced) = (&loaded.simulation.cluster.catalog, BTreeSet::new());
+        let (catalog, mut unpriced) = (&loaded.simulation.cluster().catalog, BTreeSet::new());
         let point = |seen: &Observation| Point {
             time: seen.at,
             elapsed: seen.at - from,

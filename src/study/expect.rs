@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::measures::cause_names;
+use crate::diagnostics::nearest;
 use crate::input::expect::Expectation;
-use crate::input::nearest;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Checked {

@@ -7,14 +7,14 @@ use serde::Serialize;
 
 use super::bill::{Bill, Billing};
 use super::measures::level::Level;
-use super::measures::{Measures, Measuring, Usage, Waiting};
+use super::measures::{Measures, Measuring, Utilization, Waiting};
 use super::run::Finished;
-use crate::cluster::{BindingId, Cost, SiteId, Table};
+use crate::cluster::{BindingId, Cost, MemberId, Table};
 use crate::input::{LoadedFleet, members_warnings};
 use crate::objects::Sym;
-use crate::sim::fleet::journal::{BindingFacts, Change, Entry};
-use crate::sim::fleet::picture::{FleetPicture, FleetState};
-use crate::sim::fleet::replay::{FleetObserver, FleetOutcome, replay};
+use crate::sim::karmada::journal::{BindingFacts, Change, Entry};
+use crate::sim::karmada::picture::{FleetPicture, FleetState};
+use crate::sim::karmada::replay::{FleetObserver, FleetOutcome, replay};
 use crate::sim::replay::{Observer, Outcome};
 
 #[derive(Default)]
@@ -62,7 +62,7 @@ impl From<&BindingFacts> for Placed {
 
 #[derive(Default)]
 struct Watching {
-    members: BTreeMap<SiteId, (Measuring, Billing)>,
+    members: BTreeMap<MemberId, (Measuring, Billing)>,
     shortfalls: Table<BindingId, u64>,
     missing: Level,
     at_start: Table<BindingId, BTreeMap<Sym, u32>>,
@@ -70,7 +70,7 @@ struct Watching {
 }
 
 impl FleetObserver for Watching {
-    fn of_member(&mut self, site: SiteId) -> Vec<&mut dyn Observer> {
+    fn of_member(&mut self, site: MemberId) -> Vec<&mut dyn Observer> {
         self.members.get_mut(&site).map_or(Vec::new(), |(measuring, billing)| vec![measuring, billing])
     }
 
@@ -107,7 +107,7 @@ pub fn finish(loaded: &mut LoadedFleet, observers: &mut [&mut dyn FleetObserver]
         let Some(own) = &picture.sites[id].picture else { continue };
         let outcome = Outcome { began, end: own.state(ended), churn: own.churn, ..Outcome::default() };
         let (measures, bill) = (measuring.finish(&outcome), billing.finish(&outcome));
-        let warnings = own.remarks.iter().map(|it| it.to_string()).chain(bill.warning()).collect();
+        let warnings = own.warnings.iter().map(|it| it.to_string()).chain(bill.warning()).collect();
         members.insert(picture.sites[id].name, Finished { outcome, measures, bill, warnings });
     }
     let bindings = picture.bindings.iter().map(|(id, view)| {
@@ -134,7 +134,7 @@ pub fn finish(loaded: &mut LoadedFleet, observers: &mut [&mut dyn FleetObserver]
         members.iter().flat_map(|(&name, member)| member.warnings.iter().map(move |it| (name, it.clone())));
     total.warnings = [
         loaded.warnings.clone(),
-        picture.remarks.iter().map(|it| it.to_string()).collect(),
+        picture.warnings.iter().map(|it| it.to_string()).collect(),
         members_warnings(of_members),
     ]
     .concat();
@@ -154,10 +154,10 @@ fn sum(mut outcome: Outcome, members: &BTreeMap<Sym, Finished>) -> Finished {
     outcome.churn = members.values().map(|member| member.outcome.churn).sum();
     let each = |figure: fn(&Measures) -> f64| members.values().map(move |member| figure(&member.measures));
     let worst = |figure| each(figure).fold(0.0, f64::max);
-    let usage = |of: fn(&Measures) -> Usage| {
+    let usage = |of: fn(&Measures) -> Utilization| {
         let all = || members.values().map(|member| of(&member.measures));
         let (requested, allocatable) = all().fold((0.0, 0.0), |sum, it| (sum.0 + it.requested, sum.1 + it.allocatable));
-        Usage { requested, allocatable, share: if allocatable > 0.0 { requested / allocatable } else { 0.0 } }
+        Utilization { requested, allocatable, share: if allocatable > 0.0 { requested / allocatable } else { 0.0 } }
     };
     let (list_cost, duration) = (outcome.end.total_cost, outcome.end.elapsed);
     let mean = |cost: Cost| cost.over(duration).unwrap_or(outcome.end.cost_per_hour);

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::summary::{Figure, Summary};
-use crate::input::some_of;
+use crate::diagnostics::some_of;
 
 /// Student's t at 97.5%, from one degree of freedom on.
 const STUDENT: [f64; 10] = [12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228];

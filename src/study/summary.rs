@@ -99,7 +99,7 @@ impl Survey {
         Ok(match input::load_any(request, &ProgressBar::hidden())? {
             Any::Cluster(loaded) => {
                 let Loaded { simulation, duration, description, variants, files, .. } = *loaded;
-                Self { seed: simulation.settings.seed, duration, description, variants, files, is_fleet: false }
+                Self { seed: simulation.settings().seed, duration, description, variants, files, is_fleet: false }
             }
             Any::Fleet(loaded) => {
                 let LoadedFleet { settings, duration, description, variants, files, .. } = *loaded;
@@ -132,12 +132,12 @@ pub fn of(request: &Request, observer: Option<&mut dyn Observer>) -> Result<Summ
         Any::Cluster(loaded) => (loaded, Replaced(BTreeSet::new())),
         Any::Fleet(mut loaded) => return Ok(super::fleet::finish(&mut loaded, &mut [])?.total.into()),
     };
-    let first_nodes = loaded.simulation.cluster.nodes.ids();
+    let first_nodes = loaded.simulation.cluster().nodes.ids();
     let mut observers: Vec<&mut dyn Observer> = vec![&mut replaced];
     observers.extend(observer.map(|observer| observer as &mut dyn Observer));
     let run = finish(&mut loaded, &mut observers)?;
 
-    let cluster = &loaded.simulation.cluster;
+    let cluster = loaded.simulation.cluster();
     let first_nodes: BTreeSet<_> = first_nodes.map(|id| cluster.nodes[id].name.to_string()).collect();
     let drifted = cluster.live_nodes().filter(|it| cluster.drift_of(it.0).is_some()).map(|it| it.1.name.to_string());
     Ok(Summary { replaced: &replaced.0 & &first_nodes, drifted: &drifted.collect() & &first_nodes, ..run.into() })

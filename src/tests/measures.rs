@@ -17,10 +17,10 @@ struct Recount(Vec<(Time, Breakdown<Price>)>);
 
 impl Observer for Recount {
     fn instant(&mut self, simulation: &Simulation, _: &[Entry], picture: &Picture) -> anyhow::Result<()> {
-        let (recounted, taken_up) = (Breakdown::recount(picture), Costs::of(picture, simulation.now).rates());
+        let (recounted, taken_up) = (Breakdown::recount(picture), Costs::of(picture, simulation.now()).rates());
         let charged = |it| Vec::from_iter(flat(it).filter(|part| part.1 != Price::ZERO));
         assert_eq!(charged(&taken_up), charged(&recounted));
-        self.0.push((simulation.now, recounted));
+        self.0.push((simulation.now(), recounted));
         Ok(())
     }
 }
@@ -36,7 +36,7 @@ fn each_breakdown_is_the_sum_of_its_moments_and_adds_up_to_the_total() {
     for (seed, mut loaded) in worlds(60) {
         let mut recount = Recount::default();
         let finished = finish(&mut loaded, &mut [&mut recount]).unwrap();
-        let ends = recount.0.iter().skip(1).map(|it| it.0).chain([loaded.simulation.now]);
+        let ends = recount.0.iter().skip(1).map(|it| it.0).chain([loaded.simulation.now()]);
         let mut summed = BTreeMap::<_, Cost>::new();
         for ((from, moment), to) in recount.0.iter().zip(ends) {
             assert!(moment.idle >= Price::ZERO, "scenario {seed}");

@@ -25,7 +25,7 @@ pub fn worlds(usual: u64) -> impl Iterator<Item = (u64, Loaded)> {
 }
 
 fn journal(mut simulation: Simulation, until: Span) -> Vec<Entry> {
-    while simulation.step(simulation.start + until) {}
+    while simulation.step(simulation.start() + until) {}
     simulation.journal
 }
 
@@ -71,7 +71,7 @@ fn a_saved_snapshot_loads_to_the_state_that_was_saved() {
         files[0].1 = "{snapshot: cluster, prices: prices, duration: 5m}".into();
         files[1].1 = serde_json::Value::from_iter(objects.iter().map(|it| it.to_value())).to_string();
         let mut again = super::load(&files.each_ref().map(|(name, text)| (*name, text.as_str()))).simulation;
-        assert_eq!(again.start, simulation.now);
+        assert_eq!(again.start, simulation.now());
         let start = replay(&mut again, Span::minutes(5), Span::hours(1), &mut [&mut Checker::default()]).unwrap().start;
         let zones = end.zones.clone().into_iter().filter(|zone| zone.1.nodes > 0).collect();
         assert_eq!(start, State { elapsed: Span::ZERO, total_cost: start.total_cost, zones, ..end }, "scenario {seed}");
@@ -83,7 +83,7 @@ fn the_lower_bound_is_never_above_a_real_packing() {
     let mut tight = 0;
     for (seed, Loaded { mut simulation, .. }) in worlds(60) {
         for minutes in [4, 12, 25] {
-            while simulation.step(simulation.start + Span::minutes(minutes)) {}
+            while simulation.step(simulation.start() + Span::minutes(minutes)) {}
             let mut asked = simulation.clone();
             let nodes = asked.repackable_nodes();
             let (bound, actual) =

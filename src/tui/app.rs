@@ -77,7 +77,7 @@ impl App {
     }
 
     fn of_cluster(request: Request, loaded: Box<Loaded>) -> Self {
-        let (bookmarks, start) = (Bookmarks::new(false), loaded.simulation.start);
+        let (bookmarks, start) = (Bookmarks::new(false), loaded.simulation.start());
         let (clock, job) =
             (Clock::new(loaded.duration, loaded.step), Job::Simulate(loaded, Arc::downgrade(&bookmarks)));
         Self::showing(vec![Run::new(0, request, start, Past::Alone(bookmarks))], Page::VIEWS, clock, job)

@@ -1,18 +1,18 @@
 //! The journal of a fleet's control plane so far, and the fleet at the cursor. Each member has a recording of its own.
 
 use super::run::Run;
-use crate::cluster::{BindingId, SiteId};
+use crate::cluster::{BindingId, MemberId};
 use crate::objects::Span;
 use crate::report::fleet::log::decision;
 use crate::report::log::Decision;
-use crate::sim::fleet::FleetSimulation;
-use crate::sim::fleet::journal::Entry;
-use crate::sim::fleet::picture::{FleetPicture, FleetState};
+use crate::sim::karmada::FleetSimulation;
+use crate::sim::karmada::journal::Entry;
+use crate::sim::karmada::picture::{FleetPicture, FleetState};
 use crate::sim::picture::Churn;
 
 pub struct FleetRecording {
     /// Those that have a snapshot, in the order of their runs.
-    pub members: Vec<SiteId>,
+    pub members: Vec<MemberId>,
     pub log: Vec<(Option<BindingId>, Decision)>,
     pub latest: FleetPicture,
     entries: Vec<Entry>,
@@ -40,7 +40,7 @@ impl FleetRecording {
     }
 
     /// Its place among the runs.
-    pub fn run_of(&self, site: SiteId) -> Option<usize> {
+    pub fn run_of(&self, site: MemberId) -> Option<usize> {
         self.members.binary_search(&site).ok().map(|index| index + 1)
     }
 

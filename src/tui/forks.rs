@@ -11,7 +11,8 @@ use super::run::Run;
 use super::sheets::workloads::name;
 use super::words;
 use crate::cluster::{CapacityType, NodeId, Stage, WorkloadId, WorkloadKind};
-use crate::input::{MOST_REPLICAS, counted};
+use crate::diagnostics::counted;
+use crate::input::MOST_REPLICAS;
 use crate::objects::{Span, SpanOrNever, Sym};
 use crate::sim::picture::{NO_ZONE, Picture};
 

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::list::List;
 use super::work::answers::Answer;
-use crate::cluster::{BindingId, NodeId, PodId, SiteId, WorkloadId};
+use crate::cluster::{BindingId, MemberId, NodeId, PodId, WorkloadId};
 use crate::objects::{Span, Sym};
 
 /// What a row or a name in a text stands for.
@@ -22,7 +22,7 @@ pub enum Subject {
     Recommendation(usize),
     /// For recommendations.
     Search,
-    Member(SiteId),
+    Member(MemberId),
     Binding(BindingId),
 }
 

@@ -63,8 +63,8 @@ impl Outline {
         Self {
             description: description.clone(),
             warnings: warnings.clone(),
-            settings: simulation.settings.clone(),
-            pools: simulation.cluster.pools.values().map(|pool| pool.name).collect(),
+            settings: simulation.settings().clone(),
+            pools: simulation.cluster().pools.values().map(|pool| pool.name).collect(),
             files: files.clone(),
         }
     }
@@ -113,7 +113,7 @@ impl Run {
         let of_inputs = self.outline.iter().flat_map(|it| &it.warnings).map(String::as_str);
         match &self.report {
             Some(report) => report.finished.warnings.iter().map(String::as_str).collect(),
-            None => of_inputs.chain(self.recording.latest.remarks.iter().map(|it| &**it)).collect(),
+            None => of_inputs.chain(self.recording.latest.warnings.iter().map(|it| it.message.as_str())).collect(),
         }
     }
 }

@@ -7,6 +7,7 @@ use super::sheets::decisions::{actor, names};
 use super::work::answers::{Question, Topic};
 use super::{sheets, words};
 use crate::cluster::{BindingId, NodeId, Phase, PodId, Price, Role, WorkloadId};
+use crate::diagnostics::some_of;
 use crate::objects::Span;
 use crate::report::fleet::shares;
 use crate::sim::journal::{Change, NodeCause, Origin, PodCause};
@@ -63,9 +64,9 @@ impl Inquiry<'_> {
             (None, change) => format!("; {} an hour", signed(change)),
         };
         let joint = if let Change::Command(_) = self.recording.change(index) { ", " } else { " on " };
-        let deed = [it.action, &Vec::from_iter(names(&it)).join(joint)].join(" ");
+        let operation = [it.action, &Vec::from_iter(names(&it)).join(joint)].join(" ");
         let at = words::clock(it.seconds, self.duration);
-        format!("{at} {}: {} ({}{cost})", actor(&it), deed.trim_end(), it.reason)
+        format!("{at} {}: {} ({}{cost})", actor(&it), operation.trim_end(), it.reason)
     }
 
     /// Of the first decisions, those that `is_about` picks.
@@ -117,7 +118,7 @@ impl Inquiry<'_> {
         let events = &recording.events[..recording.events.partition_point(|event| event.0 <= at)];
         if let Some(&(when, _)) = events.last().filter(|_| !matches!(recording.change(index), Change::Event(_))) {
             let latest = &events[events.partition_point(|event| event.0 < when)..];
-            let latest = crate::input::some_of(latest.iter().map(|event| &event.1));
+            let latest = some_of(latest.iter().map(|event| &event.1));
             self.say(format!("The scenario's latest event, at {}: {latest}.", words::clock(when, self.duration)));
         }
         match *recording.change(index) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::pods::{Lineage, Lineages};
-use crate::cluster::{Cluster, Run, Workload, WorkloadId, WorkloadKind, as_controller};
+use crate::cluster::{ActiveJob, Cluster, Workload, WorkloadId, WorkloadKind, as_controller};
 use crate::objects::{Job, JobSpec, Meta, Snapshot, Span};
 
 impl Cluster {
@@ -19,7 +19,7 @@ impl Cluster {
             let cron = owner.and_then(|owner| self.find_workload(WorkloadKind::CronJob, namespace, owner.name));
             let workload = cron.unwrap_or_else(|| self.add_batch(WorkloadKind::Job, &job.metadata, &job.spec));
             for batch in self.workloads[workload].batch.iter_mut().filter(|_| !job.is_over()) {
-                batch.begin(Run::of(&job.spec, job.status.succeeded));
+                batch.begin(ActiveJob::of(&job.spec, job.status.succeeded));
             }
             let lineage = Lineage { workload, selector: None, current: true };
             lineages.insert((namespace, "Job".into(), job.metadata.sym()), lineage);
@@ -52,7 +52,7 @@ impl Cluster {
             };
             batch.run_time = batch.run_time.or(of_pods.get(&id).or(of_jobs.get(&id)).copied());
             if object.is_none() {
-                batch.begin(Run { pods_left: *active, width: *active });
+                batch.begin(ActiveJob { pods_left: *active, width: *active });
             }
             *replicas = batch.wanted();
         }

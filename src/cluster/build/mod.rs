@@ -13,11 +13,11 @@ use crate::objects::{LabelSelector, Object, Snapshot, Sym, Time};
 #[derive(Clone, Debug, Default)]
 pub struct BuildNotes {
     /// Pods bound to a node that the snapshot lacks, and that node.
-    pub homeless_pods: Vec<(String, Sym)>,
+    pub pods_on_missing_nodes: Vec<(String, Sym)>,
     /// Claims that running pods name and the snapshot lacks, taken to be zonal volumes where those pods are.
     pub guessed_claims: Vec<String>,
     /// Karpenter's nodes without a NodeClaim, given one from their pool's template.
-    pub guessed_leases: usize,
+    pub guessed_node_claims: usize,
     /// NodeClaims that have not been launched.
     pub unlaunched_claims: Vec<Sym>,
     pub terminating: Vec<(PodId, Time)>,

@@ -3,8 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use super::BuildNotes;
-use crate::cluster::{Cluster, Departure, Lease, Node, NodeClass, NodeId, Owner, Purchase, Resources, Stage};
-use crate::objects::{self, Condition, Meta, NodeClaim, Snapshot, Sym, Time, keys};
+use crate::cluster::{
+    Cluster, Departure, EquivalenceClass, Node, NodeClaim, NodeId, Owner, Purchase, Resources, Stage,
+};
+use crate::objects::{self, Condition, Meta, Snapshot, Sym, Time, keys};
 
 impl Cluster {
     pub(super) fn load_nodes(&mut self, snapshot: &Snapshot, now: Time, notes: &mut BuildNotes) {
@@ -35,8 +37,8 @@ impl Cluster {
             let is_karpenters = self.classes[node.class].labels.has(*keys::INITIALIZED);
             if let Some(pool) = node.pool().filter(|_| snapshot.node_claims.is_empty() && is_karpenters) {
                 let created = object.and_then(|node| node.metadata.creation_timestamp).unwrap_or(now);
-                node.lease = Some(self.pools[pool].lease(created));
-                notes.guessed_leases += 1;
+                node.node_claim = Some(self.pools[pool].node_claim(created));
+                notes.guessed_node_claims += 1;
             }
             let deleted = [object.map(|node| &node.metadata), claim.map(|claim| &claim.metadata)];
             let deleted = deleted.into_iter().flatten().find_map(|meta| meta.deletion_timestamp);
@@ -49,10 +51,10 @@ impl Cluster {
     }
 
     /// A node as its Node, its NodeClaim or both describe it.
-    pub fn node_from(&mut self, object: Option<&objects::Node>, claim: Option<&NodeClaim>, now: Time) -> Node {
+    pub fn node_from(&mut self, object: Option<&objects::Node>, claim: Option<&objects::NodeClaim>, now: Time) -> Node {
         let metas: Vec<&Meta> =
             [claim.map(|claim| &claim.metadata), object.map(|node| &node.metadata)].into_iter().flatten().collect();
-        let mut class = NodeClass {
+        let mut class = EquivalenceClass {
             labels: metas.iter().flat_map(|meta| meta.labels.iter()).collect(),
             taints: object
                 .map(|node| &node.spec.taints)
@@ -99,7 +101,7 @@ impl Cluster {
                 fill_in(&mut node.capacity, &(&claim.status.capacity).into());
                 fill_in(&mut node.allocatable, &(&claim.status.allocatable).into());
             }
-            node.lease = Some(self.lease_from(claim, node.owner, now));
+            node.node_claim = Some(self.node_claim_from(claim, node.owner, now));
         }
         // KWOK's nodes report their claim's requests as their capacity.
         if node.capacity.cpu < node.allocatable.cpu || node.capacity.memory < node.allocatable.memory {
@@ -108,26 +110,28 @@ impl Cluster {
         node
     }
 
-    fn lease_from(&self, claim: &NodeClaim, owner: Owner, now: Time) -> Lease {
+    fn node_claim_from(&self, claim: &objects::NodeClaim, owner: Owner, now: Time) -> NodeClaim {
         let created = claim.metadata.creation_timestamp.unwrap_or(now);
         let pool = if let Owner::Pool(pool) = owner { Some(&self.pools[pool]) } else { None };
-        let inherited = pool.map(|pool| objects::SpanOrNever(pool.lease(created).expire_after));
+        let inherited = pool.map(|pool| objects::SpanOrNever(pool.node_claim(created).expire_after));
         let (own, pools) = (claim.metadata.annotations(), pool.map(|pool| pool.object.metadata.annotations()));
         let comparable =
             pools.is_some_and(|pools| pools.pool_hash.is_some() && pools.pool_hash_version == own.pool_hash_version);
         let initialized = Condition::true_since(&claim.status.conditions, "Initialized");
-        Lease {
+        NodeClaim {
             quiet_since: claim.status.last_pod_event_time.or(initialized).unwrap_or(created),
             drifted_since: Condition::true_since(&claim.status.conditions, "Drifted"),
             pool_hash: own.pool_hash.filter(|_| comparable).or(pool.and_then(|pool| pool.hash())),
-            ..Lease::new(created, &claim.spec, claim.spec.expire_after.or(inherited))
+            ..NodeClaim::new(created, &claim.spec, claim.spec.expire_after.or(inherited))
         }
     }
 
     fn load_drift(&mut self, id: NodeId, now: Time) {
-        let Some(lease) = &self.nodes[id].lease else { return };
-        match (lease.drifted_since, self.drift_of(id)) {
-            (Some(_), None) => self.nodes[id].lease.iter_mut().for_each(|lease| lease.provider_drift = true),
+        let Some(node_claim) = &self.nodes[id].node_claim else { return };
+        match (node_claim.drifted_since, self.drift_of(id)) {
+            (Some(_), None) => {
+                self.nodes[id].node_claim.iter_mut().for_each(|node_claim| node_claim.provider_drift = true)
+            }
             (None, Some(_)) => self.review_drift(id, now),
             _ => {}
         }

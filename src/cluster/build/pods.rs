@@ -34,7 +34,7 @@ impl Cluster {
             let node = object.spec.node_name.non_empty();
             if let Some(missing) = node.filter(|&name| self.find_node(name).is_none() && !object.is_finished()) {
                 notes
-                    .homeless_pods
+                    .pods_on_missing_nodes
                     .push((format!("{}/{}", object.metadata.namespace(), object.metadata.name), missing));
                 continue;
             }

@@ -3,7 +3,7 @@
 use super::domains::{Rule, rules_for, spreads_of};
 use super::profile::{Plugin, Profile};
 use super::volumes::VolumeNeeds;
-use crate::cluster::{AxisId, ClaimId, Cluster, HostPort, NodeId, PodId, Shape, Spread, Verdicts};
+use crate::cluster::{ClaimId, Cluster, HostPort, NodeId, PodId, Shape, Spread, TopologyKeyId, Verdicts};
 use crate::objects::{Operator, Sym, keys};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,15 +24,15 @@ pub enum Rejection {
     NoVolume(ClaimId),
     MissingVolume(ClaimId),
     VolumeZone(ClaimId),
-    MissingKey(AxisId),
+    MissingKey(TopologyKeyId),
     Skew {
-        axis: AxisId,
+        topology_key: TopologyKeyId,
         skew: i32,
         limit: i32,
     },
-    PodAffinity(AxisId),
-    AntiAffinity(AxisId),
-    Repelled(AxisId),
+    PodAffinity(TopologyKeyId),
+    AntiAffinity(TopologyKeyId),
+    Repelled(TopologyKeyId),
     Cap(i32),
 }
 
@@ -85,7 +85,13 @@ impl<'a> Change<'a> {
     }
 
     pub fn residents(self, cluster: &'a Cluster, node: NodeId) -> impl Iterator<Item = PodId> + 'a {
-        cluster.nodes[node].usage.pods.iter().filter(move |pod| !self.without.contains(pod)).chain(self.with).copied()
+        cluster.nodes[node]
+            .allocated
+            .pods
+            .iter()
+            .filter(move |pod| !self.without.contains(pod))
+            .chain(self.with)
+            .copied()
     }
 }
 
@@ -141,7 +147,7 @@ impl<'a> Filter<'a> {
     pub fn check_without(&self, node: NodeId, without: &[PodId]) -> Result<(), Rejection> {
         let outranks =
             |&other: &PodId| other != self.pod && self.cluster.shape_of(other).priority >= self.shape.priority;
-        let nominees: Vec<_> = self.cluster.nodes[node].usage.nominees.iter().copied().filter(outranks).collect();
+        let nominees: Vec<_> = self.cluster.nodes[node].allocated.nominees.iter().copied().filter(outranks).collect();
         if !nominees.is_empty() {
             self.run(node, Change { without, with: &nominees })?;
         }

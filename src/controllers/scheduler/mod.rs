@@ -17,7 +17,7 @@ pub use profile::{Plugin, PluginSet, Profiles};
 use self::filter::Filter;
 use self::memo::Memo;
 use super::dice::{Dice, Purpose};
-use crate::cluster::{AxisId, ClaimId, Cluster, Id, NodeId, PodId};
+use crate::cluster::{ClaimId, Cluster, Id, NodeId, PodId, TopologyKeyId};
 use crate::objects::PersistentVolume;
 
 #[derive(Clone, Debug)]
@@ -60,7 +60,7 @@ impl Scheduler {
     /// The cluster gets the axes that default constraints need.
     pub fn new(cluster: &mut Cluster, profiles: Arc<Profiles>, dice: Dice) -> Self {
         for constraint in profiles.all.iter().flat_map(|profile| &profile.default_constraints) {
-            cluster.axis(constraint.topology_key);
+            cluster.topology_key(constraint.topology_key);
         }
         Self { profiles, dice, ring: Vec::new(), ring_version: None, next_start: 0, memo: Memo::default() }
     }
@@ -158,9 +158,9 @@ fn sample_size(nodes: usize, percentage: usize) -> usize {
 }
 
 fn interleave_zones(cluster: &Cluster) -> Vec<NodeId> {
-    let axis = &cluster.topology.axes[AxisId::ZONE];
-    let mut zones = vec![Vec::new(); axis.nodes.len()];
-    cluster.registered_nodes().for_each(|node| zones[axis.of_node[node].index()].push(node));
+    let topology_key = &cluster.topology.keys[TopologyKeyId::ZONE];
+    let mut zones = vec![Vec::new(); topology_key.nodes.len()];
+    cluster.registered_nodes().for_each(|node| zones[topology_key.of_node[node].index()].push(node));
     let longest = zones.iter().map(Vec::len).max().unwrap_or(0);
     (0..longest).flat_map(|place| zones.iter().filter_map(move |zone| zone.get(place).copied())).collect()
 }

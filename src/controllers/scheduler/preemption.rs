@@ -24,7 +24,7 @@ pub fn is_possible(filter: &Filter) -> bool {
     };
     let is_waiting = cluster.pods[filter.pod].nominated.is_some_and(|node| {
         filter.check(node).is_err_and(Rejection::eviction_may_cure)
-            && cluster.nodes[node].usage.pods.iter().any(is_leaving_victim)
+            && cluster.nodes[node].allocated.pods.iter().any(is_leaving_victim)
     });
     filter.profile.enabled.has(Plugin::DefaultPreemption)
         && filter.shape.spec().preemption_policy != "Never"
@@ -62,7 +62,7 @@ fn importance(filter: &Filter, pod: PodId) -> (Reverse<i32>, Time) {
 
 fn victims_on(filter: &Filter, node: NodeId) -> Option<Preemption> {
     let cluster = filter.cluster;
-    let residents = cluster.nodes[node].usage.pods.iter().copied();
+    let residents = cluster.nodes[node].allocated.pods.iter().copied();
     let mut victims: Vec<_> = residents.filter(|&pod| cluster.shape_of(pod).priority < filter.shape.priority).collect();
     if victims.is_empty() || filter.check_without(node, &victims).is_err() {
         return None;

@@ -3,7 +3,7 @@
 use super::domains::{has_keys, spread_counts};
 use super::filter::Filter;
 use super::profile::Plugin;
-use crate::cluster::{AxisId, DomainId, Id, NodeId, Pull, Tally};
+use crate::cluster::{DomainId, Id, NodeId, Pull, Tally, TopologyKeyId};
 use crate::objects::scheduler::StrategyKind;
 use crate::objects::{Sym, keys};
 
@@ -88,15 +88,15 @@ fn node_affinity(filter: &Filter, nodes: &[NodeId], scores: &mut [i64]) -> bool 
 }
 
 /// A resource's allocatable amount and its use with the pod there; `None` if it is not to be scored.
-fn usage(filter: &Filter, node: NodeId, name: Sym, as_scored: bool) -> Option<(i64, i64)> {
+fn allocated(filter: &Filter, node: NodeId, name: Sym, as_scored: bool) -> Option<(i64, i64)> {
     let (node, shape) = (&filter.cluster.nodes[node], filter.shape);
     let asked = shape.requests.get(name);
     let used = match [*keys::CPU, *keys::MEMORY].iter().position(|&usual| usual == name) {
-        Some(at) if as_scored => node.usage.scored[at] + shape.scored_incoming[at],
+        Some(at) if as_scored => node.allocated.scored[at] + shape.scored_incoming[at],
         None if name == *keys::PODS || (asked == 0 && name != *keys::EPHEMERAL_STORAGE) => return None,
-        _ => node.usage.requested.get(name) + asked,
+        _ => node.allocated.requested.get(name) + asked,
     };
-    Some((node.allocatable.get(name), used)).filter(|usage| usage.0 > 0)
+    Some((node.allocatable.get(name), used)).filter(|allocated| allocated.0 > 0)
 }
 
 fn resources_fit(filter: &Filter, nodes: &[NodeId], scores: &mut [i64]) -> bool {
@@ -113,7 +113,7 @@ fn resources_fit(filter: &Filter, nodes: &[NodeId], scores: &mut [i64]) -> bool 
         let scored = profile
             .fit_resources
             .iter()
-            .filter_map(|&(name, weight)| Some((score(usage(filter, node, name, true)?), weight)));
+            .filter_map(|&(name, weight)| Some((score(allocated(filter, node, name, true)?), weight)));
         let counted = scored.filter(|&(score, _)| score > 0 || !by_ratio);
         let (sum, weights) =
             counted.fold((0, 0), |(sum, weights), (score, weight)| (sum + score * weight, weights + weight));
@@ -157,7 +157,7 @@ fn balance(filter: &Filter, nodes: &[NodeId], scores: &mut [i64]) -> bool {
     let in_general = |node| {
         let shares: Vec<_> = names
             .iter()
-            .filter_map(|&name| usage(filter, node, name, false))
+            .filter_map(|&name| allocated(filter, node, name, false))
             .map(|(all, used)| share(all, used))
             .collect();
         match shares[..] {
@@ -189,24 +189,25 @@ fn spread(filter: &Filter, nodes: &[NodeId], scores: &mut [i64]) -> bool {
         return false;
     }
     let lenient = filter.shape.spreads.is_empty() && filter.profile.built_in_defaults;
-    let needed: Vec<_> = soft().filter(|_| !lenient).map(|spread| spread.term.axis).collect();
+    let needed: Vec<_> = soft().filter(|_| !lenient).map(|spread| spread.term.topology_key).collect();
     fill(scores, nodes, |node| if has_keys(cluster, node, &needed) { 0 } else { LEFT_OUT });
 
     let mut raw = vec![0.0; nodes.len()];
     for spread in soft() {
-        let axis = &cluster.topology.axes[spread.term.axis];
-        let scored =
-            || nodes.iter().zip(&*scores).filter(|entry| *entry.1 != LEFT_OUT).map(|entry| axis.of_node[*entry.0]);
-        let size = if spread.term.axis == AxisId::HOSTNAME {
+        let topology_key = &cluster.topology.keys[spread.term.topology_key];
+        let scored = || {
+            nodes.iter().zip(&*scores).filter(|entry| *entry.1 != LEFT_OUT).map(|entry| topology_key.of_node[*entry.0])
+        };
+        let size = if spread.term.topology_key == TopologyKeyId::HOSTNAME {
             scored().count()
         } else {
-            let mut seen = vec![false; axis.nodes.len()];
+            let mut seen = vec![false; topology_key.nodes.len()];
             scored().for_each(|domain| seen[domain.index()] = true);
             seen.into_iter().filter(|&seen| seen).count()
         };
         let counts = spread_counts(cluster, filter.verdicts, spread, &needed);
         let (weight, slack) = (libm::log((size + 2) as f64), f64::from(spread.max_skew - 1));
-        for (sum, domain) in raw.iter_mut().zip(nodes.iter().map(|&node| axis.of_node[node])) {
+        for (sum, domain) in raw.iter_mut().zip(nodes.iter().map(|&node| topology_key.of_node[node])) {
             if domain != DomainId::NONE {
                 *sum += f64::from(counts[domain]) * weight + slack;
             }
@@ -236,30 +237,30 @@ fn pod_affinity(filter: &Filter, nodes: &[NodeId], scores: &mut [i64]) -> bool {
         .shape
         .preferred
         .iter()
-        .map(|(weight, term)| (i64::from(*weight), term.axis, &topology.selections[term.selection].pods));
+        .map(|(weight, term)| (i64::from(*weight), term.topology_key, &topology.selections[term.selection].pods));
     let theirs = topology.carried_towards(filter.cluster.pods[filter.pod].shape).map(|(_, carried)| {
         let weight = match carried.pull {
             Pull::Required => profile.hard_affinity_weight,
             Pull::Preferred(weight) => weight.into(),
             Pull::Repelled => 0,
         };
-        (weight, carried.term.axis, &carried.carriers)
+        (weight, carried.term.topology_key, &carried.carriers)
     });
-    let pulls: Vec<(i64, AxisId, &Tally)> =
+    let pulls: Vec<(i64, TopologyKeyId, &Tally)> =
         own.chain(theirs).filter(|pull| pull.0 != 0 && !pull.2.is_empty()).collect();
     if pulls.is_empty() {
         return false;
     }
     scores.fill(0);
-    for (weight, axis, tally) in pulls {
-        let axis = &topology.axes[axis];
-        let mut counts = vec![0; axis.nodes.len()];
-        tally.nodes().for_each(|(node, count)| counts[axis.of_node[node].index()] += count.all());
+    for (weight, topology_key, tally) in pulls {
+        let topology_key = &topology.keys[topology_key];
+        let mut counts = vec![0; topology_key.nodes.len()];
+        tally.nodes().for_each(|(node, count)| counts[topology_key.of_node[node].index()] += count.all());
         counts[DomainId::NONE.index()] = 0;
         scores
             .iter_mut()
             .zip(nodes)
-            .for_each(|(score, &node)| *score += weight * i64::from(counts[axis.of_node[node].index()]));
+            .for_each(|(score, &node)| *score += weight * i64::from(counts[topology_key.of_node[node].index()]));
     }
     let (lowest, highest) =
         scores.iter().fold((i64::MAX, i64::MIN), |(low, high), &score| (low.min(score), high.max(score)));
@@ -275,7 +276,7 @@ fn images(filter: &Filter, nodes: &[NodeId], scores: &mut [i64]) -> bool {
     if cluster.image_spread.is_empty() {
         return false;
     }
-    let all_nodes = f64::from(cluster.topology.axes[AxisId::ZONE].nodes.values().sum::<u32>());
+    let all_nodes = f64::from(cluster.topology.keys[TopologyKeyId::ZONE].nodes.values().sum::<u32>());
     let containers = || filter.shape.spec().all_containers();
     let tagged = |image: Sym| match image.rfind(':') > image.rfind('/') {
         true => image,

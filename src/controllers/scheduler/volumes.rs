@@ -93,7 +93,7 @@ impl<'a> VolumeNeeds<'a> {
     pub fn over_limit(&self, node: NodeId, change: Change) -> Option<Sym> {
         let (cluster, storage) = (self.cluster, &self.cluster.nodes[node].storage);
         let at_most = |&pod: &PodId| cluster.pods[pod].claims.len() + cluster.shape_of(pod).spec().volumes.len();
-        let bound = match cluster.nodes[node].usage.inline_disk_users > 0 || cluster.plain {
+        let bound = match cluster.nodes[node].allocated.inline_disk_users > 0 || cluster.plain {
             true => usize::MAX,
             false => {
                 storage.claims.len()

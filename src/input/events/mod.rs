@@ -15,11 +15,14 @@ use super::documents::Item;
 use super::scenario::Scenario;
 use super::source::Source;
 use super::variants::Retuning;
-use super::{Variant, check_replicas, counted, limits, snapshot};
-use crate::cluster::{CapacityType, Offerings, Price};
+use super::{Variant, check_replicas, limits, snapshot};
+use crate::cluster::{CapacityType, OfferingSelector, Price};
 use crate::controllers::dice::Dice;
+use crate::diagnostics::counted;
 use crate::objects::{Object, RollingUpdate, Snapshot, Span, Sym, Taint};
-use crate::sim::script::{Action, Deed, Event, Factors, Fate, NewPrice, NodeChoice, Place, Reach, Row, Target};
+use crate::sim::script::{
+    Action, Event, Factors, MemberChange, NewPrice, NodeChoice, NodeOperation, Place, Row, Target, WorkloadScope,
+};
 
 /// What reading events draws on, and what it finds on the side.
 pub struct Reading<'a> {
@@ -146,10 +149,10 @@ impl Reading<'_> {
                 .as_ref()
                 .map(|it| Ok(Action::StockOut(offerings(it.zone, it.instance_type, &it.capacity_type)?, it.lasts))),
             event.price_change.as_deref().map(reprice),
-            event.spot_reclaim.as_ref().map(|it| on_nodes(it, Deed::Reclaim(it.lasts))),
-            event.cordon.as_ref().map(|it| on_nodes(it, Deed::Cordon)),
-            event.uncordon.as_ref().map(|it| on_nodes(it, Deed::Uncordon)),
-            event.drain.as_ref().map(|it| on_nodes(it, Deed::Drain)),
+            event.spot_reclaim.as_ref().map(|it| on_nodes(it, NodeOperation::Reclaim(it.lasts))),
+            event.cordon.as_ref().map(|it| on_nodes(it, NodeOperation::Cordon)),
+            event.uncordon.as_ref().map(|it| on_nodes(it, NodeOperation::Uncordon)),
+            event.drain.as_ref().map(|it| on_nodes(it, NodeOperation::Drain)),
             event.set.as_ref().map(|it| Ok(Action::Set(self.retuning.change(it)?.into()))),
         ];
         let mut written = written.into_iter().flatten().chain(of_fleet(event).map(Ok));
@@ -186,11 +189,15 @@ impl Reading<'_> {
     }
 }
 
-fn offerings(zone: Option<Sym>, instance_type: Option<Sym>, capacity_type: &Option<String>) -> Result<Offerings> {
+fn offerings(
+    zone: Option<Sym>,
+    instance_type: Option<Sym>,
+    capacity_type: &Option<String>,
+) -> Result<OfferingSelector> {
     let named = |name| {
         CapacityType::named(name).with_context(|| format!("capacityType: {name:?} is not on-demand, spot or reserved"))
     };
-    Ok(Offerings { zone, instance_type, capacity_type: capacity_type.as_deref().map(named).transpose()? })
+    Ok(OfferingSelector { zone, instance_type, capacity_type: capacity_type.as_deref().map(named).transpose()? })
 }
 
 fn factor(name: &str, written: Option<f64>) -> Result<f64> {
@@ -213,20 +220,22 @@ fn multiply(by: &Multiply) -> Result<Action> {
         by.replicas.or(by.requests).or(by.cpu).or(by.memory).is_some(),
         "multiply needs replicas, requests, cpu or memory"
     );
-    let reach = match (by.workload.as_ref().map(|name| Target::parse(name, None)), by.namespace) {
-        (Some(target), namespace) => Reach::Workload(Target { namespace: target.namespace.or(namespace), ..target }),
-        (None, namespace) => namespace.map_or(Reach::All, Reach::Namespace),
+    let scope = match (by.workload.as_ref().map(|name| Target::parse(name, None)), by.namespace) {
+        (Some(target), namespace) => {
+            WorkloadScope::Workload(Target { namespace: target.namespace.or(namespace), ..target })
+        }
+        (None, namespace) => namespace.map_or(WorkloadScope::All, WorkloadScope::Namespace),
     };
     let (cpu, memory) = (factor("cpu", by.cpu.or(by.requests))?, factor("memory", by.memory.or(by.requests))?);
-    Ok(Action::Multiply(reach, Factors { replicas: factor("replicas", by.replicas)?, cpu, memory }))
+    Ok(Action::Multiply(scope, Factors { replicas: factor("replicas", by.replicas)?, cpu, memory }))
 }
 
-fn on_nodes(nodes: &Nodes, deed: Deed) -> Result<Action> {
+fn on_nodes(nodes: &Nodes, operation: NodeOperation) -> Result<Action> {
     let Nodes { node, node_pool: owner, zone, instance_type, count, lasts } = *nodes;
-    let is_reclaim = matches!(deed, Deed::Reclaim(_));
-    ensure!(is_reclaim || lasts.is_none(), "for: a {deed} has no end; add an uncordon event");
-    let offerings = Offerings { zone, instance_type, capacity_type: is_reclaim.then_some(CapacityType::Spot) };
-    Ok(Action::OnNodes(NodeChoice { node, owner, offerings, count }.into(), deed))
+    let is_reclaim = matches!(operation, NodeOperation::Reclaim(_));
+    ensure!(is_reclaim || lasts.is_none(), "for: a {operation} has no end; add an uncordon event");
+    let offerings = OfferingSelector { zone, instance_type, capacity_type: is_reclaim.then_some(CapacityType::Spot) };
+    Ok(Action::OnNodes(NodeChoice { node, owner, offerings, count }.into(), operation))
 }
 
 fn of_fleet(event: &WrittenEvent) -> impl Iterator<Item = Action> {
@@ -234,19 +243,22 @@ fn of_fleet(event: &WrittenEvent) -> impl Iterator<Item = Action> {
         let target = Target { kind: Some("Cluster".into()), namespace: None, name: it.cluster };
         Action::Patch(target, serde_json::json!({"metadata": {"labels": it.labels}}).into())
     });
-    let fates = [
-        event.cluster_joins.as_ref().map(|it| (it.cluster, Fate::Joins)),
-        event.cluster_leaves.as_ref().map(|it| (it.cluster, Fate::Leaves(it.abruptly))),
-        event.cluster_fails.as_ref().map(|it| (it.cluster, Fate::Fails(it.lasts))),
-        event.cluster_recovers.as_ref().map(|it| (it.cluster, Fate::Recovers)),
+    let changes = [
+        event.cluster_joins.as_ref().map(|it| (it.cluster, MemberChange::Joins)),
+        event.cluster_leaves.as_ref().map(|it| (it.cluster, MemberChange::Leaves(it.abruptly))),
+        event.cluster_fails.as_ref().map(|it| (it.cluster, MemberChange::Fails(it.lasts))),
+        event.cluster_recovers.as_ref().map(|it| (it.cluster, MemberChange::Recovers)),
         event.taint.as_ref().map(|it| {
-            (it.cluster, Fate::Tainted(Taint { key: it.key, value: it.value.unwrap_or_default(), effect: it.effect }))
+            (
+                it.cluster,
+                MemberChange::Tainted(Taint { key: it.key, value: it.value.unwrap_or_default(), effect: it.effect }),
+            )
         }),
-        event.untaint.as_ref().map(|it| (it.cluster, Fate::Untainted(it.key))),
+        event.untaint.as_ref().map(|it| (it.cluster, MemberChange::Untainted(it.key))),
     ];
     let rebalance = event
         .rebalance
         .as_ref()
         .map(|it| Action::Rebalance(it.workload.as_ref().map(|name| Target::parse(name, it.kind))));
-    fates.into_iter().flatten().map(|(name, fate)| Action::ToMember(name, fate)).chain(relabel).chain(rebalance)
+    changes.into_iter().flatten().map(|(name, change)| Action::ToMember(name, change)).chain(relabel).chain(rebalance)
 }

@@ -4,7 +4,8 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use super::written::Patch;
-use crate::input::{check_replicas, hints, some_of};
+use crate::diagnostics::some_of;
+use crate::input::{check_replicas, hints};
 use crate::objects::{Object, fingerprint, merge};
 use crate::sim::script::{Action, Target};
 

@@ -14,9 +14,10 @@ use super::scenario::Scenario;
 use super::variants::Retuning;
 use super::{Request, Source, Variant, bill, documents, events, expect, limits, load_cluster, timing};
 use crate::cluster::Price;
+use crate::diagnostics::some_of;
 use crate::objects::karmada::{MemberCluster, ResourceSummary, Strategy};
 use crate::objects::{Labels, List, Meta, Span, Sym, Time, merge};
-use crate::sim::fleet::{ControlPlane, FleetSimulation, Site};
+use crate::sim::karmada::{ControlPlane, FleetSimulation, Member};
 use crate::sim::settings::Settings;
 
 /// The keys of a fleet's scenario that hold for each member that does not give its own.
@@ -138,7 +139,7 @@ pub fn load(
     ensure!(
         !snapshot.clusters.is_empty() || sizes[1] > 0 || has_policies,
         "{}: it holds no Cluster, binding or policy of Karmada's",
-        super::some_of(&files.snapshots)
+        some_of(&files.snapshots)
     );
     ensure!(sizes[0] <= limits::CLUSTERS, "{} clusters are over the limit of {}", sizes[0], limits::CLUSTERS);
     let of_member =
@@ -179,8 +180,8 @@ pub fn load(
         Request { now: Some(now), seed: Some(seed), duration: Some(duration), step: Some(step), ..of_member };
     let (mut sites, mut bills, mut of_members) = (Vec::new(), Vec::new(), Vec::new());
     for entry in entries {
-        let (name, known) = (entry.name, plane.fleet.members.get(&entry.name).map(|member| &member.object));
-        let mut site = Site::outside(entry.cluster(known).with_context(|| place(&name))?);
+        let (name, known) = (entry.name, plane.fleet.clusters.get(&entry.name).map(|member| &member.object));
+        let mut site = Member::outside(entry.cluster(known).with_context(|| place(&name))?);
         let price = entry.traits.cost_per_hour.map(Price::per_hour).transpose();
         site.price = price.map_err(|cause| anyhow!("{}: costPerHour: {cause}", place(&name)))?;
         if let Some(own) = entry.scenario {
@@ -218,7 +219,7 @@ pub fn load(
     })
 }
 
-fn check_pods(plane: &ControlPlane, sites: &[Site]) -> Result<()> {
+fn check_pods(plane: &ControlPlane, sites: &[Member]) -> Result<()> {
     let simulated = sites.iter().filter(|site| site.simulation.is_some()).count() as u64;
     let pods = plane.fleet.bindings.values().map(|bound| &bound.object.spec).map(|spec| {
         let is_duplicated = spec.placement.as_ref().is_some_and(|it| it.strategy() == Strategy::Duplicated);

@@ -5,12 +5,12 @@ use std::fmt::Display;
 
 use indexmap::IndexMap;
 
-use crate::cluster::fleet::{Bound, Fleet};
-use crate::controllers::fleet::triggers::{self, Ignored};
-use crate::input::{counted, some_of};
+use crate::cluster::karmada::{BindingState, Fleet};
+use crate::controllers::karmada::triggers::{self, Ignored};
+use crate::diagnostics::{counted, some_of};
 use crate::objects::{Effect, Snapshot, Sym};
-use crate::sim::fleet::{FleetSettings, FleetSimulation};
-use crate::sim::script::{Action, Event, Fate};
+use crate::sim::karmada::{FleetSettings, FleetSimulation};
+use crate::sim::script::{Action, Event, MemberChange};
 
 /// Kinds that would act on the fleet, and what follows from our not modelling them.
 const UNMODELLED: [(&str, &str); 6] = [
@@ -27,7 +27,7 @@ fn about<T: Display>(noun: &str, items: impl IntoIterator<Item = T>, what: &str)
     (!items.is_empty()).then(|| format!("{what} ({}): {}.", counted(items.len(), noun), some_of(&items)))
 }
 
-fn bindings(fleet: &Fleet, what: &str, keep: impl Fn(&Bound) -> bool) -> Option<String> {
+fn bindings(fleet: &Fleet, what: &str, keep: impl Fn(&BindingState) -> bool) -> Option<String> {
     about("binding", fleet.bindings.values().filter(|bound| keep(bound)).map(|bound| bound.name), what)
 }
 
@@ -36,7 +36,8 @@ pub fn of_placement(snapshot: &Snapshot, fleet: &Fleet) -> Vec<String> {
     let claims: BTreeSet<_> =
         claims.flat_map(|marks| [marks.claiming_policy, marks.claiming_cluster_policy]).flatten().collect();
     let idle = fleet.policies.keys().map(|key| key.1).filter(|name| !claims.contains(name));
-    let has_affinity = |it: &Bound| it.object.spec.placement.as_ref().is_some_and(|it| it.workload_affinity.is_some());
+    let has_affinity =
+        |it: &BindingState| it.object.spec.placement.as_ref().is_some_and(|it| it.workload_affinity.is_some());
     let repeats = snapshot.kinds.keys().filter(|kind| kind.starts_with("Cluster."));
     [
         about(
@@ -56,12 +57,12 @@ pub fn of_placement(snapshot: &Snapshot, fleet: &Fleet) -> Vec<String> {
 }
 
 pub fn of_events(events: &[Event], fleet: &Fleet, settings: FleetSettings) -> Vec<String> {
-    let fails = events.iter().any(|event| matches!(event.action, Action::ToMember(_, Fate::Fails(_))));
-    let taints = events
-        .iter()
-        .filter_map(|it| if let Action::ToMember(_, Fate::Tainted(taint)) = &it.action { Some(taint) } else { None });
+    let fails = events.iter().any(|event| matches!(event.action, Action::ToMember(_, MemberChange::Fails(_))));
+    let taints = events.iter().filter_map(|it| {
+        if let Action::ToMember(_, MemberChange::Tainted(taint)) = &it.action { Some(taint) } else { None }
+    });
     let expels = taints
-        .chain(fleet.members.values().flat_map(|it| &it.object.spec.taints))
+        .chain(fleet.clusters.values().flat_map(|it| &it.object.spec.taints))
         .any(|it| it.effect == Effect::NoExecute);
     let policy =
         if fails && fleet.taint_policies.is_empty() { ", and a failed cluster to get a NoExecute taint" } else { "" };
@@ -74,11 +75,12 @@ pub fn of_replay(snapshot: &Snapshot, simulation: &FleetSimulation) -> Vec<Strin
     let (fleet, summaries) =
         (&simulation.plane.fleet, || simulation.sites.values().filter(|site| site.simulation.is_none()));
     let has_nodes = simulation.sites.values().any(|site| site.simulation.is_some());
-    let is_made_up = |it: &Bound| {
+    let is_made_up = |it: &BindingState| {
         has_nodes && it.object.spec.is_workload() && !fleet.workloads.contains_key(&it.object.spec.resource.key())
     };
-    let is_foreign =
-        |it: &Bound| matches!(triggers::ignored(it, simulation.plane.scheduler), Some(Ignored::OtherScheduler(_)));
+    let is_foreign = |it: &BindingState| {
+        matches!(triggers::ignored(it, simulation.plane.scheduler), Some(Ignored::OtherScheduler(_)))
+    };
     let present = UNMODELLED.into_iter().filter(|entry| snapshot.count(entry.0) > 0);
     let unmodelled = present
         .map(|(kind, effect)| format!("{kind} is not modelled ({} in the dump): {effect}.", snapshot.count(kind)));

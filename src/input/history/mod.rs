@@ -22,9 +22,10 @@ use indicatif::ProgressBar;
 
 pub use self::flatten::{Flat, import};
 pub use self::observed::Observation;
+use super::limits;
 use super::source::Source;
 use super::trace::Trace;
-use super::{limits, some_of};
+use crate::diagnostics::some_of;
 use crate::objects::{Span, Sym, Time};
 
 /// How much of a file is looked at to tell its format.

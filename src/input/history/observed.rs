@@ -7,8 +7,8 @@ use rustc_hash::FxHashSet;
 
 use super::naming;
 use super::prometheus::Series;
-use crate::cluster::{CapacityType, NodeClass, Price, SPOT_LABELS};
-use crate::input::some_of;
+use crate::cluster::{CapacityType, EquivalenceClass, Price, SPOT_LABELS};
+use crate::diagnostics::some_of;
 use crate::objects::{Labels, Snapshot, Sym, Time, keys};
 
 /// The labels that tell what a node was bought as.
@@ -31,7 +31,7 @@ pub struct Observation {
 }
 
 fn bought(labels: Labels) -> Bought {
-    let class = NodeClass { labels, ..NodeClass::default() };
+    let class = EquivalenceClass { labels, ..EquivalenceClass::default() };
     (class.label_or_beta(*keys::INSTANCE_TYPE), class.label_or_beta(*keys::ZONE), class.capacity_type())
 }
 

@@ -6,7 +6,7 @@ use super::naming;
 use super::owners::Owners;
 use super::prometheus::Series;
 use crate::cluster::Resources;
-use crate::input::counted;
+use crate::diagnostics::counted;
 use crate::input::trace::{Trace, no_workload};
 use crate::objects::{Quantity, ResourceList, Span, Sym, Time, keys};
 use crate::sim::script::Row;

@@ -7,8 +7,9 @@ use serde::{Deserialize, Deserializer};
 
 use super::owners::Owners;
 use super::{merged, naming, observed, pods, replicas};
+use crate::diagnostics::some_of;
 use crate::input::trace::Trace;
-use crate::input::{hints, limits, some_of};
+use crate::input::{hints, limits};
 use crate::objects::{Name, Span, Sym, Time, parse_scalar};
 use crate::sim::script::{Place, Target};
 

@@ -9,9 +9,9 @@ use serde_json::Value;
 use super::aws::{AwsType, label_key};
 use super::{Sheet, Sheets, Specification};
 use crate::cluster::{CapacityType, Price};
+use crate::diagnostics::some_of;
 use crate::input::documents::{typed, vet};
 use crate::input::hints;
-use crate::input::warnings::some_of;
 use crate::objects::{Sym, Time, keys};
 
 const LISTS: [&str; 2] = ["InstanceTypes", "SpotPriceHistory"];

@@ -16,8 +16,8 @@ use self::site::Site;
 use super::limits;
 use super::scenario::Discount;
 use super::source::Source;
-use super::warnings::{counted, some_of};
 use crate::cluster::{CapacityType, Catalog, InstanceType, Offering, Price, Provider};
+use crate::diagnostics::{counted, some_of};
 use crate::objects::{Snapshot, Sym};
 
 /// Stands for the built-in catalog among the price files.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::kwok;
-use crate::cluster::{InstanceType, NodeClass, Provider, Resources};
+use crate::cluster::{EquivalenceClass, InstanceType, Provider, Resources};
 use crate::objects::{Labels, Node, Operator, Snapshot, Sym, keys};
 
 const DEFAULT_ZONES: [&str; 3] = ["us-east-1a", "us-east-1b", "us-east-1c"];
@@ -20,7 +20,7 @@ pub struct Site<'a> {
 }
 
 fn label(labels: &Labels, key: Sym) -> Option<Sym> {
-    NodeClass::label_in(labels, key)
+    EquivalenceClass::label_in(labels, key)
 }
 
 fn memory_capacity(node: &Node) -> Option<i64> {

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Audit, counted, some_of};
+use super::Audit;
 use crate::cluster::{Pool, Purchase, WorkloadKind};
+use crate::diagnostics::{counted, some_of};
 
 #[derive(Clone, Serialize)]
 pub struct MissingKinds {
@@ -52,7 +53,7 @@ impl Audit<'_> {
         let (snapshot, cluster) = (self.snapshot, self.cluster);
         let lacks_owner =
             |kind| cluster.workloads.values().any(|workload| workload.kind == kind && workload.object.is_none());
-        let lacks_class = |pool: &Pool| pool.ec2_class().is_some() && cluster.tailoring.class_of(pool).is_none();
+        let lacks_class = |pool: &Pool| pool.ec2_class().is_some() && cluster.node_config.class_of(pool).is_none();
         let has_pods = !snapshot.pods.is_empty();
         let is_bare = has_pods && snapshot.deployments.is_empty() && snapshot.replica_sets.is_empty();
         let missing = [
@@ -60,7 +61,7 @@ impl Audit<'_> {
             (!has_pods && !snapshot.nodes.is_empty(), "Pods", "its nodes start empty"),
             (snapshot.pools.is_empty(), "NodePools", "Karpenter neither adds nor removes a node"),
             (
-                self.notes.guessed_leases > 0,
+                self.notes.guessed_node_claims > 0,
                 "NodeClaims",
                 "each of Karpenter's nodes takes its pool's expiry, and none has drifted by its template",
             ),

@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use crate::cluster::{BuildNotes, Cluster, Phase, PodId, Role, Stage};
 use crate::controllers::scheduler::Profiles;
+use crate::diagnostics::{counted, some_of};
 use crate::objects::{Object, Snapshot, Sym, Time};
 use crate::sim::settings::Settings;
 
@@ -29,20 +30,6 @@ const UNMODELLED: &[(&str, &str)] = &[
     ("MachineAutoscaler", "Cluster Autoscaler resizes no machine set"),
     ("CapacityBuffer", "no spare room is kept"),
 ];
-
-/// The first few, and how many more.
-pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>) -> String {
-    let mut items = items.into_iter();
-    let named: Vec<_> = items.by_ref().take(4).map(|item| item.to_string()).collect();
-    match items.count() {
-        0 => named.join(", "),
-        more => format!("{} and {more} more", named.join(", ")),
-    }
-}
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
 
 /// The warnings that `inspect` lists apart.
 #[derive(Clone, Default, Serialize)]
@@ -78,7 +65,7 @@ impl Audit<'_> {
             "Not ready, and taken to stay so with their pods, which nothing expels",
         );
         self.pools();
-        self.tailoring();
+        self.node_config();
         self.neighbours();
         for (kind, effect) in UNMODELLED.iter().filter(|entry| self.snapshot.count(entry.0) > 0) {
             self.warnings
@@ -113,7 +100,7 @@ impl Audit<'_> {
             active.map(|(id, _)| cluster.pod_name(id)).collect::<Vec<_>>()
         };
         let spec = |pod| cluster.shape_of(pod).spec();
-        let homeless = self.notes.homeless_pods.iter().map(|(pod, node)| format!("{pod} on {node}"));
+        let homeless = self.notes.pods_on_missing_nodes.iter().map(|(pod, node)| format!("{pod} on {node}"));
         self.about("pod", homeless, "Bound to a node that the snapshot lacks, and left out");
         let foreign = pods_where(&|pod| profiles.named(spec(pod).scheduler_name).is_none());
         self.about("pod", foreign, "Meant for another scheduler, and placed here as by the default one");

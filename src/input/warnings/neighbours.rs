@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{Audit, some_of};
+use super::Audit;
+use crate::diagnostics::some_of;
 use crate::objects::{PodSpec, Sighting};
 
 fn runs(spec: &PodSpec, program: &str) -> bool {

@@ -56,8 +56,8 @@ impl Audit<'_> {
         }
     }
 
-    pub(super) fn tailoring(&mut self) {
-        let (pools, tailoring) = (&self.cluster.pools, &self.cluster.tailoring);
+    pub(super) fn node_config(&mut self) {
+        let (pools, node_config) = (&self.cluster.pools, &self.cluster.node_config);
         let names = |keep: &dyn Fn(&Pool) -> bool| {
             pools.values().filter(|pool| keep(pool)).map(|pool| pool.name).collect::<Vec<_>>()
         };
@@ -66,22 +66,22 @@ impl Audit<'_> {
             names(&Pool::is_auto_mode),
             "EKS Auto Mode's fee is not in the prices, and its new nodes are sized as Bottlerocket with at most 110 pods and an 80Gi volume",
         );
-        let expressions = pools.values().filter_map(|pool| tailoring.kubelet_of(pool)).flat_map(Kubelet::expressions);
+        let expressions = pools.values().filter_map(|pool| node_config.kubelet_of(pool)).flat_map(Kubelet::expressions);
         self.about("value", expressions, "Kubelet settings that are expressions keep their defaults");
         let types = &self.cluster.catalog.types;
         let is_fixed = !types.values().any(|kind| kind.kube_reserved.is_some());
         self.about(
             "NodePool",
-            names(&|pool| is_fixed && tailoring.kubelet_of(pool).is_some()),
+            names(&|pool| is_fixed && node_config.kubelet_of(pool).is_some()),
             "Kubelet settings have no effect, since the prices fix the size of each type",
         );
-        let in_force = tailoring.overlays_in_force();
+        let in_force = node_config.overlays_in_force();
         self.about(
             "NodeOverlay",
             in_force.iter().map(|overlay| &overlay.metadata.name),
             "Taken to have their feature gate on. They change what Karpenter chooses, and costs stay at the listed prices",
         );
-        let refused = tailoring.overlays.values().filter(|overlay| !in_force.contains(overlay));
+        let refused = node_config.overlays.values().filter(|overlay| !in_force.contains(overlay));
         self.about("NodeOverlay", refused.map(|it| &it.metadata.name), "Refused by Karpenter, and left out");
     }
 

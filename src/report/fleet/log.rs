@@ -6,13 +6,13 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::shares;
-use crate::cluster::{BindingId, Price, SiteId};
+use crate::cluster::{BindingId, MemberId, Price};
 use crate::objects::Sym;
 use crate::report::log::{Actor, Decision};
-use crate::sim::fleet::journal::{Cause, Change, Entry};
-use crate::sim::fleet::picture::FleetPicture;
-use crate::sim::fleet::replay::FleetObserver;
 use crate::sim::journal;
+use crate::sim::karmada::journal::{Cause, Change, Entry};
+use crate::sim::karmada::picture::FleetPicture;
+use crate::sim::karmada::replay::FleetObserver;
 use crate::sim::picture::Picture;
 use crate::sim::replay::Observer;
 use crate::study::fleet::Placed;
@@ -105,7 +105,7 @@ impl<W: Write> FleetLog<W> {
 }
 
 impl<W: Write> FleetObserver for FleetLog<W> {
-    fn of_member(&mut self, site: SiteId) -> Vec<&mut dyn Observer> {
+    fn of_member(&mut self, site: MemberId) -> Vec<&mut dyn Observer> {
         self.member = Some(self.names[crate::cluster::Id::index(site)]);
         vec![self]
     }

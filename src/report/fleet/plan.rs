@@ -6,15 +6,15 @@ use serde::Serialize;
 
 use super::shares;
 use crate::cluster::BindingId;
-use crate::cluster::fleet::Bound;
-use crate::controllers::fleet::triggers::{self, Ignored, Need};
-use crate::controllers::fleet::{Attempt, Candidate, Unfit, attempts};
-use crate::input::counted;
+use crate::cluster::karmada::BindingState;
+use crate::controllers::karmada::triggers::{self, Ignored, Need};
+use crate::controllers::karmada::{Attempt, Candidate, Unfit, attempts};
+use crate::diagnostics::counted;
 use crate::objects::karmada::{Mismatch, Strategy};
 use crate::objects::{Sym, Time};
 use crate::report::Answer;
 use crate::report::text::Page;
-use crate::sim::fleet::ControlPlane;
+use crate::sim::karmada::ControlPlane;
 use crate::study::fleet::Placed;
 
 #[derive(Serialize)]
@@ -56,7 +56,7 @@ impl FleetPlan {
     }
 }
 
-fn unfit(why: Unfit, bound: &Bound) -> String {
+fn unfit(why: Unfit, bound: &BindingState) -> String {
     match why {
         Unfit::Terminating => "it is being removed from the fleet".into(),
         Unfit::BeingLeft => "the binding is being evicted from it".into(),
@@ -75,7 +75,7 @@ fn unfit(why: Unfit, bound: &Bound) -> String {
     }
 }
 
-fn verdict(candidate: &Candidate, attempt: &Attempt, bound: &Bound) -> Verdict {
+fn verdict(candidate: &Candidate, attempt: &Attempt, bound: &BindingState) -> Verdict {
     let (spec, cluster) = (&bound.object.spec, candidate.member.name);
     let replicas = attempt.result.iter().flatten().find(|share| share.name == cluster).map(|share| share.replicas);
     let strategy = spec.placement.as_ref().map(|placement| placement.strategy());

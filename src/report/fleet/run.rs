@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::shares;
 use crate::cluster::Cost;
-use crate::input::counted;
+use crate::diagnostics::counted;
 use crate::objects::Sym;
 use crate::report::figures::Sheet;
 use crate::report::html::{
@@ -17,7 +17,7 @@ use crate::report::html::{
 use crate::report::measures::{self, EXPECT_HEADINGS, lasting};
 use crate::report::text::{Page, printable};
 use crate::report::{Answer, csv};
-use crate::sim::fleet::picture::{FleetState, MemberState};
+use crate::sim::karmada::picture::{FleetState, MemberState};
 use crate::sim::picture::Churn;
 use crate::study::bill::Bill;
 use crate::study::expect::Checked;

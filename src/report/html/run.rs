@@ -4,7 +4,7 @@ use super::{
     Chart, Markup, Report, Series, Tone, columns, figures, html, money, number, parts, section, table, verdict,
 };
 use crate::cluster::Cost;
-use crate::input::{counted, some_of};
+use crate::diagnostics::{counted, some_of};
 use crate::report::measures::{self, BILL_HEADINGS, EXPECT_HEADINGS, WORKLOAD_HEADINGS, lasting, share};
 use crate::sim::journal::{Change, Entry};
 use crate::sim::picture::{Picture, State, ZoneState};

@@ -2,11 +2,11 @@
 
 use super::provisioning::{failure, refusal, shut_out};
 use crate::cluster::{Cluster, Departure, Drift, NodeId, Owner, PdbId, PdbRefusal, PodId, Price};
-use crate::controllers::disruption::{
-    Assessment, BALANCED_THRESHOLD, Hold, SPOT_TYPES_NEEDED, Setback, tightest_budget,
+use crate::controllers::karpenter::disruption::{
+    Assessment, BALANCED_THRESHOLD, DisruptionBlock, SPOT_TYPES_NEEDED, Unconsolidatable, tightest_budget,
 };
-use crate::controllers::provisioner::{Destination, Packing};
-use crate::input::counted;
+use crate::controllers::karpenter::provisioning::{Destination, Packing};
+use crate::diagnostics::counted;
 use crate::objects::{DisruptionReason, Time};
 use crate::report::text::percent;
 use crate::sim::Simulation;
@@ -18,10 +18,10 @@ pub fn saving(saving: Price) -> String {
 /// What it is and how full, in a sentence or two.
 pub fn node(cluster: &Cluster, id: NodeId) -> String {
     let (node, unknown) = (&cluster.nodes[id], "unknown".into());
-    let (bought, requested) = (node.purchase, &node.usage.requested);
+    let (bought, requested) = (node.purchase, &node.allocated.requested);
     let drift = cluster
         .drift_of(id)
-        .filter(|_| node.lease.as_ref().is_some_and(|lease| lease.drifted_since.is_some()))
+        .filter(|_| node.node_claim.as_ref().is_some_and(|node_claim| node_claim.drifted_since.is_some()))
         .map(|drift| match drift {
             Drift::Requirement(key) => format!(" It has drifted: its {key} no longer meets the pool's requirements."),
             Drift::Template => " It has drifted: the pool's template has changed.".into(),
@@ -34,7 +34,7 @@ pub fn node(cluster: &Cluster, id: NodeId) -> String {
         bought.capacity_type.name(),
         bought.zone.unwrap_or(unknown),
         bought.price.map_or("unpriced".into(), |price| format!("at {price} an hour")),
-        counted(node.usage.pods.len(), "pod"),
+        counted(node.allocated.pods.len(), "pod"),
         percent(requested.cpu, node.allocatable.cpu),
         percent(requested.memory, node.allocatable.memory),
         drift.unwrap_or_default(),
@@ -43,40 +43,48 @@ pub fn node(cluster: &Cluster, id: NodeId) -> String {
 
 /// All that keeps the node, the most lasting first; nothing if it can go.
 pub fn obstacles(simulation: &Simulation, assessment: &Assessment) -> Vec<String> {
-    let passes = |hold: &Hold| matches!(hold, Hold::Unsettled(_) | Hold::Nominated(_) | Hold::Budget(_));
-    let (passing, lasting): (Vec<Hold>, Vec<Hold>) = assessment.holds.iter().partition(|hold| passes(hold));
-    let is_karpenters = !matches!(lasting.first(), Some(Hold::Unmanaged | Hold::NoClaim | Hold::StaticPool));
+    let passes = |hold: &DisruptionBlock| {
+        matches!(hold, DisruptionBlock::Unsettled(_) | DisruptionBlock::Nominated(_) | DisruptionBlock::Budget(_))
+    };
+    let (passing, lasting): (Vec<DisruptionBlock>, Vec<DisruptionBlock>) =
+        assessment.holds.iter().partition(|hold| passes(hold));
+    let is_karpenters = !matches!(
+        lasting.first(),
+        Some(DisruptionBlock::Unmanaged | DisruptionBlock::NoClaim | DisruptionBlock::StaticPool)
+    );
     let trial = assessment.outcome.as_ref().zip(assessment.packing.as_ref()).filter(|_| is_karpenters);
     let failed = trial
         .and_then(|(outcome, packing)| Some(setback(simulation, assessment.node, packing, outcome.as_ref().err()?)));
-    let in_words = |holds: Vec<Hold>| holds.into_iter().map(|why| hold(simulation, assessment.node, why));
+    let in_words = |holds: Vec<DisruptionBlock>| holds.into_iter().map(|why| hold(simulation, assessment.node, why));
     in_words(lasting).chain(failed).chain(in_words(passing)).collect()
 }
 
-fn hold(simulation: &Simulation, id: NodeId, hold: Hold) -> String {
-    let (cluster, node) = (&simulation.cluster, &simulation.cluster.nodes[id]);
+fn hold(simulation: &Simulation, id: NodeId, hold: DisruptionBlock) -> String {
+    let (cluster, node) = (simulation.cluster(), &simulation.cluster().nodes[id]);
     let (pool, legacy) =
-        (cluster.owner_name(id).unwrap_or_default(), simulation.settings.karpenter.rules().legacy_annotations);
-    let from_now = |time: Time| (time - simulation.now).rough().max(crate::objects::Span::seconds(1));
+        (cluster.owner_name(id).unwrap_or_default(), simulation.settings().karpenter.rules().legacy_annotations);
+    let from_now = |time: Time| (time - simulation.now()).rough().max(crate::objects::Span::seconds(1));
     match hold {
-        Hold::Unmanaged if node.owner == Owner::Nobody => "no NodePool owns it, so Karpenter leaves it alone".into(),
-        Hold::Unmanaged => {
+        DisruptionBlock::Unmanaged if node.owner == Owner::Nobody => {
+            "no NodePool owns it, so Karpenter leaves it alone".into()
+        }
+        DisruptionBlock::Unmanaged => {
             format!("it belongs to {pool}, which is not a NodePool of this cluster, so Karpenter leaves it alone")
         }
-        Hold::NoClaim => "it has no NodeClaim, so Karpenter leaves it alone".into(),
-        Hold::StaticPool => format!("pool {pool} has a fixed number of nodes"),
-        Hold::Starting => "it is still starting".into(),
-        Hold::Leaving if node.departure == Departure::Marked => {
+        DisruptionBlock::NoClaim => "it has no NodeClaim, so Karpenter leaves it alone".into(),
+        DisruptionBlock::StaticPool => format!("pool {pool} has a fixed number of nodes"),
+        DisruptionBlock::Starting => "it is still starting".into(),
+        DisruptionBlock::Leaving if node.departure == Departure::Marked => {
             "it is already on its way out, and waits for its replacement to start".into()
         }
-        Hold::Leaving => "it is already being drained".into(),
-        Hold::Nominated(until) => {
+        DisruptionBlock::Leaving => "it is already being drained".into(),
+        DisruptionBlock::Nominated(until) => {
             format!("Karpenter expects pods on it, and leaves it alone for another {}", from_now(until))
         }
-        Hold::NodeAnnotation => {
+        DisruptionBlock::NodeAnnotation => {
             format!("it has the annotation karpenter.sh/do-not-{}", if legacy { "consolidate" } else { "disrupt" })
         }
-        Hold::PodAnnotation(pod, until) => {
+        DisruptionBlock::PodAnnotation(pod, until) => {
             let lasting =
                 if until == Time::NEVER { String::new() } else { format!(", for another {}", from_now(until)) };
             format!(
@@ -85,8 +93,8 @@ fn hold(simulation: &Simulation, id: NodeId, hold: Hold) -> String {
                 if legacy { "evict" } else { "disrupt" }
             )
         }
-        Hold::Pdb(pod, PdbRefusal::Exhausted(pdb)) => exhausted(cluster, pod, pdb),
-        Hold::Pdb(pod, PdbRefusal::Overlapping(one, other)) => {
+        DisruptionBlock::Pdb(pod, PdbRefusal::Exhausted(pdb)) => exhausted(cluster, pod, pdb),
+        DisruptionBlock::Pdb(pod, PdbRefusal::Overlapping(one, other)) => {
             format!(
                 "pod {} is under two PDBs, {} and {}, so it can never be evicted",
                 cluster.pod_name(pod),
@@ -94,19 +102,19 @@ fn hold(simulation: &Simulation, id: NodeId, hold: Hold) -> String {
                 cluster.pdb_name(other)
             )
         }
-        Hold::ConsolidationOff => "consolidation is off (karpenter.consolidation)".into(),
-        Hold::NeverConsolidates => format!("pool {pool} has consolidateAfter: Never"),
-        Hold::Unsettled(until) => {
+        DisruptionBlock::ConsolidationOff => "consolidation is off (karpenter.consolidation)".into(),
+        DisruptionBlock::NeverConsolidates => format!("pool {pool} has consolidateAfter: Never"),
+        DisruptionBlock::Unsettled(until) => {
             let wait = node.pool().and_then(|pool| cluster.pools[pool].consolidate_after()).unwrap_or_default();
             format!(
                 "its pods changed lately, and pool {pool} waits {wait} after that (consolidateAfter): {} to go",
                 from_now(until)
             )
         }
-        Hold::OnlyWhenEmpty => {
+        DisruptionBlock::OnlyWhenEmpty => {
             format!("pool {pool} removes nodes only when they are empty (consolidationPolicy: WhenEmpty)")
         }
-        Hold::Budget(reason) => budget(simulation, id, reason),
+        DisruptionBlock::Budget(reason) => budget(simulation, id, reason),
     }
 }
 
@@ -127,8 +135,8 @@ fn exhausted(cluster: &Cluster, pod: PodId, pdb: PdbId) -> String {
 }
 
 fn budget(simulation: &Simulation, id: NodeId, reason: DisruptionReason) -> String {
-    let cluster = &simulation.cluster;
-    let of_pool = |pool| Some((&cluster.pools[pool], tightest_budget(cluster, pool, reason, simulation.now)?));
+    let cluster = simulation.cluster();
+    let of_pool = |pool| Some((&cluster.pools[pool], tightest_budget(cluster, pool, reason, simulation.now())?));
     let Some((pool, (budget, nodes))) = cluster.nodes[id].pool().and_then(of_pool) else { return String::new() };
     let window =
         budget.schedule.as_ref().zip(budget.duration).map(|(cron, lasts)| format!(" from \"{cron}\" for {lasts}"));
@@ -142,20 +150,25 @@ fn budget(simulation: &Simulation, id: NodeId, reason: DisruptionReason) -> Stri
     )
 }
 
-fn setback(simulation: &Simulation, id: NodeId, packing: &Packing, setback: &Setback) -> String {
-    let (cluster, price) = (&simulation.cluster, simulation.cluster.nodes[id].price());
+fn setback(simulation: &Simulation, id: NodeId, packing: &Packing, setback: &Unconsolidatable) -> String {
+    let (cluster, price) = (simulation.cluster(), simulation.cluster().nodes[id].price());
     let no_other_node = |pod: PodId| match packing.shut_out.get(&pod) {
         Some(refusals) => {
             format!("pod {} fits on no other node ({})", cluster.pod_name(pod), shut_out(simulation, pod, refusals))
         }
         None => format!("pod {} fits on no other node", cluster.pod_name(pod)),
     };
-    let on_new_nodes =
-        || packing.placed.iter().filter(|placed| matches!(placed.1, Destination::Planned(_))).map(|placed| placed.0);
+    let on_new_nodes = || {
+        packing
+            .placed
+            .iter()
+            .filter(|placed| matches!(placed.1, Destination::PlannedNodeClaim(_)))
+            .map(|placed| placed.0)
+    };
     let first = on_new_nodes().min_by_key(|&pod| cluster.pods[pod].node != Some(id));
     let and_so = |rest: String| first.map_or(rest.clone(), |pod| format!("{}, and {rest}", no_other_node(pod)));
     match setback {
-        Setback::Stranded(pod) => {
+        Unconsolidatable::Stranded(pod) => {
             let why = packing
                 .failed
                 .iter()
@@ -163,32 +176,36 @@ fn setback(simulation: &Simulation, id: NodeId, packing: &Packing, setback: &Set
                 .map(|failed| failure(simulation, *pod, &failed.1));
             format!("{}, nor on a new one: {}", no_other_node(*pod), why.unwrap_or_default())
         }
-        Setback::LandsOnStartingNode(pod, node) => {
+        Unconsolidatable::LandsOnStartingNode(pod, node) => {
             format!("pod {} would go to {}, which is still starting", cluster.pod_name(*pod), cluster.nodes[*node].name)
         }
-        Setback::SeveralNodesNeeded(count) => {
+        Unconsolidatable::SeveralNodesNeeded(count) => {
             and_so(format!("{count} new nodes would be needed, where Karpenter launches one at most"))
         }
-        Setback::Unpriced => and_so("without a price for the node no replacement can be called cheaper".into()),
-        Setback::NothingCheaper(Some((kind, nearest))) => {
+        Unconsolidatable::Unpriced => {
+            and_so("without a price for the node no replacement can be called cheaper".into())
+        }
+        Unconsolidatable::NothingCheaper(Some((kind, nearest))) => {
             let (kind, pods) = (cluster.catalog.types[*kind].name, counted(on_new_nodes().count(), "pod"));
             and_so(format!(
                 "the cheapest new node for the {pods} left over, {kind} at {nearest} an hour, is not below its own {price}"
             ))
         }
-        Setback::NothingCheaper(None) => and_so(format!("no new node is cheaper than its own {price} an hour")),
-        Setback::TooFewValues(why) => and_so(format!(
+        Unconsolidatable::NothingCheaper(None) => {
+            and_so(format!("no new node is cheaper than its own {price} an hour"))
+        }
+        Unconsolidatable::TooFewValues(why) => and_so(format!(
             "among the cheaper types {}",
             first.map(|pod| refusal(simulation, pod, None, *why)).unwrap_or_default()
         )),
-        Setback::SpotToSpotOff => {
+        Unconsolidatable::SpotToSpotOff => {
             and_so("replacing a spot node by spot is off (karpenter.spotToSpotConsolidation)".into())
         }
-        Setback::TooFewSpotTypes(found) => and_so(format!(
+        Unconsolidatable::TooFewSpotTypes(found) => and_so(format!(
             "to replace spot by spot {SPOT_TYPES_NEEDED} cheaper types are needed, and {found} {} found",
             if *found == 1 { "was" } else { "were" }
         )),
-        Setback::NotWorthIt(score) => {
+        Unconsolidatable::NotWorthIt(score) => {
             format!("the Balanced policy scores the move {score:.2}, and needs {BALANCED_THRESHOLD}")
         }
     }

@@ -4,22 +4,24 @@ use std::collections::BTreeSet;
 
 use super::{domain, volume};
 use crate::cluster::{Cluster, PodId, PoolId, Requirement, Resources};
-use crate::controllers::provisioner::{ClaimFault, Failure, GroupKind, Refusal, Unsupported};
-use crate::input::counted;
+use crate::controllers::karpenter::provisioning::{ClaimFault, GroupKind, PodError, Refusal, Unsupported};
+use crate::diagnostics::counted;
 use crate::objects::{Sym, keys};
 use crate::report::text::amount;
 use crate::sim::Simulation;
 
-pub fn failure(simulation: &Simulation, pod: PodId, failure: &Failure) -> String {
-    let cluster = &simulation.cluster;
+pub fn failure(simulation: &Simulation, pod: PodId, failure: &PodError) -> String {
+    let cluster = simulation.cluster();
     match failure {
-        Failure::Unsupported(Unsupported::NamesNode) => "it asks for a node by name, which no new node can have".into(),
-        Failure::Unsupported(Unsupported::ShunsKarpenter) => {
+        PodError::Unsupported(Unsupported::NamesNode) => {
+            "it asks for a node by name, which no new node can have".into()
+        }
+        PodError::Unsupported(Unsupported::ShunsKarpenter) => {
             "it requires a node without the label karpenter.sh/nodepool".into()
         }
-        Failure::Claim(claim, fault) => format!("its claim {} {}", cluster.claim_name(*claim), claim_fault(*fault)),
-        Failure::NoPool(refusals) if refusals.is_empty() => "there is no NodePool".into(),
-        Failure::NoPool(refusals) => unknown_label(simulation, pod).unwrap_or_else(|| {
+        PodError::Claim(claim, fault) => format!("its claim {} {}", cluster.claim_name(*claim), claim_fault(*fault)),
+        PodError::NoPool(refusals) if refusals.is_empty() => "there is no NodePool".into(),
+        PodError::NoPool(refusals) => unknown_label(simulation, pod).unwrap_or_else(|| {
             let mut refusals = refusals.clone();
             refusals.sort_by_key(|refusal| matches!(refusal.1, Refusal::Taint(_)));
             let of_pool = |&(pool, why): &(PoolId, Refusal)| {
@@ -52,7 +54,7 @@ fn claim_fault(fault: ClaimFault) -> &'static str {
 
 /// A label that the pod requires and nothing offers, which is often a typo.
 fn unknown_label(simulation: &Simulation, pod: PodId) -> Option<String> {
-    let cluster = &simulation.cluster;
+    let cluster = simulation.cluster();
     let offered = |key: Sym| -> BTreeSet<Sym> {
         let of_pools =
             cluster.pools.values().filter_map(|pool| pool.requirements.get(key)?.listed()).flatten().copied();
@@ -90,7 +92,7 @@ fn unknown_label(simulation: &Simulation, pod: PodId) -> Option<String> {
 
 /// Of a pool's new node, or with no pool of an existing one.
 pub fn refusal(simulation: &Simulation, pod: PodId, pool: Option<PoolId>, why: Refusal) -> String {
-    let (cluster, requests) = (&simulation.cluster, &simulation.cluster.shape_of(pod).requests);
+    let (cluster, requests) = (simulation.cluster(), &simulation.cluster().shape_of(pod).requests);
     let wanted = |key| simulation.requirements_of(pod).and_then(|all| all.get(key));
     match why {
         Refusal::Taint(taint) => format!("it does not tolerate the taint {taint}"),

@@ -7,10 +7,10 @@ use crate::objects::{Expression, keys};
 use crate::report::text::amount;
 
 pub fn rejection(cluster: &Cluster, pod: PodId, node: NodeId, why: Rejection) -> String {
-    let (shape, key) = (cluster.shape_of(pod), |axis| cluster.topology.axes[axis].key);
-    let here = |axis| match cluster.topology.axes[axis].value_at(node) {
-        Some(value) if key(axis) != *keys::HOSTNAME => format!("{} {value}", domain(key(axis))),
-        _ => format!("this {}", domain(key(axis))),
+    let (shape, key) = (cluster.shape_of(pod), |topology_key| cluster.topology.keys[topology_key].key);
+    let here = |topology_key| match cluster.topology.keys[topology_key].value_at(node) {
+        Some(value) if key(topology_key) != *keys::HOSTNAME => format!("{} {value}", domain(key(topology_key))),
+        _ => format!("this {}", domain(key(topology_key))),
     };
     match why {
         Rejection::Gated => "the pod has scheduling gates".into(),
@@ -57,13 +57,21 @@ pub fn rejection(cluster: &Cluster, pod: PodId, node: NodeId, why: Rejection) ->
             format!("no volume for claim {} exists or can be made here", cluster.claim_name(claim))
         }
         Rejection::MissingVolume(claim) => format!("the volume of claim {} does not exist", cluster.claim_name(claim)),
-        Rejection::MissingKey(axis) => format!("the node lacks the label {}, over which the pod is spread", key(axis)),
-        Rejection::Skew { axis, skew, limit } => {
-            format!("in {} the skew would be {skew}, and maxSkew is {limit}", here(axis))
+        Rejection::MissingKey(topology_key) => {
+            format!("the node lacks the label {}, over which the pod is spread", key(topology_key))
         }
-        Rejection::PodAffinity(axis) => format!("{} has no pod that the pod's affinity asks for", here(axis)),
-        Rejection::AntiAffinity(axis) => format!("{} has a pod that the pod's anti-affinity avoids", here(axis)),
-        Rejection::Repelled(axis) => format!("{} has a pod whose anti-affinity keeps this one away", here(axis)),
+        Rejection::Skew { topology_key, skew, limit } => {
+            format!("in {} the skew would be {skew}, and maxSkew is {limit}", here(topology_key))
+        }
+        Rejection::PodAffinity(topology_key) => {
+            format!("{} has no pod that the pod's affinity asks for", here(topology_key))
+        }
+        Rejection::AntiAffinity(topology_key) => {
+            format!("{} has a pod that the pod's anti-affinity avoids", here(topology_key))
+        }
+        Rejection::Repelled(topology_key) => {
+            format!("{} has a pod whose anti-affinity keeps this one away", here(topology_key))
+        }
         Rejection::Cap(cap) => format!("the node has {cap} of the workload's pods, which is its max_per_node"),
     }
 }

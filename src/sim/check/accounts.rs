@@ -62,8 +62,8 @@ fn check_engine(books: &Books, cluster: &Cluster) -> Finding {
         agree(Invariant::Counts, || cluster.pod_name(id), (kept.node, kept.phase), (own.node, own.phase))?;
     }
     for (id, node) in cluster.live_nodes() {
-        agree(Invariant::Counts, || format!("the pods of {}", node.name), &node.usage.pods, &books.nodes[id].pods)?;
-        for (name, amount) in node.usage.requested.iter() {
+        agree(Invariant::Counts, || format!("the pods of {}", node.name), &node.allocated.pods, &books.nodes[id].pods)?;
+        for (name, amount) in node.allocated.requested.iter() {
             agree(Invariant::Counts, || format!("{name} on {}", node.name), amount, books.requested(id, name))?;
         }
     }

@@ -51,7 +51,8 @@ pub fn check_command(books: &Books, simulation: &Simulation, command: &CommandFa
         require(!is_guarded, Invariant::DoNotDisrupt, || format!("node {} was disrupted", node.name))?;
     }
     for (id, pool) in cluster.pools.iter().filter(|_| rules.budgets) {
-        let is_member = |node: NodeId| cluster.nodes[node].pool() == Some(id) && cluster.nodes[node].lease.is_some();
+        let is_member =
+            |node: NodeId| cluster.nodes[node].pool() == Some(id) && cluster.nodes[node].node_claim.is_some();
         let counts =
             |(node, record): &(NodeId, &NodeRecord)| is_member(*node) && record.status.stage == Stage::Initialized;
         let members: Vec<_> = books.live_nodes().filter(counts).map(|(_, record)| record.status).collect();

@@ -166,7 +166,7 @@ fn catches_pods_that_are_lost() {
 fn catches_figures_that_are_off() {
     let mut scene = Scene::usual();
     let node = scene.node("a");
-    scene.simulation.cluster.nodes[node].usage.requested.cpu -= 1;
+    scene.simulation.cluster.nodes[node].allocated.requested.cpu -= 1;
     assert_eq!(scene.verdict(), Some(Invariant::Counts));
 
     let mut scene = Scene::usual();

@@ -41,8 +41,8 @@ impl Cluster {
             spec: pdb.spec.clone(),
             status: None,
         }));
-        saved.node_classes.extend(cluster.tailoring.node_classes.values().cloned());
-        saved.overlays.extend(cluster.tailoring.overlays.values().cloned());
+        saved.node_classes.extend(cluster.node_config.node_classes.values().cloned());
+        saved.overlays.extend(cluster.node_config.overlays.values().cloned());
         for pool in cluster.pools.values().filter(|pool| !pool.deleted) {
             let mut object = NodePool::clone(&pool.object);
             let annotations = object.metadata.annotations_mut();

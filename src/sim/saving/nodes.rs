@@ -3,10 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use super::{HASH_VERSION, named};
-use crate::cluster::{Lease, Node, NodeId, Resources, Stage};
+use crate::cluster::{Node, NodeClaim, NodeId, Resources, Stage};
 use crate::objects::{
     self, AttachmentSource, AttachmentSpec, Condition, CsiAllocatable, CsiDriver, CsiNode, CsiNodeSpec, Image, Meta,
-    NodeClaim, NodeClaimSpec, NodeClaimStatus, NodeSpec, NodeStatus, ResourceList, Snapshot, SpanOrNever, Sym, Taint,
+    NodeClaimSpec, NodeClaimStatus, NodeSpec, NodeStatus, ResourceList, Snapshot, SpanOrNever, Sym, Taint,
     VolumeAttachment, keys,
 };
 use crate::sim::Simulation;
@@ -39,7 +39,7 @@ impl Simulation {
         let (node, class) = (&self.cluster.nodes[id], self.cluster.class_of(id));
         let mut metadata = Meta {
             labels: class.labels.iter().chain(node.hostname.map(|name| (*keys::HOSTNAME, name))).collect(),
-            creation_timestamp: node.lease.as_ref().map(|lease| lease.created),
+            creation_timestamp: node.node_claim.as_ref().map(|node_claim| node_claim.created),
             deletion_timestamp: self.drains.get(&id).map(|drain| drain.since),
             ..named(node.name)
         };
@@ -49,9 +49,9 @@ impl Simulation {
                 (mark(node.do_not_disrupt), mark(node.do_not_consolidate));
         }
         // Only a claim can stand for a node that is paid for and has not registered.
-        let starting = (!node.is_registered()).then(|| Lease { created: self.now, ..Lease::default() });
-        let lease = node.lease.as_ref().or(starting.as_ref());
-        saved.node_claims.extend(lease.map(|lease| claim(node, lease, metadata.clone(), &class.taints)));
+        let starting = (!node.is_registered()).then(|| NodeClaim { created: self.now, ..NodeClaim::default() });
+        let node_claim = node.node_claim.as_ref().or(starting.as_ref());
+        saved.node_claims.extend(node_claim.map(|node_claim| claim(node, node_claim, metadata.clone(), &class.taints)));
         if !node.is_registered() {
             return;
         }
@@ -71,17 +71,17 @@ impl Simulation {
     }
 }
 
-fn claim(node: &Node, lease: &Lease, mut metadata: Meta, taints: &[Taint]) -> NodeClaim {
+fn claim(node: &Node, node_claim: &NodeClaim, mut metadata: Meta, taints: &[Taint]) -> objects::NodeClaim {
     let annotations = metadata.annotations_mut();
-    annotations.pool_hash = lease.pool_hash;
+    annotations.pool_hash = node_claim.pool_hash;
     annotations.pool_hash_version = Some(HASH_VERSION.into());
     let initialized = Condition::new("Initialized", node.stage == Stage::Initialized, None);
-    let drifted = lease.drifted_since.map(|since| Condition::new("Drifted", true, Some(since)));
+    let drifted = node_claim.drifted_since.map(|since| Condition::new("Drifted", true, Some(since)));
     let spec = NodeClaimSpec {
         taints: if node.is_registered() { [].into() } else { taints.into() },
-        startup_taints: lease.startup_taints.clone(),
-        expire_after: Some(SpanOrNever(lease.expire_after)),
-        termination_grace_period: lease.grace_period,
+        startup_taints: node_claim.startup_taints.clone(),
+        expire_after: Some(SpanOrNever(node_claim.expire_after)),
+        termination_grace_period: node_claim.grace_period,
         ..NodeClaimSpec::default()
     };
     let status = NodeClaimStatus {
@@ -90,9 +90,9 @@ fn claim(node: &Node, lease: &Lease, mut metadata: Meta, taints: &[Taint]) -> No
         capacity: listed(&node.capacity),
         allocatable: listed(&node.allocatable),
         conditions: [initialized].into_iter().chain(drifted).collect(),
-        last_pod_event_time: Some(lease.quiet_since),
+        last_pod_event_time: Some(node_claim.quiet_since),
     };
-    NodeClaim { metadata, spec, status }
+    objects::NodeClaim { metadata, spec, status }
 }
 
 fn csi_node(node: &Node) -> Option<CsiNode> {

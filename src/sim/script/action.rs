@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Target;
-use crate::cluster::{DemandId, Offerings, Price, WorkloadKind};
+use crate::cluster::{DemandId, OfferingSelector, Price, WorkloadKind};
 use crate::objects::{Object, PodSpec, Portion, RollingUpdate, Span, Sym, Taint, keys};
 use crate::sim::settings::Settings;
 
@@ -16,7 +16,7 @@ pub enum Action {
     Patch(Target, Arc<serde_json::Value>),
     /// With limits in place of the workload's own.
     Rollout(Target, RollingUpdate),
-    Multiply(Reach, Factors),
+    Multiply(WorkloadScope, Factors),
     ResizeGroup(Sym, u32),
     /// A node group, and the NodePool that takes it.
     HandOver(Sym, Option<Sym>),
@@ -25,12 +25,12 @@ pub enum Action {
         lasts: Option<Span>,
         kills_nodes: bool,
     },
-    StockOut(Offerings, Option<Span>),
-    Reprice(Offerings, NewPrice),
-    OnNodes(Arc<NodeChoice>, Deed),
+    StockOut(OfferingSelector, Option<Span>),
+    Reprice(OfferingSelector, NewPrice),
+    OnNodes(Arc<NodeChoice>, NodeOperation),
     Set(Arc<Settings>),
     /// To the member cluster of this name.
-    ToMember(Sym, Fate),
+    ToMember(Sym, MemberChange),
     /// Of one workload's binding, or of all.
     Rebalance(Option<Target>),
     EndDemand(DemandId),
@@ -38,7 +38,7 @@ pub enum Action {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum MemberChange {
     Joins,
     /// It is unjoined, or with `true` its object disappears at once.
     Leaves(bool),
@@ -55,7 +55,7 @@ pub enum NewPrice {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Deed {
+pub enum NodeOperation {
     Cordon,
     Uncordon,
     Drain,
@@ -69,13 +69,13 @@ pub struct NodeChoice {
     pub node: Option<Sym>,
     /// A NodePool or node group.
     pub owner: Option<Sym>,
-    pub offerings: Offerings,
+    pub offerings: OfferingSelector,
     pub count: Option<Portion>,
 }
 
 /// The workloads that a multiplier is for. DaemonSets are reached only by name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Reach {
+pub enum WorkloadScope {
     All,
     Namespace(Sym),
     Workload(Target),
@@ -88,7 +88,7 @@ pub struct Factors {
     pub memory: f64,
 }
 
-impl Reach {
+impl WorkloadScope {
     pub fn has(self, kind: WorkloadKind, namespace: Sym, name: Sym) -> bool {
         match self {
             Self::Workload(target) => target.name == name && target.namespace.is_none_or(|own| own == namespace),
@@ -132,14 +132,14 @@ impl Action {
             Self::Delete(target) => format!("delete {} {target}", target.kind.unwrap_or_default()),
             Self::Patch(target, _) => format!("patch {} {target}", target.kind.unwrap_or_default()),
             Self::Rollout(target, _) => format!("roll out {target}"),
-            Self::Multiply(reach, Factors { replicas, cpu, memory }) => {
+            Self::Multiply(scope, Factors { replicas, cpu, memory }) => {
                 let parts =
                     [("replicas", replicas), ("cpu", cpu), ("memory", memory)].into_iter().filter(|it| *it.1 != 1.0);
                 let parts: Vec<_> = parts.map(|(what, factor)| format!("{what} by {factor}")).collect();
-                match reach {
-                    Reach::All => format!("multiply {}", parts.join(", ")),
-                    Reach::Namespace(name) => format!("multiply {} in {name}", parts.join(", ")),
-                    Reach::Workload(target) => format!("multiply {} of {target}", parts.join(", ")),
+                match scope {
+                    WorkloadScope::All => format!("multiply {}", parts.join(", ")),
+                    WorkloadScope::Namespace(name) => format!("multiply {} in {name}", parts.join(", ")),
+                    WorkloadScope::Workload(target) => format!("multiply {} of {target}", parts.join(", ")),
                 }
             }
             Self::ResizeGroup(group, nodes) => format!("resize node group {group} to {nodes}"),
@@ -149,14 +149,14 @@ impl Action {
             Self::StockOut(offerings, lasts) => format!("{offerings} is sold out{}", lasting(lasts)),
             Self::Reprice(offerings, NewPrice::Fixed(price)) => format!("{offerings} costs {price}"),
             Self::Reprice(offerings, NewPrice::Times(factor)) => format!("{offerings} costs {factor} times as much"),
-            Self::OnNodes(choice, deed) => format!("{deed} {choice}"),
+            Self::OnNodes(choice, operation) => format!("{operation} {choice}"),
             Self::Set(_) => "change settings".into(),
-            Self::ToMember(name, Fate::Joins) => format!("cluster {name} joins"),
-            Self::ToMember(name, Fate::Leaves(_)) => format!("cluster {name} leaves"),
-            Self::ToMember(name, Fate::Fails(lasts)) => format!("cluster {name} fails{}", lasting(lasts)),
-            Self::ToMember(name, Fate::Recovers) => format!("cluster {name} recovers"),
-            Self::ToMember(name, Fate::Tainted(taint)) => format!("taint cluster {name} with {taint}"),
-            Self::ToMember(name, Fate::Untainted(key)) => format!("take the taint {key} off cluster {name}"),
+            Self::ToMember(name, MemberChange::Joins) => format!("cluster {name} joins"),
+            Self::ToMember(name, MemberChange::Leaves(_)) => format!("cluster {name} leaves"),
+            Self::ToMember(name, MemberChange::Fails(lasts)) => format!("cluster {name} fails{}", lasting(lasts)),
+            Self::ToMember(name, MemberChange::Recovers) => format!("cluster {name} recovers"),
+            Self::ToMember(name, MemberChange::Tainted(taint)) => format!("taint cluster {name} with {taint}"),
+            Self::ToMember(name, MemberChange::Untainted(key)) => format!("take the taint {key} off cluster {name}"),
             Self::Rebalance(target) => {
                 format!("rebalance {}", target.map_or("every workload".into(), |it| it.to_string()))
             }
@@ -165,7 +165,7 @@ impl Action {
     }
 }
 
-impl fmt::Display for Deed {
+impl fmt::Display for NodeOperation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Cordon => "cordon",
@@ -181,7 +181,7 @@ impl fmt::Display for NodeChoice {
         if let Some(node) = self.node {
             return write!(f, "node {node}");
         }
-        let Offerings { zone, instance_type, capacity_type } = self.offerings;
+        let OfferingSelector { zone, instance_type, capacity_type } = self.offerings;
         self.count.map_or(Ok(()), |count| write!(f, "{count} of "))?;
         f.write_str("the ")?;
         let kinds = [instance_type.map(Sym::as_str), capacity_type.map(|it| it.name())];

@@ -161,19 +161,19 @@ impl Script {
             }
         }
         events.sort_by_key(|event| (event.at, matches!(event.action, Action::StartDemand(_))));
-        let (mut applied, mut growth) = (BTreeSet::new(), FxHashMap::<Reach, Factors>::default());
+        let (mut applied, mut growth) = (BTreeSet::new(), FxHashMap::<WorkloadScope, Factors>::default());
         for event in &mut events {
             resolve(cluster, &mut directory, &mut applied, &mut event.action)
                 .map_err(|cause| format!("{}: {cause}", event.place))?;
             match &mut event.action {
-                Action::Multiply(reach, factors) => {
-                    growth.entry(*reach).and_modify(|it| *it = it.and(*factors)).or_insert(*factors);
+                Action::Multiply(scope, factors) => {
+                    growth.entry(*scope).and_modify(|it| *it = it.and(*factors)).or_insert(*factors);
                 }
                 Action::Scale(target, replicas) => {
-                    let reaches = [Reach::All, Reach::Namespace(target.namespace())].into_iter();
+                    let reaches = [WorkloadScope::All, WorkloadScope::Namespace(target.namespace())].into_iter();
                     let named = [target.namespace, None]
-                        .map(|namespace| Reach::Workload(Target { kind: None, namespace, ..*target }));
-                    let factors = reaches.chain(named).filter_map(|reach| growth.get(&reach));
+                        .map(|namespace| WorkloadScope::Workload(Target { kind: None, namespace, ..*target }));
+                    let factors = reaches.chain(named).filter_map(|scope| growth.get(&scope));
                     *replicas = whole_replicas(factors.fold(f64::from(*replicas), |all, one| all * one.replicas));
                 }
                 _ => {}
@@ -205,8 +205,8 @@ impl Script {
                     let replicas = merge["spec"]["replicas"].as_u64().and_then(|it| u32::try_from(it).ok());
                     replicas.into_iter().for_each(|replicas| set((target.namespace(), target.name), replicas));
                 }
-                Action::Multiply(reach, factors) => {
-                    let reached = wanted.iter_mut().filter(|(it, _)| reach.has(WorkloadKind::Deployment, it.0, it.1));
+                Action::Multiply(scope, factors) => {
+                    let reached = wanted.iter_mut().filter(|(it, _)| scope.has(WorkloadKind::Deployment, it.0, it.1));
                     reached.for_each(|(_, replicas)| *replicas *= factors.replicas);
                     total = wanted.values().map(whole).sum();
                 }
@@ -219,16 +219,16 @@ impl Script {
 }
 
 /// For each reach, the product of its factors from each time on.
-struct Multipliers(Vec<(Reach, Vec<(Span, Factors)>)>);
+struct Multipliers(Vec<(WorkloadScope, Vec<(Span, Factors)>)>);
 
 impl Multipliers {
     fn of(events: &[Event]) -> Self {
         let mut events: Vec<_> = events.iter().filter(|event| matches!(event.action, Action::Multiply(..))).collect();
         events.sort_by_key(|event| event.at);
-        let mut by_reach = indexmap::IndexMap::<Reach, Vec<(Span, Factors)>>::new();
+        let mut by_reach = indexmap::IndexMap::<WorkloadScope, Vec<(Span, Factors)>>::new();
         for event in events {
-            if let Action::Multiply(reach, factors) = event.action {
-                let steps = by_reach.entry(reach).or_default();
+            if let Action::Multiply(scope, factors) = event.action {
+                let steps = by_reach.entry(scope).or_default();
                 steps.push((event.at, steps.last().map_or(factors, |last| last.1.and(factors))));
             }
         }

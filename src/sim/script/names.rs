@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{Action, NodeChoice, Reach, Target, workload_kind};
-use crate::cluster::{Cluster, Offerings, Workload, WorkloadKind};
+use super::{Action, NodeChoice, Target, WorkloadScope, workload_kind};
+use crate::cluster::{Cluster, OfferingSelector, Workload, WorkloadKind};
 use crate::objects::{Object, Sym};
 
 const FOR_FLEETS: &str = "this event is for a fleet, and belongs beside the scenario's `members`";
@@ -125,8 +125,9 @@ pub fn resolve(
                 patched.transpose().map_err(|cause| format!("the patch to {kind} {target} is not valid: {cause}"))?;
             }
         }
-        Action::Multiply(Reach::Workload(target), factors) => {
-            let is_rows = |it: &Workload| it.traced && Reach::Workload(*target).has(it.kind, it.namespace, it.name);
+        Action::Multiply(WorkloadScope::Workload(target), factors) => {
+            let is_rows =
+                |it: &Workload| it.traced && WorkloadScope::Workload(*target).has(it.kind, it.namespace, it.name);
             if directory.find(*target)?.is_none() && cluster.workloads.values().any(is_rows) {
                 return Ok(());
             }
@@ -137,19 +138,19 @@ pub fn resolve(
                 return Err(format!("{found} is a {}, which has no replicas to multiply", kind.name()));
             }
         }
-        Action::Multiply(Reach::Namespace(name), _) => {
+        Action::Multiply(WorkloadScope::Namespace(name), _) => {
             let known = cluster.workloads.values().map(|it| it.namespace).chain(directory.0.iter().map(|it| it.1));
             if !known.into_iter().any(|it| it == *name) {
                 return Err(format!("namespace {name} has no workload"));
             }
         }
         Action::Outage { zone, .. } => {
-            check_offerings(cluster, Offerings { zone: Some(*zone), ..Offerings::default() })?
+            check_offerings(cluster, OfferingSelector { zone: Some(*zone), ..OfferingSelector::default() })?
         }
         Action::StockOut(offerings, _) | Action::Reprice(offerings, _) => check_offerings(cluster, *offerings)?,
         Action::OnNodes(choice, _) => check_choice(cluster, applied, choice)?,
         Action::ToMember(..) | Action::Rebalance(_) => return Err(FOR_FLEETS.into()),
-        Action::Multiply(Reach::All, _) | Action::Set(_) | Action::StartDemand(_) | Action::EndDemand(_) => {}
+        Action::Multiply(WorkloadScope::All, _) | Action::Set(_) | Action::StartDemand(_) | Action::EndDemand(_) => {}
     }
     Ok(())
 }
@@ -239,10 +240,10 @@ fn check_choice(cluster: &Cluster, applied: &Applied, choice: &NodeChoice) -> Re
     if let Some(name) = choice.owner.filter(|&name| !is_owner(cluster, applied, name)) {
         return Err(format!("there is no NodePool or node group {name}"));
     }
-    check_offerings(cluster, Offerings { capacity_type: None, ..choice.offerings })
+    check_offerings(cluster, OfferingSelector { capacity_type: None, ..choice.offerings })
 }
 
-fn check_offerings(cluster: &Cluster, offerings: Offerings) -> Result<(), String> {
+fn check_offerings(cluster: &Cluster, offerings: OfferingSelector) -> Result<(), String> {
     if offerings.within(&cluster.catalog).next().is_some()
         || cluster.nodes.values().any(|it| offerings.cover(it.purchase))
     {

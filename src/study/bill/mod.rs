@@ -9,9 +9,9 @@ use serde::Serialize;
 
 use self::volumes::Volumes;
 use super::measures::level::Level;
-use crate::cluster::{CapacityType, Cost, NodeId, Offerings, Price, Purchase, Table};
+use crate::cluster::{CapacityType, Cost, NodeId, OfferingSelector, Price, Purchase, Table};
+use crate::diagnostics::some_of;
 use crate::input::bill::Terms;
-use crate::input::some_of;
 use crate::objects::{Span, Sym, Time};
 use crate::sim::Simulation;
 use crate::sim::journal::{Change, Entry};
@@ -88,7 +88,7 @@ pub struct Billing {
 
 impl Observer for Billing {
     fn instant(&mut self, simulation: &Simulation, entries: &[Entry], _: &Picture) -> Result<()> {
-        let now = simulation.now;
+        let now = simulation.now();
         self.reach(now);
         for entry in entries {
             let (id, bought) = match &entry.change {
@@ -102,7 +102,7 @@ impl Observer for Billing {
                 kind.or_insert(Use { bought, nodes: 0, since: now, time: Span::ZERO }).add(now, nodes);
             }
         }
-        self.volumes.follow(&simulation.cluster, entries, now);
+        self.volumes.follow(simulation.cluster(), entries, now);
         Ok(())
     }
 }
@@ -141,7 +141,7 @@ impl Billing {
         self.floor = self.floor.into_iter().chain(on_demand.over(length)).min();
         let covers = |instance_type, zone, bought: Purchase| {
             bought.capacity_type != CapacityType::Spot
-                && Offerings { zone, instance_type, capacity_type: None }.cover(bought)
+                && OfferingSelector { zone, instance_type, capacity_type: None }.cover(bought)
         };
 
         let mut reservations = Vec::from_iter(self.terms.reservations.iter().zip(&mut self.bill.reservations));

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::level::Meter;
 use super::workloads::by_name;
 use crate::cluster::{Cost, NodeId, PodId, Price, Role, Table, WorkloadId};
-use crate::controllers::rebalancer::Strategy;
+use crate::controllers::descheduler::Strategy;
 use crate::objects::DisruptionReason::{Empty, Underutilized};
 use crate::objects::{Span, Sym, Time};
 use crate::sim::journal::{Change, Entry, NodeCause, Origin, PodCause};

@@ -36,9 +36,9 @@ pub struct Measures {
     pub monthly_cost: Cost,
     pub cost: Breakdown<Cost>,
     /// In CPUs.
-    pub cpu: Usage,
+    pub cpu: Utilization,
     /// In bytes.
-    pub memory: Usage,
+    pub memory: Utilization,
     pub mean_nodes: f64,
     pub peak_nodes: i64,
     pub mean_pending_pods: f64,
@@ -58,7 +58,7 @@ pub struct Measures {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-pub struct Usage {
+pub struct Utilization {
     pub requested: f64,
     pub allocatable: f64,
     /// The first over the second.
@@ -86,9 +86,9 @@ impl Observer for Measuring {
     }
 
     fn instant(&mut self, simulation: &Simulation, _: &[Entry], picture: &Picture) -> Result<()> {
-        self.loops.interval = simulation.settings.rebalance_interval;
-        self.nodes.set(simulation.now, picture.counts().nodes);
-        self.pending.set(simulation.now, picture.counts().pending_pods);
+        self.loops.interval = simulation.settings().descheduler_interval;
+        self.nodes.set(simulation.now(), picture.counts().nodes);
+        self.pending.set(simulation.now(), picture.counts().pending_pods);
         Ok(())
     }
 }
@@ -103,7 +103,7 @@ impl Measuring {
         let usage = |resource: usize, unit: f64| {
             let [requested, allocatable] =
                 [self.costs.requested, self.costs.allocatable].map(|it| it[resource].closed(end).mean(duration) / unit);
-            Usage { requested, allocatable, share: if allocatable > 0.0 { requested / allocatable } else { 0.0 } }
+            Utilization { requested, allocatable, share: if allocatable > 0.0 { requested / allocatable } else { 0.0 } }
         };
         let (cost, nodes, pending) = (self.costs.until(end), self.nodes.closed(end), self.pending.closed(end));
         let mean_cost_per_hour = outcome.end.total_cost.over(duration).unwrap_or(outcome.end.cost_per_hour);

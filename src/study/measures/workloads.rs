@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::level::Level;
 use crate::cluster::{Cost, Table, WorkloadId};
-use crate::controllers::rebalancer::{BALANCE, DESCHEDULE};
+use crate::controllers::descheduler::{BALANCE, DESCHEDULE};
 use crate::objects::DisruptionReason::{Drifted, Empty, Expired, Underutilized};
 use crate::objects::Time;
 use crate::sim::journal::{Change, Entry, NodeCause, PodCause, WorkloadFacts};
@@ -39,7 +39,7 @@ pub struct WorkloadMeasures {
 }
 
 #[derive(Default)]
-struct Fate {
+struct WorkloadRecord {
     facts: Option<Arc<WorkloadFacts>>,
     shortfall: Level,
     evictions: BTreeMap<PodCause, u64>,
@@ -56,7 +56,7 @@ struct Spread {
 
 #[derive(Default)]
 pub struct Workloads {
-    fates: Table<WorkloadId, Fate>,
+    records: Table<WorkloadId, WorkloadRecord>,
     spreads: FxHashMap<Arc<str>, Spread>,
     declarers: FxHashMap<usize, Arc<str>>,
     pub evictions: BTreeMap<PodCause, u64>,
@@ -102,7 +102,7 @@ impl Workloads {
     pub fn note(&mut self, &Entry { at, ref change }: &Entry, picture: &Picture) {
         let owner = |pod| picture.pods[pod].facts.workload;
         match *change {
-            Change::WorkloadAdded(id, _) => self.fates.entry(id).facts = Some(picture.workloads[id].facts.clone()),
+            Change::WorkloadAdded(id, _) => self.records.entry(id).facts = Some(picture.workloads[id].facts.clone()),
             Change::Desired(id, _) => self.recount(Some(id), at, picture),
             Change::PodAdded(pod, _) | Change::PodStarted(pod) | Change::PodStalled(pod) => {
                 self.recount(owner(pod), at, picture)
@@ -110,7 +110,7 @@ impl Workloads {
             Change::PodStopping(pod, cause) => {
                 if cause.is_eviction() {
                     *self.evictions.entry(cause).or_default() += 1;
-                    owner(pod).into_iter().for_each(|id| *self.fates[id].evictions.entry(cause).or_default() += 1);
+                    owner(pod).into_iter().for_each(|id| *self.records[id].evictions.entry(cause).or_default() += 1);
                 }
                 self.recount(owner(pod), at, picture);
             }
@@ -133,7 +133,7 @@ impl Workloads {
 
     fn recount(&mut self, id: Option<WorkloadId>, at: Time, picture: &Picture) {
         let Some(id) = id else { return };
-        let (workload, shortfall) = (&picture.workloads[id], &mut self.fates[id].shortfall);
+        let (workload, shortfall) = (&picture.workloads[id], &mut self.records[id].shortfall);
         let missing = (i64::from(workload.desired.unwrap_or(0)) - workload.running).max(0);
         if missing != shortfall.value {
             self.short.add(at, missing.signum() - shortfall.value.signum());
@@ -148,8 +148,8 @@ impl Workloads {
     /// By name.
     pub fn list(&self, start: Time, end: Time, costs: &BTreeMap<WorkloadId, Cost>) -> Vec<WorkloadMeasures> {
         let elapsed = |time: Time| (time - start).as_seconds_f64();
-        let measure = |(id, fate): (WorkloadId, &Fate)| {
-            let (facts, short) = (fate.facts.as_ref()?, fate.shortfall.closed(end));
+        let measure = |(id, record): (WorkloadId, &WorkloadRecord)| {
+            let (facts, short) = (record.facts.as_ref()?, record.shortfall.closed(end));
             let name = format!("{}/{}", facts.namespace, facts.name);
             let (skew, over) = self.spreads.get(name.as_str()).map(|it| (it.skew, it.over)).unwrap_or_default();
             Some(WorkloadMeasures {
@@ -157,8 +157,8 @@ impl Workloads {
                 name,
                 kind: facts.kind.name(),
                 cost: costs.get(&id).copied().unwrap_or_default(),
-                evictions: fate.evictions.values().sum(),
-                evictions_by_cause: by_name(&fate.evictions),
+                evictions: record.evictions.values().sum(),
+                evictions_by_cause: by_name(&record.evictions),
                 seconds_below_desired: short.above_zero.as_seconds_f64(),
                 missing_pod_seconds: short.seconds(),
                 largest_shortfall: short.peak,
@@ -169,7 +169,7 @@ impl Workloads {
                 seconds_over_skew_limit: over.closed(end).above_zero.as_seconds_f64(),
             })
         };
-        let mut all: Vec<_> = self.fates.iter().filter_map(measure).collect();
+        let mut all: Vec<_> = self.records.iter().filter_map(measure).collect();
         all.sort_by(|a, b| a.name.cmp(&b.name));
         all
     }

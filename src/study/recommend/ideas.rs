@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::survey::{Blocker, Survey};
 use crate::cluster::{CapacityType, Cluster, Pool};
-use crate::controllers::disruption::Command;
+use crate::controllers::karpenter::disruption::Command;
 use crate::objects::{Expression, Operator, Span, Sym, keys};
 use crate::sim::Simulation;
 
@@ -40,7 +40,7 @@ impl Idea {
 }
 
 pub fn all(simulation: &Simulation, survey: &Survey) -> Vec<Idea> {
-    let cluster = &simulation.cluster;
+    let cluster = simulation.cluster();
     let leading = survey.held.iter().map(|held| held.blocker);
     let blockers: indexmap::IndexSet<_> = leading.chain(survey.blockers.iter().copied()).collect();
     let mut ideas: Vec<_> = blockers.into_iter().filter_map(|it| against(cluster, it)).take(MOST_HOLDS).collect();
@@ -145,11 +145,14 @@ fn wider(cluster: &Cluster, pool: &Pool) -> Vec<Idea> {
 
 /// The nodes are deleted together once they are all there, and Karpenter launches for their pods.
 fn merging(simulation: &Simulation, merges: &[Command]) -> Option<Idea> {
-    let nodes: Vec<_> = merges.iter().max_by_key(|it| it.saving(&simulation.cluster))?.nodes.clone();
-    let nodes = || nodes.iter().map(|&node| &simulation.cluster.nodes[node]);
-    let created = nodes().filter_map(|node| Some(node.lease.as_ref()?.created)).max()?;
-    let at =
-        if created > simulation.start { (created - simulation.start).rough() + Span::minutes(5) } else { Span::ZERO };
+    let nodes: Vec<_> = merges.iter().max_by_key(|it| it.saving(simulation.cluster()))?.nodes.clone();
+    let nodes = || nodes.iter().map(|&node| &simulation.cluster().nodes[node]);
+    let created = nodes().filter_map(|node| Some(node.node_claim.as_ref()?.created)).max()?;
+    let at = if created > simulation.start() {
+        (created - simulation.start()).rough() + Span::minutes(5)
+    } else {
+        Span::ZERO
+    };
     let events: Vec<_> = nodes().map(|node| json!({"at": at, "delete": {"kind": "Node", "name": node.name}})).collect();
     let names: Vec<_> = nodes().map(|node| node.name.as_str()).collect();
     Some(Idea::new(format!("Delete nodes {} together", names.join(" and ")), json!({"events": events})))

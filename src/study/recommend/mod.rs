@@ -62,7 +62,7 @@ pub struct Advice {
 
 impl Gap {
     fn of(simulation: &mut Simulation) -> Self {
-        let (nodes, cluster) = (simulation.repackable_nodes(), &simulation.cluster);
+        let (nodes, cluster) = (simulation.repackable_nodes(), simulation.cluster());
         let settled: Price = cluster.live_nodes().filter(|it| it.1.is_staying()).map(|it| it.1.price()).sum();
         let fixed = settled - nodes.iter().map(|&node| cluster.nodes[node].price()).sum();
         let fresh = simulation.pack_afresh(&nodes).map(|launches| fixed + launches.iter().map(|it| it.price).sum());
@@ -85,9 +85,9 @@ fn to_the_end(loaded: &mut Loaded) -> Result<Outcome> {
 
 /// `loaded` is what `request` loads to. The bar counts replays.
 pub fn advise(request: &Request, mut loaded: Loaded, seeds: u64, progress: &ProgressBar) -> Result<Advice> {
-    let (own, first_seed) = (to_the_end(&mut loaded)?, loaded.simulation.settings.seed);
+    let (own, first_seed) = (to_the_end(&mut loaded)?, loaded.simulation.settings().seed);
     let Loaded { mut simulation, mut warnings, .. } = loaded;
-    warnings.extend(own.remarks.iter().cloned());
+    warnings.extend(own.warnings.iter().map(|it| it.to_string()));
     let (gap, survey) = (Gap::of(&mut simulation), Survey::of(&mut simulation));
     let ideas = ideas::all(&simulation, &survey);
 
@@ -108,7 +108,7 @@ pub fn advise(request: &Request, mut loaded: Loaded, seeds: u64, progress: &Prog
         // A node that the run launches has its name by one seed only.
         for (offset, plain) in (1..).zip(&further).filter(|_| saving > Cost::default()) {
             let (changed, _) = run(Some(&idea), offset)?;
-            if changed.remarks.len() == plain.remarks.len() {
+            if changed.warnings.len() == plain.warnings.len() {
                 let saving = plain.end.total_cost - changed.end.total_cost;
                 range = [range[0].min(saving), range[1].max(saving)];
             }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::cluster::{Cluster, NodeId, Owner, PdbId, PdbRefusal, PodId, PoolId, Price, WorkloadId};
-use crate::controllers::disruption::{Assessment, Command, Hold, Setback};
+use crate::controllers::karpenter::disruption::{Assessment, Command, DisruptionBlock, Unconsolidatable};
 use crate::objects::Sym;
 use crate::sim::Simulation;
 
@@ -54,26 +54,28 @@ fn idle(cluster: &Cluster, id: NodeId) -> Price {
 fn blockers(cluster: &Cluster, assessment: &Assessment) -> Vec<Blocker> {
     let (node, pool) = (&cluster.nodes[assessment.node], cluster.nodes[assessment.node].pool());
     let of_holds = assessment.holds.iter().filter_map(|hold| match *hold {
-        Hold::Unmanaged | Hold::NoClaim | Hold::StaticPool => {
+        DisruptionBlock::Unmanaged | DisruptionBlock::NoClaim | DisruptionBlock::StaticPool => {
             Some(Blocker::Unmanaged(if let Owner::Group(group) = node.owner { Some(group) } else { None }))
         }
-        Hold::Starting | Hold::Leaving | Hold::Nominated(_) => None,
-        Hold::NodeAnnotation => Some(Blocker::NodeAnnotation(assessment.node)),
-        Hold::PodAnnotation(pod, _) => {
+        DisruptionBlock::Starting | DisruptionBlock::Leaving | DisruptionBlock::Nominated(_) => None,
+        DisruptionBlock::NodeAnnotation => Some(Blocker::NodeAnnotation(assessment.node)),
+        DisruptionBlock::PodAnnotation(pod, _) => {
             let owner = cluster.pods[pod].workload.filter(|&it| cluster.workloads[it].object.is_some());
             Some(owner.map_or(Blocker::PodAnnotation(pod), Blocker::WorkloadAnnotation))
         }
-        Hold::Pdb(_, PdbRefusal::Exhausted(pdb) | PdbRefusal::Overlapping(_, pdb)) => Some(Blocker::Pdb(pdb)),
-        Hold::ConsolidationOff => Some(Blocker::ConsolidationOff),
-        Hold::NeverConsolidates | Hold::Unsettled(_) => pool.map(Blocker::Delay),
-        Hold::OnlyWhenEmpty => pool.map(Blocker::OnlyWhenEmpty),
-        Hold::Budget(_) => pool.map(Blocker::Budget),
+        DisruptionBlock::Pdb(_, PdbRefusal::Exhausted(pdb) | PdbRefusal::Overlapping(_, pdb)) => {
+            Some(Blocker::Pdb(pdb))
+        }
+        DisruptionBlock::ConsolidationOff => Some(Blocker::ConsolidationOff),
+        DisruptionBlock::NeverConsolidates | DisruptionBlock::Unsettled(_) => pool.map(Blocker::Delay),
+        DisruptionBlock::OnlyWhenEmpty => pool.map(Blocker::OnlyWhenEmpty),
+        DisruptionBlock::Budget(_) => pool.map(Blocker::Budget),
     });
     let of_trial = assessment.outcome.iter().filter_map(|outcome| match outcome.as_ref().err()? {
-        Setback::SpotToSpotOff => Some(Blocker::SpotToSpotOff),
-        Setback::TooFewSpotTypes(_) => pool.map(Blocker::TooFewSpotTypes),
-        Setback::Stranded(_) | Setback::SeveralNodesNeeded(_) => pool.map(Blocker::Constraints),
-        Setback::LandsOnStartingNode(..) => None,
+        Unconsolidatable::SpotToSpotOff => Some(Blocker::SpotToSpotOff),
+        Unconsolidatable::TooFewSpotTypes(_) => pool.map(Blocker::TooFewSpotTypes),
+        Unconsolidatable::Stranded(_) | Unconsolidatable::SeveralNodesNeeded(_) => pool.map(Blocker::Constraints),
+        Unconsolidatable::LandsOnStartingNode(..) => None,
         _ => pool.map(Blocker::NothingCheaper),
     });
     of_holds.chain(of_trial).collect()
@@ -81,7 +83,7 @@ fn blockers(cluster: &Cluster, assessment: &Assessment) -> Vec<Blocker> {
 
 impl Survey {
     pub fn of(simulation: &mut Simulation) -> Self {
-        let (assessments, cluster) = (simulation.plan_consolidation().others, &simulation.cluster);
+        let (assessments, cluster) = (simulation.plan_consolidation().others, simulation.cluster());
         let (mut held, mut all, mut free) =
             (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new(), BTreeMap::<_, Vec<_>>::new());
         for assessment in &assessments {
@@ -111,7 +113,7 @@ impl Survey {
 fn merges(simulation: &mut Simulation, nodes: &[NodeId]) -> Vec<Command> {
     let pairs = nodes.iter().enumerate().flat_map(|(at, &one)| nodes[..at].iter().map(move |&other| [other, one]));
     let mut commands: Vec<_> = pairs.filter_map(|pair| simulation.assess_together(&pair)).collect();
-    commands.sort_by_key(|command| Reverse(command.saving(&simulation.cluster)));
+    commands.sort_by_key(|command| Reverse(command.saving(simulation.cluster())));
     let mut taken = BTreeSet::new();
     commands.retain(|command| {
         let is_free = command.nodes.iter().all(|node| !taken.contains(node));

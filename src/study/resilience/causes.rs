@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::cluster::{Cluster, PodId, Role, WorkloadId};
 use crate::controllers::dice::Dice;
-use crate::controllers::provisioner::{Destination, Failure, GroupKind, Planner, Refusal, Request};
+use crate::controllers::karpenter::provisioning::{Destination, GroupKind, PackingRequest, Planner, PodError, Refusal};
 use crate::controllers::scheduler::Rejection;
 use crate::objects::{Name, Span, Sym, Time, keys};
 use crate::sim::Simulation;
@@ -17,7 +17,7 @@ use crate::sim::journal::{Change, Entry};
 const AGAIN: Span = Span::minutes(1);
 
 /// Puts Karpenter's refusal of a pod into words.
-pub type Wording = fn(&Simulation, PodId, &Failure) -> String;
+pub type Wording = fn(&Simulation, PodId, &PodError) -> String;
 
 /// A workload or a bare pod, by what stays the same from run to run.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -86,7 +86,7 @@ impl Inquiry {
     }
 
     pub fn look(&mut self, simulation: &Simulation, entries: &[Entry]) {
-        let (cluster, mut is_due) = (&simulation.cluster, simulation.now >= self.asked + AGAIN);
+        let (cluster, mut is_due) = (simulation.cluster(), simulation.now() >= self.asked + AGAIN);
         for entry in entries {
             let (pod, cause) = match entry.change {
                 Change::PodStalled(pod) => (pod, self.on_dead_node(cluster, pod)),
@@ -110,11 +110,11 @@ impl Inquiry {
     }
 
     fn ask(&mut self, simulation: &Simulation) {
-        let (cluster, settings) = (&simulation.cluster, &simulation.settings);
+        let (cluster, settings) = (simulation.cluster(), simulation.settings());
         let planner =
             self.planner.get_or_insert_with(|| Planner::new(settings.karpenter, Dice { seed: settings.seed }));
-        let packing = planner.pack(cluster, &Request::default());
-        self.asked = simulation.now;
+        let packing = planner.pack(cluster, &PackingRequest::default());
+        self.asked = simulation.now();
 
         let (mut verdicts, mut twin) = (FxHashMap::default(), None);
         let mut is_skewed = |pod: PodId| {
@@ -142,11 +142,12 @@ impl Inquiry {
         }
     }
 
-    fn cause_of(&self, cluster: &Cluster, pod: PodId, failure: &Failure, is_skewed: impl FnOnce() -> bool) -> Cause {
-        let refusals = if let Failure::NoPool(refusals) = failure { &refusals[..] } else { &[] };
+    fn cause_of(&self, cluster: &Cluster, pod: PodId, failure: &PodError, is_skewed: impl FnOnce() -> bool) -> Cause {
+        let refusals = if let PodError::NoPool(refusals) = failure { &refusals[..] } else { &[] };
         let has = |test: fn(&Refusal) -> bool| refusals.iter().any(|refusal| test(&refusal.1));
-        let is_zonal = |axis| keys::successor(cluster.topology.axes[axis].key) == *keys::ZONE;
-        let is_spread_by_zone = cluster.shape_of(pod).spreads.iter().any(|it| it.hard && is_zonal(it.term.axis));
+        let is_zonal = |topology_key| keys::successor(cluster.topology.keys[topology_key].key) == *keys::ZONE;
+        let is_spread_by_zone =
+            cluster.shape_of(pod).spreads.iter().any(|it| it.hard && is_zonal(it.term.topology_key));
         // Its spread sends it to the lost zone, where nothing is on offer.
         let is_sent_there = self.zone.is_some() && is_spread_by_zone && has(|it| matches!(it, Refusal::NoOffering));
         if self.is_tied(cluster, pod) {
@@ -181,8 +182,8 @@ impl Inquiry {
 
     fn note(&mut self, simulation: &Simulation, pod: PodId, cause: Cause) -> &mut Evidence {
         let evidence =
-            self.found.entry(Subject::of_pod(&simulation.cluster, pod)).or_default().entry(cause).or_default();
-        evidence.pods.entry(simulation.cluster.pod_name(pod)).or_insert(simulation.now - simulation.start);
+            self.found.entry(Subject::of_pod(simulation.cluster(), pod)).or_default().entry(cause).or_default();
+        evidence.pods.entry(simulation.cluster().pod_name(pod)).or_insert(simulation.now() - simulation.start());
         evidence
     }
 }

@@ -9,9 +9,9 @@ use super::watch::{Lack, Watch};
 use super::{Case, Resilience, Timing};
 use crate::input::{self, Request, Variant};
 use crate::objects::Sym;
-use crate::sim::fleet::journal::{Change, Entry, Standing};
-use crate::sim::fleet::picture::FleetPicture;
-use crate::sim::fleet::replay::FleetObserver;
+use crate::sim::karmada::journal::{Change, Entry, Readiness};
+use crate::sim::karmada::picture::FleetPicture;
+use crate::sim::karmada::replay::FleetObserver;
 use crate::study::fleet::{FinishedFleet, finish};
 use crate::study::runs::{self, Progress};
 use crate::study::summary::Summary;
@@ -29,7 +29,7 @@ impl FleetObserver for Watch {
         let cause = match change {
             _ if elapsed < self.at => return Ok(()),
             Change::Binding(_, facts) if facts.failure.is_some() => Cause::Unplaced,
-            Change::Work(_, site, _) if picture.sites[*site].standing == Standing::Down => Cause::DeadCluster,
+            Change::Work(_, site, _) if picture.sites[*site].readiness == Readiness::Down => Cause::DeadCluster,
             Change::Work(_, _, work) if work.running < work.wanted => Cause::Launch,
             _ => return Ok(()),
         };
@@ -55,7 +55,7 @@ impl Resilience {
         progress.begin("replaying the calm", 1);
         let (calm, finished) = run(request, timing)?;
         let then = finished.series.iter().rfind(|row| row.total.elapsed <= timing.at).unwrap_or(&finished.start);
-        let ready = then.clusters.iter().filter(|(_, member)| member.status == Standing::Ready);
+        let ready = then.clusters.iter().filter(|(_, member)| member.status == Readiness::Ready);
         let losses: Vec<(Sym, i64)> = ready.map(|(&name, member)| (name, member.nodes)).collect();
         ensure!(!losses.is_empty(), "there is nothing to lose at {}: no cluster is ready", timing.at);
         let calm_run = Summary::from(finished.total);

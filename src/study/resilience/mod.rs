@@ -19,7 +19,8 @@ use self::watch::Watch;
 use super::runs::{self, Progress};
 use super::spread::{self, tidy};
 use super::summary::{self, Figure, Summary};
-use crate::input::{Request, Variant, counted};
+use crate::diagnostics::counted;
+use crate::input::{Request, Variant};
 use crate::objects::{Span, Sym};
 use crate::sim::picture::as_seconds;
 

@@ -81,7 +81,7 @@ impl Observer for Watch {
     }
 
     fn instant(&mut self, simulation: &Simulation, entries: &[Entry], picture: &Picture) -> Result<()> {
-        let (cluster, elapsed) = (&simulation.cluster, simulation.now - simulation.start);
+        let (cluster, elapsed) = (simulation.cluster(), simulation.now() - simulation.start());
         for id in std::mem::take(&mut self.touched) {
             let view = &picture.workloads[id];
             let missing = match view.facts.kind {

@@ -16,6 +16,7 @@ pub use shard::Shard;
 use super::runs::{self, Progress};
 use super::spread::{self, Spread};
 use super::summary::{self, Figure, Summary, Survey};
+use crate::diagnostics::some_of;
 use crate::input::{self, Grid, Request, Source};
 
 pub struct Plan {
@@ -132,7 +133,7 @@ impl Point {
 fn false_economy(points: &[Point]) -> Option<String> {
     let fewest = points.iter().map(|it| it.figures[&Figure::EndPendingPods].high).reduce(f64::min)?;
     let short = points.iter().filter(|it| it.best && it.figures[&Figure::EndPendingPods].low > fewest);
-    let names = input::some_of(short.map(|it| format!("\"{}\"", it.name)));
+    let names = some_of(short.map(|it| format!("\"{}\"", it.name)));
     (!names.is_empty())
         .then(|| format!("Some best trade-offs leave more pods pending at the end than other points do: {names}."))
 }

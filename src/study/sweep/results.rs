@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Done, Outline, Plan};
-use crate::input::some_of;
+use crate::diagnostics::some_of;
 use crate::study::summary::{Figure, Summary};
 
 /// How every heading begins.

@@ -2,10 +2,10 @@
 
 use super::Kind::{Figure, Name, Prose};
 use super::{Cell, Row, Sheet};
-use crate::cluster::{BindingId, Id, SiteId};
+use crate::cluster::{BindingId, Id, MemberId};
 use crate::objects::Span;
 use crate::report::fleet::shares;
-use crate::sim::fleet::journal::Standing;
+use crate::sim::karmada::journal::Readiness;
 use crate::study::fleet::Placed;
 use crate::tui::fleet::FleetRecording;
 use crate::tui::pane::Subject;
@@ -17,19 +17,19 @@ fn version(fleet: &FleetRecording) -> usize {
 }
 
 pub fn clusters(fleet: &FleetRecording) -> Sheet<'_> {
-    let site = |row: Row| &fleet.picture.sites[SiteId::at(row)];
+    let site = |row: Row| &fleet.picture.sites[MemberId::at(row)];
     let state = move |row| fleet.state.clusters.get(&site(row).name).copied().unwrap_or_default();
     let money = move |row, value: f64, words| match site(row).picture.is_some() || site(row).price.is_some() {
         true => Cell::figure(value, words),
         false => Cell::text("unpriced").styled(theme::BAD),
     };
     Sheet::new(version(fleet), "The fleet has no cluster.", || (0..fleet.picture.sites.len()).collect())
-        .about(|row| Some(Subject::Member(SiteId::at(row))))
+        .about(|row| Some(Subject::Member(MemberId::at(row))))
         .column("CLUSTER", Name(12), 0, move |row| Cell::text(site(row).name.as_str()))
-        .column("STATE", Name(7), 0, move |row| match site(row).standing {
-            Standing::Ready => Cell::text("ready"),
-            Standing::Down => Cell::text("down").styled(theme::BAD.bold()),
-            Standing::Outside => Cell::text("outside").styled(theme::MUTED),
+        .column("STATE", Name(7), 0, move |row| match site(row).readiness {
+            Readiness::Ready => Cell::text("ready"),
+            Readiness::Down => Cell::text("down").styled(theme::BAD.bold()),
+            Readiness::Outside => Cell::text("outside").styled(theme::MUTED),
         })
         .column("REPLICAS", Figure, 0, move |row| Cell::count(site(row).wanted as i64))
         .column("RUNNING", Figure, 0, move |row| Cell::count(site(row).running as i64))

@@ -81,7 +81,7 @@ fn each_kind_of_fork_happens_at_the_cursor() {
         let [baseline, fork] = [0, 1].map(|run| &app.runs[run].recording);
         assert!(fork.events.iter().any(|it| it.0 == Span::minutes(1) && it.1.starts_with(event)), "{keys:?}");
         assert_eq!(fork.levels_at(Span::seconds(59)), baseline.levels_at(Span::seconds(59)));
-        assert_eq!(fork.latest.remarks, [], "{keys:?}");
+        assert_eq!(fork.latest.warnings, [], "{keys:?}");
         assert_shows(&mut app, "bbD", "Drop fork");
         assert_shows(&mut app, "y", "Dropped fork");
     }

@@ -93,7 +93,7 @@ fn why_is_the_answer_of_explain_at_that_moment() {
         let Some(Subject::Node(node)) = app.selected() else { panic!("no node is selected") };
         type_in(&mut app, "w");
         let mut simulation = input::load(&demo(Span::hours(4)), &ProgressBar::hidden()).unwrap().simulation;
-        while simulation.step(simulation.start + Span::minutes(minutes)) {}
+        while simulation.step(simulation.start() + Span::minutes(minutes)) {}
         let wanted = WithWarnings { answer: NodeExplanation::of(&mut simulation, node), warnings: &[] }.to_text();
         assert!(app.pane().answer.as_ref().unwrap().text.starts_with(wanted.trim_end()), "at {minutes}m");
     }

@@ -3,7 +3,7 @@
 use ratatui::prelude::*;
 
 use super::{figures, prose, split, table};
-use crate::input::counted;
+use crate::diagnostics::counted;
 use crate::objects::keys;
 use crate::report::text::amount;
 use crate::sim::picture::{NodeView, Picture};

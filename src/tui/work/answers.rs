@@ -60,7 +60,7 @@ impl Question {
                     BindingExplanation::of(&fleet.plane, id).render(&mut text);
                 }
             }
-            (Topic::Volumes(node), Some(simulation)) => volumes = volumes_on(&simulation.cluster, node),
+            (Topic::Volumes(node), Some(simulation)) => volumes = volumes_on(simulation.cluster(), node),
             (topic, Some(simulation)) => explain(simulation, topic, &mut text),
             (_, None) => {}
         }
@@ -73,7 +73,7 @@ impl Question {
 }
 
 fn explain(simulation: &mut Simulation, topic: Topic, text: &mut Text) {
-    let cluster = &simulation.cluster;
+    let cluster = simulation.cluster();
     match topic {
         Topic::Node(node) if cluster.nodes.get(node).is_some_and(|it| it.stage != Stage::Gone) => {
             NodeExplanation::of(simulation, node).render(text)
@@ -94,7 +94,7 @@ fn volumes_on(cluster: &Cluster, node: NodeId) -> Vec<(PodId, String)> {
         let names = claim.class_name().into_iter().chain(storage.zones_of(id)).map(|it| it.to_string());
         format!("{} ({})", storage.claims[id].name, Vec::from_iter(size.into_iter().chain(names)).join(", "))
     };
-    let pods = cluster.nodes.get(node).into_iter().flat_map(|node| &node.usage.pods);
+    let pods = cluster.nodes.get(node).into_iter().flat_map(|node| &node.allocated.pods);
     pods.flat_map(|&pod| cluster.pods[pod].claims.iter().map(move |&claim| (pod, in_words(claim)))).collect()
 }
 

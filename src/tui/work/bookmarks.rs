@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::cluster::SiteId;
+use crate::cluster::MemberId;
 use crate::objects::{Span, Time};
 use crate::sim::Simulation;
-use crate::sim::fleet::FleetSimulation;
+use crate::sim::karmada::FleetSimulation;
 
 /// The clones of a baseline hold about this many pods and nodes between them, and those of a fork a third.
 const OBJECTS: usize = 900_000;
@@ -59,7 +59,7 @@ impl Resumable for FleetSimulation {
 #[derive(Clone)]
 pub enum Past {
     Alone(Arc<Bookmarks<Simulation>>),
-    InFleet(Arc<Bookmarks<FleetSimulation>>, Option<SiteId>),
+    InFleet(Arc<Bookmarks<FleetSimulation>>, Option<MemberId>),
 }
 
 impl Past {

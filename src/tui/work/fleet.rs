@@ -10,13 +10,13 @@ use anyhow::{Context, Result};
 use super::bookmarks::Bookmarks;
 use super::recorder::{HANDOVER, Recorder};
 use super::{About, News};
-use crate::cluster::SiteId;
+use crate::cluster::MemberId;
 use crate::input::LoadedFleet;
 use crate::sim::Simulation;
-use crate::sim::fleet::picture::{FleetPicture, FleetState};
-use crate::sim::fleet::replay::FleetObserver;
-use crate::sim::fleet::{FleetSimulation, journal};
 use crate::sim::journal::{Change, Entry};
+use crate::sim::karmada::picture::{FleetPicture, FleetState};
+use crate::sim::karmada::replay::FleetObserver;
+use crate::sim::karmada::{FleetSimulation, journal};
 use crate::sim::picture::Picture;
 use crate::sim::replay::Observer;
 use crate::study::fleet::finish;
@@ -36,7 +36,7 @@ struct Feed<'a> {
     whole: Stretch,
     levels: Levels,
     entries: Vec<journal::Entry>,
-    members: BTreeMap<SiteId, Recorder>,
+    members: BTreeMap<MemberId, Recorder>,
     bookmarks: &'a Weak<Bookmarks<FleetSimulation>>,
     tell: &'a dyn Fn(About<News>),
     delivered: Option<Instant>,
@@ -60,7 +60,7 @@ impl Feed<'_> {
 }
 
 impl FleetObserver for Feed<'_> {
-    fn of_member(&mut self, site: SiteId) -> Vec<&mut dyn Observer> {
+    fn of_member(&mut self, site: MemberId) -> Vec<&mut dyn Observer> {
         self.members.get_mut(&site).map_or(Vec::new(), |recorder| vec![recorder])
     }
 
@@ -97,7 +97,7 @@ pub fn record(
     tell: &dyn Fn(About<News>),
 ) -> Result<()> {
     let sites = loaded.fleet.sites.iter().filter_map(|(id, site)| Some((id, site.name, site.simulation.as_ref()?)));
-    let sites = Vec::from_iter(sites.map(|(id, name, simulation)| (id, name, simulation.settings.clone())));
+    let sites = Vec::from_iter(sites.map(|(id, name, simulation)| (id, name, simulation.settings().clone())));
     let settings = [loaded.settings.clone()].into_iter().chain(sites.iter().map(|site| site.2.clone()));
     for (run, settings) in settings.enumerate() {
         let (description, warnings, files) =

@@ -17,7 +17,7 @@ use self::files::{Order, Written};
 use super::recording::Stretch;
 use super::run::{Outline, Report, RunId};
 use crate::input::{self, Loaded, LoadedFleet, Request};
-use crate::sim::fleet::{FleetSimulation, journal};
+use crate::sim::karmada::{FleetSimulation, journal};
 use crate::study::recommend::{Trial, advise};
 
 /// As `recommend` has it by default.

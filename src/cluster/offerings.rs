@@ -1,0 +1,87 @@
+//! What is on sale, and at what price, as both change during a run.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{CapacityType, Catalog, Cluster, Price, Purchase, TypeId, ZonalOfferingsId};
+use crate::objects::Sym;
+
+/// Some offerings; a part that is left out stands for all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct OfferingSelector {
+    pub zone: Option<Sym>,
+    /// A name, or the beginning of one and a `*`.
+    pub instance_type: Option<Sym>,
+    pub capacity_type: Option<CapacityType>,
+}
+
+impl OfferingSelector {
+    pub fn of(bought: Purchase) -> Self {
+        Self { zone: bought.zone, instance_type: bought.instance_type, capacity_type: Some(bought.capacity_type) }
+    }
+
+    fn has_type(&self, name: Sym) -> bool {
+        self.instance_type.is_none_or(|own| own.strip_suffix('*').map_or(own == name, |start| name.starts_with(start)))
+    }
+
+    fn has_zone_and_capacity_type(&self, zone: Option<Sym>, capacity_type: CapacityType) -> bool {
+        self.zone.is_none_or(|own| Some(own) == zone) && self.capacity_type.is_none_or(|own| own == capacity_type)
+    }
+
+    pub fn cover(&self, bought: Purchase) -> bool {
+        self.has_zone_and_capacity_type(bought.zone, bought.capacity_type)
+            && self.has_type(bought.instance_type.unwrap_or_default())
+    }
+
+    pub fn within<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = (ZonalOfferingsId, TypeId)> + 'a {
+        let zonal_offerings = catalog
+            .zonal_offerings
+            .iter()
+            .filter(|(_, it)| self.has_zone_and_capacity_type(Some(it.zone), it.capacity_type));
+        zonal_offerings.flat_map(move |(id, zonal)| {
+            let sold = zonal.prices.iter().filter(|it| it.1.is_some() && self.has_type(catalog.types[it.0].name));
+            sold.map(move |(kind, _)| (id, kind))
+        })
+    }
+}
+
+impl fmt::Display for OfferingSelector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.instance_type.map_or("every type", Sym::as_str))?;
+        self.capacity_type.iter().try_for_each(|kind| write!(f, " as {}", kind.name()))?;
+        self.zone.iter().try_for_each(|zone| write!(f, " in {zone}"))
+    }
+}
+
+impl Cluster {
+    /// Those of the catalog and of the nodes.
+    pub fn zones(&self) -> std::collections::BTreeSet<Sym> {
+        let of_nodes = self.nodes.values().filter_map(|node| node.purchase.zone);
+        of_nodes.chain(self.catalog.zonal_offerings.values().map(|zonal| zonal.zone)).collect()
+    }
+
+    pub fn list_price(&self, bought: Purchase) -> Option<Price> {
+        self.catalog.price(self.catalog.find(bought.instance_type?)?, bought.zone, bought.capacity_type)
+    }
+
+    /// These cannot be launched, and all others can.
+    pub fn set_sold_out(&mut self, sold_out: impl Iterator<Item = OfferingSelector>) {
+        let gone: Vec<_> = sold_out.flat_map(|it| it.within(&self.catalog).collect::<Vec<_>>()).collect();
+        let zonal_offerings = &mut Arc::make_mut(&mut self.catalog).zonal_offerings;
+        for zonal in zonal_offerings.values_mut() {
+            zonal.prices.iter().for_each(|(kind, price)| zonal.available.set(kind, price.is_some()));
+        }
+        gone.into_iter().for_each(|(zonal, kind)| zonal_offerings[zonal].available.set(kind, false));
+        self.refresh_pool_catalogs();
+    }
+
+    pub fn change_prices(&mut self, offerings: OfferingSelector, change: impl Fn(Price) -> Price) {
+        let changed: Vec<_> = offerings.within(&self.catalog).collect();
+        let catalog = Arc::make_mut(&mut self.catalog);
+        for (zonal, kind) in changed {
+            catalog.zonal_offerings[zonal].prices[kind].iter_mut().for_each(|price| *price = change(*price));
+        }
+        catalog.reindex();
+        self.refresh_pool_catalogs();
+    }
+}

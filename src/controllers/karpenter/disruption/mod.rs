@@ -1,0 +1,236 @@
+//! Karpenter's disruption: finds nodes to delete or replace, because they are empty, underused or drifted.
+
+mod assessment;
+mod holds;
+mod search;
+mod standings;
+mod trial;
+
+use rustc_hash::FxHashSet;
+
+pub use assessment::Assessment;
+pub use holds::{DisruptionBlock, protection, tightest_budget};
+pub use search::{Search, SearchStep};
+pub use trial::{SPOT_TYPES_NEEDED, Unconsolidatable};
+
+use self::standings::Standings;
+use super::provisioning::{Launch, Packing, Planner};
+use super::{KarpenterSettings, Method};
+use crate::cluster::{Cluster, Id, NodeId, PoolId, Price, Table, TypeSet};
+use crate::controllers::dice::Dice;
+use crate::objects::{ConsolidationPolicy, Time, stir};
+
+/// The least score that the Balanced policy accepts.
+pub const BALANCED_THRESHOLD: f64 = 0.5;
+const REMEMBERED_TRIALS: usize = 50_000;
+
+#[derive(Clone, Debug)]
+pub struct Command {
+    pub method: Method,
+    pub nodes: Vec<NodeId>,
+    pub launches: Vec<Launch>,
+    /// The existing nodes that are to take their pods.
+    pub destinations: Vec<NodeId>,
+    /// The types among which the first replacement was chosen.
+    options: Option<TypeSet>,
+}
+
+impl Command {
+    fn removing(method: Method, nodes: Vec<NodeId>) -> Self {
+        Self { method, nodes, launches: Vec::new(), destinations: Vec::new(), options: None }
+    }
+
+    pub fn saving(&self, cluster: &Cluster) -> Price {
+        let removed: Price = self.nodes.iter().map(|&node| cluster.nodes[node].price()).sum();
+        removed - self.launches.iter().map(|launch| launch.price).sum()
+    }
+}
+
+/// A stretch in which neither the cluster nor anyone's candidacy changes.
+#[derive(Clone, Debug)]
+struct Calm {
+    version: u64,
+    until: Time,
+}
+
+#[derive(Clone, Debug)]
+pub struct Disruptor {
+    settings: KarpenterSettings,
+    dice: Dice,
+    standings: Standings,
+    /// Passes that ran a trial: each leaves ties among candidates to a new chance.
+    shuffles: u64,
+    searched: bool,
+    /// Pools that the last search for single nodes did not get to.
+    unreached: Vec<PoolId>,
+    calm: Option<Calm>,
+    /// A hash of each trial that failed, with all that it depended on.
+    failed: FxHashSet<u64>,
+    broke_new_ground: bool,
+}
+
+impl Disruptor {
+    pub fn new(settings: KarpenterSettings, dice: Dice) -> Self {
+        let (standings, unreached, failed) = Default::default();
+        Self {
+            settings,
+            dice,
+            standings,
+            shuffles: 0,
+            searched: false,
+            unreached,
+            calm: None,
+            failed,
+            broke_new_ground: false,
+        }
+    }
+
+    /// The first command of a pass that takes no time.
+    pub fn next_command(&mut self, cluster: &Cluster, planner: &mut Planner, now: Time) -> Option<Command> {
+        self.settings.rules().methods.iter().find_map(|&method| {
+            let mut search = self.begin(cluster, method, now, false)?;
+            loop {
+                match self.step(cluster, planner, &mut search, now) {
+                    SearchStep::Tried => {}
+                    SearchStep::Found(command) => return Some(command),
+                    SearchStep::Exhausted { .. } => return None,
+                }
+            }
+        })
+    }
+
+    pub fn begin_pass(&mut self, cluster: &Cluster, now: Time) {
+        self.shuffles += u64::from(std::mem::take(&mut self.searched));
+        self.broke_new_ground = false;
+        if self.calm_until(cluster, now).is_none() {
+            self.standings.catch_up(cluster, &self.settings);
+            let until = self.standings.next_change(now).min(holds::next_budget_change(cluster, now));
+            self.calm = Some(Calm { version: cluster.version, until });
+        }
+    }
+
+    /// Until when time alone will change nothing, if nothing has changed since a pass began.
+    pub fn calm_until(&self, cluster: &Cluster, now: Time) -> Option<Time> {
+        self.calm.as_ref().filter(|calm| calm.version == cluster.version && now < calm.until).map(|calm| calm.until)
+    }
+
+    /// Whether this pass ran any trial, and whether it tried a node that had not yet failed on the cluster as it is.
+    pub fn effort(&self) -> (bool, bool) {
+        (self.searched, self.broke_new_ground)
+    }
+
+    /// What is left of a command after its wait. Only consolidation that moves pods runs a trial for it.
+    pub fn validate(
+        &mut self,
+        cluster: &Cluster,
+        planner: &mut Planner,
+        mut command: Command,
+        now: Time,
+    ) -> Option<Command> {
+        self.standings.catch_up(cluster, &self.settings);
+        let (method, proposed) = (command.method, command.nodes.len());
+        let mut allowed: Table<PoolId, u32> = cluster
+            .pools
+            .ids()
+            .map(|pool| holds::allowance(cluster, &self.settings, pool, method.reason(), now))
+            .collect();
+        command.nodes.retain(|&node| {
+            let is_candidate = |standing: &&standings::Standing| {
+                standing.suits(
+                    &self.settings,
+                    if method == Method::MultiNodeConsolidation { Method::SingleNodeConsolidation } else { method },
+                    now,
+                ) && self.is_free(cluster, node, method, now)
+            };
+            let left = self.standings.of(node).filter(is_candidate).map(|standing| &mut allowed[standing.pool]);
+            left.filter(|left| **left > 0).map(|left| *left -= 1).is_some()
+        });
+        if method == Method::Emptiness || command.nodes.len() < proposed {
+            return (method == Method::Emptiness && !command.nodes.is_empty()).then_some(command);
+        }
+        let packing = planner.pack(cluster, &trial::request(&self.settings, method, &command.nodes, now));
+        trial::check_places(cluster, method, &command.nodes, &packing).ok()?;
+        let still_holds = match (&command.options, packing.planned.first()) {
+            (Some(chosen), Some(fresh)) => chosen.is_subset(&fresh.types),
+            (chosen, fresh) => chosen.is_none() && fresh.is_none(),
+        };
+        still_holds.then_some(command)
+    }
+
+    /// Drift is not validated, and its nodes or its budget may have gone while its trial ran.
+    pub fn may_execute(&self, cluster: &Cluster, command: &Command, now: Time) -> bool {
+        let allowed = |pool| holds::allowance(cluster, &self.settings, pool, command.method.reason(), now) > 0;
+        command.nodes.iter().all(|&node| holds::eligibility(cluster, node).is_ok_and(allowed))
+    }
+
+    fn is_free(&self, cluster: &Cluster, node: NodeId, method: Method, now: Time) -> bool {
+        let is_guarded = cluster.plain || self.standings.of(node).is_none_or(|standing| standing.is_guarded);
+        holds::of_node(cluster, &self.settings, node, method, now).is_none()
+            && !(is_guarded && holds::of_pods(cluster, &self.settings, node, method, now).next().is_some())
+    }
+
+    fn attempt(
+        &mut self,
+        cluster: &Cluster,
+        planner: &mut Planner,
+        method: Method,
+        nodes: &[NodeId],
+        now: Time,
+    ) -> Option<Command> {
+        let request = trial::request(&self.settings, method, nodes, now);
+        // Where the time matters, so does when each node last saw a pod event, which the digest leaves out.
+        let moment = request.settled_by.map_or(0, |_| {
+            stir(cluster.version, (self.calm_until(cluster, now).unwrap_or(now) - Time::Y2K).as_micros() as u64)
+        });
+        let which =
+            nodes.iter().fold(0, |sum: u64, node| sum.wrapping_add(stir(method.rotates().into(), node.index() as u64)));
+        let key = stir(stir(cluster.digest, moment), which);
+        let failed_before = self.failed.contains(&key);
+        self.broke_new_ground |= nodes.len() == 1 && !failed_before;
+        if (failed_before && !cluster.plain) || !nodes.iter().all(|&node| cluster.nodes[node].is_staying()) {
+            return None;
+        }
+        let packing = planner.pack(cluster, &request);
+        let command = self.judge(cluster, planner, method, nodes, &packing).ok();
+        if command.is_none() && self.failed.insert(key) && self.failed.len() > REMEMBERED_TRIALS {
+            self.failed.clear();
+        }
+        command
+    }
+
+    fn judge(
+        &self,
+        cluster: &Cluster,
+        planner: &Planner,
+        method: Method,
+        nodes: &[NodeId],
+        packing: &Packing,
+    ) -> Result<Command, Unconsolidatable> {
+        let command = trial::judge(cluster, planner, method, nodes, packing)?;
+        let is_balanced = |&pool: &PoolId| cluster.pools[pool].policy() == ConsolidationPolicy::Balanced;
+        let pools = cluster
+            .pools
+            .ids()
+            .filter(|_| self.settings.rules().balanced_policy && !method.rotates())
+            .filter(is_balanced);
+        let lowest = pools.filter_map(|pool| self.balanced_score(cluster, &command, pool)).min_by(f64::total_cmp);
+        lowest
+            .filter(|&score| score < BALANCED_THRESHOLD)
+            .map_or(Ok(command), |score| Err(Unconsolidatable::NotWorthIt(score)))
+    }
+
+    /// The share of the pool's cost that is saved, over the share of its pods that is disrupted.
+    fn balanced_score(&self, cluster: &Cluster, command: &Command, pool: PoolId) -> Option<f64> {
+        let price = |node: &NodeId| cluster.nodes[*node].price().as_f64();
+        let own: Vec<_> =
+            command.nodes.iter().filter(|&&node| cluster.nodes[node].pool() == Some(pool)).copied().collect();
+        // In millionths, so that the sums do not depend on the order of the standings.
+        let weight = |standing: &standings::Standing| (standing.weight * 1e6) as i64;
+        let removed: i64 = own.iter().filter_map(|&node| self.standings.of(node)).map(weight).sum();
+        let all: i64 = self.standings.all.iter().filter(|standing| standing.pool == pool).map(weight).sum();
+        let saving = command.saving(cluster).as_f64() * own.iter().map(price).sum::<f64>()
+            / command.nodes.iter().map(price).sum::<f64>();
+        let score = (saving / cluster.pools[pool].totals.price.as_f64()) / (removed as f64 / all as f64);
+        (!own.is_empty()).then_some(if score.is_nan() { 0.0 } else { score })
+    }
+}

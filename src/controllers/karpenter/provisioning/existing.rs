@@ -1,0 +1,204 @@
+//! The first place that Karpenter tries for a pod: the nodes that exist, in their order.
+
+use smallvec::SmallVec;
+
+use super::groups::Site;
+use super::packing::{Attempt, Pass};
+use super::{Destination, Refusal, volumes};
+use crate::cluster::{
+    ClaimId, Cluster, DomainId, HostPort, NodeId, Position, Requirement, Requirements, Resources, Room, Stage,
+    TopologyKeyId,
+};
+use crate::objects::{Sym, Taint};
+
+/// What the pass has done to a node.
+#[derive(Clone, Debug, Default)]
+pub struct Taken {
+    requests: Resources,
+    ports: Vec<HostPort>,
+    claims: Vec<ClaimId>,
+    /// What pods have required of labels that the node lacks.
+    narrowed: Requirements,
+}
+
+struct Existing<'a> {
+    cluster: &'a Cluster,
+    id: NodeId,
+    narrowed: Requirements,
+}
+
+impl Existing<'_> {
+    fn narrow(&mut self, key: Sym, wanted: &Requirement) -> bool {
+        if let Some(value) = self.cluster.karpenter_label(self.id, key) {
+            return wanted.has(value);
+        }
+        let can_meet = self.narrowed.can_meet(key, wanted, |_| false);
+        self.narrowed.narrow(key, wanted);
+        can_meet
+    }
+
+    fn narrow_all(&mut self, wanted: &Requirements) -> Result<(), Sym> {
+        wanted.iter().try_for_each(|(key, requirement)| if self.narrow(key, requirement) { Ok(()) } else { Err(key) })
+    }
+}
+
+impl Site for Existing<'_> {
+    fn destination(&self) -> Destination {
+        Destination::Node(self.id)
+    }
+
+    fn taints(&self) -> impl Iterator<Item = &Taint> {
+        lasting_taints(self.cluster, self.id)
+    }
+
+    fn meets(&self, wanted: &Requirements) -> bool {
+        wanted.iter().all(|(key, wanted)| match self.cluster.karpenter_label(self.id, key) {
+            Some(value) => wanted.has(value),
+            None => self.narrowed.can_meet(key, wanted, |_| false),
+        })
+    }
+
+    fn domains(&self, key: Sym) -> Requirement {
+        match self.cluster.karpenter_label(self.id, key) {
+            Some(value) => Requirement::one_of([value]),
+            None => self.narrowed.get(key).cloned().unwrap_or(Requirement::ANY),
+        }
+    }
+}
+
+fn lasting_taints(cluster: &Cluster, id: NodeId) -> impl Iterator<Item = &Taint> + Clone {
+    cluster.class_of(id).taints.iter().filter(move |taint| !cluster.nodes[id].is_passing_taint(taint))
+}
+
+impl<'a> Pass<'a> {
+    /// The shortcuts rest on this: room only shrinks during a pass, and a zone that a group bars is barred for
+    /// every node in it.
+    pub(super) fn place_on_existing(&mut self, attempt: &Attempt) -> Option<NodeId> {
+        let (cluster, requests) = (self.cluster, &attempt.shape.requests);
+        let need = (!cluster.plain).then(|| Room::of(requests));
+        let mut from = if self.no_room_before.0 == attempt.size && !cluster.plain {
+            self.no_room_before.1
+        } else {
+            Position::default()
+        };
+        let mut all_were_full = true;
+        let mut barred_zones = SmallVec::<[DomainId; 4]>::new();
+        let zones = &cluster.topology.keys[TopologyKeyId::ZONE];
+        let chosen = loop {
+            let found = cluster.order.find(need, from);
+            if all_were_full {
+                self.no_room_before = (attempt.size, found.map_or(Position::END, |found| found.0));
+            }
+            let (position, id) = found?;
+            from = position.next();
+            if barred_zones.contains(&zones.of_node[id]) || self.is_removed(id) {
+                continue;
+            }
+            match self.admit(id, attempt) {
+                Ok(site) => break site,
+                Err(Refusal::Resource(_)) => continue,
+                Err(Refusal::Topology(_, key) | Refusal::Volume(key))
+                    if key == zones.key && attempt.volumes.len() < 2 =>
+                {
+                    barred_zones
+                        .extend(Some(zones.of_node[id]).filter(|&zone| zone != DomainId::NONE && !cluster.plain));
+                }
+                Err(_) => {}
+            }
+            all_were_full = false;
+        };
+        self.groups.record(attempt.shape_id, &chosen);
+        let taken = self.taken.entry(chosen.id).or_default();
+        taken.requests += requests;
+        taken.ports.extend(&attempt.shape.ports);
+        taken.claims.extend(&cluster.pods[attempt.pod].claims);
+        taken.narrowed = chosen.narrowed;
+        Some(chosen.id)
+    }
+
+    /// How many nodes refuse the pod for each reason, the commonest first.
+    pub(super) fn refusals_of_existing(&self, attempt: &Attempt) -> Vec<(Refusal, u32)> {
+        let mut tally: Vec<(Refusal, u32)> = Vec::new();
+        let nodes = self.cluster.live_nodes().filter(|&(id, node)| node.is_staying() && !self.is_removed(id));
+        for refusal in nodes.filter_map(|(id, _)| self.admit(id, attempt).err()) {
+            match tally.iter_mut().find(|known| known.0 == refusal) {
+                Some(known) => known.1 += 1,
+                None => tally.push((refusal, 1)),
+            }
+        }
+        tally.sort_by_key(|entry| std::cmp::Reverse(entry.1));
+        tally
+    }
+
+    fn admit(&self, id: NodeId, attempt: &Attempt) -> Result<Existing<'a>, Refusal> {
+        let (cluster, node, taken) = (self.cluster, &self.cluster.nodes[id], self.taken.get(&id));
+        if let Some(taint) = lasting_taints(cluster, id).find(|taint| !taint.is_tolerated_by(&attempt.rung.tolerations))
+        {
+            return Err(Refusal::Taint(*taint));
+        }
+        let mut site =
+            Existing { cluster, id, narrowed: taken.map(|taken| taken.narrowed.clone()).unwrap_or_default() };
+        site.narrow_all(&attempt.rung.requirements).map_err(Refusal::Requirement)?;
+
+        let mut room = node.free();
+        taken.into_iter().for_each(|taken| room -= &taken.requests);
+        self.leave_room_for_daemons(id, &mut room);
+        if let Some(resource) = attempt.shape.requests.lacking_in(&room).or_else(|| room.overdrawn()) {
+            return Err(Refusal::Resource(resource));
+        }
+        if !attempt.shape.ports.is_empty() {
+            let held = node
+                .allocated
+                .pods
+                .iter()
+                .map(|&pod| &cluster.shape_of(pod).ports)
+                .chain(taken.map(|taken| &taken.ports));
+            held.into_iter().try_for_each(|held| {
+                HostPort::first_clash(&attempt.shape.ports, held).map_or(Ok(()), |port| Err(Refusal::Port(port)))
+            })?;
+        }
+        let claims = [&*cluster.pods[attempt.pod].claims, taken.map_or(&[], |taken| &taken.claims)];
+        if let Some(driver) = volumes::over_limit(cluster, self.planner.settings.rules(), id, claims) {
+            return Err(Refusal::AttachLimit(driver));
+        }
+        if self.is_unsettled(id) && cluster.pods[attempt.pod].node.is_some_and(|home| self.is_removed(home)) {
+            return Err(Refusal::Unsettled);
+        }
+        self.check_hosts(Destination::Node(id), attempt)?;
+        attempt.with_each_volume(|volume| {
+            let mut site = Existing { narrowed: site.narrowed.clone(), ..site };
+            site.narrow_all(volume).map_err(Refusal::Volume)?;
+            for (group, domains) in self.choose_domains(&site, attempt)? {
+                if !site.narrow(group.key, &domains) {
+                    return Err(Refusal::Topology(group.kind, group.key));
+                }
+            }
+            Ok(site)
+        })
+    }
+
+    /// Takes off what the DaemonSets that suit the node ask beyond what its daemon pods already do.
+    fn leave_room_for_daemons(&self, id: NodeId, room: &mut Resources) {
+        let (cluster, node) = (self.cluster, &self.cluster.nodes[id]);
+        let is_typical = node.stage == Stage::Initialized || cluster.class_of(id).taints.is_empty();
+        let own;
+        let expected = match self.planner.daemons_by_class.get(node.class).filter(|_| is_typical && !cluster.plain) {
+            Some(expected) => expected,
+            None => {
+                own = self
+                    .planner
+                    .daemon_requests(cluster, lasting_taints(cluster, id), |key| cluster.karpenter_label(id, key));
+                &own
+            }
+        };
+        if *expected != node.allocated.daemons {
+            *room -= &expected.minus(&node.allocated.daemons).at_least_zero();
+        }
+    }
+
+    fn is_unsettled(&self, id: NodeId) -> bool {
+        let (Some(now), node) = (self.request.settled_by, &self.cluster.nodes[id]) else { return false };
+        let wait = node.pool().and_then(|pool| self.cluster.pools[pool].consolidate_after());
+        node.node_claim.as_ref().zip(wait).is_some_and(|(node_claim, wait)| now < node_claim.quiet_since + wait)
+    }
+}

@@ -1,0 +1,260 @@
+//! Nodes that a pass plans: requirements, requests and the types that are still possible.
+
+use super::groups::Site;
+use super::packing::{Attempt, Pass};
+use super::templates::Template;
+use super::{Destination, Refusal};
+use crate::cluster::{Catalog, HostPort, PodId, PoolId, Requirement, Requirements, Resources, TypeSet};
+use crate::controllers::karpenter::MinValuesPolicy;
+use crate::objects::{Sym, Taint, keys};
+
+#[derive(Clone, Debug)]
+pub struct PlannedNodeClaim {
+    pub pool: PoolId,
+    pub requirements: Requirements,
+    pub types: TypeSet,
+    /// Those of DaemonSets too.
+    pub requests: Resources,
+    pub pods: Vec<PodId>,
+    ports: Vec<HostPort>,
+}
+
+/// A planned node's place in the order in which they are tried.
+#[derive(Clone, Copy)]
+pub struct Slot {
+    index: u32,
+    pods: u32,
+    /// The last size of pod for which none of its types had room.
+    too_small_for: Option<u32>,
+}
+
+struct Draft<'a> {
+    index: usize,
+    taints: &'a [Taint],
+    requirements: Requirements,
+}
+
+impl Site for Draft<'_> {
+    fn destination(&self) -> Destination {
+        Destination::PlannedNodeClaim(self.index)
+    }
+
+    fn taints(&self) -> impl Iterator<Item = &Taint> {
+        self.taints.iter()
+    }
+
+    fn meets(&self, wanted: &Requirements) -> bool {
+        self.requirements.conflict(wanted, |_| false).is_none()
+    }
+
+    fn domains(&self, key: Sym) -> Requirement {
+        self.requirements.get(key).cloned().unwrap_or(Requirement::ANY)
+    }
+}
+
+impl Draft<'_> {
+    fn narrow(&mut self, catalog: &Catalog, key: Sym, wanted: &Requirement) -> Result<(), Sym> {
+        if !self.requirements.can_meet(key, wanted, |key| catalog.is_well_known(key)) {
+            return Err(key);
+        }
+        self.requirements.narrow(key, wanted);
+        Ok(())
+    }
+
+    fn narrow_all(&mut self, catalog: &Catalog, wanted: &Requirements) -> Result<(), Sym> {
+        wanted.iter().try_for_each(|(key, requirement)| self.narrow(catalog, key, requirement))
+    }
+}
+
+pub fn check_min_values(catalog: &Catalog, requirements: &Requirements, types: &TypeSet) -> Result<(), Refusal> {
+    for (key, requirement) in requirements.iter().filter(|entry| entry.1.min_values > 0) {
+        let (needed, found) = (requirement.min_values, catalog.distinct_values(types, key));
+        if found < needed {
+            return Err(Refusal::MinValues { key, needed, found });
+        }
+    }
+    Ok(())
+}
+
+impl<'a> Pass<'a> {
+    /// Nodes with fewer pods are tried first. One that gains a pod goes to the front of those with as many.
+    pub(super) fn place_on_planned(&mut self, attempt: &Attempt) -> Option<usize> {
+        for at in 0..self.slots.len() {
+            let Slot { index, pods, too_small_for } = self.slots[at];
+            if too_small_for == Some(attempt.size) && !self.cluster.plain {
+                continue;
+            }
+            let (index, node) = (index as usize, &self.planned[index as usize]);
+            let types = self.holding(node, attempt);
+            if types.is_empty() {
+                self.slots[at].too_small_for = Some(attempt.size);
+            } else if let Ok((draft, types)) = self.fit(index, node, types, attempt) {
+                self.commit(draft, types, attempt);
+                self.slots[at].pods += 1;
+                let last_with_fewer = at + self.slots[at + 1..].partition_point(|slot| slot.pods <= pods);
+                self.slots[at..=last_with_fewer].rotate_left(1);
+                return Some(index);
+            }
+        }
+        None
+    }
+
+    /// On failure, why each pool refuses.
+    pub(super) fn place_on_new(&mut self, attempt: &Attempt) -> Result<usize, Vec<(PoolId, Refusal)>> {
+        let (index, mut refusals) = (self.planned.len(), Vec::new());
+        for (at, template) in self.planner.templates.usable.iter().enumerate() {
+            let tried = self
+                .start(at, template)
+                .and_then(|node| Ok((self.fit(index, &node, self.holding(&node, attempt), attempt)?, node)));
+            match tried {
+                Ok(((draft, types), node)) => {
+                    self.charge(at, &types);
+                    self.planned.push(node);
+                    self.commit(draft, types, attempt);
+                    let slot = Slot { index: index as u32, pods: 1, too_small_for: None };
+                    self.slots.insert(self.slots.partition_point(|other| other.pods <= 1), slot);
+                    return Ok(index);
+                }
+                Err(refusal) => refusals.push((template.pool, refusal)),
+            }
+        }
+        Err(refusals)
+    }
+
+    /// An empty node of a pool, with the types that its limits leave room for.
+    fn start(&self, at: usize, template: &Template) -> Result<PlannedNodeClaim, Refusal> {
+        let mut types = template.types.clone();
+        for &(resource, left) in &self.headroom[at] {
+            if resource == *keys::NODES && left <= 0 {
+                return Err(Refusal::Limit(resource));
+            }
+            if template.largest.get(resource) > left {
+                types = types
+                    .filtered(|kind| self.cluster.catalog_of(template.pool).types[kind].capacity.get(resource) <= left);
+            }
+            if types.is_empty() {
+                return Err(Refusal::Limit(resource));
+            }
+        }
+        let Template { pool, requirements, daemon_requests, daemon_ports, .. } = template;
+        let (requests, ports) = (daemon_requests.clone(), daemon_ports.clone());
+        Ok(PlannedNodeClaim {
+            pool: *pool,
+            requirements: requirements.clone(),
+            types,
+            requests,
+            pods: Vec::new(),
+            ports,
+        })
+    }
+
+    /// A new node is charged as the largest that it may yet become.
+    fn charge(&mut self, at: usize, types: &TypeSet) {
+        let catalog = self.cluster.catalog_of(self.planner.templates.usable[at].pool);
+        for (resource, left) in &mut self.headroom[at] {
+            *left -= types.iter().map(|kind| catalog.types[kind].capacity.get(*resource)).max().unwrap_or(0);
+        }
+    }
+
+    fn holding(&self, node: &PlannedNodeClaim, attempt: &Attempt) -> TypeSet {
+        let mut types = node.types.clone();
+        self.cluster.catalog_of(node.pool).keep_holding(&mut types, &node.requests.plus(&attempt.shape.requests));
+        types
+    }
+
+    /// `roomy` are the node's types that have room for the pod.
+    fn fit(
+        &self,
+        index: usize,
+        node: &PlannedNodeClaim,
+        roomy: TypeSet,
+        attempt: &Attempt,
+    ) -> Result<(Draft<'a>, TypeSet), Refusal> {
+        let (catalog, taints) = (&*self.cluster.catalog, self.cluster.pools[node.pool].taints());
+        if let Some(taint) = taints.iter().find(|taint| !taint.is_tolerated_by(&attempt.rung.tolerations)) {
+            return Err(Refusal::Taint(*taint));
+        }
+        if let Some(port) = HostPort::first_clash(&attempt.shape.ports, &node.ports) {
+            return Err(Refusal::Port(port));
+        }
+        if let Some(key) = node.requirements.conflict(&attempt.rung.requirements, |key| catalog.is_well_known(key)) {
+            return Err(Refusal::Requirement(key));
+        }
+        self.check_hosts(Destination::PlannedNodeClaim(index), attempt)?;
+        attempt.with_each_volume(|volume| {
+            let mut draft = Draft { index, taints, requirements: node.requirements.clone() };
+            draft.requirements.narrow_all(&attempt.rung.requirements);
+            draft.narrow_all(catalog, volume).map_err(Refusal::Volume)?;
+            for (group, domains) in self.choose_domains(&draft, attempt)? {
+                draft.narrow(catalog, group.key, &domains).map_err(|key| Refusal::Topology(group.kind, key))?;
+            }
+            let types = self.types_for(node, &mut draft.requirements, roomy.clone(), attempt)?;
+            Ok((draft, types))
+        })
+    }
+
+    fn types_for(
+        &self,
+        node: &PlannedNodeClaim,
+        requirements: &mut Requirements,
+        mut types: TypeSet,
+        attempt: &Attempt,
+    ) -> Result<TypeSet, Refusal> {
+        let catalog = &self.cluster.catalog;
+        if types.is_empty() {
+            return Err(self.why_too_small(node, attempt));
+        }
+        let mut narrowed = false;
+        for (key, requirement) in
+            requirements.iter().filter(|&(key, now)| self.cluster.plain || node.requirements.get(key) != Some(now))
+        {
+            catalog.keep_meeting(&mut types, key, requirement);
+            narrowed = true;
+            if types.is_empty() {
+                return Err(Refusal::NoTypeWith(key));
+            }
+        }
+        if narrowed {
+            catalog.keep_offered(&mut types, requirements);
+            if types.is_empty() {
+                return Err(Refusal::NoOffering);
+            }
+        }
+        let lenient = node.pods.is_empty() && self.planner.settings.min_values_policy == MinValuesPolicy::BestEffort;
+        loop {
+            match check_min_values(catalog, requirements, &types) {
+                Err(Refusal::MinValues { key, found, .. }) if lenient => requirements.lower_min_values(key, found),
+                outcome => return outcome.map(|()| types),
+            }
+        }
+    }
+
+    fn why_too_small(&self, node: &PlannedNodeClaim, attempt: &Attempt) -> Refusal {
+        let catalog = self.cluster.catalog_of(node.pool);
+        let total = node.requests.plus(&attempt.shape.requests);
+        let of_pool = self.planner.templates.usable.iter().position(|template| template.pool == node.pool);
+        let unlimited = of_pool.map(|at| {
+            (at, PlannedNodeClaim { types: self.planner.templates.usable[at].types.clone(), ..node.clone() })
+        });
+        if let Some((at, unlimited)) = unlimited.filter(|(_, unlimited)| !self.holding(unlimited, attempt).is_empty()) {
+            let smallest = |resource| {
+                self.holding(&unlimited, attempt).iter().map(|kind| catalog.types[kind].capacity.get(resource)).min()
+            };
+            let binding = self.headroom[at].iter().find(|&&(resource, left)| smallest(resource) > Some(left));
+            return Refusal::Limit(binding.or(self.headroom[at].first()).map_or(*keys::CPU, |limit| limit.0));
+        }
+        let no_type_has = |&(name, amount): &(Sym, i64)| {
+            node.types.iter().all(|kind| catalog.types[kind].allocatable.get(name) < amount)
+        };
+        Refusal::TooLarge(total.iter().find(no_type_has).map(|lacking| lacking.0))
+    }
+
+    fn commit(&mut self, draft: Draft, types: TypeSet, attempt: &Attempt) {
+        self.groups.record(attempt.shape_id, &draft);
+        let node = &mut self.planned[draft.index];
+        (node.requirements, node.types) = (draft.requirements, types);
+        node.requests += &attempt.shape.requests;
+        node.ports.extend(&attempt.shape.ports);
+        node.pods.push(attempt.pod);
+    }
+}

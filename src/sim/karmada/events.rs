@@ -1,0 +1,236 @@
+//! Checks a fleet's events before the run, and carries them out.
+
+use std::collections::BTreeSet;
+
+use super::journal::{Cause, Change};
+use super::{FleetSimulation, Timer};
+use crate::cluster::karmada::{Fleet, Key, SpareCapacity};
+use crate::cluster::{BindingId, MemberId};
+use crate::controllers::karmada::detector::workload_key;
+use crate::diagnostics::{Code, Warning};
+use crate::objects::karmada::MemberCluster;
+use crate::objects::{Object, Span, Sym};
+use crate::sim::script::{Action, Event, MemberChange, Target};
+
+/// From its `deletionTimestamp` to the end of its Cluster object.
+const UNJOINING: Span = Span::seconds(10);
+
+fn suits(target: Target, (kind, namespace, name): Key) -> bool {
+    target.name == name
+        && target.namespace.is_none_or(|own| own == namespace)
+        && target.kind.is_none_or(|own| own.eq_ignore_ascii_case(&kind))
+}
+
+fn key_of(object: &Object) -> Key {
+    let is_scoped = !object.kind().starts_with("Cluster");
+    (
+        object.kind().into(),
+        if is_scoped { object.metadata().namespace() } else { Sym::default() },
+        object.metadata().sym(),
+    )
+}
+
+/// Those that an event can patch or delete.
+fn objects(fleet: &Fleet) -> impl Iterator<Item = Object> {
+    let policies = fleet.policies.iter().map(|(key, policy)| match key.0 {
+        Some(_) => Object::PropagationPolicy(Box::new((**policy).clone())),
+        None => Object::ClusterPropagationPolicy(Box::new((**policy).clone())),
+    });
+    let bindings = fleet.by_name.iter().map(|(name, &id)| match name.contains('/') {
+        true => Object::ResourceBinding(fleet.bindings[id].object.clone().into()),
+        false => Object::ClusterResourceBinding(fleet.bindings[id].object.clone().into()),
+    });
+    (fleet.clusters.values().map(|member| Object::Cluster(member.object.clone().into())))
+        .chain(policies)
+        .chain(fleet.taint_policies.values().map(|policy| Object::ClusterTaintPolicy(policy.clone().into())))
+        .chain(fleet.workloads.values().map(|workload| Object::clone(workload)))
+        .chain(bindings)
+}
+
+fn resolve(target: &mut Target, among: &BTreeSet<Key>) -> Result<(), String> {
+    match among.iter().filter(|&&key| suits(*target, key)).collect::<Vec<_>>()[..] {
+        [&(kind, namespace, name)] => *target = Target { kind: Some(kind), namespace: namespace.non_empty(), name },
+        [] => return Err(format!("the control plane has no {} {target}", target.kind.map_or("workload", Sym::as_str))),
+        _ => return Err(format!("{target} is ambiguous: give its namespace or kind")),
+    }
+    Ok(())
+}
+
+impl FleetSimulation {
+    pub(super) fn check_events(&self, events: &mut [Event]) -> Result<(), String> {
+        let fleet = &self.plane.fleet;
+        let mut workloads: BTreeSet<_> = fleet.workloads.keys().chain(fleet.by_resource.keys()).copied().collect();
+        let mut all: BTreeSet<_> = objects(fleet).map(|object| key_of(&object)).collect();
+        all.extend(self.sites.values().map(|site| ("Cluster".into(), Sym::default(), site.name)));
+        for Event { action, place, .. } in events {
+            let outcome = match action {
+                Action::Scale(target, _) | Action::Rebalance(Some(target)) => resolve(target, &workloads),
+                Action::Patch(target, _) => resolve(target, &all),
+                Action::Delete(target) => resolve(target, &all).or_else(|_| resolve(target, &workloads)),
+                Action::Apply(objects) => {
+                    all.extend(objects.iter().map(key_of));
+                    workloads.extend(objects.iter().filter_map(workload_key));
+                    let stray = objects.iter().find(|it| !it.is_karmadas() && workload_key(it).is_none());
+                    stray.map_or(Ok(()), |it| Err(format!("a {} belongs in a member's own events", it.kind())))
+                }
+                Action::ToMember(name, _) if !self.site_ids.contains_key(name) => {
+                    Err(format!("there is no cluster {name}; there are {:?}", Vec::from_iter(self.site_ids.keys())))
+                }
+                Action::ToMember(..) | Action::Rebalance(None) => Ok(()),
+                _ => Err("this event is for one cluster, and belongs in a member's own events".into()),
+            };
+            outcome.map_err(|cause| format!("{place}: {cause}"))?;
+        }
+        Ok(())
+    }
+
+    fn binding_of(&self, target: Target) -> Option<BindingId> {
+        self.plane.fleet.by_resource.get(&(target.kind?, target.namespace.unwrap_or_default(), target.name)).copied()
+    }
+
+    fn object(&self, target: Target) -> Option<Object> {
+        let key = (target.kind?, target.namespace.unwrap_or_default(), target.name);
+        let workload = self.plane.fleet.workloads.get(&key).map(|workload| Object::clone(workload));
+        workload.or_else(|| objects(&self.plane.fleet).find(|object| key_of(object) == key))
+    }
+
+    pub(super) fn carry_out(&mut self, action: &Action) {
+        action.in_words().into_iter().for_each(|words| self.plane.record(Change::Event(words.into())));
+        let now = self.plane.now;
+        match action {
+            Action::Scale(target, replicas) => {
+                let key = (target.kind.unwrap_or_default(), target.namespace.unwrap_or_default(), target.name);
+                let scaled = self
+                    .plane
+                    .fleet
+                    .workloads
+                    .get(&key)
+                    .map(|it| super::members::with_replicas(Object::clone(it), *replicas));
+                scaled.into_iter().for_each(|workload| self.plane.apply(workload));
+                for id in self.binding_of(*target).into_iter() {
+                    self.plane.change_binding(id, Cause::Replicas, |binding| binding.spec.replicas = *replicas);
+                }
+            }
+            Action::Apply(objects) => objects.iter().for_each(|object| self.apply(object.clone())),
+            Action::Patch(target, merge) => match self.object(*target).map(|object| object.patched(merge)) {
+                Some(Ok(object)) => self.apply(object),
+                _ => {
+                    let message = format!("A patch found no {target}, and changed nothing.");
+                    self.plane.record(Change::Warning(Warning::new(Code::EventMatchedNothing, message).into()))
+                }
+            },
+            Action::Delete(target) => self.delete(*target),
+            Action::Rebalance(target) => {
+                let all = self.plane.fleet.by_name.values().copied();
+                for id in target.map_or_else(|| all.collect(), |it| Vec::from_iter(self.binding_of(it))) {
+                    self.plane.change_binding(id, Cause::Rebalance, |it| it.spec.reschedule_triggered_at = Some(now));
+                }
+            }
+            Action::ToMember(name, change) => self.change_member(self.site_ids[name], *change),
+            _ => {}
+        }
+    }
+
+    fn apply(&mut self, object: Object) {
+        match object {
+            Object::Cluster(cluster) => self.put_cluster(self.site_ids[&cluster.metadata.sym()], *cluster),
+            object => {
+                let key = workload_key(&object);
+                self.plane.apply(object);
+                key.and_then(|key| self.plane.fleet.by_resource.get(&key).copied())
+                    .into_iter()
+                    .for_each(|id| self.template_changed(id));
+            }
+        }
+    }
+
+    pub(super) fn put_cluster(&mut self, at: MemberId, mut cluster: MemberCluster) {
+        let (site, members) = (&mut self.sites[at], &self.plane.fleet.clusters);
+        let (name, known) = (site.name, members.get(&site.name).map(|member| &member.object).or(site.outside.as_ref()));
+        if let Some(known) = known.filter(|_| cluster.status == Default::default()) {
+            cluster.status = known.status.clone();
+        }
+        let serves_all =
+            cluster.status.api_enablements.is_empty() && (site.simulation.is_some() || !members.contains_key(&name));
+        if known.is_none_or(|known| known.status.resource_summary != cluster.status.resource_summary) {
+            site.free = SpareCapacity::of(&cluster).free;
+        }
+        site.report.0 |= site.simulation.is_some();
+        let was_outside = site.outside.take().is_some();
+        self.plane.put_cluster(cluster);
+        self.plane.fleet.clusters.entry(name).and_modify(|member| _ = member.apis.take_if(|_| serves_all));
+        self.review_taints(name);
+        if was_outside {
+            self.report_readiness(at);
+        }
+    }
+
+    fn delete(&mut self, target: Target) {
+        let (fleet, name) = (&mut self.plane.fleet, target.name);
+        match target.kind.unwrap_or_default().as_str() {
+            "Cluster" => self.change_member(self.site_ids[&name], MemberChange::Leaves(false)),
+            "ClusterTaintPolicy" => drop(fleet.taint_policies.remove(&name)),
+            "PropagationPolicy" | "ClusterPropagationPolicy" => {
+                // Its bindings stay as they are, and are free for another policy to claim.
+                fleet.policies.remove(&(target.namespace, name));
+                for binding in fleet.bindings.values_mut().map(|bound| &mut bound.object) {
+                    let is_in_scope = target.namespace.is_none_or(|own| own == binding.spec.resource.namespace);
+                    let marks = binding.metadata.annotations_mut();
+                    let claim = if target.namespace.is_some() {
+                        &mut marks.claiming_policy
+                    } else {
+                        &mut marks.claiming_cluster_policy
+                    };
+                    claim.take_if(|claim| is_in_scope && *claim == name);
+                }
+                self.plane.detect_all();
+            }
+            kind => {
+                fleet.workloads.remove(&(kind.into(), target.namespace(), name));
+                let own = fleet
+                    .by_name
+                    .get(&Sym::new(&target.to_string()))
+                    .copied()
+                    .filter(|_| kind.ends_with("ResourceBinding"));
+                own.or(self.binding_of(target)).into_iter().for_each(|id| self.plane.delete_binding(id));
+            }
+        }
+    }
+
+    pub(super) fn change_member(&mut self, at: MemberId, change: MemberChange) {
+        let (name, now) = (self.sites[at].name, self.plane.now);
+        match change {
+            MemberChange::Joins => {
+                self.sites[at].outside.clone().into_iter().for_each(|cluster| self.put_cluster(at, cluster))
+            }
+            MemberChange::Leaves(false) => {
+                self.plane.change_cluster(name, |cluster| cluster.metadata.deletion_timestamp = Some(now));
+                self.set_timer(now + UNJOINING, Timer::Unjoined(at));
+            }
+            MemberChange::Leaves(true) => {
+                if let Some(mut object) = self.plane.fleet.clusters.remove(&name).map(|member| member.object) {
+                    object.metadata.deletion_timestamp = None;
+                    self.sites[at].outside = Some(object);
+                    self.report_readiness(at);
+                }
+            }
+            MemberChange::Fails(lasts) => {
+                self.set_down(at, true);
+                lasts.into_iter().for_each(|lasts| self.set_timer(now + lasts, Timer::Recovers(at)));
+            }
+            MemberChange::Recovers => self.set_down(at, false),
+            MemberChange::Tainted(_) | MemberChange::Untainted(_) => {
+                self.plane.change_cluster(name, |cluster| {
+                    let is_replaced = |own: &&crate::objects::Taint| match change {
+                        MemberChange::Tainted(taint) => (own.key, own.effect) == (taint.key, taint.effect),
+                        _ => change == MemberChange::Untainted(own.key),
+                    };
+                    let added = if let MemberChange::Tainted(taint) = change { Some(taint) } else { None };
+                    cluster.spec.taints =
+                        cluster.spec.taints.iter().filter(|own| !is_replaced(own)).copied().chain(added).collect();
+                });
+                self.review_taints(name);
+            }
+        }
+    }
+}

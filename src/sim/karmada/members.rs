@@ -1,0 +1,280 @@
+//! The member clusters themselves: what Karmada has them run, what they do run, and the room that they report.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::FxHashMap;
+
+use super::journal::{Change, Readiness, Work};
+use super::{FleetSimulation, STATUS_PERIOD};
+use crate::cluster::karmada::{BindingState, SpareCapacity, models};
+use crate::cluster::{BindingId, Cluster, MemberId, Phase, Price, Resources, WorkloadId, WorkloadKind};
+use crate::objects::karmada::MemberCluster;
+use crate::objects::{Container, Controller, LabelSelector, Meta, Object, Sym, Time};
+use crate::sim::Simulation;
+use crate::sim::journal::Change as Local;
+use crate::sim::script::{Action, Target};
+
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub name: Sym,
+    /// `None` for one that is known only by its resource summary.
+    pub simulation: Option<Simulation>,
+    /// Of such a one, if the scenario says.
+    pub price: Option<Price>,
+    /// Its Cluster object, while it is not joined.
+    pub outside: Option<MemberCluster>,
+    pub(super) is_down: bool,
+    /// Whether Karmada takes it to be ready, and so sends it changes.
+    pub(super) is_connected: bool,
+    /// Without a simulation: what its running pods leave free.
+    pub(super) free: Resources,
+    works: BTreeMap<BindingId, Work>,
+    /// Works that it has yet to hear of; with `true` their template has changed.
+    unsent: BTreeMap<BindingId, bool>,
+    by_workload: FxHashMap<WorkloadId, BindingId>,
+    /// Whether its room has changed since it last reported, and when that was.
+    pub(super) report: (bool, Time),
+}
+
+impl Member {
+    pub fn new(name: Sym) -> Self {
+        let (free, works, unsent, by_workload) = Default::default();
+        let report = (false, Time::EARLIEST);
+        Self {
+            name,
+            simulation: None,
+            price: None,
+            outside: None,
+            is_down: false,
+            is_connected: true,
+            free,
+            works,
+            unsent,
+            by_workload,
+            report,
+        }
+    }
+
+    pub fn outside(cluster: MemberCluster) -> Self {
+        Self { outside: Some(cluster.clone()), ..Self::new(cluster.metadata.sym()) }
+    }
+
+    pub(super) fn is_healthy(&self, id: BindingId) -> bool {
+        !self.is_down && self.works.get(&id).is_some_and(|work| work.running >= work.wanted)
+    }
+}
+
+/// The workload that stands for a binding's resource in a member.
+fn counterpart(cluster: &Cluster, bound: &BindingState) -> Option<WorkloadId> {
+    let resource = bound.object.spec.resource;
+    let named = || cluster.workloads_named(resource.namespace, resource.name);
+    let of_kind = |kind| named().find(|&id| cluster.workloads[id].kind == kind);
+    of_kind(WorkloadKind::named(resource.kind))
+        .or_else(|| of_kind(WorkloadKind::Deployment).filter(|_| bound.object.spec.is_workload()))
+}
+
+/// Where the control plane's dump lacks the workload, a Deployment of pods with the binding's requirements.
+fn stand_in(bound: &BindingState) -> Object {
+    let (resource, needs) =
+        (bound.object.spec.resource, bound.object.spec.replica_requirements.clone().unwrap_or_default());
+    let mut object = Controller { metadata: Meta::named(resource.namespace, &resource.name), ..Controller::default() };
+    let (mut container, template) = (Container::default(), &mut object.spec.template);
+    container.resources.requests = needs.resource_request;
+    template.metadata.labels.insert("app".into(), resource.name);
+    let (pod, needs) = (&mut template.spec, needs.node_claim);
+    (pod.containers, pod.node_selector, pod.tolerations) = ([container].into(), needs.node_selector, needs.tolerations);
+    pod.affinity.get_or_insert_default().node_affinity.get_or_insert_default().required = needs.hard_node_affinity;
+    object.spec.selector = Some(LabelSelector::of(template.metadata.labels.clone()));
+    Object::Deployment(object.into())
+}
+
+impl FleetSimulation {
+    fn set_work(&mut self, site: MemberId, id: BindingId, work: Work) {
+        if self.sites[site].works.insert(id, work) != Some(work) {
+            self.plane.record(Change::Work(id, site, work));
+            self.reviewed.insert(id);
+        }
+    }
+
+    pub(super) fn report_readiness(&mut self, id: MemberId) {
+        let site = &self.sites[id];
+        let up = if site.outside.is_some() { Readiness::Outside } else { Readiness::Ready };
+        self.plane.record(Change::Readiness(id, if site.is_down { Readiness::Down } else { up }));
+    }
+
+    /// Brings each member's work in line with the binding. A cluster that is being left gracefully keeps what it has.
+    /// With `is_running`, members that have no simulation are taken to run it already.
+    pub(super) fn propagate(&mut self, id: BindingId, is_running: bool) {
+        let (bound, mut wanted) = (&self.plane.fleet.bindings[id], BTreeMap::new());
+        let spec = &bound.object.spec;
+        if spec.suspension.dispatching && !is_running {
+            return;
+        }
+        let lingering = spec
+            .graceful_eviction_tasks
+            .iter()
+            .filter(|task| !matches!(task.purge_mode.as_str(), "Directly" | "Immediately"));
+        let shares = lingering
+            .map(|task| (task.from_cluster, task.replicas))
+            .chain(spec.clusters.iter().map(|it| (it.name, it.replicas)));
+        wanted.extend(shares.filter_map(|(name, replicas)| Some((*self.site_ids.get(&name)?, replicas))));
+        let before = std::mem::replace(self.homes.entry(id), wanted.keys().copied().collect());
+        for site in before.iter().chain(wanted.keys()).copied().collect::<BTreeSet<_>>() {
+            let (replicas, own) = (wanted.get(&site).copied().unwrap_or(0), &mut self.sites[site]);
+            let old = own.works.get(&id).copied();
+            if old.is_none_or(|old| old.wanted != replicas) || before.contains(&site) != wanted.contains_key(&site) {
+                let running =
+                    if is_running && own.simulation.is_none() { replicas } else { old.map_or(0, |it| it.running) };
+                own.unsent.entry(id).or_default();
+                self.set_work(site, id, Work { wanted: replicas, running });
+                if is_running {
+                    self.count_running(site, id);
+                }
+            }
+        }
+    }
+
+    pub(super) fn template_changed(&mut self, id: BindingId) {
+        self.homes.entry(id).clone().into_iter().for_each(|site| _ = self.sites[site].unsent.insert(id, true));
+    }
+
+    /// Sends a member what it has missed. Returns whether there was any.
+    pub(super) fn dispatch(&mut self, at: MemberId) -> bool {
+        let site = &mut self.sites[at];
+        if site.unsent.is_empty() || site.is_down || !site.is_connected || site.outside.is_some() {
+            return false;
+        }
+        let unsent = std::mem::take(&mut site.unsent);
+        if site.simulation.is_none() {
+            self.fill_summary(at);
+            return true;
+        }
+        for (id, is_new_template) in unsent {
+            let (bound, is_wanted) = (&self.plane.fleet.bindings[id], self.homes.entry(id).contains(&at));
+            let (site, template) =
+                (&mut self.sites[at], self.plane.fleet.workloads.get(&bound.object.spec.resource.key()));
+            let Some(simulation) = &mut site.simulation else { continue };
+            let (replicas, there) = (site.works[&id].wanted, counterpart(&simulation.cluster, bound));
+            let there = there.map(|it| &simulation.cluster.workloads[it]);
+            let target = there.map(|it| Target {
+                kind: Some(it.kind.name().into()),
+                namespace: Some(it.namespace),
+                name: it.name,
+            });
+            let action = match (there.zip(target), template) {
+                (Some((it, _)), _) if it.traced => None,
+                (Some((it, target)), _) if !is_wanted && !it.kind.has_replicas() => Some(Action::Delete(target)),
+                (Some((it, target)), _) if !(is_new_template && is_wanted) => {
+                    (it.kind.has_replicas() && it.replicas != replicas).then_some(Action::Scale(target, replicas))
+                }
+                _ if !is_wanted => None,
+                (_, Some(template)) => Some(Action::Apply([with_replicas(Object::clone(template), replicas)].into())),
+                (_, None) => bound
+                    .object
+                    .spec
+                    .is_workload()
+                    .then(|| Action::Apply([with_replicas(stand_in(bound), replicas)].into())),
+            };
+            action.iter().for_each(|action| simulation.intervene(action));
+            self.count_running(at, id);
+        }
+        true
+    }
+
+    fn count_running(&mut self, at: MemberId, id: BindingId) {
+        let (site, bound) = (&mut self.sites[at], &self.plane.fleet.bindings[id]);
+        let Some(cluster) = site.simulation.as_ref().map(|simulation| &simulation.cluster) else { return };
+        let workload = counterpart(cluster, bound).filter(|_| bound.object.spec.is_workload() || bound.deleted);
+        site.by_workload.extend(workload.map(|workload| (workload, id)));
+        let (pods, mut work) = (workload.into_iter().flat_map(|it| &cluster.workloads[it].pods), site.works[&id]);
+        work.running = pods.filter(|&&pod| cluster.pods[pod].phase == Phase::Running).count() as u32;
+        // A Job that is done lacks nothing.
+        if let Some(job) = workload.map(|it| &cluster.workloads[it]).filter(|it| it.kind == WorkloadKind::Job) {
+            work.running += work.wanted.saturating_sub(job.replicas);
+        }
+        self.set_work(at, id, work);
+    }
+
+    /// Without a simulation, pods start at once as far as the summary has room.
+    pub(super) fn fill_summary(&mut self, at: MemberId) {
+        let (site, mut changes) = (&mut self.sites[at], Vec::new());
+        let is_short = |work: &Work| work.running < work.wanted;
+        let (short, others): (Vec<_>, Vec<_>) = site.works.iter().partition(|it| is_short(it.1));
+        for (&id, work) in others.into_iter().chain(short).filter(|it| site.is_down || it.1.running != it.1.wanted) {
+            let request = self.plane.fleet.bindings[id].request();
+            let most = if site.is_down { 0 } else { site.free.holds(&request).saturating_add(work.running.into()) };
+            let running = most.min(work.wanted.into());
+            site.free -= &request.times(running - i64::from(work.running));
+            changes.push((id, Work { running: running as u32, ..*work }));
+        }
+        site.report.0 |= !changes.is_empty();
+        changes.into_iter().for_each(|(id, work)| self.set_work(at, id, work));
+    }
+
+    /// Runs a member's own controllers up to now, after `act`, and counts the replicas that have started or stopped.
+    pub(super) fn run_site(&mut self, at: MemberId, act: impl FnOnce(&mut Simulation)) {
+        let (now, site) = (self.plane.now, &mut self.sites[at]);
+        let Some(simulation) = &mut site.simulation else { return };
+        let seen = simulation.journal.len();
+        while simulation.step(now) {}
+        act(simulation);
+        while simulation.step(now) {}
+        let pods = simulation.journal[seen..].iter().filter_map(|entry| match entry.change {
+            Local::PodStarted(pod) | Local::PodStalled(pod) | Local::PodStopping(pod, _) => Some(pod),
+            _ => None,
+        });
+        let touched: BTreeSet<_> =
+            pods.filter_map(|pod| site.by_workload.get(&simulation.cluster.pods[pod].workload?).copied()).collect();
+        site.report.0 |= simulation.journal.len() > seen;
+        touched.into_iter().for_each(|id| self.count_running(at, id));
+    }
+
+    /// The scheduler sees each member's room as of its last status, so bindings of one moment never compete.
+    pub fn collect_statuses(&mut self) {
+        let (now, fleet) = (self.plane.now, &mut self.plane.fleet);
+        for site in
+            self.sites.values_mut().filter(|it| it.report.0 && now >= it.report.1 + STATUS_PERIOD && !it.is_down)
+        {
+            let Some(member) = fleet.clusters.get_mut(&site.name) else { continue };
+            site.report = (false, now);
+            member.room = match &site.simulation {
+                Some(simulation) => room_of(&simulation.cluster, &member.object, self.settings.estimator),
+                None => {
+                    let waiting = |(&id, work): (_, &Work)| {
+                        fleet.bindings[id].request().times(work.wanted.saturating_sub(work.running).into())
+                    };
+                    SpareCapacity {
+                        free: site.works.iter().map(waiting).fold(site.free.clone(), |free, it| free.minus(&it)),
+                        ..SpareCapacity::default()
+                    }
+                }
+            };
+        }
+    }
+}
+
+pub fn with_replicas(mut object: Object, replicas: u32) -> Object {
+    match &mut object {
+        Object::Deployment(it) | Object::StatefulSet(it) | Object::ReplicaSet(it) => it.spec.replicas = Some(replicas),
+        Object::Job(job) => {
+            let share =
+                |all: u32| (u64::from(all) * u64::from(replicas)).div_ceil(job.spec.width().max(1).into()) as u32;
+            (job.spec.completions, job.spec.parallelism) = (job.spec.completions.map(share), Some(replicas));
+        }
+        _ => {}
+    }
+    object
+}
+
+fn room_of(cluster: &Cluster, object: &MemberCluster, for_estimator: bool) -> SpareCapacity {
+    let nodes = cluster.registered_nodes().map(|id| &cluster.nodes[id]);
+    let nodes: Vec<_> = nodes.map(|node| (node.name, cluster.classes[node.class].clone(), node.free())).collect();
+    let mut free = nodes.iter().fold(Resources::default(), |sum, node| sum.plus(&node.2));
+    cluster.unbound.iter().for_each(|&pod| free -= &cluster.shape_of(pod).requests);
+    let mut grades: Vec<_> = models(object).map(|(_, least)| (least, 0)).collect();
+    for (.., room) in &nodes {
+        let reaches = |least: &Resources| least.iter().all(|(name, amount)| name == "pods" || room.get(name) >= amount);
+        grades.iter_mut().rfind(|grade| reaches(&grade.0)).into_iter().for_each(|grade| grade.1 += 1);
+    }
+    SpareCapacity { free, grades, nodes: for_estimator.then_some(nodes) }
+}
