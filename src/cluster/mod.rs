@@ -23,6 +23,7 @@ mod requirements;
 mod resources;
 mod shape;
 mod shaping;
+mod shared;
 mod storage;
 mod topology;
 mod workload;
@@ -47,29 +48,32 @@ pub use pool::*;
 pub use requirements::*;
 pub use resources::*;
 pub use shape::*;
+pub use shared::{Shared, SharedTable};
 pub use storage::*;
 pub use topology::*;
 pub use workload::*;
 
 use crate::objects::{LabelSelector, Sym, keys};
 
+/// A clone shares most of its memory with the original. Only small tables, and those that are scanned for every pod,
+/// are copied.
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
     pub catalog: Arc<Catalog>,
-    pub nodes: Table<NodeId, Node>,
-    pub pods: Table<PodId, Pod>,
-    pub workloads: Table<WorkloadId, Workload>,
+    pub nodes: SharedTable<NodeId, Node>,
+    pub pods: SharedTable<PodId, Pod>,
+    pub workloads: SharedTable<WorkloadId, Workload>,
     pub pools: Table<PoolId, Pool>,
-    pub node_config: pool_catalog::NodeConfig,
-    pub pdbs: Table<PdbId, Pdb>,
+    pub node_config: Shared<pool_catalog::NodeConfig>,
+    pub pdbs: SharedTable<PdbId, Pdb>,
     pub storage: Storage,
-    pub admission: admission::Admission,
+    pub admission: Shared<admission::Admission>,
     /// Selectors by namespace and name.
-    pub services: FxHashMap<Sym, BTreeMap<Sym, LabelSelector>>,
+    pub services: Shared<FxHashMap<Sym, BTreeMap<Sym, LabelSelector>>>,
 
-    pub shapes: Table<ShapeId, Arc<Shape>>,
-    pub placements: Table<PlacementId, Arc<Placement>>,
-    pub classes: Table<ClassId, Arc<EquivalenceClass>>,
+    pub shapes: SharedTable<ShapeId, Arc<Shape>>,
+    pub placements: SharedTable<PlacementId, Arc<Placement>>,
+    pub classes: Shared<Table<ClassId, Arc<EquivalenceClass>>>,
     pub topology: Topology,
 
     /// Registered nodes of each class.
@@ -82,7 +86,7 @@ pub struct Cluster {
     /// Nodes that are marked or draining.
     pub departing: BTreeSet<NodeId>,
     /// How many nodes hold each image.
-    pub image_spread: FxHashMap<Sym, i32>,
+    pub image_spread: Shared<FxHashMap<Sym, i32>>,
     /// Whether any node has ever had a PreferNoSchedule taint.
     pub has_soft_taints: bool,
     pub bound_by_priority: BTreeMap<i32, i32>,
@@ -105,12 +109,12 @@ pub struct Cluster {
     live: Vec<NodeId>,
     daemon_sets: Vec<WorkloadId>,
     /// `None` for a placement that tells the nodes of a class apart.
-    verdicts: Table<PlacementId, Option<Table<ClassId, Verdict>>>,
-    node_ids: FxHashMap<Sym, NodeId>,
-    workload_ids: FxHashMap<(Sym, Sym), Vec<WorkloadId>>,
-    shape_ids: FxHashMap<Arc<Blueprint>, ShapeId>,
-    placement_ids: FxHashMap<Arc<Placement>, PlacementId>,
-    class_ids: FxHashMap<Arc<EquivalenceClass>, ClassId>,
+    verdicts: Shared<Table<PlacementId, Option<Table<ClassId, Verdict>>>>,
+    node_ids: Shared<FxHashMap<Sym, NodeId>>,
+    workload_ids: Shared<FxHashMap<(Sym, Sym), Vec<WorkloadId>>>,
+    shape_ids: Shared<FxHashMap<Arc<Blueprint>, ShapeId>>,
+    placement_ids: Shared<FxHashMap<Arc<Placement>, PlacementId>>,
+    class_ids: Shared<FxHashMap<Arc<EquivalenceClass>, ClassId>>,
 }
 
 /// One placement's verdict on any node.

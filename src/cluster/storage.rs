@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{ClaimId, Table};
+use super::{ClaimId, Shared, SharedTable};
 use crate::objects::{
     ClaimRef, ClaimSpec, CsiSource, Expression, Meta, NodeSelector, NodeSelectorTerm, PersistentVolume,
     PersistentVolumeClaim, StorageClass, Sym, VolumeAffinity, VolumeSpec, keys,
@@ -23,20 +23,24 @@ pub struct VolumeClaim {
 
 #[derive(Clone, Debug, Default)]
 pub struct Storage {
-    pub claims: Table<ClaimId, VolumeClaim>,
-    pub volumes: FxHashMap<Sym, Arc<PersistentVolume>>,
+    pub claims: SharedTable<ClaimId, VolumeClaim>,
+    pub volumes: Shared<FxHashMap<Sym, Arc<PersistentVolume>>>,
     pub classes: BTreeMap<Sym, Arc<StorageClass>>,
     /// The volumes that a claim could still get.
-    pub unbound: BTreeMap<Sym, Arc<PersistentVolume>>,
+    pub unbound: Shared<BTreeMap<Sym, Arc<PersistentVolume>>>,
     /// The name of each volume as it was put, for those who follow the changes.
     pub history: Vec<Sym>,
-    claim_ids: FxHashMap<(Sym, Sym), ClaimId>,
+    claim_ids: Shared<FxHashMap<(Sym, Sym), ClaimId>>,
 }
 
 impl Storage {
     pub fn claim_id(&mut self, namespace: Sym, name: Sym) -> ClaimId {
-        let missing = || self.claims.push(VolumeClaim { namespace, name, object: None, users: 0 });
-        *self.claim_ids.entry((namespace, name)).or_insert_with(missing)
+        if let Some(&known) = self.claim_ids.get(&(namespace, name)) {
+            return known;
+        }
+        let id = self.claims.push(VolumeClaim { namespace, name, object: None, users: 0 });
+        self.claim_ids.insert((namespace, name), id);
+        id
     }
 
     pub fn claim(&self, id: ClaimId) -> Option<&PersistentVolumeClaim> {

@@ -8,7 +8,10 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::{Blueprint, CarriedId, DomainId, Id, NodeId, PdbId, SelectionId, ShapeId, Table, Term, TopologyKeyId};
+use super::{
+    Blueprint, CarriedId, DomainId, Id, NodeId, PdbId, SelectionId, ShapeId, Shared, SharedTable, Table, Term,
+    TopologyKeyId,
+};
 use crate::objects::{Expression, LabelSelector, Labels, Operator, Sym, keys};
 
 impl TopologyKeyId {
@@ -193,27 +196,27 @@ pub(super) struct Member {
 #[derive(Clone, Debug)]
 pub struct Topology {
     pub keys: Table<TopologyKeyId, TopologyKey>,
-    pub selections: Table<SelectionId, Selection>,
-    pub carried: Table<CarriedId, Carried>,
-    pub namespaces: FxHashMap<Sym, Labels>,
-    pub(super) members: Table<ShapeId, Member>,
-    selection_ids: FxHashMap<Arc<Query>, SelectionId>,
+    pub selections: SharedTable<SelectionId, Selection>,
+    pub carried: SharedTable<CarriedId, Carried>,
+    pub namespaces: Shared<FxHashMap<Sym, Labels>>,
+    pub(super) members: SharedTable<ShapeId, Member>,
+    selection_ids: Shared<FxHashMap<Arc<Query>, SelectionId>>,
     /// Each selection stands under one label that all its pods have, or under `None`.
-    selections_by_label: FxHashMap<Option<(Sym, Sym)>, Vec<SelectionId>>,
-    shapes_by_label: FxHashMap<(Sym, Sym), Vec<ShapeId>>,
+    selections_by_label: Shared<FxHashMap<Option<(Sym, Sym)>, Vec<SelectionId>>>,
+    shapes_by_label: Shared<FxHashMap<(Sym, Sym), Vec<ShapeId>>>,
 }
 
 impl Default for Topology {
     fn default() -> Self {
         Self {
             keys: [*keys::ZONE, *keys::HOSTNAME].into_iter().map(TopologyKey::new).collect(),
-            selections: Table::default(),
-            carried: Table::default(),
-            namespaces: FxHashMap::default(),
-            members: Table::default(),
-            selection_ids: FxHashMap::default(),
-            selections_by_label: FxHashMap::default(),
-            shapes_by_label: FxHashMap::default(),
+            selections: SharedTable::default(),
+            carried: SharedTable::default(),
+            namespaces: Shared::default(),
+            members: SharedTable::default(),
+            selection_ids: Shared::default(),
+            selections_by_label: Shared::default(),
+            shapes_by_label: Shared::default(),
         }
     }
 }

@@ -102,7 +102,7 @@ fn in_tree_volumes(cluster: &Cluster) -> Vec<Trap> {
         );
         Some(Trap::new(TrapKind::InTreeVolume, name, message))
     };
-    BTreeMap::from_iter(&cluster.storage.volumes).into_iter().filter_map(of_volume).collect()
+    BTreeMap::from_iter(cluster.storage.volumes.iter()).into_iter().filter_map(of_volume).collect()
 }
 
 /// One pod of each shape that would not be placed where it runs, and nodes that hold more than they have.

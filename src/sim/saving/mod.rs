@@ -27,7 +27,7 @@ impl Cluster {
         }
         saved.priority_classes.extend(cluster.admission.priority_classes.values().cloned());
         saved.runtime_classes.extend(cluster.admission.runtime_classes.values().cloned());
-        for (&namespace, services) in &cluster.services {
+        for (&namespace, services) in cluster.services.iter() {
             saved.services.extend(services.iter().map(|(name, selector)| Service {
                 metadata: Meta::named(namespace, name),
                 spec: ServiceSpec { selector: selector.match_labels.clone() },
