@@ -3,8 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use indicatif::ProgressBar;
-
+use crate::diagnostics::Unwatched;
 use crate::input::{self, Request};
 use crate::sim::replay;
 
@@ -17,6 +16,7 @@ pub struct Replay(Request);
 pub struct Outcome {
     outcome: replay::Outcome,
     warnings: Vec<String>,
+    warning_codes: Vec<String>,
 }
 
 /// The cluster at one step of a replay.
@@ -52,12 +52,11 @@ impl Replay {
     }
 
     pub fn run(&self) -> Result<Outcome, Error> {
-        let mut loaded = input::load(&self.0, &ProgressBar::hidden()).map_err(Error)?;
+        let mut loaded = input::load(&self.0, &Unwatched).map_err(Error)?;
         let outcome = replay::replay(&mut loaded.simulation, loaded.duration, loaded.step, &mut []).map_err(Error)?;
-        Ok(Outcome {
-            warnings: [loaded.warnings, outcome.warnings.iter().map(|it| it.to_string()).collect()].concat(),
-            outcome,
-        })
+        let all = loaded.warnings.iter().chain(&outcome.warnings);
+        let (warnings, warning_codes) = all.map(|warning| (warning.to_string(), warning.code.to_string())).unzip();
+        Ok(Outcome { outcome, warnings, warning_codes })
     }
 }
 
@@ -81,6 +80,11 @@ impl Outcome {
     /// All that was missing, guessed or not modelled.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// The stable code of each of [`warnings`](Self::warnings), in the same order, such as `node-unpriced`.
+    pub fn warning_codes(&self) -> &[String] {
+        &self.warning_codes
     }
 }
 

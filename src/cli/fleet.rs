@@ -7,10 +7,10 @@ use clap::Args;
 use serde_json::Value;
 
 use super::args::{Moment, Written};
-use super::progress::{self, Replaying};
+use super::progress::{Bar, Replaying};
 use crate::cluster::{BindingId, MemberId};
-use crate::diagnostics::nearest;
-use crate::input::{self, LoadedFleet, Request, members_warnings};
+use crate::diagnostics::{Warning, nearest};
+use crate::input::{self, LoadedFleet, Request};
 use crate::objects::{Span, Sym};
 use crate::report::fleet::log::FleetLog;
 use crate::report::fleet::plan::{BindingExplanation, FleetPlan};
@@ -39,7 +39,7 @@ pub struct PlanFleet {
 }
 
 pub fn advance(fleet: &mut FleetSimulation, elapsed: Span) {
-    let progress = Replaying::new(elapsed);
+    let mut progress = Replaying::new(elapsed);
     while fleet.step(fleet.start + elapsed) {
         fleet.clear_journals();
         progress.reach(fleet.plane.now - fleet.start);
@@ -58,7 +58,7 @@ fn find_binding(fleet: &FleetSimulation, name: &str) -> Result<BindingId> {
 
 pub fn plan(PlanFleet { binding, moment: Moment { at, question, .. } }: PlanFleet) -> Result<()> {
     let request = Request { duration: at.and_then(|at| at.duration()), ..question.inputs.into() };
-    let loaded = Box::leak(Box::new(input::load_fleet(&request, &progress::loading())?));
+    let loaded = Box::leak(Box::new(input::load_fleet(&request, &Bar::default())?));
     let fleet = &mut loaded.fleet;
     match at.map(|at| at.within(fleet.start, loaded.duration)).transpose()? {
         Some(elapsed) => advance(fleet, elapsed),
@@ -107,7 +107,7 @@ pub fn run(loaded: &mut LoadedFleet, options: &Written, origin: String) -> Resul
         .into_iter()
         .flat_map(|it| it.0)
         .flat_map(|(id, it)| it.inherited.into_iter().map(move |it| (sites[id].name, it)));
-    finished.total.warnings.extend(members_warnings(inherited));
+    finished.total.warnings.extend(Warning::of_members(inherited));
     let whole = if loaded.expect.is_empty() { Value::Null } else { document(&finished)? };
     let checked = expect::check(&loaded.expect, &whole).context(origin)?;
 

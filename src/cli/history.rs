@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::args::Replay;
-use super::progress::{self, Replaying};
+use super::progress::{Bar, Replaying};
 use crate::input::{self, Request, Source};
 use crate::report::output::Output;
 use crate::report::text::printable;
@@ -49,9 +49,9 @@ fn sources(paths: &[PathBuf]) -> Vec<Source> {
 }
 
 pub fn import(options: &Import) -> Result<()> {
-    let flat = input::import(&sources(&options.files), &sources(&options.snapshot), &progress::loading())?;
+    let flat = input::import(&sources(&options.files), &sources(&options.snapshot), &Bar::default())?;
     for warning in &flat.warnings {
-        _ = writeln!(io::stderr(), "warning: {}", printable(warning));
+        _ = writeln!(io::stderr(), "warning: {}", printable(&warning.to_string()));
     }
     let Some(path) = options.output.as_ref().filter(|path| path.as_os_str() != "-") else {
         return Ok(report::trace::write(&flat, io::stdout().lock())?);
@@ -79,6 +79,6 @@ pub fn backtest(options: Backtest) -> Result<()> {
     drop(progress);
     csv.iter_mut().try_for_each(|file| report::backtest::write_csv(&backtest, file))?;
     csv.into_iter().try_for_each(Output::commit)?;
-    loaded.warnings.extend(loaded.simulation.warnings().map(|it| it.message));
+    loaded.warnings.extend(loaded.simulation.warnings());
     super::print(backtest, &loaded.warnings, options.json)
 }

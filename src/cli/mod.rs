@@ -18,7 +18,8 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 use self::args::{At, Cli, Command, Explain, Moment, Plan};
-use self::progress::Replaying;
+use self::progress::{Bar, Replaying};
+use crate::diagnostics::Warning;
 use crate::input::{self, Any, Loaded, Request};
 use crate::objects::Span;
 use crate::report::explain_node::NodeExplanation;
@@ -83,11 +84,11 @@ fn dispatch(command: Option<Command>) -> Result<()> {
 
 /// It lives as long as the process: freeing a large cluster piece by piece would only delay the exit.
 fn load(request: &Request) -> Result<&'static mut Loaded> {
-    Ok(Box::leak(Box::new(input::load(request, &progress::loading())?)))
+    Ok(Box::leak(Box::new(input::load(request, &Bar::default())?)))
 }
 
 fn load_any(request: &Request) -> Result<&'static mut Any> {
-    Ok(Box::leak(Box::new(input::load_any(request, &progress::loading())?)))
+    Ok(Box::leak(Box::new(input::load_any(request, &Bar::default())?)))
 }
 
 fn watch(request: Request) -> Result<()> {
@@ -95,7 +96,7 @@ fn watch(request: Request) -> Result<()> {
     tui::run(demo::or_demo(request))
 }
 
-fn print(answer: impl Answer, warnings: &[String], json: bool) -> Result<()> {
+fn print(answer: impl Answer, warnings: &[Warning], json: bool) -> Result<()> {
     let (answer, mut out) = (WithWarnings { answer, warnings }, BufWriter::new(io::stdout().lock()));
     if json {
         serde_json::to_writer(&mut out, &answer).map_err(io::Error::from)?;
@@ -134,12 +135,12 @@ fn ask<A: Answer>(moment: Moment, answer: impl FnOnce(&mut Simulation) -> Result
         }
     };
     let answer = answer(simulation)?;
-    warnings.extend(simulation.warnings().map(|it| it.message));
+    warnings.extend(simulation.warnings());
     print(answer, warnings, question.json)
 }
 
 fn advance(simulation: &mut Simulation, elapsed: Span) {
-    let progress = Replaying::new(elapsed);
+    let mut progress = Replaying::new(elapsed);
     while simulation.step(simulation.start() + elapsed) {
         simulation.journal.clear();
         progress.reach(simulation.now() - simulation.start());

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::args::Replay;
-use super::progress;
+use super::progress::Bar;
 use crate::input::{self, Request};
 use crate::report::output::Output;
 use crate::report::recommend::Recommendations;
@@ -31,10 +31,10 @@ pub struct Recommend {
 
 pub fn recommend(options: Recommend) -> Result<()> {
     let request = Request::from(options.replay).remembering();
-    let loaded = input::load(&request, &progress::loading())?;
+    let loaded = input::load(&request, &Bar::default())?;
     options.patches.iter().try_for_each(|it| std::fs::create_dir_all(it).with_context(|| it.display().to_string()))?;
     let files = loaded.files.clone();
-    let advice = advise(&request, loaded, options.seeds, &progress::counting())?;
+    let advice = advise(&request, loaded, options.seeds, &Bar::default())?;
     let mut outputs = Vec::new();
     for (folder, (number, trial)) in options.patches.iter().cycle().zip((1..).zip(&advice.recommended)) {
         let mut file = Output::create(&folder.join(format!("{number}.yaml")), &files)?;

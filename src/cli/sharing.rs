@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use clap::{Args, CommandFactory};
 
 use super::args::Cli;
-use super::progress;
+use super::progress::Bar;
 use crate::input::scrub::Names;
 use crate::input::{self, Source, export};
 use crate::report::output::Output;
@@ -34,7 +34,7 @@ pub fn scrub(options: Scrub) -> Result<()> {
     ensure!(!sources.is_empty(), "there is nothing to scrub: give --snapshot FILE");
     let files = sources.iter().map(Source::files).collect::<Result<Vec<_>>>()?.concat();
     let [mut dump, mut key] = Output::each([&options.output, &options.names], &files)?;
-    let objects = input::objects(&sources, &progress::loading())?;
+    let objects = input::objects(&sources, &Bar::default())?;
     let (mut names, mut stdout) = (Names::of(&objects), BufWriter::new(io::stdout().lock()));
     let to: &mut dyn Write = if let Some(file) = &mut dump { file } else { &mut stdout };
     export::write(objects.iter().map(|it| names.scrub(it)), options.output.as_deref().unwrap_or(Path::new("")), to)?;

@@ -8,7 +8,8 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::args::Replay;
-use super::progress::Counting;
+use super::progress::Bar;
+use crate::diagnostics::Warning;
 use crate::input::{Grid, Request, Source};
 use crate::objects::Span;
 use crate::report::output::Output;
@@ -103,7 +104,7 @@ impl Study {
 }
 
 pub fn compare(options: Compare) -> Result<()> {
-    let ((request, page, json), progress) = (options.study.begin()?, Counting::new());
+    let ((request, page, json), progress) = (options.study.begin()?, Bar::default());
     let plan = compare::Plan::new(&request, options.seeds, &progress)?;
     let [mut csv, page] = Output::each([&options.csv, &page], &plan.files())?;
     let mut comparison = plan.run(&progress)?;
@@ -114,7 +115,7 @@ pub fn compare(options: Compare) -> Result<()> {
 }
 
 pub fn sweep(options: Sweep) -> Result<()> {
-    let ((request, page, json), progress) = (options.study.begin()?, Counting::new());
+    let ((request, page, json), progress) = (options.study.begin()?, Bar::default());
     let has_inputs = request.scenario.is_some() || !request.snapshots.is_empty() || !request.trace.is_empty();
     let plan = (options.merge.is_empty() || has_inputs || !options.vary.is_empty())
         .then(|| sweep::Plan::new(request.clone(), Grid::read(&request, &options.vary, options.seeds)?, &progress));
@@ -145,7 +146,7 @@ pub fn sweep(options: Sweep) -> Result<()> {
 }
 
 pub fn resilience(options: Resilience) -> Result<()> {
-    let ((request, page, json), progress) = (options.study.begin()?, Counting::new());
+    let ((request, page, json), progress) = (options.study.begin()?, Bar::default());
     let timing = Timing::new(options.at, options.lasts, request.duration)?;
     let request = Request { duration: Some(timing.duration), ..request };
     let survey = Survey::of(&request)?;
@@ -162,7 +163,7 @@ pub fn resilience(options: Resilience) -> Result<()> {
 fn deliver(
     answer: impl Answer + html::Report,
     description: Option<String>,
-    warnings: &[String],
+    warnings: &[Warning],
     [csv, mut page]: [Option<Output>; 2],
     json: bool,
 ) -> Result<()> {

@@ -11,6 +11,8 @@ pub enum Task {
     Checking,
     /// In runs.
     Studying,
+    /// In runs, of which some may prove needless.
+    Advising,
 }
 
 /// Any thread may report to it.

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 
 use anyhow::{Context, Result, ensure};
-use indicatif::ProgressBar;
 
 use super::{Request, Source};
+use crate::diagnostics::Unwatched;
 use crate::objects::{fingerprint, stir};
 
 /// Of the flags and of what the files hold, wherever they lie.
@@ -25,7 +25,7 @@ pub fn digest<'a>(request: &Request, files: impl Iterator<Item = &'a Source>) ->
 fn of_file(file: &Source) -> Result<u64> {
     let lasts = file.path().map_or(!matches!(file, Source::Stdin), |path| path.is_file());
     ensure!(lasts, "results are kept only for inputs that are files, which can be recognised later");
-    let (mut reader, mut hash) = (BufReader::new(file.open(&ProgressBar::hidden())?), 0);
+    let (mut reader, mut hash) = (BufReader::new(file.open(&Unwatched)?), 0);
     while let bytes @ [_, ..] = reader.fill_buf()? {
         hash = bytes.iter().fold(hash, |hash, &byte| stir(hash, byte.into()));
         let length = bytes.len();

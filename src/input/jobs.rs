@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::{check_replicas, limits};
 use crate::cluster::Cluster;
-use crate::diagnostics::{counted, nearest, some_of};
+use crate::diagnostics::{Code, Warning, counted, nearest, some_of};
 use crate::objects::{CronJobSpec, JobSpec, Object, Span, Time};
 use crate::sim::script::{Action, Script};
 use crate::sim::settings::JobSettings;
@@ -29,14 +29,13 @@ fn pods_within(cron: &CronJobSpec, now: Time, duration: Span) -> f64 {
     firings.len() as f64 * stretch * f64::from(cron.job_template.spec.pods())
 }
 
-/// Returns the warnings.
 pub fn audit(
     cluster: &Cluster,
     script: &Script,
     settings: &JobSettings,
     now: Time,
     duration: Span,
-) -> Result<Vec<String>> {
+) -> Result<Vec<Warning>> {
     // The name, whether the run time is known, and the schedule of each that may yet run a pod.
     let (mut jobs, mut names) = (Vec::new(), Vec::new());
     for (job, batch) in cluster.workloads.values().filter_map(|it| Some((it, it.batch.as_deref()?))) {
@@ -70,16 +69,18 @@ pub fn audit(
     );
 
     let unparsed = jobs.iter().filter_map(|(name, _, cron)| Some((name, (*cron)?.parsed_schedule().err()?)));
-    let mut warnings: Vec<_> = unparsed.map(|(name, cause)| format!("CronJob {name} never fires: {cause}.")).collect();
+    let mut warnings: Vec<_> = unparsed
+        .map(|(name, cause)| Warning::new(Code::CronScheduleInvalid, format!("CronJob {name} never fires: {cause}.")))
+        .collect();
     let assumed: Vec<_> =
         jobs.iter().filter(|job| !job.1 && !settings.run_times.contains_key(&job.0)).map(|job| &job.0).collect();
     if !assumed.is_empty() {
-        warnings.push(format!(
+        warnings.push(Warning::new(Code::JobRunTimeAssumed, format!(
             "No finished pod shows the run time, so each pod is assumed to run for {} ({}): {}. The settings are jobs.runTime and jobs.runTimes.",
             settings.run_time,
             counted(assumed.len(), "Job"),
             some_of(assumed)
-        ));
+        )));
     }
     Ok(warnings)
 }

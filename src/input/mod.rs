@@ -30,12 +30,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
-use indicatif::ProgressBar;
 
 pub use digest::digest;
 #[cfg(test)]
 pub use documents::drop_nulls;
-pub use fleet::{LoadedFleet, members_warnings};
+pub use fleet::LoadedFleet;
 pub use history::{Flat, Observation, import};
 pub use limits::REPLICAS as MOST_REPLICAS;
 pub use request::Request;
@@ -54,7 +53,7 @@ use self::scenario::Scenario;
 use self::trace::Trace;
 use self::variants::Retuning;
 use crate::cluster::{CapacityType, Cluster};
-use crate::diagnostics::counted;
+use crate::diagnostics::{Code, Progress, Warning, counted};
 use crate::objects::{Snapshot, Span, Sym, Time, keys};
 use crate::sim::replay::default_step;
 use crate::sim::script::Script;
@@ -73,7 +72,7 @@ pub struct Loaded {
     pub expect: Vec<expect::Expectation>,
     pub kinds: BTreeMap<Sym, u64>,
     pub unread_kinds: Vec<Sym>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     pub observed: Vec<Observation>,
     pub findings: Findings,
     /// All that was read, so that no output overwrites it.
@@ -105,7 +104,7 @@ pub enum Any {
 }
 
 /// A fleet, if the scenario is one or the dump is that of Karmada's control plane.
-pub fn load_any(request: &Request, progress: &ProgressBar) -> Result<Any> {
+pub fn load_any(request: &Request, progress: &dyn Progress) -> Result<Any> {
     let (scenario, variants) = Scenario::read(request)?;
     let request = request.yielding_to(&variants).remembering();
     let snapshots = Files::choose(&request, &scenario).snapshots;
@@ -116,18 +115,18 @@ pub fn load_any(request: &Request, progress: &ProgressBar) -> Result<Any> {
     })
 }
 
-pub fn load_fleet(request: &Request, progress: &ProgressBar) -> Result<LoadedFleet> {
+pub fn load_fleet(request: &Request, progress: &dyn Progress) -> Result<LoadedFleet> {
     let (scenario, variants) = Scenario::read(request)?;
     fleet::load(&request.yielding_to(&variants).remembering(), scenario, &variants, progress)
 }
 
-pub fn load(request: &Request, progress: &ProgressBar) -> Result<Loaded> {
+pub fn load(request: &Request, progress: &dyn Progress) -> Result<Loaded> {
     let (scenario, variants) = Scenario::read(request)?;
     ensure!(!scenario.is_fleet(), "this scenario is a fleet, and this command is for one cluster");
     load_cluster(request.yielding_to(&variants), scenario, &variants, progress)
 }
 
-fn load_cluster(owned: Request, scenario: Scenario, variants: &[Variant], progress: &ProgressBar) -> Result<Loaded> {
+fn load_cluster(owned: Request, scenario: Scenario, variants: &[Variant], progress: &dyn Progress) -> Result<Loaded> {
     let (request, settings) = (&owned, scenario.settings(&owned));
     let mut files = Files::choose(request, &scenario);
     let (mut warnings, mut read) = (Vec::new(), Vec::from_iter(request.scenario.clone()));
@@ -197,7 +196,7 @@ fn load_cluster(owned: Request, scenario: Scenario, variants: &[Variant], progre
     warnings.extend(jobs::audit(&cluster, &script, &settings.jobs, now, duration)?);
     if prices.guesses_spot && uses_spot(&cluster) {
         let percent = (scenario.spot_discount.0 * 1e4).round() / 100.0;
-        warnings.push(format!("Where no spot price is given, spot is assumed to cost {percent}% less than on-demand; the setting is spotDiscount."));
+        warnings.push(Warning::new(Code::SpotPriceAssumed, format!("Where no spot price is given, spot is assumed to cost {percent}% less than on-demand; the setting is spotDiscount.")));
     }
     let mut findings = Findings::default();
     warnings::Audit {
@@ -213,18 +212,25 @@ fn load_cluster(owned: Request, scenario: Scenario, variants: &[Variant], progre
     }
     .run();
     let unmodelled = policy.as_ref().map(|policy| policy.unmodelled.join(", ")).filter(|parts| !parts.is_empty());
-    warnings
-        .extend(unmodelled.map(|parts| format!("These parts of the descheduler's policy are not modelled: {parts}.")));
+    warnings.extend(unmodelled.map(|parts| {
+        Warning::new(
+            Code::DeschedulerPolicyIgnored,
+            format!("These parts of the descheduler's policy are not modelled: {parts}."),
+        )
+    }));
     warnings.extend(of_trace);
     if !snapshot.clusters.is_empty() || !snapshot.bindings.is_empty() {
-        warnings.push(
-            "Karmada's objects have no effect on one cluster; `plan fleet` and a scenario with `members` use them."
-                .into(),
-        );
+        warnings.push(Warning::new(
+            Code::KarmadaObjectsIgnored,
+            "Karmada's objects have no effect on one cluster; `plan fleet` and a scenario with `members` use them.",
+        ));
     }
-    warnings.extend(
-        (repeats > 0).then(|| format!("{} came more than once; the last of each counts.", counted(repeats, "object"))),
-    );
+    warnings.extend((repeats > 0).then(|| {
+        Warning::new(
+            Code::ObjectRepeated,
+            format!("{} came more than once; the last of each counts.", counted(repeats, "object")),
+        )
+    }));
 
     read.extend(files.all().chain(history.files));
     let unread_kinds = snapshot::unread_kinds(&snapshot).map(|unread| unread.0).collect();
@@ -254,7 +260,7 @@ fn joined<T>(mut first: Vec<T>, second: Vec<T>) -> Vec<T> {
 }
 
 /// The objects of a snapshot, by themselves.
-pub fn objects(sources: &[Source], progress: &ProgressBar) -> Result<Vec<crate::objects::Object>> {
+pub fn objects(sources: &[Source], progress: &dyn Progress) -> Result<Vec<crate::objects::Object>> {
     let mut snapshot = snapshot::read(sources, progress)?;
     snapshot.drop_repeats();
     Ok(snapshot.into_objects())

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
-use indicatif::ProgressBar;
 
 use super::scenario::Scenario;
 use super::{Source, Variant, prices, snapshot};
+use crate::diagnostics::Progress;
 use crate::objects::{Snapshot, Span, Time};
 
 /// What the command line gives. Each part overrides the scenario's.
@@ -95,7 +95,7 @@ impl Recall {
     }
 
     /// With the number of objects that came twice.
-    pub(super) fn snapshot(&self, sources: &[Source], progress: &ProgressBar) -> Result<(Arc<Snapshot>, usize)> {
+    pub(super) fn snapshot(&self, sources: &[Source], progress: &dyn Progress) -> Result<(Arc<Snapshot>, usize)> {
         self.or_read(
             |it| &mut it.snapshots,
             format!("{:?}", Vec::from_iter(sources.iter().map(Source::to_string))),

@@ -2,14 +2,21 @@
 
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
-use indicatif::ProgressBar;
 
 use super::documents::{self, Item, Watched};
 use super::limits;
 use super::source::Source;
+use crate::diagnostics::{Progress, Task};
 use crate::objects::{Object, Sighting, Snapshot, Sym};
 
-pub fn read(sources: &[Source], progress: &ProgressBar) -> Result<Snapshot> {
+pub fn read(sources: &[Source], progress: &dyn Progress) -> Result<Snapshot> {
+    let files = sources.iter().map(Source::files).collect::<Result<Vec<_>>>()?;
+    progress.begin(Task::Reading, files.iter().flatten().map(Source::size).sum());
+    read_further(sources, progress)
+}
+
+/// As one part of a reading whose length `progress` has been told.
+pub fn read_further(sources: &[Source], progress: &dyn Progress) -> Result<Snapshot> {
     let mut snapshot = Snapshot::default();
     for source in sources {
         for file in source.files()? {

@@ -11,9 +11,9 @@ use anyhow::{Context, Result, bail, ensure};
 use encoding_rs::{UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
-use indicatif::ProgressBar;
 
 use super::limits;
+use crate::diagnostics::{Progress, Unwatched};
 
 /// Files by name, which refer to each other by those names.
 pub type Bundle = &'static [(&'static str, &'static [u8])];
@@ -74,15 +74,16 @@ impl Source {
         if let Self::Path(path) = self { Some(path) } else { None }
     }
 
-    /// As UTF-8, unpacked.
-    pub fn open(&self, progress: &ProgressBar) -> Result<Box<dyn Read>> {
-        let raw: Box<dyn Read> = match self {
+    /// Its bytes on disk. If it cannot be read, opening it tells why.
+    pub fn size(&self) -> u64 {
+        self.path().and_then(|path| path.metadata().ok()).map_or(0, |metadata| metadata.len())
+    }
+
+    /// As UTF-8, unpacked. `progress` advances by the bytes that are read from disk.
+    pub fn open<'a>(&self, progress: &'a dyn Progress) -> Result<Box<dyn Read + 'a>> {
+        let raw: Box<dyn Read + 'a> = match self {
             Self::Path(path) if path.is_dir() => bail!("this is a folder, and a file is needed"),
-            Self::Path(path) => {
-                let file = File::open(path)?;
-                progress.inc_length(file.metadata()?.len());
-                Box::new(progress.wrap_read(file))
-            }
+            Self::Path(path) => Box::new(Reported { file: File::open(path)?, progress }),
             Self::Stdin => Box::new(io::stdin()),
             Self::Embedded(bundle, name) => {
                 Box::new(bundle.iter().find(|file| file.0 == name).context("no such built-in file")?.1)
@@ -99,7 +100,7 @@ impl Source {
     /// The whole of a small file.
     pub fn text(&self) -> Result<String> {
         let mut bytes = Vec::new();
-        self.open(&ProgressBar::hidden())?.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        self.open(&Unwatched)?.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes)?;
         ensure!(
             bytes.len() as u64 <= limits::FILE_BYTES,
             "the file is over the limit of {} MiB",
@@ -117,13 +118,24 @@ impl Source {
 }
 
 /// Without a byte-order mark, UTF-16 shows by the zeros beside its first letters.
-fn decoded(mut bytes: impl BufRead + 'static) -> Result<Box<dyn Read>> {
+fn decoded<'a>(mut bytes: impl BufRead + 'a) -> Result<Box<dyn Read + 'a>> {
     let unmarked = match bytes.fill_buf()? {
         [1..=127, 0, 1..=127, 0, ..] => Some(UTF_16LE),
         [0, 1..=127, 0, 1..=127, ..] => Some(UTF_16BE),
         _ => None,
     };
     Ok(Box::new(DecodeReaderBytesBuilder::new().encoding(unmarked).build(bytes)))
+}
+
+struct Reported<'a> {
+    file: File,
+    progress: &'a dyn Progress,
+}
+
+impl Read for Reported<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.read(buffer).inspect(|&read| self.progress.advance(read as u64))
+    }
 }
 
 struct Counted<R>(R, Rc<Cell<u64>>);

@@ -3,12 +3,12 @@
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use indicatif::ProgressBar;
 use serde_yaml::{Mapping, Value, to_value};
 
 use super::request::Files;
 use super::scenario::Scenario;
 use super::{Request, Source, export, prices};
+use crate::diagnostics::Unwatched;
 use crate::objects::{Object, Snapshot};
 
 /// Standard input or a pipe, which can be read only once.
@@ -66,7 +66,7 @@ impl Saving<'_> {
             return self.names(sources);
         }
         let (name, mut bytes) = ("snapshot.json.gz", Vec::new());
-        let objects = Snapshot::clone(&request.recall.snapshot(sources, &ProgressBar::hidden())?.0).into_objects();
+        let objects = Snapshot::clone(&request.recall.snapshot(sources, &Unwatched)?.0).into_objects();
         export::write(objects.iter().map(Object::to_value), Path::new(name), &mut bytes)?;
         Ok(self.put_beside(name, bytes))
     }

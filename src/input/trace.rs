@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::table::{Column, Field, Line, Table};
 use super::{check_replicas, limits};
 use crate::cluster::Cluster;
-use crate::diagnostics::{counted, some_of};
+use crate::diagnostics::{Code, Warning, counted, some_of};
 use crate::objects::{Quantity, ResourceList, Span, Sym, Time, keys};
 use crate::sim::script::{Action, Event, Place, Row, Target};
 
@@ -38,7 +38,7 @@ pub struct Trace {
     pub beginning: Option<Time>,
     /// How long it was recorded for, which may be past its last change.
     pub until: Span,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Clone, Copy)]
@@ -54,26 +54,31 @@ impl Trace {
         let optional: &[Column] = if form == 0 { &[NAMESPACE, WORKLOAD, GPU, MAX_PER_NODE] } else { &[NAMESPACE] };
         let (mut trace, unread) = (Self::default(), table.other_columns(&[forms[form], optional].concat()));
         if !unread.is_empty() {
-            trace.warnings.push(format!("These columns of the trace are not read: {}.", unread.join(", ")));
+            trace.warnings.push(Warning::new(
+                Code::TraceColumnsIgnored,
+                format!("These columns of the trace are not read: {}.", unread.join(", ")),
+            ));
         }
         let times = if form == 0 { vec![table.field(START), table.field(END)] } else { vec![table.field(TIME)] };
         trace.beginning = beginning(&table, &times)?;
         if form == 0 { trace.read_pods(&table, file) } else { trace.read_replicas(&table, file) }?;
-        trace.warn_of("ask for less than 1Mi of memory; a bare number means bytes", |row| {
+        trace.warn_of(Code::TraceMemoryTiny, "ask for less than 1Mi of memory; a bare number means bytes", |row| {
             row.requests.get(*keys::MEMORY).is_some_and(|memory| (1..1 << 20).contains(&memory.units()))
         });
         let mut seen = FxHashSet::default();
-        trace.warn_of("repeat the name and start of an earlier one, and each counts as a pod", |row| {
-            !seen.insert((row.name.clone(), row.workload, row.start))
-        });
+        trace.warn_of(
+            Code::TraceRowRepeated,
+            "repeat the name and start of an earlier one, and each counts as a pod",
+            |row| !seen.insert((row.name.clone(), row.workload, row.start)),
+        );
         Ok(trace)
     }
 
-    fn warn_of(&mut self, what: &str, mut is_odd: impl FnMut(&Row) -> bool) {
+    fn warn_of(&mut self, code: Code, what: &str, mut is_odd: impl FnMut(&Row) -> bool) {
         let mut odd = self.rows.iter().filter(|row| is_odd(row));
         if let Some(first) = odd.next() {
             let rows = counted(1 + odd.count(), "row");
-            self.warnings.push(format!("Rows of the trace {what} ({rows}, from {}).", first.place));
+            self.warnings.push(Warning::new(code, format!("Rows of the trace {what} ({rows}, from {}).", first.place)));
         }
     }
 
@@ -143,13 +148,19 @@ impl Trace {
 }
 
 /// A misspelt workload would have its pods counted twice: once in the snapshot and once in the trace.
-pub fn strangers(rows: &[Row], cluster: &Cluster) -> Option<String> {
+pub fn strangers(rows: &[Row], cluster: &Cluster) -> Option<Warning> {
     let known: FxHashSet<_> =
         cluster.workloads.values().flat_map(|it| [(Some(it.namespace), it.name), (None, it.name)]).collect();
     let is_stranger = |it: &Target| it.name != NO_WORKLOAD && !known.contains(&(it.namespace, it.name));
     let strangers: IndexSet<_> = rows.iter().map(|row| row.workload).filter(is_stranger).collect();
     (!known.is_empty() && !strangers.is_empty()).then(|| {
-        format!("The snapshot lacks these workloads of the trace, so their pods are extra: {}.", some_of(strangers))
+        Warning::new(
+            Code::TraceWorkloadUnknown,
+            format!(
+                "The snapshot lacks these workloads of the trace, so their pods are extra: {}.",
+                some_of(strangers)
+            ),
+        )
     })
 }
 

@@ -8,7 +8,7 @@ use super::Answer;
 use super::text::{Page, amount, percent};
 use super::traps::{self, Trap, TrapKind};
 use crate::cluster::{CapacityType, Phase, Price};
-use crate::diagnostics::counted;
+use crate::diagnostics::{Code, Warning, counted};
 use crate::input::{Findings, Loaded};
 use crate::objects::{Sym, Time, keys};
 use crate::sim::journal::Size;
@@ -213,8 +213,7 @@ impl Answer for Inspection {
         page.list("Traps in the cluster", traps);
     }
 
-    fn tells(&self, warning: &str) -> bool {
-        let Findings { missing_kinds, budget_holes, .. } = &self.findings;
-        missing_kinds.iter().any(|it| it.sentence() == warning) || budget_holes.iter().any(|it| it.1 == warning)
+    fn tells(&self, warning: &Warning) -> bool {
+        matches!(warning.code, Code::KindMissing | Code::BudgetHole)
     }
 }

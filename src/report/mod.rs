@@ -25,13 +25,15 @@ pub mod words;
 
 use serde::Serialize;
 
+use crate::diagnostics::Warning;
+
 /// Its fields are the JSON answer.
 pub trait Answer: Serialize {
     /// For a person.
     fn render(&self, page: &mut text::Page);
 
     /// Whether the page has said this already.
-    fn tells(&self, _warning: &str) -> bool {
+    fn tells(&self, _warning: &Warning) -> bool {
         false
     }
 }
@@ -41,14 +43,18 @@ pub trait Answer: Serialize {
 pub struct WithWarnings<'a, A> {
     #[serde(flatten)]
     pub answer: A,
-    pub warnings: &'a [String],
+    #[serde(flatten, with = "crate::diagnostics::sentences_and_codes")]
+    pub warnings: &'a [Warning],
 }
 
 impl<A: Answer> WithWarnings<'_, A> {
     pub fn to_text(&self) -> String {
         let mut page = text::Page::default();
         self.answer.render(&mut page);
-        page.list("Warnings and assumptions", self.warnings.iter().filter(|it| !self.answer.tells(it)));
+        page.list(
+            "Warnings and assumptions",
+            self.warnings.iter().filter(|warning| !self.answer.tells(warning)).map(Warning::to_string),
+        );
         page.finish()
     }
 }

@@ -6,7 +6,7 @@ use super::Answer;
 use super::plans::NewNode;
 use super::text::Page;
 use crate::cluster::{Cluster, Price};
-use crate::diagnostics::counted;
+use crate::diagnostics::{Warning, counted};
 use crate::objects::{Span, Sym};
 use crate::sim::picture::as_seconds;
 use crate::study::recommend::{Advice, Blocker, Gap, Trial};
@@ -131,7 +131,7 @@ impl Answer for Recommendations<'_> {
             let condition = idea.condition.iter().map(|it| format!("Only if {it}."));
             page.list(
                 &format!("Change {number}"),
-                condition.chain(warnings.iter().cloned()).chain([idea.variant.to_string()]),
+                condition.chain(warnings.iter().map(Warning::to_string)).chain([idea.variant.to_string()]),
             );
         }
         if !self.recommendations.is_empty() {

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use crate::cluster::{Catalog, Price};
-use crate::diagnostics::some_of;
+use crate::diagnostics::{Code, Warning, some_of};
 use crate::input::{Loaded, Observation};
 use crate::objects::{Span, Time};
 use crate::sim::Simulation;
@@ -134,9 +134,10 @@ impl Backtest {
         let series: Vec<_> = within.into_iter().map(point).collect();
         if !unpriced.is_empty() {
             let types = some_of(unpriced);
-            loaded
-                .warnings
-                .push(format!("Observed nodes without a price are missing from the observed cost: {types}."));
+            loaded.warnings.push(Warning::new(
+                Code::ObservedNodeUnpriced,
+                format!("Observed nodes without a price are missing from the observed cost: {types}."),
+            ));
         }
         let nodes = Score::of(series.iter().map(|it| (it.elapsed, it.nodes, it.observed_nodes)));
         let cost = Score::of(series.iter().map(|it| (it.elapsed, it.cost_per_hour, it.observed_cost_per_hour)));

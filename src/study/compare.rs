@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::runs::{self, Progress};
+use super::runs;
 use super::spread::{self, Difference, Spread};
 use super::summary::{self, Figure, Summary, Survey};
+use crate::diagnostics::{Progress, Task, Warning};
 use crate::input::{BASELINE, Request, Source, check_runs};
 use crate::objects::Span;
 use crate::sim::picture::as_seconds;
@@ -28,7 +29,7 @@ pub struct Comparison {
     /// The baseline first.
     pub variants: Vec<Compared>,
     #[serde(skip)]
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Serialize)]
@@ -66,7 +67,7 @@ impl Plan {
 
     pub fn run(self, progress: &dyn Progress) -> Result<Comparison> {
         let Self { names, requests, surveys, seeds } = self;
-        let all = runs::each((progress, "replaying"), &Vec::from_iter(0..names.len() * seeds), |run| {
+        let all = runs::each(Task::Studying, progress, &Vec::from_iter(0..names.len() * seeds), |run| {
             summary::of(&runs::seeded(&requests[run / seeds], &surveys[run / seeds], run % seeds), None)
         })?;
         let named = || names.iter().cloned().zip(all.chunks(seeds));

@@ -10,7 +10,8 @@ use super::measures::level::Level;
 use super::measures::{Measures, Measuring, Utilization, Waiting};
 use super::run::Finished;
 use crate::cluster::{BindingId, Cost, MemberId, Table};
-use crate::input::{LoadedFleet, members_warnings};
+use crate::diagnostics::Warning;
+use crate::input::LoadedFleet;
 use crate::objects::Sym;
 use crate::sim::karmada::journal::{BindingFacts, Change, Entry};
 use crate::sim::karmada::picture::{FleetPicture, FleetState};
@@ -107,7 +108,7 @@ pub fn finish(loaded: &mut LoadedFleet, observers: &mut [&mut dyn FleetObserver]
         let Some(own) = &picture.sites[id].picture else { continue };
         let outcome = Outcome { began, end: own.state(ended), churn: own.churn, ..Outcome::default() };
         let (measures, bill) = (measuring.finish(&outcome), billing.finish(&outcome));
-        let warnings = own.warnings.iter().map(|it| it.to_string()).chain(bill.warning()).collect();
+        let warnings = own.warnings.iter().cloned().chain(bill.warning()).collect();
         members.insert(picture.sites[id].name, Finished { outcome, measures, bill, warnings });
     }
     let bindings = picture.bindings.iter().map(|(id, view)| {
@@ -132,12 +133,8 @@ pub fn finish(loaded: &mut LoadedFleet, observers: &mut [&mut dyn FleetObserver]
         (missing.above_zero.as_seconds_f64(), missing.seconds());
     let of_members =
         members.iter().flat_map(|(&name, member)| member.warnings.iter().map(move |it| (name, it.clone())));
-    total.warnings = [
-        loaded.warnings.clone(),
-        picture.warnings.iter().map(|it| it.to_string()).collect(),
-        members_warnings(of_members),
-    ]
-    .concat();
+    total.warnings =
+        [loaded.warnings.clone(), picture.warnings.iter().cloned().collect(), Warning::of_members(of_members)].concat();
     Ok(FinishedFleet {
         total,
         start,

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::bill::{Bill, Billing};
 use super::measures::{Measures, Measuring};
+use crate::diagnostics::Warning;
 use crate::input::Loaded;
 use crate::sim::replay::{Observer, Outcome, replay};
 
@@ -13,7 +14,7 @@ pub struct Finished {
     pub measures: Measures,
     pub bill: Bill,
     /// Those of loading, then those of the run.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 pub fn finish(loaded: &mut Loaded, observers: &mut [&mut dyn Observer]) -> Result<Finished> {
@@ -23,12 +24,7 @@ pub fn finish(loaded: &mut Loaded, observers: &mut [&mut dyn Observer]) -> Resul
     all.extend(observers.iter_mut().map(|observer| &mut **observer as &mut dyn Observer));
     let outcome = replay(&mut loaded.simulation, loaded.duration, loaded.step, &mut all)?;
     let (measures, bill) = (measuring.finish(&outcome), billing.finish(&outcome));
-    let warnings = loaded
-        .warnings
-        .iter()
-        .cloned()
-        .chain(outcome.warnings.iter().map(|it| it.to_string()))
-        .chain(bill.warning())
-        .collect();
+    let warnings =
+        loaded.warnings.iter().cloned().chain(outcome.warnings.iter().cloned()).chain(bill.warning()).collect();
     Ok(Finished { outcome, measures, bill, warnings })
 }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::summary::{Figure, Summary};
-use crate::diagnostics::some_of;
+use crate::diagnostics::{Code, Warning};
 
 /// Student's t at 97.5%, from one degree of freedom on.
 const STUDENT: [f64; 10] = [12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228];
@@ -67,16 +67,23 @@ fn student(freedom: usize) -> f64 {
 }
 
 /// Each warning once, with the names of the options that have it unless all do. An option's runs come together.
-pub fn warnings<'a>(runs: impl IntoIterator<Item = (String, &'a Summary)>) -> Vec<String> {
-    let (mut owners, mut all) = (IndexMap::<&str, Vec<String>>::new(), Vec::new());
-    for (name, run) in runs {
-        let add = |names: &mut Vec<String>| names.extend((names.last() != Some(&name)).then(|| name.clone()));
+pub fn warnings<'a>(runs: impl IntoIterator<Item = (String, &'a Summary)>) -> Vec<Warning> {
+    let runs = Vec::from_iter(runs);
+    // Stored results may lack the code of a warning that other runs give with it.
+    let coded = runs.iter().flat_map(|(_, run)| &run.warnings).filter(|warning| warning.code != Code::Unknown);
+    let coded: BTreeMap<_, _> = coded.map(|warning| (&warning.message, warning)).collect();
+    let (mut owners, mut all) = (IndexMap::<&Warning, Vec<String>>::new(), Vec::new());
+    for (name, run) in &runs {
+        let add = |names: &mut Vec<String>| names.extend((names.last() != Some(name)).then(|| name.clone()));
         add(&mut all);
-        run.warnings.iter().for_each(|warning| add(owners.entry(warning).or_default()));
+        for warning in &run.warnings {
+            let twin = coded.get(&warning.message).filter(|_| warning.code == Code::Unknown);
+            add(owners.entry(twin.unwrap_or(&warning)).or_default());
+        }
     }
-    let told = |(warning, names): (&str, Vec<String>)| match names.len() == all.len() {
-        true => warning.into(),
-        false => format!("In {}: {warning}", some_of(names.iter().map(|name| format!("\"{name}\"")))),
+    let told = |(warning, names): (&Warning, Vec<String>)| Warning {
+        runs: if names.len() == all.len() { Vec::new() } else { names },
+        ..warning.clone()
     };
     owners.into_iter().map(told).collect()
 }

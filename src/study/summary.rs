@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use indicatif::ProgressBar;
 use serde::{Deserialize, Serialize};
 
 use super::run::{Finished, finish};
+use crate::diagnostics::{Unwatched, Warning};
 use crate::input::{self, Any, Loaded, LoadedFleet, Request, Source};
 use crate::objects::{DisruptionReason, Span};
 use crate::sim::journal::{Change, Entry, NodeCause};
@@ -91,12 +91,13 @@ pub struct Summary {
     pub replaced: BTreeSet<String>,
     #[serde(skip)]
     pub drifted: BTreeSet<String>,
-    pub warnings: Vec<String>,
+    #[serde(flatten, with = "crate::diagnostics::sentences_and_codes")]
+    pub warnings: Vec<Warning>,
 }
 
 impl Survey {
     pub fn of(request: &Request) -> Result<Self> {
-        Ok(match input::load_any(request, &ProgressBar::hidden())? {
+        Ok(match input::load_any(request, &Unwatched)? {
             Any::Cluster(loaded) => {
                 let Loaded { simulation, duration, description, variants, files, .. } = *loaded;
                 Self { seed: simulation.settings().seed, duration, description, variants, files, is_fleet: false }
@@ -128,7 +129,7 @@ impl Observer for Replaced {
 }
 
 pub fn of(request: &Request, observer: Option<&mut dyn Observer>) -> Result<Summary> {
-    let (mut loaded, mut replaced) = match input::load_any(request, &ProgressBar::hidden())? {
+    let (mut loaded, mut replaced) = match input::load_any(request, &Unwatched)? {
         Any::Cluster(loaded) => (loaded, Replaced(BTreeSet::new())),
         Any::Fleet(mut loaded) => return Ok(super::fleet::finish(&mut loaded, &mut [])?.total.into()),
     };

@@ -2,10 +2,10 @@
 
 use std::panic::catch_unwind;
 
-use indicatif::ProgressBar;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use crate::diagnostics::Unwatched;
 use crate::input::{self, Request, Source};
 use crate::objects::{Portion, Quantity, Schedule, Span, SpanOrNever, Time};
 use crate::report::inspect::Inspection;
@@ -108,7 +108,7 @@ fn no_file_panics() {
         let scenario = Source::Embedded(files.collect::<Vec<_>>().leak(), "scenario".into());
         let outcome = catch_unwind(|| {
             let request = Request { scenario: Some(scenario), ..Request::default() };
-            input::load(&request, &ProgressBar::hidden()).map(|mut loaded| Inspection::of(&mut loaded)).is_ok()
+            input::load(&request, &Unwatched).map(|mut loaded| Inspection::of(&mut loaded)).is_ok()
         });
         loaded +=
             u64::from(outcome.unwrap_or_else(|_| panic!("seed {seed}, {name}: {}", String::from_utf8_lossy(damaged))));

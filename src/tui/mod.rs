@@ -4,6 +4,7 @@
 
 mod app;
 mod clock;
+mod counter;
 mod dialog;
 mod fleet;
 mod forks;
@@ -25,17 +26,18 @@ mod words;
 mod work;
 
 use std::ops::ControlFlow::{self, Break, Continue};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
 use anyhow::{Context, Result};
 use crossterm::event::{self, Event, KeyCode, MouseEventKind};
-use indicatif::{ProgressBar, ProgressDrawTarget};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
+use self::counter::Counter;
 pub use self::terminal::ensure_terminal;
 
 use self::app::{App, Mode};
@@ -88,9 +90,9 @@ fn load(
     sender: &Sender<Message>,
     messages: &Receiver<Message>,
 ) -> Result<ControlFlow<Ending, Box<App>>> {
-    let progress = ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::hidden());
+    let progress = Arc::new(Counter::default());
     let (asked, counted) = (request.clone(), progress.clone());
-    spawn(sender, move |to| _ = to.send(Message::Loaded(input::load_any(&asked, &counted).into())));
+    spawn(sender, move |to| _ = to.send(Message::Loaded(input::load_any(&asked, &*counted).into())));
     loop {
         match messages.recv_timeout(2 * FRAME) {
             Ok(Message::Loaded(loaded)) => return Ok(Continue(App::new(request, (*loaded)?).into())),

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use indicatif::ProgressBar;
-
+use super::counter::Counter;
 use super::recording::{Moment, Recording};
 use super::work::bookmarks::Past;
+use crate::diagnostics::Warning;
 use crate::input::expect::Expectation;
 use crate::input::{Loaded, Request, Source};
 use crate::objects::{Span, Sym, Time};
@@ -21,7 +21,7 @@ pub type RunId = usize;
 /// What is known once the inputs are read.
 pub struct Outline {
     pub description: Option<String>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     pub settings: Settings,
     pub pools: Vec<Sym>,
     pub files: Vec<Source>,
@@ -38,7 +38,7 @@ pub struct Report {
 
 pub enum Advice {
     Unasked,
-    Sought(ProgressBar),
+    Sought(Arc<Counter>),
     Given(Vec<Trial>),
 }
 
@@ -109,11 +109,11 @@ impl Run {
     }
 
     /// All so far.
-    pub fn warnings(&self) -> Vec<&str> {
-        let of_inputs = self.outline.iter().flat_map(|it| &it.warnings).map(String::as_str);
+    pub fn warnings(&self) -> Vec<&Warning> {
+        let of_inputs = self.outline.iter().flat_map(|outline| &outline.warnings);
         match &self.report {
-            Some(report) => report.finished.warnings.iter().map(String::as_str).collect(),
-            None => of_inputs.chain(self.recording.latest.warnings.iter().map(|it| it.message.as_str())).collect(),
+            Some(report) => report.finished.warnings.iter().collect(),
+            None => of_inputs.chain(&self.recording.latest.warnings).collect(),
         }
     }
 }

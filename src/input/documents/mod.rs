@@ -38,7 +38,7 @@ pub struct Watched {
 pub type Sink<'a> = dyn FnMut(Item) -> Result<()> + 'a;
 
 /// Returns the number of documents.
-pub fn read(mut source: Box<dyn Read>, sink: &mut Sink) -> Result<usize> {
+pub fn read(mut source: impl Read, sink: &mut Sink) -> Result<usize> {
     // A first read may give as little as a byte.
     let mut head = Vec::new();
     source.by_ref().take(1024).read_to_end(&mut head)?;

@@ -6,7 +6,6 @@ mod written;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use indicatif::ProgressBar;
 
 pub use written::{Patch, WrittenEvent};
 
@@ -18,7 +17,7 @@ use super::variants::Retuning;
 use super::{Variant, check_replicas, limits, snapshot};
 use crate::cluster::{CapacityType, OfferingSelector, Price};
 use crate::controllers::dice::Dice;
-use crate::diagnostics::counted;
+use crate::diagnostics::{Code, Unwatched, Warning, counted};
 use crate::objects::{Object, RollingUpdate, Snapshot, Span, Sym, Taint};
 use crate::sim::script::{
     Action, Event, Factors, MemberChange, NewPrice, NodeChoice, NodeOperation, Place, Row, Target, WorkloadScope,
@@ -30,7 +29,7 @@ pub struct Reading<'a> {
     pub duration: Span,
     pub retuning: Retuning,
     pub files: &'a mut Vec<Source>,
-    pub warnings: &'a mut Vec<String>,
+    pub warnings: &'a mut Vec<Warning>,
 }
 
 impl Reading<'_> {
@@ -64,10 +63,9 @@ impl Reading<'_> {
         }
         let late = written.iter().filter(|(_, event)| event.at > self.duration && !is_cut_short).count();
         if late > 0 {
-            self.warnings.push(format!(
-                "The run ends at {}, before {} of the scenario.",
-                self.duration,
-                counted(late, "event")
+            self.warnings.push(Warning::new(
+                Code::EventAfterEnd,
+                format!("The run ends at {}, before {} of the scenario.", self.duration, counted(late, "event")),
             ));
         }
 
@@ -165,7 +163,7 @@ impl Reading<'_> {
     fn objects(&mut self, apply: &Apply) -> Result<Vec<Object>> {
         ensure!(apply.file.is_some() || !apply.objects.is_empty(), "apply needs a file or objects");
         let files: Vec<_> = apply.file.iter().map(|path| self.scenario.neighbour(path)).collect();
-        let mut applied: Snapshot = snapshot::read(&files, &ProgressBar::hidden())?;
+        let mut applied: Snapshot = snapshot::read(&files, &Unwatched)?;
         self.files.extend(files);
         for (index, value) in apply.objects.iter().enumerate() {
             snapshot::add(
@@ -182,7 +180,10 @@ impl Reading<'_> {
             .filter(|kind| applied.count(kind) > 0)
             .map(Sym::new);
         for kind in snapshot::unread_kinds(&applied).map(|unread| unread.0).chain(inert) {
-            let warning = format!("An event applies a {kind}, which has no effect on the replay.");
+            let warning = Warning::new(
+                Code::AppliedKindIgnored,
+                format!("An event applies a {kind}, which has no effect on the replay."),
+            );
             self.warnings.extend((!self.warnings.contains(&warning)).then_some(warning));
         }
         Ok(applied.into_objects())

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use super::written::Patch;
-use crate::diagnostics::some_of;
+use crate::diagnostics::{Code, Warning, some_of};
 use crate::input::{check_replicas, hints};
 use crate::objects::{Object, fingerprint, merge};
 use crate::sim::script::{Action, Target};
@@ -12,7 +12,7 @@ use crate::sim::script::{Action, Target};
 /// Of these kinds every field that matters is read, so any other is a slip.
 const WHOLLY_READ: [&str; 2] = ["NodePool", "PodDisruptionBudget"];
 
-pub fn action(patch: &Patch, warnings: &mut Vec<String>) -> Result<Action> {
+pub fn action(patch: &Patch, warnings: &mut Vec<Warning>) -> Result<Action> {
     let written = if patch.kind.eq_ignore_ascii_case("pdb") { "PodDisruptionBudget" } else { &patch.kind };
     let Some(&kind) = Object::KINDS.iter().find(|kind| kind.eq_ignore_ascii_case(written)) else {
         bail!("patch.kind: sandtable reads no {written}, only {}", Object::KINDS.join(", "));
@@ -40,9 +40,9 @@ pub fn action(patch: &Patch, warnings: &mut Vec<String>) -> Result<Action> {
         merge(&mut change, &json!({"spec": {"template": {"metadata": {"annotations": mark}}}}));
     }
     if !inert.is_empty() {
-        warnings.push(format!(
-            "The patch to {kind} {target} sets fields that sandtable does not read: {}.",
-            some_of(inert)
+        warnings.push(Warning::new(
+            Code::PatchFieldsIgnored,
+            format!("The patch to {kind} {target} sets fields that sandtable does not read: {}.", some_of(inert)),
         ));
     }
     Ok(Action::Patch(target, change.into()))

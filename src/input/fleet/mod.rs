@@ -3,18 +3,15 @@
 mod warnings;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use indicatif::ProgressBar;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-
-pub use warnings::of_members as members_warnings;
 
 use super::request::Files;
 use super::scenario::Scenario;
 use super::variants::Retuning;
 use super::{Request, Source, Variant, bill, documents, events, expect, limits, load_cluster, timing};
 use crate::cluster::Price;
-use crate::diagnostics::some_of;
+use crate::diagnostics::{Progress, Warning, some_of};
 use crate::objects::karmada::{MemberCluster, ResourceSummary, Strategy};
 use crate::objects::{Labels, List, Meta, Span, Sym, Time, merge};
 use crate::sim::karmada::{ControlPlane, FleetSimulation, Member};
@@ -38,8 +35,8 @@ pub struct LoadedFleet {
     /// By member.
     pub bills: Vec<(Sym, bill::Terms)>,
     /// Those that bear on where bindings go, and all.
-    pub placement_warnings: Vec<String>,
-    pub warnings: Vec<String>,
+    pub placement_warnings: Vec<Warning>,
+    pub warnings: Vec<Warning>,
     pub files: Vec<Source>,
 }
 
@@ -110,7 +107,7 @@ pub fn load(
     request: &Request,
     scenario: Scenario,
     variants: &[Variant],
-    progress: &ProgressBar,
+    progress: &dyn Progress,
 ) -> Result<LoadedFleet> {
     let (files, origin) =
         (Files::choose(request, &scenario), request.scenario.as_ref().map_or("--set".into(), Source::to_string));
@@ -203,7 +200,7 @@ pub fn load(
             placement_warnings.clone(),
             of_events,
             warnings::of_replay(&snapshot, &fleet),
-            warnings::of_members(of_members),
+            Warning::of_members(of_members),
         ]
         .concat(),
         placement_warnings,

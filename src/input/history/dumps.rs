@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
-use indicatif::ProgressBar;
 use rustc_hash::FxHashSet;
 
+use super::check_size;
 use super::observed::Observation;
 use super::owners::{Owners, is_kind, target};
 use super::timeline::{Models, Timeline};
-use super::{check_size, naming};
+use crate::diagnostics::{Code, Progress, Task, Warning};
 use crate::input::snapshot;
 use crate::input::source::Source;
 use crate::input::trace::{Trace, no_workload};
@@ -61,8 +61,8 @@ pub fn time_in(name: &str) -> Option<Time> {
 /// Files with one time in their names, or in one folder below the history's, are one dump.
 pub fn read(
     files: &[(Source, Option<Source>)],
-    progress: &ProgressBar,
-    warnings: &mut Vec<String>,
+    progress: &dyn Progress,
+    warnings: &mut Vec<Warning>,
 ) -> Result<Vec<Dump>> {
     let mut groups = IndexMap::<Result<Time, &Path>, Vec<Source>>::new();
     for (file, folder) in files {
@@ -72,8 +72,9 @@ pub fn read(
         groups.entry(time_in(&below.to_string_lossy()).ok_or(unit)).or_default().push(file.clone());
     }
     let (mut read, mut digester) = (Vec::new(), Digester::default());
+    progress.begin(Task::Reading, groups.values().flatten().map(Source::size).sum());
     for (named, files) in groups {
-        let mut snapshot = snapshot::read(&files, progress)?;
+        let mut snapshot = snapshot::read_further(&files, progress)?;
         snapshot.drop_repeats();
         read.push((named.ok(), snapshot.newest_timestamp(), digester.dump(&snapshot, files)));
     }
@@ -87,11 +88,16 @@ pub fn read(
         passed_over.extend(dumps.insert(dump.at, dump).map(|earlier| earlier.files[0].to_string()));
     }
     if !by_name {
-        warnings.push(
-            "Not every dump's name gives a time in UTC that suits it, so each is dated by its newest timestamp.".into(),
-        );
+        warnings.push(Warning::new(
+            Code::DumpTimeAssumed,
+            "Not every dump's name gives a time in UTC that suits it, so each is dated by its newest timestamp.",
+        ));
     }
-    warnings.extend(naming("These dumps are left out, as a later file has the same time", passed_over));
+    warnings.extend(Warning::naming(
+        Code::DumpTimeRepeated,
+        "These dumps are left out, as a later file has the same time",
+        passed_over,
+    ));
     Ok(dumps.into_values().collect())
 }
 
@@ -218,10 +224,16 @@ pub fn trace(dumps: &[Dump]) -> Result<Trace> {
     let mut trace = timeline.trace;
     trace.events.sort_by_key(|event| event.at);
     let longest = dumps.windows(2).map(|pair| pair[1].at - pair[0].at).max().unwrap_or_default().rough();
-    trace.warnings.push(format!("The dumps are up to {longest} apart. What came and went between two is missing, and a change that no pod's age dates is put halfway."));
-    trace
-        .warnings
-        .extend(naming("These dumps hold neither pods nor workloads, so they tell nothing of the load", empty));
-    trace.warnings.extend(naming("These NodePools change from dump to dump, which is not replayed", changed_pools));
+    trace.warnings.push(Warning::new(Code::DumpsApart, format!("The dumps are up to {longest} apart. What came and went between two is missing, and a change that no pod's age dates is put halfway.")));
+    trace.warnings.extend(Warning::naming(
+        Code::DumpWithoutLoad,
+        "These dumps hold neither pods nor workloads, so they tell nothing of the load",
+        empty,
+    ));
+    trace.warnings.extend(Warning::naming(
+        Code::DumpNodePoolsChange,
+        "These NodePools change from dump to dump, which is not replayed",
+        changed_pools,
+    ));
     Ok(trace)
 }

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::History;
 use super::owners::{Owners, cron_job_of, is_kind, target};
 use super::timeline::controller;
-use super::{History, naming};
+use crate::diagnostics::{Code, Warning};
 use crate::input::trace::no_workload;
 use crate::objects::{Object, OwnerReference, Snapshot, Span, Sym, Time};
 use crate::sim::script::{Action, Event, Place, Row, Target};
@@ -83,8 +84,11 @@ impl History {
         if let Some(beginning) =
             self.trace.beginning.filter(|&it| !is_bare && it.max(now) - it.min(now) > Span::minutes(5))
         {
-            self.trace.warnings.push(format!(
-                "The history begins at {beginning}, and is replayed as if it began with the snapshot, at {now}."
+            self.trace.warnings.push(Warning::new(
+                Code::HistoryShifted,
+                format!(
+                    "The history begins at {beginning}, and is replayed as if it began with the snapshot, at {now}."
+                ),
             ));
         }
         Ok(())
@@ -129,7 +133,7 @@ impl History {
             meta.owner_references = [OwnerReference { kind: "Pod".into(), name: meta.sym(), controller: true }].into();
         }
         let what = "DaemonSets and static pods follow the nodes as the snapshot has them, so the trace's pods of these are left out";
-        self.trace.warnings.extend(naming(what, daemons));
+        self.trace.warnings.extend(Warning::naming(Code::HistoryDaemonPodsIgnored, what, daemons));
     }
 
     fn fit_events(&mut self, snapshot: &Snapshot, known: &mut Known) -> Result<()> {
@@ -179,22 +183,27 @@ impl History {
         });
         let with_pods: FxHashSet<_> = trace.rows.iter().map(|row| row.workload.to_string()).collect();
         lacking.retain(|name| !with_pods.contains(name));
-        let lacking = naming(
+        let lacking = Warning::naming(
+            Code::HistoryWorkloadMissing,
             "The snapshot lacks these workloads, and replicas do not tell what their pods ask for, so they are left out",
             lacking,
         );
         ensure!(
             lacking.is_none() || !trace.rows.is_empty() || !trace.events.is_empty(),
             "nothing of the history is left to replay; give a --snapshot of its cluster. {}",
-            lacking.unwrap_or_default()
+            lacking.map(|warning| warning.message).unwrap_or_default()
         );
         trace.warnings.extend(lacking);
-        trace
-            .warnings
-            .extend(naming("The history has both replicas and pods of these, and the replicas count", doubled));
-        trace
-            .warnings
-            .extend(naming("The snapshot lacks the volumes of these workloads, so their pods run without", unclaimed));
+        trace.warnings.extend(Warning::naming(
+            Code::HistoryPodsIgnored,
+            "The history has both replicas and pods of these, and the replicas count",
+            doubled,
+        ));
+        trace.warnings.extend(Warning::naming(
+            Code::HistoryVolumesMissing,
+            "The snapshot lacks the volumes of these workloads, so their pods run without",
+            unclaimed,
+        ));
         Ok(())
     }
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
-use indicatif::ProgressBar;
 
 use super::owners::is_kind;
 use super::timeline::{controller, requests};
-use super::{History, check_size, naming};
+use super::{History, check_size};
+use crate::diagnostics::{Code, Progress, Warning};
 use crate::input::snapshot;
 use crate::input::source::Source;
 use crate::input::trace::{Trace, no_workload};
@@ -22,12 +22,12 @@ pub struct Flat {
     /// If the times are best written as dates.
     pub beginning: Option<Time>,
     /// What was assumed, and what the CSV cannot carry.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     pub files: Vec<Source>,
 }
 
 /// With a snapshot, the CSV is fitted to it as a replay would fit the history.
-pub fn import(sources: &[Source], snapshots: &[Source], progress: &ProgressBar) -> Result<Flat> {
+pub fn import(sources: &[Source], snapshots: &[Source], progress: &dyn Progress) -> Result<Flat> {
     let mut history = History::read(sources, progress)?;
     let mut sizes = IndexMap::new();
     if !snapshots.is_empty() {
@@ -80,8 +80,10 @@ pub(super) fn flatten(history: History, sizes: IndexMap<(Sym, Sym), ResourceList
     ensure!(starts.clone().next().is_some(), "the history holds no pod and no replicas that a CSV can carry");
     flat.beginning = beginning.filter(|_| starts.min() == Some(Span::ZERO));
     if flat.pods.iter().map(|row| row.end.unwrap_or(row.start)).max().is_some_and(|last| last < length) {
-        flat.warnings
-            .push(format!("The history goes on after its last change; replay the CSV with --duration {length}."));
+        flat.warnings.push(Warning::new(
+            Code::CsvEndsEarly,
+            format!("The history goes on after its last change; replay the CSV with --duration {length}."),
+        ));
     }
     Ok(flat)
 }
@@ -163,16 +165,24 @@ impl Flat {
         let resources: BTreeSet<_> = asked.filter(|name| !carried.contains(name)).collect();
         let unknown = carried[..2].iter().filter(|&&name| !self.pods.iter().any(|row| row.requests.has(name)));
         let warnings = [
-            naming(
+            Warning::naming(
+                Code::CsvDropsConstraints,
                 "The CSV cannot carry the selectors, tolerations, affinity and spread of these; a snapshot with their workloads supplies them",
                 constrained,
             ),
-            naming("The CSV cannot carry these objects", dropped),
-            naming("The CSV has no column for these resources", resources),
-            naming("The CSV has 0 for what no pod is known to ask for", unknown),
-            naming("A CSV of pods cannot carry these workloads, whose requests are unknown; give --snapshot", sizeless),
+            Warning::naming(Code::CsvDropsObjects, "The CSV cannot carry these objects", dropped),
+            Warning::naming(Code::CsvDropsResources, "The CSV has no column for these resources", resources),
+            Warning::naming(Code::CsvRequestsUnknown, "The CSV has 0 for what no pod is known to ask for", unknown),
+            Warning::naming(
+                Code::CsvDropsWorkloads,
+                "A CSV of pods cannot carry these workloads, whose requests are unknown; give --snapshot",
+                sizeless,
+            ),
             (!open.is_empty()).then(|| {
-                "Each replica is a row, so in the CSV the newest pods go first and a rollout takes no time.".into()
+                Warning::new(
+                    Code::CsvReplicasAsRows,
+                    "Each replica is a row, so in the CSV the newest pods go first and a rollout takes no time.",
+                )
             }),
         ];
         self.warnings.extend(warnings.into_iter().flatten());

@@ -18,14 +18,13 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use indicatif::ProgressBar;
 
 pub use self::flatten::{Flat, import};
 pub use self::observed::Observation;
 use super::limits;
 use super::source::Source;
 use super::trace::Trace;
-use crate::diagnostics::some_of;
+use crate::diagnostics::{Code, Progress, Unwatched, Warning, some_of};
 use crate::objects::{Span, Sym, Time};
 
 /// How much of a file is looked at to tell its format.
@@ -89,7 +88,7 @@ struct Parts {
     /// Each with the folder in which it was found.
     dumps: Vec<(Source, Option<Source>)>,
     has_simkube: bool,
-    warnings: Vec<String>,
+    warnings: Vec<Warning>,
     files: Vec<Source>,
 }
 
@@ -107,7 +106,7 @@ impl Parts {
     }
 
     fn add(&mut self, file: &Source, folder: Option<&Source>) -> Result<()> {
-        let (mut reader, mut bytes) = (file.open(&ProgressBar::hidden())?, Vec::new());
+        let (mut reader, mut bytes) = (file.open(&Unwatched)?, Vec::new());
         reader.by_ref().take(HEAD_BYTES).read_to_end(&mut bytes)?;
         let format = Format::of(&bytes);
         if format == Format::Dump {
@@ -138,7 +137,7 @@ impl Parts {
         Ok(())
     }
 
-    fn into_history(mut self, progress: &ProgressBar) -> Result<History> {
+    fn into_history(mut self, progress: &dyn Progress) -> Result<History> {
         let is_recorded = self.has_simkube || !self.series.is_empty() || !self.dumps.is_empty();
         let mut history = History { is_recorded, files: self.files, ..History::default() };
         if let ([], [], [], [file, ..]) = (&self.series[..], &self.traces[..], &self.dumps[..], &history.files[..]) {
@@ -200,18 +199,13 @@ fn check_size(rows: usize) -> Result<()> {
     Ok(())
 }
 
-/// A warning that ends in some of `names`, if there are any.
-fn naming<T: std::fmt::Display>(what: &str, names: impl IntoIterator<Item = T>) -> Option<String> {
-    Some(some_of(names)).filter(|names| !names.is_empty()).map(|names| format!("{what}: {names}."))
-}
-
 impl History {
-    pub fn read(sources: &[Source], progress: &ProgressBar) -> Result<Self> {
+    pub fn read(sources: &[Source], progress: &dyn Progress) -> Result<Self> {
         Parts::read(sources)?.into_history(progress)
     }
 
     /// Takes what to compare with from other files than the trace's. `is_idle` if nothing else drives the replay.
-    pub fn observe(&mut self, sources: &[Source], is_idle: bool, progress: &ProgressBar) -> Result<()> {
+    pub fn observe(&mut self, sources: &[Source], is_idle: bool, progress: &dyn Progress) -> Result<()> {
         if !sources.is_empty() {
             let mut parts = Parts::read(sources)?;
             ensure!(
@@ -247,8 +241,11 @@ impl History {
         trace.events.sort_by_key(|event| event.at);
         trace.move_times(|at| if at == Span::ZERO { at } else { (beginning + at).max(now) - now });
         if beginning > now + Span::minutes(5) {
-            trace.warnings.push(format!(
-                "The history begins at {beginning}, after the first dump; its first load is assumed from {now} on."
+            trace.warnings.push(Warning::new(
+                Code::HistoryBeginsLate,
+                format!(
+                    "The history begins at {beginning}, after the first dump; its first load is assumed from {now} on."
+                ),
             ));
         }
     }

@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, anyhow, bail};
 use rustc_hash::FxHashSet;
 
-use super::naming;
 use super::prometheus::Series;
 use crate::cluster::{CapacityType, EquivalenceClass, Price, SPOT_LABELS};
-use crate::diagnostics::some_of;
+use crate::diagnostics::{Code, Warning, some_of};
 use crate::objects::{Labels, Snapshot, Sym, Time, keys};
 
 /// The labels that tell what a node was bought as.
@@ -76,7 +75,7 @@ fn node_labels(series: &Series) -> Labels {
     purchase_labels().filter_map(|key| Some((key, Sym::new(own.get(&letters(&key))?)))).collect()
 }
 
-pub fn of_series(all: &[&Series], warnings: &mut Vec<String>) -> Result<Vec<Observation>> {
+pub fn of_series(all: &[&Series], warnings: &mut Vec<Warning>) -> Result<Vec<Observation>> {
     let mut nodes = BTreeMap::<&str, (Labels, Vec<&Series>)>::new();
     // By whether it is a cost, and by series, so that files which overlap do not add up.
     let mut amounts = BTreeMap::<_, BTreeMap<Time, f64>>::new();
@@ -127,8 +126,20 @@ pub fn of_series(all: &[&Series], warnings: &mut Vec<String>) -> Result<Vec<Obse
             }
         }
     }
-    warnings.extend(naming("Series without a name are read as counts of nodes, as their values are whole", counts));
-    warnings.extend(naming("Series without a name are read as cost an hour, as their values have fractions", costs));
-    warnings.extend(naming("These series give neither nodes nor cost, and are not read", others));
+    warnings.extend(Warning::naming(
+        Code::SeriesMeaningAssumed,
+        "Series without a name are read as counts of nodes, as their values are whole",
+        counts,
+    ));
+    warnings.extend(Warning::naming(
+        Code::SeriesMeaningAssumed,
+        "Series without a name are read as cost an hour, as their values have fractions",
+        costs,
+    ));
+    warnings.extend(Warning::naming(
+        Code::SeriesIgnored,
+        "These series give neither nodes nor cost, and are not read",
+        others,
+    ));
     Ok(observations.into_iter().map(|(at, observation)| Observation { at, ..observation }).collect())
 }

@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::naming;
 use super::owners::Owners;
 use super::prometheus::Series;
 use crate::cluster::Resources;
-use crate::diagnostics::counted;
+use crate::diagnostics::{Code, Warning, counted};
 use crate::input::trace::{Trace, no_workload};
 use crate::objects::{Quantity, ResourceList, Span, Sym, Time, keys};
 use crate::sim::script::Row;
@@ -94,25 +93,41 @@ pub fn trace(all: &[&Series], owners: &Owners) -> Trace {
         if trace.rows.iter().any(|row| row.requests.has(resource)) {
             trace.rows.iter_mut().for_each(|row| row.requests.insert_if_absent(resource, Quantity::default()));
         } else {
-            trace
-                .warnings
-                .push(format!("No series gives {resource} requests, so pods ask for their template's, or for none."));
+            trace.warnings.push(Warning::new(
+                Code::SeriesRequestsMissing,
+                format!("No series gives {resource} requests, so pods ask for their template's, or for none."),
+            ));
         }
     }
     let nameless: BTreeSet<_> = all.iter().filter(|it| named_resource(it).is_none()).map(|it| it.file).collect();
-    let guessed = format!(
-        "No series names the owner of {}, so workloads are told from pods' names, and a DaemonSet that the snapshot lacks passes for an ordinary workload.",
-        counted(unowned, "pod")
+    let guessed = Warning::new(
+        Code::SeriesOwnersAssumed,
+        format!(
+            "No series names the owner of {}, so workloads are told from pods' names, and a DaemonSet that the snapshot lacks passes for an ordinary workload.",
+            counted(unowned, "pod")
+        ),
     );
     let warnings = [
-        naming(
+        Warning::naming(
+            Code::SeriesMeaningAssumed,
             "Series name no resource, so values above 10,000 are read as bytes of memory and others as cores",
             nameless,
         ),
         (unowned > 0).then_some(guessed),
-        naming("The requests of these pods change, and the largest count throughout", resized),
-        naming("These pods have gaps, and live through them; keep the uid label to tell namesakes apart", broken),
-        Some("A history of pods includes the churn of the autoscaler that ran then; one of replicas does not.".into()),
+        Warning::naming(
+            Code::SeriesRequestsChange,
+            "The requests of these pods change, and the largest count throughout",
+            resized,
+        ),
+        Warning::naming(
+            Code::SeriesHasGaps,
+            "These pods have gaps, and live through them; keep the uid label to tell namesakes apart",
+            broken,
+        ),
+        Some(Warning::new(
+            Code::HistoryIncludesChurn,
+            "A history of pods includes the churn of the autoscaler that ran then; one of replicas does not.",
+        )),
     ];
     trace.warnings.extend(warnings.into_iter().flatten());
     trace

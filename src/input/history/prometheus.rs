@@ -6,8 +6,8 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde::{Deserialize, Deserializer};
 
 use super::owners::Owners;
-use super::{merged, naming, observed, pods, replicas};
-use crate::diagnostics::some_of;
+use super::{merged, observed, pods, replicas};
+use crate::diagnostics::{Code, Warning, some_of};
 use crate::input::trace::Trace;
 use crate::input::{hints, limits};
 use crate::objects::{Name, Span, Sym, Time, parse_scalar};
@@ -59,8 +59,12 @@ impl<'de> Deserialize<'de> for Number {
 }
 
 impl Reply {
-    fn series(self, file: Sym, warnings: &mut Vec<String>) -> Result<Vec<Written>> {
-        warnings.extend(naming(&format!("Prometheus warned in {file}"), &self.warnings));
+    fn series(self, file: Sym, warnings: &mut Vec<Warning>) -> Result<Vec<Written>> {
+        warnings.extend(Warning::naming(
+            Code::PrometheusWarned,
+            &format!("Prometheus warned in {file}"),
+            &self.warnings,
+        ));
         match self {
             Self { error: Some(error), .. } => bail!("Prometheus answered with an error: {error}"),
             Self { data: Some(data), .. } => data.series(file, warnings),
@@ -72,7 +76,7 @@ impl Reply {
 }
 
 /// Several replies may stand back to back.
-pub fn parse(text: &str, file: Sym, warnings: &mut Vec<String>) -> Result<Vec<Series>> {
+pub fn parse(text: &str, file: Sym, warnings: &mut Vec<Warning>) -> Result<Vec<Series>> {
     let count = memchr::memmem::find_iter(text.as_bytes(), "\"metric\"").count();
     ensure!(count <= limits::SERIES, "it has {count} series, which is over the limit of {}", limits::SERIES);
     let described = |error: serde_json::Error| match error.is_eof() {
@@ -113,10 +117,13 @@ pub fn parse(text: &str, file: Sym, warnings: &mut Vec<String>) -> Result<Vec<Se
     let gaps = all.iter().flat_map(|series| series.samples.windows(2)).map(|pair| pair[1].0 - pair[0].0);
     match gaps.min() {
         Some(step) => all.iter_mut().for_each(|series| series.step = step),
-        None if all.is_empty() => warnings.push(format!("The query of {file} matched no series.")),
-        None => {
-            warnings.push(format!("No series of {file} has two samples, so its step is assumed to be {ASSUMED_STEP}."))
+        None if all.is_empty() => {
+            warnings.push(Warning::new(Code::QueryMatchedNothing, format!("The query of {file} matched no series.")))
         }
+        None => warnings.push(Warning::new(
+            Code::SeriesStepAssumed,
+            format!("No series of {file} has two samples, so its step is assumed to be {ASSUMED_STEP}."),
+        )),
     }
     Ok(all)
 }
@@ -234,6 +241,10 @@ pub fn trace(all: &[Series]) -> Result<Trace> {
         );
     }
     let mut trace = merged(vec![replicas::trace(&counts, &owners)?, pods::trace(&requests, &owners)])?;
-    trace.warnings.extend(naming("These series are neither replicas, requests nor owners, and are not read", others));
+    trace.warnings.extend(Warning::naming(
+        Code::SeriesIgnored,
+        "These series are neither replicas, requests nor owners, and are not read",
+        others,
+    ));
     Ok(trace)
 }

@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::owners::target;
 use super::timeline::{Models, Timeline, controller};
-use super::{check_size, msgpack, naming};
+use super::{check_size, msgpack};
+use crate::diagnostics::{Code, Warning};
 use crate::input::documents::{Item, typed};
 use crate::input::trace::{Trace, no_workload};
 use crate::objects::{Object, PodTemplate, Span, Sym, Time};
@@ -120,9 +121,16 @@ pub fn parse(bytes: &[u8], file: Sym) -> Result<Trace> {
         list(taken(&mut event, "deleted_objs")).iter().for_each(|object| reader.delete(at, object, place));
     }
     let (mut trace, unplayed) = (reader.timeline.trace, reader.unplayed);
-    let warning = naming("The SimKube trace does not say when pods of these ran, so they are not replayed", unplayed);
+    let warning = Warning::naming(
+        Code::SimkubePodsUntimed,
+        "The SimKube trace does not say when pods of these ran, so they are not replayed",
+        unplayed,
+    );
     if trace.rows.is_empty() && trace.events.is_empty() {
-        bail!("it holds no workload and no pod to replay. {}", warning.unwrap_or_default());
+        bail!(
+            "it holds no workload and no pod to replay. {}",
+            warning.map(|warning| warning.message).unwrap_or_default()
+        );
     }
     trace.warnings.extend(warning);
     Ok(trace)

@@ -1,11 +1,11 @@
 //! No damage to a history makes its readers panic or take much memory.
 
-use indicatif::ProgressBar;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::json;
 
 use super::*;
+use crate::diagnostics::Unwatched;
 use crate::objects::Snapshot;
 
 /// All that `import` and a replay do with one file, short of running it.
@@ -14,7 +14,7 @@ fn digest(bytes: &[u8]) -> Result<Flat> {
         let mut parts = Parts { files: vec![Source::Stdin], ..Parts::default() };
         parts.parse(Format::of(bytes), bytes, Sym::new("file"))?;
         _ = observed::of_series(&Vec::from_iter(&parts.series), &mut Vec::new());
-        parts.into_history(&ProgressBar::hidden())
+        parts.into_history(&Unwatched)
     };
     let mut history = read()?;
     history.begin_at(Time::Y2K);

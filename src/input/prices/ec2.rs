@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::aws::{AwsType, label_key};
 use super::{Sheet, Sheets, Specification};
 use crate::cluster::{CapacityType, Price};
-use crate::diagnostics::some_of;
+use crate::diagnostics::{Code, Warning, some_of};
 use crate::input::documents::{typed, vet};
 use crate::input::hints;
 use crate::objects::{Sym, Time, keys};
@@ -93,7 +93,7 @@ fn entries(text: &str) -> Result<Vec<Value>> {
 }
 
 /// Spot prices are taken only for `zones`: a history covers a whole region, and a cluster seldom does.
-pub fn parse(text: &str, zones: &[Sym], warnings: &mut Vec<String>) -> Result<Sheets> {
+pub fn parse(text: &str, zones: &[Sym], warnings: &mut Vec<Warning>) -> Result<Sheets> {
     let (mut sheets, mut latest, mut quotes) = (Sheets::default(), BTreeMap::new(), 0);
     let entries = entries(text)?;
     let names_products = entries.iter().any(|entry| entry["ProductDescription"].is_string());
@@ -124,9 +124,15 @@ pub fn parse(text: &str, zones: &[Sym], warnings: &mut Vec<String>) -> Result<Sh
     ensure!(quotes == 0 || !latest.is_empty(), "none of its spot prices is for Linux/UNIX");
     let Some(newest) = latest.values().map(|dated| dated.0).max() else { return Ok(sheets) };
     let unquoted: Vec<_> = zones.iter().filter(|&&zone| latest.keys().all(|key| key.1 != zone)).collect();
-    warnings.push(format!("Spot prices are the latest of their history, which ends at {newest}, and do not move."));
+    warnings.push(Warning::new(
+        Code::SpotPricesFixed,
+        format!("Spot prices are the latest of their history, which ends at {newest}, and do not move."),
+    ));
     if !unquoted.is_empty() {
-        warnings.push(format!("The history of spot prices has none for the cluster's zones {}.", some_of(unquoted)));
+        warnings.push(Warning::new(
+            Code::SpotZonesMissing,
+            format!("The history of spot prices has none for the cluster's zones {}.", some_of(unquoted)),
+        ));
     }
     for ((name, zone), (_, price)) in latest.into_iter().filter(|entry| zones.contains(&entry.0.1)) {
         sheets.entry(name).or_default().prices.insert((CapacityType::Spot, Some(zone)), price);

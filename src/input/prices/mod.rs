@@ -17,7 +17,7 @@ use super::limits;
 use super::scenario::Discount;
 use super::source::Source;
 use crate::cluster::{CapacityType, Catalog, InstanceType, Offering, Price, Provider};
-use crate::diagnostics::{counted, some_of};
+use crate::diagnostics::{Code, Warning, counted, some_of};
 use crate::objects::{Snapshot, Sym};
 
 /// Stands for the built-in catalog among the price files.
@@ -49,7 +49,7 @@ pub struct Prices {
     pub catalog: Catalog,
     /// Whether some spot price is the on-demand price less the discount.
     pub guesses_spot: bool,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 /// `None` among the files is the built-in catalog, which is also the default.
@@ -63,7 +63,7 @@ pub fn load(files: &[Option<Source>], snapshot: &Snapshot, discount: Discount) -
                 _ => list::parse(text),
             })?,
             None => {
-                warnings.push(aws::assumption(site.region()));
+                warnings.push(Warning::new(Code::BuiltInPrices, aws::assumption(site.region())));
                 aws::built_in()?
             }
         };
@@ -96,9 +96,9 @@ pub fn load(files: &[Option<Source>], snapshot: &Snapshot, discount: Discount) -
         sheets.iter().filter(|(_, sheet)| sheet.prices.is_empty() && !is_kwok(sheet)).map(|it| *it.0).collect();
     if !priceless.is_empty() {
         let (count, names) = (counted(priceless.len(), "type"), some_of(priceless));
-        warnings.push(format!(
+        warnings.push(Warning::new(Code::TypeUnpriced, format!(
             "Described without a price, and so never launched ({count}): {names}. Add --prices builtin or a price list."
-        ));
+        )));
     }
     for (name, mut sheet) in sheets {
         if !is_kwok(&sheet) && !sheet.lacks_spot && !sheet.prices.keys().any(|key| key.0 == CapacityType::Spot) {
@@ -117,7 +117,7 @@ pub fn load(files: &[Option<Source>], snapshot: &Snapshot, discount: Discount) -
     }
     if !sizeless.is_empty() {
         let names = some_of(&sizeless);
-        warnings.push(format!("The size of these priced types is unknown, so they are never launched; add the columns vcpu and memory: {names}."));
+        warnings.push(Warning::new(Code::TypeSizeUnknown, format!("The size of these priced types is unknown, so they are never launched; add the columns vcpu and memory: {names}.")));
     }
     let catalog = Catalog::new(provider, types, |zone| site.labels_of(zone, provider));
     Ok(Prices { catalog, guesses_spot, warnings })

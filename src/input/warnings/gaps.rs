@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Audit;
 use crate::cluster::{Pool, Purchase, WorkloadKind};
-use crate::diagnostics::{counted, some_of};
+use crate::diagnostics::{Code, Warning, counted, some_of};
 
 #[derive(Clone, Serialize)]
 pub struct MissingKinds {
@@ -43,8 +43,11 @@ impl Audit<'_> {
         if !counts.is_empty() {
             let (nodes, kinds) = (counted(counts.values().sum(), "node"), some_of(counts.keys()));
             self.findings.unpriced = counts.into_iter().map(|(what, nodes)| Unpriced { what, nodes }).collect();
-            self.warnings.push(format!(
-                "Unpriced, and so missing from every cost ({nodes}): {kinds}. Give their prices with --prices."
+            self.warnings.push(Warning::new(
+                Code::NodeUnpriced,
+                format!(
+                    "Unpriced, and so missing from every cost ({nodes}): {kinds}. Give their prices with --prices."
+                ),
             ));
         }
     }
@@ -95,9 +98,16 @@ impl Audit<'_> {
         let missing =
             missing.into_iter().filter(|entry| entry.0).map(|(_, kinds, effect)| MissingKinds { kinds, effect });
         self.findings.missing_kinds = missing.collect();
-        self.warnings.extend(self.findings.missing_kinds.iter().map(MissingKinds::sentence));
+        self.warnings.extend(
+            self.findings.missing_kinds.iter().map(|missing| Warning::new(Code::KindMissing, missing.sentence())),
+        );
         let guessed = "The snapshot has no PersistentVolumeClaims or PersistentVolumes: each claim is taken to be a volume in its pod's zone";
-        self.about("claim", &self.notes.guessed_claims, guessed);
-        self.about("NodeClaim", &self.notes.unlaunched_claims, "Not launched yet, and left out");
+        self.about(Code::VolumeClaimAssumed, "claim", &self.notes.guessed_claims, guessed);
+        self.about(
+            Code::NodeClaimNotLaunched,
+            "NodeClaim",
+            &self.notes.unlaunched_claims,
+            "Not launched yet, and left out",
+        );
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Audit;
-use crate::diagnostics::some_of;
+use crate::diagnostics::{Code, Warning, some_of};
 use crate::objects::{PodSpec, Sighting};
 
 fn runs(spec: &PodSpec, program: &str) -> bool {
@@ -37,20 +37,21 @@ impl Audit<'_> {
         ];
         let signs = some_of(signs.into_iter().filter(|sign| sign.0).map(|sign| sign.1));
         if !signs.is_empty() {
-            self.warnings.push(format!(
+            self.warnings.push(Warning::new(Code::ClusterAutoscalerNotModelled, format!(
                 "Cluster Autoscaler runs here, by {signs}, and is not modelled: node groups change size only by events."
-            ));
+            )));
         }
         if !self.has_policy && (snapshot.sightings.contains(&Sighting::DeschedulerPolicy) || pods_run("descheduler")) {
-            self.warnings.push(
-                "The snapshot shows a descheduler, which acts only if its policy is given with --descheduler.".into(),
-            );
+            self.warnings.push(Warning::new(
+                Code::DeschedulerPolicyMissing,
+                "The snapshot shows a descheduler, which acts only if its policy is given with --descheduler.",
+            ));
         }
         if snapshot.sightings.contains(&Sighting::WatchEvents) {
-            self.warnings.push(
-                "Watch events tell no times, so only the state at their end counts: deleted objects are left out."
-                    .into(),
-            );
+            self.warnings.push(Warning::new(
+                Code::WatchEventsCollapsed,
+                "Watch events tell no times, so only the state at their end counts: deleted objects are left out.",
+            ));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::Audit;
 use crate::cluster::{CapacityType, Pool};
+use crate::diagnostics::{Code, Warning};
 use crate::objects::{ConsolidationPolicy, DisruptionReason, Kubelet, Span, Sym, keys};
 
 /// Label domains of providers, whose keys only a catalog can give a meaning.
@@ -15,13 +16,20 @@ impl Audit<'_> {
             cluster.pools.values().filter(|pool| keep(pool)).map(|pool| pool.name).collect::<Vec<_>>()
         };
         self.about(
+            Code::NodePoolStatic,
             "NodePool",
             pools_where(&Pool::is_static),
             "A fixed number of replicas is not modelled: the nodes stay as they are",
         );
-        self.about("NodePool", pools_where(&|pool| !pool.is_ready()), "Not ready, and so never launching a node");
+        self.about(
+            Code::NodePoolNotReady,
+            "NodePool",
+            pools_where(&|pool| !pool.is_ready()),
+            "Not ready, and so never launching a node",
+        );
         let is_balanced = |pool: &Pool| pool.policy() == ConsolidationPolicy::Balanced && !rules.balanced_policy;
         self.about(
+            Code::BalancedPolicyUnavailable,
             "NodePool",
             pools_where(&is_balanced),
             "The Balanced policy needs karpenter.version v1.14, and acts as WhenEmptyOrUnderutilized",
@@ -33,6 +41,7 @@ impl Audit<'_> {
                 .is_some_and(|it| it.contains(&CapacityType::Reserved.sym()))
         };
         self.about(
+            Code::ReservationsNotModelled,
             "NodePool",
             pools_where(&may_reserve),
             "Capacity reservations are not modelled: a reserved offering, if priced, never runs out",
@@ -43,6 +52,7 @@ impl Audit<'_> {
             };
             let unknown = pool.requirements.iter().map(|(key, _)| key).filter(is_unknown);
             self.about(
+                Code::NodePoolLabelUnknown,
                 "label",
                 unknown,
                 &format!(
@@ -62,27 +72,40 @@ impl Audit<'_> {
             pools.values().filter(|pool| keep(pool)).map(|pool| pool.name).collect::<Vec<_>>()
         };
         self.about(
+            Code::AutoModeAssumed,
             "NodePool",
             names(&Pool::is_auto_mode),
             "EKS Auto Mode's fee is not in the prices, and its new nodes are sized as Bottlerocket with at most 110 pods and an 80Gi volume",
         );
         let expressions = pools.values().filter_map(|pool| node_config.kubelet_of(pool)).flat_map(Kubelet::expressions);
-        self.about("value", expressions, "Kubelet settings that are expressions keep their defaults");
+        self.about(
+            Code::KubeletExpressionIgnored,
+            "value",
+            expressions,
+            "Kubelet settings that are expressions keep their defaults",
+        );
         let types = &self.cluster.catalog.types;
         let is_fixed = !types.values().any(|kind| kind.kube_reserved.is_some());
         self.about(
+            Code::KubeletSettingsIgnored,
             "NodePool",
             names(&|pool| is_fixed && node_config.kubelet_of(pool).is_some()),
             "Kubelet settings have no effect, since the prices fix the size of each type",
         );
         let in_force = node_config.overlays_in_force();
         self.about(
+            Code::NodeOverlayAssumed,
             "NodeOverlay",
             in_force.iter().map(|overlay| &overlay.metadata.name),
             "Taken to have their feature gate on. They change what Karpenter chooses, and costs stay at the listed prices",
         );
         let refused = node_config.overlays.values().filter(|overlay| !in_force.contains(overlay));
-        self.about("NodeOverlay", refused.map(|it| &it.metadata.name), "Refused by Karpenter, and left out");
+        self.about(
+            Code::NodeOverlayRefused,
+            "NodeOverlay",
+            refused.map(|it| &it.metadata.name),
+            "Refused by Karpenter, and left out",
+        );
     }
 
     /// Looks a week ahead, a quarter of an hour at a time.
@@ -96,11 +119,14 @@ impl Audit<'_> {
             let mut times = (0..7 * 96).map(|quarter| self.now.floor(Span::hours(1)) + Span::minutes(15) * quarter);
             if let Some(hole) = times.find(|&time| !pool.budgets().iter().any(|budget| budget.applies(reason, time))) {
                 let name = pool.name;
-                let message = format!(
-                    "NodePool {name} has a hole between its budgets: at times such as {hole}, none limits {reason:?} disruptions."
+                let warning = Warning::new(
+                    Code::BudgetHole,
+                    format!(
+                        "NodePool {name} has a hole between its budgets: at times such as {hole}, none limits {reason:?} disruptions."
+                    ),
                 );
-                self.findings.budget_holes.push((name, message.clone()));
-                self.warnings.push(message);
+                self.findings.budget_holes.push((name, warning.message.clone()));
+                self.warnings.push(warning);
             }
         }
     }

@@ -5,6 +5,7 @@ mod chart;
 pub mod run;
 mod studies;
 
+use crate::diagnostics::Warning;
 use std::io::{self, Write};
 
 use maud::{DOCTYPE, PreEscaped};
@@ -27,7 +28,7 @@ pub trait Report {
 pub fn write(
     report: &impl Report,
     description: Option<&str>,
-    warnings: &[String],
+    warnings: &[Warning],
     mut to: impl Write,
 ) -> io::Result<()> {
     let page = html! {

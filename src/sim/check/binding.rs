@@ -6,6 +6,7 @@ use super::books::{Books, PodRecord};
 use super::{Finding, Invariant, require};
 use crate::cluster::{Cluster, NodeId, PodId};
 use crate::controllers::scheduler::Plugin;
+use crate::diagnostics::{Code, Warning};
 use crate::objects::{Effect, PodAffinityTerm, PodSpec, Port, Sym, Taint, WhenUnsatisfiable, keys};
 use crate::sim::Simulation;
 
@@ -42,12 +43,15 @@ pub fn check(books: &Books, simulation: &Simulation, id: PodId, node: NodeId) ->
 }
 
 /// Nodes that hold more than they have room for.
-pub fn already_broken(books: &Books, cluster: &Cluster) -> Vec<String> {
+pub fn already_broken(books: &Books, cluster: &Cluster) -> Vec<Warning> {
     let overdrawn = |(id, _)| {
         let node = &cluster.nodes[id];
         let mut names = books.residents(id).flat_map(|pod| pod.requests.keys().copied());
         let name = names.find(|&name| books.requested(id, name) > node.allocatable.get(name))?;
-        Some(format!("In the snapshot, the pods of node {} already request more {name} than it has.", node.name))
+        Some(Warning::new(
+            Code::NodeOvercommitted,
+            format!("In the snapshot, the pods of node {} already request more {name} than it has.", node.name),
+        ))
     };
     books.live_nodes().filter_map(overdrawn).collect()
 }

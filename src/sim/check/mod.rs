@@ -15,6 +15,7 @@ use super::Simulation;
 use super::journal::{Change, Entry};
 use super::picture::Picture;
 use super::replay::Observer;
+use crate::diagnostics::Warning;
 use crate::objects::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +67,7 @@ impl std::error::Error for Breach {}
 pub struct Checker {
     books: Books,
     /// Rules that the snapshot arrived breaking. They are nobody's fault here, so they are only reported.
-    pub inherited: Vec<String>,
+    pub inherited: Vec<Warning>,
 }
 
 impl Checker {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Breach, Checker, Invariant};
 use crate::cluster::{NodeId, PodId, Price};
+use crate::diagnostics::{Code, Warning};
 use crate::objects::{DisruptionReason, Span};
 use crate::sim::Simulation;
 use crate::sim::journal::{Change, CommandFacts, Entry, NodeCause, PodCause};
@@ -177,5 +178,6 @@ fn catches_figures_that_are_off() {
 #[test]
 fn a_snapshot_that_is_over_capacity_is_reported_and_passes() {
     let scene = Scene::new(&[("scenario", "snapshot: cluster"), ("cluster", &CLUSTER.replace("{cpu: 1}", "{cpu: 3}"))]);
-    assert_eq!(scene.checker.inherited, ["In the snapshot, the pods of node a already request more cpu than it has."]);
+    let message = "In the snapshot, the pods of node a already request more cpu than it has.";
+    assert_eq!(scene.checker.inherited, [Warning::new(Code::NodeOvercommitted, message)]);
 }

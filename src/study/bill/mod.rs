@@ -10,7 +10,7 @@ use serde::Serialize;
 use self::volumes::Volumes;
 use super::measures::level::Level;
 use crate::cluster::{CapacityType, Cost, NodeId, OfferingSelector, Price, Purchase, Table};
-use crate::diagnostics::some_of;
+use crate::diagnostics::{Code, Warning, some_of};
 use crate::input::bill::Terms;
 use crate::objects::{Span, Sym, Time};
 use crate::sim::Simulation;
@@ -212,10 +212,14 @@ impl Bill {
         self.reservations.iter().chain(&self.savings_plans)
     }
 
-    pub fn warning(&self) -> Option<String> {
+    pub fn warning(&self) -> Option<Warning> {
         let unpriced = self.volumes.iter().filter(|it| self.has_terms && it.cost.is_none());
         let classes = some_of(unpriced.map(|it| format!("{} ({:.0} GiB)", it.name, it.mean_gib)));
-        (!classes.is_empty())
-            .then(|| format!("The bill leaves out volumes of classes that have no price in bill.volumes: {classes}."))
+        (!classes.is_empty()).then(|| {
+            Warning::new(
+                Code::VolumeUnpriced,
+                format!("The bill leaves out volumes of classes that have no price in bill.volumes: {classes}."),
+            )
+        })
     }
 }

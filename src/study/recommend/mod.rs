@@ -6,7 +6,6 @@ mod survey;
 use std::cmp::Reverse;
 
 use anyhow::Result;
-use indicatif::ProgressBar;
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -14,6 +13,7 @@ pub use ideas::Idea;
 pub use survey::{Blocker, Survey};
 
 use crate::cluster::{Cost, Price};
+use crate::diagnostics::{Code, Progress, Task, Unwatched, Warning};
 use crate::input::{self, Loaded, Request, Variant};
 use crate::sim::Simulation;
 use crate::sim::replay::{Outcome, replay};
@@ -46,7 +46,8 @@ pub struct Trial {
     pub more_launches: i64,
     pub more_pending_pods: i64,
     /// Those that only the changed run gives.
-    pub warnings: Vec<String>,
+    #[serde(flatten, with = "crate::diagnostics::sentences_and_codes")]
+    pub warnings: Vec<Warning>,
 }
 
 pub struct Advice {
@@ -57,7 +58,7 @@ pub struct Advice {
     /// Those that save, the best first, and those that do not.
     pub recommended: Vec<Trial>,
     pub rejected: Vec<Trial>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 impl Gap {
@@ -83,23 +84,23 @@ fn to_the_end(loaded: &mut Loaded) -> Result<Outcome> {
     replay(&mut loaded.simulation, duration, duration.max(loaded.step), &mut [])
 }
 
-/// `loaded` is what `request` loads to. The bar counts replays.
-pub fn advise(request: &Request, mut loaded: Loaded, seeds: u64, progress: &ProgressBar) -> Result<Advice> {
+/// `loaded` is what `request` loads to.
+pub fn advise(request: &Request, mut loaded: Loaded, seeds: u64, progress: &dyn Progress) -> Result<Advice> {
     let (own, first_seed) = (to_the_end(&mut loaded)?, loaded.simulation.settings().seed);
     let Loaded { mut simulation, mut warnings, .. } = loaded;
-    warnings.extend(own.warnings.iter().map(|it| it.to_string()));
+    warnings.extend(own.warnings.iter().cloned());
     let (gap, survey) = (Gap::of(&mut simulation), Survey::of(&mut simulation));
     let ideas = ideas::all(&simulation, &survey);
 
-    let run = |idea: Option<&Idea>, offset: u64| -> Result<(Outcome, Vec<String>)> {
+    let run = |idea: Option<&Idea>, offset: u64| -> Result<(Outcome, Vec<Warning>)> {
         let mut request = Request { seed: Some(first_seed.wrapping_add(offset)), ..request.clone() };
         request.changes.extend(idea.map(|idea| Variant::new(&idea.title, idea.variant.clone())).transpose()?);
-        let mut loaded = input::load(&request, &ProgressBar::hidden())?;
+        let mut loaded = input::load(&request, &Unwatched)?;
         let outcome = to_the_end(&mut loaded)?;
-        progress.inc(1);
+        progress.advance(1);
         Ok((outcome, loaded.warnings))
     };
-    progress.set_length((ideas.len() as u64 + 1) * seeds - 1);
+    progress.begin(Task::Advising, (ideas.len() as u64 + 1) * seeds - 1);
     let further = (1..seeds).into_par_iter().map(|offset| Ok(run(None, offset)?.0)).collect::<Result<Vec<_>>>()?;
     let measure = |idea: Idea| -> Result<Trial> {
         let (outcome, mut news) = run(Some(&idea), 0)?;
@@ -129,7 +130,9 @@ pub fn advise(request: &Request, mut loaded: Loaded, seeds: u64, progress: &Prog
     for trial in ideas.into_par_iter().map(measure).collect::<Vec<_>>() {
         match trial {
             Ok(trial) => trials.push(trial),
-            Err(cause) => untried.push(format!("One change could not be tried: {cause:#}.")),
+            Err(cause) => {
+                untried.push(Warning::new(Code::ChangeNotTried, format!("One change could not be tried: {cause:#}.")))
+            }
         }
     }
     warnings.extend(untried);

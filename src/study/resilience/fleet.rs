@@ -1,19 +1,19 @@
 //! Loses each cluster of a fleet in turn. What falls short is a binding, over all its clusters.
 
 use anyhow::{Result, ensure};
-use indicatif::ProgressBar;
 use serde_json::json;
 
 use super::causes::{Cause, Subject};
 use super::watch::{Lack, Watch};
 use super::{Case, Resilience, Timing};
+use crate::diagnostics::{Progress, Task, Unwatched};
 use crate::input::{self, Request, Variant};
 use crate::objects::Sym;
 use crate::sim::karmada::journal::{Change, Entry, Readiness};
 use crate::sim::karmada::picture::FleetPicture;
 use crate::sim::karmada::replay::FleetObserver;
 use crate::study::fleet::{FinishedFleet, finish};
-use crate::study::runs::{self, Progress};
+use crate::study::runs;
 use crate::study::summary::Summary;
 
 impl FleetObserver for Watch {
@@ -46,20 +46,20 @@ impl FleetObserver for Watch {
 
 fn run(request: &Request, timing: Timing) -> Result<(Watch, FinishedFleet)> {
     let mut watch = Watch::new(timing.at, None);
-    let finished = finish(&mut input::load_fleet(request, &ProgressBar::hidden())?, &mut [&mut watch])?;
+    let finished = finish(&mut input::load_fleet(request, &Unwatched)?, &mut [&mut watch])?;
     Ok((watch, finished))
 }
 
 impl Resilience {
     pub fn of_fleet(request: &Request, timing: Timing, progress: &dyn Progress) -> Result<Self> {
-        progress.begin("replaying the calm", 1);
+        progress.begin(Task::Studying, 1);
         let (calm, finished) = run(request, timing)?;
         let then = finished.series.iter().rfind(|row| row.total.elapsed <= timing.at).unwrap_or(&finished.start);
         let ready = then.clusters.iter().filter(|(_, member)| member.status == Readiness::Ready);
         let losses: Vec<(Sym, i64)> = ready.map(|(&name, member)| (name, member.nodes)).collect();
         ensure!(!losses.is_empty(), "there is nothing to lose at {}: no cluster is ready", timing.at);
         let calm_run = Summary::from(finished.total);
-        let cases = runs::each((progress, "replaying"), &losses, |&(name, nodes)| {
+        let cases = runs::each(Task::Studying, progress, &losses, |&(name, nodes)| {
             let mut request = request.clone();
             let event = json!({"at": timing.at, "clusterFails": {"cluster": name, "for": timing.lasts}});
             request.changes.push(Variant::new("resilience", json!({"events": [event]}))?);

@@ -16,10 +16,10 @@ pub use shortfall::{Reason, Shortfall};
 
 use self::causes::Inquiry;
 use self::watch::Watch;
-use super::runs::{self, Progress};
+use super::runs;
 use super::spread::{self, tidy};
 use super::summary::{self, Figure, Summary};
-use crate::diagnostics::counted;
+use crate::diagnostics::{Code, Progress, Task, Warning, counted};
 use crate::input::{Request, Variant};
 use crate::objects::{Span, Sym};
 use crate::sim::picture::as_seconds;
@@ -52,7 +52,7 @@ pub struct Resilience {
     #[serde(skip)]
     pub calm_cost_series: Vec<(f64, f64)>,
     #[serde(skip)]
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -98,14 +98,14 @@ impl Timing {
 
 impl Resilience {
     pub fn run(request: &Request, timing: Timing, wording: Wording, progress: &dyn Progress) -> Result<Self> {
-        progress.begin("replaying the calm", 1);
+        progress.begin(Task::Studying, 1);
         let mut calm = Watch::new(timing.at, None);
         let calm_run = summary::of(request, Some(&mut calm))?;
         let zones = calm.zones.iter().filter(|(zone, _)| zone.is_some()).map(|(&zone, &nodes)| (zone, nodes));
         let losses: Vec<_> = zones.chain([(None, calm.spot_nodes)]).filter(|loss| loss.1 > 0).collect();
         ensure!(!losses.is_empty(), "there is nothing to lose at {}: no node has a zone label or is spot", timing.at);
 
-        let cases = runs::each((progress, "replaying"), &losses, |&(zone, nodes)| {
+        let cases = runs::each(Task::Studying, progress, &losses, |&(zone, nodes)| {
             let (at, lasts, mut request) = (timing.at.to_string(), timing.lasts.to_string(), request.clone());
             let event = match zone {
                 Some(zone) => json!({"at": at, "zoneOutage": {"zone": zone, "for": lasts}}),
@@ -120,7 +120,10 @@ impl Resilience {
         let mut answer = Self::new(timing, calm_run, cases);
         if let Some(&nodes) = calm.zones.get(&None).filter(|&&nodes| nodes > 0) {
             let nodes = counted(nodes as usize, "node");
-            answer.warnings.push(format!("No zone's loss touches the {nodes} without a zone label."));
+            answer.warnings.push(Warning::new(
+                Code::NodesWithoutZone,
+                format!("No zone's loss touches the {nodes} without a zone label."),
+            ));
         }
         Ok(answer)
     }

@@ -13,10 +13,10 @@ use serde_json::Value;
 pub use results::{Results, merge};
 pub use shard::Shard;
 
-use super::runs::{self, Progress};
+use super::runs;
 use super::spread::{self, Spread};
 use super::summary::{self, Figure, Summary, Survey};
-use crate::diagnostics::some_of;
+use crate::diagnostics::{Code, Progress, Task, Warning, some_of};
 use crate::input::{self, Grid, Request, Source};
 
 pub struct Plan {
@@ -33,6 +33,7 @@ pub struct Outline {
     pub seconds: f64,
     #[serde(flatten)]
     pub grid: Grid,
+    /// The warning that the runs differ in duration, if they do.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     caveat: Option<String>,
 }
@@ -48,7 +49,7 @@ pub struct Sweep {
     pub cost: Figure,
     pub points: Vec<Point>,
     #[serde(skip)]
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Serialize)]
@@ -66,7 +67,8 @@ impl Plan {
         let requests = (0..grid.points()).map(|point| grid.request(&base, point)).collect::<Result<Vec<_>>>()?;
         let surveys = runs::survey(&requests, progress)?;
         let (description, seconds) = (surveys[0].description.clone(), surveys[0].duration.as_seconds_f64());
-        let outline = Outline { description, seconds, grid, caveat: runs::unequal_lengths(&surveys) };
+        let caveat = runs::unequal_lengths(&surveys).map(|warning| warning.message);
+        let outline = Outline { description, seconds, grid, caveat };
         Ok(Self { outline, base, requests, surveys })
     }
 
@@ -82,10 +84,12 @@ impl Plan {
     pub fn run(&self, shard: Shard, done: &mut Done, results: Option<&Results>, progress: &dyn Progress) -> Result<()> {
         let Outline { grid, .. } = &self.outline;
         let left: Vec<_> = (0..grid.runs()).filter(|run| shard.has(*run) && !done.contains_key(run)).collect();
-        done.extend(runs::each((progress, "replaying"), &left, |&run| {
+        done.extend(runs::each(Task::Studying, progress, &left, |&run| {
             let point = run / grid.seeds;
             let request = runs::seeded(&self.requests[point], &self.surveys[point], run % grid.seeds);
             let Summary { figures, warnings, .. } = summary::of(&request, None)?;
+            // A fresh run has to equal the same run read back from a file of results.
+            let warnings = warnings.iter().map(Warning::as_stored).collect();
             let summary = Summary { figures, warnings, ..Summary::default() };
             results.iter().try_for_each(|results| results.append(run, &summary))?;
             Ok((run, summary))
@@ -95,9 +99,10 @@ impl Plan {
 }
 
 impl Outline {
-    pub fn warnings(&self, done: &Done) -> Vec<String> {
+    pub fn warnings(&self, done: &Done) -> Vec<Warning> {
         let named = done.iter().map(|(run, summary)| (self.grid.name(run / self.grid.seeds), summary));
-        spread::warnings(named).into_iter().chain(self.caveat.clone()).collect()
+        let caveat = self.caveat.iter().map(|message| Warning::new(Code::DurationsDiffer, message));
+        spread::warnings(named).into_iter().chain(caveat).collect()
     }
 }
 
@@ -130,10 +135,14 @@ impl Point {
 }
 
 /// Pods that never run cost nothing and are never evicted.
-fn false_economy(points: &[Point]) -> Option<String> {
+fn false_economy(points: &[Point]) -> Option<Warning> {
     let fewest = points.iter().map(|it| it.figures[&Figure::EndPendingPods].high).reduce(f64::min)?;
     let short = points.iter().filter(|it| it.best && it.figures[&Figure::EndPendingPods].low > fewest);
     let names = some_of(short.map(|it| format!("\"{}\"", it.name)));
-    (!names.is_empty())
-        .then(|| format!("Some best trade-offs leave more pods pending at the end than other points do: {names}."))
+    (!names.is_empty()).then(|| {
+        Warning::new(
+            Code::TradeOffLeavesPodsPending,
+            format!("Some best trade-offs leave more pods pending at the end than other points do: {names}."),
+        )
+    })
 }

@@ -45,9 +45,9 @@ fn findings(run: &Run) -> Vec<Finding> {
             Some(Subject::Search),
         ),
         Advice::Sought(progress) => advise(
-            match progress.length() {
-                Some(runs) => format!("Looking for savings: {} of up to {runs} replays…", progress.position()),
-                None => "Looking for savings…".into(),
+            match progress.steps() {
+                0 => "Looking for savings…".into(),
+                runs => format!("Looking for savings: {} of up to {runs} replays…", progress.done()),
             },
             None,
         ),
@@ -62,7 +62,7 @@ fn findings(run: &Run) -> Vec<Finding> {
             add("loop", theme::BAD, tell_loop(it), Some(Subject::Time(Span::from_seconds_f64(it.from_seconds))))
         }),
     }
-    run.warnings().into_iter().for_each(|text| add("warning", theme::NOTICE, text.into(), None));
+    run.warnings().into_iter().for_each(|warning| add("warning", theme::NOTICE, warning.to_string(), None));
     let is_one_cluster = run.member.is_some() || !run.is_in_fleet();
     let timing = run.outline.iter().filter(|_| is_one_cluster).map(|it| &it.settings).map(|it| {
         let (node, pod, seed) = (it.karpenter.node_startup, it.pods.startup, it.seed);

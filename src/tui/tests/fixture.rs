@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 
 use crossterm::event::{Event, KeyCode, KeyModifiers, MouseEvent, MouseEventKind};
-use indicatif::ProgressBar;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 
 use crate::cli::demo::or_demo;
+use crate::diagnostics::Unwatched;
 use crate::input::{self, Request};
 use crate::objects::Span;
 use crate::tui::app::App;
@@ -26,7 +26,7 @@ pub fn scenario(name: &str, duration: Span) -> Request {
 /// Its simulation has not begun.
 pub fn loaded(request: Request) -> App {
     let request = request.remembering();
-    App::new(request.clone(), input::load_any(&request, &ProgressBar::hidden()).unwrap())
+    App::new(request.clone(), input::load_any(&request, &Unwatched).unwrap())
 }
 
 pub fn open(request: Request) -> App {

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use indicatif::ProgressBar;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::fixture::{assert_shows, demo, open, scenario, screen, type_in};
+use crate::diagnostics::Unwatched;
 use crate::input;
 use crate::objects::{Span, Time};
 use crate::report::WithWarnings;
@@ -55,7 +55,7 @@ fn a_time_is_read_as_people_type_it() {
 
 #[test]
 fn the_screen_has_the_figures_and_the_log_of_run() {
-    let mut loaded = input::load(&demo(HALF), &ProgressBar::hidden()).unwrap();
+    let mut loaded = input::load(&demo(HALF), &Unwatched).unwrap();
     let (mut app, mut log, mut random) = (open(demo(HALF)), Log(Vec::new()), ChaCha8Rng::seed_from_u64(1));
     let series = replay(&mut loaded.simulation, HALF, Span::seconds(20), &mut [&mut log]).unwrap().series;
     for _ in 0..60 {
@@ -92,7 +92,7 @@ fn why_is_the_answer_of_explain_at_that_moment() {
         type_in(&mut app, &format!("3t{minutes}m\rj"));
         let Some(Subject::Node(node)) = app.selected() else { panic!("no node is selected") };
         type_in(&mut app, "w");
-        let mut simulation = input::load(&demo(Span::hours(4)), &ProgressBar::hidden()).unwrap().simulation;
+        let mut simulation = input::load(&demo(Span::hours(4)), &Unwatched).unwrap().simulation;
         while simulation.step(simulation.start() + Span::minutes(minutes)) {}
         let wanted = WithWarnings { answer: NodeExplanation::of(&mut simulation, node), warnings: &[] }.to_text();
         assert!(app.pane().answer.as_ref().unwrap().text.starts_with(wanted.trim_end()), "at {minutes}m");
@@ -120,7 +120,7 @@ fn costs_are_the_same_by_steps_as_by_a_jump() {
 #[test]
 fn a_fleets_screen_has_the_figures_of_run() {
     let request = scenario("fleet-failover", Span::hours(4));
-    let mut loaded = input::load_fleet(&request, &ProgressBar::hidden()).unwrap();
+    let mut loaded = input::load_fleet(&request, &Unwatched).unwrap();
     let series = crate::study::fleet::finish(&mut loaded, &mut []).unwrap().series;
     let mut app = open(request);
     for minute in [33, 240, 0, 180, 31, 181, 90] {

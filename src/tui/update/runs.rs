@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressDrawTarget};
 use serde_json::{Value, json};
 
 use crate::input::Variant;
 use crate::objects::Span;
 use crate::tui::app::App;
+use crate::tui::counter::Counter;
 use crate::tui::dialog::{Dialog, Step};
 use crate::tui::pane::{Page, Pane};
 use crate::tui::run::{Advice, Run, RunId};
@@ -72,7 +72,7 @@ impl App {
         self.show_view(Page::Findings);
         let run = &mut self.runs[self.shown];
         if let Advice::Unasked = run.advice {
-            let progress = ProgressBar::with_draw_target(None, ProgressDrawTarget::hidden());
+            let progress = Arc::new(Counter::default());
             self.jobs.push((run.id, Job::Advise(run.request.clone().into(), progress.clone())));
             run.advice = Advice::Sought(progress);
         }

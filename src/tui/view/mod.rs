@@ -19,11 +19,11 @@ mod table;
 mod timeline;
 mod why;
 
-use indicatif::{HumanBytes, ProgressBar};
 use ratatui::prelude::*;
 use ratatui::widgets::{Paragraph, Wrap};
 
 use super::app::App;
+use super::counter::Counter;
 use super::pane::Page;
 use super::{theme, words};
 
@@ -61,13 +61,14 @@ pub fn draw(app: &App, buffer: &mut Buffer) {
     }
 }
 
-pub fn draw_loading(progress: &ProgressBar, buffer: &mut Buffer) {
-    let (read, all) = (progress.position(), progress.length().unwrap_or(0));
+pub fn draw_loading(progress: &Counter, buffer: &mut Buffer) {
+    let (read, all) = (progress.done(), progress.steps());
     let filled = (30 * read).checked_div(all).unwrap_or(0).min(30) as usize;
+    let mebibytes = |bytes: u64| bytes as f64 / f64::from(1 << 20);
     let doing = match all {
         0 => "Reading the inputs".into(),
         _ if read >= all => "Building the cluster".into(),
-        _ => format!("Reading {} of {}", HumanBytes(read), HumanBytes(all)),
+        _ => format!("Reading {:.1} of {:.1} MiB", mebibytes(read), mebibytes(all)),
     };
     let text = format!("{doing}\n{}{}\nq cancels", "■".repeat(filled), "·".repeat(30 - filled));
     Text::raw(text).centered().render(buffer.area.centered_vertically(Constraint::Length(3)), buffer);

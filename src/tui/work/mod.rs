@@ -9,13 +9,14 @@ mod recorder;
 use std::sync::{Arc, Weak};
 
 use anyhow::Result;
-use indicatif::ProgressBar;
 
 use self::answers::{Answer, Question};
 use self::bookmarks::{Bookmarks, Past};
 use self::files::{Order, Written};
+use super::counter::Counter;
 use super::recording::Stretch;
 use super::run::{Outline, Report, RunId};
+use crate::diagnostics::Unwatched;
 use crate::input::{self, Loaded, LoadedFleet, Request};
 use crate::sim::karmada::{FleetSimulation, journal};
 use crate::study::recommend::{Trial, advise};
@@ -28,7 +29,7 @@ pub enum Job {
     SimulateFleet(Box<LoadedFleet>, Weak<Bookmarks<FleetSimulation>>),
     Fork(Box<Request>, Weak<Bookmarks>),
     Ask(Question, Past),
-    Advise(Box<Request>, ProgressBar),
+    Advise(Box<Request>, Arc<Counter>),
     Write(Box<Order>),
 }
 
@@ -49,7 +50,7 @@ pub type About<T> = (RunId, T);
 impl Job {
     pub fn work(self, run: RunId, tell_about: &dyn Fn(About<News>)) {
         let tell: &dyn Fn(News) = &|news| tell_about((run, news));
-        let load = |request| input::load(request, &ProgressBar::hidden());
+        let load = |request| input::load(request, &Unwatched);
         let failed = |error| tell(News::Failed(format!("{error:#}")));
         match self {
             Self::Simulate(loaded, bookmarks) => recorder::record(*loaded, &bookmarks, tell).unwrap_or_else(failed),
@@ -61,7 +62,7 @@ impl Job {
             }
             Self::Ask(question, past) => tell(News::Answered(question.answer(&past))),
             Self::Advise(ref request, ref progress) => {
-                let advice = load(request).and_then(|loaded| advise(request, loaded, SEEDS, progress));
+                let advice = load(request).and_then(|loaded| advise(request, loaded, SEEDS, &**progress));
                 tell(News::Advised(advice.map(|advice| advice.recommended)));
             }
             Self::Write(order) => {
