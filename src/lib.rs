@@ -10,6 +10,7 @@
 
 mod api;
 mod cli;
+mod cloud;
 mod cluster;
 mod controllers;
 mod diagnostics;

@@ -1,6 +1,6 @@
 //! Instance types, where they are sold and at what price, with indexes that filter them as bit sets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
@@ -8,7 +8,8 @@ use serde::Serialize;
 use smallvec::SmallVec;
 
 use super::{Id, Price, Requirement, Requirements, Resources, Table, TypeId, ZonalOfferingsId};
-use crate::objects::{Expression, Labels, Sym, keys};
+use crate::cloud::Cloud;
+use crate::objects::{Expression, Labels, Operator, Sym, keys};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -40,14 +41,6 @@ impl CapacityType {
     }
 }
 
-/// Whose rules choose among a claim's types and name its labels.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Provider {
-    Kwok,
-    #[default]
-    Aws,
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct InstanceType {
     pub name: Sym,
@@ -55,18 +48,12 @@ pub struct InstanceType {
     pub labels: Vec<(Sym, SmallVec<[Sym; 1]>)>,
     pub capacity: Resources,
     pub allocatable: Resources,
-    /// What its kubelet reserves by default, for a type that is sized by the rules of Karpenter's AWS provider.
+    /// What its kubelet reserves by default. `None` if no setting of a pool changes the type's size.
     pub kube_reserved: Option<Resources>,
     /// Metal, or with a GPU or an accelerator.
     pub exotic: bool,
     pub attach_limits: Vec<(Sym, u32)>,
     pub offerings: Vec<Offering>,
-}
-
-impl InstanceType {
-    pub fn memory_reserve(pods: i64) -> i64 {
-        (255 + 11 * pods) << 20
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -146,7 +133,7 @@ struct LabelIndex {
 
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
-    pub provider: Provider,
+    pub cloud: Cloud,
     pub types: Table<TypeId, InstanceType>,
     pub zonal_offerings: Table<ZonalOfferingsId, ZonalOfferings>,
     by_name: FxHashMap<Sym, TypeId>,
@@ -157,7 +144,7 @@ pub struct Catalog {
 
 impl Catalog {
     /// `zone_labels` gives what else a node's zone tells about it.
-    pub fn new(provider: Provider, mut types: Vec<InstanceType>, zone_labels: impl Fn(Sym) -> Labels) -> Self {
+    pub fn new(cloud: Cloud, mut types: Vec<InstanceType>, zone_labels: impl Fn(Sym) -> Labels) -> Self {
         let count = types.len();
         let mut zonal_offerings = BTreeMap::new();
         for (index, kind) in types.iter_mut().enumerate() {
@@ -191,7 +178,7 @@ impl Catalog {
             ]);
         }
         let mut catalog = Self {
-            provider,
+            cloud,
             by_name: types.iter().enumerate().map(|(index, kind)| (kind.name, TypeId::at(index))).collect(),
             by_label: index_labels(&types),
             by_size: FxHashMap::default(),
@@ -227,15 +214,20 @@ impl Catalog {
         TypeSet(full(self.types.len()))
     }
 
-    /// The key under which Karpenter knows a label. Only real providers know their CSI driver's zone key.
+    /// The key under which Karpenter knows a label.
     pub fn normalize(&self, key: Sym) -> Sym {
-        match self.provider {
-            Provider::Aws if keys::csi_zone_labels().contains(&key) => *keys::ZONE,
-            Provider::Aws if key.starts_with(keys::AUTO_MODE_INSTANCE) => {
-                Sym::new(&key.replace(keys::AUTO_MODE_INSTANCE, keys::AWS_INSTANCE))
-            }
-            _ => keys::successor(key),
-        }
+        self.cloud.rules().normalize(key)
+    }
+
+    /// Asks for the cloud's general-purpose categories of types, or those in use. `None` if the types have no category.
+    /// `in_use` is given the label that holds a category.
+    pub fn general_purpose<Values: IntoIterator<Item = Sym>>(
+        &self,
+        in_use: impl FnOnce(Sym) -> Values,
+    ) -> Option<Expression> {
+        let (key, general) = self.cloud.rules().general_purpose().filter(|&(key, _)| self.is_well_known(key))?;
+        let categories: BTreeSet<_> = general.iter().copied().map(Sym::new).chain(in_use(key)).collect();
+        Some(Expression::new(key, Operator::In, categories))
     }
 
     pub fn requirements<'a>(&self, labels: &Labels, terms: impl IntoIterator<Item = &'a Expression>) -> Requirements {

@@ -19,27 +19,26 @@ impl Cluster {
     }
 
     /// A NodePool for the same pods: the group's own labels and taints, architecture, zones and capacity types.
-    /// It is free to choose the instance type, among AWS's general categories and the group's own.
+    /// It is free to choose the instance type, among the cloud's general categories and the group's own.
     pub fn pool_like_group(&self, group: Sym) -> NodePool {
         let nodes: Vec<_> = self.nodes_of_group(group).collect();
         let values = |key| nodes.iter().filter_map(|&node| self.karpenter_label(node, key)).collect::<BTreeSet<_>>();
         let bought = || nodes.iter().map(|&node| self.nodes[node].purchase);
-        let category = Sym::new("karpenter.k8s.aws/instance-category");
-        let kinds =
-            bought().filter_map(|it| self.catalog.find(it.instance_type?)).map(|kind| &self.catalog.types[kind]);
-        let own_categories =
-            kinds.flat_map(|kind| &kind.labels).filter(|label| label.0 == category).flat_map(|it| &it.1);
-        let categories = ["c", "m", "r"].map(Sym::new).into_iter().chain(own_categories.copied());
-        let requirements = [*keys::ARCH, *keys::OS, *keys::ZONE].map(|key| (key, values(key))).into_iter().chain([
-            (*keys::CAPACITY_TYPE, bought().map(|it| it.capacity_type.sym()).collect()),
-            (category, categories.filter(|_| self.catalog.is_well_known(category)).collect()),
-        ]);
+        let types = bought().filter_map(|purchase| self.catalog.find(purchase.instance_type?));
+        let type_labels = types.flat_map(|id| &self.catalog.types[id].labels);
+        let categories = self.catalog.general_purpose(|category| {
+            type_labels.filter(move |(key, _)| *key == category).flat_map(|(_, values)| values.iter().copied())
+        });
+        let capacity_types = (*keys::CAPACITY_TYPE, bought().map(|purchase| purchase.capacity_type.sym()).collect());
+        let requirements =
+            [*keys::ARCH, *keys::OS, *keys::ZONE].map(|key| (key, values(key))).into_iter().chain([capacity_types]);
 
         let mut pool = NodePool { metadata: Meta::named(Sym::default(), &group), ..NodePool::default() };
         let template = &mut pool.spec.template;
         template.spec.requirements = requirements
             .filter(|it| !it.1.is_empty())
             .map(|(key, all)| Expression::new(key, Operator::In, all))
+            .chain(categories)
             .collect();
         let classes = || nodes.iter().map(|&node| self.class_of(node));
         let Some(first) = classes().next() else { return pool };

@@ -45,6 +45,7 @@ pub use order::{NodeOrder, Position, Room};
 pub use pdb::*;
 pub use pod::*;
 pub use pool::*;
+pub use pool_catalog::NodeConfig;
 pub use requirements::*;
 pub use resources::*;
 pub use shape::*;
@@ -64,7 +65,7 @@ pub struct Cluster {
     pub pods: SharedTable<PodId, Pod>,
     pub workloads: SharedTable<WorkloadId, Workload>,
     pub pools: Table<PoolId, Pool>,
-    pub node_config: Shared<pool_catalog::NodeConfig>,
+    pub node_config: Shared<NodeConfig>,
     pub pdbs: SharedTable<PdbId, Pdb>,
     pub storage: Storage,
     pub admission: Shared<admission::Admission>,

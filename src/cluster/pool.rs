@@ -3,15 +3,14 @@
 use std::sync::Arc;
 
 use super::{
-    Catalog, Cluster, Departure, Node, NodeClaim, NodeId, PoolId, Price, Provider, Requirement, Requirements,
-    Resources, Stage,
+    Catalog, Cluster, Departure, Node, NodeClaim, NodeId, PoolId, Price, Requirement, Requirements, Resources, Stage,
 };
+use crate::cloud;
 use crate::objects::{
     Budget, Condition, ConsolidationPolicy, Labels, NodeClaimSpec, NodePool, NodeTemplate, Span, SpanOrNever, Sym,
     Taint, Time, fingerprint, keys,
 };
 
-const AUTO_MODE_GROUP: &str = "eks.amazonaws.com";
 const DEFAULT_EXPIRY: Span = Span::hours(720);
 
 #[derive(Clone, Debug)]
@@ -65,16 +64,6 @@ impl Pool {
 
     pub fn taints(&self) -> &[Taint] {
         &self.claim_spec().taints
-    }
-
-    /// The name of its EC2NodeClass. Older versions may leave the kind out.
-    pub fn ec2_class(&self) -> Option<Sym> {
-        let class = &self.claim_spec().node_class_ref;
-        class.name.non_empty().filter(|_| ["", "EC2NodeClass", "AWSNodeTemplate"].contains(&class.kind.as_str()))
-    }
-
-    pub fn is_auto_mode(&self) -> bool {
-        self.claim_spec().node_class_ref.group == AUTO_MODE_GROUP
     }
 
     pub fn is_static(&self) -> bool {
@@ -148,9 +137,9 @@ impl Cluster {
             (!class.group.is_empty()).then(|| Sym::new(&format!("{}/{}", class.group, class.kind.to_lowercase())));
         let own_labels = [(*keys::NODE_POOL, name), (*keys::PROVISIONER, name), (*keys::REGISTERED, "true".into())];
         let own_labels = own_labels.into_iter().chain([(*keys::INITIALIZED, "true".into())]);
-        let auto_mode =
-            (class.group == AUTO_MODE_GROUP).then(|| ("eks.amazonaws.com/compute-type".into(), "auto".into()));
-        for (key, value) in own_labels.chain(class_key.map(|key| (key, class.name))).chain(auto_mode) {
+        for (key, value) in
+            own_labels.chain(class_key.map(|key| (key, class.name))).chain(cloud::labels_of_node_class(class))
+        {
             requirements.narrow(key, &Requirement::one_of([value]));
         }
 
@@ -192,7 +181,8 @@ impl Cluster {
             Some(Drift::Template)
         } else if let Some(key) = requirements.unmet_by(|key| self.karpenter_label(id, key)) {
             Some(Drift::Requirement(key))
-        } else if is_known_type && self.catalog.provider == Provider::Kwok && node.purchase.price.is_none() {
+        } else if is_known_type && node.purchase.price.is_none() && self.catalog.cloud.rules().drifts_without_offering()
+        {
             Some(Drift::OfferingGone)
         } else {
             node_claim.provider_drift.then_some(Drift::Provider)

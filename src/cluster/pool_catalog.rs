@@ -6,29 +6,14 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Catalog, Cluster, InstanceType, Node, Pool, PoolId, Price, Requirements, Resources};
-use crate::objects::{
-    Condition, Ec2NodeClass, Ec2NodeClassSpec, Kubelet, NodeOverlay, OverlaySpec, Quantity, Sym, SymMap, keys,
-};
-
-const MIB: i64 = 1 << 20;
-const AUTO_MODE_PODS: i64 = 110;
-const AUTO_MODE_VOLUME: i64 = 80 << 30;
+use super::{Catalog, Cluster, Node, Pool, PoolId, Price, Requirements, Resources};
+use crate::cloud::PoolSizing;
+use crate::objects::{Condition, Ec2NodeClass, Ec2NodeClassSpec, Kubelet, NodeOverlay, OverlaySpec, Sym, keys};
 
 #[derive(Clone, Debug, Default)]
 pub struct NodeConfig {
     pub node_classes: BTreeMap<Sym, Ec2NodeClass>,
     pub overlays: BTreeMap<Sym, NodeOverlay>,
-}
-
-/// What sets the size of a pool's nodes.
-#[derive(Default, PartialEq)]
-struct Sizing {
-    kubelet: Kubelet,
-    is_bottlerocket: bool,
-    is_auto_mode: bool,
-    volume: Option<i64>,
-    uses_local_disks: bool,
 }
 
 impl NodeConfig {
@@ -49,64 +34,6 @@ impl NodeConfig {
         overlays.sort_by_key(|overlay| Reverse(overlay.spec.weight));
         overlays
     }
-
-    fn sizing(&self, pool: &Pool) -> Sizing {
-        let (class, is_auto_mode) = (self.class_of(pool), pool.is_auto_mode());
-        Sizing {
-            kubelet: self.kubelet_of(pool).cloned().unwrap_or_default(),
-            is_bottlerocket: is_auto_mode || class.is_some_and(|class| class.is_of_family("bottlerocket")),
-            is_auto_mode,
-            volume: class
-                .and_then(|it| it.pod_volume())
-                .map(Quantity::units)
-                .or(is_auto_mode.then_some(AUTO_MODE_VOLUME)),
-            uses_local_disks: class.is_some_and(|class| class.instance_store_policy == "RAID0"),
-        }
-    }
-}
-
-impl Sizing {
-    fn resize(&self, kind: &mut InstanceType) {
-        let Some(mut reserved) = kind.kube_reserved.clone() else { return };
-        let (kubelet, capacity) = (&self.kubelet, &mut kind.capacity);
-        let most = kubelet.max_pods.and_then(|text| text.parse::<u32>().ok());
-        let per_core = kubelet.pods_per_core.filter(|&pods| pods > 0 && !self.is_bottlerocket);
-        let cap = per_core.map(|pods| i64::from(pods).saturating_mul(capacity.cpu / 1000));
-        let cap = cap.or(self.is_auto_mode.then_some(AUTO_MODE_PODS)).unwrap_or(i64::MAX);
-        capacity.pods = most.map_or(capacity.pods, i64::from).min(cap);
-        if self.is_bottlerocket {
-            reserved.memory = InstanceType::memory_reserve(capacity.pods);
-        }
-        let disks = kind.labels.iter().find(|label| self.uses_local_disks && label.0.ends_with("local-nvme"));
-        let disks =
-            disks.and_then(|label| label.1.first()?.parse::<u32>().ok()).map(|gb| i64::from(gb) * 1_000_000_000);
-        let storage = disks.or(self.volume).unwrap_or(capacity.get(*keys::EPHEMERAL_STORAGE));
-        capacity.set(*keys::EPHEMERAL_STORAGE, storage);
-
-        amounts(&kubelet.kube_reserved).for_each(|(name, amount)| reserved.set(name, amount));
-        let mut overhead = Resources::default();
-        amounts(&kubelet.system_reserved).for_each(|(name, amount)| overhead.set(name, amount));
-        overhead += &reserved;
-        let mut eviction = Resources::default();
-        eviction.memory = self.threshold("memory.available", capacity.memory).unwrap_or(100 * MIB);
-        eviction
-            .set(*keys::EPHEMERAL_STORAGE, self.threshold("nodefs.available", storage).unwrap_or((storage + 9) / 10));
-        kind.allocatable = capacity.minus(&overhead).minus(&eviction).at_least_zero();
-    }
-
-    fn threshold(&self, signal: &str, capacity: i64) -> Option<i64> {
-        let text = self.kubelet.eviction_hard.get(signal.into())?;
-        match text.strip_suffix('%') {
-            Some(percent) => {
-                percent.parse::<f64>().ok().map(|it| (capacity as f64 * (it % 100.0) / 100.0).ceil() as i64)
-            }
-            None => text.parse().ok().map(Quantity::units),
-        }
-    }
-}
-
-fn amounts(list: &SymMap<Sym>) -> impl Iterator<Item = (Sym, i64)> {
-    list.iter().filter_map(|(name, text)| Some((name, Resources::amount_of(name, text.parse().ok()?))))
 }
 
 fn overlaid(spec: &OverlaySpec, price: Price) -> Option<Price> {
@@ -163,18 +90,20 @@ impl Cluster {
 
     pub(super) fn refresh_pool_catalog(&mut self, id: PoolId) {
         let (pool, overlays) = (&self.pools[id], self.node_config.overlays_in_force());
-        let sizing = self.node_config.sizing(pool);
-        let is_twin =
-            |other: &&Pool| overlays.is_empty() && other.name != pool.name && self.node_config.sizing(other) == sizing;
+        let rules = self.catalog.cloud.rules();
+        let sizing = rules.pool_sizing(pool, &self.node_config);
+        let is_twin = |other: &&Pool| {
+            overlays.is_empty() && other.name != pool.name && rules.pool_sizing(other, &self.node_config) == sizing
+        };
         let make = || {
             let mut catalog = Catalog::clone(&self.catalog);
-            catalog.types.values_mut().for_each(|kind| sizing.resize(kind));
+            catalog.types.values_mut().for_each(|kind| rules.resize(kind, &sizing));
             overlays.iter().rev().for_each(|overlay| lay_over(&mut catalog, &self.catalog, pool, &overlay.spec));
             catalog.reindex();
             Arc::new(catalog)
         };
         let shared = || self.pools.values().filter(is_twin).find_map(|twin| twin.catalog.clone());
-        let catalog = (sizing != Sizing::default() || !overlays.is_empty()).then(|| shared().unwrap_or_else(make));
+        let catalog = (sizing != PoolSizing::default() || !overlays.is_empty()).then(|| shared().unwrap_or_else(make));
         self.pools[id].catalog = catalog;
     }
 

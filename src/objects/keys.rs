@@ -77,7 +77,3 @@ pub fn beta_labels() -> [(Sym, Sym); 5] {
 pub fn csi_zone_labels() -> [Sym; 3] {
     [*EBS_ZONE, *GKE_ZONE, *AZURE_DISK_ZONE]
 }
-
-/// Karpenter's AWS provider and EKS Auto Mode name the same facts of a type under these prefixes.
-pub const AWS_INSTANCE: &str = "karpenter.k8s.aws/instance-";
-pub const AUTO_MODE_INSTANCE: &str = "eks.amazonaws.com/instance-";

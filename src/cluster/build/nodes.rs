@@ -65,7 +65,7 @@ impl Cluster {
         };
         let hostname = class.labels.remove(*keys::HOSTNAME);
         let pool_name = class.labels.get(*keys::NODE_POOL).or(class.labels.get(*keys::PROVISIONER));
-        let owner = match (pool_name.and_then(|name| self.find_pool(name)), pool_name.or(class.group())) {
+        let owner = match (pool_name.and_then(|name| self.find_pool(name)), pool_name.or(class.group_name())) {
             (Some(pool), _) => Owner::Pool(pool),
             (None, Some(group)) => Owner::Group(group),
             (None, None) => Owner::Nobody,

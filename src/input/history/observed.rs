@@ -6,7 +6,8 @@ use anyhow::{Result, anyhow, bail};
 use rustc_hash::FxHashSet;
 
 use super::prometheus::Series;
-use crate::cluster::{CapacityType, EquivalenceClass, Price, SPOT_LABELS};
+use crate::cloud::node_labels::SPOT_LABELS;
+use crate::cluster::{CapacityType, EquivalenceClass, Price};
 use crate::diagnostics::{Code, Warning, some_of};
 use crate::objects::{Labels, Snapshot, Sym, Time, keys};
 

@@ -6,8 +6,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::aws::{AwsType, label_key};
-use super::{Sheet, Sheets, Specification};
+use super::sheet::{Sheet, Sheets, Specification};
+use crate::cloud::aws::label_key;
+use crate::cloud::{Cloud, Hardware};
 use crate::cluster::{CapacityType, Price};
 use crate::diagnostics::{Code, Warning, some_of};
 use crate::input::documents::{typed, vet};
@@ -161,15 +162,21 @@ impl Described {
         }
         let arch = architectures.iter().find(|&&arch| arch != "i386").unwrap_or(&architectures[0]);
         let arch = if *arch == "x86_64" { "amd64".into() } else { *arch };
-        let mut kind =
-            AwsType { name, arch, vcpu, memory_mib, max_pods: interfaces * (addresses - 1) + 2, ..AwsType::default() };
+        let mut kind = Hardware {
+            name,
+            arch,
+            vcpu,
+            memory_mib,
+            max_pods: interfaces * (addresses - 1) + 2,
+            ..Hardware::default()
+        };
         self.add_hardware(&mut kind);
         let classes = &self.supported_usage_classes;
         let lacks_spot = !classes.is_empty() && !classes.contains(&CapacityType::Spot.sym());
-        Ok(Sheet { specification: Some(Specification::Described(kind)), lacks_spot, ..Sheet::default() })
+        Ok(Sheet { specification: Some(Specification::Described(Cloud::Aws, kind)), lacks_spot, ..Sheet::default() })
     }
 
-    fn add_hardware(&self, kind: &mut AwsType) {
+    fn add_hardware(&self, kind: &mut Hardware) {
         let word = |text: Sym| text.to_lowercase().replace(' ', "-");
         let mut label =
             |name: &str, value: Option<String>| kind.labels.push((label_key(name), value.as_deref().map(Sym::new)));

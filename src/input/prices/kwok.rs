@@ -1,13 +1,12 @@
 //! The catalog of Karpenter's KWOK provider.
 
-use std::sync::LazyLock;
-
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use smallvec::SmallVec;
 
-use super::{Sheet, Sheets, Specification};
-use crate::cluster::{CapacityType, InstanceType, Price, Resources};
+use super::sheet::{Sheet, Sheets, Specification};
+use crate::cloud::kwok;
+use crate::cluster::{CapacityType, Price, Resources};
 use crate::input::hints;
 use crate::objects::{Expression, ResourceList, Sym, keys};
 
@@ -48,11 +47,8 @@ fn sheet(written: &WrittenType) -> Result<Sheet> {
     let mut capacity = Resources::from(&written.resources);
     ensure!(capacity.cpu > 0 && capacity.memory > 0, "resources: cpu and memory are needed");
     capacity.pods = written.resources.get(*keys::PODS).map_or(110, |pods| pods.units());
-    let mut allocatable = capacity.clone();
-    (allocatable.cpu, allocatable.memory) = (capacity.cpu - 100, capacity.memory - (10 << 20));
-    let mut labels = labels(written.name, &capacity);
-    labels.push((*keys::ARCH, [written.architecture.unwrap_or("amd64".into())].into()));
-    labels.push((*keys::OS, written.operating_systems.clone().unwrap_or(["linux".into()].into())));
+    let arch = written.architecture.unwrap_or("amd64".into());
+    let operating_systems = written.operating_systems.clone().unwrap_or(["linux".into()].into());
 
     let mut sheet = Sheet::default();
     for (index, offering) in written.offerings.iter().enumerate() {
@@ -71,18 +67,6 @@ fn sheet(written: &WrittenType) -> Result<Sheet> {
         let everywhere = values(*keys::ZONE).next().is_none().then_some(None);
         sheet.prices.extend(values(*keys::ZONE).map(Some).chain(everywhere).map(|zone| ((capacity_type, zone), price)));
     }
-    let kind = InstanceType { name: written.name, labels, capacity, allocatable, ..InstanceType::default() };
+    let kind = kwok::instance_type(written.name, capacity, arch, operating_systems);
     Ok(Sheet { specification: Some(Specification::Kwok(kind)), ..sheet })
-}
-
-/// Types of every catalog get these, so that a NodePool written for KWOK keeps its meaning.
-pub fn labels(name: Sym, capacity: &Resources) -> Vec<(Sym, SmallVec<[Sym; 1]>)> {
-    static KEYS: LazyLock<[Sym; 4]> = LazyLock::new(|| {
-        ["cpu", "memory", "family", "size"].map(|it| Sym::new(&format!("karpenter.kwok.sh/instance-{it}")))
-    });
-    let [cpu, memory] =
-        [*keys::CPU, *keys::MEMORY].map(|name| Resources::quantity_of(name, capacity.get(name)).to_string());
-    let family = name.split(['.', '-']).next().unwrap_or_default();
-    let size = name.split_once('.').map_or(cpu.as_str(), |parts| parts.1);
-    KEYS.iter().zip([&cpu, &memory, family, size]).map(|(&key, value)| (key, [Sym::new(value)].into())).collect()
 }

@@ -2,11 +2,10 @@
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::aws::AwsType;
-use super::{Sheets, Specification};
+use super::sheet::{Listed, Sheets, Specification};
 use crate::cluster::{CapacityType, Price};
 use crate::input::table::{Column, Field, Line, Table};
-use crate::objects::{Quantity, Sym, keys};
+use crate::objects::{Quantity, Sym};
 
 const TYPE: Column = &[
     "instance_type",
@@ -52,15 +51,6 @@ const MEMORY_GIB: Column = &["memory_gib", "memory_gb"];
 const ARCH: Column = &["arch", "architecture"];
 const GPUS: Column = &["gpus", "gpu"];
 const MAX_PODS: Column = &["max_pods", "pods"];
-
-#[derive(Default, PartialEq)]
-pub struct Listed {
-    vcpu: Option<u32>,
-    memory_mib: Option<i64>,
-    arch: Option<Sym>,
-    gpus: Option<u32>,
-    max_pods: Option<u32>,
-}
 
 pub fn parse(text: &str) -> Result<Sheets> {
     let forms: &[&[Column]] = &[&[TYPE, PRICE], &[TYPE, SPOT_PRICE]];
@@ -132,22 +122,5 @@ impl Listed {
             .or(line.count(mib)?.map(i64::from))
             .or(line.number(gib)?.map(|gib| (gib.clamp(0.0, 1e6) * 1024.0) as i64));
         Ok(Self { vcpu: line.count(vcpu)?, memory_mib, arch, gpus: line.count(gpus)?, max_pods: line.count(max_pods)? })
-    }
-
-    /// A known type, with whatever the list says of it.
-    pub fn correct(self, mut known: AwsType) -> AwsType {
-        known.vcpu = self.vcpu.map_or(known.vcpu, i64::from);
-        known.memory_mib = self.memory_mib.unwrap_or(known.memory_mib);
-        known.arch = self.arch.unwrap_or(known.arch);
-        known.max_pods = self.max_pods.map_or(known.max_pods, i64::from);
-        if let Some(gpus) = self.gpus.filter(|_| known.labels.is_empty()) {
-            known.devices.set(*keys::NVIDIA_GPU, gpus.into());
-        }
-        known
-    }
-
-    pub fn alone(self, name: Sym) -> Option<AwsType> {
-        self.vcpu.and(self.memory_mib)?;
-        Some(self.correct(AwsType { name, arch: "amd64".into(), max_pods: 110, ..AwsType::default() }))
     }
 }

@@ -1,49 +1,28 @@
 //! Price files, laid over each other and offered in the snapshot's zones.
 
-mod aws;
+mod built_in;
 mod ec2;
 mod kwok;
 mod list;
+mod sheet;
 mod site;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
-use indexmap::IndexMap;
 
-use self::aws::AwsType;
+use self::sheet::{Sheets, Specification};
 use self::site::Site;
 use super::limits;
 use super::scenario::Discount;
 use super::source::Source;
-use crate::cluster::{CapacityType, Catalog, InstanceType, Offering, Price, Provider};
+use crate::cloud::Cloud;
+use crate::cluster::{CapacityType, Catalog, InstanceType};
 use crate::diagnostics::{Code, Warning, counted, some_of};
-use crate::objects::{Snapshot, Sym};
+use crate::objects::{Labels, Snapshot, Sym};
 
 /// Stands for the built-in catalog among the price files.
 pub const BUILT_IN: &str = "builtin";
-
-/// What a file says about one type.
-#[derive(Default)]
-struct Sheet {
-    specification: Option<Specification>,
-    /// A price without a zone holds in every zone that has none of its own.
-    prices: BTreeMap<(CapacityType, Option<Sym>), Price>,
-    /// It is not sold as spot, so no such price is guessed.
-    lacks_spot: bool,
-}
-
-enum Specification {
-    /// Sold exactly as listed.
-    Kwok(InstanceType),
-    Aws(AwsType),
-    /// By the AWS CLI, which leaves some labels open.
-    Described(AwsType),
-    /// What a price list's own columns tell.
-    Listed(list::Listed),
-}
-
-type Sheets = IndexMap<Sym, Sheet>;
 
 pub struct Prices {
     pub catalog: Catalog,
@@ -63,8 +42,8 @@ pub fn load(files: &[Option<Source>], snapshot: &Snapshot, discount: Discount) -
                 _ => list::parse(text),
             })?,
             None => {
-                warnings.push(Warning::new(Code::BuiltInPrices, aws::assumption(site.region())));
-                aws::built_in()?
+                warnings.push(Warning::new(Code::BuiltInPrices, built_in::assumption(site.region())));
+                built_in::sheets()?
             }
         };
         for (name, sheet) in layer {
@@ -84,16 +63,15 @@ pub fn load(files: &[Option<Source>], snapshot: &Snapshot, discount: Discount) -
         "the snapshot and the prices name {zones} zones, and the limit is {}",
         limits::ZONES
     );
-    let is_kwok = |sheet: &Sheet| matches!(sheet.specification, Some(Specification::Kwok(_)));
-    let provider = if sheets.values().all(is_kwok) { Provider::Kwok } else { Provider::Aws };
     let needs_more = sheets
         .values()
-        .any(|sheet| !matches!(sheet.specification, Some(Specification::Kwok(_) | Specification::Aws(_))));
-    let mut known = if needs_more { aws::built_in()? } else { Sheets::default() };
+        .any(|sheet| !matches!(sheet.specification, Some(Specification::Kwok(_) | Specification::BuiltIn(..))));
+    let mut known = if needs_more { built_in::sheets()? } else { Sheets::default() };
 
     let (mut types, mut sizeless, mut guesses_spot) = (Vec::new(), Vec::new(), false);
+    let mut clouds = Vec::new();
     let priceless: Vec<_> =
-        sheets.iter().filter(|(_, sheet)| sheet.prices.is_empty() && !is_kwok(sheet)).map(|it| *it.0).collect();
+        sheets.iter().filter(|(_, sheet)| sheet.prices.is_empty() && !sheet.is_kwok()).map(|it| *it.0).collect();
     if !priceless.is_empty() {
         let (count, names) = (counted(priceless.len(), "type"), some_of(priceless));
         warnings.push(Warning::new(Code::TypeUnpriced, format!(
@@ -101,7 +79,7 @@ pub fn load(files: &[Option<Source>], snapshot: &Snapshot, discount: Discount) -
         )));
     }
     for (name, mut sheet) in sheets {
-        if !is_kwok(&sheet) && !sheet.lacks_spot && !sheet.prices.keys().any(|key| key.0 == CapacityType::Spot) {
+        if !sheet.is_kwok() && !sheet.lacks_spot && !sheet.prices.keys().any(|key| key.0 == CapacityType::Spot) {
             let on_demand = sheet.prices.iter().filter(|entry| entry.0.0 == CapacityType::OnDemand);
             let spot: Vec<_> =
                 on_demand.map(|(key, price)| ((CapacityType::Spot, key.1), price.scaled(1.0 - discount.0))).collect();
@@ -111,66 +89,46 @@ pub fn load(files: &[Option<Source>], snapshot: &Snapshot, discount: Discount) -
         let offerings = sheet.offerings(&site.zones);
         let built_in = known.swap_remove(&name).and_then(|sheet| sheet.specification);
         match describe(name, sheet.specification, built_in, &site) {
-            Some(kind) => types.push(InstanceType { offerings, ..kind }),
-            None => sizeless.push(name),
+            Some((cloud, instance_type)) => {
+                clouds.push(cloud);
+                types.push(InstanceType { offerings, ..instance_type });
+            }
+            None => {
+                clouds.push(Cloud::of_type_name(name));
+                sizeless.push(name);
+            }
         }
     }
     if !sizeless.is_empty() {
         let names = some_of(&sizeless);
         warnings.push(Warning::new(Code::TypeSizeUnknown, format!("The size of these priced types is unknown, so they are never launched; add the columns vcpu and memory: {names}.")));
     }
-    let catalog = Catalog::new(provider, types, |zone| site.labels_of(zone, provider));
+    let cloud = Cloud::of_catalog(&clouds);
+    let zone_labels = |zone| if cloud.rules().has_regions() { site.labels_of(zone) } else { Labels::default() };
+    let catalog = Catalog::new(cloud, types, zone_labels);
     Ok(Prices { catalog, guesses_spot, warnings })
 }
 
+/// Sizes and labels a type by what the files, the built-in catalog and the snapshot tell of it.
 fn describe(
     name: Sym,
     own: Option<Specification>,
     built_in: Option<Specification>,
     site: &Site,
-) -> Option<InstanceType> {
-    match (own, built_in) {
-        (Some(Specification::Kwok(kind)), _) => Some(kind),
-        (Some(Specification::Listed(listed)), Some(Specification::Aws(aws))) => {
-            Some(listed.correct(aws).instance_type(site))
+) -> Option<(Cloud, InstanceType)> {
+    use Specification::{BuiltIn, Described, Kwok, Listed};
+    let (cloud, hardware) = match (own, built_in) {
+        (Some(Kwok(instance_type)), _) => return Some((Cloud::Kwok, instance_type)),
+        (Some(Listed(listed)), Some(BuiltIn(cloud, known))) => (cloud, listed.correct(known)),
+        (Some(Described(cloud, own)), Some(BuiltIn(_, known))) => (cloud, own.completed_by(known)),
+        (Some(BuiltIn(cloud, hardware) | Described(cloud, hardware)), _) | (_, Some(BuiltIn(cloud, hardware))) => {
+            (cloud, hardware)
         }
-        (Some(Specification::Described(own)), Some(Specification::Aws(aws))) => {
-            Some(own.completed_by(aws).instance_type(site))
-        }
-        (Some(Specification::Aws(aws) | Specification::Described(aws)), _) | (_, Some(Specification::Aws(aws))) => {
-            Some(aws.instance_type(site))
-        }
-        (Some(Specification::Listed(listed)), _) => {
-            site.instance_type(name).or_else(|| Some(listed.alone(name)?.instance_type(site)))
-        }
-        (None, _) => site.instance_type(name),
-    }
-}
-
-impl Sheet {
-    fn lay_over(&mut self, later: Self) {
-        if matches!(later.specification, Some(Specification::Kwok(_))) {
-            self.prices.clear();
-        }
-        self.prices.retain(|key, _| !later.prices.contains_key(&(key.0, None)));
-        self.prices.extend(later.prices);
-        self.lacks_spot |= later.lacks_spot;
-        self.specification = match (later.specification, self.specification.take()) {
-            (Some(Specification::Listed(listed)), Some(Specification::Described(known))) => {
-                Some(Specification::Described(listed.correct(known)))
-            }
-            (later, earlier) => later.or(earlier),
-        };
-    }
-
-    fn offerings(&self, zones: &[Sym]) -> Vec<Offering> {
-        let mut offerings = Vec::new();
-        for (&(capacity_type, zone), &price) in &self.prices {
-            let elsewhere = zones
-                .iter()
-                .filter(|&&other| zone.is_none() && !self.prices.contains_key(&(capacity_type, Some(other))));
-            offerings.extend(zone.iter().chain(elsewhere).map(|&zone| Offering { zone, capacity_type, price }));
-        }
-        offerings
-    }
+        (own, _) => match (site.instance_type(name), own) {
+            (Some(instance_type), _) => return Some((Cloud::of_type_name(name), instance_type)),
+            (None, Some(Listed(listed))) => (Cloud::Aws, listed.alone(name)?),
+            (None, _) => return None,
+        },
+    };
+    Some((cloud, cloud.rules().instance_type(hardware, site.memory_of(name))))
 }

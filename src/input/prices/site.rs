@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use super::kwok;
-use crate::cluster::{EquivalenceClass, InstanceType, Provider, Resources};
+use crate::cloud::generic;
+use crate::cluster::{EquivalenceClass, InstanceType, Resources};
 use crate::objects::{Labels, Node, Operator, Snapshot, Sym, keys};
 
 const DEFAULT_ZONES: [&str; 3] = ["us-east-1a", "us-east-1b", "us-east-1c"];
@@ -56,13 +56,10 @@ impl<'a> Site<'a> {
     }
 
     pub fn region(&self) -> Option<Sym> {
-        self.labels_of(*self.zones.first()?, Provider::Aws).get(*keys::REGION)
+        self.labels_of(*self.zones.first()?).get(*keys::REGION)
     }
 
-    pub fn labels_of(&self, zone: Sym, provider: Provider) -> Labels {
-        if provider == Provider::Kwok {
-            return Labels::default();
-        }
+    pub fn labels_of(&self, zone: Sym) -> Labels {
         let mut labels = self.zone_labels.get(&zone).cloned().unwrap_or_default();
         let by_name = zone.trim_end_matches(|c: char| c.is_ascii_lowercase()).trim_end_matches('-');
         let region = self.zone_labels.values().find_map(|other| other.get(*keys::REGION));
@@ -83,21 +80,6 @@ impl<'a> Site<'a> {
 
     /// A type known only from a node of it.
     pub fn instance_type(&self, name: Sym) -> Option<InstanceType> {
-        let node = self.examples.get(&name)?;
-        let allocatable = Resources::from(if node.status.allocatable.is_empty() {
-            &node.status.capacity
-        } else {
-            &node.status.allocatable
-        });
-        let mut capacity = Resources::from(&node.status.capacity);
-        capacity.raise_to(&allocatable);
-        let mut labels = kwok::labels(name, &capacity);
-        let is_of_type = |key: &Sym| {
-            [*keys::ARCH, *keys::OS].contains(key) || key.contains("/sku-") || key.contains("aws/instance-")
-        };
-        labels.extend(
-            node.metadata.labels.iter().filter(|label| is_of_type(&label.0)).map(|(key, value)| (key, [value].into())),
-        );
-        Some(InstanceType { name, labels, capacity, allocatable, ..InstanceType::default() })
+        Some(generic::instance_type_like(name, self.examples.get(&name)?))
     }
 }

@@ -114,11 +114,8 @@ fn wider(cluster: &Cluster, pool: &Pool) -> Vec<Idea> {
         let need = Expression::new(key, Operator::In, allowed.iter().copied().chain([value.into()]));
         Some([without(all, &|other| other == key), vec![need]].concat())
     };
-    let category = Sym::new("karpenter.k8s.aws/instance-category");
-    let in_use = cluster.live_nodes().filter(|(id, _)| cluster.owner_name(*id) == Some(pool.name));
-    let in_use = in_use.filter_map(|(id, _)| cluster.label(id, category));
-    let general: std::collections::BTreeSet<_> = ["c", "m", "r"].map(Sym::new).into_iter().chain(in_use).collect();
-    let general = catalog.is_well_known(category).then(|| Expression::new(category, Operator::In, general));
+    let nodes = cluster.live_nodes().filter(|(id, _)| cluster.owner_name(*id) == Some(pool.name));
+    let general = catalog.general_purpose(|category| nodes.filter_map(move |(id, _)| cluster.label(id, category)));
     let is_narrow = own.iter().any(|need| picks_types(catalog.normalize(need.key)) && Some(need) != general.as_ref());
     let any_type =
         if is_narrow { [without(own, &picks_types), Vec::from_iter(general)].concat() } else { own.to_vec() };

@@ -1,12 +1,12 @@
 //! The cloud provider's part: which offering a planned node becomes, and what that node looks like.
 
 use super::PlannedNodeClaim;
+use crate::cloud::LaunchOption;
 use crate::cluster::{
-    CapacityType, Cluster, EquivalenceClass, Id, PodId, PoolId, Price, Provider, Purchase, Requirements, TypeId,
-    TypeSet, ZonalOfferingsId,
+    Cluster, EquivalenceClass, Id, PodId, PoolId, Price, Purchase, Requirements, TypeId, ZonalOfferingsId,
 };
 use crate::controllers::dice::{Dice, Purpose};
-use crate::objects::{Labels, Sym, keys};
+use crate::objects::{Labels, keys};
 
 #[derive(Clone, Debug)]
 pub struct Launch {
@@ -20,30 +20,21 @@ pub struct Launch {
     requirements: Requirements,
 }
 
-/// The cheapest offering; chance decides between zones at one price.
+/// The offering that the cloud likes best. Chance decides between zones at one price.
 pub fn choose(cluster: &Cluster, planned: &PlannedNodeClaim, dice: Dice) -> Option<Launch> {
     let catalog = cluster.catalog_of(planned.pool);
-    let is_aws = catalog.provider == Provider::Aws;
-    let narrows_freely = is_aws && planned.requirements.iter().all(|(_, requirement)| requirement.min_values == 0);
-    let ordinary = narrows_freely.then(|| planned.types.filtered(|kind| !catalog.types[kind].exotic));
-    let types: &TypeSet = ordinary.as_ref().filter(|ordinary| !ordinary.is_empty()).unwrap_or(&planned.types);
-
-    let mut offers: Vec<(CapacityType, Price, TypeId, ZonalOfferingsId)> = Vec::new();
+    let rules = catalog.cloud.rules();
+    let types = rules.launchable(catalog, &planned.types, &planned.requirements);
+    let mut options = Vec::new();
     for (id, zonal) in catalog.zonal_offerings.iter().filter(|(_, zonal)| zonal.suits(&planned.requirements)) {
-        let cheapest = types.iter().filter_map(|kind| Some((zonal.offer(kind)?, kind))).min();
-        offers.extend(cheapest.map(|(price, kind)| (zonal.capacity_type, price, kind, id)));
+        if let Some((price, instance_type)) = types.iter().filter_map(|kind| Some((zonal.offer(kind)?, kind))).min() {
+            options.push(LaunchOption { capacity_type: zonal.capacity_type, price, instance_type, zonal: id });
+        }
     }
-    let on_demand = offers.iter().filter(|offer| offer.0 == CapacityType::OnDemand).map(|offer| offer.1).min();
-    offers.retain(|offer| {
-        !narrows_freely || offer.0 != CapacityType::Spot || on_demand.is_none_or(|price| offer.1 <= price)
-    });
-    // AWS takes the preferred capacity type at any price; KWOK looks at the price alone.
-    let rank = |offer: &(CapacityType, Price, TypeId, ZonalOfferingsId)| (is_aws.then_some(offer.0), offer.1, offer.0);
-    let best = offers.iter().map(rank).min()?;
-    offers.retain(|offer| rank(offer) == best);
+    rules.keep_best(&mut options, &planned.requirements);
 
     let object = planned.pods.first().map_or(planned.pool.index() as u64, |&pod| cluster.pods[pod].uid.0);
-    let (_, _, kind, zonal) = dice.pick(Purpose::OfferingTie, object, &offers)?;
+    let LaunchOption { instance_type: kind, zonal, .. } = dice.pick(Purpose::OfferingTie, object, &options)?;
     let price = cluster.catalog.zonal_offerings[zonal].prices[kind]?;
     Some(Launch {
         pool: planned.pool,
@@ -73,10 +64,7 @@ impl Launch {
                 None => drop(labels.remove(*key)),
             }
         }
-        if cluster.pools[self.pool].is_auto_mode() {
-            let rename = |key: Sym| Sym::new(&key.replace(keys::AWS_INSTANCE, keys::AUTO_MODE_INSTANCE));
-            labels = labels.iter().map(|(key, value)| (rename(key), value)).collect();
-        }
+        let mut labels = catalog.cloud.rules().relabel(labels, &cluster.pools[self.pool]);
         let zonal = &catalog.zonal_offerings[self.zonal];
         labels.extend(zonal.labels.iter());
         // The kubelet and the CSI drivers add these.

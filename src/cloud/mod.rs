@@ -1,0 +1,81 @@
+//! What differs from one cloud to the next, in one module for each.
+//!
+//! A cloud implements `CloudRules` and has a line in `Cloud`. Other code asks `catalog.cloud.rules()`, and names no cloud.
+
+pub mod aws;
+pub mod generic;
+pub mod kwok;
+pub mod node_labels;
+mod rules;
+
+pub use rules::*;
+
+use crate::objects::{NodeClassRef, Sym};
+
+macro_rules! clouds {
+    ($($(#[$attribute:meta])* $name:ident => $rules:path,)*) => {
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        pub enum Cloud {
+            $($(#[$attribute])* $name,)*
+        }
+
+        impl Cloud {
+            const ALL: &[Self] = &[$(Self::$name),*];
+
+            pub fn rules(self) -> &'static dyn CloudRules {
+                match self {
+                    $(Self::$name => &$rules,)*
+                }
+            }
+        }
+    };
+}
+
+clouds! {
+    Aws => aws::Aws,
+    Kwok => kwok::Kwok,
+    #[default]
+    Generic => generic::Generic,
+}
+
+impl Cloud {
+    /// The cloud that gives its instance types such names.
+    pub fn of_type_name(name: Sym) -> Self {
+        Self::ALL.iter().copied().find(|cloud| cloud.rules().is_own_type_name(&name)).unwrap_or_default()
+    }
+
+    /// The cloud of a whole catalog, given that of each type. KWOK's rules hold only if every type is KWOK's.
+    pub fn of_catalog(of_types: &[Self]) -> Self {
+        if of_types.iter().all(|&cloud| cloud == Self::Kwok) {
+            return Self::Kwok;
+        }
+        of_types.iter().copied().find(|cloud| !matches!(cloud, Self::Kwok | Self::Generic)).unwrap_or_default()
+    }
+}
+
+/// The labels that a NodePool's nodes get from its node class. The class tells its own cloud, whatever the prices do.
+pub fn labels_of_node_class(class: &NodeClassRef) -> impl Iterator<Item = (Sym, Sym)> {
+    Cloud::ALL.iter().filter_map(|cloud| cloud.rules().label_of_node_class(class))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_type_name_tells_its_cloud() {
+        for name in ["m5.large", "t3.nano", "c7i-flex.12xlarge", "u-6tb1.metal", "r7iz.metal-16xl"] {
+            assert_eq!(Cloud::of_type_name(name.into()), Cloud::Aws, "{name}");
+        }
+        for name in ["n2-standard-4", "Standard_D4s_v5", "g1.2", "ecs.g7.large", "large"] {
+            assert_eq!(Cloud::of_type_name(name.into()), Cloud::Generic, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_real_cloud_decides_for_a_mixed_catalog() {
+        assert_eq!(Cloud::of_catalog(&[Cloud::Kwok, Cloud::Kwok]), Cloud::Kwok);
+        assert_eq!(Cloud::of_catalog(&[Cloud::Kwok, Cloud::Generic]), Cloud::Generic);
+        assert_eq!(Cloud::of_catalog(&[Cloud::Kwok, Cloud::Generic, Cloud::Aws]), Cloud::Aws);
+    }
+}

@@ -1,0 +1,69 @@
+//! What a node's labels tell about it, in the words of any cloud or installer. A dump is read before its cloud is known.
+
+use super::aws;
+use crate::cluster::{CapacityType, EquivalenceClass};
+use crate::objects::{Labels, Sym, keys};
+
+/// Labels that mark capacity as spot, with the value that does, in any letter case.
+pub const SPOT_LABELS: [(&str, &str); 14] = [
+    ("eks.amazonaws.com/capacityType", "spot"),
+    ("cloud.google.com/gke-spot", "true"),
+    ("cloud.google.com/gke-preemptible", "true"),
+    ("cloud.google.com/gke-provisioning", "spot"),
+    ("cloud.google.com/gke-provisioning", "preemptible"),
+    ("kubernetes.azure.com/scalesetpriority", "spot"),
+    ("kubernetes.azure.com/priority", "spot"),
+    ("node.kubernetes.io/lifecycle", "spot"),
+    ("node-lifecycle", "spot"),
+    ("lifecycle", "spot"),
+    ("lifecycle", "Ec2Spot"),
+    ("node-role.kubernetes.io/spot-worker", "true"),
+    ("spotinst.io/node-lifecycle", "spot"),
+    ("machine.openshift.io/interruptible-instance", ""),
+];
+
+/// Labels that name a node group. The first that a node has counts.
+const GROUP_LABELS: [&str; 10] = [
+    "karpenter.sh/nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "alpha.eksctl.io/nodegroup-name",
+    "cloud.google.com/gke-nodepool",
+    "kubernetes.azure.com/agentpool",
+    "agentpool",
+    "kops.k8s.io/instancegroup",
+    "hypershift.openshift.io/nodePool",
+    "machine.openshift.io/cluster-api-machineset",
+    "doks.digitalocean.com/node-pool",
+];
+
+impl EquivalenceClass {
+    /// A label, the beta label that it succeeded, or its twin of EKS Auto Mode.
+    pub fn label_or_beta(&self, key: Sym) -> Option<Sym> {
+        Self::label_in(&self.labels, key).or_else(|| aws::auto_mode_value(&self.labels, key))
+    }
+
+    pub fn label_in(labels: &Labels, key: Sym) -> Option<Sym> {
+        labels.get(key).or_else(|| labels.get(keys::beta_labels().into_iter().find(|pair| pair.1 == key)?.0))
+    }
+
+    pub fn capacity_type(&self) -> CapacityType {
+        let marks_spot = |(key, value): (Sym, Sym)| {
+            SPOT_LABELS.iter().any(|&(spot_key, spot_value)| key == spot_key && value.eq_ignore_ascii_case(spot_value))
+        };
+        let is_spot =
+            self.labels.iter().chain(self.taints.iter().map(|taint| (taint.key, taint.value))).any(marks_spot);
+        let stated = self.labels.get(*keys::CAPACITY_TYPE).and_then(|value| CapacityType::named(&value));
+        stated.unwrap_or(if is_spot { CapacityType::Spot } else { CapacityType::OnDemand })
+    }
+
+    pub fn group_name(&self) -> Option<Sym> {
+        GROUP_LABELS.iter().find_map(|key| self.labels.get(Sym::new(key))).or_else(|| self.openshift_role())
+    }
+
+    /// OpenShift's nodes do not name their machine set. Those with a special role are often workers too.
+    fn openshift_role(&self) -> Option<Sym> {
+        self.labels.get("node.openshift.io/os_id".into())?;
+        let roles = self.labels.iter().filter_map(|label| label.0.as_str().strip_prefix("node-role.kubernetes.io/"));
+        roles.min_by_key(|&role| role == "worker").map(Sym::new)
+    }
+}

@@ -1,0 +1,126 @@
+//! The questions that every cloud answers. The default answers are those for a cloud that we do not know.
+
+use std::borrow::Cow;
+
+use super::generic;
+use crate::cluster::{
+    CapacityType, Catalog, InstanceType, NodeConfig, Pool, Price, Requirements, Resources, TypeId, TypeSet,
+    ZonalOfferingsId,
+};
+use crate::objects::{Kubelet, Labels, NodeClassRef, Sym};
+
+/// An instance type as it is advertised, before a cloud's rules size and label it.
+#[derive(Clone, Debug, Default)]
+pub struct Hardware {
+    pub name: Sym,
+    pub arch: Sym,
+    pub vcpu: i64,
+    pub memory_mib: i64,
+    pub max_pods: i64,
+    pub devices: Resources,
+    /// A label without a value is one for hardware that the type lacks.
+    pub labels: Vec<(Sym, Option<Sym>)>,
+}
+
+/// What a NodePool and its node class change about the size of their nodes. The default changes nothing.
+#[derive(Default, PartialEq)]
+pub struct PoolSizing {
+    pub kubelet: Kubelet,
+    /// A limit on pods that no setting of the kubelet can raise.
+    pub pod_ceiling: Option<i64>,
+    /// Memory is reserved for as many pods as the kubelet allows, and not as many as the type could hold.
+    pub reserves_for_allowed_pods: bool,
+    /// The size of the volume that holds ephemeral storage, in bytes.
+    pub volume: Option<i64>,
+    pub uses_local_disks: bool,
+}
+
+/// The cheapest type that a NodeClaim could get as one capacity type in one zone.
+#[derive(Clone, Copy, Debug)]
+pub struct LaunchOption {
+    pub capacity_type: CapacityType,
+    pub price: Price,
+    pub instance_type: TypeId,
+    pub zonal: ZonalOfferingsId,
+}
+
+pub trait CloudRules: Sync {
+    fn is_own_type_name(&self, _name: &str) -> bool {
+        false
+    }
+
+    /// Sizes and labels a type. `reported_memory` is the least capacity that a node of it has shown.
+    fn instance_type(&self, hardware: Hardware, reported_memory: Option<i64>) -> InstanceType {
+        generic::instance_type(hardware, reported_memory)
+    }
+
+    fn pool_sizing(&self, _pool: &Pool, _config: &NodeConfig) -> PoolSizing {
+        PoolSizing::default()
+    }
+
+    fn resize(&self, _instance_type: &mut InstanceType, _sizing: &PoolSizing) {}
+
+    /// The key under which Karpenter knows a label.
+    fn normalize(&self, key: Sym) -> Sym {
+        generic::normalize(key)
+    }
+
+    /// Whether a new node gets the labels that its zone implies, such as the region.
+    fn has_regions(&self) -> bool {
+        true
+    }
+
+    fn label_of_node_class(&self, _class: &NodeClassRef) -> Option<(Sym, Sym)> {
+        None
+    }
+
+    /// Turns the labels of a type and a NodeClaim into those that a node of this pool shows.
+    fn relabel(&self, labels: Labels, _pool: &Pool) -> Labels {
+        labels
+    }
+
+    /// Those of a NodeClaim's types that its launch considers.
+    fn launchable<'a>(&self, _catalog: &Catalog, types: &'a TypeSet, _requirements: &Requirements) -> Cow<'a, TypeSet> {
+        Cow::Borrowed(types)
+    }
+
+    /// Keeps the options that a launch likes best. Chance decides among them.
+    fn keep_best(&self, options: &mut Vec<LaunchOption>, requirements: &Requirements) {
+        generic::keep_best(options, requirements);
+    }
+
+    /// Whether a node has drifted if its type is not sold in its zone and as its capacity type.
+    fn drifts_without_offering(&self) -> bool {
+        false
+    }
+
+    /// The label that sorts types into categories, and the categories that suit any pod.
+    fn general_purpose(&self) -> Option<(Sym, &'static [&'static str])> {
+        None
+    }
+}
+
+impl Hardware {
+    pub(super) fn resources(&self) -> Resources {
+        let mut resources = self.devices.clone();
+        (resources.cpu, resources.memory, resources.pods) = (self.vcpu * 1000, self.memory_mib << 20, self.max_pods);
+        resources
+    }
+
+    /// Adds the labels and devices that only `known` tells of.
+    pub fn completed_by(mut self, known: Self) -> Self {
+        for label in known.labels {
+            if self.labels.iter().all(|own| own.0 != label.0) {
+                self.labels.push(label);
+            }
+        }
+        self.devices.raise_to(&known.devices);
+        self
+    }
+}
+
+pub(super) fn keep_lowest<Rank: Ord>(options: &mut Vec<LaunchOption>, rank: impl Fn(&LaunchOption) -> Rank) {
+    if let Some(best) = options.iter().map(&rank).min() {
+        options.retain(|option| rank(option) == best);
+    }
+}
