@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use crate::cluster::{Cluster, NodeId, Phase, PodId, Stage, WorkloadId, WorkloadKind};
+use crate::cluster::{Cluster, NodeId, Phase, PodId, Stage, WorkloadId};
 use crate::sim::script::Target;
 
 fn hint(wanted: &str, names: impl Iterator<Item = String>) -> String {
@@ -58,8 +58,8 @@ pub fn workload(cluster: &Cluster, name: &str) -> Result<WorkloadId> {
         alive().filter(|(_, it)| it.name == target.name && target.namespace.is_none_or(|own| own == it.namespace));
     match named.collect::<Vec<_>>()[..] {
         [] => bail!("there is no workload {name} at that moment{}", hint(name, alive().map(|it| it.1.full_name()))),
-        [(_, only)] if only.kind == WorkloadKind::DaemonSet => {
-            bail!("{name} is a DaemonSet, with one pod for each node")
+        [(_, only)] if only.kind.is_one_per_node() => {
+            bail!("{name} is a {}, with one pod for each node", only.kind.name())
         }
         [(_, only)] if only.template.is_none() => bail!("{name} has no pod or template to copy"),
         [(_, first), .., (_, last)] if first.namespace != last.namespace => {

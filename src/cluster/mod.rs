@@ -27,6 +27,7 @@ mod shared;
 mod storage;
 mod topology;
 mod workload;
+mod workload_kind;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -53,6 +54,7 @@ pub use shared::{Shared, SharedTable};
 pub use storage::*;
 pub use topology::*;
 pub use workload::*;
+pub use workload_kind::*;
 
 use crate::objects::{LabelSelector, Sym, keys};
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{CarriedId, EquivalenceClass, PlacementId, Resources, SelectionId, TopologyKeyId};
+use super::{CarriedId, EquivalenceClass, PlacementId, Resources, SelectionId, TopologyKeyId, WorkloadKind};
 use crate::objects::{
     Annotations, Effect, LabelSelector, Labels, Meta, NodeAffinity, NodeSelector, OwnerReference, PodSpec, Span, Sym,
     Taint, Time, Toleration, keys,
@@ -67,6 +67,8 @@ pub struct Spread {
 pub struct Shape {
     pub blueprint: Arc<Blueprint>,
     pub role: Role,
+    /// As its owner's kind has it.
+    pub has_stable_identity: bool,
     pub priority: i32,
     pub deletion_cost: i32,
     /// Whether it has `do-not-disrupt` or `do-not-evict`, with any value.
@@ -91,6 +93,16 @@ pub struct Shape {
     pub per_node_cap: Option<(u32, SelectionId)>,
 }
 
+impl Role {
+    pub fn of_owner(kind: WorkloadKind) -> Self {
+        match kind {
+            WorkloadKind::Other(name) if name == "Node" => Self::Static,
+            kind if kind.is_one_per_node() => Self::Daemon,
+            _ => Self::Ordinary,
+        }
+    }
+}
+
 impl Blueprint {
     pub fn from_template(namespace: Sym, metadata: &Meta, spec: PodSpec) -> Self {
         Self {
@@ -104,6 +116,15 @@ impl Blueprint {
 
     pub fn annotation(&self, read: impl Fn(&Annotations) -> Option<Sym>) -> Option<Sym> {
         read(self.annotations.as_ref()?)
+    }
+
+    /// The kind that its owner reference names: a ReplicaSet for a Deployment's pod.
+    pub fn owner_kind(&self) -> Option<WorkloadKind> {
+        Some(WorkloadKind::named(self.owner.as_ref()?.kind))
+    }
+
+    pub fn role(&self) -> Role {
+        self.owner_kind().map_or(Role::Ordinary, Role::of_owner)
     }
 
     pub fn is_owned_by(&self, kind: &str) -> bool {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Blueprint, Cluster, HostPort, Inclusion, Placement, PlacementId, Pull, Query, Resources, Role, Scope, SelectionId,
-    Shape, ShapeId, Spread, Term,
+    Blueprint, Cluster, HostPort, Inclusion, Placement, PlacementId, Pull, Query, Resources, Scope, SelectionId, Shape,
+    ShapeId, Spread, Term, WorkloadKind,
 };
 use crate::objects::{
     Container, Expression, InclusionPolicy, LabelSelector, PodAffinity, PodAffinityTerm, PodSpec, SpreadConstraint,
@@ -49,11 +49,8 @@ impl Cluster {
         let all_terms = towards.required.iter().map(|term| term_query(namespace, term)).reduce(Query::and);
         let cap = blueprint.per_node_cap.as_ref();
         Shape {
-            role: match () {
-                () if blueprint.is_owned_by("DaemonSet") => Role::Daemon,
-                () if blueprint.is_owned_by("Node") => Role::Static,
-                () => Role::Ordinary,
-            },
+            role: blueprint.role(),
+            has_stable_identity: blueprint.owner_kind().is_some_and(WorkloadKind::has_stable_identity),
             priority: spec.priority.unwrap_or(0),
             deletion_cost: blueprint.annotation(|all| all.deletion_cost).and_then(|it| it.parse().ok()).unwrap_or(0),
             is_marked: blueprint.annotation(|all| all.do_not_disrupt.or(all.do_not_evict)).is_some(),

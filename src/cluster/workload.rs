@@ -4,47 +4,8 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use super::admission::{tolerate_as_daemon, tolerate_failures};
-use super::{Batch, Blueprint, Cluster, PodId, ShapeId, WorkloadId};
+use super::{Batch, Blueprint, Cluster, PodId, ShapeId, WorkloadId, WorkloadKind};
 use crate::objects::{Controller, List, OwnerReference, PodSpec, RollingUpdate, Sym, fingerprint, keys};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum WorkloadKind {
-    Deployment,
-    ReplicaSet,
-    StatefulSet,
-    DaemonSet,
-    Job,
-    /// With all the Jobs that it starts.
-    CronJob,
-    /// An owner that we know only through its pods, such as a custom resource.
-    Other(Sym),
-    /// Rows of a trace, or random arrivals.
-    Demand,
-}
-
-impl WorkloadKind {
-    pub fn named(kind: Sym) -> Self {
-        let known = [Self::Deployment, Self::ReplicaSet, Self::StatefulSet, Self::DaemonSet, Self::Job, Self::CronJob];
-        known.into_iter().find(|known| known.name().eq_ignore_ascii_case(&kind)).unwrap_or(Self::Other(kind))
-    }
-
-    pub fn has_replicas(self) -> bool {
-        !matches!(self, Self::DaemonSet | Self::Job | Self::CronJob)
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Deployment => "Deployment",
-            Self::ReplicaSet => "ReplicaSet",
-            Self::StatefulSet => "StatefulSet",
-            Self::DaemonSet => "DaemonSet",
-            Self::Job => "Job",
-            Self::CronJob => "CronJob",
-            Self::Other(kind) => kind.as_str(),
-            Self::Demand => "Demand",
-        }
-    }
-}
 
 /// What a new pod is made from.
 #[derive(Clone, Debug, PartialEq)]
@@ -89,7 +50,7 @@ impl Workload {
             name,
             object: None,
             template: None,
-            batch: matches!(kind, WorkloadKind::Job | WorkloadKind::CronJob).then(Box::default),
+            batch: kind.runs_to_completion().then(Box::default),
             replicas: 0,
             unrounded: None,
             revision: 0,
@@ -104,12 +65,11 @@ impl Workload {
     }
 
     pub fn desired(&self) -> Option<u32> {
-        (self.kind != WorkloadKind::DaemonSet).then_some(self.replicas)
+        (!self.kind.is_one_per_node()).then_some(self.replicas)
     }
 
-    /// ReplicaSets and Jobs leave the pods that they have alone when their template changes.
     pub fn rolls(&self) -> bool {
-        self.kind != WorkloadKind::ReplicaSet && self.batch.is_none()
+        self.kind.has_revisions()
     }
 
     pub fn full_name(&self) -> String {
@@ -132,7 +92,7 @@ impl Cluster {
     pub fn add_workload(&mut self, workload: Workload) -> WorkloadId {
         let id = self.workloads.next_id();
         self.workload_ids.entry((workload.namespace, workload.name)).or_default().push(id);
-        if workload.kind == WorkloadKind::DaemonSet {
+        if workload.kind.is_one_per_node() {
             self.daemon_sets.push(id);
             self.reconfigured();
         }
@@ -168,7 +128,7 @@ impl Cluster {
         }
         self.version += 1;
         self.changed_workloads.push(id);
-        if workload.kind == WorkloadKind::DaemonSet {
+        if workload.kind.is_one_per_node() {
             self.reconfigured();
         }
         outcome
@@ -188,31 +148,26 @@ impl Cluster {
         if let Some(running) = running {
             let node_affinity = spec.affinity.take().and_then(|affinity| affinity.node_affinity);
             spec = running.clone();
-            if kind == WorkloadKind::DaemonSet && node_affinity.is_some() {
+            if kind.is_one_per_node() && node_affinity.is_some() {
                 spec.affinity.get_or_insert_default().node_affinity = node_affinity;
             }
-        } else if kind == WorkloadKind::DaemonSet {
+        } else if kind.is_one_per_node() {
             tolerate_as_daemon(&mut spec);
         } else {
             tolerate_failures(&mut spec);
         }
         let mut blueprint = Blueprint::from_template(object.metadata.namespace(), &written.metadata, spec);
-        let mut owner = OwnerReference { kind: kind.name().into(), name: object.metadata.sym(), controller: true };
+        let mut owner =
+            OwnerReference { kind: kind.pod_owner().name().into(), name: object.metadata.sym(), controller: true };
         let mut selector = object.spec.selector.clone();
-        if kind == WorkloadKind::CronJob {
-            owner.kind = WorkloadKind::Job.name().into();
-        } else if kind == WorkloadKind::Deployment {
+        if kind.owns_replica_sets() {
             let hash = Sym::new(&format!("{:010x}", fingerprint(&format!("{revision}{written:?}")) >> 24));
             blueprint.labels.insert(*keys::TEMPLATE_HASH, hash);
             selector.get_or_insert_default().match_labels.insert(*keys::TEMPLATE_HASH, hash);
-            owner = OwnerReference {
-                kind: "ReplicaSet".into(),
-                name: Sym::new(&format!("{}-{hash}", owner.name)),
-                ..owner
-            };
+            owner.name = Sym::new(&format!("{}-{hash}", owner.name));
         }
         blueprint.owner = Some(owner);
-        blueprint.owner_selector = selector.filter(|_| kind != WorkloadKind::DaemonSet);
+        blueprint.owner_selector = selector.filter(|_| !kind.is_one_per_node());
         Template { shape: self.intern_shape(blueprint), claims }
     }
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use crate::cluster::{Cluster, NodeId, Phase, PodId, Workload, WorkloadId, WorkloadKind};
+use crate::cluster::{Cluster, NodeId, Phase, PodId, RolloutStyle, Workload, WorkloadId};
 use crate::objects::{ControllerSpec, Effect, Portion, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,12 +22,14 @@ pub enum PodAction {
 pub fn reconcile(cluster: &Cluster, id: WorkloadId, now: Time) -> Vec<PodAction> {
     let workload = &cluster.workloads[id];
     let recreated = workload.vacancies.iter().map(|&pod| PodAction::Recreate(pod));
-    match (workload.kind, workload.object.as_ref().map(|object| &object.spec)) {
+    match (workload.kind.rollout_style(), workload.object.as_ref().map(|object| &object.spec)) {
         _ if workload.deleted => Vec::new(),
         _ if workload.traced => recreated.collect(),
-        (WorkloadKind::DaemonSet, spec) => spec.map(|spec| daemon_rollout(cluster, workload, spec)).unwrap_or_default(),
-        (WorkloadKind::StatefulSet, spec) => stateful_set(cluster, workload, spec),
-        (WorkloadKind::Deployment, Some(spec)) if workload.outdated > 0 || spec.strategy.kind == "Recreate" => {
+        (Some(RolloutStyle::ByNode), spec) => {
+            spec.map(|spec| daemon_rollout(cluster, workload, spec)).unwrap_or_default()
+        }
+        (Some(RolloutStyle::ByOrdinal), spec) => stateful_set(cluster, workload, spec),
+        (Some(RolloutStyle::Surging), Some(spec)) if workload.outdated > 0 || spec.strategy.kind == "Recreate" => {
             rollout(cluster, workload, spec, now)
         }
         _ => match workload.replicas.checked_sub(workload.active) {

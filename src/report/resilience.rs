@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::Answer;
 use super::figures::{Sheet, signed, time};
 use super::text::{Page, printable, sentence};
+use crate::cluster::WorkloadKind;
 use crate::diagnostics::{counted, some_of};
 use crate::study::resilience::{Case, Cause, Reason, Resilience, Shortfall, Verdict};
 use crate::study::summary::Figure;
@@ -85,7 +86,8 @@ impl Resilience {
 impl Case {
     /// A Job that waits is late, and not down.
     fn down(&self) -> impl Iterator<Item = &String> {
-        self.workloads.iter().filter(|it| it.seconds_down > 0.0 && !it.kind.ends_with("Job")).map(|it| &it.workload)
+        let down = self.workloads.iter().filter(|short| short.seconds_down > 0.0);
+        down.filter(|short| !WorkloadKind::named(short.kind.into()).is_batch()).map(|short| &short.workload)
     }
 
     pub(super) fn title(&self) -> String {

@@ -10,7 +10,7 @@ use super::pane::Subject;
 use super::run::Run;
 use super::sheets::workloads::name;
 use super::words;
-use crate::cluster::{CapacityType, NodeId, Stage, WorkloadId, WorkloadKind};
+use crate::cluster::{CapacityType, NodeId, PodCount, Stage, WorkloadId};
 use crate::diagnostics::counted;
 use crate::input::MOST_REPLICAS;
 use crate::objects::{Span, SpanOrNever, Sym};
@@ -70,7 +70,7 @@ fn disruption(pool: Sym, what: String, change: Value) -> Step {
 
 fn scaling(picture: &Picture, id: WorkloadId) -> Option<Choice> {
     let workload = picture.workloads.get(id)?;
-    let kind = Some(workload.facts.kind).filter(|&kind| kind.has_replicas() && kind != WorkloadKind::Demand)?;
+    let kind = Some(workload.facts.kind).filter(|kind| kind.pod_count() == PodCount::Replicas)?;
     let blank = Blank::Replicas(name(workload), kind.name(), workload.desired?);
     Some(Choice::new(name(workload), counted(workload.desired? as usize, "replica"), Step::Fill(blank)))
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::BuildNotes;
 use crate::cluster::{
-    Blueprint, ClaimId, Cluster, Phase, Pod, PodId, Template, Workload, WorkloadId, WorkloadKind, take_claims,
+    Blueprint, ClaimId, Cluster, Phase, Pod, PodId, Role, Template, Workload, WorkloadId, WorkloadKind, take_claims,
 };
 use crate::objects::{
     self, Condition, Controller, LabelSelector, List, PodSpec, Snapshot, Sym, Time, Uid, fingerprint, keys, stir,
@@ -62,10 +62,10 @@ impl Cluster {
             notes.terminating.extend(terminating.map(|end| (id, end)));
             self.guess_volumes(id, snapshot, notes);
         }
-        self.workloads.values_mut().filter(|workload| workload.object.is_none()).for_each(|workload| {
-            let is_stateful = workload.kind == WorkloadKind::StatefulSet;
-            workload.replicas = if is_stateful { workload.pods.len() as u32 } else { workload.active };
-        });
+        for workload in self.workloads.values_mut().filter(|workload| workload.object.is_none()) {
+            let counts_terminating = workload.kind.has_stable_identity();
+            workload.replicas = if counts_terminating { workload.pods.len() as u32 } else { workload.active };
+        }
         self.settle_jobs(snapshot, &lineages);
     }
 
@@ -81,7 +81,7 @@ impl Cluster {
                 revision: 1,
                 ..Workload::new(kind, namespace, name)
             });
-            let selector = object.spec.selector.as_ref().filter(|_| kind != WorkloadKind::DaemonSet);
+            let selector = object.spec.selector.as_ref().filter(|_| !kind.is_one_per_node());
             lineages.insert((namespace, kind.name().into(), name), Lineage { workload, selector, current: true });
         };
         snapshot.daemon_sets.iter().for_each(|object| add(self, WorkloadKind::DaemonSet, object));
@@ -136,7 +136,7 @@ impl Cluster {
         let spec = running.as_ref().map(|shape| shape.spec());
         match (set, object, exemplar) {
             (Some(set), ..) => Some(self.template_of(WorkloadKind::ReplicaSet, set, 1, spec)),
-            (None, Some(object), _) if kind != WorkloadKind::Deployment || exemplar.is_none() => {
+            (None, Some(object), _) if !kind.owns_replica_sets() || exemplar.is_none() => {
                 Some(self.template_of(kind, &object, 1, spec))
             }
             (.., exemplar) => {
@@ -169,11 +169,11 @@ impl Cluster {
                 let claims = self.claims_of(namespace, &metadata.name, &named, &spec);
                 let mut blueprint = Blueprint::from_template(namespace, metadata, spec);
                 (blueprint.owner, blueprint.owner_selector) = (metadata.owner().cloned(), owner_selector.cloned());
-                let pinned = blueprint.is_owned_by("DaemonSet").then(|| self.unpin(&mut blueprint.spec)).flatten();
+                let pinned = if blueprint.role() == Role::Daemon { self.unpin(&mut blueprint.spec) } else { None };
                 (self.intern_shape(blueprint), pinned, claims)
             }
         };
-        let is_stateful = self.shapes[shape].blueprint.is_owned_by("StatefulSet");
+        let has_ordinal = self.shapes[shape].has_stable_identity;
         let uid = if metadata.uid == Uid::default() {
             Uid(stir(fingerprint(&namespace), fingerprint(&metadata.name)), false)
         } else {
@@ -198,7 +198,7 @@ impl Cluster {
             .name
             .rsplit('-')
             .next()
-            .filter(|_| is_stateful)
+            .filter(|_| has_ordinal)
             .and_then(|last| last.parse::<u16>().ok())
             .map(u32::from);
         if pod.is_unbound() {

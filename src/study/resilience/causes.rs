@@ -165,10 +165,12 @@ impl Inquiry {
     }
 
     fn on_dead_node(&self, cluster: &Cluster, pod: PodId) -> Cause {
-        match cluster.shape_of(pod).blueprint.is_owned_by("StatefulSet") {
-            _ if self.is_tied(cluster, pod) => Cause::ZonalVolume,
-            true => Cause::Unconfirmed,
-            false => Cause::DeadNode,
+        if self.is_tied(cluster, pod) {
+            Cause::ZonalVolume
+        } else if cluster.shape_of(pod).has_stable_identity {
+            Cause::Unconfirmed
+        } else {
+            Cause::DeadNode
         }
     }
 

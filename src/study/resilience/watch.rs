@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::causes::{Cause, Evidence, Inquiry, Subject};
-use crate::cluster::{CapacityType, Phase, PodId, Role, WorkloadId, WorkloadKind};
+use crate::cluster::{CapacityType, Phase, PodCount, PodId, Role, WorkloadId};
 use crate::objects::{Span, Sym};
 use crate::sim::Simulation;
 use crate::sim::journal::{Change, Entry, PodCause};
@@ -84,11 +84,11 @@ impl Observer for Watch {
         let (cluster, elapsed) = (simulation.cluster(), simulation.now() - simulation.start());
         for id in std::mem::take(&mut self.touched) {
             let view = &picture.workloads[id];
-            let missing = match view.facts.kind {
+            let missing = match view.facts.kind.pod_count() {
                 // Its pods are wanted only on nodes that live.
-                WorkloadKind::DaemonSet => continue,
-                WorkloadKind::Job | WorkloadKind::CronJob | WorkloadKind::Demand => view.pending,
-                _ => (i64::from(view.desired.unwrap_or(0)) - view.running).max(0),
+                PodCount::OnePerNode => continue,
+                PodCount::WorkLeft | PodCount::Rows => view.pending,
+                PodCount::Replicas => (i64::from(view.desired.unwrap_or(0)) - view.running).max(0),
             };
             self.note(Subject::of_workload(cluster, id), elapsed, Lack { missing, running: view.running });
         }

@@ -116,8 +116,7 @@ impl Packing {
 /// Whether a pod has to find another place when its node goes.
 pub fn is_movable(cluster: &Cluster, id: PodId) -> bool {
     let (pod, shape) = (&cluster.pods[id], cluster.shape_of(id));
-    shape.role == Role::Ordinary
-        && (pod.is_active() || (pod.phase == Phase::Terminating && shape.blueprint.is_owned_by("StatefulSet")))
+    shape.role == Role::Ordinary && (pod.is_active() || (pod.phase == Phase::Terminating && shape.has_stable_identity))
 }
 
 pub fn movable_pods(cluster: &Cluster, node: NodeId) -> impl Iterator<Item = PodId> {
