@@ -97,16 +97,21 @@ impl NodeExplanation {
 
 impl Move {
     fn of(simulation: &Simulation, packing: &Packing, pod: PodId) -> Option<Self> {
-        let shut_out = || words::shut_out(simulation, pod, packing.shut_out.get(&pod).map_or(&[], Vec::as_slice));
+        let existing_refusals = || {
+            words::existing_refusals(simulation, pod, packing.existing_refusals.get(&pod).map_or(&[], Vec::as_slice))
+        };
         Some(match packing.placed.iter().find(|placed| placed.0 == pod).map(|placed| placed.1) {
-            Some(Destination::Node(node)) => Self {
+            Some(Destination::ExistingNode(node)) => Self {
                 to: Some(simulation.cluster().nodes[node].name),
                 reason: "the first node by name that takes it".into(),
             },
-            Some(Destination::PlannedNodeClaim(_)) => Self { to: Some("new".into()), reason: shut_out() },
+            Some(Destination::NewNodeClaim(_)) => Self { to: Some("new".into()), reason: existing_refusals() },
             None => {
                 let failure = &packing.failed.iter().find(|failed| failed.0 == pod)?.1;
-                Self { to: None, reason: format!("{}; and {}", shut_out(), words::failure(simulation, pod, failure)) }
+                Self {
+                    to: None,
+                    reason: format!("{}; and {}", existing_refusals(), words::failure(simulation, pod, failure)),
+                }
             }
         })
     }

@@ -117,7 +117,7 @@ impl Prospect {
         let (cluster, none) = (simulation.cluster(), Self::default());
         let place = plan.packing.placed.iter().find(|placed| placed.0 == pod).map(|placed| placed.1);
         match (place, plan.packing.failed.iter().find(|failed| failed.0 == pod)) {
-            (Some(Destination::PlannedNodeClaim(index)), _) => {
+            (Some(Destination::NewNodeClaim(index)), _) => {
                 let launch = plan.launches[index].as_ref().map(|launch| NewNode::of(cluster, launch));
                 Self {
                     reason: format!(
@@ -128,7 +128,7 @@ impl Prospect {
                     ..none
                 }
             }
-            (Some(Destination::Node(node)), _) => {
+            (Some(Destination::ExistingNode(node)), _) => {
                 let (name, is_starting) = (cluster.nodes[node].name, !cluster.nodes[node].is_registered());
                 let why = if is_starting {
                     "is still starting"

@@ -71,7 +71,7 @@ impl ProvisionPlan {
         let plan = simulation.plan_provisioning(None);
         let cluster = simulation.cluster();
         let on_existing = |&(pod, to)| {
-            if let Destination::Node(node) = to {
+            if let Destination::ExistingNode(node) = to {
                 Some((cluster.pod_name(pod), cluster.nodes[node].name))
             } else {
                 None

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-use super::words::{failure, shut_out};
+use super::words::{existing_refusals, failure};
 use crate::cluster::{Cluster, DomainId, NodeId, PodId, Role, Term};
 use crate::sim::Simulation;
 
@@ -43,15 +43,17 @@ fn pods_on_missing_nodes(simulation: &mut Simulation) -> Vec<Trap> {
     let packing = simulation.find_unschedulable();
     let describe = |(pod, why): &(PodId, _)| {
         let (name, why) = (simulation.cluster().pod_name(*pod), failure(simulation, *pod, why));
-        let message =
-            match (simulation.cluster().pods[*pod].node, packing.shut_out.get(pod).filter(|it| !it.is_empty())) {
-                (Some(_), _) => format!("Pod {name} and its like run, but no pool can host them on a new node: {why}."),
-                (None, None) => format!("Pod {name} is pending, and no pool can host it: {why}."),
-                (None, Some(nodes)) => format!(
-                    "Pod {name} is pending, and no pool can host it: {why}. Nor can a node: {}.",
-                    shut_out(simulation, *pod, nodes)
-                ),
-            };
+        let message = match (
+            simulation.cluster().pods[*pod].node,
+            packing.existing_refusals.get(pod).filter(|it| !it.is_empty()),
+        ) {
+            (Some(_), _) => format!("Pod {name} and its like run, but no pool can host them on a new node: {why}."),
+            (None, None) => format!("Pod {name} is pending, and no pool can host it: {why}."),
+            (None, Some(nodes)) => format!(
+                "Pod {name} is pending, and no pool can host it: {why}. Nor can a node: {}.",
+                existing_refusals(simulation, *pod, nodes)
+            ),
+        };
         Trap::new(TrapKind::HomelessPod, name, message)
     };
     packing.failed.iter().map(describe).collect()

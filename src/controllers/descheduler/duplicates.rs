@@ -1,25 +1,27 @@
 //! RemoveDuplicates.
+//!
+//! Upstream: kubernetes-sigs/descheduler, `pkg/framework/plugins/removeduplicates/removeduplicates.go`.
 
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::evictor::Evictor;
+use super::evictor::{Evictor, OwnerKey, owner_of};
 use crate::cluster::{PlacementId, PodId};
 use crate::objects::Sym;
 
 pub fn run(evictor: &mut Evictor) {
     let cluster = evictor.cluster;
-    let mut groups = IndexMap::<(Sym, Sym, Sym, Vec<Sym>), Vec<PodId>, FxBuildHasher>::default();
-    for pod in evictor.selected_pods().filter(|&pod| evictor.may_go(pod)) {
+    let mut groups = IndexMap::<(OwnerKey, Vec<Sym>), Vec<PodId>, FxBuildHasher>::default();
+    for pod in evictor.selected_pods().filter(|&pod| evictor.passes_filters(pod)) {
         let blueprint = &cluster.shape_of(pod).blueprint;
         let Some(owner) =
-            blueprint.owner.as_ref().filter(|owner| !evictor.run.arguments.exclude_owner_kinds.contains(&owner.kind))
+            owner_of(cluster, pod).filter(|owner| !evictor.plugin.arguments.exclude_owner_kinds.contains(&owner.kind))
         else {
             continue;
         };
         let mut images: Vec<_> = blueprint.spec.containers.iter().map(|container| container.image).collect();
         images.sort();
-        groups.entry((blueprint.namespace, owner.kind, owner.name, images)).or_default().push(pod);
+        groups.entry((owner, images)).or_default().push(pod);
     }
 
     let mut targets = FxHashMap::<Vec<PlacementId>, usize>::default();
@@ -29,7 +31,10 @@ pub fn run(evictor: &mut Evictor) {
         placements.dedup();
         let targets = *targets.entry(placements).or_insert_with_key(|placements| {
             let verdicts = |node| placements.iter().map(move |&placement| cluster.verdicts(placement).on(node));
-            let suits = |node| verdicts(node).any(|it| it.taints_tolerated) && verdicts(node).any(|it| it.affinity_met);
+            let suits = |node| {
+                verdicts(node).any(|verdict| verdict.taints_tolerated)
+                    && verdicts(node).any(|verdict| verdict.affinity_met)
+            };
             evictor.nodes.iter().filter(|&&node| suits(node)).count()
         });
         for together in pods.chunk_by(|&a, &b| cluster.pods[a].node == cluster.pods[b].node).filter(|_| targets >= 2) {

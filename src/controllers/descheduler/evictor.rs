@@ -1,4 +1,7 @@
 //! What all plugins share in a pass: which pods may go, where they would fit, and the limits on evictions.
+//!
+//! Upstream: kubernetes-sigs/descheduler, `pkg/framework/plugins/defaultevictor/defaultevictor.go`,
+//! `pkg/descheduler/evictions/evictions.go` and `pkg/descheduler/node/node.go`.
 
 use std::cell::RefCell;
 
@@ -6,14 +9,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::Eviction;
-use super::policy::{Policy, Run};
+use super::policy::{EnabledPlugin, Policy};
 use crate::cluster::{Cluster, DomainId, NodeId, PdbId, PodId, Role, ShapeId};
 use crate::objects::{LabelSelector, Sym, Time, stir};
 
 const CRITICAL_PRIORITY: i32 = 2_000_000_000;
 
+/// What a pass has evicted so far.
 #[derive(Default)]
-pub struct Tab {
+pub struct EvictionTotals {
     pub evictions: Vec<Eviction>,
     pub chance: Option<u64>,
     evicted: FxHashSet<PodId>,
@@ -23,13 +27,13 @@ pub struct Tab {
 }
 
 /// Some nodes, and which of them each shape fits.
-pub struct Targets {
+pub struct TargetNodes {
     pub nodes: Vec<NodeId>,
-    /// Two are enough to know of one other than a pod's own.
+    /// Two nodes for each shape are enough, since at most one of them is the pod's own.
     fitting: RefCell<FxHashMap<ShapeId, SmallVec<[NodeId; 2]>>>,
 }
 
-impl Targets {
+impl TargetNodes {
     pub fn new(nodes: Vec<NodeId>) -> Self {
         Self { nodes, fitting: RefCell::default() }
     }
@@ -46,7 +50,7 @@ impl Targets {
 pub fn fits(cluster: &Cluster, shape: ShapeId, node: NodeId) -> bool {
     let (shape, topology) = (&cluster.shapes[shape], &cluster.topology);
     let verdict = cluster.verdicts(shape.placement).on(node);
-    let is_shunned = |term: &crate::cluster::Term| {
+    let has_repelling_pod = |term: &crate::cluster::Term| {
         topology.keys[term.topology_key].of_node[node] != DomainId::NONE
             && topology.selections[term.selection].pods.on(node).all() > 0
     };
@@ -54,7 +58,7 @@ pub fn fits(cluster: &Cluster, shape: ShapeId, node: NodeId) -> bool {
         && verdict.taints_tolerated
         && !cluster.class_of(node).cordoned
         && shape.requests.lacking_in(&cluster.nodes[node].free()).is_none()
-        && !shape.anti_affinity.iter().any(is_shunned)
+        && !shape.anti_affinity.iter().any(has_repelling_pod)
 }
 
 pub fn ready_nodes(cluster: &Cluster, selector: &LabelSelector) -> Vec<NodeId> {
@@ -66,46 +70,60 @@ pub fn ready_nodes(cluster: &Cluster, selector: &LabelSelector) -> Vec<NodeId> {
 /// One plugin's view of a pass.
 pub struct Evictor<'a> {
     pub cluster: &'a Cluster,
-    pub run: &'a Run,
+    pub plugin: &'a EnabledPlugin,
     pub nodes: &'a [NodeId],
     pub now: Time,
     policy: &'a Policy,
-    tab: &'a mut Tab,
-    elsewhere: Targets,
+    totals: &'a mut EvictionTotals,
+    elsewhere: TargetNodes,
     /// Pods of each owner, in any phase; counted only for `minReplicas`.
-    siblings: FxHashMap<(Sym, Sym, Sym), u32>,
+    replicas_by_owner: FxHashMap<OwnerKey, u32>,
 }
 
-fn owner_of(cluster: &Cluster, pod: PodId) -> Option<(Sym, Sym, Sym)> {
+#[derive(PartialEq, Eq, Hash)]
+pub struct OwnerKey {
+    namespace: Sym,
+    pub kind: Sym,
+    name: Sym,
+}
+
+pub fn owner_of(cluster: &Cluster, pod: PodId) -> Option<OwnerKey> {
     let blueprint = &cluster.shape_of(pod).blueprint;
-    blueprint.owner.as_ref().map(|owner| (blueprint.namespace, owner.kind, owner.name))
+    blueprint.owner.as_ref().map(|owner| OwnerKey {
+        namespace: blueprint.namespace,
+        kind: owner.kind,
+        name: owner.name,
+    })
 }
 
 impl<'a> Evictor<'a> {
     pub fn new(
         cluster: &'a Cluster,
         policy: &'a Policy,
-        run: &'a Run,
+        plugin: &'a EnabledPlugin,
         nodes: &'a [NodeId],
-        tab: &'a mut Tab,
+        totals: &'a mut EvictionTotals,
         now: Time,
     ) -> Self {
-        let mut siblings = FxHashMap::default();
-        if run.evictor.min_replicas > 1 {
+        let mut replicas_by_owner = FxHashMap::default();
+        if plugin.evictor.min_replicas > 1 {
             let bound =
                 cluster.live_nodes().flat_map(|(_, node)| node.allocated.pods.iter().chain(&node.allocated.finished));
             bound
                 .chain(&cluster.unbound)
                 .filter_map(|&pod| owner_of(cluster, pod))
-                .for_each(|owner| *siblings.entry(owner).or_default() += 1);
+                .for_each(|owner| *replicas_by_owner.entry(owner).or_default() += 1);
         }
-        let elsewhere =
-            Targets::new(if run.evictor.node_fit { ready_nodes(cluster, &run.evictor_nodes) } else { Vec::new() });
-        Self { cluster, run, nodes, now, policy, tab, elsewhere, siblings }
+        let elsewhere = TargetNodes::new(if plugin.evictor.node_fit {
+            ready_nodes(cluster, &plugin.evictor_nodes)
+        } else {
+            Vec::new()
+        });
+        Self { cluster, plugin, nodes, now, policy, totals, elsewhere, replicas_by_owner }
     }
 
     pub fn shuffle(&self, pods: &mut [PodId]) {
-        if let Some(chance) = self.tab.chance {
+        if let Some(chance) = self.totals.chance {
             let length = pods.len() as u64;
             pods.sort_by_cached_key(|&pod| stir(chance.wrapping_add(length), self.cluster.pods[pod].uid.0));
         }
@@ -117,7 +135,7 @@ impl<'a> Evictor<'a> {
 
     /// Node by node, the pods that pass the plugin's `namespaces` and `labelSelector`.
     pub fn selected_pods(&self) -> impl Iterator<Item = PodId> + use<'a> {
-        let (cluster, arguments) = (self.cluster, &self.run.arguments);
+        let (cluster, arguments) = (self.cluster, &self.plugin.arguments);
         self.nodes.iter().flat_map(|&node| &cluster.nodes[node].allocated.pods).copied().filter(move |&pod| {
             let blueprint = &cluster.shape_of(pod).blueprint;
             arguments.namespaces.admits(blueprint.namespace)
@@ -126,27 +144,27 @@ impl<'a> Evictor<'a> {
     }
 
     pub fn is_evictable(&self, id: PodId) -> bool {
-        let (cluster, rules) = (self.cluster, &self.run.evictor);
+        let (cluster, rules) = (self.cluster, &self.plugin.evictor);
         let (pod, shape) = (&cluster.pods[id], cluster.shape_of(id));
         let blueprint = &shape.blueprint;
         if self.was_evicted(id) || blueprint.annotation(|all| all.evict).is_some() {
             return !self.was_evicted(id);
         }
         let protections = &rules.pod_protections;
-        let lifted = |flag: bool, name: &str| flag || protections.default_disabled.iter().any(|&it| it == name);
-        let added = |flag: bool, name: &str| flag || protections.extra_enabled.iter().any(|&it| it == name);
+        let lifted = |flag: bool, name: &str| flag || protections.default_disabled.iter().any(|&listed| listed == name);
+        let added = |flag: bool, name: &str| flag || protections.extra_enabled.iter().any(|&listed| listed == name);
         let threshold = || {
             let named =
                 rules.priority_threshold.name.non_empty().and_then(|class| cluster.admission.priority_of(class));
             rules.priority_threshold.value.or(named).unwrap_or(CRITICAL_PRIORITY).min(CRITICAL_PRIORITY)
         };
         let is_static = blueprint.annotation(|all| all.mirror).is_some()
-            || blueprint.annotation(|all| all.config_source).is_some_and(|it| it != "api");
+            || blueprint.annotation(|all| all.config_source).is_some_and(|source| source != "api");
         let is_protected = !pod.is_active()
             || is_static
             || blueprint.owner.is_none()
             || (shape.role == Role::Daemon && !lifted(rules.evict_daemon_set_pods, "DaemonSetPods"))
-            || (shape.spec().volumes.iter().any(|it| it.is_local())
+            || (shape.spec().volumes.iter().any(|volume| volume.is_local())
                 && !lifted(rules.evict_local_storage_pods, "PodsWithLocalStorage"))
             || (shape.priority >= threshold() && !lifted(rules.evict_system_critical_pods, "SystemCriticalPods"))
             || (added(rules.ignore_pvc_pods, "PodsWithPVC") && self.has_protected_claim(id))
@@ -154,7 +172,7 @@ impl<'a> Evictor<'a> {
             || (added(false, "PodsWithResourceClaims") && !shape.spec().resource_claims.is_empty())
             || rules.label_selector.as_ref().is_some_and(|selector| !selector.matches(&blueprint.labels))
             || owner_of(cluster, id)
-                .and_then(|owner| self.siblings.get(&owner))
+                .and_then(|owner| self.replicas_by_owner.get(&owner))
                 .is_some_and(|&count| count < rules.min_replicas)
             || rules.min_pod_age.is_some_and(|age| pod.started.is_none_or(|started| self.now - started < age))
             || (rules.no_eviction_policy == "Mandatory"
@@ -163,7 +181,7 @@ impl<'a> Evictor<'a> {
     }
 
     fn has_protected_claim(&self, pod: PodId) -> bool {
-        let classes = &self.run.evictor.pod_protections.config.pods_with_pvc.protected_storage_classes;
+        let classes = &self.plugin.evictor.pod_protections.config.pods_with_pvc.protected_storage_classes;
         self.cluster.named_claims(&self.cluster.pods[pod]).iter().any(|&claim| {
             let class = self.cluster.storage.claim(claim).map(|claim| claim.class_name());
             classes.is_empty()
@@ -171,8 +189,8 @@ impl<'a> Evictor<'a> {
         })
     }
 
-    pub fn passes_last_check(&self, pod: PodId) -> bool {
-        let (cluster, rules) = (self.cluster, &self.run.evictor);
+    pub fn passes_pre_eviction_filter(&self, pod: PodId) -> bool {
+        let (cluster, rules) = (self.cluster, &self.plugin.evictor);
         let namespace = cluster.shape_of(pod).blueprint.namespace;
         rules
             .namespace_label_selector
@@ -181,33 +199,36 @@ impl<'a> Evictor<'a> {
             && (!rules.node_fit || self.elsewhere.has_other_place_for(cluster, pod))
     }
 
-    pub fn may_go(&self, pod: PodId) -> bool {
-        self.is_evictable(pod) && self.passes_last_check(pod)
+    pub fn passes_filters(&self, pod: PodId) -> bool {
+        self.is_evictable(pod) && self.passes_pre_eviction_filter(pod)
     }
 
     pub fn was_evicted(&self, pod: PodId) -> bool {
-        !self.tab.evicted.is_empty() && self.tab.evicted.contains(&pod)
+        !self.totals.evicted.is_empty() && self.totals.evicted.contains(&pod)
     }
 
     /// False if a limit of the policy or a PDB refuses.
     pub fn evict(&mut self, pod: PodId) -> bool {
-        let (cluster, policy, tab) = (self.cluster, self.policy, &mut *self.tab);
+        let (cluster, policy, totals) = (self.cluster, self.policy, &mut *self.totals);
         let (Some(node), namespace) = (cluster.pods[pod].node, cluster.shape_of(pod).blueprint.namespace) else {
             return false;
         };
         let (on_node, in_namespace) =
-            (tab.by_node.entry(node).or_default(), tab.by_namespace.entry(namespace).or_default());
-        let within_limits = (tab.evictions.len() as u32) < policy.most_in_total
+            (totals.by_node.entry(node).or_default(), totals.by_namespace.entry(namespace).or_default());
+        let within_limits = (totals.evictions.len() as u32) < policy.most_in_total
             && *on_node < policy.most_per_node
             && *in_namespace < policy.most_per_namespace;
-        let spent = |pdb| tab.by_pdb.get(&pdb).copied().unwrap_or(0);
-        let (true, Ok(charged)) = (within_limits && !tab.evicted.contains(&pod), cluster.may_evict(pod, spent)) else {
+        let spent = |pdb| totals.by_pdb.get(&pdb).copied().unwrap_or(0);
+        let (true, Ok(charged)) = (within_limits && !totals.evicted.contains(&pod), cluster.may_evict(pod, spent))
+        else {
             return false;
         };
         (*on_node, *in_namespace) = (*on_node + 1, *in_namespace + 1);
-        charged.into_iter().for_each(|pdb| *tab.by_pdb.entry(pdb).or_default() += 1);
-        tab.evicted.insert(pod);
-        tab.evictions.push(Eviction { pod, node, strategy: self.run.strategy });
+        if let Some(pdb) = charged {
+            *totals.by_pdb.entry(pdb).or_default() += 1;
+        }
+        totals.evicted.insert(pod);
+        totals.evictions.push(Eviction { pod, node, strategy: self.plugin.strategy });
         true
     }
 }

@@ -1,4 +1,6 @@
 //! The descheduler v0.36. It only evicts: the owner makes a new pod and kube-scheduler places it, maybe back.
+//!
+//! Upstream: kubernetes-sigs/descheduler, `pkg/descheduler/descheduler.go` and `pkg/framework/profile/profile.go`.
 
 mod duplicates;
 mod evictor;
@@ -9,7 +11,7 @@ mod violations;
 
 pub use policy::{BALANCE, DESCHEDULE, Policy, Strategy};
 
-use self::evictor::{Evictor, Tab, ready_nodes};
+use self::evictor::{EvictionTotals, Evictor, ready_nodes};
 use crate::cluster::{Cluster, NodeId, PodId};
 use crate::objects::{Time, stir};
 
@@ -22,11 +24,13 @@ pub struct Eviction {
 
 /// Upstream takes nodes and victims in the order of hash maps, which `chance` stands for. Without it they go by name.
 pub fn pass(cluster: &Cluster, policy: &Policy, now: Time, chance: Option<u64>) -> Vec<Eviction> {
-    let (mut nodes, mut tab) = (ready_nodes(cluster, &policy.nodes), Tab::default());
-    tab.chance = chance;
-    chance.into_iter().for_each(|chance| nodes.sort_by_key(|&node| stir(chance, cluster.nodes[node].rank)));
-    for run in policy.runs.iter().filter(|_| nodes.len() >= 2) {
-        let plugin = match run.strategy {
+    let (mut nodes, mut totals) = (ready_nodes(cluster, &policy.nodes), EvictionTotals::default());
+    totals.chance = chance;
+    if let Some(chance) = chance {
+        nodes.sort_by_key(|&node| stir(chance, cluster.nodes[node].rank));
+    }
+    for plugin in policy.plugins.iter().filter(|_| nodes.len() >= 2) {
+        let run = match plugin.strategy {
             Strategy::RemovePodsViolatingTopologySpreadConstraint => spread::run,
             Strategy::LowNodeUtilization | Strategy::HighNodeUtilization => utilization::run,
             Strategy::RemoveDuplicates => duplicates::run,
@@ -35,7 +39,7 @@ pub fn pass(cluster: &Cluster, policy: &Policy, now: Time, chance: Option<u64>) 
             Strategy::RemovePodsViolatingInterPodAntiAffinity => violations::anti_affinity,
             Strategy::PodLifeTime => violations::lifetime,
         };
-        plugin(&mut Evictor::new(cluster, policy, run, &nodes, &mut tab, now));
+        run(&mut Evictor::new(cluster, policy, plugin, &nodes, &mut totals, now));
     }
-    tab.evictions
+    totals.evictions
 }

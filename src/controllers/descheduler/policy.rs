@@ -1,4 +1,6 @@
 //! A DeschedulerPolicy, checked and resolved.
+//!
+//! Upstream: kubernetes-sigs/descheduler, `pkg/api/v1alpha2/types.go` and `pkg/descheduler/policyconfig.go`.
 
 use crate::objects::descheduler::{Arguments, DeschedulerPolicy, PolicyProfile};
 use crate::objects::{Expression, LabelSelector, Operator, Sym};
@@ -32,10 +34,10 @@ const HARMLESS: [&str; 5] =
     ["metadata", "evictionFailureEventNotification", "metricsCollector", "metricsProviders", "clientConnection"];
 
 #[derive(Clone, Debug)]
-pub struct Run {
+pub struct EnabledPlugin {
     pub strategy: Strategy,
     pub arguments: Arguments,
-    /// Those of its profile's DefaultEvictor.
+    /// The arguments of its profile's DefaultEvictor.
     pub evictor: Arguments,
     pub evictor_nodes: LabelSelector,
 }
@@ -47,7 +49,7 @@ pub struct Policy {
     pub most_per_node: u32,
     pub most_per_namespace: u32,
     /// Every profile's `deschedule` plugins, then every profile's `balance` plugins.
-    pub runs: Vec<Run>,
+    pub plugins: Vec<EnabledPlugin>,
     /// Plugins and settings that have no effect here.
     pub unmodelled: Vec<String>,
 }
@@ -59,7 +61,7 @@ impl Policy {
             most_in_total: written.max_no_of_pods_to_evict_total.unwrap_or(u32::MAX),
             most_per_node: written.max_no_of_pods_to_evict_per_node.unwrap_or(u32::MAX),
             most_per_namespace: written.max_no_of_pods_to_evict_per_namespace.unwrap_or(u32::MAX),
-            runs: Vec::new(),
+            plugins: Vec::new(),
             unmodelled: written.unread.keys().filter(|key| !HARMLESS.contains(&key.as_str())).cloned().collect(),
         };
         for (index, profile) in written.profiles.iter().enumerate() {
@@ -74,7 +76,7 @@ impl Policy {
                 "no profile enables a plugin under plugins.balance.enabled or plugins.deschedule.enabled".into()
             );
         }
-        policy.runs.sort_by_key(|run| BALANCE.contains(&run.strategy));
+        policy.plugins.sort_by_key(|plugin| BALANCE.contains(&plugin.strategy));
         policy.unmodelled.dedup();
         Ok(policy)
     }
@@ -96,7 +98,7 @@ impl Policy {
             self.note_unread(name, &arguments);
             // A filter that we cannot apply would make it evict pods that the real one leaves alone.
             if strategy != PodLifeTime || arguments.unread.keys().all(|key| key != "conditions" && key != "exitCodes") {
-                self.runs.push(Run {
+                self.plugins.push(EnabledPlugin {
                     strategy,
                     arguments,
                     evictor: evictor.clone(),
@@ -114,7 +116,7 @@ impl Policy {
 
     /// Whether a pass can find something new although the cluster has not changed.
     pub fn watches_the_clock(&self) -> bool {
-        self.runs.iter().any(|run| run.strategy == PodLifeTime || run.evictor.min_pod_age.is_some())
+        self.plugins.iter().any(|plugin| plugin.strategy == PodLifeTime || plugin.evictor.min_pod_age.is_some())
     }
 }
 

@@ -1,4 +1,7 @@
 //! RemovePodsViolatingTopologySpreadConstraint.
+//!
+//! Upstream: kubernetes-sigs/descheduler,
+//! `pkg/framework/plugins/removepodsviolatingtopologyspreadconstraint/topologyspreadconstraint.go`.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -6,7 +9,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::evictor::{Evictor, Targets};
+use super::evictor::{Evictor, TargetNodes};
 use crate::cluster::{Cluster, DomainId, Inclusion, NodeId, PlacementId, PodId, SelectionId, Spread, TopologyKeyId};
 use crate::objects::WhenUnsatisfiable;
 
@@ -18,7 +21,7 @@ const KEPT_IN_ORDER: usize = 12;
 type Eligible = BTreeMap<DomainId, Vec<NodeId>>;
 
 pub fn run(evictor: &mut Evictor) {
-    let (cluster, kinds) = (evictor.cluster, &evictor.run.arguments.constraints);
+    let (cluster, kinds) = (evictor.cluster, &evictor.plugin.arguments.constraints);
     let is_wanted = |spread: &&Spread| match spread.hard {
         true => kinds.is_empty() || kinds.contains(&WhenUnsatisfiable::DoNotSchedule),
         false => kinds.contains(&WhenUnsatisfiable::ScheduleAnyway),
@@ -31,10 +34,12 @@ pub fn run(evictor: &mut Evictor) {
         constraints.extend(shape.spreads.iter().filter(is_wanted).map(|&spread| (spread, shape.placement)));
     }
     let mut members: FxHashMap<SelectionId, Vec<PodId>> =
-        constraints.iter().map(|it| (it.0.term.selection, Vec::new())).collect();
+        constraints.iter().map(|(spread, _)| (spread.term.selection, Vec::new())).collect();
     for &pod in &pods {
         for selection in cluster.topology.selecting(cluster.pods[pod].shape) {
-            members.get_mut(selection).into_iter().for_each(|members| members.push(pod));
+            if let Some(members) = members.get_mut(selection) {
+                members.push(pod);
+            }
         }
     }
 
@@ -48,7 +53,7 @@ pub fn run(evictor: &mut Evictor) {
     let mut victims = Vec::from_iter(victims);
     evictor.shuffle(&mut victims);
     for pod in victims {
-        if evictor.passes_last_check(pod) {
+        if evictor.passes_pre_eviction_filter(pod) {
             evictor.evict(pod);
         }
     }
@@ -83,8 +88,9 @@ fn balance(evictor: &Evictor, spread: &Spread, eligible: &Eligible, pods: &[PodI
 
     let mean = sizes().sum::<usize>() as f64 / (occupied.len() + empty) as f64;
     let is_below = |domain| (occupied.get(domain).map_or(0, Vec::len) as f64) < mean;
-    let targets =
-        Targets::new(eligible.iter().filter(|entry| is_below(entry.0)).flat_map(|entry| entry.1).copied().collect());
+    let targets = TargetNodes::new(
+        eligible.iter().filter(|entry| is_below(entry.0)).flat_map(|entry| entry.1).copied().collect(),
+    );
     let mut domains: Vec<_> = std::iter::repeat_n(Vec::new(), empty).chain(occupied.into_values()).collect();
     domains.sort_by_key(Vec::len);
     domains.iter_mut().filter(|pods| pods.len() > KEPT_IN_ORDER).for_each(|pods| evictor.shuffle(pods));
@@ -102,7 +108,7 @@ fn balance(evictor: &Evictor, spread: &Spread, eligible: &Eligible, pods: &[PodI
         }
         domains[high].sort_by_cached_key(|&pod| !targets.has_other_place_for(cluster, pod));
         let moved: Vec<_> = domains[high].drain(..moving as usize).collect();
-        let must_fit = evictor.run.arguments.topology_balance_node_fit.unwrap_or(true);
+        let must_fit = evictor.plugin.arguments.topology_balance_node_fit.unwrap_or(true);
         victims.extend(moved.iter().filter(|&&pod| !must_fit || targets.has_other_place_for(cluster, pod)));
         domains[low].extend(moved);
     }
@@ -110,7 +116,8 @@ fn balance(evictor: &Evictor, spread: &Spread, eligible: &Eligible, pods: &[PodI
 }
 
 /// Pods that are free to go anywhere first; then, as v0.36 has it, the highest priority.
-fn leaving_order(cluster: &Cluster, pod: PodId) -> (bool, Reverse<i32>) {
+fn leaving_order(cluster: &Cluster, pod: PodId) -> impl Ord + use<> {
     let shape = cluster.shape_of(pod);
-    (!shape.spec().node_selector.is_empty() || shape.spec().node_affinity().is_some(), Reverse(shape.priority))
+    let selects_nodes = !shape.spec().node_selector.is_empty() || shape.spec().node_affinity().is_some();
+    (selects_nodes, Reverse(shape.priority))
 }

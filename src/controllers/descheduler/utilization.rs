@@ -1,4 +1,8 @@
 //! LowNodeUtilization and HighNodeUtilization.
+//!
+//! Upstream: kubernetes-sigs/descheduler, `pkg/framework/plugins/nodeutilization/lownodeutilization.go`,
+//! `pkg/framework/plugins/nodeutilization/highnodeutilization.go` and
+//! `pkg/framework/plugins/nodeutilization/nodeutilization.go`.
 
 use super::evictor::Evictor;
 use super::policy::Strategy;
@@ -27,8 +31,8 @@ fn cap(cluster: &Cluster, node: NodeId, tracked: &[Sym], targets: &Percentages) 
 
 /// The thresholds below which a node is underused and above which it is overused.
 fn thresholds(evictor: &Evictor) -> (Percentages, Percentages) {
-    let arguments = &evictor.run.arguments;
-    if evictor.run.strategy == Strategy::HighNodeUtilization {
+    let arguments = &evictor.plugin.arguments;
+    if evictor.plugin.strategy == Strategy::HighNodeUtilization {
         return (arguments.thresholds.clone(), Percentages::default());
     }
     let around_mean = |written: &Percentages, sign: f64| {
@@ -43,8 +47,8 @@ fn thresholds(evictor: &Evictor) -> (Percentages, Percentages) {
 }
 
 pub fn run(evictor: &mut Evictor) {
-    let (cluster, arguments) = (evictor.cluster, &evictor.run.arguments);
-    let spreads_out = evictor.run.strategy == Strategy::LowNodeUtilization;
+    let (cluster, arguments) = (evictor.cluster, &evictor.plugin.arguments);
+    let spreads_out = evictor.plugin.strategy == Strategy::LowNodeUtilization;
     let (low, high) = thresholds(evictor);
     let mut tracked = vec![*keys::CPU, *keys::MEMORY, *keys::PODS];
     tracked.extend(
@@ -84,7 +88,7 @@ pub fn run(evictor: &mut Evictor) {
             let shape = cluster.shape_of(pod);
             let is_excluded = arguments.evictable_namespaces.exclude.contains(&shape.blueprint.namespace);
             let has_destination = destinations.iter().any(|&to| tolerates_all(cluster, shape.spec(), to));
-            if !is_excluded && has_destination && evictor.passes_last_check(pod) && evictor.evict(pod) {
+            if !is_excluded && has_destination && evictor.passes_pre_eviction_filter(pod) && evictor.evict(pod) {
                 left += &shape.requests;
                 room -= &shape.requests;
                 allowed -= 1;
@@ -94,7 +98,7 @@ pub fn run(evictor: &mut Evictor) {
 }
 
 fn candidates(evictor: &Evictor, node: NodeId) -> Vec<PodId> {
-    let (cluster, arguments) = (evictor.cluster, &evictor.run.arguments);
+    let (cluster, arguments) = (evictor.cluster, &evictor.plugin.arguments);
     let only_thresholding = arguments.eviction_modes.iter().any(|&mode| mode == "OnlyThresholdingResources");
     let asks = |pod| {
         arguments.thresholds.iter().any(|(name, _)| name != *keys::PODS && cluster.shape_of(pod).requests.get(name) > 0)
@@ -112,13 +116,21 @@ fn tolerates_all(cluster: &Cluster, spec: &PodSpec, node: NodeId) -> bool {
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub enum Qos {
+enum Qos {
     BestEffort,
     Burstable,
     Guaranteed,
 }
 
-pub fn eviction_order(cluster: &Cluster, pod: PodId) -> (i32, Qos, bool) {
+/// The least is evicted first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct EvictionOrder {
+    priority: i32,
+    qos: Qos,
+    prefers_no_eviction: bool,
+}
+
+pub fn eviction_order(cluster: &Cluster, pod: PodId) -> EvictionOrder {
     let shape = cluster.shape_of(pod);
     let amounts = shape.spec().all_containers().flat_map(|container| {
         let set = |list: &crate::objects::ResourceList, name| list.get(name).filter(|amount| amount.milli() > 0);
@@ -126,10 +138,13 @@ pub fn eviction_order(cluster: &Cluster, pod: PodId) -> (i32, Qos, bool) {
             .map(|name| (set(&container.resources.requests, name), set(&container.resources.limits, name)))
     });
     let amounts: Vec<_> = amounts.collect();
-    let qos = match () {
-        () if amounts.iter().all(|&amount| amount == (None, None)) => Qos::BestEffort,
-        () if amounts.iter().all(|(request, limit)| limit.is_some() && request == limit) => Qos::Guaranteed,
-        () => Qos::Burstable,
+    let qos = if amounts.iter().all(|&amount| amount == (None, None)) {
+        Qos::BestEffort
+    } else if amounts.iter().all(|(request, limit)| limit.is_some() && request == limit) {
+        Qos::Guaranteed
+    } else {
+        Qos::Burstable
     };
-    (shape.priority, qos, shape.blueprint.annotation(|all| all.prefer_no_eviction).is_some())
+    let prefers_no_eviction = shape.blueprint.annotation(|all| all.prefer_no_eviction).is_some();
+    EvictionOrder { priority: shape.priority, qos, prefers_no_eviction }
 }

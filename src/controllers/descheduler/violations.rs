@@ -1,15 +1,20 @@
 //! The plugins that look at one pod at a time: node affinity, node taints, anti-affinity and lifetime.
+//!
+//! Upstream: kubernetes-sigs/descheduler, `pkg/framework/plugins/removepodsviolatingnodeaffinity/node_affinity.go`,
+//! `pkg/framework/plugins/removepodsviolatingnodetaints/node_taint.go`,
+//! `pkg/framework/plugins/removepodsviolatinginterpodantiaffinity/pod_antiaffinity.go` and
+//! `pkg/framework/plugins/podlifetime/pod_lifetime.go`.
 
 use rustc_hash::FxHashMap;
 
-use super::evictor::{Evictor, Targets, fits};
+use super::evictor::{Evictor, TargetNodes, fits};
 use super::utilization::eviction_order;
 use crate::cluster::{DomainId, NodeId, Phase, PlacementId, PodId, SelectionId, Term, TopologyKeyId};
 use crate::objects::{Effect, Span, Sym, Taint};
 
 fn evict_all(evictor: &mut Evictor, pods: impl IntoIterator<Item = PodId>) {
     for pod in pods {
-        if evictor.may_go(pod) {
+        if evictor.passes_filters(pod) {
             evictor.evict(pod);
         }
     }
@@ -22,9 +27,9 @@ fn with_nodes<'a>(evictor: &Evictor<'a>) -> impl Iterator<Item = (PodId, NodeId)
 
 pub fn node_affinity(evictor: &mut Evictor) {
     let (cluster, nodes) = (evictor.cluster, evictor.nodes);
-    let anywhere = Targets::new(nodes.to_vec());
+    let anywhere = TargetNodes::new(nodes.to_vec());
     let mut best = FxHashMap::<PlacementId, u16>::default();
-    for kind in &evictor.run.arguments.node_affinity_type {
+    for kind in &evictor.plugin.arguments.node_affinity_type {
         let violates = |&(pod, node): &(PodId, NodeId)| {
             let placement = cluster.shape_of(pod).placement;
             let verdicts = cluster.verdicts(placement);
@@ -47,7 +52,7 @@ pub fn node_affinity(evictor: &mut Evictor) {
 }
 
 pub fn node_taints(evictor: &mut Evictor) {
-    let (cluster, arguments) = (evictor.cluster, &evictor.run.arguments);
+    let (cluster, arguments) = (evictor.cluster, &evictor.plugin.arguments);
     let lists = |names: &[Sym], taint: &Taint| {
         names.iter().any(|name| *name == taint.key || **name == format!("{}={}", taint.key, taint.value))
     };
@@ -97,14 +102,17 @@ pub fn anti_affinity(evictor: &mut Evictor) {
             );
             domain != DomainId::NONE && counts.get(&(term, domain)).is_some_and(|&count| count > i32::from(itself))
         };
-        if cluster.shape_of(pod).anti_affinity.iter().any(is_broken) && evictor.may_go(pod) && evictor.evict(pod) {
+        if cluster.shape_of(pod).anti_affinity.iter().any(is_broken)
+            && evictor.passes_filters(pod)
+            && evictor.evict(pod)
+        {
             places(pod, node).for_each(|place| *counts.entry(place).or_default() -= 1);
         }
     }
 }
 
 pub fn lifetime(evictor: &mut Evictor) {
-    let (cluster, arguments, now) = (evictor.cluster, &evictor.run.arguments, evictor.now);
+    let (cluster, arguments, now) = (evictor.cluster, &evictor.plugin.arguments, evictor.now);
     let is_due = |&id: &PodId| {
         let (pod, owner) = (&cluster.pods[id], cluster.shape_of(id).blueprint.owner.as_ref());
         let phase = if pod.phase == Phase::Pending { "Pending" } else { "Running" };

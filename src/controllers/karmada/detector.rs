@@ -1,8 +1,10 @@
 //! Karmada's resource detector: which policy claims a workload, and the binding that the two make.
+//!
+//! Upstream: karmada-io/karmada, `pkg/detector/detector.go` and `pkg/detector/compare.go`.
 
 use std::cmp::Reverse;
 
-use super::triggers::label_as_claimed;
+use super::triggers::{CLUSTER_POLICY_LABEL, POLICY_LABEL};
 use crate::cluster::Resources;
 use crate::cluster::karmada::{Fleet, Key};
 use crate::objects::karmada::{
@@ -12,46 +14,59 @@ use crate::objects::karmada::{
 use crate::objects::{Labels, Meta, Object, PodSpec, Sym};
 
 /// What a binding says of a workload.
-struct Facts<'a> {
+struct WorkloadReplicas<'a> {
     api_version: &'static str,
     replicas: Option<(u32, &'a PodSpec)>,
 }
 
-fn facts(object: &Object) -> Option<Facts<'_>> {
+fn workload_replicas(object: &Object) -> Option<WorkloadReplicas<'_>> {
     let (api_version, replicas) = match object {
-        Object::Deployment(it) | Object::StatefulSet(it) | Object::ReplicaSet(it) => {
-            ("apps/v1", Some((it.spec.replicas.unwrap_or(1), &it.spec.template.spec)))
+        Object::Deployment(workload) | Object::StatefulSet(workload) | Object::ReplicaSet(workload) => {
+            ("apps/v1", Some((workload.spec.replicas.unwrap_or(1), &workload.spec.template.spec)))
         }
         Object::DaemonSet(_) => ("apps/v1", None),
-        Object::Job(it) => ("batch/v1", Some((it.spec.width(), &it.spec.template.spec))),
+        Object::Job(workload) => ("batch/v1", Some((workload.spec.width(), &workload.spec.template.spec))),
         Object::CronJob(_) => ("batch/v1", None),
         _ => return None,
     };
-    Some(Facts { api_version, replicas })
+    Some(WorkloadReplicas { api_version, replicas })
 }
 
 pub fn workload_key(object: &Object) -> Option<Key> {
-    facts(object).map(|_| (object.kind().into(), object.metadata().namespace(), object.metadata().sym()))
+    workload_replicas(object).map(|_| (object.kind().into(), object.metadata().namespace(), object.metadata().sym()))
 }
 
-/// A name is more exact than labels, and those are more exact than a kind alone. Unknown labels are taken to match.
-fn exactness(selector: &ResourceSelector, resource: &BoundResource, labels: Option<&Labels>) -> Option<u8> {
+/// How a selector matches a resource, from the least exact to the most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum MatchedBy {
+    Kind,
+    Labels,
+    Name,
+}
+
+/// Unknown labels are taken to match.
+fn exactness(selector: &ResourceSelector, resource: &BoundResource, labels: Option<&Labels>) -> Option<MatchedBy> {
     let is_in_scope = (selector.api_version, selector.kind) == (resource.api_version, resource.kind)
         && (selector.namespace.is_empty() || selector.namespace == resource.namespace);
     match (selector.name.non_empty(), &selector.label_selector) {
         _ if !is_in_scope => None,
-        (Some(name), _) => (name == resource.name).then_some(3),
-        (None, Some(wanted)) => labels.is_none_or(|labels| wanted.matches(labels)).then_some(2),
-        (None, None) => Some(1),
+        (Some(name), _) => (name == resource.name).then_some(MatchedBy::Name),
+        (None, Some(wanted)) => labels.is_none_or(|labels| wanted.matches(labels)).then_some(MatchedBy::Labels),
+        (None, None) => Some(MatchedBy::Kind),
     }
 }
 
 /// A policy keeps what it has claimed for as long as it selects it. Otherwise one of the namespace goes before one of the
 /// cluster, then the higher priority, the more exact selector and the first name.
-fn claimant<'a>(fleet: &'a Fleet, binding: &Binding, labels: Option<&Labels>) -> Option<(Option<Sym>, &'a Policy)> {
+fn claiming_policy<'a>(
+    fleet: &'a Fleet,
+    binding: &Binding,
+    labels: Option<&Labels>,
+) -> Option<(Option<Sym>, &'a Policy)> {
     let (resource, marks) = (&binding.spec.resource, binding.metadata.annotations());
-    let selects =
-        |policy: &Policy| policy.spec.resource_selectors.iter().filter_map(|it| exactness(it, resource, labels)).max();
+    let selects = |policy: &Policy| {
+        policy.spec.resource_selectors.iter().filter_map(|selector| exactness(selector, resource, labels)).max()
+    };
     let own = Some(resource.namespace);
     let claim =
         marks.claiming_policy.map(|name| (own, name)).or(marks.claiming_cluster_policy.map(|name| (None, name)));
@@ -60,9 +75,10 @@ fn claimant<'a>(fleet: &'a Fleet, binding: &Binding, labels: Option<&Labels>) ->
         Some((scope, Some(policy))) if selects(policy).is_some() => return Some((scope, policy)),
         _ => {}
     }
-    let in_scope = |scope| fleet.policies.range((scope, Sym::default())..).take_while(move |it| it.0.0 == scope);
+    let in_scope =
+        |scope| fleet.policies.range((scope, Sym::default())..).take_while(move |((other, _), _)| *other == scope);
     let ranked = in_scope(own).chain(in_scope(None)).filter_map(|(&(scope, name), policy)| {
-        let exactness = selects(policy).filter(|&exactness| labels.is_some() || exactness != 2)?;
+        let exactness = selects(policy).filter(|&exactness| labels.is_some() || exactness != MatchedBy::Labels)?;
         Some(((scope.is_some(), policy.spec.priority, exactness, Reverse(name)), (scope, &**policy)))
     });
     ranked.max_by_key(|entry| entry.0).map(|entry| entry.1)
@@ -71,31 +87,37 @@ fn claimant<'a>(fleet: &'a Fleet, binding: &Binding, labels: Option<&Labels>) ->
 /// The binding of a resource as policies and its workload would have it; `None` if no policy claims it.
 pub fn binding_for(fleet: &Fleet, key: Key, workload_changed: bool) -> Option<Binding> {
     let known = fleet.by_resource.get(&key).map(|&id| &fleet.bindings[id].object);
-    let workload = fleet.workloads.get(&key).and_then(|object| Some((object.metadata(), facts(object)?)));
+    let workload = fleet.workloads.get(&key).and_then(|object| Some((object.metadata(), workload_replicas(object)?)));
     let mut binding = match (known, &workload) {
         (Some(known), _) => known.clone(),
-        (None, Some((meta, facts))) => {
+        (None, Some((meta, workload_replicas))) => {
             let (kind, namespace, name) = key;
             let metadata = Meta::named(namespace, &format!("{}-{}", name.replace(':', "."), kind.to_lowercase()));
             let mut binding = Binding { metadata, ..Binding::default() };
-            binding.spec.resource =
-                BoundResource { api_version: facts.api_version.into(), kind, namespace, name, uid: meta.uid };
+            binding.spec.resource = BoundResource {
+                api_version: workload_replicas.api_version.into(),
+                kind,
+                namespace,
+                name,
+                uid: meta.uid,
+            };
             binding
         }
         (None, None) => return None,
     };
-    let (scope, policy) = claimant(fleet, &binding, workload.as_ref().map(|it| &it.0.labels))?;
+    let (scope, policy) = claiming_policy(fleet, &binding, workload.as_ref().map(|(meta, _)| &meta.labels))?;
     if known.is_some() && policy.spec.activation_preference == "Lazy" && !workload_changed {
         return Some(binding);
     }
     let (name, marks) = (Some(policy.metadata.sym()), binding.metadata.annotations_mut());
     (marks.claiming_policy, marks.claiming_cluster_policy) = if scope.is_some() { (name, None) } else { (None, name) };
-    label_as_claimed(&mut binding, scope.is_none());
+    let label = if scope.is_some() { POLICY_LABEL } else { CLUSTER_POLICY_LABEL };
+    binding.metadata.labels.insert_if_absent(label.into(), "sandtable".into());
     let spec = &mut binding.spec;
     spec.placement = Some(with_defaults(policy.spec.placement.clone()));
     spec.scheduler_name = policy.spec.scheduler_name.non_empty().unwrap_or(spec.scheduler_name);
     (spec.failover, spec.suspension.dispatching) = (policy.spec.failover.clone(), policy.spec.suspension.dispatching);
-    if let Some((replicas, pod)) = workload.and_then(|it| it.1.replicas) {
+    if let Some((replicas, pod)) = workload.and_then(|(_, workload)| workload.replicas) {
         spec.replicas = replicas;
         if known.is_none() || workload_changed {
             spec.replica_requirements = Some(requirements(pod));
@@ -111,8 +133,10 @@ fn with_defaults(mut placement: Placement) -> Placement {
             spread.spread_by_field.or(spread.spread_by_label.is_empty().then_some(SpreadField::Cluster));
         spread.min_groups = spread.min_groups.max(1);
     }
-    for scheduling in
-        placement.replica_scheduling.iter_mut().filter(|it| it.replica_scheduling_type == Scheduling::Divided)
+    for scheduling in placement
+        .replica_scheduling
+        .iter_mut()
+        .filter(|scheduling| scheduling.replica_scheduling_type == Scheduling::Divided)
     {
         scheduling.replica_division_preference.get_or_insert(Division::Weighted);
     }
@@ -120,8 +144,13 @@ fn with_defaults(mut placement: Placement) -> Placement {
 }
 
 fn requirements(pod: &PodSpec) -> ReplicaRequirements {
-    let request = Resources::of_containers(pod, |it| {
-        (&it.resources.limits.iter().chain(it.resources.requests.iter()).collect::<crate::objects::ResourceList>())
+    let request = Resources::of_containers(pod, |container| {
+        (&container
+            .resources
+            .limits
+            .iter()
+            .chain(container.resources.requests.iter())
+            .collect::<crate::objects::ResourceList>())
             .into()
     });
     let asked = request.iter().filter(|&(name, amount)| amount > 0 && name != "pods");

@@ -1,4 +1,7 @@
 //! karmada-scheduler v1.18: whether a binding is scheduled, and where its replicas go.
+//!
+//! Upstream: karmada-io/karmada, `pkg/scheduler/core/generic_scheduler.go`, `pkg/scheduler/scheduler.go` and
+//! `pkg/estimator/client/general.go`.
 
 pub mod detector;
 mod division;
@@ -27,16 +30,16 @@ pub enum Unfit {
 
 /// A cluster that has passed the filter.
 #[derive(Clone, Copy, Debug)]
-pub struct Candidate<'a> {
+pub struct FeasibleCluster<'a> {
     pub member: &'a JoinedCluster,
-    /// 0, or its place among the overflow affinities.
+    /// 0 for the main affinity; the overflow affinities count from 1.
     pub tier: usize,
     pub room: i64,
     /// The binding's replicas that are there.
     pub present: Option<u32>,
 }
 
-impl Candidate<'_> {
+impl FeasibleCluster<'_> {
     pub fn available(&self) -> i64 {
         self.room + i64::from(self.present.unwrap_or(0))
     }
@@ -52,22 +55,22 @@ impl Candidate<'_> {
 
 /// One try, under one affinity term.
 #[derive(Debug)]
-pub struct Attempt<'a> {
+pub struct AffinityAttempt<'a> {
     pub term: Option<Sym>,
     pub unfit: Vec<(Sym, Unfit)>,
     /// By rank.
-    pub candidates: Vec<Candidate<'a>>,
-    pub selected: Vec<Candidate<'a>>,
+    pub candidates: Vec<FeasibleCluster<'a>>,
+    pub selected: Vec<FeasibleCluster<'a>>,
     pub result: Result<Vec<Share>, BindingFailure>,
 }
 
-/// One for each term, from the observed one to the first that succeeds. Earlier terms are never tried again.
-pub fn attempts<'a>(fleet: &'a Fleet, bound: &BindingState) -> Vec<Attempt<'a>> {
+/// Makes one attempt for each term, from the observed one to the first that succeeds. Earlier terms are never tried again.
+pub fn attempts<'a>(fleet: &'a Fleet, bound: &BindingState) -> Vec<AffinityAttempt<'a>> {
     let Some(placement) = &bound.object.spec.placement else { return Vec::new() };
     if placement.cluster_affinities.is_empty() {
         return vec![attempt(fleet, bound, placement, None)];
     }
-    let mut attempts = Vec::<Attempt>::new();
+    let mut attempts = Vec::<AffinityAttempt>::new();
     for term in placement.terms_from(bound.object.status.scheduler_observing_affinity_name) {
         if attempts.last().is_none_or(|last| last.result.is_err()) {
             attempts.push(attempt(fleet, bound, placement, Some(term)));
@@ -81,7 +84,7 @@ fn attempt<'a>(
     bound: &BindingState,
     placement: &Placement,
     term: Option<&ClusterAffinity>,
-) -> Attempt<'a> {
+) -> AffinityAttempt<'a> {
     let (binding, request) = (&bound.object, bound.request());
     let overflow = term.filter(|_| placement.cluster_affinity.is_none() && binding.spec.is_workload());
     let overflow = overflow.map_or(&[][..], |term| &term.overflow_affinities);
@@ -90,18 +93,32 @@ fn attempt<'a>(
     for member in fleet.clusters.values() {
         let present = binding.spec.share_of(member.name);
         match filter(member, binding, placement, &tiers, present.is_some()) {
-            Ok(tier) => candidates.push(Candidate { member, tier, room: room(member, binding, &request), present }),
+            Ok(tier) => {
+                candidates.push(FeasibleCluster { member, tier, room: room(member, binding, &request), present })
+            }
             Err(why) => unfit.push((member.name, why)),
         }
     }
-    candidates.sort_by_key(Candidate::rank);
+    candidates.sort_by_key(FeasibleCluster::rank);
     let selected = match candidates.is_empty() {
         true => Err(BindingFailure::NoClusterFit),
         false => selection::select(&candidates, placement, binding.spec.replicas),
     };
-    let assign = |selected: &Vec<_>| division::assign(selected, binding, placement, !overflow.is_empty());
+    let assign = |selected: &Vec<_>| {
+        if overflow.is_empty() {
+            division::assign(selected, binding, placement)
+        } else {
+            division::assign_by_tier(selected, binding, placement)
+        }
+    };
     let result = selected.as_ref().map_err(|failure| *failure).and_then(assign);
-    Attempt { term: term.map(|it| it.affinity_name), unfit, candidates, selected: selected.unwrap_or_default(), result }
+    AffinityAttempt {
+        term: term.map(|term| term.affinity_name),
+        unfit,
+        candidates,
+        selected: selected.unwrap_or_default(),
+        result,
+    }
 }
 
 /// The first tier that the cluster matches. Readiness is not looked at.
@@ -130,10 +147,10 @@ fn filter(
         Some(why) => 1 + tiers[1..].iter().position(|tier| mismatch(tier).is_none()).ok_or(Unfit::Affinity(why))?,
     };
     let repels = |taint: &&Taint| taint.is_hard() && !taint.is_tolerated_by(&placement.cluster_tolerations);
-    match placement.spread_constraints.iter().filter_map(|it| it.spread_by_field).find(lacks) {
+    match placement.spread_constraints.iter().filter_map(|spread| spread.spread_by_field).find(lacks) {
         Some(field) => Err(Unfit::Lacks(field)),
         None if is_in_use => Ok(tier),
-        None if member.apis.as_ref().is_some_and(|it| !it.contains(&(resource.api_version, resource.kind))) => {
+        None if member.apis.as_ref().is_some_and(|apis| !apis.contains(&(resource.api_version, resource.kind))) => {
             Err(Unfit::NoApi)
         }
         None => spec.taints.iter().find(repels).map_or(Ok(tier), |taint| Err(Unfit::Taint(*taint))),
@@ -153,12 +170,12 @@ fn room(member: &JoinedCluster, binding: &Binding, request: &Resources) -> i64 {
         false => room.free.holds(request),
     };
     let by_nodes = room.nodes.as_ref().map(|nodes| {
-        let needs = needs.map(|it| it.node_claim.clone()).unwrap_or_default();
+        let needs = needs.map(|needs| needs.node_claim.clone()).unwrap_or_default();
         let affinity = NodeAffinity { required: needs.hard_node_affinity, ..NodeAffinity::default() };
         let placement =
             NodePlacement { node_selector: needs.node_selector, affinity, tolerations: needs.tolerations.into() };
         let suited = nodes.iter().filter(|(name, class, _)| placement.judge(class, *name, Some(*name)).admits());
-        suited.map(|node| node.2.holds(request)).fold(0, i64::saturating_add)
+        suited.map(|(_, _, free)| free.holds(request)).fold(0, i64::saturating_add)
     });
     by_summary.min(by_nodes.unwrap_or(UNBOUNDED)).min(UNBOUNDED)
 }

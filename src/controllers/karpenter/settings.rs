@@ -1,4 +1,6 @@
 //! Karpenter's settings, and all that differs between its versions.
+//!
+//! Upstream: kubernetes-sigs/karpenter, `pkg/operator/options/options.go`.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::shares;
 use crate::cluster::BindingId;
 use crate::cluster::karmada::BindingState;
-use crate::controllers::karmada::triggers::{self, Ignored, Need};
-use crate::controllers::karmada::{Attempt, Candidate, Unfit, attempts};
+use crate::controllers::karmada::triggers::{self, Ignored, ScheduleReason};
+use crate::controllers::karmada::{AffinityAttempt, FeasibleCluster, Unfit, attempts};
 use crate::diagnostics::counted;
 use crate::objects::karmada::{Mismatch, Strategy};
 use crate::objects::{Sym, Time};
@@ -75,7 +75,7 @@ fn unfit(why: Unfit, bound: &BindingState) -> String {
     }
 }
 
-fn verdict(candidate: &Candidate, attempt: &Attempt, bound: &BindingState) -> Verdict {
+fn verdict(candidate: &FeasibleCluster, attempt: &AffinityAttempt, bound: &BindingState) -> Verdict {
     let (spec, cluster) = (&bound.object.spec, candidate.member.name);
     let replicas = attempt.result.iter().flatten().find(|share| share.name == cluster).map(|share| share.replicas);
     let strategy = spec.placement.as_ref().map(|placement| placement.strategy());
@@ -113,13 +113,13 @@ impl BindingExplanation {
             (_, None) => {
                 "stays as it is: all its replicas are assigned, and its placement has not changed. Only a rebalance divides them anew"
             }
-            (_, Some(Need::NewPlacement)) => "is scheduled, as its placement is new",
-            (_, Some(Need::Replicas)) => "is scheduled, as its clusters' replicas do not add up to its own",
-            (_, Some(Need::Rebalance)) => "is scheduled afresh, as a rebalance was asked for",
-            (_, Some(Need::Always)) => "is scheduled whenever it is queued, as it is not divided",
-            (_, Some(Need::TerminatingCluster)) => "is scheduled, as one of its clusters is being removed",
+            (_, Some(ScheduleReason::NewPlacement)) => "is scheduled, as its placement is new",
+            (_, Some(ScheduleReason::Replicas)) => "is scheduled, as its clusters' replicas do not add up to its own",
+            (_, Some(ScheduleReason::Rebalance)) => "is scheduled afresh, as a rebalance was asked for",
+            (_, Some(ScheduleReason::Always)) => "is scheduled whenever it is queued, as it is not divided",
+            (_, Some(ScheduleReason::TerminatingCluster)) => "is scheduled, as one of its clusters is being removed",
         };
-        let tried = |attempt: Attempt| {
+        let tried = |attempt: AffinityAttempt| {
             let passed_over = attempt.unfit.iter().map(|&(cluster, why)| Verdict {
                 cluster,
                 replicas: None,

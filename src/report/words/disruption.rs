@@ -1,6 +1,6 @@
 //! What holds a node.
 
-use super::provisioning::{failure, refusal, shut_out};
+use super::provisioning::{existing_refusals, failure, refusal};
 use crate::cluster::{Cluster, Departure, Drift, NodeId, Owner, PdbId, PdbRefusal, PodId, Price};
 use crate::controllers::karpenter::disruption::{
     Assessment, BALANCED_THRESHOLD, DisruptionBlock, SPOT_TYPES_NEEDED, Unconsolidatable, tightest_budget,
@@ -43,28 +43,29 @@ pub fn node(cluster: &Cluster, id: NodeId) -> String {
 
 /// All that keeps the node, the most lasting first; nothing if it can go.
 pub fn obstacles(simulation: &Simulation, assessment: &Assessment) -> Vec<String> {
-    let passes = |hold: &DisruptionBlock| {
-        matches!(hold, DisruptionBlock::Unsettled(_) | DisruptionBlock::Nominated(_) | DisruptionBlock::Budget(_))
+    let is_temporary = |block: &DisruptionBlock| {
+        matches!(block, DisruptionBlock::Unsettled(_) | DisruptionBlock::Nominated(_) | DisruptionBlock::Budget(_))
     };
-    let (passing, lasting): (Vec<DisruptionBlock>, Vec<DisruptionBlock>) =
-        assessment.holds.iter().partition(|hold| passes(hold));
+    let (temporary, lasting): (Vec<DisruptionBlock>, Vec<DisruptionBlock>) =
+        assessment.blocks.iter().partition(|block| is_temporary(block));
     let is_karpenters = !matches!(
         lasting.first(),
         Some(DisruptionBlock::Unmanaged | DisruptionBlock::NoClaim | DisruptionBlock::StaticPool)
     );
     let trial = assessment.outcome.as_ref().zip(assessment.packing.as_ref()).filter(|_| is_karpenters);
-    let failed = trial
-        .and_then(|(outcome, packing)| Some(setback(simulation, assessment.node, packing, outcome.as_ref().err()?)));
-    let in_words = |holds: Vec<DisruptionBlock>| holds.into_iter().map(|why| hold(simulation, assessment.node, why));
-    in_words(lasting).chain(failed).chain(in_words(passing)).collect()
+    let failed = trial.and_then(|(outcome, packing)| {
+        Some(unconsolidatable(simulation, assessment.node, packing, outcome.as_ref().err()?))
+    });
+    let in_words = |blocks: Vec<DisruptionBlock>| blocks.into_iter().map(|why| block(simulation, assessment.node, why));
+    in_words(lasting).chain(failed).chain(in_words(temporary)).collect()
 }
 
-fn hold(simulation: &Simulation, id: NodeId, hold: DisruptionBlock) -> String {
+fn block(simulation: &Simulation, id: NodeId, block: DisruptionBlock) -> String {
     let (cluster, node) = (simulation.cluster(), &simulation.cluster().nodes[id]);
     let (pool, legacy) =
         (cluster.owner_name(id).unwrap_or_default(), simulation.settings().karpenter.rules().legacy_annotations);
     let from_now = |time: Time| (time - simulation.now()).rough().max(crate::objects::Span::seconds(1));
-    match hold {
+    match block {
         DisruptionBlock::Unmanaged if node.owner == Owner::Nobody => {
             "no NodePool owns it, so Karpenter leaves it alone".into()
         }
@@ -150,25 +151,30 @@ fn budget(simulation: &Simulation, id: NodeId, reason: DisruptionReason) -> Stri
     )
 }
 
-fn setback(simulation: &Simulation, id: NodeId, packing: &Packing, setback: &Unconsolidatable) -> String {
+fn unconsolidatable(
+    simulation: &Simulation,
+    id: NodeId,
+    packing: &Packing,
+    unconsolidatable: &Unconsolidatable,
+) -> String {
     let (cluster, price) = (simulation.cluster(), simulation.cluster().nodes[id].price());
-    let no_other_node = |pod: PodId| match packing.shut_out.get(&pod) {
+    let no_other_node = |pod: PodId| match packing.existing_refusals.get(&pod) {
         Some(refusals) => {
-            format!("pod {} fits on no other node ({})", cluster.pod_name(pod), shut_out(simulation, pod, refusals))
+            format!(
+                "pod {} fits on no other node ({})",
+                cluster.pod_name(pod),
+                existing_refusals(simulation, pod, refusals)
+            )
         }
         None => format!("pod {} fits on no other node", cluster.pod_name(pod)),
     };
     let on_new_nodes = || {
-        packing
-            .placed
-            .iter()
-            .filter(|placed| matches!(placed.1, Destination::PlannedNodeClaim(_)))
-            .map(|placed| placed.0)
+        packing.placed.iter().filter(|placed| matches!(placed.1, Destination::NewNodeClaim(_))).map(|placed| placed.0)
     };
     let first = on_new_nodes().min_by_key(|&pod| cluster.pods[pod].node != Some(id));
     let and_so = |rest: String| first.map_or(rest.clone(), |pod| format!("{}, and {rest}", no_other_node(pod)));
-    match setback {
-        Unconsolidatable::Stranded(pod) => {
+    match unconsolidatable {
+        Unconsolidatable::PodUnschedulable(pod) => {
             let why = packing
                 .failed
                 .iter()

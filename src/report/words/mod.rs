@@ -5,7 +5,7 @@ mod provisioning;
 mod scheduling;
 
 pub use disruption::{node, obstacles, saving};
-pub use provisioning::{failure, shut_out};
+pub use provisioning::{existing_refusals, failure};
 pub use scheduling::rejection;
 
 use crate::cluster::{ClaimId, Cluster};

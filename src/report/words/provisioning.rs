@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{domain, volume};
 use crate::cluster::{Cluster, PodId, PoolId, Requirement, Resources};
-use crate::controllers::karpenter::provisioning::{ClaimFault, GroupKind, PodError, Refusal, Unsupported};
+use crate::controllers::karpenter::provisioning::{ClaimFault, PodError, Refusal, TopologyType, Unsupported};
 use crate::diagnostics::counted;
 use crate::objects::{Sym, keys};
 use crate::report::text::amount;
@@ -16,7 +16,7 @@ pub fn failure(simulation: &Simulation, pod: PodId, failure: &PodError) -> Strin
         PodError::Unsupported(Unsupported::NamesNode) => {
             "it asks for a node by name, which no new node can have".into()
         }
-        PodError::Unsupported(Unsupported::ShunsKarpenter) => {
+        PodError::Unsupported(Unsupported::ExcludesNodePools) => {
             "it requires a node without the label karpenter.sh/nodepool".into()
         }
         PodError::Claim(claim, fault) => format!("its claim {} {}", cluster.claim_name(*claim), claim_fault(*fault)),
@@ -33,7 +33,7 @@ pub fn failure(simulation: &Simulation, pod: PodId, failure: &PodError) -> Strin
 }
 
 /// Why the nodes that exist refuse a pod.
-pub fn shut_out(simulation: &Simulation, pod: PodId, refusals: &[(Refusal, u32)]) -> String {
+pub fn existing_refusals(simulation: &Simulation, pod: PodId, refusals: &[(Refusal, u32)]) -> String {
     let parts = refusals.iter().map(|&(why, nodes)| {
         format!("on {}, {}", counted(nodes as usize, "node"), refusal(simulation, pod, None, why))
     });
@@ -141,13 +141,13 @@ pub fn refusal(simulation: &Simulation, pod: PodId, pool: Option<PoolId>, why: R
     }
 }
 
-fn topology(kind: GroupKind, domain: &str) -> String {
+fn topology(kind: TopologyType, domain: &str) -> String {
     match kind {
-        GroupKind::Spread { max_skew, .. } => format!("its spread by {domain} would pass maxSkew {max_skew}"),
-        GroupKind::Affinity => format!("its affinity needs a {domain} with certain pods"),
-        GroupKind::AntiAffinity => format!("its anti-affinity rules out the {domain}"),
-        GroupKind::Inverse => format!("another pod's anti-affinity rules out the {domain}"),
-        GroupKind::Cap(cap) => format!("its max_per_node of {cap} is reached"),
+        TopologyType::Spread { max_skew, .. } => format!("its spread by {domain} would pass maxSkew {max_skew}"),
+        TopologyType::Affinity => format!("its affinity needs a {domain} with certain pods"),
+        TopologyType::AntiAffinity => format!("its anti-affinity rules out the {domain}"),
+        TopologyType::InverseAntiAffinity => format!("another pod's anti-affinity rules out the {domain}"),
+        TopologyType::MaxPerNode(cap) => format!("its max_per_node of {cap} is reached"),
     }
 }
 

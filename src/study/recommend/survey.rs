@@ -53,7 +53,7 @@ fn idle(cluster: &Cluster, id: NodeId) -> Price {
 
 fn blockers(cluster: &Cluster, assessment: &Assessment) -> Vec<Blocker> {
     let (node, pool) = (&cluster.nodes[assessment.node], cluster.nodes[assessment.node].pool());
-    let of_holds = assessment.holds.iter().filter_map(|hold| match *hold {
+    let of_holds = assessment.blocks.iter().filter_map(|hold| match *hold {
         DisruptionBlock::Unmanaged | DisruptionBlock::NoClaim | DisruptionBlock::StaticPool => {
             Some(Blocker::Unmanaged(if let Owner::Group(group) = node.owner { Some(group) } else { None }))
         }
@@ -74,7 +74,9 @@ fn blockers(cluster: &Cluster, assessment: &Assessment) -> Vec<Blocker> {
     let of_trial = assessment.outcome.iter().filter_map(|outcome| match outcome.as_ref().err()? {
         Unconsolidatable::SpotToSpotOff => Some(Blocker::SpotToSpotOff),
         Unconsolidatable::TooFewSpotTypes(_) => pool.map(Blocker::TooFewSpotTypes),
-        Unconsolidatable::Stranded(_) | Unconsolidatable::SeveralNodesNeeded(_) => pool.map(Blocker::Constraints),
+        Unconsolidatable::PodUnschedulable(_) | Unconsolidatable::SeveralNodesNeeded(_) => {
+            pool.map(Blocker::Constraints)
+        }
         Unconsolidatable::LandsOnStartingNode(..) => None,
         _ => pool.map(Blocker::NothingCheaper),
     });
@@ -90,7 +92,7 @@ impl Survey {
             let (node, own) = (assessment.node, blockers(cluster, assessment));
             own.first().into_iter().for_each(|&first| held.entry(first).or_default().push(node));
             all.extend(own);
-            if assessment.holds.is_empty() && assessment.command().is_none() {
+            if assessment.blocks.is_empty() && assessment.command().is_none() {
                 free.entry(cluster.nodes[node].pool()).or_default().push(node);
             }
         }

@@ -7,7 +7,9 @@ use serde::Serialize;
 
 use crate::cluster::{Cluster, PodId, Role, WorkloadId};
 use crate::controllers::dice::Dice;
-use crate::controllers::karpenter::provisioning::{Destination, GroupKind, PackingRequest, Planner, PodError, Refusal};
+use crate::controllers::karpenter::provisioning::{
+    Destination, PackingRequest, Planner, PodError, Refusal, TopologyType,
+};
 use crate::controllers::scheduler::Rejection;
 use crate::objects::{Name, Span, Sym, Time, keys};
 use crate::sim::Simulation;
@@ -125,7 +127,7 @@ impl Inquiry {
         };
         for &(pod, to) in packing.placed.iter().filter(|placed| cluster.pods[placed.0].is_unbound()) {
             // Karpenter may expect a pod on a node that kube-scheduler refuses it, and launch nothing.
-            let is_there = matches!(to, Destination::Node(node) if cluster.nodes[node].ready);
+            let is_there = matches!(to, Destination::ExistingNode(node) if cluster.nodes[node].ready);
             self.note(simulation, pod, if is_there && is_skewed(pod) { Cause::HardSpread } else { Cause::Launch });
         }
         for (pod, failure) in packing.failed.iter().filter(|failed| cluster.pods[failed.0].is_unbound()) {
@@ -154,7 +156,9 @@ impl Inquiry {
             Cause::ZonalVolume
         } else if has(|it| matches!(it, Refusal::Limit(_))) {
             Cause::PoolLimit
-        } else if is_sent_there || has(|it| matches!(it, Refusal::Topology(GroupKind::Spread { .. }, _))) || is_skewed()
+        } else if is_sent_there
+            || has(|it| matches!(it, Refusal::Topology(TopologyType::Spread { .. }, _)))
+            || is_skewed()
         {
             Cause::HardSpread
         } else if has(|it| matches!(it, Refusal::Topology(..))) {

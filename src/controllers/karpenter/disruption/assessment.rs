@@ -1,7 +1,8 @@
-//! Whether one node could go, with everything that stands in the way.
+//! Whether one node could go, with everything that stands in the way. It asks the disruption methods about a node
+//! out of turn, which upstream never does.
 
-use super::holds::{self, DisruptionBlock};
-use super::trial::{self, Unconsolidatable};
+use super::blocks::{self, DisruptionBlock};
+use super::consolidation::{self, Unconsolidatable};
 use super::{Command, Disruptor};
 use crate::cluster::{Cluster, NodeId};
 use crate::controllers::karpenter::Method;
@@ -12,20 +13,20 @@ use crate::objects::Time;
 pub struct Assessment {
     pub node: NodeId,
     /// The most lasting first.
-    pub holds: Vec<DisruptionBlock>,
-    /// Where its pods would go, were it not held; `None` for a node that is already leaving.
+    pub blocks: Vec<DisruptionBlock>,
+    /// Where its pods would go, if nothing blocked it; `None` for a node that is already leaving.
     pub packing: Option<Packing>,
     pub outcome: Option<Result<Command, Unconsolidatable>>,
 }
 
 impl Assessment {
     pub fn command(&self) -> Option<&Command> {
-        self.outcome.as_ref().filter(|_| self.holds.is_empty())?.as_ref().ok()
+        self.outcome.as_ref().filter(|_| self.blocks.is_empty())?.as_ref().ok()
     }
 }
 
 impl Disruptor {
-    /// By the first method that removes the node; failing that, by the last that it suits.
+    /// Judges the node by the first method that would remove it, or else by the last that it suits.
     /// `in_detail` also notes why the other nodes refuse each pod.
     pub fn assess(
         &mut self,
@@ -35,15 +36,15 @@ impl Disruptor {
         now: Time,
         in_detail: bool,
     ) -> Assessment {
-        self.standings.catch_up(cluster, &self.settings);
-        let standing = self.standings.of(node).copied();
-        let usual = if standing.is_some_and(|standing| standing.is_empty) {
+        self.candidates.catch_up(cluster, &self.settings);
+        let candidate = self.candidates.of(node).copied();
+        let usual = if candidate.is_some_and(|candidate| candidate.is_empty) {
             Method::Emptiness
         } else {
             Method::SingleNodeConsolidation
         };
         let rotates = |method: &&Method| {
-            method.rotates() && standing.is_some_and(|standing| standing.suits(&self.settings, **method, now))
+            method.rotates() && candidate.is_some_and(|candidate| candidate.suits(&self.settings, **method, now))
         };
         let rotation = self.settings.rules().methods.iter().find(rotates).copied();
         let mut by = |method| self.assess_by(cluster, planner, node, method, now, in_detail);
@@ -64,7 +65,7 @@ impl Disruptor {
         now: Time,
     ) -> Option<Command> {
         let packing =
-            planner.pack(cluster, &trial::request(&self.settings, Method::MultiNodeConsolidation, nodes, now));
+            planner.pack(cluster, &consolidation::request(&self.settings, Method::MultiNodeConsolidation, nodes, now));
         self.judge(cluster, planner, Method::MultiNodeConsolidation, nodes, &packing).ok()
     }
 
@@ -79,22 +80,25 @@ impl Disruptor {
     ) -> Assessment {
         let settings = &self.settings;
         let (own, pool) =
-            (holds::of_node(cluster, settings, node, method, now), holds::eligibility(cluster, node).ok());
-        let mut holds: Vec<_> =
-            holds::of_pods(cluster, settings, node, method, now).filter(|_| pool.is_some()).collect();
-        let passes = matches!(own, Some(DisruptionBlock::Unsettled(_) | DisruptionBlock::Nominated(_)));
-        own.into_iter().for_each(|own| holds.insert(if passes { holds.len() } else { 0 }, own));
-        let spent = pool.is_some_and(|pool| holds::allowance(cluster, settings, pool, method.reason(), now) == 0);
-        holds.extend(spent.then_some(DisruptionBlock::Budget(method.reason())));
+            (blocks::of_node(cluster, settings, node, method, now), blocks::disruptable_pool(cluster, node).ok());
+        let mut blocks: Vec<_> =
+            blocks::of_pods(cluster, settings, node, method, now).filter(|_| pool.is_some()).collect();
+        let is_temporary = matches!(own, Some(DisruptionBlock::Unsettled(_) | DisruptionBlock::Nominated(_)));
+        if let Some(own) = own {
+            blocks.insert(if is_temporary { blocks.len() } else { 0 }, own);
+        }
+        let spent =
+            pool.is_some_and(|pool| blocks::allowed_disruptions(cluster, settings, pool, method.reason(), now) == 0);
+        blocks.extend(spent.then_some(DisruptionBlock::Budget(method.reason())));
 
         let nodes = [node];
         let lives_here = |pod| cluster.pods[pod].node == Some(node);
         let request = PackingRequest {
             most_new_nodes: usize::MAX,
             explains: in_detail.then_some(&lives_here),
-            ..trial::request(settings, method, &nodes, now)
+            ..consolidation::request(settings, method, &nodes, now)
         };
-        let is_worth_trying = cluster.nodes[node].is_staying() && (in_detail || holds.is_empty());
+        let is_worth_trying = cluster.nodes[node].is_staying() && (in_detail || blocks.is_empty());
         let packing = is_worth_trying.then(|| planner.pack(cluster, &request));
         let outcome = packing.as_ref().map(|packing| match self.judge(cluster, planner, method, &nodes, packing) {
             _ if method == Method::Emptiness => Ok(Command::removing(method, nodes.to_vec())),
@@ -102,10 +106,10 @@ impl Disruptor {
                 packing
                     .planned
                     .first()
-                    .and_then(|planned| trial::nearest_miss(cluster.catalog_of(planned.pool), planned)),
+                    .and_then(|planned| consolidation::nearest_miss(cluster.catalog_of(planned.pool), planned)),
             )),
             outcome => outcome,
         });
-        Assessment { node, holds, packing, outcome }
+        Assessment { node, blocks, packing, outcome }
     }
 }

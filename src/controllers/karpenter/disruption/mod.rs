@@ -1,19 +1,22 @@
 //! Karpenter's disruption: finds nodes to delete or replace, because they are empty, underused or drifted.
+//!
+//! Upstream: kubernetes-sigs/karpenter, `pkg/controllers/disruption/controller.go`,
+//! `pkg/controllers/disruption/validation.go` and `pkg/controllers/disruption/balanced.go`.
 
 mod assessment;
-mod holds;
-mod search;
-mod standings;
-mod trial;
+mod blocks;
+mod candidates;
+mod consolidation;
+mod methods;
 
 use rustc_hash::FxHashSet;
 
 pub use assessment::Assessment;
-pub use holds::{DisruptionBlock, protection, tightest_budget};
-pub use search::{Search, SearchStep};
-pub use trial::{SPOT_TYPES_NEEDED, Unconsolidatable};
+pub use blocks::{DisruptionBlock, protection, tightest_budget};
+pub use consolidation::{SPOT_TYPES_NEEDED, Unconsolidatable};
+pub use methods::{Search, SearchStep};
 
-use self::standings::Standings;
+use self::candidates::{Candidate, Candidates};
 use super::provisioning::{Launch, Packing, Planner};
 use super::{KarpenterSettings, Method};
 use crate::cluster::{Cluster, Id, NodeId, PoolId, Price, Table, TypeSet};
@@ -46,9 +49,9 @@ impl Command {
     }
 }
 
-/// A stretch in which neither the cluster nor anyone's candidacy changes.
+/// While the cluster stays at `version`, no candidate and no budget changes before `until`.
 #[derive(Clone, Debug)]
-struct Calm {
+struct Unchanged {
     version: u64,
     until: Time,
 }
@@ -57,13 +60,13 @@ struct Calm {
 pub struct Disruptor {
     settings: KarpenterSettings,
     dice: Dice,
-    standings: Standings,
-    /// Passes that ran a trial: each leaves ties among candidates to a new chance.
+    candidates: Candidates,
+    /// How many passes have run a trial. Ties among candidates are drawn anew after each.
     shuffles: u64,
     searched: bool,
     /// Pools that the last search for single nodes did not get to.
-    unreached: Vec<PoolId>,
-    calm: Option<Calm>,
+    unseen_pools: Vec<PoolId>,
+    unchanged: Option<Unchanged>,
     /// A hash of each trial that failed, with all that it depended on.
     failed: FxHashSet<u64>,
     broke_new_ground: bool,
@@ -71,15 +74,15 @@ pub struct Disruptor {
 
 impl Disruptor {
     pub fn new(settings: KarpenterSettings, dice: Dice) -> Self {
-        let (standings, unreached, failed) = Default::default();
+        let (candidates, unseen_pools, failed) = Default::default();
         Self {
             settings,
             dice,
-            standings,
+            candidates,
             shuffles: 0,
             searched: false,
-            unreached,
-            calm: None,
+            unseen_pools,
+            unchanged: None,
             failed,
             broke_new_ground: false,
         }
@@ -103,15 +106,18 @@ impl Disruptor {
         self.shuffles += u64::from(std::mem::take(&mut self.searched));
         self.broke_new_ground = false;
         if self.calm_until(cluster, now).is_none() {
-            self.standings.catch_up(cluster, &self.settings);
-            let until = self.standings.next_change(now).min(holds::next_budget_change(cluster, now));
-            self.calm = Some(Calm { version: cluster.version, until });
+            self.candidates.catch_up(cluster, &self.settings);
+            let until = self.candidates.next_change(now).min(blocks::next_budget_change(cluster, now));
+            self.unchanged = Some(Unchanged { version: cluster.version, until });
         }
     }
 
     /// Until when time alone will change nothing, if nothing has changed since a pass began.
     pub fn calm_until(&self, cluster: &Cluster, now: Time) -> Option<Time> {
-        self.calm.as_ref().filter(|calm| calm.version == cluster.version && now < calm.until).map(|calm| calm.until)
+        self.unchanged
+            .as_ref()
+            .filter(|unchanged| unchanged.version == cluster.version && now < unchanged.until)
+            .map(|unchanged| unchanged.until)
     }
 
     /// Whether this pass ran any trial, and whether it tried a node that had not yet failed on the cluster as it is.
@@ -127,29 +133,28 @@ impl Disruptor {
         mut command: Command,
         now: Time,
     ) -> Option<Command> {
-        self.standings.catch_up(cluster, &self.settings);
+        self.candidates.catch_up(cluster, &self.settings);
         let (method, proposed) = (command.method, command.nodes.len());
         let mut allowed: Table<PoolId, u32> = cluster
             .pools
             .ids()
-            .map(|pool| holds::allowance(cluster, &self.settings, pool, method.reason(), now))
+            .map(|pool| blocks::allowed_disruptions(cluster, &self.settings, pool, method.reason(), now))
             .collect();
+        // A node that has become empty meanwhile is still a candidate for a multi-node command.
+        let as_method = if method == Method::MultiNodeConsolidation { Method::SingleNodeConsolidation } else { method };
         command.nodes.retain(|&node| {
-            let is_candidate = |standing: &&standings::Standing| {
-                standing.suits(
-                    &self.settings,
-                    if method == Method::MultiNodeConsolidation { Method::SingleNodeConsolidation } else { method },
-                    now,
-                ) && self.is_free(cluster, node, method, now)
-            };
-            let left = self.standings.of(node).filter(is_candidate).map(|standing| &mut allowed[standing.pool]);
-            left.filter(|left| **left > 0).map(|left| *left -= 1).is_some()
+            let Some(candidate) = self.candidates.of(node) else { return false };
+            let is_valid = allowed[candidate.pool] > 0
+                && candidate.suits(&self.settings, as_method, now)
+                && self.is_unblocked(cluster, node, method, now);
+            allowed[candidate.pool] -= u32::from(is_valid);
+            is_valid
         });
         if method == Method::Emptiness || command.nodes.len() < proposed {
             return (method == Method::Emptiness && !command.nodes.is_empty()).then_some(command);
         }
-        let packing = planner.pack(cluster, &trial::request(&self.settings, method, &command.nodes, now));
-        trial::check_places(cluster, method, &command.nodes, &packing).ok()?;
+        let packing = planner.pack(cluster, &consolidation::request(&self.settings, method, &command.nodes, now));
+        consolidation::check_placements(cluster, method, &command.nodes, &packing).ok()?;
         let still_holds = match (&command.options, packing.planned.first()) {
             (Some(chosen), Some(fresh)) => chosen.is_subset(&fresh.types),
             (chosen, fresh) => chosen.is_none() && fresh.is_none(),
@@ -159,14 +164,15 @@ impl Disruptor {
 
     /// Drift is not validated, and its nodes or its budget may have gone while its trial ran.
     pub fn may_execute(&self, cluster: &Cluster, command: &Command, now: Time) -> bool {
-        let allowed = |pool| holds::allowance(cluster, &self.settings, pool, command.method.reason(), now) > 0;
-        command.nodes.iter().all(|&node| holds::eligibility(cluster, node).is_ok_and(allowed))
+        let allowed =
+            |pool| blocks::allowed_disruptions(cluster, &self.settings, pool, command.method.reason(), now) > 0;
+        command.nodes.iter().all(|&node| blocks::disruptable_pool(cluster, node).is_ok_and(allowed))
     }
 
-    fn is_free(&self, cluster: &Cluster, node: NodeId, method: Method, now: Time) -> bool {
-        let is_guarded = cluster.plain || self.standings.of(node).is_none_or(|standing| standing.is_guarded);
-        holds::of_node(cluster, &self.settings, node, method, now).is_none()
-            && !(is_guarded && holds::of_pods(cluster, &self.settings, node, method, now).next().is_some())
+    fn is_unblocked(&self, cluster: &Cluster, node: NodeId, method: Method, now: Time) -> bool {
+        let may_be_blocked = cluster.plain || self.candidates.of(node).is_none_or(|candidate| candidate.may_be_blocked);
+        blocks::of_node(cluster, &self.settings, node, method, now).is_none()
+            && !(may_be_blocked && blocks::of_pods(cluster, &self.settings, node, method, now).next().is_some())
     }
 
     fn attempt(
@@ -177,7 +183,7 @@ impl Disruptor {
         nodes: &[NodeId],
         now: Time,
     ) -> Option<Command> {
-        let request = trial::request(&self.settings, method, nodes, now);
+        let request = consolidation::request(&self.settings, method, nodes, now);
         // Where the time matters, so does when each node last saw a pod event, which the digest leaves out.
         let moment = request.settled_by.map_or(0, |_| {
             stir(cluster.version, (self.calm_until(cluster, now).unwrap_or(now) - Time::Y2K).as_micros() as u64)
@@ -206,7 +212,7 @@ impl Disruptor {
         nodes: &[NodeId],
         packing: &Packing,
     ) -> Result<Command, Unconsolidatable> {
-        let command = trial::judge(cluster, planner, method, nodes, packing)?;
+        let command = consolidation::judge(cluster, planner, method, nodes, packing)?;
         let is_balanced = |&pool: &PoolId| cluster.pools[pool].policy() == ConsolidationPolicy::Balanced;
         let pools = cluster
             .pools
@@ -224,10 +230,10 @@ impl Disruptor {
         let price = |node: &NodeId| cluster.nodes[*node].price().as_f64();
         let own: Vec<_> =
             command.nodes.iter().filter(|&&node| cluster.nodes[node].pool() == Some(pool)).copied().collect();
-        // In millionths, so that the sums do not depend on the order of the standings.
-        let weight = |standing: &standings::Standing| (standing.weight * 1e6) as i64;
-        let removed: i64 = own.iter().filter_map(|&node| self.standings.of(node)).map(weight).sum();
-        let all: i64 = self.standings.all.iter().filter(|standing| standing.pool == pool).map(weight).sum();
+        // In millionths, so that the sums do not depend on the order of the candidates.
+        let weight = |candidate: &Candidate| (candidate.weight * 1e6) as i64;
+        let removed: i64 = own.iter().filter_map(|&node| self.candidates.of(node)).map(weight).sum();
+        let all: i64 = self.candidates.all.iter().filter(|candidate| candidate.pool == pool).map(weight).sum();
         let saving = command.saving(cluster).as_f64() * own.iter().map(price).sum::<f64>()
             / command.nodes.iter().map(price).sum::<f64>();
         let score = (saving / cluster.pools[pool].totals.price.as_f64()) / (removed as f64 / all as f64);

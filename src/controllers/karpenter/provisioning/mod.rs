@@ -1,29 +1,30 @@
-//! Karpenter's provisioning: packs pods on paper, onto nodes that exist and nodes that it would launch.
+//! Karpenter's provisioning: it simulates scheduling pods onto the nodes that exist and onto NodeClaims that it would
+//! launch. Consolidation runs the same pass without its candidates.
 //!
-//! Consolidation runs the same pass on the cluster without the nodes under trial.
+//! Upstream: kubernetes-sigs/karpenter, `pkg/controllers/provisioning/provisioner.go`.
 
-mod bound;
-mod existing;
-mod groups;
-mod homeless;
-mod ladder;
+mod existing_node;
 mod launch;
-mod packing;
-mod planned;
+mod lower_bound;
+mod node_claim;
+mod preferences;
+mod scheduler;
 mod templates;
+mod topology;
+mod unschedulable;
 mod volumes;
 
 use rustc_hash::FxHashMap;
 
-pub use groups::GroupKind;
-pub use ladder::Unsupported;
 pub use launch::Launch;
-pub use planned::{PlannedNodeClaim, check_min_values};
+pub use node_claim::{PlannedNodeClaim, check_min_values};
+pub use preferences::Unsupported;
+pub use topology::TopologyType;
 pub use volumes::ClaimFault;
 
-use self::groups::GroupSpec;
-use self::ladder::{GroupSpecs, Ladder};
-use self::templates::{Templates, pool_domains};
+use self::preferences::{Relaxations, TopologyGroupSpecs};
+use self::templates::{NodeClaimTemplates, pool_domains};
+use self::topology::TopologyGroupSpec;
 use super::KarpenterSettings;
 use crate::cluster::{
     ClaimId, ClassId, Cluster, HostPort, NodeId, Phase, PodId, PoolId, Requirements, Resources, Role, ShapeId, Table,
@@ -34,9 +35,9 @@ use crate::objects::{Sym, Taint, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Destination {
-    Node(NodeId),
-    /// An index into the pass's planned nodes.
-    PlannedNodeClaim(usize),
+    ExistingNode(NodeId),
+    /// An index into [`Packing::planned`].
+    NewNodeClaim(usize),
 }
 
 /// Why a node, or a pool's new node, does not take a pod.
@@ -46,12 +47,12 @@ pub enum Refusal {
     Port(HostPort),
     Requirement(Sym),
     Volume(Sym),
-    Topology(GroupKind, Sym),
+    Topology(TopologyType, Sym),
     Resource(Sym),
     AttachLimit(Sym),
-    /// Inside its `consolidateAfter`, in v1.14.
+    /// The node's `consolidateAfter` has not passed, which keeps candidates' pods off it in v1.14.
     Unsettled,
-    /// With the resource that no type has enough of, if one alone is the cause.
+    /// No instance type holds the pod. It names the resource if one alone is the cause.
     TooLarge(Option<Sym>),
     NoTypeWith(Sym),
     NoOffering,
@@ -75,13 +76,13 @@ pub enum PodError {
 
 #[derive(Clone, Copy)]
 pub struct PackingRequest<'a> {
-    /// Nodes under trial. Their movable pods are placed with the pending ones.
+    /// The candidates for disruption. Their movable pods are placed with the pending ones.
     pub without: &'a [NodeId],
-    /// Leaves out those of their pods that no drain would evict.
+    /// Whether to leave out the candidates' pods that no drain would evict.
     pub leaves_stuck_pods: bool,
-    /// The pass stops as soon as it has planned more.
+    /// The pass stops as soon as it has planned more NodeClaims than this.
     pub most_new_nodes: usize,
-    /// If set, their pods go only to nodes whose `consolidateAfter` has passed by then.
+    /// If set, the candidates' pods go only to nodes whose `consolidateAfter` has passed by then.
     pub settled_by: Option<Time>,
     /// The pods for which to note why no existing node takes them.
     pub explains: Option<&'a dyn Fn(PodId) -> bool>,
@@ -99,13 +100,14 @@ pub struct Packing {
     pub planned: Vec<PlannedNodeClaim>,
     pub failed: Vec<(PodId, PodError)>,
     /// For explained pods: how many existing nodes refused for each reason.
-    pub shut_out: FxHashMap<PodId, Vec<(Refusal, u32)>>,
+    pub existing_refusals: FxHashMap<PodId, Vec<(Refusal, u32)>>,
 }
 
 impl Packing {
     /// The existing nodes that get a pod.
     pub fn destinations(&self) -> Vec<NodeId> {
-        let node = |&(_, to): &(PodId, Destination)| if let Destination::Node(node) = to { Some(node) } else { None };
+        let node =
+            |&(_, to): &(PodId, Destination)| if let Destination::ExistingNode(node) = to { Some(node) } else { None };
         let mut nodes: Vec<_> = self.placed.iter().filter_map(node).collect();
         nodes.sort_unstable();
         nodes.dedup();
@@ -142,7 +144,7 @@ pub fn pending_pods(cluster: &Cluster) -> impl Iterator<Item = PodId> {
     })
 }
 
-/// Holds what passes have in common while pools, DaemonSets and the catalog stay as they are.
+/// Runs scheduling passes, and caches what they have in common while pools, DaemonSets and the catalog stay as they are.
 #[derive(Clone, Debug)]
 pub struct Planner {
     pub settings: KarpenterSettings,
@@ -150,25 +152,33 @@ pub struct Planner {
     /// In a replay, ties between domains fall anew with each change; otherwise by the seed alone.
     pub reshuffles: bool,
     config_version: Option<u64>,
-    templates: Templates,
-    ladders: Table<ShapeId, Option<Ladder>>,
-    group_specs: GroupSpecs,
+    templates: NodeClaimTemplates,
+    relaxations: Table<ShapeId, Option<Relaxations>>,
+    group_specs: TopologyGroupSpecs,
     /// The domains that pools offer to each group spec, and to any group without a filter.
     group_domains: Vec<Vec<Sym>>,
-    keys: Table<TopologyKeyId, (Sym, Vec<Sym>)>,
+    keys: Table<TopologyKeyId, PoolDomains>,
     daemons_by_class: Table<ClassId, Resources>,
+}
+
+#[derive(Clone, Debug)]
+struct PoolDomains {
+    /// The topology key as Karpenter normalises it.
+    key: Sym,
+    /// The values that some pool could launch.
+    values: Vec<Sym>,
 }
 
 impl Planner {
     pub fn new(settings: KarpenterSettings, dice: Dice) -> Self {
-        let (templates, ladders, group_specs, group_domains, keys, daemons_by_class) = Default::default();
+        let (templates, relaxations, group_specs, group_domains, keys, daemons_by_class) = Default::default();
         Self {
             settings,
             dice,
             reshuffles: false,
             config_version: None,
             templates,
-            ladders,
+            relaxations,
             group_specs,
             group_domains,
             keys,
@@ -176,7 +186,7 @@ impl Planner {
         }
     }
 
-    /// One pass over the pending pods, those of departing nodes and those of the nodes under trial.
+    /// One pass over the pending pods, those of departing nodes and those of the request's candidates.
     pub fn pack(&mut self, cluster: &Cluster, request: &PackingRequest) -> Packing {
         let leaving = cluster.departing.iter().flat_map(|&node| movable_pods(cluster, node));
         let leaving = leaving.filter(|&pod| !is_stuck(cluster, pod));
@@ -184,9 +194,8 @@ impl Planner {
         let under_trial = under_trial.filter(|&pod| !(request.leaves_stuck_pods && is_stuck(cluster, pod)));
         let mut pods: Vec<_> = pending_pods(cluster).chain(leaving).chain(under_trial).collect();
         self.prepare(cluster, &pods);
-        let mut refused = Vec::new();
-        pods.retain(|&pod| self.objection(cluster, pod).map(|failure| refused.push((pod, failure))).is_none());
-        let mut packing = packing::pack(cluster, self, pods, request);
+        let refused = self.take_invalid(cluster, &mut pods);
+        let mut packing = scheduler::pack(cluster, self, pods, request);
         packing.failed.extend(refused);
         packing
     }
@@ -197,38 +206,53 @@ impl Planner {
 
     /// What a shape requires of a node once nothing is left to relax.
     pub fn bare_requirements(&self, shape: ShapeId) -> Option<&Requirements> {
-        Some(&self.ladders.get(shape)?.as_ref()?.rungs.last()?.requirements)
+        Some(&self.relaxations.get(shape)?.as_ref()?.steps.last()?.requirements)
     }
 
-    fn objection(&self, cluster: &Cluster, id: PodId) -> Option<PodError> {
+    /// Removes the pending pods that Karpenter ignores, and says why it does.
+    fn take_invalid(&self, cluster: &Cluster, pods: &mut Vec<PodId>) -> Vec<(PodId, PodError)> {
+        let mut invalid = Vec::new();
+        pods.retain(|&pod| {
+            let Some(error) = self.why_invalid(cluster, pod) else { return true };
+            invalid.push((pod, error));
+            false
+        });
+        invalid
+    }
+
+    fn why_invalid(&self, cluster: &Cluster, id: PodId) -> Option<PodError> {
         let pod = Some(&cluster.pods[id]).filter(|pod| pod.node.is_none())?;
         let bad_claim = |&claim| Some(PodError::Claim(claim, volumes::fault(cluster, self.settings.rules(), claim)?));
-        self.ladder(pod.shape).unsupported.map(PodError::Unsupported).or_else(|| pod.claims.iter().find_map(bad_claim))
+        self.relaxations(pod.shape)
+            .unsupported
+            .map(PodError::Unsupported)
+            .or_else(|| pod.claims.iter().find_map(bad_claim))
     }
 
     fn prepare(&mut self, cluster: &Cluster, pods: &[PodId]) {
         if self.config_version != Some(cluster.config_version) || cluster.plain {
-            let (templates, config_version) = (Templates::new(cluster, &self.settings), Some(cluster.config_version));
+            let (templates, config_version) =
+                (NodeClaimTemplates::new(cluster, &self.settings), Some(cluster.config_version));
             *self =
                 Self { templates, config_version, reshuffles: self.reshuffles, ..Self::new(self.settings, self.dice) };
         }
         for shape in pods.iter().map(|&pod| cluster.pods[pod].shape) {
-            self.ladders.entry(shape).get_or_insert_with(|| {
-                Ladder::new(
+            self.relaxations.entry(shape).get_or_insert_with(|| {
+                Relaxations::new(
                     cluster,
                     &cluster.shapes[shape],
                     &self.settings,
-                    self.templates.have_soft_taints,
+                    &self.templates,
                     &mut self.group_specs,
                 )
             });
         }
         for topology_key in cluster.topology.keys.values().skip(self.keys.len()) {
             let key = cluster.catalog.normalize(topology_key.key);
-            self.keys.push((key, pool_domains(cluster, key, None)));
+            self.keys.push(PoolDomains { key, values: pool_domains(cluster, key, None) });
         }
         for spec in &self.group_specs[self.group_domains.len()..] {
-            let (key, unfiltered) = &self.keys[spec.term.topology_key];
+            let PoolDomains { key, values: unfiltered } = &self.keys[spec.term.topology_key];
             let by_taints = spec.filter.as_ref().filter(|filter| filter.honor_taints);
             self.group_domains
                 .push(by_taints.map_or_else(|| unfiltered.clone(), |filter| pool_domains(cluster, *key, Some(filter))));
@@ -251,23 +275,24 @@ impl Planner {
         daemons.fold(Resources::default(), |sum, shape| sum.plus(&cluster.shapes[shape].requests))
     }
 
-    fn ladder(&self, shape: ShapeId) -> &Ladder {
-        self.ladders[shape].as_ref().expect("every pod of a pass is prepared first")
+    fn relaxations(&self, shape: ShapeId) -> &Relaxations {
+        self.relaxations[shape].as_ref().expect("every pod of a pass is prepared first")
     }
 
-    fn group_spec(&self, index: usize) -> (&GroupSpec, &[Sym]) {
+    fn group_spec(&self, index: usize) -> (&TopologyGroupSpec, &[Sym]) {
         (&self.group_specs[index], &self.group_domains[index])
     }
 
     fn key_of(&self, topology_key: TopologyKeyId) -> Sym {
-        self.keys[topology_key].0
+        self.keys[topology_key].key
     }
 
     fn pool_domains_on(&self, topology_key: TopologyKeyId) -> &[Sym] {
-        &self.keys[topology_key].1
+        &self.keys[topology_key].values
     }
 
-    fn rotation(&self, cluster: &Cluster) -> usize {
+    /// Which of several equally good domains comes first. Upstream leaves that to the order of a map.
+    fn tie_break(&self, cluster: &Cluster) -> usize {
         let chance = if self.reshuffles { self.dice.draw(Purpose::DomainTie, cluster.digest) } else { self.dice.seed };
         (chance % (1 << 30)) as usize
     }

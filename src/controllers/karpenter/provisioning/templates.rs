@@ -1,16 +1,19 @@
 //! What each pool offers a pass, and what DaemonSets take from any node.
+//!
+//! Upstream: kubernetes-sigs/karpenter, `pkg/controllers/provisioning/scheduling/nodeclaimtemplate.go` and
+//! `pkg/controllers/provisioning/scheduling/scheduler.go`.
 
 use std::cmp::Reverse;
 
-use super::ladder::alternatives;
-use super::planned::check_min_values;
-use super::{Refusal, groups::NodeFilter};
+use super::node_claim::check_min_values;
+use super::preferences::alternatives;
+use super::{Refusal, topology::TopologyNodeFilter};
 use crate::cluster::{Cluster, HostPort, PoolId, Requirement, Requirements, Resources, ShapeId, TypeSet};
 use crate::controllers::karpenter::{KarpenterSettings, MinValuesPolicy};
 use crate::objects::{Sym, Taint, keys};
 
 #[derive(Clone, Debug)]
-pub struct Template {
+pub struct NodeClaimTemplate {
     pub pool: PoolId,
     pub requirements: Requirements,
     pub types: TypeSet,
@@ -21,23 +24,30 @@ pub struct Template {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Templates {
+pub struct NodeClaimTemplates {
     /// By falling weight, then falling name.
-    pub usable: Vec<Template>,
+    pub usable: Vec<NodeClaimTemplate>,
     pub unusable: Vec<(PoolId, Refusal)>,
     pub have_soft_taints: bool,
-    /// Each DaemonSet's shape, and requirements of which its node meets one.
-    daemons: Vec<(ShapeId, Vec<Requirements>)>,
+    daemons: Vec<Daemon>,
+    /// Whether some DaemonSet tells the nodes of one class apart.
     pub daemons_name_nodes: bool,
 }
 
-impl Templates {
+#[derive(Clone, Debug)]
+struct Daemon {
+    shape: ShapeId,
+    /// It runs on the nodes that meet any one of these.
+    any_of: Vec<Requirements>,
+}
+
+impl NodeClaimTemplates {
     pub fn new(cluster: &Cluster, settings: &KarpenterSettings) -> Self {
         let mut templates = Self::default();
         for (_, id) in cluster.daemons() {
             let placement = &cluster.placements[cluster.shapes[id].placement];
             let required = placement.required().map_or(&[][..], |required| &required.node_selector_terms);
-            templates.daemons.push((id, alternatives(cluster, &cluster.shapes[id], required)));
+            templates.daemons.push(Daemon { shape: id, any_of: alternatives(cluster, &cluster.shapes[id], required) });
             templates.daemons_name_nodes |= placement.names_nodes();
         }
         let mut pools: Vec<_> = cluster.pools.iter().filter(|(_, pool)| !pool.deleted).collect();
@@ -58,7 +68,12 @@ impl Templates {
         templates
     }
 
-    fn template(&self, cluster: &Cluster, settings: &KarpenterSettings, id: PoolId) -> Result<Template, Refusal> {
+    fn template(
+        &self,
+        cluster: &Cluster,
+        settings: &KarpenterSettings,
+        id: PoolId,
+    ) -> Result<NodeClaimTemplate, Refusal> {
         let (pool, catalog) = (&cluster.pools[id], cluster.catalog_of(id));
         let mut requirements = pool.requirements.clone();
         if !settings.rules().min_values {
@@ -82,7 +97,7 @@ impl Templates {
         }
         types.iter().for_each(|kind| largest.raise_to(&catalog.types[kind].capacity));
         requirements.narrow(*keys::HOSTNAME, &Requirement::one_of([Sym::new("(a new node)")]));
-        Ok(Template { pool: id, requirements, types, daemon_requests, daemon_ports, largest })
+        Ok(NodeClaimTemplate { pool: id, requirements, types, daemon_requests, daemon_ports, largest })
     }
 
     pub fn daemons_on<'a>(
@@ -91,17 +106,17 @@ impl Templates {
         taints: impl Iterator<Item = &'a Taint> + Clone,
         fits: impl Fn(&Requirements) -> bool,
     ) -> impl Iterator<Item = ShapeId> {
-        let runs = move |(shape, any_of): &&(ShapeId, Vec<Requirements>)| {
+        let runs = move |Daemon { shape, any_of }: &&Daemon| {
             let tolerations = &cluster.shapes[*shape].spec().tolerations;
             taints.clone().all(|taint| !taint.is_hard() || taint.is_tolerated_by(tolerations))
                 && any_of.iter().any(&fits)
         };
-        self.daemons.iter().filter(runs).map(|daemon| daemon.0)
+        self.daemons.iter().filter(runs).map(|daemon| daemon.shape)
     }
 }
 
 /// The values of `key` that some pool could launch, whether or not a given pod may use that pool. Sorted.
-pub fn pool_domains(cluster: &Cluster, key: Sym, filter: Option<&NodeFilter>) -> Vec<Sym> {
+pub fn pool_domains(cluster: &Cluster, key: Sym, filter: Option<&TopologyNodeFilter>) -> Vec<Sym> {
     let pools = cluster.pools.values().filter(|pool| pool.is_ready() && !pool.is_static());
     let mut domains = Vec::new();
     for pool in pools.filter(|pool| filter.is_none_or(|filter| filter.tolerates(pool.taints().iter()))) {

@@ -1,4 +1,7 @@
 //! Where Karpenter thinks a pod's volumes let it run, and how it counts attachments.
+//!
+//! Upstream: kubernetes-sigs/karpenter, `pkg/controllers/provisioning/scheduling/volumetopology.go` and
+//! `pkg/scheduling/volumeusage.go`.
 
 use crate::cluster::{ClaimId, Cluster, NodeId, PodId, Requirements};
 use crate::controllers::karpenter::Rules;
@@ -50,7 +53,7 @@ pub fn alternatives(cluster: &Cluster, rules: &Rules, pod: PodId) -> Vec<Require
             let pairs = || all.iter().flat_map(|a| own.iter().map(move |b| (a, b)));
             let agreeing: Vec<_> = pairs().filter(|(a, b)| a.conflict(b, |_| true).is_none()).collect();
             let joined = |(a, b): (&Requirements, &Requirements)| {
-                a.iter().chain(b.iter()).map(|(key, it)| (key, it.clone())).collect()
+                a.iter().chain(b.iter()).map(|(key, requirement)| (key, requirement.clone())).collect()
             };
             all = if agreeing.is_empty() {
                 pairs().take(1).map(joined).collect()

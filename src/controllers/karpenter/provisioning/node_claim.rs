@@ -1,8 +1,10 @@
-//! Nodes that a pass plans: requirements, requests and the types that are still possible.
+//! The NodeClaims that a pass plans, each with its requirements, requests and the instance types that remain.
+//!
+//! Upstream: kubernetes-sigs/karpenter, `pkg/controllers/provisioning/scheduling/nodeclaim.go`.
 
-use super::groups::Site;
-use super::packing::{Attempt, Pass};
-use super::templates::Template;
+use super::scheduler::{PodAttempt, SchedulingPass};
+use super::templates::NodeClaimTemplate;
+use super::topology::TopologyNode;
 use super::{Destination, Refusal};
 use crate::cluster::{Catalog, HostPort, PodId, PoolId, Requirement, Requirements, Resources, TypeSet};
 use crate::controllers::karpenter::MinValuesPolicy;
@@ -13,7 +15,7 @@ pub struct PlannedNodeClaim {
     pub pool: PoolId,
     pub requirements: Requirements,
     pub types: TypeSet,
-    /// Those of DaemonSets too.
+    /// These include the DaemonSets' requests.
     pub requests: Resources,
     pub pods: Vec<PodId>,
     ports: Vec<HostPort>,
@@ -21,22 +23,23 @@ pub struct PlannedNodeClaim {
 
 /// A planned node's place in the order in which they are tried.
 #[derive(Clone, Copy)]
-pub struct Slot {
+pub struct NodeClaimSlot {
     index: u32,
     pods: u32,
     /// The last size of pod for which none of its types had room.
     too_small_for: Option<u32>,
 }
 
-struct Draft<'a> {
+/// A NodeClaim's requirements as they would be with one more pod.
+struct NodeClaimDraft<'a> {
     index: usize,
     taints: &'a [Taint],
     requirements: Requirements,
 }
 
-impl Site for Draft<'_> {
+impl TopologyNode for NodeClaimDraft<'_> {
     fn destination(&self) -> Destination {
-        Destination::PlannedNodeClaim(self.index)
+        Destination::NewNodeClaim(self.index)
     }
 
     fn taints(&self) -> impl Iterator<Item = &Taint> {
@@ -52,7 +55,7 @@ impl Site for Draft<'_> {
     }
 }
 
-impl Draft<'_> {
+impl NodeClaimDraft<'_> {
     fn narrow(&mut self, catalog: &Catalog, key: Sym, wanted: &Requirement) -> Result<(), Sym> {
         if !self.requirements.can_meet(key, wanted, |key| catalog.is_well_known(key)) {
             return Err(key);
@@ -76,11 +79,11 @@ pub fn check_min_values(catalog: &Catalog, requirements: &Requirements, types: &
     Ok(())
 }
 
-impl<'a> Pass<'a> {
+impl<'a> SchedulingPass<'a> {
     /// Nodes with fewer pods are tried first. One that gains a pod goes to the front of those with as many.
-    pub(super) fn place_on_planned(&mut self, attempt: &Attempt) -> Option<usize> {
+    pub(super) fn place_on_planned(&mut self, attempt: &PodAttempt) -> Option<usize> {
         for at in 0..self.slots.len() {
-            let Slot { index, pods, too_small_for } = self.slots[at];
+            let NodeClaimSlot { index, pods, too_small_for } = self.slots[at];
             if too_small_for == Some(attempt.size) && !self.cluster.plain {
                 continue;
             }
@@ -99,8 +102,8 @@ impl<'a> Pass<'a> {
         None
     }
 
-    /// On failure, why each pool refuses.
-    pub(super) fn place_on_new(&mut self, attempt: &Attempt) -> Result<usize, Vec<(PoolId, Refusal)>> {
+    /// The error says why each pool refuses.
+    pub(super) fn place_on_new(&mut self, attempt: &PodAttempt) -> Result<usize, Vec<(PoolId, Refusal)>> {
         let (index, mut refusals) = (self.planned.len(), Vec::new());
         for (at, template) in self.planner.templates.usable.iter().enumerate() {
             let tried = self
@@ -111,7 +114,7 @@ impl<'a> Pass<'a> {
                     self.charge(at, &types);
                     self.planned.push(node);
                     self.commit(draft, types, attempt);
-                    let slot = Slot { index: index as u32, pods: 1, too_small_for: None };
+                    let slot = NodeClaimSlot { index: index as u32, pods: 1, too_small_for: None };
                     self.slots.insert(self.slots.partition_point(|other| other.pods <= 1), slot);
                     return Ok(index);
                 }
@@ -122,7 +125,7 @@ impl<'a> Pass<'a> {
     }
 
     /// An empty node of a pool, with the types that its limits leave room for.
-    fn start(&self, at: usize, template: &Template) -> Result<PlannedNodeClaim, Refusal> {
+    fn start(&self, at: usize, template: &NodeClaimTemplate) -> Result<PlannedNodeClaim, Refusal> {
         let mut types = template.types.clone();
         for &(resource, left) in &self.headroom[at] {
             if resource == *keys::NODES && left <= 0 {
@@ -136,7 +139,7 @@ impl<'a> Pass<'a> {
                 return Err(Refusal::Limit(resource));
             }
         }
-        let Template { pool, requirements, daemon_requests, daemon_ports, .. } = template;
+        let NodeClaimTemplate { pool, requirements, daemon_requests, daemon_ports, .. } = template;
         let (requests, ports) = (daemon_requests.clone(), daemon_ports.clone());
         Ok(PlannedNodeClaim {
             pool: *pool,
@@ -156,7 +159,7 @@ impl<'a> Pass<'a> {
         }
     }
 
-    fn holding(&self, node: &PlannedNodeClaim, attempt: &Attempt) -> TypeSet {
+    fn holding(&self, node: &PlannedNodeClaim, attempt: &PodAttempt) -> TypeSet {
         let mut types = node.types.clone();
         self.cluster.catalog_of(node.pool).keep_holding(&mut types, &node.requests.plus(&attempt.shape.requests));
         types
@@ -168,22 +171,24 @@ impl<'a> Pass<'a> {
         index: usize,
         node: &PlannedNodeClaim,
         roomy: TypeSet,
-        attempt: &Attempt,
-    ) -> Result<(Draft<'a>, TypeSet), Refusal> {
+        attempt: &PodAttempt,
+    ) -> Result<(NodeClaimDraft<'a>, TypeSet), Refusal> {
         let (catalog, taints) = (&*self.cluster.catalog, self.cluster.pools[node.pool].taints());
-        if let Some(taint) = taints.iter().find(|taint| !taint.is_tolerated_by(&attempt.rung.tolerations)) {
+        if let Some(taint) = taints.iter().find(|taint| !taint.is_tolerated_by(&attempt.constraints.tolerations)) {
             return Err(Refusal::Taint(*taint));
         }
         if let Some(port) = HostPort::first_clash(&attempt.shape.ports, &node.ports) {
             return Err(Refusal::Port(port));
         }
-        if let Some(key) = node.requirements.conflict(&attempt.rung.requirements, |key| catalog.is_well_known(key)) {
+        if let Some(key) =
+            node.requirements.conflict(&attempt.constraints.requirements, |key| catalog.is_well_known(key))
+        {
             return Err(Refusal::Requirement(key));
         }
-        self.check_hosts(Destination::PlannedNodeClaim(index), attempt)?;
+        self.check_hosts(Destination::NewNodeClaim(index), attempt)?;
         attempt.with_each_volume(|volume| {
-            let mut draft = Draft { index, taints, requirements: node.requirements.clone() };
-            draft.requirements.narrow_all(&attempt.rung.requirements);
+            let mut draft = NodeClaimDraft { index, taints, requirements: node.requirements.clone() };
+            draft.requirements.narrow_all(&attempt.constraints.requirements);
             draft.narrow_all(catalog, volume).map_err(Refusal::Volume)?;
             for (group, domains) in self.choose_domains(&draft, attempt)? {
                 draft.narrow(catalog, group.key, &domains).map_err(|key| Refusal::Topology(group.kind, key))?;
@@ -198,7 +203,7 @@ impl<'a> Pass<'a> {
         node: &PlannedNodeClaim,
         requirements: &mut Requirements,
         mut types: TypeSet,
-        attempt: &Attempt,
+        attempt: &PodAttempt,
     ) -> Result<TypeSet, Refusal> {
         let catalog = &self.cluster.catalog;
         if types.is_empty() {
@@ -229,7 +234,7 @@ impl<'a> Pass<'a> {
         }
     }
 
-    fn why_too_small(&self, node: &PlannedNodeClaim, attempt: &Attempt) -> Refusal {
+    fn why_too_small(&self, node: &PlannedNodeClaim, attempt: &PodAttempt) -> Refusal {
         let catalog = self.cluster.catalog_of(node.pool);
         let total = node.requests.plus(&attempt.shape.requests);
         let of_pool = self.planner.templates.usable.iter().position(|template| template.pool == node.pool);
@@ -240,8 +245,8 @@ impl<'a> Pass<'a> {
             let smallest = |resource| {
                 self.holding(&unlimited, attempt).iter().map(|kind| catalog.types[kind].capacity.get(resource)).min()
             };
-            let binding = self.headroom[at].iter().find(|&&(resource, left)| smallest(resource) > Some(left));
-            return Refusal::Limit(binding.or(self.headroom[at].first()).map_or(*keys::CPU, |limit| limit.0));
+            let exceeded = self.headroom[at].iter().find(|&&(resource, left)| smallest(resource) > Some(left));
+            return Refusal::Limit(exceeded.or(self.headroom[at].first()).map_or(*keys::CPU, |limit| limit.0));
         }
         let no_type_has = |&(name, amount): &(Sym, i64)| {
             node.types.iter().all(|kind| catalog.types[kind].allocatable.get(name) < amount)
@@ -249,7 +254,7 @@ impl<'a> Pass<'a> {
         Refusal::TooLarge(total.iter().find(no_type_has).map(|lacking| lacking.0))
     }
 
-    fn commit(&mut self, draft: Draft, types: TypeSet, attempt: &Attempt) {
+    fn commit(&mut self, draft: NodeClaimDraft, types: TypeSet, attempt: &PodAttempt) {
         self.groups.record(attempt.shape_id, &draft);
         let node = &mut self.planned[draft.index];
         (node.requirements, node.types) = (draft.requirements, types);

@@ -1,10 +1,10 @@
-//! Finds the pods for which no pool could launch a node.
+//! Finds the pods for which no pool could launch a node. This serves `inspect`, and models nothing upstream.
 
 use rustc_hash::FxHashSet;
 
-use super::ladder::Rung;
-use super::templates::Template;
-use super::{Packing, PackingRequest, Planner, PodError, Refusal, is_movable, packing, pending_pods};
+use super::preferences::PodConstraints;
+use super::templates::NodeClaimTemplate;
+use super::{Packing, PackingRequest, Planner, PodError, Refusal, is_movable, pending_pods, scheduler};
 use crate::cluster::{Cluster, PodId, Shape};
 
 impl Planner {
@@ -20,13 +20,12 @@ impl Planner {
                 .filter(|&pod| needs.insert((cluster.shape_of(pod).placement, &cluster.shape_of(pod).requests)))
                 .collect();
         self.prepare(cluster, &[&pending[..], &running].concat());
-        let mut refused = Vec::new();
-        pending.retain(|&pod| self.objection(cluster, pod).map(|failure| refused.push((pod, failure))).is_none());
-        let mut packing = packing::pack(cluster, self, pending.clone(), &PackingRequest::default());
+        let refused = self.take_invalid(cluster, &mut pending);
+        let mut packing = scheduler::pack(cluster, self, pending.clone(), &PackingRequest::default());
         if !packing.failed.is_empty() {
             let failed: FxHashSet<_> = packing.failed.iter().take(EXPLAINED).map(|entry| entry.0).collect();
             let request = PackingRequest { explains: Some(&|pod| failed.contains(&pod)), ..PackingRequest::default() };
-            packing.shut_out = packing::pack(cluster, self, pending, &request).shut_out;
+            packing.existing_refusals = scheduler::pack(cluster, self, pending, &request).existing_refusals;
         }
         packing.failed.extend(refused);
         packing.failed.extend(running.into_iter().filter_map(|pod| Some((pod, self.refusals(cluster, pod)?))));
@@ -35,10 +34,11 @@ impl Planner {
 
     /// Why each pool refuses, if all do, leaving aside limits, volumes and other pods.
     fn refusals(&self, cluster: &Cluster, pod: PodId) -> Option<PodError> {
-        let (shape, rungs) = (cluster.shape_of(pod), &self.ladder(cluster.pods[pod].shape).rungs);
-        let of_pool = |template: &Template| {
-            let refusal =
-                rungs.iter().try_fold(None, |_, rung| refusal(cluster, template, shape, rung).map(Some))??;
+        let (shape, steps) = (cluster.shape_of(pod), &self.relaxations(cluster.pods[pod].shape).steps);
+        let of_pool = |template: &NodeClaimTemplate| {
+            let refusal = steps
+                .iter()
+                .try_fold(None, |_, constraints| refusal(cluster, template, shape, constraints).map(Some))??;
             Some((template.pool, refusal))
         };
         let refusals =
@@ -47,20 +47,26 @@ impl Planner {
     }
 }
 
-/// Each explanation goes through every node.
+/// How many pods are explained at most, since each explanation goes through every node.
 const EXPLAINED: usize = 40;
 
-fn refusal(cluster: &Cluster, template: &Template, shape: &Shape, rung: &Rung) -> Option<Refusal> {
+fn refusal(
+    cluster: &Cluster,
+    template: &NodeClaimTemplate,
+    shape: &Shape,
+    constraints: &PodConstraints,
+) -> Option<Refusal> {
     let catalog = cluster.catalog_of(template.pool);
-    if let Some(taint) = cluster.pools[template.pool].taints().iter().find(|it| !it.is_tolerated_by(&rung.tolerations))
+    if let Some(taint) =
+        cluster.pools[template.pool].taints().iter().find(|taint| !taint.is_tolerated_by(&constraints.tolerations))
     {
         return Some(Refusal::Taint(*taint));
     }
-    if let Some(key) = template.requirements.conflict(&rung.requirements, |key| catalog.is_well_known(key)) {
+    if let Some(key) = template.requirements.conflict(&constraints.requirements, |key| catalog.is_well_known(key)) {
         return Some(Refusal::Requirement(key));
     }
     let mut types = template.types.clone();
-    for (key, requirement) in rung.requirements.iter() {
+    for (key, requirement) in constraints.requirements.iter() {
         catalog.keep_meeting(&mut types, key, requirement);
         if types.is_empty() {
             return Some(Refusal::NoTypeWith(key));
@@ -69,5 +75,7 @@ fn refusal(cluster: &Cluster, template: &Template, shape: &Shape, rung: &Rung) -
     let (candidates, total) = (types.clone(), template.daemon_requests.plus(&shape.requests));
     catalog.keep_holding(&mut types, &total);
     let none_has = |name, amount| candidates.iter().all(|kind| catalog.types[kind].allocatable.get(name) < amount);
-    types.is_empty().then(|| Refusal::TooLarge(total.iter().find(|it| none_has(it.0, it.1)).map(|it| it.0)))
+    types
+        .is_empty()
+        .then(|| Refusal::TooLarge(total.iter().find(|&(name, amount)| none_has(name, amount)).map(|(name, _)| name)))
 }

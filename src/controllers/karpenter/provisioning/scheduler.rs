@@ -1,4 +1,7 @@
 //! One pass of Karpenter's scheduler: the queue, and the order in which places are tried.
+//!
+//! Upstream: kubernetes-sigs/karpenter, `pkg/controllers/provisioning/scheduling/scheduler.go` and
+//! `pkg/controllers/provisioning/scheduling/queue.go`.
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
@@ -6,27 +9,27 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::existing::Taken;
-use super::groups::{Binding, Group, Groups, Site};
-use super::ladder::Rung;
-use super::planned::{PlannedNodeClaim, Slot};
+use super::existing_node::Reserved;
+use super::node_claim::{NodeClaimSlot, PlannedNodeClaim};
+use super::preferences::PodConstraints;
+use super::topology::{MatchingGroup, TopologyGroup, TopologyGroups, TopologyNode};
 use super::{Destination, Packing, PackingRequest, Planner, PodError, Refusal, volumes};
 use crate::cluster::{Cluster, NodeId, PodId, Position, Requirement, Requirements, Resources, Shape, ShapeId};
 use crate::objects::{Sym, keys};
 
-/// One pod at one rung of its ladder.
-pub struct Attempt<'a> {
+/// One pod at one step of its relaxation.
+pub struct PodAttempt<'a> {
     pub pod: PodId,
     pub shape_id: ShapeId,
     pub shape: &'a Shape,
     /// Equal only for pods with equal requests.
     pub size: u32,
-    pub rung: &'a Rung,
+    pub constraints: &'a PodConstraints,
     pub volumes: &'a [Requirements],
-    bindings: SmallVec<[Binding; 4]>,
+    matching_groups: SmallVec<[MatchingGroup; 4]>,
 }
 
-impl Attempt<'_> {
+impl PodAttempt<'_> {
     /// The outcome with the first volume alternative that works.
     pub fn with_each_volume<T>(
         &self,
@@ -37,26 +40,37 @@ impl Attempt<'_> {
     }
 }
 
-pub struct Pass<'a> {
+pub struct SchedulingPass<'a> {
     pub cluster: &'a Cluster,
     pub planner: &'a Planner,
     pub request: &'a PackingRequest<'a>,
-    pub groups: Groups<'a>,
-    pub taken: FxHashMap<NodeId, Taken>,
-    /// For pods of this size, every node before this position is full.
-    pub no_room_before: (u32, Position),
+    pub groups: TopologyGroups<'a>,
+    pub reserved: FxHashMap<NodeId, Reserved>,
+    pub full_prefix: FullPrefix,
     pub planned: Vec<PlannedNodeClaim>,
-    pub slots: Vec<Slot>,
+    pub slots: Vec<NodeClaimSlot>,
     /// What is left of the limits of each usable pool.
     pub headroom: Vec<SmallVec<[(Sym, i64); 2]>>,
     removed: Vec<NodeId>,
 }
 
-struct Queued {
+/// No node before `end` has room for a pod of `size`.
+#[derive(Default)]
+pub struct FullPrefix {
+    pub size: u32,
+    pub end: Position,
+}
+
+struct QueuedPod {
     pod: PodId,
     size: u32,
-    /// The queue's length when the pod was last put back, and why it was.
-    setback: Option<(usize, PodError)>,
+    last_failure: Option<Requeued>,
+}
+
+struct Requeued {
+    /// If the queue is as long when the pod comes up again, no pod was placed meanwhile and the pass ends.
+    queue_length: usize,
+    error: PodError,
 }
 
 pub fn pack(cluster: &Cluster, planner: &Planner, mut pods: Vec<PodId>, request: &PackingRequest) -> Packing {
@@ -68,30 +82,32 @@ pub fn pack(cluster: &Cluster, planner: &Planner, mut pods: Vec<PodId>, request:
     let sized = |&pod: &PodId| {
         let requests = &cluster.shape_of(pod).requests;
         size += u32::from(last.replace(requests) != Some(requests));
-        Queued { pod, size, setback: None }
+        QueuedPod { pod, size, last_failure: None }
     };
     let mut queue: VecDeque<_> = pods.iter().map(sized).collect();
 
-    let mut pass = Pass::new(cluster, planner, &pods, request);
+    let mut pass = SchedulingPass::new(cluster, planner, &pods, request);
     let mut packing = Packing::default();
-    while queue.front().is_some_and(|next| next.setback.as_ref().is_none_or(|setback| setback.0 != queue.len()))
+    while queue
+        .front()
+        .is_some_and(|next| next.last_failure.as_ref().is_none_or(|last| last.queue_length != queue.len()))
         && pass.planned.len() <= request.most_new_nodes
         && let Some(mut next) = queue.pop_front()
     {
         match pass.place(&next, &pods, &mut packing) {
             Ok(destination) => packing.placed.push((next.pod, destination)),
-            Err(failure) => {
-                next.setback = Some((queue.len() + 1, failure));
+            Err(error) => {
+                next.last_failure = Some(Requeued { queue_length: queue.len() + 1, error });
                 queue.push_back(next);
             }
         }
     }
-    packing.failed = queue.into_iter().filter_map(|left| Some((left.pod, left.setback?.1))).collect();
+    packing.failed = queue.into_iter().filter_map(|left| Some((left.pod, left.last_failure?.error))).collect();
     packing.planned = pass.planned;
     packing
 }
 
-impl<'a> Pass<'a> {
+impl<'a> SchedulingPass<'a> {
     fn new(cluster: &'a Cluster, planner: &'a Planner, pods: &[PodId], request: &'a PackingRequest<'a>) -> Self {
         let headroom = planner.templates.usable.iter().map(|template| {
             let pool = &cluster.pools[template.pool];
@@ -119,9 +135,9 @@ impl<'a> Pass<'a> {
             cluster,
             planner,
             request,
-            groups: Groups::new(cluster, planner, pods, request.without, planner.rotation(cluster)),
-            taken: FxHashMap::default(),
-            no_room_before: (0, Position::default()),
+            groups: TopologyGroups::new(cluster, planner, pods, request.without, planner.tie_break(cluster)),
+            reserved: FxHashMap::default(),
+            full_prefix: FullPrefix::default(),
             planned: Vec::new(),
             slots: Vec::new(),
             headroom: headroom.collect(),
@@ -134,30 +150,30 @@ impl<'a> Pass<'a> {
     }
 
     /// Tries the pod, relaxed one step at a time.
-    fn place(&mut self, queued: &Queued, pods: &[PodId], packing: &mut Packing) -> Result<Destination, PodError> {
+    fn place(&mut self, queued: &QueuedPod, pods: &[PodId], packing: &mut Packing) -> Result<Destination, PodError> {
         let (pod, shape_id) = (queued.pod, self.cluster.pods[queued.pod].shape);
         let volumes = volumes::alternatives(self.cluster, self.planner.settings.rules(), pod);
         let mut refusals = Vec::new();
-        for rung in &self.planner.ladder(shape_id).rungs {
-            let bindings = self.groups.bindings(shape_id, &rung.groups, pods);
-            let attempt = Attempt {
+        for constraints in &self.planner.relaxations(shape_id).steps {
+            let matching_groups = self.groups.matching_groups(shape_id, &constraints.groups, pods);
+            let attempt = PodAttempt {
                 pod,
                 shape_id,
                 shape: &self.cluster.shapes[shape_id],
                 size: queued.size,
-                rung,
+                constraints,
                 volumes: &volumes,
-                bindings,
+                matching_groups,
             };
             if let Some(node) = self.place_on_existing(&attempt) {
-                packing.shut_out.remove(&pod);
-                return Ok(Destination::Node(node));
+                packing.existing_refusals.remove(&pod);
+                return Ok(Destination::ExistingNode(node));
             }
             if self.request.explains.is_some_and(|explains| explains(pod)) {
-                packing.shut_out.insert(pod, self.refusals_of_existing(&attempt));
+                packing.existing_refusals.insert(pod, self.refusals_of_existing(&attempt));
             }
             match self.place_on_planned(&attempt).map_or_else(|| self.place_on_new(&attempt), Ok) {
-                Ok(index) => return Ok(Destination::PlannedNodeClaim(index)),
+                Ok(index) => return Ok(Destination::NewNodeClaim(index)),
                 Err(latest) => refusals = latest,
             }
         }
@@ -165,25 +181,25 @@ impl<'a> Pass<'a> {
         Err(PodError::NoPool(refusals))
     }
 
-    pub fn check_hosts(&self, host: Destination, attempt: &Attempt) -> Result<(), Refusal> {
-        attempt.bindings.iter().try_for_each(|&binding| {
-            let group = &self.groups.all[binding.group];
-            let allowed = !group.is_by_host() || group.allows_host(self.cluster, host, binding);
+    pub fn check_hosts(&self, host: Destination, attempt: &PodAttempt) -> Result<(), Refusal> {
+        attempt.matching_groups.iter().try_for_each(|&matching| {
+            let group = &self.groups.all[matching.group];
+            let allowed = !group.is_by_host() || group.allows_host(self.cluster, host, matching);
             if allowed { Ok(()) } else { Err(Refusal::Topology(group.kind, group.key)) }
         })
     }
 
-    /// Every group sees the node as it was before any of them spoke.
+    /// Each group chooses among the node's domains without seeing what the other groups chose.
     pub fn choose_domains(
         &self,
-        site: &impl Site,
-        attempt: &Attempt,
-    ) -> Result<SmallVec<[(&Group<'a>, Requirement); 2]>, Refusal> {
+        node: &impl TopologyNode,
+        attempt: &PodAttempt,
+    ) -> Result<SmallVec<[(&TopologyGroup<'a>, Requirement); 2]>, Refusal> {
         let mut chosen = SmallVec::new();
-        for &binding in &attempt.bindings {
-            let group = &self.groups.all[binding.group];
+        for &matching in &attempt.matching_groups {
+            let group = &self.groups.all[matching.group];
             if !group.is_by_host() {
-                let domains = group.choose(&site.domains(group.key), &attempt.rung.strict, binding);
+                let domains = group.choose(&node.domains(group.key), &attempt.constraints.strict, matching);
                 chosen.push((group, domains.ok_or(Refusal::Topology(group.kind, group.key))?));
             }
         }

@@ -1,19 +1,23 @@
-//! What a shape asks of Karpenter, from its full wishes down to its last relaxation.
+//! What a pod asks of Karpenter: at first with all its preferences, and then with one fewer after each failure.
+//!
+//! Upstream: kubernetes-sigs/karpenter, `pkg/controllers/provisioning/scheduling/preferences.go`.
 
 use std::cmp::Reverse;
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::groups::{GroupKind, GroupSpec, NodeFilter};
+use super::templates::NodeClaimTemplates;
+use super::topology::{TopologyGroupSpec, TopologyNodeFilter, TopologyType};
 use crate::cluster::{Cluster, Requirements, Shape, Spread, Term, TopologyKeyId};
 use crate::controllers::karpenter::KarpenterSettings;
 use crate::objects::{Effect, NodeSelectorTerm, Sym, Toleration, keys};
 
-pub type GroupSpecs = IndexSet<GroupSpec, FxBuildHasher>;
+pub type TopologyGroupSpecs = IndexSet<TopologyGroupSpec, FxBuildHasher>;
 
+/// A pod's constraints at one step of their relaxation.
 #[derive(Clone, Debug)]
-pub struct Rung {
+pub struct PodConstraints {
     /// The node selector and the first required term.
     pub strict: Requirements,
     /// With the heaviest preferred term too.
@@ -24,8 +28,9 @@ pub struct Rung {
 }
 
 #[derive(Clone, Debug)]
-pub struct Ladder {
-    pub rungs: Vec<Rung>,
+pub struct Relaxations {
+    /// From the strictest to the most relaxed; never empty.
+    pub steps: Vec<PodConstraints>,
     /// Why Karpenter will not consider such a pod while it is pending.
     pub unsupported: Option<Unsupported>,
 }
@@ -33,46 +38,53 @@ pub struct Ladder {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unsupported {
     NamesNode,
-    ShunsKarpenter,
+    ExcludesNodePools,
 }
 
-/// The wishes that are left.
-struct Wishes<'a> {
+/// The terms that have not been relaxed yet.
+struct Preferences<'a> {
     required: &'a [NodeSelectorTerm],
-    /// These three have the heaviest last.
+    /// This list and the next two have their heaviest term last.
     node_preferences: Vec<&'a NodeSelectorTerm>,
-    attractions: Vec<Term>,
-    aversions: Vec<Term>,
+    pod_affinities: Vec<Term>,
+    pod_anti_affinities: Vec<Term>,
     spreads: Vec<Spread>,
     tolerations: Vec<Toleration>,
 }
 
-impl Wishes<'_> {
-    fn relax(&mut self, pools_have_soft_taints: bool) -> bool {
-        let soft_taints = Toleration::exists(Sym::default(), Effect::PreferNoSchedule);
+impl Preferences<'_> {
+    /// Drops one term, in upstream's order. Returns whether there was one to drop.
+    fn relax(&mut self, templates: &NodeClaimTemplates) -> bool {
         if self.required.len() > 1 {
             self.required = &self.required[1..];
-        } else if self.attractions.pop().or_else(|| self.aversions.pop()).is_some()
+            return true;
+        }
+        if self.pod_affinities.pop().is_some()
+            || self.pod_anti_affinities.pop().is_some()
             || self.node_preferences.pop().is_some()
         {
-        } else if let Some(at) = self.spreads.iter().position(|spread| !spread.hard) {
-            self.spreads.swap_remove(at);
-        } else if pools_have_soft_taints && !self.tolerations.contains(&soft_taints) {
-            self.tolerations.push(soft_taints);
-        } else {
-            return false;
+            return true;
         }
-        true
+        if let Some(at) = self.spreads.iter().position(|spread| !spread.hard) {
+            self.spreads.swap_remove(at);
+            return true;
+        }
+        let soft_taints = Toleration::exists(Sym::default(), Effect::PreferNoSchedule);
+        if templates.have_soft_taints && !self.tolerations.contains(&soft_taints) {
+            self.tolerations.push(soft_taints);
+            return true;
+        }
+        false
     }
 }
 
-impl Ladder {
+impl Relaxations {
     pub fn new(
         cluster: &Cluster,
         shape: &Shape,
         settings: &KarpenterSettings,
-        soft_taints: bool,
-        specs: &mut GroupSpecs,
+        templates: &NodeClaimTemplates,
+        specs: &mut TopologyGroupSpecs,
     ) -> Self {
         let placement = &cluster.placements[shape.placement];
         let soft = settings.respects_preferences();
@@ -83,26 +95,28 @@ impl Ladder {
             terms.sort_by_key(|term| Reverse(term.0.abs()));
             terms.into_iter().rev().map(|term| term.1).collect()
         };
-        let mut wishes = Wishes {
+        let mut preferences = Preferences {
             required: placement.required().map_or(&[], |required| &required.node_selector_terms),
             node_preferences: node_preferences.into_iter().rev().map(|term| &term.preference).collect(),
-            attractions: pod_terms(1),
-            aversions: pod_terms(-1),
+            pod_affinities: pod_terms(1),
+            pod_anti_affinities: pod_terms(-1),
             spreads: shape.spreads.iter().filter(|spread| spread.hard || soft).copied().collect(),
             tolerations: placement.tolerations.clone(),
         };
         let names_node = placement.node_selector.has(*keys::HOSTNAME)
-            || wishes.required.iter().any(|term| {
+            || preferences.required.iter().any(|term| {
                 !term.match_fields.is_empty() || term.match_expressions.iter().any(|need| need.key == *keys::HOSTNAME)
             });
-        let mut rungs = vec![rung(cluster, shape, settings, &wishes, specs)];
-        while wishes.relax(soft_taints) {
-            rungs.push(rung(cluster, shape, settings, &wishes, specs));
+        let mut steps = vec![constraints(cluster, shape, settings, &preferences, specs)];
+        while preferences.relax(templates) {
+            steps.push(constraints(cluster, shape, settings, &preferences, specs));
         }
-        let shuns = rungs[0].requirements.get(*keys::NODE_POOL).is_some_and(|pool| pool.listed() == Some(&[]));
+        let excludes_pools = steps[0].requirements.get(*keys::NODE_POOL).is_some_and(|pool| pool.listed() == Some(&[]));
         Self {
-            rungs,
-            unsupported: names_node.then_some(Unsupported::NamesNode).or(shuns.then_some(Unsupported::ShunsKarpenter)),
+            steps,
+            unsupported: names_node
+                .then_some(Unsupported::NamesNode)
+                .or(excludes_pools.then_some(Unsupported::ExcludesNodePools)),
         }
     }
 }
@@ -117,41 +131,54 @@ pub fn alternatives(cluster: &Cluster, shape: &Shape, required: &[NodeSelectorTe
     }
 }
 
-fn rung(
+fn constraints(
     cluster: &Cluster,
     shape: &Shape,
     settings: &KarpenterSettings,
-    wishes: &Wishes,
-    specs: &mut GroupSpecs,
-) -> Rung {
-    let alternatives = alternatives(cluster, shape, wishes.required);
+    preferences: &Preferences,
+    specs: &mut TopologyGroupSpecs,
+) -> PodConstraints {
+    let alternatives = alternatives(cluster, shape, preferences.required);
     let strict = alternatives[0].clone();
     let mut requirements = strict.clone();
-    if let Some(preferred) = wishes.node_preferences.last() {
+    if let Some(preferred) = preferences.node_preferences.last() {
         requirements.narrow_all(&cluster.catalog.requirements(&Default::default(), &preferred.match_expressions));
     }
 
     let newer = settings.rules().newer_spread_fields;
-    let spreads = wishes.spreads.iter().map(|spread| GroupSpec {
-        kind: GroupKind::Spread { max_skew: spread.max_skew as i32, min_domains: spread.min_domains },
+    let spreads = preferences.spreads.iter().map(|spread| TopologyGroupSpec {
+        kind: TopologyType::Spread { max_skew: spread.max_skew as i32, min_domains: spread.min_domains },
         term: if newer { spread.term } else { Term { selection: spread.bare_selection, ..spread.term } },
-        filter: Some(NodeFilter {
+        filter: Some(TopologyNodeFilter {
             any_of: alternatives.clone(),
-            tolerations: wishes.tolerations.clone(),
+            tolerations: preferences.tolerations.clone(),
             honor_affinity: spread.inclusion.honor_affinity || !newer,
             honor_taints: spread.inclusion.honor_taints && newer,
         }),
     });
-    let unfiltered = |kind, term| GroupSpec { kind, term, filter: None };
+    let unfiltered = |kind, term| TopologyGroupSpec { kind, term, filter: None };
     let cap = shape.per_node_cap.map(|(cap, selection)| {
-        unfiltered(GroupKind::Cap(cap.min(1 << 30) as i32), Term { selection, topology_key: TopologyKeyId::HOSTNAME })
+        unfiltered(
+            TopologyType::MaxPerNode(cap.min(1 << 30) as i32),
+            Term { selection, topology_key: TopologyKeyId::HOSTNAME },
+        )
     });
     let all = spreads
-        .chain(shape.affinity.iter().chain(&wishes.attractions).map(|&term| unfiltered(GroupKind::Affinity, term)))
         .chain(
-            shape.anti_affinity.iter().chain(&wishes.aversions).map(|&term| unfiltered(GroupKind::AntiAffinity, term)),
+            shape
+                .affinity
+                .iter()
+                .chain(&preferences.pod_affinities)
+                .map(|&term| unfiltered(TopologyType::Affinity, term)),
+        )
+        .chain(
+            shape
+                .anti_affinity
+                .iter()
+                .chain(&preferences.pod_anti_affinities)
+                .map(|&term| unfiltered(TopologyType::AntiAffinity, term)),
         )
         .chain(cap);
     let groups = all.map(|spec| specs.insert_full(spec).0).collect();
-    Rung { strict, requirements, tolerations: wishes.tolerations.clone(), groups }
+    PodConstraints { strict, requirements, tolerations: preferences.tolerations.clone(), groups }
 }

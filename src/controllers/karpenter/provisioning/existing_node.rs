@@ -1,9 +1,11 @@
 //! The first place that Karpenter tries for a pod: the nodes that exist, in their order.
+//!
+//! Upstream: kubernetes-sigs/karpenter, `pkg/controllers/provisioning/scheduling/existingnode.go`.
 
 use smallvec::SmallVec;
 
-use super::groups::Site;
-use super::packing::{Attempt, Pass};
+use super::scheduler::{FullPrefix, PodAttempt, SchedulingPass};
+use super::topology::TopologyNode;
 use super::{Destination, Refusal, volumes};
 use crate::cluster::{
     ClaimId, Cluster, DomainId, HostPort, NodeId, Position, Requirement, Requirements, Resources, Room, Stage,
@@ -11,9 +13,9 @@ use crate::cluster::{
 };
 use crate::objects::{Sym, Taint};
 
-/// What the pass has done to a node.
+/// What the pods that the pass has put on a node take from it.
 #[derive(Clone, Debug, Default)]
-pub struct Taken {
+pub struct Reserved {
     requests: Resources,
     ports: Vec<HostPort>,
     claims: Vec<ClaimId>,
@@ -21,13 +23,13 @@ pub struct Taken {
     narrowed: Requirements,
 }
 
-struct Existing<'a> {
+struct ExistingNode<'a> {
     cluster: &'a Cluster,
     id: NodeId,
     narrowed: Requirements,
 }
 
-impl Existing<'_> {
+impl ExistingNode<'_> {
     fn narrow(&mut self, key: Sym, wanted: &Requirement) -> bool {
         if let Some(value) = self.cluster.karpenter_label(self.id, key) {
             return wanted.has(value);
@@ -42,9 +44,9 @@ impl Existing<'_> {
     }
 }
 
-impl Site for Existing<'_> {
+impl TopologyNode for ExistingNode<'_> {
     fn destination(&self) -> Destination {
-        Destination::Node(self.id)
+        Destination::ExistingNode(self.id)
     }
 
     fn taints(&self) -> impl Iterator<Item = &Taint> {
@@ -70,14 +72,14 @@ fn lasting_taints(cluster: &Cluster, id: NodeId) -> impl Iterator<Item = &Taint>
     cluster.class_of(id).taints.iter().filter(move |taint| !cluster.nodes[id].is_passing_taint(taint))
 }
 
-impl<'a> Pass<'a> {
+impl<'a> SchedulingPass<'a> {
     /// The shortcuts rest on this: room only shrinks during a pass, and a zone that a group bars is barred for
     /// every node in it.
-    pub(super) fn place_on_existing(&mut self, attempt: &Attempt) -> Option<NodeId> {
+    pub(super) fn place_on_existing(&mut self, attempt: &PodAttempt) -> Option<NodeId> {
         let (cluster, requests) = (self.cluster, &attempt.shape.requests);
         let need = (!cluster.plain).then(|| Room::of(requests));
-        let mut from = if self.no_room_before.0 == attempt.size && !cluster.plain {
-            self.no_room_before.1
+        let mut from = if self.full_prefix.size == attempt.size && !cluster.plain {
+            self.full_prefix.end
         } else {
             Position::default()
         };
@@ -87,15 +89,15 @@ impl<'a> Pass<'a> {
         let chosen = loop {
             let found = cluster.order.find(need, from);
             if all_were_full {
-                self.no_room_before = (attempt.size, found.map_or(Position::END, |found| found.0));
+                self.full_prefix = FullPrefix { size: attempt.size, end: found.map_or(Position::END, |(at, _)| at) };
             }
             let (position, id) = found?;
             from = position.next();
             if barred_zones.contains(&zones.of_node[id]) || self.is_removed(id) {
                 continue;
             }
-            match self.admit(id, attempt) {
-                Ok(site) => break site,
+            match self.can_add(id, attempt) {
+                Ok(existing) => break existing,
                 Err(Refusal::Resource(_)) => continue,
                 Err(Refusal::Topology(_, key) | Refusal::Volume(key))
                     if key == zones.key && attempt.volumes.len() < 2 =>
@@ -108,19 +110,19 @@ impl<'a> Pass<'a> {
             all_were_full = false;
         };
         self.groups.record(attempt.shape_id, &chosen);
-        let taken = self.taken.entry(chosen.id).or_default();
-        taken.requests += requests;
-        taken.ports.extend(&attempt.shape.ports);
-        taken.claims.extend(&cluster.pods[attempt.pod].claims);
-        taken.narrowed = chosen.narrowed;
+        let reserved = self.reserved.entry(chosen.id).or_default();
+        reserved.requests += requests;
+        reserved.ports.extend(&attempt.shape.ports);
+        reserved.claims.extend(&cluster.pods[attempt.pod].claims);
+        reserved.narrowed = chosen.narrowed;
         Some(chosen.id)
     }
 
     /// How many nodes refuse the pod for each reason, the commonest first.
-    pub(super) fn refusals_of_existing(&self, attempt: &Attempt) -> Vec<(Refusal, u32)> {
+    pub(super) fn refusals_of_existing(&self, attempt: &PodAttempt) -> Vec<(Refusal, u32)> {
         let mut tally: Vec<(Refusal, u32)> = Vec::new();
         let nodes = self.cluster.live_nodes().filter(|&(id, node)| node.is_staying() && !self.is_removed(id));
-        for refusal in nodes.filter_map(|(id, _)| self.admit(id, attempt).err()) {
+        for refusal in nodes.filter_map(|(id, _)| self.can_add(id, attempt).err()) {
             match tally.iter_mut().find(|known| known.0 == refusal) {
                 Some(known) => known.1 += 1,
                 None => tally.push((refusal, 1)),
@@ -130,18 +132,24 @@ impl<'a> Pass<'a> {
         tally
     }
 
-    fn admit(&self, id: NodeId, attempt: &Attempt) -> Result<Existing<'a>, Refusal> {
-        let (cluster, node, taken) = (self.cluster, &self.cluster.nodes[id], self.taken.get(&id));
-        if let Some(taint) = lasting_taints(cluster, id).find(|taint| !taint.is_tolerated_by(&attempt.rung.tolerations))
+    fn can_add(&self, id: NodeId, attempt: &PodAttempt) -> Result<ExistingNode<'a>, Refusal> {
+        let (cluster, node, reserved) = (self.cluster, &self.cluster.nodes[id], self.reserved.get(&id));
+        if let Some(taint) =
+            lasting_taints(cluster, id).find(|taint| !taint.is_tolerated_by(&attempt.constraints.tolerations))
         {
             return Err(Refusal::Taint(*taint));
         }
-        let mut site =
-            Existing { cluster, id, narrowed: taken.map(|taken| taken.narrowed.clone()).unwrap_or_default() };
-        site.narrow_all(&attempt.rung.requirements).map_err(Refusal::Requirement)?;
+        let mut existing = ExistingNode {
+            cluster,
+            id,
+            narrowed: reserved.map(|reserved| reserved.narrowed.clone()).unwrap_or_default(),
+        };
+        existing.narrow_all(&attempt.constraints.requirements).map_err(Refusal::Requirement)?;
 
         let mut room = node.free();
-        taken.into_iter().for_each(|taken| room -= &taken.requests);
+        if let Some(reserved) = reserved {
+            room -= &reserved.requests;
+        }
         self.leave_room_for_daemons(id, &mut room);
         if let Some(resource) = attempt.shape.requests.lacking_in(&room).or_else(|| room.overdrawn()) {
             return Err(Refusal::Resource(resource));
@@ -152,28 +160,30 @@ impl<'a> Pass<'a> {
                 .pods
                 .iter()
                 .map(|&pod| &cluster.shape_of(pod).ports)
-                .chain(taken.map(|taken| &taken.ports));
-            held.into_iter().try_for_each(|held| {
-                HostPort::first_clash(&attempt.shape.ports, held).map_or(Ok(()), |port| Err(Refusal::Port(port)))
-            })?;
+                .chain(reserved.map(|reserved| &reserved.ports));
+            for held in held {
+                if let Some(port) = HostPort::first_clash(&attempt.shape.ports, held) {
+                    return Err(Refusal::Port(port));
+                }
+            }
         }
-        let claims = [&*cluster.pods[attempt.pod].claims, taken.map_or(&[], |taken| &taken.claims)];
+        let claims = [&*cluster.pods[attempt.pod].claims, reserved.map_or(&[], |reserved| &reserved.claims)];
         if let Some(driver) = volumes::over_limit(cluster, self.planner.settings.rules(), id, claims) {
             return Err(Refusal::AttachLimit(driver));
         }
         if self.is_unsettled(id) && cluster.pods[attempt.pod].node.is_some_and(|home| self.is_removed(home)) {
             return Err(Refusal::Unsettled);
         }
-        self.check_hosts(Destination::Node(id), attempt)?;
+        self.check_hosts(Destination::ExistingNode(id), attempt)?;
         attempt.with_each_volume(|volume| {
-            let mut site = Existing { narrowed: site.narrowed.clone(), ..site };
-            site.narrow_all(volume).map_err(Refusal::Volume)?;
-            for (group, domains) in self.choose_domains(&site, attempt)? {
-                if !site.narrow(group.key, &domains) {
+            let mut existing = ExistingNode { narrowed: existing.narrowed.clone(), ..existing };
+            existing.narrow_all(volume).map_err(Refusal::Volume)?;
+            for (group, domains) in self.choose_domains(&existing, attempt)? {
+                if !existing.narrow(group.key, &domains) {
                     return Err(Refusal::Topology(group.kind, group.key));
                 }
             }
-            Ok(site)
+            Ok(existing)
         })
     }
 

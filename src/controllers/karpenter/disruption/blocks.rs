@@ -1,4 +1,7 @@
 //! What keeps a node from being a candidate, and the budgets that limit how many may go.
+//!
+//! Upstream: kubernetes-sigs/karpenter, `pkg/controllers/disruption/types.go`, `pkg/controllers/disruption/helpers.go`,
+//! `pkg/controllers/state/statenode.go` and `pkg/utils/pdb/pdb.go`.
 
 use crate::cluster::{Cluster, NodeId, PdbRefusal, PodId, PoolId, Stage};
 use crate::controllers::karpenter::{KarpenterSettings, Method};
@@ -14,11 +17,12 @@ pub enum DisruptionBlock {
     Leaving,
     Nominated(Time),
     NodeAnnotation,
-    /// With the time at which the protection ends.
+    /// An annotation protects the pod until this time.
     PodAnnotation(PodId, Time),
     Pdb(PodId, PdbRefusal),
     ConsolidationOff,
     NeverConsolidates,
+    /// Its `consolidateAfter` ends at this time.
     Unsettled(Time),
     OnlyWhenEmpty,
     Budget(DisruptionReason),
@@ -41,15 +45,19 @@ impl Method {
 }
 
 /// The node's pool, if Karpenter may touch the node at all.
-pub fn eligibility(cluster: &Cluster, id: NodeId) -> Result<PoolId, DisruptionBlock> {
+pub fn disruptable_pool(cluster: &Cluster, id: NodeId) -> Result<PoolId, DisruptionBlock> {
     let node = &cluster.nodes[id];
     let pool = node.pool().filter(|&pool| !cluster.pools[pool].deleted).ok_or(DisruptionBlock::Unmanaged)?;
-    match () {
-        () if node.node_claim.is_none() => Err(DisruptionBlock::NoClaim),
-        () if !node.is_staying() => Err(DisruptionBlock::Leaving),
-        () if node.stage != Stage::Initialized => Err(DisruptionBlock::Starting),
-        () if cluster.pools[pool].is_static() => Err(DisruptionBlock::StaticPool),
-        () => Ok(pool),
+    if node.node_claim.is_none() {
+        Err(DisruptionBlock::NoClaim)
+    } else if !node.is_staying() {
+        Err(DisruptionBlock::Leaving)
+    } else if node.stage != Stage::Initialized {
+        Err(DisruptionBlock::Starting)
+    } else if cluster.pools[pool].is_static() {
+        Err(DisruptionBlock::StaticPool)
+    } else {
+        Ok(pool)
     }
 }
 
@@ -62,9 +70,9 @@ pub fn of_node(
     now: Time,
 ) -> Option<DisruptionBlock> {
     let (node, rules) = (&cluster.nodes[id], settings.rules());
-    let pool = match eligibility(cluster, id) {
+    let pool = match disruptable_pool(cluster, id) {
         Ok(pool) => &cluster.pools[pool],
-        Err(hold) => return Some(hold),
+        Err(block) => return Some(block),
     };
     let annotated =
         if rules.legacy_annotations { node.do_not_consolidate && !method.rotates() } else { node.do_not_disrupt };
@@ -73,16 +81,22 @@ pub fn of_node(
     let settled =
         node.node_claim.as_ref().zip(pool.consolidate_after()).map(|(node_claim, wait)| node_claim.quiet_since + wait);
     let nominated = (node.nominated_until > now).then_some(DisruptionBlock::Nominated(node.nominated_until));
-    match settled {
-        _ if annotated => Some(DisruptionBlock::NodeAnnotation),
-        _ if method.rotates() => nominated,
-        _ if !settings.consolidation => Some(DisruptionBlock::ConsolidationOff),
-        None => Some(DisruptionBlock::NeverConsolidates),
-        _ if only_when_empty && method.reason() == DisruptionReason::Underutilized => {
-            Some(DisruptionBlock::OnlyWhenEmpty)
-        }
-        Some(settled) if waits && settled > now => Some(DisruptionBlock::Unsettled(settled)),
-        _ => nominated,
+    if annotated {
+        return Some(DisruptionBlock::NodeAnnotation);
+    }
+    if method.rotates() {
+        return nominated;
+    }
+    if !settings.consolidation {
+        return Some(DisruptionBlock::ConsolidationOff);
+    }
+    let Some(settled) = settled else { return Some(DisruptionBlock::NeverConsolidates) };
+    if only_when_empty && method.reason() == DisruptionReason::Underutilized {
+        Some(DisruptionBlock::OnlyWhenEmpty)
+    } else if waits && settled > now {
+        Some(DisruptionBlock::Unsettled(settled))
+    } else {
+        nominated
     }
 }
 
@@ -135,7 +149,7 @@ pub fn tightest_budget(cluster: &Cluster, pool: PoolId, reason: DisruptionReason
 }
 
 /// How many more of a pool's nodes may go.
-pub fn allowance(
+pub fn allowed_disruptions(
     cluster: &Cluster,
     settings: &KarpenterSettings,
     pool: PoolId,
@@ -148,8 +162,11 @@ pub fn allowance(
 
 /// When a scheduled budget next opens or closes.
 pub fn next_budget_change(cluster: &Cluster, now: Time) -> Time {
-    let scheduled =
-        cluster.pools.values().flat_map(|pool| pool.budgets()).filter_map(|it| it.schedule.as_ref().zip(it.duration));
+    let scheduled = cluster
+        .pools
+        .values()
+        .flat_map(|pool| pool.budgets())
+        .filter_map(|budget| budget.schedule.as_ref().zip(budget.duration));
     let changes = scheduled
         .flat_map(|(cron, lasts)| [cron.next_after(now), cron.next_after(now - lasts).map(|from| from + lasts)]);
     changes.flatten().min().unwrap_or(Time::NEVER)

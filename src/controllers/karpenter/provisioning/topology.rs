@@ -1,4 +1,8 @@
 //! Spread, affinity and anti-affinity as Karpenter counts them during one pass.
+//!
+//! Upstream: kubernetes-sigs/karpenter, `pkg/controllers/provisioning/scheduling/topology.go`,
+//! `pkg/controllers/provisioning/scheduling/topologygroup.go` and
+//! `pkg/controllers/provisioning/scheduling/topologynodefilter.go`.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -11,22 +15,22 @@ use crate::cluster::{
 use crate::objects::{Sym, Taint, Toleration};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum GroupKind {
+pub enum TopologyType {
     Spread {
         max_skew: i32,
         min_domains: u32,
     },
     Affinity,
     AntiAffinity,
-    /// Another pod's required anti-affinity: it counts where its owners are.
-    Inverse,
+    /// Other pods' required anti-affinity. The group counts the pods that have the term.
+    InverseAntiAffinity,
     /// A trace's `max_per_node`.
-    Cap(i32),
+    MaxPerNode(i32),
 }
 
 /// Which nodes a spread counts.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct NodeFilter {
+pub struct TopologyNodeFilter {
     pub any_of: Vec<Requirements>,
     pub tolerations: Vec<Toleration>,
     pub honor_affinity: bool,
@@ -35,13 +39,13 @@ pub struct NodeFilter {
 
 /// Pods whose terms agree in all of this share a group.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct GroupSpec {
-    pub kind: GroupKind,
+pub struct TopologyGroupSpec {
+    pub kind: TopologyType,
     pub term: Term,
-    pub filter: Option<NodeFilter>,
+    pub filter: Option<TopologyNodeFilter>,
 }
 
-impl NodeFilter {
+impl TopologyNodeFilter {
     pub fn tolerates<'a>(&self, mut taints: impl Iterator<Item = &'a Taint>) -> bool {
         !self.honor_taints || taints.all(|taint| taint.is_tolerated_by(&self.tolerations))
     }
@@ -50,13 +54,13 @@ impl NodeFilter {
         !self.honor_taints && (!self.honor_affinity || self.any_of.iter().any(Requirements::is_empty))
     }
 
-    fn passes(&self, site: &impl Site) -> bool {
-        self.tolerates(site.taints()) && (!self.honor_affinity || self.any_of.iter().any(|wanted| site.meets(wanted)))
+    fn passes(&self, node: &impl TopologyNode) -> bool {
+        self.tolerates(node.taints()) && (!self.honor_affinity || self.any_of.iter().any(|wanted| node.meets(wanted)))
     }
 }
 
 /// A node, real or planned, as a group sees it.
-pub trait Site {
+pub trait TopologyNode {
     fn destination(&self) -> Destination;
     fn taints(&self) -> impl Iterator<Item = &Taint>;
     fn meets(&self, wanted: &Requirements) -> bool;
@@ -64,162 +68,178 @@ pub trait Site {
 }
 
 /// A Node as the API shows it.
-struct Standing<'a>(&'a Cluster, NodeId);
+struct RegisteredNode<'a> {
+    cluster: &'a Cluster,
+    id: NodeId,
+}
 
-impl Site for Standing<'_> {
+impl TopologyNode for RegisteredNode<'_> {
     fn destination(&self) -> Destination {
-        Destination::Node(self.1)
+        Destination::ExistingNode(self.id)
     }
 
     fn taints(&self) -> impl Iterator<Item = &Taint> {
-        self.0.class_of(self.1).taints.iter()
+        self.cluster.class_of(self.id).taints.iter()
     }
 
     fn meets(&self, wanted: &Requirements) -> bool {
-        wanted.unmet_by(|key| self.0.karpenter_label(self.1, key)).is_none()
+        wanted.unmet_by(|key| self.cluster.karpenter_label(self.id, key)).is_none()
     }
 
     fn domains(&self, key: Sym) -> Requirement {
-        Requirement::one_of(self.0.karpenter_label(self.1, key))
+        Requirement::one_of(self.cluster.karpenter_label(self.id, key))
     }
 }
 
-pub struct Group<'a> {
-    pub kind: GroupKind,
+pub struct TopologyGroup<'a> {
+    pub kind: TopologyType,
     pub key: Sym,
     pub term: Term,
     /// `None` if it passes every node.
-    filter: Option<&'a NodeFilter>,
+    filter: Option<&'a TopologyNodeFilter>,
     tally: &'a Tally,
     from_pools: &'a [Sym],
-    /// On the hostname: how the pass has changed the tally.
+    /// For the hostname key, how the pass has changed each node's count.
     by_host: FxHashMap<Destination, i32>,
-    /// On any other key: every known domain.
-    domains: SmallVec<[(Sym, i32); 4]>,
+    /// For any other key, every known domain.
+    domains: SmallVec<[DomainCount; 4]>,
 }
 
-/// A group that has a say in where one pod goes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct DomainCount {
+    value: Sym,
+    pods: i32,
+}
+
+/// A group that constrains the pod that is being placed.
 #[derive(Clone, Copy)]
-pub struct Binding {
+pub struct MatchingGroup {
     pub group: usize,
     selects_pod: bool,
 }
 
-impl Group<'_> {
+impl TopologyGroup<'_> {
     pub fn is_by_host(&self) -> bool {
         self.term.topology_key == TopologyKeyId::HOSTNAME
     }
 
     fn counts(&self, count: Count) -> i32 {
-        if self.kind == GroupKind::Inverse { count.all() } else { count.live }
+        if self.kind == TopologyType::InverseAntiAffinity { count.all() } else { count.live }
     }
 
-    fn passes(&self, site: &impl Site) -> bool {
-        self.filter.is_none_or(|filter| filter.passes(site))
+    fn passes(&self, node: &impl TopologyNode) -> bool {
+        self.filter.is_none_or(|filter| filter.passes(node))
     }
 
     fn on_host(&self, cluster: &Cluster, host: Destination) -> i32 {
-        let standing = match host {
-            Destination::Node(node) => Some(self.counts(self.tally.on(node)))
-                .filter(|&count| count > 0 && self.passes(&Standing(cluster, node))),
-            Destination::PlannedNodeClaim(_) => None,
+        let bound = match host {
+            Destination::ExistingNode(node) => Some(self.counts(self.tally.on(node)))
+                .filter(|&count| count > 0 && self.passes(&RegisteredNode { cluster, id: node })),
+            Destination::NewNodeClaim(_) => None,
         };
-        standing.unwrap_or(0) + self.by_host.get(&host).unwrap_or(&0)
+        bound.unwrap_or(0) + self.by_host.get(&host).unwrap_or(&0)
     }
 
     fn add(&mut self, domain: Sym, change: i32) {
-        match self.domains.iter_mut().find(|known| known.0 == domain) {
-            Some(known) => known.1 += change,
-            None => self.domains.push((domain, change)),
+        match self.domains.iter_mut().find(|known| known.value == domain) {
+            Some(known) => known.pods += change,
+            None => self.domains.push(DomainCount { value: domain, pods: change }),
         }
     }
 
-    pub fn allows_host(&self, cluster: &Cluster, host: Destination, binding: Binding) -> bool {
+    pub fn allows_host(&self, cluster: &Cluster, host: Destination, matching: MatchingGroup) -> bool {
         let count = self.on_host(cluster, host);
         match self.kind {
-            GroupKind::Spread { max_skew, .. } => count + i32::from(binding.selects_pod) <= max_skew,
-            GroupKind::Affinity => {
+            TopologyType::Spread { max_skew, .. } => count + i32::from(matching.selects_pod) <= max_skew,
+            TopologyType::Affinity => {
                 let anywhere = || {
                     self.tally.nodes().map(|(_, count)| count.live).chain(self.by_host.values().copied()).sum::<i32>()
                 };
-                count > 0 || (binding.selects_pod && anywhere() == 0)
+                count > 0 || (matching.selects_pod && anywhere() == 0)
             }
-            GroupKind::AntiAffinity | GroupKind::Inverse => count == 0,
-            GroupKind::Cap(cap) => count < cap,
+            TopologyType::AntiAffinity | TopologyType::InverseAntiAffinity => count == 0,
+            TopologyType::MaxPerNode(cap) => count < cap,
         }
     }
 
     /// The domains, among the node's, to which the pod may go. `strict` are the pod's own requirements.
-    pub fn choose(&self, node: &Requirement, strict: &Requirements, binding: Binding) -> Option<Requirement> {
+    pub fn choose(&self, node: &Requirement, strict: &Requirements, matching: MatchingGroup) -> Option<Requirement> {
         let own = strict.get(self.key);
-        let for_pod = || self.domains.iter().filter(|domain| own.is_none_or(|own| own.has(domain.0)));
-        let for_both = || for_pod().filter(|domain| node.has(domain.0));
+        let for_pod = || self.domains.iter().filter(|domain| own.is_none_or(|own| own.has(domain.value)));
+        let for_both = || for_pod().filter(|domain| node.has(domain.value));
         let chosen = match self.kind {
-            GroupKind::Spread { max_skew, min_domains } => {
+            TopologyType::Spread { max_skew, min_domains } => {
                 let too_few = min_domains > 1 && for_pod().count() < min_domains as usize;
-                let least = if too_few { 0 } else { for_pod().map(|domain| domain.1).min().unwrap_or(i32::MAX) };
-                let emptiest = self.domains.iter().filter(|domain| node.has(domain.0)).min_by_key(|domain| domain.1)?;
+                let least = if too_few { 0 } else { for_pod().map(|domain| domain.pods).min().unwrap_or(i32::MAX) };
+                let emptiest =
+                    self.domains.iter().filter(|domain| node.has(domain.value)).min_by_key(|domain| domain.pods)?;
                 Requirement::one_of(
-                    (emptiest.1 + i32::from(binding.selects_pod) - least <= max_skew).then_some(emptiest.0),
+                    (emptiest.pods + i32::from(matching.selects_pod) - least <= max_skew).then_some(emptiest.value),
                 )
             }
-            GroupKind::Affinity if binding.selects_pod && for_pod().all(|domain| domain.1 == 0) => {
-                Requirement::one_of(for_both().map(|domain| domain.0).next())
+            TopologyType::Affinity if matching.selects_pod && for_pod().all(|domain| domain.pods == 0) => {
+                Requirement::one_of(for_both().map(|domain| domain.value).next())
             }
-            GroupKind::Affinity => Requirement::one_of(for_both().filter(|domain| domain.1 > 0).map(|domain| domain.0)),
-            _ => Requirement::one_of(for_both().filter(|domain| domain.1 == 0).map(|domain| domain.0)),
+            TopologyType::Affinity => {
+                Requirement::one_of(for_both().filter(|domain| domain.pods > 0).map(|domain| domain.value))
+            }
+            _ => Requirement::one_of(for_both().filter(|domain| domain.pods == 0).map(|domain| domain.value)),
         };
         (!chosen.allows_absence()).then_some(chosen)
     }
 
-    fn record(&mut self, site: &impl Site) {
-        if !self.passes(site) {
-        } else if self.is_by_host() {
-            *self.by_host.entry(site.destination()).or_default() += 1;
+    fn record(&mut self, node: &impl TopologyNode) {
+        if !self.passes(node) {
+            return;
+        }
+        if self.is_by_host() {
+            *self.by_host.entry(node.destination()).or_default() += 1;
         } else {
-            let domains = site.domains(self.key);
-            let counts_everywhere = matches!(self.kind, GroupKind::AntiAffinity | GroupKind::Inverse);
+            let domains = node.domains(self.key);
+            let counts_everywhere = matches!(self.kind, TopologyType::AntiAffinity | TopologyType::InverseAntiAffinity);
             let listed = domains.listed().filter(|listed| counts_everywhere || listed.len() == 1);
-            listed.into_iter().flatten().for_each(|&domain| self.add(domain, 1));
+            for &domain in listed.unwrap_or_default() {
+                self.add(domain, 1);
+            }
         }
     }
 }
 
-pub struct Groups<'a> {
+pub struct TopologyGroups<'a> {
     cluster: &'a Cluster,
     planner: &'a Planner,
-    /// Their nodes add no domain.
+    /// The candidates for disruption, which add no domain.
     without: &'a [NodeId],
     /// Breaks ties between domains.
-    rotation: usize,
-    pub all: Vec<Group<'a>>,
+    tie_break: usize,
+    pub all: Vec<TopologyGroup<'a>>,
     by_spec: FxHashMap<usize, usize>,
     by_selection: FxHashMap<SelectionId, SmallVec<[usize; 2]>>,
     inverse: FxHashMap<CarriedId, usize>,
 }
 
-impl<'a> Groups<'a> {
-    /// All groups that the pods own at their first rung, without those pods in their counts.
+impl<'a> TopologyGroups<'a> {
+    /// All groups that the pods own before any relaxation, without those pods in their counts.
     pub fn new(
         cluster: &'a Cluster,
         planner: &'a Planner,
         pods: &[PodId],
         without: &'a [NodeId],
-        rotation: usize,
+        tie_break: usize,
     ) -> Self {
         let (all, by_spec, by_selection, inverse) = Default::default();
-        let mut groups = Self { cluster, planner, without, rotation, all, by_spec, by_selection, inverse };
+        let mut groups = Self { cluster, planner, without, tie_break, all, by_spec, by_selection, inverse };
         let mut last = None;
         for shape in pods.iter().map(|&pod| cluster.pods[pod].shape).filter(|&shape| last.replace(shape) != Some(shape))
         {
-            planner.ladder(shape).rungs[0].groups.iter().for_each(|&spec| groups.ensure(spec));
+            planner.relaxations(shape).steps[0].groups.iter().for_each(|&spec| groups.ensure(spec));
             for (id, carried) in
                 cluster.topology.carried_towards(shape).filter(|(_, carried)| carried.pull == Pull::Repelled)
             {
                 if !groups.inverse.contains_key(&id) {
                     groups.inverse.insert(id, groups.all.len());
                     groups.push(
-                        GroupKind::Inverse,
+                        TopologyType::InverseAntiAffinity,
                         carried.term,
                         None,
                         &carried.carriers,
@@ -232,22 +252,25 @@ impl<'a> Groups<'a> {
         groups
     }
 
-    /// The groups that bind a pod at a rung. One that a relaxation makes misses the pods placed so far.
-    pub fn bindings(&mut self, shape: ShapeId, owned: &[usize], pods: &[PodId]) -> SmallVec<[Binding; 4]> {
+    /// The groups that constrain a pod. As upstream, a group that is first made by a relaxation does not count the
+    /// pods that the pass has placed so far.
+    pub fn matching_groups(&mut self, shape: ShapeId, owned: &[usize], pods: &[PodId]) -> SmallVec<[MatchingGroup; 4]> {
         let known = self.all.len();
         owned.iter().for_each(|&spec| self.ensure(spec));
         self.leave_out(pods, known);
         let topology = &self.cluster.topology;
         let owned = owned.iter().map(|spec| self.by_spec[spec]);
         let inverse = topology.carried_towards(shape).filter_map(|(id, _)| self.inverse.get(&id).copied());
-        let bind =
-            |group: usize| Binding { group, selects_pod: topology.selects(self.all[group].term.selection, shape) };
+        let bind = |group: usize| MatchingGroup {
+            group,
+            selects_pod: topology.selects(self.all[group].term.selection, shape),
+        };
         owned.chain(inverse).map(bind).collect()
     }
 
-    pub fn record(&mut self, shape: ShapeId, site: &impl Site) {
+    pub fn record(&mut self, shape: ShapeId, node: &impl TopologyNode) {
         for group in self.counting(shape) {
-            self.all[group].record(site);
+            self.all[group].record(node);
         }
     }
 
@@ -274,62 +297,65 @@ impl<'a> Groups<'a> {
 
     fn push(
         &mut self,
-        kind: GroupKind,
+        kind: TopologyType,
         term: Term,
-        filter: Option<&'a NodeFilter>,
+        filter: Option<&'a TopologyNodeFilter>,
         tally: &'a Tally,
         from_pools: &'a [Sym],
     ) {
         let (cluster, topology_key) = (self.cluster, &self.cluster.topology.keys[term.topology_key]);
         let (key, by_host, domains) = (self.planner.key_of(term.topology_key), FxHashMap::default(), SmallVec::new());
-        let mut group = Group { kind, key, term, filter, tally, from_pools, by_host, domains };
+        let mut group = TopologyGroup { kind, key, term, filter, tally, from_pools, by_host, domains };
         if !group.is_by_host() {
-            group.domains.extend(from_pools.iter().map(|&domain| (domain, 0)));
+            group.domains.extend(from_pools.iter().map(|&value| DomainCount { value, pods: 0 }));
             let mut add = |(domain, count): (DomainId, Count)| {
-                topology_key.value(domain).into_iter().for_each(|value| group.add(value, group.counts(count)));
+                if let Some(value) = topology_key.value(domain) {
+                    group.add(value, group.counts(count));
+                }
             };
             if term.topology_key == TopologyKeyId::ZONE && filter.is_none() && !cluster.plain {
                 tally.zones().for_each(add);
             } else {
-                let counted = tally
-                    .nodes()
-                    .filter(|&(node, _)| filter.is_none_or(|filter| filter.passes(&Standing(cluster, node))));
+                let counted = tally.nodes().filter(|&(node, _)| {
+                    filter.is_none_or(|filter| filter.passes(&RegisteredNode { cluster, id: node }))
+                });
                 counted.for_each(|(node, count)| add((topology_key.of_node[node], count)));
             }
         }
         self.all.push(group);
     }
 
-    /// A domain is known from a pool, a counted pod or a node that stays.
-    fn settle_domains(&mut self, index: usize) {
+    /// Keeps the domains that a pool, a counted pod or a staying node has, and puts them in the order that breaks ties.
+    fn finish_domains(&mut self, index: usize) {
         let group = &self.all[index];
         let topology_key = &self.cluster.topology.keys[group.term.topology_key];
-        let nodes_add = group.kind != GroupKind::Inverse && self.planner.settings.rules().empty_nodes_add_domains;
+        let nodes_add =
+            group.kind != TopologyType::InverseAntiAffinity && self.planner.settings.rules().empty_nodes_add_domains;
         let mut domains = group.domains.clone();
-        domains.retain(|domain| domain.1 > 0 || group.from_pools.contains(&domain.0));
+        domains.retain(|domain| domain.pods > 0 || group.from_pools.contains(&domain.value));
         for (domain, value) in topology_key
             .occupied()
             .filter(|_| nodes_add)
             .filter_map(|domain| Some((domain, topology_key.value(domain)?)))
         {
-            if !domains.iter().any(|known| known.0 == value) && self.stands_in(group, domain) {
-                domains.push((value, 0));
+            if !domains.iter().any(|known| known.value == value) && self.has_node_in(group, domain) {
+                domains.push(DomainCount { value, pods: 0 });
             }
         }
         domains[group.from_pools.len()..].sort_unstable();
-        let turn = self.rotation % domains.len().max(1);
+        let turn = self.tie_break % domains.len().max(1);
         domains.rotate_left(turn);
         self.all[index].domains = domains;
     }
 
-    fn stands_in(&self, group: &Group, domain: DomainId) -> bool {
+    fn has_node_in(&self, group: &TopologyGroup, domain: DomainId) -> bool {
         let (cluster, topology_key) = (self.cluster, &self.cluster.topology.keys[group.term.topology_key]);
         cluster.live_nodes().any(|(id, node)| {
             topology_key.of_node[id] == domain
                 && node.is_registered()
                 && node.is_staying()
                 && !self.without.contains(&id)
-                && group.passes(&Standing(cluster, id))
+                && group.passes(&RegisteredNode { cluster, id })
         })
     }
 
@@ -343,9 +369,13 @@ impl<'a> Groups<'a> {
             let Some(node) = pod.node else { continue };
             for index in self.counting(pod.shape).into_iter().filter(|&index| index >= first) {
                 let group = &mut self.all[index];
-                if !(pod.is_active() || group.kind == GroupKind::Inverse) || !group.passes(&Standing(cluster, node)) {
-                } else if group.is_by_host() {
-                    *group.by_host.entry(Destination::Node(node)).or_default() -= 1;
+                if !(pod.is_active() || group.kind == TopologyType::InverseAntiAffinity)
+                    || !group.passes(&RegisteredNode { cluster, id: node })
+                {
+                    continue;
+                }
+                if group.is_by_host() {
+                    *group.by_host.entry(Destination::ExistingNode(node)).or_default() -= 1;
                 } else if let Some(value) = cluster.topology.keys[group.term.topology_key].value_at(node) {
                     group.add(value, -1);
                 }
@@ -353,7 +383,7 @@ impl<'a> Groups<'a> {
         }
         for index in first..self.all.len() {
             if !self.all[index].is_by_host() {
-                self.settle_domains(index);
+                self.finish_domains(index);
             }
         }
     }

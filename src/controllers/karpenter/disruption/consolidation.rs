@@ -1,4 +1,7 @@
 //! One trial: can these nodes go, and if a replacement is needed, is it cheaper?
+//!
+//! Upstream: kubernetes-sigs/karpenter, `pkg/controllers/disruption/consolidation.go` and
+//! `pkg/controllers/disruption/helpers.go`.
 
 use super::Command;
 use crate::cluster::{CapacityType, Catalog, Cluster, NodeId, PodId, Price, Requirement, Stage, TypeId, TypeSet};
@@ -8,17 +11,17 @@ use crate::controllers::karpenter::provisioning::{
 use crate::controllers::karpenter::{KarpenterSettings, Method};
 use crate::objects::{Time, keys};
 
-/// Fewer, and a spot node would be replaced again and again by ever less available types.
+/// With fewer types to choose from, a spot node would be replaced again and again by ever less available types.
 pub const SPOT_TYPES_NEEDED: usize = 15;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Unconsolidatable {
     /// A running pod finds no place.
-    Stranded(PodId),
+    PodUnschedulable(PodId),
     LandsOnStartingNode(PodId, NodeId),
     SeveralNodesNeeded(usize),
     Unpriced,
-    /// With the type that comes nearest, at the price by which it is judged.
+    /// It names the type that comes nearest, at the price by which it is judged.
     NothingCheaper(Option<(TypeId, Price)>),
     TooFewValues(Refusal),
     SpotToSpotOff,
@@ -28,28 +31,28 @@ pub enum Unconsolidatable {
 }
 
 pub fn request<'a>(settings: &KarpenterSettings, method: Method, nodes: &'a [NodeId], now: Time) -> PackingRequest<'a> {
-    let is_choosy = !method.rotates() && !settings.rules().unsettled_nodes_receive;
+    let needs_settled_nodes = !method.rotates() && !settings.rules().unsettled_nodes_receive;
     PackingRequest {
         without: nodes,
         leaves_stuck_pods: method.rotates(),
         most_new_nodes: if method.rotates() { usize::MAX } else { 1 },
-        settled_by: is_choosy.then_some(now),
+        settled_by: needs_settled_nodes.then_some(now),
         explains: None,
     }
 }
 
-/// Whether every pod that was running has a sound place.
-pub fn check_places(
+/// Whether every pod that was running has a place on an initialised node or on the replacement.
+pub fn check_placements(
     cluster: &Cluster,
     method: Method,
     nodes: &[NodeId],
     packing: &Packing,
 ) -> Result<(), Unconsolidatable> {
     if let Some(&(pod, _)) = packing.failed.iter().find(|(pod, _)| cluster.pods[*pod].node.is_some()) {
-        return Err(Unconsolidatable::Stranded(pod));
+        return Err(Unconsolidatable::PodUnschedulable(pod));
     }
     for &(pod, destination) in &packing.placed {
-        if let Destination::Node(node) = destination
+        if let Destination::ExistingNode(node) = destination
             && cluster.nodes[node].stage != Stage::Initialized
             && cluster.pods[pod].node.is_some_and(|home| nodes.contains(&home))
         {
@@ -71,7 +74,7 @@ pub fn judge(
 ) -> Result<Command, Unconsolidatable> {
     let settings = &planner.settings;
     if !(method.rotates() && settings.rules().forced_rotation) {
-        check_places(cluster, method, nodes, packing)?;
+        check_placements(cluster, method, nodes, packing)?;
     }
     let options = match &packing.planned[..] {
         [only] if !method.rotates() => vec![cheaper_than(cluster, settings, nodes, only)?],
