@@ -67,7 +67,10 @@ fn dispatch(command: Option<Command>) -> Result<()> {
             ask(moment, |simulation| Ok(ConsolidationPlan::of(simulation)))
         }
         Some(Command::Plan(Plan::Rebalance(moment))) => ask(moment, |simulation| {
-            ensure!(simulation.policy.is_some(), "there is no policy to rebalance by: give --descheduler FILE");
+            ensure!(
+                simulation.descheduler_policy().is_some(),
+                "there is no policy to rebalance by: give --descheduler FILE"
+            );
             Ok(RebalancePlan::of(simulation))
         }),
         Some(Command::Plan(Plan::Fit { name, up_to, moment })) => ask(moment, |simulation| {
@@ -142,7 +145,7 @@ fn ask<A: Answer>(moment: Moment, answer: impl FnOnce(&mut Simulation) -> Result
 fn advance(simulation: &mut Simulation, elapsed: Span) {
     let mut progress = Replaying::new(elapsed);
     while simulation.step(simulation.start() + elapsed) {
-        simulation.journal.clear();
+        simulation.clear_journal();
         progress.reach(simulation.now() - simulation.start());
     }
 }

@@ -22,7 +22,7 @@ pub enum Departure {
     Draining,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Owner {
     Pool(PoolId),
     Group(Sym),

@@ -51,7 +51,6 @@ use self::history::History;
 use self::request::Files;
 use self::scenario::Scenario;
 use self::trace::Trace;
-use self::variants::Retuning;
 use crate::cluster::{CapacityType, Cluster};
 use crate::diagnostics::{Code, Progress, Warning, counted};
 use crate::objects::{Snapshot, Span, Sym, Time, keys};
@@ -142,7 +141,7 @@ fn load_cluster(owned: Request, scenario: Scenario, variants: &[Variant], progre
     let (events, rows) = events::Reading {
         scenario: request.scenario.as_ref().unwrap_or(&Source::Stdin),
         duration,
-        retuning: Retuning { settings: settings.clone() },
+        settings: &settings,
         files: &mut read,
         warnings: &mut warnings,
     }
@@ -184,8 +183,11 @@ fn load_cluster(owned: Request, scenario: Scenario, variants: &[Variant], progre
     let prices = prices::load(&files.prices, &snapshot, scenario.spot_discount)?;
     let (mut cluster, notes) = Cluster::build(&snapshot, Arc::new(prices.catalog), now);
     warnings.extend(trace::strangers(&rows[..traced], &cluster));
-    let script = Script::new(&mut cluster, events, &rows, limits::EVENTS).map_err(|cause| anyhow!(cause))?;
-    let most_pods = script.most_pods(&cluster);
+    let script = Script::new(&mut cluster, events, &rows).map_err(|cause| anyhow!(cause))?;
+    if let Some(place) = script.first_row_over(limits::EVENTS) {
+        anyhow::bail!("{place}: multiplied, the rows are over the limit of {}", limits::EVENTS);
+    }
+    let most_pods = script.most_pods();
     ensure!(
         most_pods <= limits::PODS,
         "the workloads want {most_pods} pods at one time, and the limit is {}",

@@ -5,15 +5,14 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::events::{Patch, WrittenEvent};
 use super::request::Recall;
 use super::{Source, documents, hints};
-use crate::controllers::karpenter::KarpenterSettings;
-use crate::objects::{Span, merge};
-use crate::sim::settings::{PodSettings, Settings};
+use crate::objects::Span;
+use crate::sim::settings::{Settings, Tunables};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a variant: a map with set, patch or events")]
@@ -66,39 +65,14 @@ fn leaves(path: String, value: &Value) -> Vec<(String, &Value)> {
     }
 }
 
-/// The settings that an event can change while the cluster runs.
-#[derive(Deserialize, Serialize)]
-#[serde(deny_unknown_fields)]
-struct Tunables {
-    karpenter: KarpenterSettings,
-    pods: PodSettings,
-    descheduler: Interval,
-}
-
-#[derive(Deserialize, Serialize)]
-#[serde(deny_unknown_fields)]
-struct Interval {
-    interval: Span,
-}
-
-/// The settings as the events read so far leave them.
-pub struct Retuning {
-    pub settings: Settings,
-}
-
-impl Retuning {
-    pub fn change(&mut self, set: &IndexMap<String, Value>) -> Result<Settings> {
-        let Settings { karpenter, pods, descheduler_interval: interval, .. } = self.settings;
-        let mut document = serde_json::to_value(Tunables { karpenter, pods, descheduler: Interval { interval } })?;
-        for (path, value) in set {
-            merge(&mut document, &path.rsplit('.').fold(value.clone(), |inner, key| json!({key: inner})));
-        }
-        let new: Tunables = serde_path_to_error::deserialize(document).map_err(hints::plain).context("set")?;
-        ensure!(new.karpenter.version == karpenter.version, "set: karpenter.version cannot change during a run");
-        ensure!(new.descheduler.interval >= Span::seconds(1), "set: descheduler.interval must be 1s or more");
-        let settings = &mut self.settings;
-        (settings.karpenter, settings.pods, settings.descheduler_interval) =
-            (new.karpenter, new.pods, new.descheduler.interval);
-        Ok(settings.clone())
-    }
+/// The merge patches of a `set` event, once they are known to suit the settings.
+pub fn settings_patches(set: &IndexMap<String, Value>, settings: &Settings) -> Result<Vec<Value>> {
+    let nested =
+        |(path, value): (&String, &Value)| path.rsplit('.').fold(value.clone(), |inner, key| json!({key: inner}));
+    let patches = Vec::from_iter(set.iter().map(nested));
+    let new: Tunables =
+        serde_path_to_error::deserialize(settings.merged(&patches)?).map_err(hints::plain).context("set")?;
+    ensure!(new.karpenter.version == settings.karpenter.version, "set: karpenter.version cannot change during a run");
+    ensure!(new.descheduler.interval >= Span::seconds(1), "set: descheduler.interval must be 1s or more");
+    Ok(patches)
 }

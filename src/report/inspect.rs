@@ -83,9 +83,9 @@ impl Inspection {
     pub fn of(loaded: &mut Loaded) -> Self {
         let mut traps = traps::find(&mut loaded.simulation);
         let (simulation, mut picture) = (&loaded.simulation, Picture::new(loaded.simulation.start()));
-        simulation.journal.iter().for_each(|entry| picture.apply(entry));
+        simulation.journal().iter().for_each(|entry| picture.apply(entry));
         let mut pools: BTreeMap<_, _> = simulation
-            .cluster
+            .cluster()
             .pools
             .values()
             .map(|pool| (pool.name, Share { karpenter: true, ..Share::default() }))

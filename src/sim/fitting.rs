@@ -1,6 +1,7 @@
 //! How many more pods of a workload fit. Time stands still, nothing is preempted, and the replay cannot go on afterwards.
 
 use super::Simulation;
+use super::actors::karpenter::launch;
 use super::journal::{Origin, PodCause};
 use crate::cluster::{NodeId, PodId, WorkloadId, WorkloadKind};
 use crate::controllers::karpenter::provisioning::{PackingRequest, PodError};
@@ -16,27 +17,27 @@ pub struct Growth {
 
 impl Simulation {
     fn try_to_bind(&mut self, pod: PodId) -> bool {
-        let Decision::Bind(node) = self.scheduler.decide(&self.cluster, pod) else { return false };
-        self.bind(pod, node);
+        let Decision::Bind(node) = self.actors.scheduler.model.decide(&self.world.cluster, pod) else { return false };
+        self.change(|world| world.bind(pod, node));
         true
     }
 
     fn one_more(&mut self, id: WorkloadId) -> PodId {
-        let (workload, pod) = (&self.cluster.workloads[id], self.cluster.pods.next_id());
-        let highest = || workload.pods.iter().filter_map(|&it| self.cluster.pods[it].ordinal).max();
+        let (workload, pod) = (&self.world.cluster.workloads[id], self.world.cluster.pods.next_id());
+        let highest = || workload.pods.iter().filter_map(|&it| self.world.cluster.pods[it].ordinal).max();
         let action = match workload.kind {
             WorkloadKind::StatefulSet => PodAction::CreateOrdinal(highest().map_or(0, |it| it + 1)),
             _ => PodAction::Create,
         };
-        self.act(id, action);
+        self.change(|world| world.perform(id, action));
         pod
     }
 
     /// Pods that wait already go first. Returns how many fit, and the first that does not. The workload has a template.
     pub fn fill_existing_nodes(&mut self, id: WorkloadId, most: u32) -> (u32, Option<PodId>) {
-        for pod in self.cluster.unbound.clone() {
-            if self.cluster.shape_of(pod).is_gated() || !self.try_to_bind(pod) {
-                self.stop_pod(pod, PodCause::Deleted);
+        for pod in self.world.cluster.unbound.clone() {
+            if self.world.cluster.shape_of(pod).is_gated() || !self.try_to_bind(pod) {
+                self.change(|world| world.stop_pod(pod, PodCause::Deleted));
             }
         }
         for count in 0..most {
@@ -51,19 +52,21 @@ impl Simulation {
     /// From the pod that found no room, Karpenter launches and kube-scheduler binds in turn, for `most` pods.
     pub fn fill_new_nodes(&mut self, id: WorkloadId, first: PodId, most: u32) -> Growth {
         let mut waiting: Vec<_> = [first].into_iter().chain((1..most).map(|_| self.one_more(id))).collect();
-        waiting.iter().for_each(|&pod| self.cluster.change_pod(pod, |pod| pod.unschedulable = true));
+        waiting.iter().for_each(|&pod| self.world.cluster.change_pod(pod, |pod| pod.unschedulable = true));
         let mut nodes = Vec::new();
         loop {
-            let packing = self.planner.pack(&self.cluster, &PackingRequest::default());
-            let launches: Vec<_> =
-                packing.planned.iter().filter_map(|it| self.planner.launch(&self.cluster, it)).collect();
-            nodes.extend(launches.iter().map(|it| self.launch(it, Origin::Provisioned(it.pods.len() as u32))));
-            self.cluster
-                .live_nodes()
-                .map(|it| it.0)
-                .collect::<Vec<_>>()
-                .into_iter()
-                .for_each(|node| self.initialize(node));
+            let packing = self.actors.provisioning.planner.pack(&self.world.cluster, &PackingRequest::default());
+            let launches: Vec<_> = packing
+                .planned
+                .iter()
+                .filter_map(|it| self.actors.provisioning.planner.launch(&self.world.cluster, it))
+                .collect();
+            nodes.extend(
+                launches
+                    .iter()
+                    .map(|new| self.change(|world| launch(new, Origin::Provisioned(new.pods.len() as u32), world))),
+            );
+            self.world.cluster.nodes.ids().for_each(|node| self.change(|world| world.initialize_node(node)));
             let before = waiting.len();
             waiting.retain(|&pod| !self.try_to_bind(pod));
             if waiting.is_empty() || waiting.len() == before {

@@ -1,6 +1,7 @@
 //! Asks one controller what it would do now. The same code decides in a replay.
 
 use super::Simulation;
+use super::actors::karpenter::nominate;
 use crate::cluster::{NodeId, Phase, PodId, Price, Requirements};
 use crate::controllers::descheduler::Eviction;
 use crate::controllers::karpenter::disruption::{Assessment, Command};
@@ -23,87 +24,126 @@ pub struct Consolidation {
 impl Simulation {
     /// Takes a pod off its node, if it has one, to ask where it would go. The replay cannot go on afterwards.
     pub fn suppose_pending(&mut self, pod: PodId) {
-        self.cluster.change_pod(pod, |pod| (pod.node, pod.phase, pod.unschedulable) = (None, Phase::Pending, true));
+        self.world
+            .cluster
+            .change_pod(pod, |pod| (pod.node, pod.phase, pod.unschedulable) = (None, Phase::Pending, true));
     }
 
     pub fn review_pod(&self, pod: PodId) -> Review {
-        self.scheduler.review(&self.cluster, pod)
+        self.actors.scheduler.model.review(&self.world.cluster, pod)
     }
 
     /// With `explained`, it notes why existing nodes refuse that pod.
     pub fn plan_provisioning(&mut self, explained: Option<PodId>) -> Provisioning {
         let is_explained = |pod| Some(pod) == explained;
         let packing = self
+            .actors
+            .provisioning
             .planner
-            .pack(&self.cluster, &PackingRequest { explains: Some(&is_explained), ..PackingRequest::default() });
-        let launches = packing.planned.iter().map(|planned| self.planner.launch(&self.cluster, planned)).collect();
+            .pack(&self.world.cluster, &PackingRequest { explains: Some(&is_explained), ..PackingRequest::default() });
+        let launches = packing
+            .planned
+            .iter()
+            .map(|planned| self.actors.provisioning.planner.launch(&self.world.cluster, planned))
+            .collect();
         Provisioning { packing, launches }
     }
 
     pub fn find_unschedulable(&mut self) -> Packing {
-        self.planner.find_unschedulable(&self.cluster)
+        self.actors.provisioning.planner.find_unschedulable(&self.world.cluster)
     }
 
     /// What a pod that Karpenter has looked at requires of a node, without its preferences.
     pub fn requirements_of(&self, pod: PodId) -> Option<&Requirements> {
-        self.planner.bare_requirements(self.cluster.pods[pod].shape)
+        self.actors.provisioning.planner.bare_requirements(self.world.cluster.pods[pod].shape)
     }
 
     pub fn plan_consolidation(&mut self) -> Consolidation {
         self.nominate_as_provisioning_would();
-        let command = self.disruptor.next_command(&self.cluster, &mut self.planner, self.now);
+        let command = self.actors.disruption.disruptor.next_command(
+            &self.world.cluster,
+            &mut self.actors.provisioning.planner,
+            self.world.now,
+        );
         let others = self
+            .world
             .cluster
             .live_nodes()
             .map(|(id, _)| id)
             .filter(|id| command.as_ref().is_none_or(|it| !it.nodes.contains(id)));
-        let others =
-            others.map(|node| self.disruptor.assess(&self.cluster, &mut self.planner, node, self.now, false)).collect();
+        let others = others
+            .map(|node| {
+                self.actors.disruption.disruptor.assess(
+                    &self.world.cluster,
+                    &mut self.actors.provisioning.planner,
+                    node,
+                    self.world.now,
+                    false,
+                )
+            })
+            .collect();
         Consolidation { command, others }
     }
 
     pub fn assess_node(&mut self, node: NodeId) -> Assessment {
         self.nominate_as_provisioning_would();
-        self.disruptor.assess(&self.cluster, &mut self.planner, node, self.now, true)
+        self.actors.disruption.disruptor.assess(
+            &self.world.cluster,
+            &mut self.actors.provisioning.planner,
+            node,
+            self.world.now,
+            true,
+        )
     }
 
     pub fn assess_together(&mut self, nodes: &[NodeId]) -> Option<Command> {
-        self.disruptor.assess_together(&self.cluster, &mut self.planner, nodes, self.now)
+        self.actors.disruption.disruptor.assess_together(
+            &self.world.cluster,
+            &mut self.actors.provisioning.planner,
+            nodes,
+            self.world.now,
+        )
     }
 
     /// The priced nodes of Karpenter's that are staying, in the order of their ids.
     pub fn repackable_nodes(&self) -> Vec<NodeId> {
-        let nodes = self.cluster.live_nodes().filter(|(_, it)| it.pool().is_some() && it.is_staying());
+        let nodes = self.world.cluster.live_nodes().filter(|(_, it)| it.pool().is_some() && it.is_staying());
         nodes.filter(|(_, node)| node.purchase.price.is_some()).map(|(id, _)| id).collect()
     }
 
     /// What Karpenter would launch for their pods if those nodes were not there; `None` if some pod finds no place.
     pub fn pack_afresh(&mut self, nodes: &[NodeId]) -> Option<Vec<Launch>> {
-        let packing = self.planner.pack(&self.cluster, &PackingRequest { without: nodes, ..PackingRequest::default() });
-        let is_running = |pod: &PodId| self.cluster.pods[*pod].node.is_some();
+        let packing = self
+            .actors
+            .provisioning
+            .planner
+            .pack(&self.world.cluster, &PackingRequest { without: nodes, ..PackingRequest::default() });
+        let is_running = |pod: &PodId| self.world.cluster.pods[*pod].node.is_some();
         let needed = packing.planned.iter().filter(|planned| planned.pods.iter().any(is_running));
-        let launches = needed.map(|planned| self.planner.launch(&self.cluster, planned)).collect::<Option<_>>();
+        let launches = needed
+            .map(|planned| self.actors.provisioning.planner.launch(&self.world.cluster, planned))
+            .collect::<Option<_>>();
         launches.filter(|_| !packing.failed.iter().any(|failed| is_running(&failed.0)))
     }
 
     pub fn lower_bound(&mut self, nodes: &[NodeId]) -> Price {
-        self.planner.lower_bound(&self.cluster, nodes)
+        self.actors.provisioning.planner.lower_bound(&self.world.cluster, nodes)
     }
 
     /// The warnings that the replay has given so far.
     pub fn warnings(&self) -> impl Iterator<Item = Warning> {
-        self.warnings.iter().map(|warning| Warning::clone(warning))
+        self.world.warnings.iter().map(|warning| Warning::clone(warning))
     }
 
     pub fn plan_rebalancing(&self) -> Vec<Eviction> {
-        self.policy.as_ref().map(|policy| self.rebalancing_by(policy)).unwrap_or_default()
+        self.actors.descheduler.plan(&self.world)
     }
 
     /// A snapshot does not show nominations. Once a replay has begun, they are kept.
     fn nominate_as_provisioning_would(&mut self) {
-        if self.unstarted.is_some() {
-            let packing = self.planner.pack(&self.cluster, &PackingRequest::default());
-            self.nominate(&packing.destinations());
+        if !self.is_started() {
+            let packing = self.actors.provisioning.planner.pack(&self.world.cluster, &PackingRequest::default());
+            nominate(&packing.destinations(), &mut self.world);
         }
     }
 }

@@ -48,7 +48,7 @@ pub fn replay(
     step: Span,
     observers: &mut [&mut dyn Observer],
 ) -> anyhow::Result<Outcome> {
-    let (began, mut picture) = (simulation.start, Picture::new(simulation.start));
+    let (began, mut picture) = (simulation.start(), Picture::new(simulation.start()));
     show(simulation, &mut picture, observers)?;
     let (start, mut series, mut at) = (picture.state(began), Vec::new(), began);
     loop {
@@ -75,14 +75,14 @@ pub(super) fn show(
     picture: &mut Picture,
     observers: &mut [&mut dyn Observer],
 ) -> anyhow::Result<()> {
-    if simulation.journal.is_empty() {
+    if simulation.journal().is_empty() {
         return Ok(());
     }
-    for entry in &simulation.journal {
+    for entry in simulation.journal() {
         picture.apply(entry);
         observers.iter_mut().try_for_each(|observer| observer.entry(entry, picture))?;
     }
-    observers.iter_mut().try_for_each(|observer| observer.instant(simulation, &simulation.journal, picture))?;
-    simulation.journal.clear();
+    observers.iter_mut().try_for_each(|observer| observer.instant(simulation, simulation.journal(), picture))?;
+    simulation.clear_journal();
     Ok(())
 }

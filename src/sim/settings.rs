@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::cluster::Workload;
 use crate::controllers::karpenter::KarpenterSettings;
-use crate::objects::Span;
+use crate::objects::{Span, merge};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -42,6 +43,36 @@ pub struct JobSettings {
 pub struct SpotSettings {
     /// The cloud reclaims each spot node after this long, on average. By default it never does.
     pub mean_lifetime: Option<Span>,
+}
+
+/// The settings that an event can change while the cluster runs, as a scenario spells them.
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tunables {
+    pub karpenter: KarpenterSettings,
+    pub pods: PodSettings,
+    pub descheduler: DeschedulerTunables,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct DeschedulerTunables {
+    pub interval: Span,
+}
+
+impl Settings {
+    /// The tunables with merge patches laid over them, not yet read back.
+    pub fn merged(&self, patches: &[Value]) -> serde_json::Result<Value> {
+        let descheduler = DeschedulerTunables { interval: self.descheduler_interval };
+        let mut document = serde_json::to_value(Tunables { karpenter: self.karpenter, pods: self.pods, descheduler })?;
+        patches.iter().for_each(|patch| merge(&mut document, patch));
+        Ok(document)
+    }
+
+    pub fn patched(&self, patches: &[Value]) -> serde_json::Result<Self> {
+        let Tunables { karpenter, pods, descheduler } = serde_json::from_value(self.merged(patches)?)?;
+        Ok(Self { karpenter, pods, descheduler_interval: descheduler.interval, ..self.clone() })
+    }
 }
 
 impl Default for JobSettings {

@@ -26,7 +26,7 @@ pub fn worlds(usual: u64) -> impl Iterator<Item = (u64, Loaded)> {
 
 fn journal(mut simulation: Simulation, until: Span) -> Vec<Entry> {
     while simulation.step(simulation.start() + until) {}
-    simulation.journal
+    simulation.journal().to_vec()
 }
 
 #[track_caller]
@@ -48,7 +48,7 @@ fn every_step_passes_the_checker() {
 fn the_plain_path_and_the_fast_path_write_the_same_journal() {
     for (seed, Loaded { simulation, duration, .. }) in worlds(60) {
         let mut plain = simulation.clone();
-        plain.cluster.plain = true;
+        plain.take_plain_path();
         assert_same(seed, &journal(simulation, duration), &journal(plain, duration));
     }
 }
@@ -57,7 +57,7 @@ fn the_plain_path_and_the_fast_path_write_the_same_journal() {
 fn a_clone_goes_on_as_the_original_does() {
     for (seed, Loaded { simulation, duration, .. }) in worlds(20) {
         let mut paused = simulation.clone();
-        while paused.step(paused.start + Span::micros(duration.as_micros() / 3)) {}
+        while paused.step(paused.start() + Span::micros(duration.as_micros() / 3)) {}
         assert_same(seed, &journal(simulation, duration), &journal(paused.clone(), duration));
     }
 }
@@ -71,7 +71,7 @@ fn a_saved_snapshot_loads_to_the_state_that_was_saved() {
         files[0].1 = "{snapshot: cluster, prices: prices, duration: 5m}".into();
         files[1].1 = serde_json::Value::from_iter(objects.iter().map(|it| it.to_value())).to_string();
         let mut again = super::load(&files.each_ref().map(|(name, text)| (*name, text.as_str()))).simulation;
-        assert_eq!(again.start, simulation.now());
+        assert_eq!(again.start(), simulation.now());
         let start = replay(&mut again, Span::minutes(5), Span::hours(1), &mut [&mut Checker::default()]).unwrap().start;
         let zones = end.zones.clone().into_iter().filter(|zone| zone.1.nodes > 0).collect();
         assert_eq!(start, State { elapsed: Span::ZERO, total_cost: start.total_cost, zones, ..end }, "scenario {seed}");
@@ -87,7 +87,7 @@ fn the_lower_bound_is_never_above_a_real_packing() {
             let mut asked = simulation.clone();
             let nodes = asked.repackable_nodes();
             let (bound, actual) =
-                (asked.lower_bound(&nodes), nodes.iter().map(|&it| asked.cluster.nodes[it].price()).sum());
+                (asked.lower_bound(&nodes), nodes.iter().map(|&it| asked.cluster().nodes[it].price()).sum());
             let fresh = asked.pack_afresh(&nodes).map(|launches| launches.iter().map(|it| it.price).sum());
             assert!(
                 bound <= actual && fresh.is_none_or(|fresh| bound <= fresh),

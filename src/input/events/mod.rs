@@ -3,7 +3,7 @@
 mod patch;
 mod written;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
@@ -13,7 +13,7 @@ use self::written::{Apply, Multiply, Nodes, PriceChange};
 use super::documents::Item;
 use super::scenario::Scenario;
 use super::source::Source;
-use super::variants::Retuning;
+use super::variants::settings_patches;
 use super::{Variant, check_replicas, limits, snapshot};
 use crate::cluster::{CapacityType, OfferingSelector, Price};
 use crate::controllers::dice::Dice;
@@ -22,12 +22,13 @@ use crate::objects::{Object, RollingUpdate, Snapshot, Span, Sym, Taint};
 use crate::sim::script::{
     Action, Event, Factors, MemberChange, NewPrice, NodeChoice, NodeOperation, Place, Row, Target, WorkloadScope,
 };
+use crate::sim::settings::Settings;
 
 /// What reading events draws on, and what it finds on the side.
 pub struct Reading<'a> {
     pub scenario: &'a Source,
     pub duration: Span,
-    pub retuning: Retuning,
+    pub settings: &'a Settings,
     pub files: &'a mut Vec<Source>,
     pub warnings: &'a mut Vec<Warning>,
 }
@@ -46,19 +47,13 @@ impl Reading<'_> {
         }
         let mut lists = vec![(file, &scenario.events)];
         lists.extend(variants.iter().map(|variant| (Sym::new(&variant.origin), &variant.events)));
-        // Changes of settings build on each other, so all events are read in the order of their times.
         let mut written = Vec::new();
         for (file, list) in lists {
             written
                 .extend(list.iter().enumerate().map(|(index, it)| (Place::Item { file, list: "events", index }, it)));
         }
-        let mut by_time: Vec<_> = written.iter().enumerate().collect();
-        by_time.sort_by_key(|(_, (_, event))| event.at);
-        let mut actions = BTreeMap::new();
-        for (order, (place, event)) in by_time {
-            actions.insert(order, self.action(event).with_context(|| place.to_string())?);
-        }
-        for (&(place, event), action) in written.iter().zip(actions.into_values()) {
+        for &(place, event) in &written {
+            let action = self.action(event).with_context(|| place.to_string())?;
             self.repeat(event, action, place, &mut events)?;
         }
         let late = written.iter().filter(|(_, event)| event.at > self.duration && !is_cut_short).count();
@@ -73,7 +68,7 @@ impl Reading<'_> {
         for (index, arrivals) in scenario.arrivals.iter().enumerate() {
             let place = Place::Item { file, list: "arrivals", index };
             ensure!(names.insert(&arrivals.name), "{place}: name: an earlier stream is named {} too", arrivals.name);
-            rows.extend(arrivals.rows(Dice { seed: self.retuning.settings.seed }, self.duration, place)?);
+            rows.extend(arrivals.rows(Dice { seed: self.settings.seed }, self.duration, place)?);
             ensure!(
                 rows.len() <= limits::EVENTS,
                 "{place}: there are over {} arrivals, which is the limit",
@@ -151,7 +146,7 @@ impl Reading<'_> {
             event.cordon.as_ref().map(|it| on_nodes(it, NodeOperation::Cordon)),
             event.uncordon.as_ref().map(|it| on_nodes(it, NodeOperation::Uncordon)),
             event.drain.as_ref().map(|it| on_nodes(it, NodeOperation::Drain)),
-            event.set.as_ref().map(|it| Ok(Action::Set(self.retuning.change(it)?.into()))),
+            event.set.as_ref().map(|it| Ok(Action::Set(settings_patches(it, self.settings)?.into()))),
         ];
         let mut written = written.into_iter().flatten().chain(of_fleet(event).map(Ok));
         match (written.next(), written.next()) {
@@ -246,7 +241,10 @@ fn of_fleet(event: &WrittenEvent) -> impl Iterator<Item = Action> {
     });
     let changes = [
         event.cluster_joins.as_ref().map(|it| (it.cluster, MemberChange::Joins)),
-        event.cluster_leaves.as_ref().map(|it| (it.cluster, MemberChange::Leaves(it.abruptly))),
+        event
+            .cluster_leaves
+            .as_ref()
+            .map(|it| (it.cluster, if it.abruptly { MemberChange::Vanishes } else { MemberChange::Unjoins })),
         event.cluster_fails.as_ref().map(|it| (it.cluster, MemberChange::Fails(it.lasts))),
         event.cluster_recovers.as_ref().map(|it| (it.cluster, MemberChange::Recovers)),
         event.taint.as_ref().map(|it| {

@@ -8,7 +8,6 @@ use serde_json::{Map, Value};
 
 use super::request::Files;
 use super::scenario::Scenario;
-use super::variants::Retuning;
 use super::{Request, Source, Variant, bill, documents, events, expect, limits, load_cluster, timing};
 use crate::cluster::Price;
 use crate::diagnostics::{Progress, Warning, some_of};
@@ -152,13 +151,8 @@ pub fn load(
 
     let (mut read, mut warnings) = (Vec::from_iter(request.scenario.clone()), Vec::new());
     let source = request.scenario.as_ref().unwrap_or(&Source::Stdin);
-    let reading = events::Reading {
-        scenario: source,
-        duration,
-        retuning: Retuning { settings: settings.clone() },
-        files: &mut read,
-        warnings: &mut warnings,
-    };
+    let reading =
+        events::Reading { scenario: source, duration, settings: &settings, files: &mut read, warnings: &mut warnings };
     let (events, _) = reading.script(&scenario, variants, request.duration.is_some())?;
     let workloads = snapshot.deployments.len() + snapshot.stateful_sets.len();
     let placings = sizes[0] * sizes[1].max(workloads);

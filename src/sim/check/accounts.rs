@@ -16,15 +16,15 @@ fn agree<T: PartialEq + Debug>(invariant: Invariant, what: impl FnOnce() -> Stri
 }
 
 pub fn check(books: &Books, simulation: &Simulation, picture: &Picture) -> Finding {
-    check_engine(books, &simulation.cluster)?;
-    if simulation.unstarted.is_none() {
-        check_replicas(books, &simulation.cluster)?;
+    check_engine(books, simulation.cluster())?;
+    if simulation.is_started() {
+        check_replicas(books, simulation.cluster())?;
     }
-    for (id, workload) in simulation.cluster.workloads.iter() {
+    for (id, workload) in simulation.cluster().workloads.iter() {
         let shown = picture.workloads.get(id).map(|it| (it.desired, it.running + it.pending));
         agree(Invariant::Replicas, || workload.full_name(), shown, Some((workload.desired(), workload.active.into())))?;
     }
-    let (state, now) = (picture.state(simulation.now), simulation.now);
+    let (state, now) = (picture.state(simulation.now()), simulation.now());
     let lives =
         books.nodes.values().map(|node| node.price.unwrap_or_default() * (node.ended.unwrap_or(now) - node.launched));
     agree(Invariant::Ledger, || "the total cost".into(), state.total_cost, books.earlier_cost + lives.sum::<Cost>())?;
@@ -47,7 +47,7 @@ pub fn check(books: &Books, simulation: &Simulation, picture: &Picture) -> Findi
             books.live_nodes().count() as i64,
             in_phase(Phase::Running),
             in_phase(Phase::Pending),
-            max_skew(books, &simulation.cluster),
+            max_skew(books, simulation.cluster()),
             zones,
         ),
     )

@@ -21,7 +21,7 @@ struct Binding<'a> {
 type Test<'a> = fn(&Binding<'a>) -> bool;
 
 pub fn check(books: &Books, simulation: &Simulation, id: PodId, node: NodeId) -> Finding {
-    let (cluster, pod) = (&simulation.cluster, &books.pods[id]);
+    let (cluster, pod) = (simulation.cluster(), &books.pods[id]);
     let tests: [(Plugin, Invariant, Test); 11] = [
         (Plugin::NodeUnschedulable, Invariant::Taints, Binding::respects_cordon),
         (Plugin::TaintToleration, Invariant::Taints, |it| it.books.tolerates(it.cluster, it.pod.spec(), it.node)),

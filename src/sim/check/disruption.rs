@@ -10,9 +10,9 @@ use crate::sim::Simulation;
 use crate::sim::journal::{CommandFacts, PodCause};
 
 pub fn check_eviction(books: &Books, simulation: &Simulation, id: PodId, cause: PodCause) -> Finding {
-    let (cluster, pod) = (&simulation.cluster, &books.pods[id]);
+    let (cluster, pod) = (simulation.cluster(), &books.pods[id]);
     let detail = || format!("pod {} was evicted ({cause:?})", cluster.pod_name(id));
-    let is_legacy = simulation.settings.karpenter.rules().legacy_annotations;
+    let is_legacy = simulation.settings().karpenter.rules().legacy_annotations;
     let mark = pod.blueprint.annotation(|all| if is_legacy { all.do_not_evict } else { all.do_not_disrupt });
     let is_drained = matches!(cause, PodCause::Drained(_));
     require(!is_drained || mark != Some(Sym::new("true")), Invariant::DoNotDisrupt, detail)?;
@@ -45,7 +45,7 @@ fn spare_pods(books: &Books, cluster: &Cluster, pdb: &Pdb) -> i64 {
 }
 
 pub fn check_command(books: &Books, simulation: &Simulation, command: &CommandFacts) -> Finding {
-    let (cluster, rules) = (&simulation.cluster, simulation.settings.karpenter.rules());
+    let (cluster, rules) = (simulation.cluster(), simulation.settings().karpenter.rules());
     for node in command.nodes.iter().map(|&node| &cluster.nodes[node]) {
         let is_guarded = node.pool().is_none() || (node.do_not_disrupt && !rules.legacy_annotations);
         require(!is_guarded, Invariant::DoNotDisrupt, || format!("node {} was disrupted", node.name))?;
@@ -58,7 +58,8 @@ pub fn check_command(books: &Books, simulation: &Simulation, command: &CommandFa
         let members: Vec<_> = books.live_nodes().filter(counts).map(|(_, record)| record.status).collect();
         let unwell = members.iter().filter(|it| !it.ready || it.departure != Departure::Staying).count();
         let taken = command.nodes.iter().filter(|&&node| is_member(node)).count();
-        for budget in pool.budgets().iter().filter(|budget| taken > 0 && budget.applies(command.reason, simulation.now))
+        for budget in
+            pool.budgets().iter().filter(|budget| taken > 0 && budget.applies(command.reason, simulation.now()))
         {
             let is_within = unwell + taken <= budget.size().rounded_up(members.len() as u32) as usize;
             require(is_within, Invariant::Budget, || {

@@ -79,10 +79,10 @@ impl Checker {
                 Change::Command(command) => disruption::check_command(&self.books, simulation, command)?,
                 _ => {}
             }
-            self.books.enter(&simulation.cluster, entry)?;
+            self.books.enter(simulation.cluster(), entry)?;
         }
-        if simulation.unstarted.is_some() {
-            self.inherited = binding::already_broken(&self.books, &simulation.cluster);
+        if !simulation.is_started() {
+            self.inherited = binding::already_broken(&self.books, simulation.cluster());
         }
         accounts::check(&self.books, simulation, picture)
     }
@@ -90,7 +90,7 @@ impl Checker {
 
 impl Observer for Checker {
     fn instant(&mut self, simulation: &Simulation, entries: &[Entry], picture: &Picture) -> anyhow::Result<()> {
-        let elapsed = simulation.now - simulation.start;
+        let elapsed = simulation.now() - simulation.start();
         Ok(self.follow(simulation, entries, picture).map_err(|(invariant, detail)| Breach {
             invariant,
             elapsed,

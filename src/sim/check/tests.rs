@@ -61,7 +61,7 @@ struct Scene {
 impl Scene {
     fn new(files: &[(&'static str, &str)]) -> Self {
         let simulation = crate::tests::load(files).simulation;
-        let mut scene = Self { picture: Picture::new(simulation.start), simulation, checker: Checker::default() };
+        let mut scene = Self { picture: Picture::new(simulation.world.start), simulation, checker: Checker::default() };
         assert_eq!(scene.verdict(), None);
         scene
     }
@@ -71,28 +71,28 @@ impl Scene {
     }
 
     fn verdict(&mut self) -> Option<Invariant> {
-        let entries = std::mem::take(&mut self.simulation.journal);
+        let entries = std::mem::take(&mut self.simulation.world.journal);
         entries.iter().for_each(|entry| self.picture.apply(entry));
         let error = self.checker.instant(&self.simulation, &entries, &self.picture).err()?;
         Some(error.downcast::<Breach>().unwrap().invariant)
     }
 
     fn step(&mut self) {
-        assert!(self.simulation.step(self.simulation.start + Span::hours(1)));
+        assert!(self.simulation.step(self.simulation.world.start + Span::hours(1)));
         assert_eq!(self.verdict(), None);
     }
 
     fn forge(mut self, change: impl FnOnce(&Self) -> Change) -> Option<Invariant> {
-        self.simulation.record(change(&self));
+        self.simulation.world.record(change(&self));
         self.verdict()
     }
 
     fn pod(&self, name: &str) -> PodId {
-        self.simulation.cluster.find_pod("default".into(), name).unwrap()
+        self.simulation.world.cluster.find_pod("default".into(), name).unwrap()
     }
 
     fn node(&self, name: &str) -> NodeId {
-        self.simulation.cluster.find_node(name.into()).unwrap()
+        self.simulation.world.cluster.find_node(name.into()).unwrap()
     }
 }
 
@@ -159,7 +159,7 @@ fn catches_pods_that_are_lost() {
     assert_eq!(Scene::usual().forge(|it| Change::PodGone(it.pod("web"))), Some(Invariant::Lifecycle));
     let mut scene = Scene::usual();
     scene.step();
-    scene.simulation.cluster.workloads.values_mut().for_each(|workload| workload.replicas += 1);
+    scene.simulation.world.cluster.workloads.values_mut().for_each(|workload| workload.replicas += 1);
     assert_eq!(scene.verdict(), Some(Invariant::Replicas));
 }
 
@@ -167,11 +167,11 @@ fn catches_pods_that_are_lost() {
 fn catches_figures_that_are_off() {
     let mut scene = Scene::usual();
     let node = scene.node("a");
-    scene.simulation.cluster.nodes[node].allocated.requested.cpu -= 1;
+    scene.simulation.world.cluster.nodes[node].allocated.requested.cpu -= 1;
     assert_eq!(scene.verdict(), Some(Invariant::Counts));
 
     let mut scene = Scene::usual();
-    scene.picture.apply(&Entry { at: scene.simulation.now, change: Change::NodeGone(node, NodeCause::Deleted) });
+    scene.picture.apply(&Entry { at: scene.simulation.world.now, change: Change::NodeGone(node, NodeCause::Deleted) });
     assert_eq!(scene.verdict(), Some(Invariant::Ledger));
 }
 

@@ -168,7 +168,7 @@ impl FleetSimulation {
     fn delete(&mut self, target: Target) {
         let (fleet, name) = (&mut self.plane.fleet, target.name);
         match target.kind.unwrap_or_default().as_str() {
-            "Cluster" => self.change_member(self.site_ids[&name], MemberChange::Leaves(false)),
+            "Cluster" => self.change_member(self.site_ids[&name], MemberChange::Unjoins),
             "ClusterTaintPolicy" => drop(fleet.taint_policies.remove(&name)),
             "PropagationPolicy" | "ClusterPropagationPolicy" => {
                 // Its bindings stay as they are, and are free for another policy to claim.
@@ -203,11 +203,11 @@ impl FleetSimulation {
             MemberChange::Joins => {
                 self.sites[at].outside.clone().into_iter().for_each(|cluster| self.put_cluster(at, cluster))
             }
-            MemberChange::Leaves(false) => {
+            MemberChange::Unjoins => {
                 self.plane.change_cluster(name, |cluster| cluster.metadata.deletion_timestamp = Some(now));
                 self.set_timer(now + UNJOINING, Timer::Unjoined(at));
             }
-            MemberChange::Leaves(true) => {
+            MemberChange::Vanishes => {
                 if let Some(mut object) = self.plane.fleet.clusters.remove(&name).map(|member| member.object) {
                     object.metadata.deletion_timestamp = None;
                     self.sites[at].outside = Some(object);

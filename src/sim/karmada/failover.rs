@@ -21,7 +21,7 @@ impl FleetSimulation {
         }
         self.report_readiness(at);
         match self.sites[at].simulation.is_some() {
-            true => self.run_site(at, if is_down { Simulation::go_dark } else { Simulation::come_back }),
+            true => self.run_site(at, if is_down { Simulation::go_down } else { Simulation::come_back }),
             false => self.fill_summary(at),
         }
         let noticed = self.plane.now + STATUS_PERIOD + THRESHOLD;

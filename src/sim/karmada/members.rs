@@ -154,8 +154,8 @@ impl FleetSimulation {
             let (site, template) =
                 (&mut self.sites[at], self.plane.fleet.workloads.get(&bound.object.spec.resource.key()));
             let Some(simulation) = &mut site.simulation else { continue };
-            let (replicas, there) = (site.works[&id].wanted, counterpart(&simulation.cluster, bound));
-            let there = there.map(|it| &simulation.cluster.workloads[it]);
+            let (replicas, there) = (site.works[&id].wanted, counterpart(simulation.cluster(), bound));
+            let there = there.map(|it| &simulation.cluster().workloads[it]);
             let target = there.map(|it| Target {
                 kind: Some(it.kind.name().into()),
                 namespace: Some(it.namespace),
@@ -183,7 +183,7 @@ impl FleetSimulation {
 
     fn count_running(&mut self, at: MemberId, id: BindingId) {
         let (site, bound) = (&mut self.sites[at], &self.plane.fleet.bindings[id]);
-        let Some(cluster) = site.simulation.as_ref().map(|simulation| &simulation.cluster) else { return };
+        let Some(cluster) = site.simulation.as_ref().map(|simulation| simulation.cluster()) else { return };
         let workload = counterpart(cluster, bound).filter(|_| bound.object.spec.is_workload() || bound.deleted);
         site.by_workload.extend(workload.map(|workload| (workload, id)));
         let (pods, mut work) = (workload.into_iter().flat_map(|it| &cluster.workloads[it].pods), site.works[&id]);
@@ -215,17 +215,17 @@ impl FleetSimulation {
     pub(super) fn run_site(&mut self, at: MemberId, act: impl FnOnce(&mut Simulation)) {
         let (now, site) = (self.plane.now, &mut self.sites[at]);
         let Some(simulation) = &mut site.simulation else { return };
-        let seen = simulation.journal.len();
+        let seen = simulation.journal().len();
         while simulation.step(now) {}
         act(simulation);
         while simulation.step(now) {}
-        let pods = simulation.journal[seen..].iter().filter_map(|entry| match entry.change {
+        let pods = simulation.journal()[seen..].iter().filter_map(|entry| match entry.change {
             Local::PodStarted(pod) | Local::PodStalled(pod) | Local::PodStopping(pod, _) => Some(pod),
             _ => None,
         });
         let touched: BTreeSet<_> =
-            pods.filter_map(|pod| site.by_workload.get(&simulation.cluster.pods[pod].workload?).copied()).collect();
-        site.report.0 |= simulation.journal.len() > seen;
+            pods.filter_map(|pod| site.by_workload.get(&simulation.cluster().pods[pod].workload?).copied()).collect();
+        site.report.0 |= simulation.journal().len() > seen;
         touched.into_iter().for_each(|id| self.count_running(at, id));
     }
 
@@ -238,7 +238,7 @@ impl FleetSimulation {
             let Some(member) = fleet.clusters.get_mut(&site.name) else { continue };
             site.report = (false, now);
             member.room = match &site.simulation {
-                Some(simulation) => room_of(&simulation.cluster, &member.object, self.settings.estimator),
+                Some(simulation) => room_of(simulation.cluster(), &member.object, self.settings.estimator),
                 None => {
                     let waiting = |(&id, work): (_, &Work)| {
                         fleet.bindings[id].request().times(work.wanted.saturating_sub(work.running).into())

@@ -124,9 +124,10 @@ impl FleetSimulation {
         for at in fleet.sites.ids() {
             let name = fleet.sites[at].name;
             let first = events.iter().find_map(|event| match event.action {
-                Action::ToMember(own, change @ (MemberChange::Joins | MemberChange::Leaves(_))) if own == name => {
-                    Some(change)
-                }
+                Action::ToMember(
+                    own,
+                    change @ (MemberChange::Joins | MemberChange::Unjoins | MemberChange::Vanishes),
+                ) if own == name => Some(change),
                 _ => None,
             });
             fleet.seat(at, names.contains(&name), first == Some(MemberChange::Joins));
@@ -193,7 +194,7 @@ impl FleetSimulation {
 
     pub fn clear_journals(&mut self) {
         self.plane.journal = Vec::new();
-        self.sites.values_mut().filter_map(|site| site.simulation.as_mut()).for_each(|it| it.journal = Vec::new());
+        self.sites.values_mut().filter_map(|site| site.simulation.as_mut()).for_each(|it| it.clear_journal());
     }
 
     /// The first thing that is due, in a fixed order; false if nothing is.
@@ -235,7 +236,7 @@ impl FleetSimulation {
                 self.set_down(at, false);
             }
             Timer::Noticed(at) => self.notice_readiness(at),
-            Timer::Unjoined(at) => self.change_member(at, MemberChange::Leaves(true)),
+            Timer::Unjoined(at) => self.change_member(at, MemberChange::Vanishes),
             Timer::Evict(id, cluster) => self.evict_if_due(id, cluster),
             Timer::EvictInTurn(id, cluster) => self.evict(id, cluster),
             Timer::Review(id) => self.review_evictions(id),

@@ -75,7 +75,7 @@ fn take_in(
         observers.iter_mut().try_for_each(|observer| observer.entry(&entry, picture))?;
     }
     for at in fleet.sites.ids() {
-        let simulation = fleet.sites[at].simulation.as_mut().filter(|simulation| !simulation.journal.is_empty());
+        let simulation = fleet.sites[at].simulation.as_mut().filter(|simulation| !simulation.journal().is_empty());
         if let Some((simulation, picture)) = simulation.zip(picture.sites[at].picture.as_mut()) {
             let mut own: Vec<_> = observers.iter_mut().flat_map(|observer| observer.of_member(at)).collect();
             show(simulation, picture, &mut own)?;

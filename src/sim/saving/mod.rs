@@ -3,9 +3,9 @@
 mod nodes;
 mod workloads;
 
-pub use workloads::pod_object;
-
 use super::Simulation;
+use super::script::Target;
+use super::world::World;
 use crate::cluster::Cluster;
 use crate::objects::{Meta, Namespace, NodePool, Object, Pdb, Service, ServiceSpec, Snapshot, Sym};
 
@@ -17,49 +17,73 @@ fn named(name: Sym) -> Meta {
     Meta::named(Sym::default(), &name)
 }
 
-impl Cluster {
-    /// All but nodes, workloads and pods.
-    pub fn references(&self) -> Snapshot {
-        let (cluster, storage) = (self, &self.storage);
-        let mut saved = Snapshot::default();
-        for (&name, labels) in cluster.topology.namespaces.iter().filter(|entry| *entry.0 != CLOCK) {
-            saved.namespaces.push(Namespace { metadata: Meta { labels: labels.clone(), ..named(name) } });
-        }
-        saved.priority_classes.extend(cluster.admission.priority_classes.values().cloned());
-        saved.runtime_classes.extend(cluster.admission.runtime_classes.values().cloned());
-        for (&namespace, services) in cluster.services.iter() {
-            saved.services.extend(services.iter().map(|(name, selector)| Service {
-                metadata: Meta::named(namespace, name),
-                spec: ServiceSpec { selector: selector.match_labels.clone() },
-            }));
-        }
-        saved.storage_classes.extend(storage.classes.values().map(|class| (**class).clone()));
-        saved.volumes.extend(storage.volumes.values().map(|volume| (**volume).clone()));
-        saved.claims.extend(storage.claims.values().filter_map(|claim| claim.object.as_deref().cloned()));
-        saved.pdbs.extend(cluster.pdbs.values().filter(|pdb| !pdb.deleted).map(|pdb| Pdb {
-            metadata: Meta::named(pdb.namespace, &pdb.name),
-            spec: pdb.spec.clone(),
-            status: None,
+/// All objects but nodes, workloads and pods.
+pub fn references(cluster: &Cluster) -> Snapshot {
+    let storage = &cluster.storage;
+    let mut saved = Snapshot::default();
+    for (&name, labels) in cluster.topology.namespaces.iter().filter(|entry| *entry.0 != CLOCK) {
+        saved.namespaces.push(Namespace { metadata: Meta { labels: labels.clone(), ..named(name) } });
+    }
+    saved.priority_classes.extend(cluster.admission.priority_classes.values().cloned());
+    saved.runtime_classes.extend(cluster.admission.runtime_classes.values().cloned());
+    for (&namespace, services) in cluster.services.iter() {
+        saved.services.extend(services.iter().map(|(name, selector)| Service {
+            metadata: Meta::named(namespace, name),
+            spec: ServiceSpec { selector: selector.match_labels.clone() },
         }));
-        saved.node_classes.extend(cluster.node_config.node_classes.values().cloned());
-        saved.overlays.extend(cluster.node_config.overlays.values().cloned());
-        for pool in cluster.pools.values().filter(|pool| !pool.deleted) {
-            let mut object = NodePool::clone(&pool.object);
-            let annotations = object.metadata.annotations_mut();
-            (annotations.pool_hash, annotations.pool_hash_version) = (pool.hash(), Some(HASH_VERSION.into()));
-            saved.pools.push(object);
+    }
+    saved.storage_classes.extend(storage.classes.values().map(|class| (**class).clone()));
+    saved.volumes.extend(storage.volumes.values().map(|volume| (**volume).clone()));
+    saved.claims.extend(storage.claims.values().filter_map(|claim| claim.object.as_deref().cloned()));
+    saved.pdbs.extend(cluster.pdbs.values().filter(|pdb| !pdb.deleted).map(|pdb| Pdb {
+        metadata: Meta::named(pdb.namespace, &pdb.name),
+        spec: pdb.spec.clone(),
+        status: None,
+    }));
+    saved.node_classes.extend(cluster.node_config.node_classes.values().cloned());
+    saved.overlays.extend(cluster.node_config.overlays.values().cloned());
+    for pool in cluster.pools.values().filter(|pool| !pool.deleted) {
+        let mut object = NodePool::clone(&pool.object);
+        let annotations = object.metadata.annotations_mut();
+        (annotations.pool_hash, annotations.pool_hash_version) = (pool.hash(), Some(HASH_VERSION.into()));
+        saved.pools.push(object);
+    }
+    saved
+}
+
+/// Any object but a node or a pod.
+pub fn object(cluster: &Cluster, target: Target) -> Option<Object> {
+    match target.workload(cluster) {
+        Some(workload) => cluster.workloads[workload].to_object(),
+        None => references(cluster).into_objects().into_iter().find(|object| target.names(object)),
+    }
+}
+
+/// Any object, as `kubectl get` would show it now.
+pub fn live_object(world: &World, target: Target) -> Option<Object> {
+    let cluster = &world.cluster;
+    match target.kind?.as_str() {
+        "Pod" => {
+            let pod =
+                cluster.find_pod(target.namespace(), &target.name).filter(|&pod| cluster.pods[pod].is_active())?;
+            Some(Object::Pod(workloads::pod_object(cluster, pod, world.now).into()))
         }
-        saved
+        "Node" => {
+            let mut saved = Snapshot::default();
+            nodes::save_node(world, cluster.find_node(target.name)?, &mut saved);
+            Some(Object::Node(saved.nodes.pop()?.into()))
+        }
+        _ => object(cluster, target),
     }
 }
 
 impl Simulation {
     pub fn objects(&self) -> Vec<Object> {
-        let mut saved = self.cluster.references();
-        let metadata = Meta { creation_timestamp: Some(self.now), ..named(CLOCK.into()) };
+        let mut saved = references(self.cluster());
+        let metadata = Meta { creation_timestamp: Some(self.now()), ..named(CLOCK.into()) };
         saved.namespaces.push(Namespace { metadata });
-        self.save_nodes(&mut saved);
-        self.save_workloads(&mut saved);
+        nodes::save_nodes(&self.world, &mut saved);
+        workloads::save_workloads(&self.world, &self.actors.kubelet.deletion_timestamps().collect(), &mut saved);
 
         let mut objects = saved.into_objects();
         for of_kind in objects.chunk_by_mut(|a, b| a.kind() == b.kind()) {

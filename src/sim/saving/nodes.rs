@@ -9,7 +9,7 @@ use crate::objects::{
     NodeClaimSpec, NodeClaimStatus, NodeSpec, NodeStatus, ResourceList, Snapshot, SpanOrNever, Sym, Taint,
     VolumeAttachment, keys,
 };
-use crate::sim::Simulation;
+use crate::sim::world::World;
 
 fn listed(resources: &Resources) -> ResourceList {
     resources.iter().map(|(name, amount)| (name, Resources::quantity_of(name, amount))).collect()
@@ -19,56 +19,53 @@ fn provider_id(node: &Node) -> Sym {
     Sym::new(&format!("sandtable://{}", node.name))
 }
 
-impl Simulation {
-    pub(super) fn save_nodes(&self, saved: &mut Snapshot) {
-        let volumes: FxHashMap<_, _> =
-            saved.volumes.iter().filter_map(|volume| Some((volume.attachment()?, volume.metadata.sym()))).collect();
-        for (id, node) in self.cluster.live_nodes() {
-            self.save_node(id, saved);
-            for (attacher, volume) in node.storage.attached.iter().filter_map(|it| Some((it.0, *volumes.get(it)?))) {
-                let source = AttachmentSource { persistent_volume_name: volume };
-                saved.attachments.push(VolumeAttachment {
-                    metadata: Meta::named(Sym::default(), &format!("{volume}-{}", node.name)),
-                    spec: AttachmentSpec { attacher, node_name: node.name, source },
-                });
-            }
+pub fn save_nodes(world: &World, saved: &mut Snapshot) {
+    let volumes: FxHashMap<_, _> =
+        saved.volumes.iter().filter_map(|volume| Some((volume.attachment()?, volume.metadata.sym()))).collect();
+    for (id, node) in world.cluster.live_nodes() {
+        save_node(world, id, saved);
+        for (attacher, volume) in node.storage.attached.iter().filter_map(|it| Some((it.0, *volumes.get(it)?))) {
+            let source = AttachmentSource { persistent_volume_name: volume };
+            saved.attachments.push(VolumeAttachment {
+                metadata: Meta::named(Sym::default(), &format!("{volume}-{}", node.name)),
+                spec: AttachmentSpec { attacher, node_name: node.name, source },
+            });
         }
     }
+}
 
-    pub(in crate::sim) fn save_node(&self, id: NodeId, saved: &mut Snapshot) {
-        let (node, class) = (&self.cluster.nodes[id], self.cluster.class_of(id));
-        let mut metadata = Meta {
-            labels: class.labels.iter().chain(node.hostname.map(|name| (*keys::HOSTNAME, name))).collect(),
-            creation_timestamp: node.node_claim.as_ref().map(|node_claim| node_claim.created),
-            deletion_timestamp: self.drains.get(&id).map(|drain| drain.since),
-            ..named(node.name)
-        };
-        if node.do_not_disrupt || node.do_not_consolidate {
-            let (marks, mark) = (metadata.annotations_mut(), |is_set: bool| is_set.then(|| "true".into()));
-            (marks.do_not_disrupt, marks.do_not_consolidate) =
-                (mark(node.do_not_disrupt), mark(node.do_not_consolidate));
-        }
-        // Only a claim can stand for a node that is paid for and has not registered.
-        let starting = (!node.is_registered()).then(|| NodeClaim { created: self.now, ..NodeClaim::default() });
-        let node_claim = node.node_claim.as_ref().or(starting.as_ref());
-        saved.node_claims.extend(node_claim.map(|node_claim| claim(node, node_claim, metadata.clone(), &class.taints)));
-        if !node.is_registered() {
-            return;
-        }
-        let spec = NodeSpec {
-            provider_id: provider_id(node),
-            unschedulable: class.cordoned,
-            taints: class.taints.as_slice().into(),
-        };
-        let status = NodeStatus {
-            capacity: listed(&node.capacity),
-            allocatable: listed(&node.allocatable),
-            conditions: [Condition::new("Ready", node.ready, None)].into(),
-            images: node.images.iter().map(|&(name, size_bytes)| Image { names: [name].into(), size_bytes }).collect(),
-        };
-        saved.nodes.push(objects::Node { metadata, spec, status });
-        saved.csi_nodes.extend(csi_node(node));
+pub fn save_node(world: &World, id: NodeId, saved: &mut Snapshot) {
+    let (node, class) = (&world.cluster.nodes[id], world.cluster.class_of(id));
+    let mut metadata = Meta {
+        labels: class.labels.iter().chain(node.hostname.map(|name| (*keys::HOSTNAME, name))).collect(),
+        creation_timestamp: node.node_claim.as_ref().map(|node_claim| node_claim.created),
+        deletion_timestamp: world.deletion(id).map(|deletion| deletion.since),
+        ..named(node.name)
+    };
+    if node.do_not_disrupt || node.do_not_consolidate {
+        let (marks, mark) = (metadata.annotations_mut(), |is_set: bool| is_set.then(|| "true".into()));
+        (marks.do_not_disrupt, marks.do_not_consolidate) = (mark(node.do_not_disrupt), mark(node.do_not_consolidate));
     }
+    // Only a claim can stand for a node that is paid for and has not registered.
+    let starting = (!node.is_registered()).then(|| NodeClaim { created: world.now, ..NodeClaim::default() });
+    let node_claim = node.node_claim.as_ref().or(starting.as_ref());
+    saved.node_claims.extend(node_claim.map(|node_claim| claim(node, node_claim, metadata.clone(), &class.taints)));
+    if !node.is_registered() {
+        return;
+    }
+    let spec = NodeSpec {
+        provider_id: provider_id(node),
+        unschedulable: class.cordoned,
+        taints: class.taints.as_slice().into(),
+    };
+    let status = NodeStatus {
+        capacity: listed(&node.capacity),
+        allocatable: listed(&node.allocatable),
+        conditions: [Condition::new("Ready", node.ready, None)].into(),
+        images: node.images.iter().map(|&(name, size_bytes)| Image { names: [name].into(), size_bytes }).collect(),
+    };
+    saved.nodes.push(objects::Node { metadata, spec, status });
+    saved.csi_nodes.extend(csi_node(node));
 }
 
 fn claim(node: &Node, node_claim: &NodeClaim, mut metadata: Meta, taints: &[Taint]) -> objects::NodeClaim {

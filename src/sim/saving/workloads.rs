@@ -9,7 +9,7 @@ use crate::objects::{
     self, ClaimSource, Condition, ContainerStatus, Controller, ControllerSpec, CronJob, Expression, Job, JobSpec, Meta,
     NodeSelector, NodeSelectorTerm, Object, OwnerReference, PodSpec, PodStatus, Snapshot, Sym, Time, Volume,
 };
-use crate::sim::{Simulation, Timer};
+use crate::sim::world::World;
 
 fn owned_by(kind: WorkloadKind, name: Sym) -> OwnerReference {
     OwnerReference { kind: kind.name().into(), name, controller: true }
@@ -52,35 +52,28 @@ impl Workload {
     }
 }
 
-impl Simulation {
-    pub(super) fn save_workloads(&self, saved: &mut Snapshot) {
-        let cluster = &self.cluster;
-        for workload in cluster.workloads.values() {
-            let Some(object) = workload.to_object() else { continue };
-            saved.push(object);
-            let owner_references = [owned_by(workload.kind, workload.name)].into();
-            let child = Meta { owner_references, ..Meta::named(workload.namespace, &workload.name) };
-            match workload.kind {
-                WorkloadKind::Deployment => saved.replica_sets.extend(replica_sets(cluster, workload, &child)),
-                WorkloadKind::CronJob if workload.replicas > 0 => saved.jobs.extend(workload.work_left(child)),
-                _ => {}
-            }
+/// `deletions` has the end of each terminating pod's grace period.
+pub fn save_workloads(world: &World, deletions: &FxHashMap<PodId, Time>, saved: &mut Snapshot) {
+    let cluster = &world.cluster;
+    for workload in cluster.workloads.values() {
+        let Some(object) = workload.to_object() else { continue };
+        saved.push(object);
+        let owner_references = [owned_by(workload.kind, workload.name)].into();
+        let child = Meta { owner_references, ..Meta::named(workload.namespace, &workload.name) };
+        match workload.kind {
+            WorkloadKind::Deployment => saved.replica_sets.extend(replica_sets(cluster, workload, &child)),
+            WorkloadKind::CronJob if workload.replicas > 0 => saved.jobs.extend(workload.work_left(child)),
+            _ => {}
         }
-        let ends = self
-            .timers
-            .iter()
-            .filter_map(|it| if let (at, Timer::PodEnds(pod)) = it.0 { Some((pod, at)) } else { None });
-        let ends: FxHashMap<_, _> =
-            ends.chain(self.unstarted.iter().flat_map(|it| it.terminating.iter().copied())).collect();
-        let mut taken = FxHashSet::default();
-        for (id, _) in cluster.pods.iter().filter(|(_, pod)| !matches!(pod.phase, Phase::Finished | Phase::Gone)) {
-            let mut pod = pod_object(cluster, id, ends.get(&id).copied().unwrap_or(self.now));
-            // A trace's pod comes back under its name while the evicted one is still there.
-            while !taken.insert((pod.metadata.namespace, pod.metadata.name.clone())) {
-                pod.metadata.name.insert(0, 'x');
-            }
-            saved.pods.push(pod);
+    }
+    let mut taken = FxHashSet::default();
+    for (id, _) in cluster.pods.iter().filter(|(_, pod)| !matches!(pod.phase, Phase::Finished | Phase::Gone)) {
+        let mut pod = pod_object(cluster, id, deletions.get(&id).copied().unwrap_or(world.now));
+        // A trace's pod comes back under its name while the evicted one is still there.
+        while !taken.insert((pod.metadata.namespace, pod.metadata.name.clone())) {
+            pod.metadata.name.insert(0, 'x');
         }
+        saved.pods.push(pod);
     }
 }
 

@@ -3,10 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::Target;
-use crate::cluster::{DemandId, OfferingSelector, Price, WorkloadKind};
+use super::target::Target;
+use crate::cluster::{OfferingSelector, Price, WorkloadKind};
 use crate::objects::{Object, PodSpec, Portion, RollingUpdate, Span, Sym, Taint, keys};
-use crate::sim::settings::Settings;
 
 #[derive(Clone, Debug)]
 pub enum Action {
@@ -28,20 +27,21 @@ pub enum Action {
     StockOut(OfferingSelector, Option<Span>),
     Reprice(OfferingSelector, NewPrice),
     OnNodes(Arc<NodeChoice>, NodeOperation),
-    Set(Arc<Settings>),
+    /// Merge patches to the settings that can change during a run.
+    Set(Arc<[serde_json::Value]>),
     /// To the member cluster of this name.
     ToMember(Sym, MemberChange),
     /// Of one workload's binding, or of all.
     Rebalance(Option<Target>),
-    EndDemand(DemandId),
-    StartDemand(DemandId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MemberChange {
     Joins,
-    /// It is unjoined, or with `true` its object disappears at once.
-    Leaves(bool),
+    /// `karmadactl unjoin`.
+    Unjoins,
+    /// Its Cluster object disappears at once.
+    Vanishes,
     Fails(Option<Span>),
     Recovers,
     Tainted(Taint),
@@ -121,7 +121,7 @@ impl Factors {
 }
 
 impl Action {
-    /// For the log; nothing for a trace's rows.
+    /// For the log.
     pub fn in_words(&self) -> Vec<String> {
         let lasting = |lasts: &Option<Span>| lasts.map(|lasts| format!(" for {lasts}")).unwrap_or_default();
         vec![match self {
@@ -152,7 +152,7 @@ impl Action {
             Self::OnNodes(choice, operation) => format!("{operation} {choice}"),
             Self::Set(_) => "change settings".into(),
             Self::ToMember(name, MemberChange::Joins) => format!("cluster {name} joins"),
-            Self::ToMember(name, MemberChange::Leaves(_)) => format!("cluster {name} leaves"),
+            Self::ToMember(name, MemberChange::Unjoins | MemberChange::Vanishes) => format!("cluster {name} leaves"),
             Self::ToMember(name, MemberChange::Fails(lasts)) => format!("cluster {name} fails{}", lasting(lasts)),
             Self::ToMember(name, MemberChange::Recovers) => format!("cluster {name} recovers"),
             Self::ToMember(name, MemberChange::Tainted(taint)) => format!("taint cluster {name} with {taint}"),
@@ -160,7 +160,6 @@ impl Action {
             Self::Rebalance(target) => {
                 format!("rebalance {}", target.map_or("every workload".into(), |it| it.to_string()))
             }
-            Self::StartDemand(_) | Self::EndDemand(_) => return Vec::new(),
         }]
     }
 }

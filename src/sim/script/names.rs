@@ -2,31 +2,63 @@
 
 use std::collections::BTreeSet;
 
-use super::{Action, NodeChoice, Target, WorkloadScope, workload_kind};
+use serde_json::Value;
+
+use super::action::{Action, NodeChoice, WorkloadScope};
+use super::target::Target;
+use super::workload_kind;
 use crate::cluster::{Cluster, OfferingSelector, Workload, WorkloadKind};
+use crate::diagnostics::nearest;
 use crate::objects::{Object, Sym};
+use crate::sim::saving;
 
 const FOR_FLEETS: &str = "this event is for a fleet, and belongs beside the scenario's `members`";
 /// The kinds, other than workloads, that a scenario can delete.
 const DELETABLE: [&str; 6] = ["Pod", "Node", "NodeClaim", "NodePool", "PodDisruptionBudget", "Namespace"];
 
-/// The workloads that exist as a script goes on: namespace, name and kind, by name first.
-pub struct Directory(pub BTreeSet<(Sym, Sym, Sym)>);
+/// Ordered by name first, so that namesakes lie together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct ObjectKey {
+    name: Sym,
+    namespace: Sym,
+    kind: Sym,
+}
+
+impl From<Target> for ObjectKey {
+    fn from(target: Target) -> Self {
+        Self { name: target.name, namespace: target.namespace(), kind: target.kind.unwrap_or_default() }
+    }
+}
+
+impl ObjectKey {
+    fn unscoped(kind: &str, name: Sym) -> Self {
+        Target { kind: Some(kind.into()), namespace: None, name }.into()
+    }
+}
+
+/// The workloads that exist at some point of a script.
+#[derive(Clone, Debug)]
+pub struct Directory(BTreeSet<ObjectKey>);
 
 impl Directory {
+    pub fn of(cluster: &Cluster) -> Self {
+        let key = |&Workload { name, namespace, kind, .. }| ObjectKey { name, namespace, kind: kind.name().into() };
+        Self(cluster.workloads.values().map(key).collect())
+    }
+
     pub fn find(&self, target: Target) -> Result<Option<Target>, String> {
-        let named =
-            self.0.range((target.name, Sym::default(), Sym::default())..).take_while(|known| known.0 == target.name);
-        let suits = |known: &&(Sym, Sym, Sym)| {
-            target.namespace.is_none_or(|namespace| namespace == known.1)
-                && target.kind.is_none_or(|kind| kind.eq_ignore_ascii_case(&known.2))
+        let first = ObjectKey { name: target.name, ..ObjectKey::default() };
+        let named = self.0.range(first..).take_while(|known| known.name == target.name);
+        let suits = |known: &&ObjectKey| {
+            target.namespace.is_none_or(|namespace| namespace == known.namespace)
+                && target.kind.is_none_or(|kind| kind.eq_ignore_ascii_case(&known.kind))
         };
         match named.filter(suits).collect::<Vec<_>>()[..] {
             [] => Ok(None),
-            [&(name, namespace, kind)] => Ok(Some(Target { kind: Some(kind), namespace: Some(namespace), name })),
+            [only] => Ok(Some(Target { kind: Some(only.kind), namespace: Some(only.namespace), name: only.name })),
             ref several => {
-                let all: Vec<_> =
-                    several.iter().map(|(name, namespace, kind)| format!("{kind} {namespace}/{name}")).collect();
+                let all =
+                    Vec::from_iter(several.iter().map(|key| format!("{} {}/{}", key.kind, key.namespace, key.name)));
                 Err(format!("workload {target} is ambiguous: give the namespace or kind of one of {}", all.join(", ")))
             }
         }
@@ -34,224 +66,249 @@ impl Directory {
 
     pub fn expect(&self, target: Target) -> Result<Target, String> {
         self.find(target)?.ok_or_else(|| {
-            let (written, names) = (
-                target.to_string(),
-                self.0.iter().map(|(name, namespace, kind)| (format!("{namespace}/{name}"), kind)),
-            );
-            let likeness = |name: &String| (strsim::jaro_winkler(name, &written) * 1000.0) as u32;
-            let nearest = names.max_by_key(|known| likeness(&known.0)).filter(|known| likeness(&known.0) > 800);
-            let hint = nearest.map(|(name, kind)| format!("; did you mean {kind} {name}?")).unwrap_or_default();
-            format!("there is no {} {target} at that time{hint}", target.kind.map_or("workload", Sym::as_str))
+            let meant = nearest(&target.name, self.0.iter().map(|known| known.name.as_str()));
+            let namesakes = self.0.iter().filter(|known| Some(known.name.as_str()) == meant);
+            let hint = namesakes.min_by_key(|known| known.namespace != target.namespace());
+            let hint = hint.map(|key| format!("; did you mean {} {}/{}?", key.kind, key.namespace, key.name));
+            let kind = target.kind.map_or("workload", Sym::as_str);
+            format!("there is no {kind} {target} at that time{}", hint.unwrap_or_default())
         })
     }
-}
 
-/// `applied` holds the kind, namespace and name of the other objects that events have brought so far.
-pub fn resolve(
-    cluster: &Cluster,
-    directory: &mut Directory,
-    applied: &mut BTreeSet<(Sym, Sym, Sym)>,
-    action: &mut Action,
-) -> Result<(), String> {
-    match action {
-        Action::Scale(target, _) => {
-            *target = directory.expect(*target)?;
-            if let Some(kind @ ("DaemonSet" | "Job" | "CronJob")) = target.kind.map(Sym::as_str) {
-                return Err(format!("{target} is a {kind}, which has no replicas to scale"));
-            }
-            if cluster.targeted(*target).is_some_and(|id| cluster.workloads[id].traced) {
-                return Err(format!("{target} cannot be scaled, as the trace alone drives it"));
-            }
-        }
-        Action::Apply(objects) if objects.iter().any(Object::is_karmadas) => return Err(FOR_FLEETS.into()),
-        Action::Apply(objects) => {
-            for (object, meta) in objects.iter().map(|object| (object, object.metadata())) {
-                applied.insert(changed(object.kind(), meta.namespace(), meta.sym()));
-                match workload_kind(object) {
-                    Some(_) => directory.0.insert((meta.sym(), meta.namespace(), object.kind().into())),
-                    None => applied.insert((object.kind().into(), meta.namespace(), meta.sym())),
-                };
-            }
-        }
-        Action::Delete(target) => {
-            match DELETABLE.into_iter().find(|kind| target.kind.is_some_and(|own| own.eq_ignore_ascii_case(kind))) {
-                Some(kind) => {
-                    target.kind = Some(kind.into());
-                    if !applied.remove(&(kind.into(), target.namespace(), target.name))
-                        && !exists(cluster, directory, kind, *target)
-                    {
-                        return Err(format!("there is no {kind} {target}"));
-                    }
-                    directory.0.retain(|known| kind != "Namespace" || known.1 != target.name);
-                }
-                None => {
-                    *target = directory.expect(*target)?;
-                    directory.0.remove(&(target.name, target.namespace(), target.kind.unwrap_or_default()));
-                }
-            }
-        }
-        Action::ResizeGroup(group, _) | Action::HandOver(group, _) => {
-            let (group, groups) = (*group, cluster.groups());
-            let pool = |name| (Sym::new("NodePool"), Sym::new("default"), name);
-            if !groups.contains(&group) {
-                let known = groups.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", ");
-                return Err(format!("there is no node group {group}; the snapshot's labels show [{known}]"));
-            }
-            if applied.contains(&("NodeGroup".into(), Sym::default(), group)) {
-                return Err(format!("node group {group} has been handed over by then"));
-            }
-            if let Action::HandOver(_, to) = *action {
-                if let Some(name) = to.filter(|&it| cluster.find_pool(it).is_none() && !applied.contains(&pool(it))) {
-                    return Err(format!("there is no NodePool {name}; leave nodePool out to have one made"));
-                }
-                applied.extend([pool(to.unwrap_or(group)), ("NodeGroup".into(), Sym::default(), group)]);
-            }
-        }
-        Action::Rollout(target, _) => {
-            *target = directory.expect(*target)?;
-            if !matches!(target.kind.map(Sym::as_str), Some("Deployment" | "StatefulSet" | "DaemonSet")) {
-                return Err(format!("{target} is no Deployment, StatefulSet or DaemonSet, and has no rollouts"));
-            }
-            if cluster.targeted(*target).is_some_and(|id| cluster.workloads[id].traced) {
-                return Err(format!("{target} cannot be rolled out, as the trace alone drives it"));
-            }
-        }
-        Action::Patch(target, merge) => {
-            resolve_patched(cluster, directory, applied, target)?;
-            // Once an event has changed the object, only the run can tell.
-            let kind = target.kind.unwrap_or_default();
-            if applied.insert(changed(&kind, target.namespace(), target.name)) {
-                let patched = cluster.object(*target).map(|object| object.patched(merge));
-                patched.transpose().map_err(|cause| format!("the patch to {kind} {target} is not valid: {cause}"))?;
-            }
-        }
-        Action::Multiply(WorkloadScope::Workload(target), factors) => {
-            let is_rows =
-                |it: &Workload| it.traced && WorkloadScope::Workload(*target).has(it.kind, it.namespace, it.name);
-            if directory.find(*target)?.is_none() && cluster.workloads.values().any(is_rows) {
-                return Ok(());
-            }
-            let found = directory.expect(*target)?;
-            let kind = WorkloadKind::named(found.kind.unwrap_or_default());
-            let is_traced = cluster.targeted(found).is_some_and(|id| cluster.workloads[id].traced);
-            if factors.replicas != 1.0 && !kind.has_replicas() && !is_traced {
-                return Err(format!("{found} is a {}, which has no replicas to multiply", kind.name()));
-            }
-        }
-        Action::Multiply(WorkloadScope::Namespace(name), _) => {
-            let known = cluster.workloads.values().map(|it| it.namespace).chain(directory.0.iter().map(|it| it.1));
-            if !known.into_iter().any(|it| it == *name) {
-                return Err(format!("namespace {name} has no workload"));
-            }
-        }
-        Action::Outage { zone, .. } => {
-            check_offerings(cluster, OfferingSelector { zone: Some(*zone), ..OfferingSelector::default() })?
-        }
-        Action::StockOut(offerings, _) | Action::Reprice(offerings, _) => check_offerings(cluster, *offerings)?,
-        Action::OnNodes(choice, _) => check_choice(cluster, applied, choice)?,
-        Action::ToMember(..) | Action::Rebalance(_) => return Err(FOR_FLEETS.into()),
-        Action::Multiply(WorkloadScope::All, _) | Action::Set(_) | Action::StartDemand(_) | Action::EndDemand(_) => {}
-    }
-    Ok(())
-}
-
-fn exists(cluster: &Cluster, directory: &Directory, kind: &str, target: Target) -> bool {
-    let (namespace, name) = (target.namespace(), target.name);
-    match kind {
-        "Pod" => cluster.find_pod(namespace, &name).is_some(),
-        "NodePool" => cluster.find_pool(name).is_some(),
-        "PodDisruptionBudget" => cluster.pdbs.values().any(|pdb| (pdb.namespace, pdb.name) == (namespace, name)),
-        "Namespace" => {
-            cluster.topology.namespaces.contains_key(&name) || directory.0.iter().any(|known| known.1 == name)
-        }
-        _ => cluster.find_node(name).is_some(),
+    fn has_namespace(&self, namespace: Sym) -> bool {
+        self.0.iter().any(|known| known.namespace == namespace)
     }
 }
 
-type Applied = BTreeSet<(Sym, Sym, Sym)>;
-
-fn changed(kind: &str, namespace: Sym, name: Sym) -> (Sym, Sym, Sym) {
-    (Sym::new(&format!("changed {kind}")), namespace, name)
+/// Goes through a script's events in order, and keeps what they have made and deleted so far.
+pub struct Resolver<'a> {
+    cluster: &'a Cluster,
+    workloads: Directory,
+    /// The other objects that events have brought.
+    applied: BTreeSet<ObjectKey>,
+    /// The objects that are no longer as the snapshot has them.
+    changed: BTreeSet<ObjectKey>,
+    handed_over: BTreeSet<Sym>,
 }
 
-fn resolve_patched(
-    cluster: &Cluster,
-    directory: &Directory,
-    applied: &Applied,
-    target: &mut Target,
-) -> Result<(), String> {
-    let kind = target.kind.unwrap_or_default();
-    if !matches!(WorkloadKind::named(kind), WorkloadKind::Other(_)) {
-        *target = directory.expect(*target)?;
-        return match cluster.targeted(*target).is_some_and(|id| cluster.workloads[id].object.is_none()) {
-            true => Err(format!("the snapshot has only the pods of {kind} {target}, and not the object to patch")),
-            false => Ok(()),
+impl<'a> Resolver<'a> {
+    pub fn new(cluster: &'a Cluster, workloads: Directory) -> Self {
+        Self { cluster, workloads, applied: BTreeSet::new(), changed: BTreeSet::new(), handed_over: BTreeSet::new() }
+    }
+
+    /// Gives the action's target its kind and namespace.
+    pub fn resolve(&mut self, action: &mut Action) -> Result<(), String> {
+        match action {
+            Action::Scale(target, _) => {
+                *target = self.workloads.expect(*target)?;
+                if let Some(kind @ ("DaemonSet" | "Job" | "CronJob")) = target.kind.map(Sym::as_str) {
+                    return Err(format!("{target} is a {kind}, which has no replicas to scale"));
+                }
+                self.ensure_untraced(*target, "scaled")
+            }
+            Action::Rollout(target, _) => {
+                *target = self.workloads.expect(*target)?;
+                if !matches!(target.kind.map(Sym::as_str), Some("Deployment" | "StatefulSet" | "DaemonSet")) {
+                    return Err(format!("{target} is no Deployment, StatefulSet or DaemonSet, and has no rollouts"));
+                }
+                self.ensure_untraced(*target, "rolled out")
+            }
+            Action::Apply(objects) => objects.iter().try_for_each(|object| self.apply(object)),
+            Action::Delete(target) => self.delete(target),
+            Action::Patch(target, merge) => self.patch(target, merge),
+            Action::ResizeGroup(group, _) => self.check_group(*group),
+            Action::HandOver(group, pool) => self.hand_over(*group, *pool),
+            Action::Multiply(scope, factors) => self.check_multiplied(*scope, factors.replicas),
+            Action::Outage { zone, .. } => {
+                self.check_offerings(OfferingSelector { zone: Some(*zone), ..OfferingSelector::default() })
+            }
+            Action::StockOut(offerings, _) | Action::Reprice(offerings, _) => self.check_offerings(*offerings),
+            Action::OnNodes(choice, _) => self.check_choice(choice),
+            Action::ToMember(..) | Action::Rebalance(_) => Err(FOR_FLEETS.into()),
+            Action::Set(_) => Ok(()),
+        }
+    }
+
+    fn in_snapshot(&self, target: Target) -> Option<&Workload> {
+        target.workload(self.cluster).map(|id| &self.cluster.workloads[id])
+    }
+
+    fn ensure_untraced(&self, target: Target, done: &str) -> Result<(), String> {
+        match self.in_snapshot(target) {
+            Some(workload) if workload.traced => {
+                Err(format!("{target} cannot be {done}, as the trace alone drives it"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn apply(&mut self, object: &Object) -> Result<(), String> {
+        if object.is_karmadas() {
+            return Err(FOR_FLEETS.into());
+        }
+        let meta = object.metadata();
+        let key = ObjectKey { name: meta.sym(), namespace: meta.namespace(), kind: object.kind().into() };
+        self.changed.insert(key);
+        let known = if workload_kind(object).is_some() { &mut self.workloads.0 } else { &mut self.applied };
+        known.insert(key);
+        Ok(())
+    }
+
+    fn delete(&mut self, target: &mut Target) -> Result<(), String> {
+        let Some(kind) =
+            DELETABLE.into_iter().find(|kind| target.kind.is_some_and(|own| own.eq_ignore_ascii_case(kind)))
+        else {
+            *target = self.workloads.expect(*target)?;
+            self.workloads.0.remove(&(*target).into());
+            return Ok(());
         };
-    }
-    let is_there = match kind.as_str() {
-        "Pod" => cluster.find_pod(target.namespace(), &target.name).is_some(),
-        "Node" => may_be_node(cluster, applied, target.name),
-        "NodeClaim" | "CSINode" | "VolumeAttachment" => {
-            return Err(format!("a {kind} cannot be patched; patch its Node"));
+        target.kind = Some(kind.into());
+        let (cluster, namespace, name) = (self.cluster, target.namespace(), target.name);
+        let exists = match kind {
+            _ if self.applied.remove(&(*target).into()) => true,
+            "Pod" => cluster.find_pod(namespace, &name).is_some(),
+            "NodePool" => cluster.find_pool(name).is_some(),
+            "PodDisruptionBudget" => cluster.pdbs.values().any(|pdb| (pdb.namespace, pdb.name) == (namespace, name)),
+            "Namespace" => cluster.topology.namespaces.contains_key(&name) || self.workloads.has_namespace(name),
+            _ => cluster.find_node(name).is_some(),
+        };
+        if kind == "Namespace" {
+            self.workloads.0.retain(|known| known.namespace != name);
         }
-        _ => false,
-    };
-    if is_there || applied.contains(&(kind, target.namespace(), target.name)) {
-        return Ok(());
+        if exists { Ok(()) } else { Err(format!("there is no {kind} {target}")) }
     }
-    let mut objects = cluster.references().into_objects();
-    objects.retain(|object| object.kind() == kind.as_str());
-    let is_it = |it: &&Object| {
-        it.metadata().name == *target.name && target.namespace.is_none_or(|own| own == it.metadata().namespace())
-    };
-    match objects.iter().filter(is_it).collect::<Vec<_>>()[..] {
-        [only] => target.namespace = only.metadata().namespace.non_empty(),
-        [] => {
-            let names: BTreeSet<_> = objects.iter().map(|it| it.metadata().name.as_str()).collect();
-            return Err(format!(
-                "there is no {kind} {target}; there are [{}]",
-                Vec::from_iter(names.into_iter().take(8)).join(", ")
-            ));
+
+    fn patch(&mut self, target: &mut Target, merge: &Value) -> Result<(), String> {
+        *target = self.patched_object(*target)?;
+        // Once an event has changed the object, only the run can tell whether the patch suits it.
+        if self.changed.insert((*target).into())
+            && let Some(Err(cause)) = saving::object(self.cluster, *target).map(|object| object.patched(merge))
+        {
+            return Err(format!("the patch to {} {target} is not valid: {cause}", target.kind.unwrap_or_default()));
         }
-        _ => return Err(format!("{kind} {target} is ambiguous: give its namespace")),
+        Ok(())
     }
-    Ok(())
-}
 
-fn is_owner(cluster: &Cluster, applied: &Applied, name: Sym) -> bool {
-    cluster.find_pool(name).is_some()
-        || applied.contains(&("NodePool".into(), "default".into(), name))
-        || cluster.groups().contains(&name)
-}
-
-/// One that is launched during the run is named after its pool or group.
-fn may_be_node(cluster: &Cluster, applied: &Applied, name: Sym) -> bool {
-    cluster.find_node(name).is_some()
-        || applied.contains(&("Node".into(), "default".into(), name))
-        || name
-            .rsplit_once('-')
-            .is_some_and(|(owner, suffix)| suffix.len() == 5 && is_owner(cluster, applied, owner.into()))
-}
-
-fn check_choice(cluster: &Cluster, applied: &Applied, choice: &NodeChoice) -> Result<(), String> {
-    if let Some(name) = choice.node.filter(|&name| !may_be_node(cluster, applied, name)) {
-        return Err(format!("there is no node {name}"));
+    fn patched_object(&self, target: Target) -> Result<Target, String> {
+        let kind = target.kind.unwrap_or_default();
+        if !matches!(WorkloadKind::named(kind), WorkloadKind::Other(_)) {
+            let target = self.workloads.expect(target)?;
+            if self.in_snapshot(target).is_some_and(|workload| workload.object.is_none()) {
+                return Err(format!("the snapshot has only the pods of {kind} {target}, and not the object to patch"));
+            }
+            return Ok(target);
+        }
+        let is_there = match kind.as_str() {
+            "Pod" => self.cluster.find_pod(target.namespace(), &target.name).is_some(),
+            "Node" => self.may_be_node(target.name),
+            "NodeClaim" | "CSINode" | "VolumeAttachment" => {
+                return Err(format!("a {kind} cannot be patched; patch its Node"));
+            }
+            _ => false,
+        };
+        if is_there || self.applied.contains(&target.into()) {
+            return Ok(target);
+        }
+        let objects = saving::references(self.cluster).into_objects();
+        let of_kind = || objects.iter().filter(|object| object.kind() == kind.as_str()).map(Object::metadata);
+        let named = of_kind().filter(|meta| meta.name == *target.name);
+        match named.filter(|meta| target.namespace.is_none_or(|own| own == meta.namespace())).collect::<Vec<_>>()[..] {
+            [only] => Ok(Target { namespace: only.namespace.non_empty(), ..target }),
+            [] => {
+                let names = BTreeSet::from_iter(of_kind().map(|meta| meta.name.as_str()));
+                Err(format!(
+                    "there is no {kind} {target}; there are [{}]",
+                    Vec::from_iter(names.into_iter().take(8)).join(", ")
+                ))
+            }
+            _ => Err(format!("{kind} {target} is ambiguous: give its namespace")),
+        }
     }
-    if let Some(name) = choice.owner.filter(|&name| !is_owner(cluster, applied, name)) {
-        return Err(format!("there is no NodePool or node group {name}"));
-    }
-    check_offerings(cluster, OfferingSelector { capacity_type: None, ..choice.offerings })
-}
 
-fn check_offerings(cluster: &Cluster, offerings: OfferingSelector) -> Result<(), String> {
-    if offerings.within(&cluster.catalog).next().is_some()
-        || cluster.nodes.values().any(|it| offerings.cover(it.purchase))
-    {
-        return Ok(());
+    fn check_group(&self, group: Sym) -> Result<(), String> {
+        let groups = self.cluster.groups();
+        if !groups.contains(&group) {
+            let known = groups.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", ");
+            return Err(format!("there is no node group {group}; the snapshot's labels show [{known}]"));
+        }
+        if self.handed_over.contains(&group) {
+            return Err(format!("node group {group} has been handed over by then"));
+        }
+        Ok(())
     }
-    let zones = cluster.zones();
-    match offerings.zone.filter(|zone| !zones.contains(zone)) {
-        Some(zone) => Err(format!("there is no zone {zone}; there are {zones:?}")),
-        None => Err(format!("neither the prices nor a node have {offerings}")),
+
+    fn hand_over(&mut self, group: Sym, pool: Option<Sym>) -> Result<(), String> {
+        self.check_group(group)?;
+        if let Some(name) = pool.filter(|&name| !self.is_pool(name)) {
+            return Err(format!("there is no NodePool {name}; leave nodePool out to have one made"));
+        }
+        self.applied.insert(ObjectKey::unscoped("NodePool", pool.unwrap_or(group)));
+        self.handed_over.insert(group);
+        Ok(())
+    }
+
+    fn check_multiplied(&self, scope: WorkloadScope, replicas: f64) -> Result<(), String> {
+        let mut in_snapshot = self.cluster.workloads.values();
+        match scope {
+            WorkloadScope::Workload(target) => {
+                let is_rows = |workload: &Workload| {
+                    workload.traced && scope.has(workload.kind, workload.namespace, workload.name)
+                };
+                if self.workloads.find(target)?.is_none() && in_snapshot.any(is_rows) {
+                    return Ok(());
+                }
+                let found = self.workloads.expect(target)?;
+                let kind = WorkloadKind::named(found.kind.unwrap_or_default());
+                if replicas != 1.0 && !kind.has_replicas() && !self.in_snapshot(found).is_some_and(|own| own.traced) {
+                    return Err(format!("{found} is a {}, which has no replicas to multiply", kind.name()));
+                }
+            }
+            WorkloadScope::Namespace(name) => {
+                if !in_snapshot.any(|workload| workload.namespace == name) && !self.workloads.has_namespace(name) {
+                    return Err(format!("namespace {name} has no workload"));
+                }
+            }
+            WorkloadScope::All => {}
+        }
+        Ok(())
+    }
+
+    fn is_pool(&self, name: Sym) -> bool {
+        self.cluster.find_pool(name).is_some() || self.applied.contains(&ObjectKey::unscoped("NodePool", name))
+    }
+
+    fn is_owner(&self, name: Sym) -> bool {
+        self.is_pool(name) || self.cluster.groups().contains(&name)
+    }
+
+    /// One that is launched during the run is named after its pool or group.
+    fn may_be_node(&self, name: Sym) -> bool {
+        self.cluster.find_node(name).is_some()
+            || self.applied.contains(&ObjectKey::unscoped("Node", name))
+            || name.rsplit_once('-').is_some_and(|(owner, suffix)| suffix.len() == 5 && self.is_owner(owner.into()))
+    }
+
+    fn check_choice(&self, choice: &NodeChoice) -> Result<(), String> {
+        if let Some(name) = choice.node.filter(|&name| !self.may_be_node(name)) {
+            return Err(format!("there is no node {name}"));
+        }
+        if let Some(name) = choice.owner.filter(|&name| !self.is_owner(name)) {
+            return Err(format!("there is no NodePool or node group {name}"));
+        }
+        self.check_offerings(OfferingSelector { capacity_type: None, ..choice.offerings })
+    }
+
+    fn check_offerings(&self, offerings: OfferingSelector) -> Result<(), String> {
+        let cluster = self.cluster;
+        if offerings.within(&cluster.catalog).next().is_some()
+            || cluster.nodes.values().any(|node| offerings.cover(node.purchase))
+        {
+            return Ok(());
+        }
+        let zones = cluster.zones();
+        match offerings.zone.filter(|zone| !zones.contains(zone)) {
+            Some(zone) => Err(format!("there is no zone {zone}; there are {zones:?}")),
+            None => Err(format!("neither the prices nor a node have {offerings}")),
+        }
     }
 }

@@ -1,20 +1,86 @@
 //! Gives the rows of a trace their workloads and shapes.
 
-use super::names::Directory;
-use super::{Factors, Row, Target};
-use crate::cluster::{Blueprint, Cluster, ShapeId, Template, Workload, WorkloadId, WorkloadKind};
-use crate::objects::{Container, LabelSelector, OwnerReference, Sym};
+use std::sync::Arc;
 
-pub fn driven_workload(cluster: &mut Cluster, directory: &Directory, row: &Row) -> Result<WorkloadId, String> {
+use rustc_hash::FxHashMap;
+
+use super::names::Directory;
+use super::target::{Place, Target};
+use crate::cluster::{Blueprint, Cluster, DemandId, ShapeId, Table, Template, Workload, WorkloadId, WorkloadKind};
+use crate::objects::{Container, LabelSelector, Name, OwnerReference, PodTemplate, ResourceList, Span, Sym};
+
+/// A pod that is wanted for a while: a trace's row or a random arrival.
+#[derive(Clone, Debug)]
+pub struct Row {
+    pub name: Name,
+    pub workload: Target,
+    /// Takes this workload's template without driving it.
+    pub like: Option<Target>,
+    /// The pod as it was recorded, in place of its workload's template.
+    pub model: Option<Arc<PodTemplate>>,
+    pub start: Span,
+    pub end: Option<Span>,
+    pub requests: ResourceList,
+    pub max_per_node: Option<u32>,
+    pub place: Place,
+}
+
+/// A row, with its names resolved.
+#[derive(Clone, Debug)]
+pub struct Demand {
+    pub name: Name,
+    pub workload: WorkloadId,
+    pub shape: ShapeId,
+    pub place: Place,
+}
+
+/// At one instant, rows end before others start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Transition {
+    End(DemandId),
+    Start(DemandId),
+}
+
+#[derive(Debug, Default)]
+pub struct Demands {
+    pub all: Table<DemandId, Demand>,
+    /// By time.
+    pub transitions: Vec<(Span, Transition)>,
+}
+
+impl Demands {
+    pub(super) fn new(cluster: &mut Cluster, directory: &Directory, rows: &[Row]) -> Result<Self, String> {
+        let (mut demands, mut workloads, mut shapes) = (Self::default(), FxHashMap::default(), FxHashMap::default());
+        for row @ &Row { place, .. } in rows {
+            let workload = match workloads.get(&row.workload) {
+                Some(&known) => known,
+                None => driven_workload(cluster, directory, row).map_err(|cause| format!("{place}: {cause}"))?,
+            };
+            workloads.insert(row.workload, workload);
+            let shape = *shapes
+                .entry((workload, &row.requests, row.max_per_node, row.model.as_ref().map(Arc::as_ptr)))
+                .or_insert_with(|| demand_shape(cluster, workload, row));
+            if row.end.is_none_or(|end| end > row.start) {
+                let id = demands.all.push(Demand { name: row.name.clone(), workload, shape, place });
+                demands.transitions.push((row.start, Transition::Start(id)));
+                demands.transitions.extend(row.end.map(|end| (end, Transition::End(id))));
+            }
+        }
+        demands.transitions.sort_unstable();
+        Ok(demands)
+    }
+}
+
+fn driven_workload(cluster: &mut Cluster, directory: &Directory, row: &Row) -> Result<WorkloadId, String> {
     let with_template =
-        |cluster: &Cluster, target: Target| match cluster.targeted(target).map(|id| (id, &cluster.workloads[id])) {
+        |cluster: &Cluster, target: Target| match target.workload(cluster).map(|id| (id, &cluster.workloads[id])) {
             Some((id, Workload { template: Some(template), kind, .. })) if *kind != WorkloadKind::DaemonSet => {
                 Ok((id, template.clone()))
             }
             _ => Err(format!("{target} is a DaemonSet, or has no pod to copy")),
         };
     let id = match (row.like, directory.find(row.workload)?) {
-        (None, Some(own)) => match cluster.targeted(own).filter(|_| own.kind != Some("DaemonSet".into())) {
+        (None, Some(own)) => match own.workload(cluster).filter(|_| own.kind != Some("DaemonSet".into())) {
             // All its pods have finished.
             Some(id) if cluster.workloads[id].template.is_none() => {
                 let template = bare_template(cluster, own.namespace(), own.name);
@@ -49,7 +115,7 @@ fn bare_template(cluster: &mut Cluster, namespace: Sym, name: Sym) -> Template {
 }
 
 /// The template with the row's requests in place of its own.
-pub fn demand_shape(cluster: &mut Cluster, workload: WorkloadId, row: &Row, factors: Factors) -> ShapeId {
+fn demand_shape(cluster: &mut Cluster, workload: WorkloadId, row: &Row) -> ShapeId {
     let template =
         cluster.workloads[workload].template.as_ref().map(|template| &cluster.shapes[template.shape].blueprint);
     let mut blueprint = template.map(|blueprint| Blueprint::clone(blueprint)).unwrap_or_default();
@@ -71,7 +137,6 @@ pub fn demand_shape(cluster: &mut Cluster, workload: WorkloadId, row: &Row, fact
         spec.overhead.remove(name);
         spec.containers[0].resources.requests.insert(name, amount);
     }
-    factors.resize(spec);
     let peers = || blueprint.owner_selector.clone().unwrap_or_else(|| LabelSelector::of(blueprint.labels.clone()));
     blueprint.per_node_cap = row.max_per_node.map(|cap| (cap, peers()));
     cluster.intern_shape(blueprint)

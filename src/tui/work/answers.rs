@@ -66,7 +66,7 @@ impl Question {
         }
         text.list("Its story", &self.after);
         let text = text.finish().replace("; --json lists all", "");
-        let mut links = simulation.map(|it| links(&it.cluster, &text)).unwrap_or_default();
+        let mut links = simulation.map(|it| links(it.cluster(), &text)).unwrap_or_default();
         links.retain(|_, subject| Page::Why(*subject) != self.asker.0);
         Answer { asker: self.asker, text, links, volumes }
     }

@@ -20,11 +20,11 @@ pub trait Resumable: Clone {
 
 impl Resumable for Simulation {
     fn now(&self) -> Time {
-        self.now
+        self.now()
     }
 
     fn weight(&self) -> usize {
-        self.cluster.pods.len() + self.cluster.nodes.len()
+        self.cluster().pods.len() + self.cluster().nodes.len()
     }
 
     fn step_to(&mut self, limit: Time) -> bool {
@@ -32,7 +32,7 @@ impl Resumable for Simulation {
     }
 
     fn forget(&mut self) {
-        self.journal = Vec::new();
+        self.clear_journal();
     }
 }
 

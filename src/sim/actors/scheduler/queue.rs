@@ -1,4 +1,6 @@
 //! kube-scheduler's queue: pods to try now, pods that back off, and pods that wait for an event that could help.
+//!
+//! Upstream: kubernetes/kubernetes, pkg/scheduler/backend/queue/scheduling_queue.go.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -63,7 +65,10 @@ impl Queue {
         }
     }
 
-    pub fn next_time(&self) -> Time {
+    pub fn next_time(&self, now: Time) -> Time {
+        if !self.active.is_empty() {
+            return now;
+        }
         self.backing_off.peek().map_or(Time::NEVER, |next| next.0.0).min(self.flush_at)
     }
 

@@ -7,9 +7,9 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::journal::{Change, SkewFacts};
 use crate::cluster::{Cluster, Inclusion, PlacementId, PodId, SelectionId, ShapeId, Spread, Table, TopologyKeyId};
 use crate::objects::{Sym, keys};
+use crate::sim::journal::{Change, SkewFacts};
 
 /// Which nodes a constraint counts; no placement if it counts all.
 type Reach = (TopologyKeyId, Option<(PlacementId, Inclusion)>);

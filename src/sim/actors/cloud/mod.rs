@@ -1,0 +1,9 @@
+//! What the cloud does by itself: machines boot, zones fail, capacity sells out, prices move, spot is taken back.
+
+mod spot;
+mod startup;
+mod supply;
+
+pub use spot::Spot;
+pub use startup::Startup;
+pub use supply::Supply;

@@ -1,0 +1,98 @@
+//! The cloud takes spot instances back, by chance or as the scenario says.
+
+use crate::cluster::{CapacityType, NodeId, OfferingSelector, Stage};
+use crate::controllers::dice::{self, Purpose};
+use crate::objects::{Span, Time, fingerprint, stir};
+use crate::sim::actors::{Actor, ActorSetup};
+use crate::sim::journal::NodeCause;
+use crate::sim::notice::Notice;
+use crate::sim::script::{Action, NodeChoice, NodeOperation};
+use crate::sim::timers::Timers;
+use crate::sim::world::World;
+
+/// Karpenter takes an offering to be unavailable for this long after one of its instances was interrupted.
+const UNAVAILABLE_FOR: Span = Span::minutes(3);
+
+#[derive(Clone, Debug, Default)]
+pub struct Spot {
+    interruptions: Timers<NodeId>,
+}
+
+impl Actor for Spot {
+    fn new(_: &mut ActorSetup) -> Self {
+        Self::default()
+    }
+
+    fn observe(&mut self, notice: &Notice, world: &mut World) {
+        match notice {
+            Notice::Started => world.cluster.nodes.ids().for_each(|node| self.draw_interruption(node, world)),
+            Notice::NodeAdded(node) => self.draw_interruption(*node, world),
+            Notice::Event(action) => {
+                if let Action::OnNodes(choice, operation @ NodeOperation::Reclaim(sold_out_for)) = &**action {
+                    let nodes = world.choose_nodes(choice, *operation);
+                    if let Some(lasts) = *sold_out_for {
+                        sell_out(choice, &nodes, lasts, world);
+                    }
+                    nodes.into_iter().for_each(|node| interrupt(node, world));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn due(&self, _: &World) -> Time {
+        self.interruptions.next()
+    }
+
+    fn act(&mut self, world: &mut World) {
+        if let Some(node) = self.interruptions.pop() {
+            interrupt(node, world);
+        }
+    }
+}
+
+impl Spot {
+    /// Each name has its own Poisson stream on the run's clock, so variants that share a node lose it at one time.
+    fn draw_interruption(&mut self, id: NodeId, world: &World) {
+        let node = &world.cluster.nodes[id];
+        let is_spot = node.purchase.capacity_type == CapacityType::Spot;
+        let Some(mean) = world.settings.spot.mean_lifetime.filter(|_| is_spot) else { return };
+        // The stream is drawn in windows of one mean lifetime, so that it can be entered at any time.
+        let first_within = |window: i64| {
+            let mut chance = world.dice.stream(Purpose::Reclaim, stir(fingerprint(&node.name), window as u64));
+            let mut share = 0.0;
+            let shares = std::iter::repeat_with(|| {
+                share += dice::exponential(&mut chance);
+                share
+            });
+            let at = |share: f64| world.start + mean * window + Span::from_seconds_f64(mean.as_seconds_f64() * share);
+            shares.take_while(|&share| share < 1.0).map(at).find(|&at| at > world.now)
+        };
+        if let Some(at) = (world.elapsed().as_micros() / mean.as_micros()..).find_map(first_within) {
+            self.interruptions.set(world, at, id);
+        }
+    }
+}
+
+/// An event about some nodes sells out only what those were bought as.
+fn sell_out(choice: &NodeChoice, nodes: &[NodeId], lasts: Span, world: &mut World) {
+    if choice.node.is_none() && choice.owner.is_none() && choice.count.is_none() {
+        return world.sell_out(choice.offerings, Some(lasts));
+    }
+    for &node in nodes {
+        world.sell_out(OfferingSelector::of(world.cluster.nodes[node].purchase), Some(lasts));
+    }
+}
+
+/// The drain begins at once, whatever the budgets.
+fn interrupt(id: NodeId, world: &mut World) {
+    let node = &world.cluster.nodes[id];
+    if node.stage == Stage::Gone || world.deletion(id).is_some_and(|deletion| deletion.cause == NodeCause::Reclaimed) {
+        return;
+    }
+    let offerings = OfferingSelector::of(node.purchase);
+    if node.pool().is_some() && offerings.instance_type.is_some() {
+        world.avoid_offerings(offerings, UNAVAILABLE_FOR);
+    }
+    world.interrupt_spot_node(id);
+}

@@ -1,0 +1,94 @@
+//! Zones fail and recover, capacity sells out and comes back, and prices move.
+
+use std::collections::BTreeMap;
+
+use crate::cluster::{OfferingSelector, Stage};
+use crate::objects::{Span, Sym, Time};
+use crate::sim::actors::{Actor, ActorSetup};
+use crate::sim::journal::{Change, NodeCause};
+use crate::sim::notice::Notice;
+use crate::sim::script::{Action, NewPrice};
+use crate::sim::timers::Timers;
+use crate::sim::world::World;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Timer {
+    ShortageEnds,
+    ZoneRecovers(Sym),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Supply {
+    timers: Timers<Timer>,
+    /// The zones that are down, each until the end of its longest outage.
+    outages: BTreeMap<Sym, Time>,
+}
+
+impl Actor for Supply {
+    fn new(_: &mut ActorSetup) -> Self {
+        Self::default()
+    }
+
+    fn observe(&mut self, notice: &Notice, world: &mut World) {
+        match notice {
+            Notice::CapacitySoldOut { until } => self.timers.set(world, *until, Timer::ShortageEnds),
+            Notice::ClusterRecovered => self.revive_nodes(world),
+            Notice::Event(action) => match **action {
+                Action::Outage { zone, lasts, kills_nodes } => {
+                    world.sell_out(OfferingSelector { zone: Some(zone), ..OfferingSelector::default() }, lasts);
+                    if kills_nodes {
+                        self.fail_zone(zone, lasts, world);
+                    }
+                }
+                Action::StockOut(offerings, lasts) => world.sell_out(offerings, lasts),
+                Action::Reprice(offerings, NewPrice::Fixed(price)) => world.change_prices(offerings, |_| price),
+                Action::Reprice(offerings, NewPrice::Times(factor)) => {
+                    world.change_prices(offerings, |price| price.scaled(factor))
+                }
+                _ => {}
+            },
+            _ => {}
+        }
+    }
+
+    fn due(&self, _: &World) -> Time {
+        self.timers.next()
+    }
+
+    fn act(&mut self, world: &mut World) {
+        match self.timers.pop() {
+            Some(Timer::ShortageEnds) => world.restock(),
+            Some(Timer::ZoneRecovers(zone)) if self.outages.get(&zone).is_some_and(|&end| end <= world.now) => {
+                self.outages.remove(&zone);
+                world.record(Change::Event(format!("zone {zone} recovers").into()));
+                self.revive_nodes(world);
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Supply {
+    fn fail_zone(&mut self, zone: Sym, lasts: Option<Span>, world: &mut World) {
+        let end = lasts.map_or(Time::NEVER, |lasts| world.now + lasts);
+        self.outages.entry(zone).and_modify(|known| *known = end.max(*known)).or_insert(end);
+        self.timers.set(world, end, Timer::ZoneRecovers(zone));
+        let there = world.cluster.live_nodes().filter(|(_, node)| node.purchase.zone == Some(zone));
+        let mut killed = Vec::new();
+        for id in Vec::from_iter(there.map(|(id, _)| id)) {
+            if world.cluster.nodes[id].stage < Stage::Initialized {
+                world.delete_node(id, NodeCause::LaunchFailed);
+                world.remove_node(id);
+                world.notify(Notice::NodeLost(id));
+            } else if world.cluster.nodes[id].ready {
+                world.kill_node(id);
+                killed.push(id);
+            }
+        }
+        world.notify(Notice::NodesDied(killed.into()));
+    }
+
+    fn revive_nodes(&self, world: &mut World) {
+        world.revive_nodes(|zone| !self.outages.contains_key(&zone));
+    }
+}

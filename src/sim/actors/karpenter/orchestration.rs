@@ -1,0 +1,82 @@
+//! Holds a command until its replacements are initialised, and then deletes its old nodes.
+//!
+//! Upstream: kubernetes-sigs/karpenter, pkg/controllers/disruption/queue.go.
+
+use std::sync::Arc;
+
+use crate::cluster::{Departure, NodeId, Stage};
+use crate::objects::{Span, Time, keys};
+use crate::sim::actors::{Actor, ActorSetup};
+use crate::sim::journal::{CommandFacts, NodeCause};
+use crate::sim::notice::Notice;
+use crate::sim::timers::Timers;
+use crate::sim::world::World;
+
+/// From a command, or its last replacement, to the first eviction. The next pass of disruption has begun by then, so it
+/// plans on pods that have yet to move, and its command often fails validation.
+const DELAY: Span = Span::millis(500);
+const REPLACEMENT_TIMEOUT: Span = Span::minutes(10);
+
+#[derive(Clone, Debug)]
+struct QueuedCommand {
+    command: Arc<CommandFacts>,
+    deadline: Time,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Orchestration {
+    queue: Vec<QueuedCommand>,
+    checks: Timers<()>,
+}
+
+impl Actor for Orchestration {
+    fn new(_: &mut ActorSetup) -> Self {
+        Self::default()
+    }
+
+    fn observe(&mut self, notice: &Notice, world: &mut World) {
+        match notice {
+            Notice::Started => world.cluster.nodes.ids().for_each(|node| lift_stray_taint(node, world)),
+            Notice::CommandIssued(command) => {
+                let deadline = world.now + if command.replacements.is_empty() { DELAY } else { REPLACEMENT_TIMEOUT };
+                self.queue.push(QueuedCommand { command: command.clone(), deadline });
+                self.checks.set(world, deadline, ());
+            }
+            Notice::NodeInitialized => self.checks.set(world, world.now + DELAY, ()),
+            _ => {}
+        }
+    }
+
+    fn due(&self, _: &World) -> Time {
+        self.checks.next()
+    }
+
+    /// If a replacement vanishes or time runs out, the old nodes stay.
+    fn act(&mut self, world: &mut World) {
+        self.checks.pop();
+        self.queue.retain(|QueuedCommand { command, deadline }| {
+            let replacements = || command.replacements.iter().map(|&node| &world.cluster.nodes[node]);
+            let are_alive = replacements().all(|node| node.is_staying());
+            let are_ready = are_alive && replacements().all(|node| node.stage == Stage::Initialized);
+            if are_alive && !are_ready && world.now < *deadline {
+                return true;
+            }
+            for &id in &command.nodes {
+                match world.cluster.nodes[id].departure {
+                    Departure::Marked if are_ready => world.delete_node(id, NodeCause::Disrupted(command.reason)),
+                    Departure::Marked => world.set_departure(id, Departure::Staying),
+                    _ => {}
+                }
+            }
+            false
+        });
+    }
+}
+
+/// A snapshot does not show the command that tainted a node, and Karpenter lifts a taint that has none.
+fn lift_stray_taint(id: NodeId, world: &mut World) {
+    let (node, taints) = (&world.cluster.nodes[id], &world.cluster.class_of(id).taints);
+    if node.is_staying() && node.pool().is_some() && taints.iter().any(|taint| taint.key == *keys::DISRUPTED) {
+        world.set_departure(id, Departure::Staying);
+    }
+}

@@ -1,0 +1,120 @@
+//! When Karpenter provisions: a batch after new pods, and another pass every ten seconds while any wait.
+//!
+//! Upstream: kubernetes-sigs/karpenter, pkg/controllers/provisioning/batcher.go and controller.go.
+
+use super::node_claims::{launch, nominate};
+use crate::controllers::karpenter::provisioning::{PackingRequest, Planner, pending_pods};
+use crate::diagnostics::Code;
+use crate::objects::{Span, Time};
+use crate::sim::actors::{Actor, ActorSetup};
+use crate::sim::journal::Origin;
+use crate::sim::notice::Notice;
+use crate::sim::world::World;
+
+const BATCH_IDLE_DURATION: Span = Span::seconds(1);
+const BATCH_MAX_DURATION: Span = Span::seconds(10);
+const RETRY: Span = Span::seconds(10);
+
+#[derive(Clone, Copy, Debug)]
+enum State {
+    Idle,
+    Batching {
+        opened: Time,
+        closes: Time,
+    },
+    Retrying {
+        at: Time,
+    },
+    /// The last pass did nothing, and nor will another while the cluster has this version.
+    Dormant {
+        since: Time,
+        version: u64,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Provisioning {
+    pub planner: Planner,
+    state: State,
+}
+
+impl Actor for Provisioning {
+    fn new(ActorSetup { world, .. }: &mut ActorSetup) -> Self {
+        Self { planner: Planner::new(world.settings.karpenter, world.dice), state: State::Idle }
+    }
+
+    fn observe(&mut self, notice: &Notice, world: &mut World) {
+        match notice {
+            Notice::Started => {
+                self.planner = replay_planner(world);
+                if pending_pods(&world.cluster).next().is_some() {
+                    self.trigger(world.now);
+                }
+            }
+            Notice::SettingsChanged => {
+                self.planner = replay_planner(world);
+                self.trigger(world.now);
+            }
+            Notice::PodUnschedulable | Notice::NodeLeaving | Notice::NodeCordonChanged | Notice::GroupHandedOver => {
+                self.trigger(world.now)
+            }
+            _ => {}
+        }
+    }
+
+    fn due(&self, world: &World) -> Time {
+        match self.state {
+            State::Batching { closes: at, .. } | State::Retrying { at } => at,
+            State::Dormant { version, .. } if version != world.cluster.version => world.now,
+            State::Dormant { .. } | State::Idle => Time::NEVER,
+        }
+    }
+
+    fn act(&mut self, world: &mut World) {
+        self.state = match self.state {
+            // A pass comes first at its instant, so the next one is the first to see the change.
+            State::Dormant { since, .. } => State::Retrying { at: since.next_tick(RETRY, world.now + Span::micros(1)) },
+            _ => self.provision(world),
+        };
+    }
+}
+
+/// In a replay, ties fall anew as the cluster changes.
+pub(super) fn replay_planner(world: &World) -> Planner {
+    let mut planner = Planner::new(world.settings.karpenter, world.dice);
+    planner.reshuffles = true;
+    planner
+}
+
+impl Provisioning {
+    fn trigger(&mut self, now: Time) {
+        let opened = if let State::Batching { opened, .. } = self.state { opened } else { now };
+        self.state = State::Batching { opened, closes: (now + BATCH_IDLE_DURATION).min(opened + BATCH_MAX_DURATION) };
+    }
+
+    /// Returns the state after the pass.
+    fn provision(&mut self, world: &mut World) -> State {
+        let version = world.cluster.version;
+        let packing = self.planner.pack(&world.cluster, &PackingRequest::default());
+        nominate(&packing.destinations(), world);
+        for planned in &packing.planned {
+            match self.planner.launch(&world.cluster, planned) {
+                Some(chosen) => _ = launch(&chosen, Origin::Provisioned(planned.pods.len() as u32), world),
+                None => {
+                    let pool = world.cluster.pools[planned.pool].name;
+                    let message =
+                        format!("Karpenter planned a node of NodePool {pool}, and no offering could launch it.");
+                    world.warn(Code::LaunchFailed, message);
+                }
+            }
+        }
+        let cluster = &world.cluster;
+        if pending_pods(cluster).next().is_none() && cluster.departing.is_empty() {
+            State::Idle
+        } else if version == cluster.version && !cluster.plain {
+            State::Dormant { since: world.now, version }
+        } else {
+            State::Retrying { at: world.now + RETRY }
+        }
+    }
+}

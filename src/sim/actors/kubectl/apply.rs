@@ -1,0 +1,138 @@
+//! `kubectl apply`.
+
+use std::sync::Arc;
+
+use super::rollout::{running_spec, with_injections};
+use crate::cluster::{ActiveJob, EquivalenceClass, NodeId, Workload, WorkloadId, WorkloadKind, as_controller};
+use crate::objects::{self, Controller, CronJob, Job, Object, PodTemplate, keys};
+use crate::sim::journal::Origin;
+use crate::sim::notice::Notice;
+use crate::sim::script::workload_kind;
+use crate::sim::world::World;
+
+pub fn apply(object: Object, world: &mut World) {
+    use Object::{DaemonSet, Deployment, ReplicaSet, StatefulSet};
+    let kind = workload_kind(&object);
+    match (world.cluster.put_reference(object), kind) {
+        (Some(Deployment(object) | ReplicaSet(object) | StatefulSet(object) | DaemonSet(object)), Some(kind)) => {
+            apply_workload(kind, *object, world);
+        }
+        (Some(Object::Job(job)), _) => apply_job(*job, world),
+        (Some(Object::CronJob(cron)), _) => apply_cron_job(*cron, world),
+        (Some(Object::NodePool(pool)), _) => {
+            world.cluster.put_pool(*pool, world.now);
+            world.notify(Notice::NodePoolApplied);
+        }
+        (Some(Object::PodDisruptionBudget(pdb)), _) => {
+            world.cluster.put_pdb(&objects::Pdb { status: None, ..*pdb });
+            world.notify(Notice::PdbApplied);
+        }
+        (Some(Object::Pod(pod)), _) => apply_pod(*pod, world),
+        (Some(Object::Node(node)), _) => apply_node(&node, world),
+        _ => world.notify(Notice::OtherObjectApplied),
+    }
+}
+
+fn apply_workload(kind: WorkloadKind, mut object: Controller, world: &mut World) -> WorkloadId {
+    let (cluster, namespace, name) = (&mut world.cluster, object.metadata.namespace(), object.metadata.sym());
+    let id = cluster
+        .find_workload(kind, namespace, name)
+        .unwrap_or_else(|| cluster.add_workload(Workload { replicas: 1, ..Workload::new(kind, namespace, name) }));
+    let workload = &cluster.workloads[id];
+    let (old, new) = (workload.object.as_ref().map(|old| &old.spec.template), &object.spec.template);
+    let is_same = old.is_some_and(|old| with_defaults(old) == with_defaults(new));
+    let revision = workload.revision + u32::from(!is_same && workload.rolls());
+    let running = running_spec(cluster, workload).filter(|_| old.is_some_and(|old| old.spec == new.spec));
+    let admitted = with_injections(cluster, workload, &object);
+    let template = (!is_same).then(|| cluster.template_of(kind, &admitted, revision, running.as_ref()));
+    world.change_workload(id, |workload| {
+        if let Some(new) = object.spec.replicas.take().filter(|&new| !workload.traced && new != workload.replicas) {
+            (workload.replicas, workload.unrounded) = (new, None);
+        }
+        if !is_same {
+            workload.rollout_limits = Default::default();
+        }
+        (workload.revision, workload.template) = (revision, template.or(workload.template.take()));
+        workload.object = Some(Arc::new(object));
+        workload.vacancies.retain(|_| workload.traced);
+    });
+    world.notify(Notice::WorkloadApplied(id));
+    id
+}
+
+/// A Job that is still running keeps its progress; one that is over starts again.
+fn apply_job(Job { metadata, spec, .. }: Job, world: &mut World) {
+    let id = apply_workload(WorkloadKind::Job, as_controller(&metadata, &spec), world);
+    world.change_batch(id, |batch| {
+        batch.describe(&metadata, &spec);
+        let fresh = ActiveJob::of(&spec, 0);
+        match batch.runs.front_mut() {
+            Some(running) => running.width = fresh.width,
+            None => batch.begin(fresh),
+        }
+    });
+}
+
+fn apply_cron_job(CronJob { metadata, spec }: CronJob, world: &mut World) {
+    let id = apply_workload(WorkloadKind::CronJob, as_controller(&metadata, &spec.job_template.spec), world);
+    world.change_batch(id, |batch| {
+        batch.describe(&metadata, &spec.job_template.spec);
+        batch.cron = Some(Arc::new(spec));
+    });
+}
+
+fn apply_pod(mut object: objects::Pod, world: &mut World) {
+    let cluster = &mut world.cluster;
+    let namesake = cluster.find_pod(object.metadata.namespace(), &object.metadata.name);
+    if namesake.is_some_and(|pod| cluster.pods[pod].is_active()) {
+        return;
+    }
+    let node = std::mem::take(&mut object.spec.node_name);
+    (object.status, object.metadata.creation_timestamp, object.metadata.deletion_timestamp) =
+        (Default::default(), None, None);
+    let mut pod = cluster.pod_from(&object, None, None, world.now);
+    (pod.pinned, pod.unschedulable) = (cluster.find_node(node), false);
+    world.add_pod(pod);
+}
+
+fn apply_node(object: &objects::Node, world: &mut World) {
+    let cluster = &mut world.cluster;
+    let mut node = cluster.node_from(Some(object), None, world.now);
+    match cluster.find_node(node.name).filter(|&id| cluster.nodes[id].is_registered()) {
+        Some(id) => {
+            let mut written = EquivalenceClass::clone(&cluster.classes[node.class]);
+            cluster.class_of(id).labels.iter().for_each(|(key, value)| written.labels.insert_if_absent(key, value));
+            edit_node(id, written, world);
+        }
+        None => {
+            node.rank = objects::fingerprint(&node.name);
+            let id = world.add_node(node, Origin::Scenario);
+            world.notify(Notice::NodeOpened(id));
+        }
+    }
+}
+
+/// A machine cannot move or become another, so its zone and type stay.
+pub fn edit_node(id: NodeId, written: EquivalenceClass, world: &mut World) {
+    world.change_class(id, |class| {
+        let is_fixed = |key| [*keys::ZONE, *keys::INSTANCE_TYPE].contains(&keys::successor(key));
+        let free = written.labels.iter().filter(|&(key, _)| !is_fixed(key));
+        let labels = free.chain(class.labels.iter().filter(|&(key, _)| is_fixed(key))).collect();
+        *class = EquivalenceClass { labels, ..written };
+        class.cordon(class.cordoned);
+    });
+    world.cluster.review_drift(id, world.now);
+    world.notices.extend([Notice::NodeEdited(id), Notice::NodeOpened(id)]);
+}
+
+/// A stored template has these filled in, and a manifest need not; that is no reason for a rollout.
+fn with_defaults(template: &PodTemplate) -> PodTemplate {
+    let mut template = template.clone();
+    let spec = &mut template.spec;
+    spec.scheduler_name = spec.scheduler_name.non_empty().unwrap_or("default-scheduler".into());
+    spec.termination_grace_period_seconds.get_or_insert(30);
+    for port in spec.containers.iter_mut().chain(&mut spec.init_containers).flat_map(|container| &mut container.ports) {
+        port.protocol = port.protocol.non_empty().unwrap_or("TCP".into());
+    }
+    template
+}

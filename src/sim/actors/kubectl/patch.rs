@@ -1,0 +1,62 @@
+//! `kubectl patch --type merge`.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::apply::{apply, edit_node};
+use crate::cluster::{Blueprint, EquivalenceClass};
+use crate::diagnostics::Code;
+use crate::objects::{Object, PodSpec, keys};
+use crate::sim::saving;
+use crate::sim::script::Target;
+use crate::sim::world::World;
+
+pub fn patch(target: Target, merge: &Value, world: &mut World) {
+    let what = format!("{} {target}", target.kind.unwrap_or_default());
+    let Some(old) = saving::live_object(world, target) else {
+        return world.warn(Code::EventMatchedNothing, format!("A patch found no {what}, and changed nothing."));
+    };
+    match old.patched(merge) {
+        Err(cause) => world.warn(Code::PatchNotApplied, format!("A patch to {what} changed nothing: {cause}.")),
+        Ok(Object::Pod(pod)) => {
+            let Some(id) = world.cluster.find_pod(target.namespace(), &target.name) else { return };
+            let (labels, annotations) = (pod.metadata.labels, pod.metadata.annotations);
+            let blueprint =
+                Blueprint { labels, annotations, ..Blueprint::clone(&world.cluster.shape_of(id).blueprint) };
+            let shape = world.cluster.intern_shape(blueprint);
+            world.relabel_pod(id, shape);
+        }
+        Ok(Object::Node(mut object)) => {
+            let Some(id) = world.cluster.find_node(target.name) else { return };
+            object.metadata.labels.remove(*keys::HOSTNAME);
+            let annotations = object.metadata.annotations();
+            world.change_node(id, |node| {
+                node.do_not_disrupt = annotations.do_not_disrupt == Some("true".into());
+                node.do_not_consolidate = annotations.do_not_consolidate == Some("true".into());
+            });
+            let (labels, taints) = (object.metadata.labels, object.spec.taints.into());
+            edit_node(id, EquivalenceClass { labels, taints, cordoned: object.spec.unschedulable }, world);
+        }
+        Ok(new) => {
+            if let Some(lost) = left_out(&old, &new) {
+                let message = format!("The patch to {what} replaces a list of containers whole, and drops {lost}.");
+                world.warn(Code::PatchDropsContainers, message);
+            }
+            apply(new, world)
+        }
+    }
+}
+
+/// Those who know kubectl's strategic merge expect a list of containers to keep what a patch does not name.
+fn left_out(old: &Object, new: &Object) -> Option<String> {
+    let (old, new) = (&old.pod_template()?.spec, &new.pod_template()?.spec);
+    let asked = |spec: &PodSpec| {
+        let lists = spec.all_containers().flat_map(|own| [&own.resources.requests, &own.resources.limits]);
+        BTreeSet::from_iter(lists.flat_map(|list| list.iter().map(|(name, _)| format!("the request of {name}"))))
+    };
+    let mut lost: Vec<_> = asked(old).difference(&asked(new)).cloned().collect();
+    let (before, after) = (old.all_containers().count(), new.all_containers().count());
+    lost.extend((after < before).then(|| format!("{} of {before} containers", before - after)));
+    (!lost.is_empty()).then(|| lost.join(" and "))
+}

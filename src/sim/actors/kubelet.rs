@@ -1,0 +1,96 @@
+//! Starts the pods on a node, ends those whose work is done, and confirms that a stopped pod is gone.
+//!
+//! Upstream: kubernetes/kubernetes, pkg/kubelet/pod_workers.go.
+
+use super::{Actor, ActorSetup};
+use crate::cluster::{Phase, PodId};
+use crate::objects::{Span, Time};
+use crate::sim::journal::PodCause;
+use crate::sim::notice::Notice;
+use crate::sim::timers::Timers;
+use crate::sim::world::World;
+
+/// Timestamps are in whole seconds, so a quick pod seems to take no time.
+const SHORTEST_RUN: Span = Span::seconds(1);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Timer {
+    GracePeriodEnds(PodId),
+    Finishes(PodId),
+    Starts(PodId),
+}
+
+#[derive(Clone, Debug)]
+pub struct Kubelet {
+    timers: Timers<Timer>,
+}
+
+impl Actor for Kubelet {
+    fn new(setup: &mut ActorSetup) -> Self {
+        let mut timers = Timers::default();
+        for &(pod, end) in &setup.notes.terminating {
+            timers.set(setup.world, end, Timer::GracePeriodEnds(pod));
+        }
+        Self { timers }
+    }
+
+    fn observe(&mut self, notice: &Notice, world: &mut World) {
+        match *notice {
+            Notice::Started => {
+                for (id, _) in world.cluster.pods.iter().filter(|(_, pod)| pod.phase == Phase::Running) {
+                    self.await_finish(id, world);
+                }
+            }
+            Notice::PodBound(pod) | Notice::PodStartable(pod) => match world.settings.pods.startup {
+                Span::ZERO => world.start_pod(pod),
+                delay => self.timers.set(world, world.now + delay, Timer::Starts(pod)),
+            },
+            Notice::PodStarted(pod) => self.await_finish(pod, world),
+            Notice::PodStopping(pod, _) if world.cluster.pods[pod].phase == Phase::Terminating => {
+                let end = world.now + world.cluster.shape_of(pod).grace_period();
+                self.timers.set(world, end, Timer::GracePeriodEnds(pod));
+            }
+            _ => {}
+        }
+    }
+
+    fn due(&self, _: &World) -> Time {
+        self.timers.next()
+    }
+
+    fn act(&mut self, world: &mut World) {
+        match self.timers.pop() {
+            Some(Timer::GracePeriodEnds(pod)) if !world.is_stuck_on_dead_node(pod) => world.remove_pod(pod),
+            Some(Timer::Finishes(pod)) if world.cluster.pods[pod].phase == Phase::Running => {
+                world.stop_pod(pod, PodCause::Finished);
+                world.remove_pod(pod);
+            }
+            Some(Timer::Starts(pod)) => world.start_pod(pod),
+            _ => {}
+        }
+    }
+}
+
+impl Kubelet {
+    /// When each terminating pod's grace period ends.
+    pub fn deletion_timestamps(&self) -> impl Iterator<Item = (PodId, Time)> {
+        self.timers.iter().filter_map(|(at, timer)| match *timer {
+            Timer::GracePeriodEnds(pod) => Some((pod, at)),
+            _ => None,
+        })
+    }
+
+    /// An assumed run time counts from now, since a pod of the snapshot may have outlasted it already.
+    fn await_finish(&mut self, id: PodId, world: &World) {
+        let (pod, settings, now) = (&world.cluster.pods[id], &world.settings.jobs, world.now);
+        let Some(job) = pod.workload.map(|job| &world.cluster.workloads[job]).filter(|job| !job.traced) else { return };
+        let Some(batch) = &job.batch else { return };
+        let began = pod.ready_since.or(pod.started).unwrap_or(now).min(now);
+        let end = match settings.known_run_time(job) {
+            Some(known) => began + known.max(SHORTEST_RUN),
+            None => now + settings.run_time.max(SHORTEST_RUN),
+        };
+        let deadline = batch.deadline.map_or(end, |deadline| began + deadline.max(SHORTEST_RUN));
+        self.timers.set(world, end.min(deadline), Timer::Finishes(id));
+    }
+}

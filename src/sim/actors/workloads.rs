@@ -1,0 +1,74 @@
+//! Reconciles each workload whose pods or wishes have changed. `controllers::workloads` decides what that takes.
+
+use std::collections::BTreeSet;
+
+use super::{Actor, ActorSetup};
+use crate::cluster::{Cluster, PodId, WorkloadId, WorkloadKind};
+use crate::controllers::workloads;
+use crate::objects::Time;
+use crate::sim::journal::PodCause;
+use crate::sim::notice::Notice;
+use crate::sim::world::World;
+
+#[derive(Clone, Debug, Default)]
+pub struct Workloads {
+    queue: BTreeSet<WorkloadId>,
+}
+
+/// The pod that this notice leaves its workload to replace. A StatefulSet waits until the old pod is gone.
+pub fn lost_pod(notice: &Notice, cluster: &Cluster) -> Option<PodId> {
+    let waits = |pod: PodId| Some(cluster.workloads[cluster.pods[pod].workload?].kind == WorkloadKind::StatefulSet);
+    match *notice {
+        Notice::PodStopping(_, PodCause::ScaledDown | PodCause::RolledOut) => None,
+        Notice::PodStopping(_, PodCause::DemandEnded | PodCause::Finished) => None,
+        Notice::PodStopping(pod, _) if !waits(pod)? => Some(pod),
+        Notice::PodRemoved(pod) if waits(pod)? => Some(pod),
+        _ => None,
+    }
+}
+
+impl Actor for Workloads {
+    fn new(_: &mut ActorSetup) -> Self {
+        Self::default()
+    }
+
+    fn observe(&mut self, notice: &Notice, world: &mut World) {
+        match *notice {
+            Notice::Started => self.queue.extend(world.cluster.workloads.ids()),
+            Notice::WorkloadChanged(id) => _ = self.queue.insert(id),
+            Notice::PodStarted(pod) | Notice::PodStopping(pod, _) | Notice::PodRemoved(pod) => {
+                self.queue.extend(world.cluster.pods[pod].workload);
+                if lost_pod(notice, &world.cluster).is_some() {
+                    note_vacancy(pod, world);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn due(&self, world: &World) -> Time {
+        if self.queue.is_empty() { Time::NEVER } else { world.now }
+    }
+
+    fn act(&mut self, world: &mut World) {
+        let Some(id) = self.queue.pop_first() else { return };
+        let actions = workloads::reconcile(&world.cluster, id, world.now);
+        if !world.cluster.workloads[id].vacancies.is_empty() {
+            world.cluster.change_workload(id, |workload| workload.vacancies.clear());
+        }
+        // Room that a rollout makes is used at once.
+        if !actions.is_empty() && world.cluster.workloads[id].outdated > 0 {
+            self.queue.insert(id);
+        }
+        actions.into_iter().for_each(|action| world.perform(id, action));
+    }
+}
+
+/// Where the snapshot has only a workload's pods, a lost one is replaced by a copy of itself.
+fn note_vacancy(lost: PodId, world: &mut World) {
+    let Some(id) = world.cluster.pods[lost].workload else { return };
+    let workload = &world.cluster.workloads[id];
+    if workload.object.is_none() && workload.kind != WorkloadKind::DaemonSet && !workload.traced && !workload.deleted {
+        world.cluster.change_workload(id, |workload| workload.vacancies.push_back(lost));
+    }
+}

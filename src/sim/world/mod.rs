@@ -1,0 +1,166 @@
+//! What all actors share: the clock, the cluster and the cloud's stock.
+//!
+//! Pods and nodes change only through the methods in this folder. Each keeps the journal true and sends the notices,
+//! so no actor has to know whom its work concerns.
+
+mod capacity;
+mod choice;
+mod claims;
+mod new_pods;
+mod nodes;
+mod pods;
+mod skew;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+pub use self::new_pods::NewPod;
+pub use self::nodes::Deletion;
+
+use self::capacity::Shortage;
+use self::nodes::AttachLimits;
+use self::skew::SkewWatch;
+use super::journal::{Change, Entry, Origin, WorkloadFacts};
+use super::notice::Notice;
+use super::script::{Action, Script};
+use super::settings::Settings;
+use crate::cluster::{Batch, Cluster, NodeId, Owner, Phase, Table, Workload, WorkloadId};
+use crate::controllers::dice::Dice;
+use crate::diagnostics::{Code, Warning};
+use crate::objects::{Span, Time};
+
+#[derive(Clone, Debug)]
+pub struct World {
+    pub start: Time,
+    pub now: Time,
+    pub is_started: bool,
+    pub cluster: Cluster,
+    pub settings: Settings,
+    pub script: Arc<Script>,
+    pub dice: Dice,
+    /// The entries that nobody has taken yet.
+    pub journal: Vec<Entry>,
+    /// Those that the actors have yet to hear.
+    pub notices: Vec<Notice>,
+    pub warnings: BTreeSet<Arc<Warning>>,
+
+    /// The nodes that are being deleted.
+    deletions: FxHashMap<NodeId, Deletion>,
+    /// The nodes whose machines are down, with the time of their failure.
+    dead: BTreeMap<NodeId, Time>,
+    shortages: Vec<Shortage>,
+    attach_limits: Arc<AttachLimits>,
+    /// Counts from which new pods and nodes draw their identity.
+    pods_created: Table<WorkloadId, u64>,
+    nodes_launched: FxHashMap<Owner, u64>,
+    skew: SkewWatch,
+    /// The replicas of each workload, as last journalled.
+    desired: Table<WorkloadId, Option<u32>>,
+}
+
+impl World {
+    pub fn new(cluster: Cluster, now: Time, settings: Settings, script: Arc<Script>) -> Self {
+        Self {
+            start: now,
+            now,
+            is_started: false,
+            dice: Dice { seed: settings.seed },
+            journal: Vec::with_capacity(cluster.nodes.len() + cluster.pods.len()),
+            attach_limits: Arc::new(nodes::observed_attach_limits(&cluster)),
+            cluster,
+            settings,
+            script,
+            notices: Vec::new(),
+            warnings: BTreeSet::new(),
+            deletions: FxHashMap::default(),
+            dead: BTreeMap::new(),
+            shortages: Vec::new(),
+            pods_created: Table::default(),
+            nodes_launched: FxHashMap::default(),
+            skew: SkewWatch::default(),
+            desired: Table::default(),
+        }
+    }
+
+    pub fn announce_snapshot(&mut self) {
+        self.cluster.nodes.ids().for_each(|node| self.announce_node(node, Origin::Snapshot));
+        self.cluster.pods.ids().for_each(|pod| self.announce_pod(pod));
+        self.report_counts();
+    }
+
+    pub fn begin(&mut self) {
+        self.is_started = true;
+        self.cluster.forget_recorded_pdb_status();
+        let starting = self.cluster.pods.iter().filter(|(_, pod)| pod.phase == Phase::Pending && pod.node.is_some());
+        self.notices.extend(starting.map(|(id, _)| Notice::PodStartable(id)));
+        self.notify(Notice::Started);
+    }
+
+    pub fn elapsed(&self) -> Span {
+        self.now - self.start
+    }
+
+    pub fn notify(&mut self, notice: Notice) {
+        self.notices.push(notice);
+    }
+
+    pub fn record(&mut self, change: Change) {
+        self.journal.push(Entry { at: self.now, change });
+    }
+
+    /// Each warning is given once.
+    pub fn warn(&mut self, code: Code, message: String) {
+        let warning = Arc::new(Warning::new(code, message));
+        if self.warnings.insert(warning.clone()) {
+            self.record(Change::Warning(warning));
+        }
+    }
+
+    /// The objects of one `apply` are sent one by one, so that each meets what the one before has brought about.
+    pub fn announce_event(&mut self, action: &Action) {
+        action.in_words().into_iter().for_each(|words| self.record(Change::Event(words.into())));
+        let parts = match action {
+            Action::Apply(objects) => objects.iter().map(|object| Action::Apply([object.clone()].into())).collect(),
+            _ => vec![action.clone()],
+        };
+        self.notices.extend(parts.into_iter().map(|part| Notice::Event(part.into())));
+    }
+
+    /// For a change to the pods that a workload wants.
+    pub fn change_workload(&mut self, id: WorkloadId, change: impl FnOnce(&mut Workload)) {
+        self.cluster.change_workload(id, change);
+        self.notify(Notice::WorkloadChanged(id));
+    }
+
+    /// For a change to a Job's or CronJob's work. One that a trace drives has none of its own.
+    pub fn change_batch(&mut self, id: WorkloadId, change: impl FnOnce(&mut Batch)) {
+        self.change_workload(id, |workload| {
+            if let Some(batch) = workload.batch.as_mut().filter(|_| !workload.traced && !workload.deleted) {
+                change(batch);
+                workload.replicas = batch.wanted();
+            }
+        });
+    }
+
+    /// Journals the skews and the desired replicas that have changed. Only their values at the end of an instant count.
+    pub fn report_counts(&mut self) {
+        self.skew.report(&self.cluster).into_iter().for_each(|change| self.record(change));
+        self.announce_workloads();
+        for id in std::mem::take(&mut self.cluster.changed_workloads) {
+            let wanted = self.cluster.workloads[id].desired();
+            if let Some(replicas) = wanted.filter(|_| std::mem::replace(&mut self.desired[id], wanted) != wanted) {
+                self.record(Change::Desired(id, replicas));
+            }
+        }
+    }
+
+    fn announce_workloads(&mut self) {
+        while let Some(&Workload { kind, namespace, name, .. }) = self.cluster.workloads.get(self.desired.next_id()) {
+            let id = self.desired.push(None);
+            self.cluster.changed_workloads.push(id);
+            self.record(Change::WorkloadAdded(id, Arc::new(WorkloadFacts { kind, namespace, name })));
+        }
+    }
+}

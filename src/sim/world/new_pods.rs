@@ -1,0 +1,107 @@
+//! Makes the pods that workloads ask for, as the API server does: each gets its name, uid and claims, or is refused.
+
+use std::fmt;
+
+use super::World;
+use crate::cluster::{Blueprint, DemandId, NodeId, Pod, PodId, ShapeId, WorkloadId};
+use crate::controllers::dice::Purpose;
+use crate::controllers::workloads::PodAction;
+use crate::diagnostics::Code;
+use crate::objects::{Name, Sym, Uid, fingerprint, keys, stir};
+use crate::sim::journal::PodCause;
+
+/// Five characters, from the alphabet that Kubernetes makes names of.
+pub(super) fn suffix(chance: u64) -> String {
+    const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+    let base = ALPHABET.len() as u64;
+    (0..5).map(|place| char::from(ALPHABET[(chance / base.pow(place) % base) as usize])).collect()
+}
+
+/// Where a new pod differs from its workload's template.
+#[derive(Default)]
+pub struct NewPod {
+    pub name: Option<Name>,
+    pub shape: Option<ShapeId>,
+    pub ordinal: Option<u32>,
+    pub demand: Option<DemandId>,
+    pub pinned: Option<NodeId>,
+    /// The claims of the pod that it replaces.
+    pub claims: Option<Vec<Sym>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CreateError {
+    NoTemplate,
+}
+
+impl fmt::Display for CreateError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoTemplate => f.write_str("the snapshot has neither its template nor a live pod to copy"),
+        }
+    }
+}
+
+impl World {
+    /// Carries out what a workload's controller has decided.
+    pub fn perform(&mut self, workload: WorkloadId, action: PodAction) {
+        let new = match action {
+            PodAction::ScaleDown(pod) => return self.stop_pod(pod, PodCause::ScaledDown),
+            PodAction::Retire(pod) => return self.stop_pod(pod, PodCause::RolledOut),
+            PodAction::Create => NewPod::default(),
+            PodAction::CreateOrdinal(ordinal) => NewPod { ordinal: Some(ordinal), ..NewPod::default() },
+            PodAction::CreateOn(node) => NewPod { pinned: Some(node), ..NewPod::default() },
+            PodAction::Recreate(lost) => self.copy_of(lost),
+        };
+        self.create_pod_or_warn(workload, new);
+    }
+
+    fn copy_of(&self, lost: PodId) -> NewPod {
+        let pod = &self.cluster.pods[lost];
+        let claims = self.cluster.named_claims(pod).iter().map(|&claim| self.cluster.storage.claims[claim].name);
+        NewPod {
+            name: (pod.ordinal.is_some() || pod.demand.is_some()).then(|| pod.name.clone()),
+            shape: Some(pod.shape),
+            ordinal: pod.ordinal,
+            demand: pod.demand,
+            pinned: None,
+            claims: Some(claims.collect()),
+        }
+    }
+
+    pub fn create_pod_or_warn(&mut self, workload: WorkloadId, new: NewPod) -> Option<PodId> {
+        let created = self.create_pod(workload, new);
+        if let Err(cause) = created {
+            let name = self.cluster.workloads[workload].full_name();
+            self.warn(Code::PodNotCreated, format!("{name} could not make a pod: {cause}."));
+        }
+        created.ok()
+    }
+
+    pub fn create_pod(&mut self, id: WorkloadId, new: NewPod) -> Result<PodId, CreateError> {
+        let NewPod { name, shape, ordinal, demand, pinned, claims } = new;
+        let workload = &self.cluster.workloads[id];
+        let of_template = workload.template.as_ref().map(|template| template.shape);
+        let mut shape = shape.or(of_template).ok_or(CreateError::NoTemplate)?;
+        let (namespace, revision, count) = (workload.namespace, workload.revision, self.pods_created.entry(id));
+        *count += 1;
+        let identity = stir(fingerprint(&namespace) ^ fingerprint(&workload.name).rotate_left(1), *count);
+        let uid = self.dice.draw(Purpose::PodIdentity, identity);
+        let owner = self.cluster.shapes[shape].blueprint.owner.as_ref().map_or(workload.name, |owner| owner.name);
+        let ending = || ordinal.map_or_else(|| suffix(uid), |ordinal| ordinal.to_string());
+        let name = name.unwrap_or_else(|| compact_str::format_compact!("{owner}-{}", ending()));
+
+        let named_claims = claims.unwrap_or_else(|| self.claims_for(id, ordinal));
+        if let Some(ordinal) = ordinal {
+            let mut blueprint = Blueprint::clone(&self.cluster.shapes[shape].blueprint);
+            blueprint
+                .labels
+                .extend([(*keys::POD_NAME, Sym::new(&name)), (*keys::POD_INDEX, Sym::new(&ordinal.to_string()))]);
+            shape = self.cluster.intern_shape(blueprint);
+        }
+        let blueprint = self.cluster.shapes[shape].blueprint.clone();
+        let claims = self.cluster.claims_of(namespace, &name, &named_claims, &blueprint.spec);
+        let bare = Pod::new(name, Uid(uid, false), shape, self.now);
+        Ok(self.add_pod(Pod { workload: Some(id), claims, revision, ordinal, demand, pinned, ..bare }))
+    }
+}
