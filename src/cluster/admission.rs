@@ -110,7 +110,9 @@ pub fn unmerge_label_keys(spec: &mut PodSpec) {
             *all = all.iter().filter(|expression| !keys.contains(&expression.key)).cloned().collect();
         }
     };
-    spec.topology_spread_constraints.iter_mut().for_each(|it| strip(&mut it.label_selector, &it.match_label_keys));
+    spec.topology_spread_constraints
+        .iter_mut()
+        .for_each(|spread| strip(&mut spread.label_selector, &spread.match_label_keys));
     for term in pod_terms(spec) {
         strip(&mut term.label_selector, &term.match_label_keys);
         strip(&mut term.label_selector, &term.mismatch_label_keys);
@@ -119,5 +121,7 @@ pub fn unmerge_label_keys(spec: &mut PodSpec) {
 
 fn pod_terms(spec: &mut PodSpec) -> impl Iterator<Item = &mut PodAffinityTerm> {
     let rules = spec.affinity.iter_mut().flat_map(|all| [&mut all.pod_affinity, &mut all.pod_anti_affinity]).flatten();
-    rules.flat_map(|it| it.required.iter_mut().chain(it.preferred.iter_mut().map(|it| &mut it.pod_affinity_term)))
+    rules.flat_map(|rule| {
+        rule.required.iter_mut().chain(rule.preferred.iter_mut().map(|weighted| &mut weighted.pod_affinity_term))
+    })
 }

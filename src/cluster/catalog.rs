@@ -189,7 +189,7 @@ impl Catalog {
         catalog
     }
 
-    /// After a change of sizes or prices.
+    /// Has to follow any change of sizes or prices.
     pub(super) fn reindex(&mut self) {
         for zonal in self.zonal_offerings.values_mut() {
             let prices = zonal.prices.iter().filter_map(|(kind, price)| Some(((*price)?, kind.index())));

@@ -6,26 +6,32 @@ use super::NodeId;
 
 const REMEMBERED: usize = 8192;
 
+#[derive(Clone, Copy, Debug)]
+struct NodeChange {
+    version: u64,
+    node: NodeId,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct NodeChanges {
-    recent: VecDeque<(u64, NodeId)>,
+    recent: VecDeque<NodeChange>,
     forgotten_through: u64,
 }
 
 impl NodeChanges {
     pub(super) fn note(&mut self, node: NodeId, version: u64) {
         match self.recent.back_mut() {
-            Some(last) if last.1 == node => last.0 = version,
-            _ => self.recent.push_back((version, node)),
+            Some(last) if last.node == node => last.version = version,
+            _ => self.recent.push_back(NodeChange { version, node }),
         }
         if self.recent.len() > REMEMBERED {
-            self.forgotten_through = self.recent.pop_front().map_or(0, |oldest| oldest.0);
+            self.forgotten_through = self.recent.pop_front().map_or(0, |oldest| oldest.version);
         }
     }
 
     /// The nodes changed after `version`, some more than once; `None` if that is too long ago.
     pub fn since(&self, version: u64) -> Option<impl Iterator<Item = NodeId> + '_> {
-        let newer = self.recent.iter().rev().take_while(move |change| change.0 > version);
-        (version >= self.forgotten_through).then(|| newer.map(|change| change.1))
+        let newer = self.recent.iter().rev().take_while(move |change| change.version > version);
+        (version >= self.forgotten_through).then(|| newer.map(|change| change.node))
     }
 }

@@ -88,7 +88,9 @@ pub enum BindingFailure {
 impl JoinedCluster {
     pub fn new(object: MemberCluster) -> Self {
         let groups = object.status.api_enablements.iter();
-        let apis = groups.flat_map(|group| group.resources.iter().map(|it| (group.group_version, it.kind))).collect();
+        let apis = groups
+            .flat_map(|group| group.resources.iter().map(|resource| (group.group_version, resource.kind)))
+            .collect();
         Self { name: object.metadata.sym(), apis: Some(apis), room: SpareCapacity::of(&object), object }
     }
 
@@ -102,13 +104,13 @@ impl SpareCapacity {
         let Some(summary) = &cluster.status.resource_summary else { return Self::default() };
         let [all, used, asked] = [&summary.allocatable, &summary.allocated, &summary.allocating].map(Resources::from);
         let count = |grade| {
-            let counts = summary.allocatable_modelings.iter().filter(|it| it.grade == grade);
-            counts.fold(0, |sum: u32, it| sum.saturating_add(it.count))
+            let counts = summary.allocatable_modelings.iter().filter(|modeling| modeling.grade == grade);
+            counts.fold(0, |sum: u32, modeling| sum.saturating_add(modeling.count))
         };
         let grades = models(cluster).filter(|_| !summary.allocatable_modelings.is_empty());
         Self {
             free: all.minus(&used).minus(&asked),
-            grades: grades.map(|it| (it.1, count(it.0))).collect(),
+            grades: grades.map(|(grade, least)| (least, count(grade))).collect(),
             nodes: None,
         }
     }
@@ -126,7 +128,8 @@ pub fn models(cluster: &MemberCluster) -> impl Iterator<Item = (u32, Resources)>
 impl BindingState {
     /// Of one replica, with its pod slot.
     pub fn request(&self) -> Resources {
-        let asked = self.object.spec.replica_requirements.as_ref().map(|it| Resources::from(&it.resource_request));
+        let asked =
+            self.object.spec.replica_requirements.as_ref().map(|needs| Resources::from(&needs.resource_request));
         let mut request = asked.unwrap_or_default();
         request.pods = 1;
         request

@@ -94,7 +94,7 @@ pub struct Cluster {
     pub has_soft_taints: bool,
     pub bound_by_priority: BTreeMap<i32, i32>,
 
-    /// Those whose replicas may have changed since someone took the list.
+    /// The workloads whose replicas may have changed since the list was last taken.
     pub changed_workloads: Vec<WorkloadId>,
 
     /// Rises with every change.
@@ -143,7 +143,7 @@ impl Verdicts<'_> {
         self.placement.judge(&self.cluster.classes[node.class], node.name, node.hostname)
     }
 
-    /// The values of an axis on the registered nodes that a spread constraint counts, if these also pass `keep`.
+    /// The values of a topology key on the registered nodes that a spread constraint counts, if these also pass `keep`.
     /// Some come more than once.
     pub fn counted_values(
         &self,
@@ -164,7 +164,7 @@ impl Verdicts<'_> {
 }
 
 impl Cluster {
-    /// From launch to termination, oldest first.
+    /// The nodes that are launched and not gone, oldest first.
     pub fn live_nodes(&self) -> impl ExactSizeIterator<Item = (NodeId, &Node)> {
         self.live.iter().map(|&id| (id, &self.nodes[id]))
     }
@@ -177,15 +177,15 @@ impl Cluster {
         self.class_nodes.iter().filter(|entry| *entry.1 > 0).map(|(id, _)| (id, &*self.classes[id]))
     }
 
-    /// Also one that is gone.
+    /// It also finds a node that is gone.
     pub fn find_node(&self, name: Sym) -> Option<NodeId> {
         self.node_ids.get(&name).copied()
     }
 
     /// The newest pod of that name that is still there.
     pub fn find_pod(&self, namespace: Sym, name: &str) -> Option<PodId> {
-        let is_it = |pod: &Pod| pod.name == name && self.shapes[pod.shape].blueprint.namespace == namespace;
-        self.pods.iter().filter(|(_, pod)| pod.phase != Phase::Gone && is_it(pod)).map(|(id, _)| id).last()
+        let is_named = |pod: &Pod| pod.name == name && self.shapes[pod.shape].blueprint.namespace == namespace;
+        self.pods.iter().filter(|(_, pod)| pod.phase != Phase::Gone && is_named(pod)).map(|(id, _)| id).last()
     }
 
     pub fn class_of(&self, node: NodeId) -> &EquivalenceClass {

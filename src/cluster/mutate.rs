@@ -1,5 +1,8 @@
 //! The few ways in which nodes and pods change. Each keeps every index right.
+//!
+//! A change takes the object out of the indexes with a `sign` of -1, and puts it back with a `sign` of 1.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::order::{OrderKey, Room};
@@ -10,7 +13,8 @@ use super::{
 use crate::objects::{Sym, Time, stir};
 
 impl Cluster {
-    pub(super) fn changed_for_good(&mut self) {
+    /// For a change that the digest cannot follow: it takes a value that it has never had.
+    pub(super) fn invalidate_digest(&mut self) {
         self.version += 1;
         self.digest_add([0, self.version, 0], 1);
     }
@@ -21,13 +25,13 @@ impl Cluster {
     }
 
     pub(super) fn reconfigured(&mut self) {
-        self.changed_for_good();
+        self.invalidate_digest();
         self.config_version += 1;
     }
 
     /// For changes to claims, volumes and classes, which no index depends on.
     pub fn change_storage<T>(&mut self, change: impl FnOnce(&mut super::Storage) -> T) -> T {
-        self.changed_for_good();
+        self.invalidate_digest();
         change(&mut self.storage)
     }
 
@@ -46,7 +50,10 @@ impl Cluster {
 
     pub fn select(&mut self, query: Query) -> SelectionId {
         let (id, has_pods) = self.topology.intern(query);
-        for &node in self.live.iter().filter(|_| has_pods) {
+        if !has_pods {
+            return id;
+        }
+        for &node in &self.live {
             for pod in self.nodes[node].allocated.pods.iter().map(|&pod| &self.pods[pod]) {
                 if self.topology.selects(id, pod.shape) {
                     let zone = self.topology.keys[TopologyKeyId::ZONE].of_node[node];
@@ -75,13 +82,18 @@ impl Cluster {
     }
 
     pub fn add_node(&mut self, node: Node) -> NodeId {
+        debug_assert!(node.stage != Stage::Gone && node.allocated.pods.is_empty(), "{} is not new", node.name);
         self.loads.push(node.load());
         self.node_ids.insert(node.name, self.nodes.next_id());
-        node.images.iter().for_each(|image| *self.image_spread.entry(image.0).or_default() += 1);
-        self.topology.keys.values_mut().for_each(|topology_key| _ = topology_key.of_node.push(DomainId::NONE));
+        for &(image, _) in &node.images {
+            *self.image_spread.entry(image).or_default() += 1;
+        }
+        for topology_key in self.topology.keys.values_mut() {
+            topology_key.of_node.push(DomainId::NONE);
+        }
         let id = self.nodes.push(node);
         self.live.push(id);
-        self.place_on_axes(id);
+        self.assign_domains(id);
         self.count_node(id, 1);
         self.layout_version += 1;
         id
@@ -89,26 +101,32 @@ impl Cluster {
 
     /// For any change to a node but that of its pods. A node that goes must be empty.
     pub fn change_node(&mut self, id: NodeId, change: impl FnOnce(&mut Node)) {
-        let (class, was_registered) = (self.nodes[id].class, self.nodes[id].is_registered());
+        let Node { name, class, stage, .. } = self.nodes[id];
+        let was_registered = self.nodes[id].is_registered();
+        debug_assert!(stage != Stage::Gone, "{name} changes after it has gone");
         self.count_node(id, -1);
         change(&mut self.nodes[id]);
         let node = &self.nodes[id];
+        debug_assert!(node.stage >= stage, "{name} goes back from {stage:?} to {:?}", node.stage);
         if (node.class, node.is_registered()) != (class, was_registered) {
             self.layout_version += 1;
         }
         if node.stage == Stage::Gone {
-            node.images.iter().for_each(|image| *self.image_spread.entry(image.0).or_default() -= 1);
+            debug_assert!(node.allocated.pods.is_empty(), "{name} goes with pods on it");
+            for &(image, _) in &node.images {
+                *self.image_spread.entry(image).or_default() -= 1;
+            }
             self.live.retain(|&other| other != id);
         } else if node.class != class {
             let pods = node.allocated.pods.clone();
             pods.iter().for_each(|&pod| self.tally(pod, id, -1));
-            self.place_on_axes(id);
+            self.assign_domains(id);
             pods.iter().for_each(|&pod| self.tally(pod, id, 1));
         }
         self.count_node(id, 1);
     }
 
-    /// Keeps Karpenter's hands off a node that it expects pods on.
+    /// Karpenter does not disrupt a node on which it expects pods.
     pub fn nominate_node(&mut self, id: NodeId, until: Time) {
         if self.nodes[id].nominated_until < until {
             self.nodes[id].nominated_until = until;
@@ -123,7 +141,7 @@ impl Cluster {
         }
     }
 
-    fn place_on_axes(&mut self, id: NodeId) {
+    fn assign_domains(&mut self, id: NodeId) {
         for topology_key in self.topology.keys.ids() {
             let value = self.label(id, self.topology.keys[topology_key].key);
             let topology_key = &mut self.topology.keys[topology_key];
@@ -139,12 +157,10 @@ impl Cluster {
             self.pools[pool].totals.count(node, sign);
         }
         if node.is_registered() {
-            let add = |count: &mut u32| *count = count.wrapping_add_signed(sign);
-            add(&mut self.class_nodes[node.class]);
-            self.topology
-                .keys
-                .values_mut()
-                .for_each(|topology_key| add(&mut topology_key.nodes[topology_key.of_node[id]]));
+            adjust(&mut self.class_nodes[node.class], sign);
+            for topology_key in self.topology.keys.values_mut() {
+                adjust(&mut topology_key.nodes[topology_key.of_node[id]], sign);
+            }
         }
         if sign < 0 {
             self.order.remove(OrderKey::of(id, node));
@@ -186,13 +202,31 @@ impl Cluster {
 
     /// For any change to a pod: binding it, starting it, deleting it.
     pub fn change_pod(&mut self, id: PodId, change: impl FnOnce(&mut Pod)) {
+        let Pod { phase, node, .. } = self.pods[id];
+        self.recount_pod(id, change);
+        let pod = &self.pods[id];
+        debug_assert!(phase.may_become(pod.phase), "{} goes from {phase:?} to {:?}", pod.name, pod.phase);
+        debug_assert!(pod.node == node || (node.is_none() && pod.is_active()), "{} changes its node", pod.name);
+        debug_assert!(pod.node.is_some() || pod.phase != Phase::Running, "{} runs without a node", pod.name);
+    }
+
+    /// Makes a pod wait again, which no real pod does. It is for asking where the pod would go.
+    pub fn unbind_pod(&mut self, id: PodId) {
+        self.recount_pod(id, |pod| (pod.node, pod.phase, pod.unschedulable) = (None, Phase::Pending, true));
+    }
+
+    fn recount_pod(&mut self, id: PodId, change: impl FnOnce(&mut Pod)) {
         let before = host_of(&self.pods[id]);
         self.count_pod(id, -1);
         change(&mut self.pods[id]);
         let after = host_of(&self.pods[id]);
         if before != after {
-            before.into_iter().for_each(|node| self.occupy(id, node, -1));
-            after.into_iter().for_each(|node| self.occupy(id, node, 1));
+            if let Some(node) = before {
+                self.occupy(id, node, -1);
+            }
+            if let Some(node) = after {
+                self.occupy(id, node, 1);
+            }
         }
         self.count_pod(id, 1);
     }
@@ -200,7 +234,7 @@ impl Cluster {
     /// For a shape that differs from the pod's own only in its labels and annotations.
     pub fn relabel_pod(&mut self, id: PodId, shape: super::ShapeId) {
         self.change_pod(id, |pod| pod.shape = shape);
-        self.changed_for_good();
+        self.invalidate_digest();
     }
 
     fn count_pod(&mut self, id: PodId, sign: i32) {
@@ -213,47 +247,38 @@ impl Cluster {
             2 + ((pod.phase as u64) << 8 | u64::from(pod.unschedulable) << 16 | u64::from(pod.node.is_some()) << 24);
         self.digest_add([state, id.0.into(), pod.node.or(pod.nominated).map_or(u64::MAX, |node| node.0.into())], sign);
         let pod = &self.pods[id];
-        let keep =
-            |set: &mut std::collections::BTreeSet<PodId>| if sign > 0 { set.insert(id) } else { set.remove(&id) };
         if pod.is_unbound() {
-            keep(&mut self.unbound);
-            if let Some(pinned) = pod.pinned.map(|node| &mut self.nodes[node].allocated.pinned) {
-                if sign > 0 { pinned.push(id) } else { pinned.retain(|&other| other != id) }
+            mark(&mut self.unbound, id, sign);
+            if let Some(node) = pod.pinned {
+                list(&mut self.nodes[node].allocated.pinned, id, sign);
             }
         }
         if let Some(workload) = pod.workload.map(|workload| &mut self.workloads[workload]) {
-            keep(&mut workload.pods);
-            let active = sign * i32::from(pod.is_active());
-            workload.active = workload.active.wrapping_add_signed(active);
-            workload.outdated =
-                workload.outdated.wrapping_add_signed(active * i32::from(pod.revision != workload.revision));
+            mark(&mut workload.pods, id, sign);
+            if pod.is_active() {
+                adjust(&mut workload.active, sign);
+                adjust(&mut workload.outdated, sign * i32::from(pod.revision != workload.revision));
+            }
         }
-        self.topology.members[pod.shape].pods += sign;
+        adjust(&mut self.topology.shapes[pod.shape].pods, sign);
         for &selection in self.topology.selecting(pod.shape) {
-            self.topology.selections[selection].pdbs.iter().for_each(|&pdb| self.pdbs[pdb].count(pod, sign));
+            for &pdb in &self.topology.selections[selection].pdbs {
+                self.pdbs[pdb].count(pod, sign);
+            }
         }
-        match (pod.node, pod.nominated) {
-            (Some(node), _) => {
-                self.tally(id, node, sign);
-                self.touch(node);
-            }
-            (None, Some(node)) => {
-                let nominees = &mut self.nodes[node].allocated.nominees;
-                if sign > 0 {
-                    nominees.push(id)
-                } else {
-                    nominees.retain(|&other| other != id)
-                }
-                self.nominees += sign;
-            }
-            (None, None) => {}
+        if let Some(node) = pod.node {
+            self.tally(id, node, sign);
+            self.touch(node);
+        } else if let Some(node) = pod.nominated {
+            list(&mut self.nodes[node].allocated.nominees, id, sign);
+            self.nominees += sign;
         }
     }
 
     fn tally(&mut self, id: PodId, node: NodeId, sign: i32) {
         let (pod, topology) = (&self.pods[id], &mut self.topology);
         let (zone, change) = (topology.keys[TopologyKeyId::ZONE].of_node[node], count_of(pod, sign));
-        for &selection in &topology.members[pod.shape].selections {
+        for &selection in &topology.shapes[pod.shape].selections {
             topology.selections[selection].pods.add(node, zone, change);
         }
         for &carried in &self.shapes[pod.shape].carried {
@@ -263,32 +288,25 @@ impl Cluster {
 
     fn occupy(&mut self, id: PodId, node_id: NodeId, sign: i32) {
         let (pod, node) = (&self.pods[id], &mut self.nodes[node_id]);
+        debug_assert!(node.stage != Stage::Gone, "{} is on {}, which has gone", pod.name, node.name);
         let (shape, allocated) = (&self.shapes[pod.shape], &mut node.allocated);
-        if sign > 0 {
-            allocated.pods.push(id)
-        } else {
-            allocated.pods.retain(|&other| other != id)
-        }
-        for total in [Some(&mut allocated.requested), (shape.role == Role::Daemon).then_some(&mut allocated.daemons)]
-            .into_iter()
-            .flatten()
-        {
-            if sign > 0 { *total += &shape.requests } else { *total -= &shape.requests }
+        list(&mut allocated.pods, id, sign);
+        allocated.requested.add_signed(&shape.requests, sign);
+        if shape.role == Role::Daemon {
+            allocated.daemons.add_signed(&shape.requests, sign);
         }
         for (total, own) in allocated.scored.iter_mut().zip(shape.scored) {
             *total = total.saturating_add(i64::from(sign) * own);
         }
-        allocated.inline_disk_users =
-            allocated.inline_disk_users.wrapping_add_signed(sign * i32::from(shape.has_inline_disks));
+        adjust(&mut allocated.inline_disk_users, sign * i32::from(shape.has_inline_disks));
         for &claim in &pod.claims {
-            let users = &mut self.storage.claims[claim].users;
-            *users = users.wrapping_add_signed(sign);
+            adjust(&mut self.storage.claims[claim].users, sign);
             let claims = &mut node.storage.claims;
-            match claims.iter_mut().find(|entry| entry.0 == claim) {
-                Some(entry) => entry.1 = entry.1.wrapping_add_signed(sign),
+            match claims.iter_mut().find(|(known, _)| *known == claim) {
+                Some((_, users)) => adjust(users, sign),
                 None => claims.push((claim, 1)),
             }
-            claims.retain(|entry| entry.1 > 0);
+            claims.retain(|&(_, users)| users > 0);
         }
         let at_priority = self.bound_by_priority.entry(shape.priority).or_default();
         *at_priority += sign;
@@ -297,6 +315,21 @@ impl Cluster {
         }
         self.refresh_room(node_id);
     }
+}
+
+pub(super) fn adjust(count: &mut u32, by: i32) {
+    debug_assert!(count.checked_add_signed(by).is_some(), "a count of {count} changes by {by}");
+    *count = count.saturating_add_signed(by);
+}
+
+fn mark(set: &mut BTreeSet<PodId>, pod: PodId, sign: i32) {
+    let is_changed = if sign > 0 { set.insert(pod) } else { set.remove(&pod) };
+    debug_assert!(is_changed, "{pod:?} is counted twice or not at all");
+}
+
+fn list(pods: &mut Vec<PodId>, pod: PodId, sign: i32) {
+    debug_assert!(pods.contains(&pod) == (sign < 0), "{pod:?} is listed twice or not at all");
+    if sign > 0 { pods.push(pod) } else { pods.retain(|&other| other != pod) }
 }
 
 /// The node whose room the pod holds.

@@ -37,9 +37,10 @@ impl OfferingSelector {
         let zonal_offerings = catalog
             .zonal_offerings
             .iter()
-            .filter(|(_, it)| self.has_zone_and_capacity_type(Some(it.zone), it.capacity_type));
+            .filter(|(_, zonal)| self.has_zone_and_capacity_type(Some(zonal.zone), zonal.capacity_type));
         zonal_offerings.flat_map(move |(id, zonal)| {
-            let sold = zonal.prices.iter().filter(|it| it.1.is_some() && self.has_type(catalog.types[it.0].name));
+            let sold =
+                zonal.prices.iter().filter(|&(id, price)| price.is_some() && self.has_type(catalog.types[id].name));
             sold.map(move |(kind, _)| (id, kind))
         })
     }
@@ -54,7 +55,7 @@ impl fmt::Display for OfferingSelector {
 }
 
 impl Cluster {
-    /// Those of the catalog and of the nodes.
+    /// The zones of the catalog and of the nodes.
     pub fn zones(&self) -> std::collections::BTreeSet<Sym> {
         let of_nodes = self.nodes.values().filter_map(|node| node.purchase.zone);
         of_nodes.chain(self.catalog.zonal_offerings.values().map(|zonal| zonal.zone)).collect()
@@ -64,9 +65,9 @@ impl Cluster {
         self.catalog.price(self.catalog.find(bought.instance_type?)?, bought.zone, bought.capacity_type)
     }
 
-    /// These cannot be launched, and all others can.
+    /// Makes these offerings unavailable, and all others available.
     pub fn set_sold_out(&mut self, sold_out: impl Iterator<Item = OfferingSelector>) {
-        let gone: Vec<_> = sold_out.flat_map(|it| it.within(&self.catalog).collect::<Vec<_>>()).collect();
+        let gone: Vec<_> = sold_out.flat_map(|selector| selector.within(&self.catalog).collect::<Vec<_>>()).collect();
         let zonal_offerings = &mut Arc::make_mut(&mut self.catalog).zonal_offerings;
         for zonal in zonal_offerings.values_mut() {
             zonal.prices.iter().for_each(|(kind, price)| zonal.available.set(kind, price.is_some()));

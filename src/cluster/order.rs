@@ -31,11 +31,15 @@ impl Room {
 
 /// Initialised nodes first, then by name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct OrderKey(bool, u64, NodeId);
+pub struct OrderKey {
+    is_starting: bool,
+    rank: u64,
+    node: NodeId,
+}
 
 impl OrderKey {
     pub fn of(id: NodeId, node: &Node) -> Self {
-        Self(node.stage != Stage::Initialized, node.rank, id)
+        Self { is_starting: node.stage != Stage::Initialized, rank: node.rank, node: id }
     }
 }
 
@@ -66,13 +70,16 @@ impl Block {
 const BLOCK: usize = 64;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Position(usize, usize);
+pub struct Position {
+    block: usize,
+    offset: usize,
+}
 
 impl Position {
-    pub const END: Self = Self(usize::MAX, 0);
+    pub const END: Self = Self { block: usize::MAX, offset: 0 };
 
     pub fn next(self) -> Self {
-        Self(self.0, self.1 + 1)
+        Self { offset: self.offset + 1, ..self }
     }
 }
 
@@ -128,12 +135,12 @@ impl NodeOrder {
     /// The first node at or after `from` that may have room for `need`; with no need, the first of all.
     pub fn find(&self, need: Option<Room>, from: Position) -> Option<(Position, NodeId)> {
         let suits = |room: &Room| need.is_none_or(|need| room.covers(need));
-        let mut start = from.1;
-        for (index, block) in self.blocks.iter().enumerate().skip(from.0) {
+        let mut start = from.offset;
+        for (index, block) in self.blocks.iter().enumerate().skip(from.block) {
             if block.frontier().iter().any(suits)
                 && let Some(offset) = block.rooms.get(start..).and_then(|rooms| rooms.iter().position(suits))
             {
-                return Some((Position(index, start + offset), block.keys[start + offset].2));
+                return Some((Position { block: index, offset: start + offset }, block.keys[start + offset].node));
             }
             start = 0;
         }

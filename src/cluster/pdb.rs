@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::mutate::adjust;
 use super::{Cluster, PdbId, Phase, Pod, PodId, Query, SelectionId, ShapeId, WorkloadId};
 use crate::objects::{self, PdbSpec, PdbStatus, Portion, Sym};
 
@@ -14,7 +15,7 @@ pub struct Pdb {
     /// The snapshot's status, which holds until time moves.
     pub recorded: Option<PdbStatus>,
     pub deleted: bool,
-    healthy: i32,
+    healthy: u32,
     /// The selected pods, by owner.
     members: SmallVec<[(Option<WorkloadId>, i32); 1]>,
 }
@@ -28,7 +29,7 @@ pub enum PdbRefusal {
 
 impl Pdb {
     pub(super) fn count(&mut self, pod: &Pod, sign: i32) {
-        self.healthy += sign * i32::from(pod.is_ready());
+        adjust(&mut self.healthy, sign * i32::from(pod.is_ready()));
         match self.members.iter().position(|member| member.0 == pod.workload) {
             Some(at) if self.members[at].1 + sign == 0 => drop(self.members.remove(at)),
             Some(at) => self.members[at].1 += sign,
@@ -40,7 +41,7 @@ impl Pdb {
         self.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
     }
 
-    /// Whether its very terms rule out every eviction.
+    /// Whether its spec rules out every eviction, however healthy its pods are.
     pub fn forbids_all(&self) -> bool {
         matches!(self.spec.max_unavailable, Some(Portion::Count(0) | Portion::Percent(0)))
             || self.spec.min_available == Some(Portion::Percent(100))
@@ -87,7 +88,7 @@ impl Cluster {
             return recorded;
         }
         let desired_healthy = self.wanted_by(pdb).1;
-        let current_healthy = pdb.healthy as u32;
+        let current_healthy = pdb.healthy;
         PdbStatus {
             disruptions_allowed: current_healthy.saturating_sub(desired_healthy),
             current_healthy,

@@ -13,6 +13,15 @@ pub enum Phase {
     Gone,
 }
 
+impl Phase {
+    /// A running pod is pending again while its node is dead. Only a snapshot has finished pods.
+    pub(super) fn may_become(self, next: Self) -> bool {
+        use Phase::{Gone, Pending, Running, Terminating};
+        self == next
+            || matches!((self, next), (Pending | Running, Pending | Running | Terminating) | (Terminating, Gone))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Pod {
     pub name: Name,
@@ -26,13 +35,13 @@ pub struct Pod {
     pub started: Option<Time>,
     pub ready_since: Option<Time>,
     pub restarts: u32,
-    /// Behind its workload's while a rollout has not reached it.
+    /// Lower than its workload's until a rollout has replaced it.
     pub revision: u32,
     pub ordinal: Option<u32>,
     pub demand: Option<DemandId>,
     /// The only node for a DaemonSet's pod.
     pub pinned: Option<NodeId>,
-    /// Where it preempted.
+    /// The node on which it has preempted other pods.
     pub nominated: Option<NodeId>,
     /// kube-scheduler has tried it and failed, which is what Karpenter waits for.
     pub unschedulable: bool,

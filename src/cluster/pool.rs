@@ -17,7 +17,7 @@ const DEFAULT_EXPIRY: Span = Span::hours(720);
 pub struct Pool {
     pub name: Sym,
     pub object: Arc<NodePool>,
-    /// Of its template, its labels and its name.
+    /// Those that its template states, and those that its labels and its name imply.
     pub requirements: Requirements,
     pub deleted: bool,
     /// `None` if it sees the cluster's catalog as it is.
@@ -41,19 +41,15 @@ pub struct PoolTotals {
 impl PoolTotals {
     pub(super) fn count(&mut self, node: &Node, sign: i32) {
         if node.is_staying() {
-            if sign > 0 {
-                self.capacity += &node.capacity;
-                self.price += node.price();
-            } else {
-                self.capacity -= &node.capacity;
-                self.price -= node.price();
-            }
+            self.capacity.add_signed(&node.capacity, sign);
+            self.price += if sign > 0 { node.price() } else { -node.price() };
             self.staying += i64::from(sign);
         }
         if node.stage == Stage::Initialized && node.node_claim.is_some() {
             self.initialized += sign;
             self.disrupting += sign * i32::from(!node.ready || node.departure != Departure::Staying);
         }
+        debug_assert!(self.staying >= 0 && (0..=self.initialized).contains(&self.disrupting), "{self:?}");
     }
 }
 
@@ -92,7 +88,7 @@ impl Pool {
         self.hashes.last().map(|entry| entry.1)
     }
 
-    /// The lease of a node that it launches.
+    /// The NodeClaim of a node that it launches.
     pub fn node_claim(&self, created: Time) -> NodeClaim {
         let spec = self.claim_spec();
         let expiry = spec.expire_after.or(self.object.spec.disruption.expire_after);
@@ -113,7 +109,7 @@ impl NodeClaim {
     }
 }
 
-/// Why a node no longer is what its pool would launch.
+/// Why a node differs from what its pool would launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Drift {
     Requirement(Sym),

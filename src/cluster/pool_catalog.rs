@@ -28,7 +28,8 @@ impl NodeConfig {
     /// The heaviest first, and of one weight the later name. Karpenter leaves out those that it found at fault.
     pub fn overlays_in_force(&self) -> Vec<&NodeOverlay> {
         let is_valid = |overlay: &&NodeOverlay| {
-            Condition::find(&overlay.status.conditions, "ValidationSucceeded").is_none_or(|it| it.status != "False")
+            Condition::find(&overlay.status.conditions, "ValidationSucceeded")
+                .is_none_or(|valid| valid.status != "False")
         };
         let mut overlays: Vec<_> = self.overlays.values().rev().filter(is_valid).collect();
         overlays.sort_by_key(|overlay| Reverse(overlay.spec.weight));
@@ -59,7 +60,7 @@ fn lay_over(catalog: &mut Catalog, listed: &Catalog, pool: &Pool, spec: &Overlay
         let kind = &mut catalog.types[id];
         // The API refuses an overlay on the usual resources.
         for &(name, amount) in
-            Resources::from(&spec.capacity).others().iter().filter(|it| it.0 != *keys::EPHEMERAL_STORAGE)
+            Resources::from(&spec.capacity).others().iter().filter(|(name, _)| *name != *keys::EPHEMERAL_STORAGE)
         {
             kind.capacity.set(name, amount);
             kind.allocatable.set(name, amount);

@@ -70,6 +70,10 @@ impl Resources {
         self.combine(other, i64::max);
     }
 
+    pub fn add_signed(&mut self, other: &Self, sign: i32) {
+        if sign > 0 { *self += other } else { *self -= other }
+    }
+
     pub fn plus(&self, other: &Self) -> Self {
         let mut sum = self.clone();
         sum += other;

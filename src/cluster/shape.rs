@@ -38,7 +38,7 @@ pub struct HostPort {
     pub protocol: Sym,
 }
 
-/// The pods of a selection, by the domains of an axis.
+/// The pods of a selection, counted by the domains of a topology key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Term {
     pub selection: SelectionId,
@@ -185,7 +185,7 @@ pub struct Placement {
     pub tolerations: Vec<Toleration>,
 }
 
-/// How a placement and a node get on, by kube-scheduler's rules.
+/// What kube-scheduler's rules say of a placement on a node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Verdict {
     pub cordon_tolerated: bool,

@@ -52,7 +52,10 @@ impl Cluster {
             role: blueprint.role(),
             has_stable_identity: blueprint.owner_kind().is_some_and(WorkloadKind::has_stable_identity),
             priority: spec.priority.unwrap_or(0),
-            deletion_cost: blueprint.annotation(|all| all.deletion_cost).and_then(|it| it.parse().ok()).unwrap_or(0),
+            deletion_cost: blueprint
+                .annotation(|all| all.deletion_cost)
+                .and_then(|cost| cost.parse().ok())
+                .unwrap_or(0),
             is_marked: blueprint.annotation(|all| all.do_not_disrupt.or(all.do_not_evict)).is_some(),
             has_inline_disks: spec.volumes.iter().any(|volume| volume.aws_elastic_block_store.is_some()),
             requests: requests(spec),

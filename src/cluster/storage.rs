@@ -69,10 +69,11 @@ impl Storage {
 
     pub fn put_volume(&mut self, volume: PersistentVolume) {
         let (name, volume) = (volume.metadata.sym(), Arc::new(volume));
-        match volume.status.phase == "Bound" {
-            true => self.unbound.remove(&name),
-            false => self.unbound.insert(name, volume.clone()),
-        };
+        if volume.status.phase == "Bound" {
+            self.unbound.remove(&name);
+        } else {
+            self.unbound.insert(name, volume.clone());
+        }
         self.volumes.insert(name, volume);
         self.history.push(name);
     }

@@ -20,7 +20,7 @@ impl TopologyKeyId {
 }
 
 impl DomainId {
-    /// Where a node without the key stands.
+    /// The domain of the nodes that lack the key.
     pub const NONE: Self = Self(0);
 }
 
@@ -57,7 +57,7 @@ impl TopologyKey {
         self.value(self.of_node[node])
     }
 
-    /// The domains in which a registered node stands.
+    /// The domains that have a registered node.
     pub fn occupied(&self) -> impl Iterator<Item = DomainId> + '_ {
         self.nodes.iter().skip(1).filter(|entry| *entry.1 > 0).map(|entry| entry.0)
     }
@@ -126,7 +126,7 @@ impl Count {
     }
 }
 
-/// Where some bound pods are.
+/// How many of some bound pods are on each node and in each zone.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     by_node: FxHashMap<NodeId, Count>,
@@ -155,12 +155,14 @@ impl Tally {
         self.by_zone.entry(zone).add(change);
         let count = self.by_node.entry(node).or_default();
         count.add(change);
+        debug_assert!(count.live >= 0 && count.terminating >= 0, "{node:?} has {count:?}");
         if *count == Count::default() {
             self.by_node.remove(&node);
         }
     }
 }
 
+/// The pods that one query matches.
 #[derive(Clone, Debug)]
 pub struct Selection {
     pub query: Arc<Query>,
@@ -170,6 +172,7 @@ pub struct Selection {
     pub pdbs: Vec<PdbId>,
 }
 
+/// Required affinity, required anti-affinity, or a preference, whose weight is negative for anti-affinity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Pull {
     Required,
@@ -177,7 +180,7 @@ pub enum Pull {
     Preferred(i32),
 }
 
-/// An affinity term, seen from the pods that it selects.
+/// An affinity term, and where the pods are that have it. It also constrains the pods that it selects.
 #[derive(Clone, Debug)]
 pub struct Carried {
     pub term: Term,
@@ -186,11 +189,11 @@ pub struct Carried {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Member {
+pub(super) struct IndexedShape {
     blueprint: Arc<Blueprint>,
     pub selections: SmallVec<[SelectionId; 4]>,
     /// Pods of the shape that have not finished.
-    pub pods: i32,
+    pub pods: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -199,9 +202,9 @@ pub struct Topology {
     pub selections: SharedTable<SelectionId, Selection>,
     pub carried: SharedTable<CarriedId, Carried>,
     pub namespaces: Shared<FxHashMap<Sym, Labels>>,
-    pub(super) members: SharedTable<ShapeId, Member>,
+    pub(super) shapes: SharedTable<ShapeId, IndexedShape>,
     selection_ids: Shared<FxHashMap<Arc<Query>, SelectionId>>,
-    /// Each selection stands under one label that all its pods have, or under `None`.
+    /// Each selection is filed under one label that all its pods must have, or under `None` if there is no such label.
     selections_by_label: Shared<FxHashMap<Option<(Sym, Sym)>, Vec<SelectionId>>>,
     shapes_by_label: Shared<FxHashMap<(Sym, Sym), Vec<ShapeId>>>,
 }
@@ -213,7 +216,7 @@ impl Default for Topology {
             selections: SharedTable::default(),
             carried: SharedTable::default(),
             namespaces: Shared::default(),
-            members: SharedTable::default(),
+            shapes: SharedTable::default(),
             selection_ids: Shared::default(),
             selections_by_label: Shared::default(),
             shapes_by_label: Shared::default(),
@@ -223,7 +226,7 @@ impl Default for Topology {
 
 impl Topology {
     pub fn selecting(&self, shape: ShapeId) -> &[SelectionId] {
-        &self.members[shape].selections
+        &self.shapes[shape].selections
     }
 
     pub fn selects(&self, selection: SelectionId, shape: ShapeId) -> bool {
@@ -256,36 +259,35 @@ impl Topology {
         let selections =
             nearby.filter(|&selection| self.matches(&self.selections[selection].query, &blueprint)).collect();
         blueprint.labels.iter().for_each(|label| self.shapes_by_label.entry(label).or_default().push(id));
-        self.members.push(Member { blueprint, selections, pods: 0 });
+        self.shapes.push(IndexedShape { blueprint, selections, pods: 0 });
     }
 
-    /// Also says whether pods exist that a new selection has yet to count.
+    /// The flag is set if the selection is new and matches pods that exist, which the caller has to count.
     pub(super) fn intern(&mut self, query: Query) -> (SelectionId, bool) {
         if let Some(&known) = self.selection_ids.get(&query) {
             return (known, false);
         }
         let shapes_with = |label: &(Sym, Sym)| self.shapes_by_label.get(label).map_or(&[][..], Vec::as_slice);
         let rarest = query.exact_labels().min_by_key(|label| shapes_with(label).len());
-        let mut shapes = rarest.map_or_else(|| self.members.ids().collect(), |label| shapes_with(&label).to_vec());
-        shapes.retain(|&shape| self.matches(&query, &self.members[shape].blueprint));
+        let mut shapes = rarest.map_or_else(|| self.shapes.ids().collect(), |label| shapes_with(&label).to_vec());
+        shapes.retain(|&shape| self.matches(&query, &self.shapes[shape].blueprint));
         let query = Arc::new(query);
         let selection =
             Selection { query: query.clone(), pods: Tally::default(), carried: Vec::new(), pdbs: Vec::new() };
         let id = self.selections.push(selection);
         self.selection_ids.insert(query, id);
         self.selections_by_label.entry(rarest).or_default().push(id);
-        shapes.iter().for_each(|&shape| self.members[shape].selections.push(id));
-        (id, shapes.iter().any(|&shape| self.members[shape].pods > 0))
+        shapes.iter().for_each(|&shape| self.shapes[shape].selections.push(id));
+        (id, shapes.iter().any(|&shape| self.shapes[shape].pods > 0))
     }
 
     pub(super) fn carry(&mut self, term: Term, pull: Pull) -> CarriedId {
-        let known = &mut self.selections[term.selection].carried;
-        known.iter().copied().find(|&id| (self.carried[id].term, self.carried[id].pull) == (term, pull)).unwrap_or_else(
-            || {
-                let id = self.carried.push(Carried { term, pull, carriers: Tally::default() });
-                known.push(id);
-                id
-            },
-        )
+        let is_same = |&id: &CarriedId| (self.carried[id].term, self.carried[id].pull) == (term, pull);
+        if let Some(known) = self.selections[term.selection].carried.iter().copied().find(is_same) {
+            return known;
+        }
+        let id = self.carried.push(Carried { term, pull, carriers: Tally::default() });
+        self.selections[term.selection].carried.push(id);
+        id
     }
 }

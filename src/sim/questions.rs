@@ -2,7 +2,7 @@
 
 use super::Simulation;
 use super::actors::karpenter::nominate;
-use crate::cluster::{NodeId, Phase, PodId, Price, Requirements};
+use crate::cluster::{NodeId, PodId, Price, Requirements};
 use crate::controllers::descheduler::Eviction;
 use crate::controllers::karpenter::disruption::{Assessment, Command};
 use crate::controllers::karpenter::provisioning::{Launch, Packing, PackingRequest};
@@ -24,9 +24,7 @@ pub struct Consolidation {
 impl Simulation {
     /// Takes a pod off its node, if it has one, to ask where it would go. The replay cannot go on afterwards.
     pub fn suppose_pending(&mut self, pod: PodId) {
-        self.world
-            .cluster
-            .change_pod(pod, |pod| (pod.node, pod.phase, pod.unschedulable) = (None, Phase::Pending, true));
+        self.world.cluster.unbind_pod(pod);
     }
 
     pub fn review_pod(&self, pod: PodId) -> Review {

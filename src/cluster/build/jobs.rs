@@ -15,7 +15,8 @@ impl Cluster {
             self.workloads[id].batch.iter_mut().for_each(|batch| batch.cron = Some(Arc::new(cron.spec.clone())));
         }
         for job in &snapshot.jobs {
-            let (namespace, owner) = (job.metadata.namespace(), job.metadata.owner().filter(|it| it.kind == "CronJob"));
+            let (namespace, owner) =
+                (job.metadata.namespace(), job.metadata.owner().filter(|owner| owner.kind == "CronJob"));
             let cron = owner.and_then(|owner| self.find_workload(WorkloadKind::CronJob, namespace, owner.name));
             let workload = cron.unwrap_or_else(|| self.add_batch(WorkloadKind::Job, &job.metadata, &job.spec));
             for batch in self.workloads[workload].batch.iter_mut().filter(|_| !job.is_over()) {
@@ -40,7 +41,7 @@ impl Cluster {
     pub(super) fn settle_jobs(&mut self, snapshot: &Snapshot, lineages: &Lineages) {
         let workload = |meta: &Meta, job| Some(lineages.get(&(meta.namespace(), "Job".into(), job))?.workload);
         let of_jobs =
-            snapshot.jobs.iter().filter_map(|it| Some((workload(&it.metadata, it.metadata.sym())?, per_pod(it)?)));
+            snapshot.jobs.iter().filter_map(|job| Some((workload(&job.metadata, job.metadata.sym())?, per_pod(job)?)));
         let of_pods = snapshot.pods.iter().filter_map(|pod| {
             let run_time = pod.run_time()?;
             Some((workload(&pod.metadata, pod.metadata.owner()?.name)?, run_time))

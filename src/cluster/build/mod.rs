@@ -46,7 +46,7 @@ impl Cluster {
 
     /// Takes an object that pods only refer to, and hands back any other.
     pub fn put_reference(&mut self, object: Object) -> Option<Object> {
-        self.changed_for_good();
+        self.invalidate_digest();
         let (namespace, name) = (object.metadata().namespace(), object.metadata().sym());
         match object {
             Object::Namespace(object) => drop(self.topology.namespaces.insert(name, object.metadata.labels)),

@@ -23,9 +23,10 @@ impl Cluster {
             pairs.push((node.metadata.sym(), Some(node), index.and_then(|&index| unpaired[index].take())));
         }
         for claim in unpaired.into_iter().flatten() {
-            match claim.status.provider_id.is_empty() {
-                true => notes.unlaunched_claims.push(claim.metadata.sym()),
-                false => pairs.push((claim.metadata.sym(), None, Some(claim))),
+            if claim.status.provider_id.is_empty() {
+                notes.unlaunched_claims.push(claim.metadata.sym());
+            } else {
+                pairs.push((claim.metadata.sym(), None, Some(claim)));
             }
         }
         pairs.sort_by_key(|pair| pair.0);

@@ -43,7 +43,7 @@ impl Cluster {
             let twin = pods.last().filter(is_twin).map(|(pod, _)| pod);
             let mut pod = self.pod_from(object, lineage.and_then(|lineage| lineage.selector), twin, now);
             (pod.workload, pod.revision) =
-                (lineage.map(|it| it.workload), u32::from(lineage.is_some_and(|it| it.current)));
+                (lineage.map(|lineage| lineage.workload), u32::from(lineage.is_some_and(|lineage| lineage.current)));
             if let Some(lineage) = lineage.filter(|lineage| lineage.current && pod.is_active()) {
                 let at = newest.entry(lineage.workload).or_insert(pods.len());
                 if pods.get(*at).is_some_and(|(known, _): &(Pod, _)| known.created < pod.created) {
@@ -203,8 +203,8 @@ impl Cluster {
             .map(u32::from);
         if pod.is_unbound() {
             pod.nominated = self.find_node(status.nominated_node_name);
-            let tried =
-                Condition::find(&status.conditions, "PodScheduled").is_some_and(|it| it.reason == "Unschedulable");
+            let tried = Condition::find(&status.conditions, "PodScheduled")
+                .is_some_and(|scheduled| scheduled.reason == "Unschedulable");
             let waits_on_lost_node = pod.nominated.is_none() && !status.nominated_node_name.is_empty();
             // A manifest has no status; it is put to Karpenter as if no node had taken it.
             pod.unschedulable = (tried || status.phase.is_empty()) && !waits_on_lost_node;

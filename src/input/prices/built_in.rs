@@ -87,7 +87,14 @@ mod tests {
         let types = types();
         let find = |name: &str| types.iter().find(|kind| kind.name == name).unwrap();
         let label = |name, key| {
-            find(name).labels.iter().find(|label| label.0 == label_key(key)).unwrap().1.first().map(|it| it.as_str())
+            find(name)
+                .labels
+                .iter()
+                .find(|label| label.0 == label_key(key))
+                .unwrap()
+                .1
+                .first()
+                .map(|value| value.as_str())
         };
         assert_eq!(
             ["category", "generation", "capability-flex"].map(|key| label("m7i-flex.large", key)),

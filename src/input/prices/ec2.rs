@@ -180,20 +180,20 @@ impl Described {
         let word = |text: Sym| text.to_lowercase().replace(' ', "-");
         let mut label =
             |name: &str, value: Option<String>| kind.labels.push((label_key(name), value.as_deref().map(Sym::new)));
-        let disks =
-            Some(&self.instance_storage_info).filter(|it| it.total_size_in_g_b > 0 && it.nvme_support != "unsupported");
+        let disks = Some(&self.instance_storage_info)
+            .filter(|disks| disks.total_size_in_g_b > 0 && disks.nvme_support != "unsupported");
         let gpu = self.gpu_info.all.first();
         let accelerator = self.neuron_info.all.first().or(self.inference_accelerator_info.all.first());
         label("hypervisor", Some(word(self.hypervisor)));
         label("local-nvme", disks.map(|disks| disks.total_size_in_g_b.to_string()));
         label("gpu-memory", gpu.map(|gpu| gpu.memory_info.size_in_mi_b.to_string()));
         for (prefix, device) in [("gpu", gpu), ("accelerator", accelerator)] {
-            label(&format!("{prefix}-name"), device.map(|it| word(it.name)));
+            label(&format!("{prefix}-name"), device.map(|device| word(device.name)));
             label(
                 &format!("{prefix}-manufacturer"),
-                device.map(|it| word(it.manufacturer.non_empty().unwrap_or("aws".into()))),
+                device.map(|device| word(device.manufacturer.non_empty().unwrap_or("aws".into()))),
             );
-            label(&format!("{prefix}-count"), device.map(|it| it.count.to_string()));
+            label(&format!("{prefix}-count"), device.map(|device| device.count.to_string()));
         }
         if let Some(maker) = self.processor_info.manufacturer.non_empty() {
             label("cpu-manufacturer", Some(word(maker)));
@@ -206,6 +206,6 @@ impl Described {
             };
             kind.devices.set(resource, kind.devices.get(resource) + i64::from(gpu.count));
         }
-        kind.devices.set("aws.amazon.com/neuron".into(), accelerator.map_or(0, |it| it.count.into()));
+        kind.devices.set("aws.amazon.com/neuron".into(), accelerator.map_or(0, |device| device.count.into()));
     }
 }
