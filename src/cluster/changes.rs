@@ -29,8 +29,7 @@ impl NodeChanges {
         }
     }
 
-    /// The nodes changed after `version`, some more than once; `None` if that is too long ago.
-    pub fn since(&self, version: u64) -> Option<impl Iterator<Item = NodeId> + '_> {
+    pub(super) fn since(&self, version: u64) -> Option<impl Iterator<Item = NodeId> + '_> {
         let newer = self.recent.iter().rev().take_while(move |change| change.version > version);
         (version >= self.forgotten_through).then(|| newer.map(|change| change.node))
     }

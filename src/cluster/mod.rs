@@ -82,7 +82,6 @@ pub struct Cluster {
     /// Registered nodes of each class.
     pub class_nodes: Table<ClassId, u32>,
     pub loads: Table<NodeId, Load>,
-    pub order: NodeOrder,
     pub unbound: BTreeSet<PodId>,
     /// Unbound pods that have preempted somewhere.
     pub nominees: i32,
@@ -97,18 +96,15 @@ pub struct Cluster {
     /// The workloads whose replicas may have changed since the list was last taken.
     pub changed_workloads: Vec<WorkloadId>,
 
-    /// Rises with every change.
-    pub version: u64,
-    /// A hash of all that packing pods depends on. Unlike `version`, it comes back when a short-lived pod has gone.
-    pub digest: u64,
-    /// Rises when a node registers, goes, or changes its labels or taints.
-    pub layout_version: u64,
-    /// Rises when pools, DaemonSets, PDBs or the catalog change.
-    pub config_version: u64,
-    pub node_versions: changes::NodeChanges,
     /// Makes every controller take its plain path, without caches or shortcuts. No decision may differ.
     pub plain: bool,
 
+    version: u64,
+    layout_version: u64,
+    config_version: u64,
+    digest: u64,
+    node_changes: changes::NodeChanges,
+    order: NodeOrder,
     live: Vec<NodeId>,
     daemon_sets: Vec<WorkloadId>,
     /// `None` for a placement that tells the nodes of a class apart.
@@ -164,6 +160,35 @@ impl Verdicts<'_> {
 }
 
 impl Cluster {
+    /// Rises with every change.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    /// Rises when a node registers, goes, or changes its labels or taints.
+    pub fn layout_version(&self) -> u64 {
+        self.layout_version
+    }
+
+    /// Rises when pools, DaemonSets, PDBs or the catalog change.
+    pub fn config_version(&self) -> u64 {
+        self.config_version
+    }
+
+    /// A hash of all that packing pods depends on. Unlike the version, it comes back when a short-lived pod has gone.
+    pub fn digest(&self) -> u64 {
+        self.digest
+    }
+
+    /// The nodes that have changed after `version`, some more than once. `None` if that is too long ago.
+    pub fn nodes_changed_since(&self, version: u64) -> Option<impl Iterator<Item = NodeId> + '_> {
+        self.node_changes.since(version)
+    }
+
+    pub fn order(&self) -> &NodeOrder {
+        &self.order
+    }
+
     /// The nodes that are launched and not gone, oldest first.
     pub fn live_nodes(&self) -> impl ExactSizeIterator<Item = (NodeId, &Node)> {
         self.live.iter().map(|&id| (id, &self.nodes[id]))

@@ -175,7 +175,7 @@ impl Cluster {
 
     fn touch(&mut self, id: NodeId) {
         self.version += 1;
-        self.node_versions.note(id, self.version);
+        self.node_changes.note(id, self.version);
     }
 
     fn refresh_room(&mut self, id: NodeId) {

@@ -31,7 +31,7 @@ impl Memo {
             .0
             .entry((filter.profile.name, shape.placement, shape.requests.clone(), shape.scored_incoming))
             .or_default();
-        let changed = cluster.node_versions.since(std::mem::replace(&mut row.version, cluster.version));
+        let changed = cluster.nodes_changed_since(std::mem::replace(&mut row.version, cluster.version()));
         match changed.filter(|_| !row.nodes.is_empty()) {
             Some(changed) => {
                 changed.for_each(|node| row.nodes.get_mut(node.index()).into_iter().for_each(|it| *it = UNKNOWN))

@@ -66,8 +66,9 @@ impl Scheduler {
     }
 
     pub fn decide(&mut self, cluster: &Cluster, pod: PodId) -> Decision {
-        if cluster.pods[pod].pinned.is_none() && (self.ring_version != Some(cluster.layout_version) || cluster.plain) {
-            (self.ring, self.ring_version) = (interleave_zones(cluster), Some(cluster.layout_version));
+        if cluster.pods[pod].pinned.is_none() && (self.ring_version != Some(cluster.layout_version()) || cluster.plain)
+        {
+            (self.ring, self.ring_version) = (interleave_zones(cluster), Some(cluster.layout_version()));
         }
         let filter = filter_for(&self.profiles, cluster, pod);
         let is_there = |&node: &NodeId| cluster.nodes[node].is_registered();

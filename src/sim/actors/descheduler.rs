@@ -31,7 +31,7 @@ impl Actor for Descheduler {
 
     fn act(&mut self, world: &mut World) {
         self.next_pass = world.now + world.settings.descheduler_interval;
-        let version = Some(world.cluster.version);
+        let version = Some(world.cluster.version());
         let is_unchanged = std::mem::replace(&mut self.seen_version, version) == version && !world.cluster.plain;
         if is_unchanged && self.policy.as_ref().is_none_or(|policy| !policy.watches_the_clock()) {
             return;

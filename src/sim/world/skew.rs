@@ -63,7 +63,7 @@ impl SkewWatch {
     }
 
     pub fn report(&mut self, cluster: &Cluster) -> Vec<Change> {
-        if std::mem::replace(&mut self.layout_version, cluster.layout_version) != cluster.layout_version {
+        if std::mem::replace(&mut self.layout_version, cluster.layout_version()) != cluster.layout_version() {
             let known = self.zones.len();
             self.zones.retain(|&reach, zones| *zones == zones_within(cluster, reach));
             if self.zones.len() < known {

@@ -124,8 +124,8 @@ impl Candidates {
     }
 
     pub fn catch_up(&mut self, cluster: &Cluster, settings: &KarpenterSettings) {
-        let is_comparable = self.config_version == Some(cluster.config_version) && !cluster.plain;
-        let mut stale: Vec<_> = match cluster.node_versions.since(self.version).filter(|_| is_comparable) {
+        let is_comparable = self.config_version == Some(cluster.config_version()) && !cluster.plain;
+        let mut stale: Vec<_> = match cluster.nodes_changed_since(self.version).filter(|_| is_comparable) {
             Some(changed) => changed.collect(),
             None => {
                 *self = Self::default();
@@ -146,7 +146,7 @@ impl Candidates {
                 self.all.push(candidate);
             }
         }
-        (self.version, self.config_version) = (cluster.version, Some(cluster.config_version));
+        (self.version, self.config_version) = (cluster.version(), Some(cluster.config_version()));
     }
 
     /// The next moment at which some node's candidacy changes although nothing else does.

@@ -108,7 +108,7 @@ impl Disruptor {
         if self.calm_until(cluster, now).is_none() {
             self.candidates.catch_up(cluster, &self.settings);
             let until = self.candidates.next_change(now).min(blocks::next_budget_change(cluster, now));
-            self.unchanged = Some(Unchanged { version: cluster.version, until });
+            self.unchanged = Some(Unchanged { version: cluster.version(), until });
         }
     }
 
@@ -116,7 +116,7 @@ impl Disruptor {
     pub fn calm_until(&self, cluster: &Cluster, now: Time) -> Option<Time> {
         self.unchanged
             .as_ref()
-            .filter(|unchanged| unchanged.version == cluster.version && now < unchanged.until)
+            .filter(|unchanged| unchanged.version == cluster.version() && now < unchanged.until)
             .map(|unchanged| unchanged.until)
     }
 
@@ -186,11 +186,11 @@ impl Disruptor {
         let request = consolidation::request(&self.settings, method, nodes, now);
         // Where the time matters, so does when each node last saw a pod event, which the digest leaves out.
         let moment = request.settled_by.map_or(0, |_| {
-            stir(cluster.version, (self.calm_until(cluster, now).unwrap_or(now) - Time::Y2K).as_micros() as u64)
+            stir(cluster.version(), (self.calm_until(cluster, now).unwrap_or(now) - Time::Y2K).as_micros() as u64)
         });
         let which =
             nodes.iter().fold(0, |sum: u64, node| sum.wrapping_add(stir(method.rotates().into(), node.index() as u64)));
-        let key = stir(stir(cluster.digest, moment), which);
+        let key = stir(stir(cluster.digest(), moment), which);
         let failed_before = self.failed.contains(&key);
         self.broke_new_ground |= nodes.len() == 1 && !failed_before;
         if (failed_before && !cluster.plain) || !nodes.iter().all(|&node| cluster.nodes[node].is_staying()) {

@@ -87,7 +87,7 @@ impl<'a> SchedulingPass<'a> {
         let mut barred_zones = SmallVec::<[DomainId; 4]>::new();
         let zones = &cluster.topology.keys[TopologyKeyId::ZONE];
         let chosen = loop {
-            let found = cluster.order.find(need, from);
+            let found = cluster.order().find(need, from);
             if all_were_full {
                 self.full_prefix = FullPrefix { size: attempt.size, end: found.map_or(Position::END, |(at, _)| at) };
             }

@@ -230,9 +230,9 @@ impl Planner {
     }
 
     fn prepare(&mut self, cluster: &Cluster, pods: &[PodId]) {
-        if self.config_version != Some(cluster.config_version) || cluster.plain {
+        if self.config_version != Some(cluster.config_version()) || cluster.plain {
             let (templates, config_version) =
-                (NodeClaimTemplates::new(cluster, &self.settings), Some(cluster.config_version));
+                (NodeClaimTemplates::new(cluster, &self.settings), Some(cluster.config_version()));
             *self =
                 Self { templates, config_version, reshuffles: self.reshuffles, ..Self::new(self.settings, self.dice) };
         }
@@ -293,7 +293,8 @@ impl Planner {
 
     /// Which of several equally good domains comes first. Upstream leaves that to the order of a map.
     fn tie_break(&self, cluster: &Cluster) -> usize {
-        let chance = if self.reshuffles { self.dice.draw(Purpose::DomainTie, cluster.digest) } else { self.dice.seed };
+        let chance =
+            if self.reshuffles { self.dice.draw(Purpose::DomainTie, cluster.digest()) } else { self.dice.seed };
         (chance % (1 << 30)) as usize
     }
 }

@@ -97,14 +97,14 @@ impl Actor for Disruption {
 
     fn due(&self, world: &World) -> Time {
         match self.state {
-            State::Dormant { version, .. } if version != world.cluster.version => world.now,
+            State::Dormant { version, .. } if version != world.cluster.version() => world.now,
             _ => self.next,
         }
     }
 
     fn act(&mut self, world: &mut World) {
         match std::mem::take(&mut self.state) {
-            State::Dormant { anchor, period, version } if version != world.cluster.version => {
+            State::Dormant { anchor, period, version } if version != world.cluster.version() => {
                 self.wait(State::Idle, anchor.next_tick(period, world.now))
             }
             State::Idle | State::Dormant { .. } => self.begin_pass(world),
@@ -156,7 +156,7 @@ impl Disruption {
     fn begin_pass(&mut self, world: &World) {
         let (cluster, now) = (&world.cluster, world.now);
         if !world.settings.karpenter.rules().commands_overlap && !cluster.departing.is_empty() {
-            let dormant = State::Dormant { anchor: now, period: Span::seconds(1), version: cluster.version };
+            let dormant = State::Dormant { anchor: now, period: Span::seconds(1), version: cluster.version() };
             return self.wait(dormant, Time::NEVER);
         }
         if self.disruptor.calm_until(cluster, now).is_none() {
@@ -224,7 +224,7 @@ impl Disruption {
             _ => return self.wait(State::Idle, now + POLLING_PERIOD),
         };
         let wakes = if until == Time::NEVER { until } else { anchor.next_tick(period, until) };
-        self.wait(State::Dormant { anchor, period, version: cluster.version }, wakes);
+        self.wait(State::Dormant { anchor, period, version: cluster.version() }, wakes);
     }
 
     fn execute(&mut self, command: Command, world: &mut World) {

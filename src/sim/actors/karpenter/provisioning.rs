@@ -65,7 +65,7 @@ impl Actor for Provisioning {
     fn due(&self, world: &World) -> Time {
         match self.state {
             State::Batching { closes: at, .. } | State::Retrying { at } => at,
-            State::Dormant { version, .. } if version != world.cluster.version => world.now,
+            State::Dormant { version, .. } if version != world.cluster.version() => world.now,
             State::Dormant { .. } | State::Idle => Time::NEVER,
         }
     }
@@ -94,7 +94,7 @@ impl Provisioning {
 
     /// Returns the state after the pass.
     fn provision(&mut self, world: &mut World) -> State {
-        let version = world.cluster.version;
+        let version = world.cluster.version();
         let packing = self.planner.pack(&world.cluster, &PackingRequest::default());
         nominate(&packing.destinations(), world);
         for planned in &packing.planned {
@@ -111,7 +111,7 @@ impl Provisioning {
         let cluster = &world.cluster;
         if pending_pods(cluster).next().is_none() && cluster.departing.is_empty() {
             State::Idle
-        } else if version == cluster.version && !cluster.plain {
+        } else if version == cluster.version() && !cluster.plain {
             State::Dormant { since: world.now, version }
         } else {
             State::Retrying { at: world.now + RETRY }

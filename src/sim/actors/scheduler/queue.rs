@@ -85,12 +85,12 @@ impl Queue {
 
     pub fn known_obstacles(&self, cluster: &Cluster, pod: PodId) -> Option<PluginSet> {
         let &(version, obstacles) = self.last_failure.get(&cluster.pods[pod].shape)?;
-        (version == cluster.version && is_like_its_shape(cluster, pod)).then_some(obstacles)
+        (version == cluster.version() && is_like_its_shape(cluster, pod)).then_some(obstacles)
     }
 
     pub fn remember_failure(&mut self, cluster: &Cluster, pod: PodId, obstacles: PluginSet) {
         if is_like_its_shape(cluster, pod) {
-            self.last_failure.insert(cluster.pods[pod].shape, (cluster.version, obstacles));
+            self.last_failure.insert(cluster.pods[pod].shape, (cluster.version(), obstacles));
         }
     }
 
