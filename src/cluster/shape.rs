@@ -126,10 +126,6 @@ impl Blueprint {
     pub fn role(&self) -> Role {
         self.owner_kind().map_or(Role::Ordinary, Role::of_owner)
     }
-
-    pub fn is_owned_by(&self, kind: &str) -> bool {
-        self.owner.as_ref().is_some_and(|owner| owner.kind == kind)
-    }
 }
 
 impl Shape {

@@ -68,10 +68,6 @@ impl Workload {
         (!self.kind.is_one_per_node()).then_some(self.replicas)
     }
 
-    pub fn rolls(&self) -> bool {
-        self.kind.has_revisions()
-    }
-
     pub fn full_name(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
     }

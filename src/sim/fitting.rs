@@ -3,7 +3,7 @@
 use super::Simulation;
 use super::actors::karpenter::launch;
 use super::journal::{Origin, PodCause};
-use crate::cluster::{NodeId, PodId, WorkloadId, WorkloadKind};
+use crate::cluster::{NodeId, PodId, WorkloadId};
 use crate::controllers::karpenter::provisioning::{PackingRequest, PodError};
 use crate::controllers::scheduler::Decision;
 use crate::controllers::workloads::PodAction;
@@ -25,9 +25,10 @@ impl Simulation {
     fn one_more(&mut self, id: WorkloadId) -> PodId {
         let (workload, pod) = (&self.world.cluster.workloads[id], self.world.cluster.pods.next_id());
         let highest = || workload.pods.iter().filter_map(|&it| self.world.cluster.pods[it].ordinal).max();
-        let action = match workload.kind {
-            WorkloadKind::StatefulSet => PodAction::CreateOrdinal(highest().map_or(0, |it| it + 1)),
-            _ => PodAction::Create,
+        let action = if workload.kind.has_stable_identity() {
+            PodAction::CreateOrdinal(highest().map_or(0, |ordinal| ordinal + 1))
+        } else {
+            PodAction::Create
         };
         self.change(|world| world.perform(id, action));
         pod

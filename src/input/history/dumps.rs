@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use super::check_size;
 use super::observed::Observation;
-use super::owners::{Owners, is_kind, target};
+use super::owners::{Owners, follows_nodes, target};
 use super::timeline::{Models, Timeline};
 use crate::diagnostics::{Code, Progress, Task, Warning};
 use crate::input::snapshot;
@@ -150,8 +150,8 @@ impl Digester {
         for pod in live {
             let (meta, owner) = (&pod.metadata, owners.of_object(&pod.metadata));
             match owner.unwrap_or(no_workload(meta.namespace())) {
-                owner if is_kind(owner, &["DaemonSet", "Node"]) => {}
-                owner if is_kind(owner, &["Deployment", "StatefulSet", "ReplicaSet"]) => {
+                owner if follows_nodes(owner) => {}
+                owner if owner.workload_kind().is_built_in() && owner.workload_kind().has_replicas() => {
                     let entry = workloads.entry(owner);
                     let is_made_up = entry.index() >= listed;
                     let scaled = entry.or_insert_with(|| {

@@ -6,8 +6,9 @@ use anyhow::{Result, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::History;
-use super::owners::{Owners, cron_job_of, is_kind, target};
+use super::owners::{Owners, cron_job_of, follows_nodes, target};
 use super::timeline::controller;
+use crate::cluster::WorkloadKind;
 use crate::diagnostics::{Code, Warning};
 use crate::input::trace::no_workload;
 use crate::objects::{Object, OwnerReference, Snapshot, Span, Sym, Time};
@@ -108,7 +109,8 @@ impl History {
         self.trace.rows.retain_mut(|row| {
             let namespace = row.workload.namespace();
             let mut found = known.find_owner(row.workload);
-            row.workload = found.filter(|&it| is_kind(it, &["CronJob"])).unwrap_or(row.workload);
+            row.workload =
+                found.filter(|&owner| owner.workload_kind() == WorkloadKind::CronJob).unwrap_or(row.workload);
             if is_recorded || found.is_none() {
                 let namesake = pods.get(&(namespace, row.name.as_str())).map(|&at| {
                     owners.of_object(&snapshot.pods[at].metadata).unwrap_or_else(|| {
@@ -120,12 +122,13 @@ impl History {
                 found = namesake.or(found).or_else(|| may_guess.then(|| known.by_prefix(row)).flatten());
                 row.workload = found.unwrap_or(row.workload);
             }
-            let follows_nodes = is_kind(found.unwrap_or(row.workload), &["DaemonSet", "Node"]);
-            daemons.extend(follows_nodes.then(|| row.workload.to_string()));
+            let is_per_node = follows_nodes(found.unwrap_or(row.workload));
+            daemons.extend(is_per_node.then(|| row.workload.to_string()));
             // Dumps miss the short runs, which the schedule does not.
-            let is_scheduled =
-                matches!(row.place, Place::File(_)) && is_kind(row.workload, &["CronJob"]) && found.is_some();
-            !follows_nodes && !is_scheduled
+            let is_scheduled = matches!(row.place, Place::File(_))
+                && row.workload.workload_kind() == WorkloadKind::CronJob
+                && found.is_some();
+            !is_per_node && !is_scheduled
         });
         // Only a workload's pods can stand for rows, so a bare pod becomes a workload of its own.
         for at in adopted {
@@ -150,13 +153,13 @@ impl History {
                 // The snapshot's template holds until the history changes it.
                 if met.insert(workload) && known.find(workload).is_some() {
                     event.action = Action::Scale(workload, object.spec.replicas.unwrap_or(1));
-                    let is_unborn = event.at > Span::ZERO && !is_kind(workload, &["DaemonSet"]);
+                    let is_unborn = event.at > Span::ZERO && !workload.workload_kind().is_one_per_node();
                     unborn.extend(is_unborn.then_some(Event {
                         at: Span::ZERO,
                         action: Action::Scale(workload, 0),
                         ..*event
                     }));
-                    return !is_kind(workload, &["DaemonSet"]);
+                    return !workload.workload_kind().is_one_per_node();
                 }
                 known.add(workload);
                 let mut object = objects[0].clone();
@@ -165,7 +168,8 @@ impl History {
                     event.action = Action::Apply([object].into());
                 }
             } else if let Action::Scale(workload, replicas) = &mut event.action {
-                let Some(found) = known.find(*workload).filter(|&it| !is_kind(it, &["DaemonSet"])) else {
+                let Some(found) = known.find(*workload).filter(|&known| !known.workload_kind().is_one_per_node())
+                else {
                     lacking.extend((*replicas > 0).then(|| workload.to_string()));
                     return false;
                 };

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 
-use super::owners::is_kind;
+use super::owners::follows_nodes;
 use super::timeline::{controller, requests};
 use super::{History, check_size};
 use crate::diagnostics::{Code, Progress, Warning};
@@ -109,10 +109,9 @@ impl Flat {
             .filter_map(|it| if let Action::Scale(workload, _) = it.action { Some(key(workload)) } else { None })
             .collect();
         self.pods.retain(|row| {
-            let follows_nodes = is_kind(row.workload, &["DaemonSet", "Node"]);
-            dropped
-                .extend(follows_nodes.then(|| format!("{} {}", row.workload.kind.unwrap_or_default(), row.workload)));
-            !follows_nodes && !scaled.contains(&key(row.workload))
+            let is_per_node = follows_nodes(row.workload);
+            dropped.extend(is_per_node.then(|| format!("{} {}", row.workload.kind.unwrap_or_default(), row.workload)));
+            !is_per_node && !scaled.contains(&key(row.workload))
         });
         let mut open = IndexMap::<Target, Vec<usize>>::new();
         for &Event { at, ref action, place } in events {
@@ -120,7 +119,7 @@ impl Flat {
                 Action::Scale(workload, count) => (*workload, *count),
                 Action::Delete(workload) => (*workload, 0),
                 Action::Apply(objects) => match objects.first().and_then(controller) {
-                    Some((workload, object)) if !is_kind(workload, &["DaemonSet"]) => {
+                    Some((workload, object)) if !workload.workload_kind().is_one_per_node() => {
                         let spec = &object.spec.template.spec;
                         constrained.extend(has_constraints(spec).then(|| workload.to_string()));
                         sizes.insert(key(workload), requests(spec));

@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::prometheus::Series;
+use crate::cluster::Role;
 use crate::objects::{Meta, Name, Snapshot, Sym, keys};
 use crate::sim::script::Target;
 
@@ -14,8 +15,9 @@ pub fn target(kind: &str, namespace: Sym, name: &str) -> Target {
     Target { kind: Sym::new(kind).non_empty(), namespace: Some(namespace), name: Sym::new(name) }
 }
 
-pub fn is_kind(target: Target, kinds: &[&str]) -> bool {
-    target.kind.is_some_and(|kind| kinds.contains(&kind.as_str()))
+/// Whether an owner's pods come and go with nodes, so that no history has to tell of them.
+pub fn follows_nodes(owner: Target) -> bool {
+    Role::of_owner(owner.workload_kind()) != Role::Ordinary
 }
 
 /// Kubernetes makes suffixes without vowels, so that they spell no word.

@@ -78,7 +78,7 @@ impl Timeline {
         let kind = workload.kind.unwrap_or_default();
         match self.workloads.insert(workload, (object.clone(), replicas)) {
             Some((known, before)) if known.spec.template == object.spec.template => {
-                if before != replicas && kind != "DaemonSet" {
+                if before != replicas && workload.workload_kind().has_replicas() {
                     self.act(at, Action::Scale(workload, replicas), place);
                 }
             }

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use super::{Actor, ActorSetup};
-use crate::cluster::{NodeId, WorkloadId, WorkloadKind};
+use crate::cluster::{NodeId, WorkloadId};
 use crate::controllers::workloads::reconcile_daemon;
 use crate::objects::Time;
 use crate::sim::notice::Notice;
@@ -29,7 +29,7 @@ impl Actor for DaemonSets {
 
     fn observe(&mut self, notice: &Notice, world: &mut World) {
         let cluster = &world.cluster;
-        let is_daemon_set = |id: &WorkloadId| cluster.workloads[*id].kind == WorkloadKind::DaemonSet;
+        let is_daemon_set = |id: &WorkloadId| cluster.workloads[*id].kind.is_one_per_node();
         match *notice {
             Notice::Started => {
                 // Where a DaemonSet is known only from its pods, we cannot tell which other nodes it would want.

@@ -122,7 +122,7 @@ impl NodeLifecycle {
             return;
         }
         self.evictions.remove(&pod);
-        if world.is_stuck_on_dead_node(pod) && world.cluster.shape_of(pod).blueprint.is_owned_by("StatefulSet") {
+        if world.is_stuck_on_dead_node(pod) && world.cluster.shape_of(pod).has_stable_identity {
             self.deleted_on_dead_node.insert(pod);
         } else {
             world.stop_pod(pod, PodCause::Expelled);

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Actor, ActorSetup};
-use crate::cluster::{Blueprint, DemandId, PodId, ShapeId, Workload, WorkloadId, WorkloadKind};
+use crate::cluster::{Blueprint, DemandId, PodId, ShapeId, Workload, WorkloadId};
 use crate::controllers::workloads::first_to_go;
 use crate::objects::{Name, Span, Time};
 use crate::sim::journal::PodCause;
@@ -164,7 +164,7 @@ impl Trace {
 
 /// The lowest that no pod has, in a workload whose pods have ordinals.
 fn free_ordinal(workload: &Workload, world: &World) -> Option<u32> {
-    if workload.kind != WorkloadKind::StatefulSet {
+    if !workload.kind.has_stable_identity() {
         return None;
     }
     let mut taken = Vec::from_iter(workload.pods.iter().filter_map(|&pod| world.cluster.pods[pod].ordinal));

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Actor, ActorSetup};
-use crate::cluster::{Cluster, PodId, WorkloadId, WorkloadKind};
+use crate::cluster::{Cluster, PodId, WorkloadId};
 use crate::controllers::workloads;
 use crate::objects::Time;
 use crate::sim::journal::PodCause;
@@ -17,7 +17,7 @@ pub struct Workloads {
 
 /// The pod that this notice leaves its workload to replace. A StatefulSet waits until the old pod is gone.
 pub fn lost_pod(notice: &Notice, cluster: &Cluster) -> Option<PodId> {
-    let waits = |pod: PodId| Some(cluster.workloads[cluster.pods[pod].workload?].kind == WorkloadKind::StatefulSet);
+    let waits = |pod: PodId| Some(cluster.workloads[cluster.pods[pod].workload?].kind.has_stable_identity());
     match *notice {
         Notice::PodStopping(_, PodCause::ScaledDown | PodCause::RolledOut) => None,
         Notice::PodStopping(_, PodCause::DemandEnded | PodCause::Finished) => None,
@@ -68,7 +68,7 @@ impl Actor for Workloads {
 fn note_vacancy(lost: PodId, world: &mut World) {
     let Some(id) = world.cluster.pods[lost].workload else { return };
     let workload = &world.cluster.workloads[id];
-    if workload.object.is_none() && workload.kind != WorkloadKind::DaemonSet && !workload.traced && !workload.deleted {
+    if workload.object.is_none() && !workload.kind.is_one_per_node() && !workload.traced && !workload.deleted {
         world.cluster.change_workload(id, |workload| workload.vacancies.push_back(lost));
     }
 }

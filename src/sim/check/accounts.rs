@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::books::Books;
 use super::{Finding, Invariant, require};
-use crate::cluster::{Cluster, Cost, Phase, Price, WorkloadKind};
+use crate::cluster::{Cluster, Cost, Phase, Price};
 use crate::objects::{Sym, keys};
 use crate::sim::Simulation;
 use crate::sim::picture::{NO_ZONE, Picture, ZoneState};
@@ -80,7 +80,7 @@ fn check_replicas(books: &Books, cluster: &Cluster) -> Finding {
         rolling.extend((cluster.pods[id].revision != cluster.workloads[owner].revision).then_some(owner));
     }
     for (id, workload) in cluster.workloads.iter().filter(|(id, it)| it.template.is_some() && !rolling.contains(id)) {
-        if !matches!(workload.kind, WorkloadKind::StatefulSet | WorkloadKind::DaemonSet) {
+        if !workload.kind.has_stable_identity() && !workload.kind.is_one_per_node() {
             let what = || format!("the replicas of {}", workload.full_name());
             agree(Invariant::Replicas, what, workload.replicas, active.get(&id).copied().unwrap_or(0))?;
         }

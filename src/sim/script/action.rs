@@ -93,7 +93,7 @@ impl WorkloadScope {
         match self {
             Self::Workload(target) => target.name == name && target.namespace.is_none_or(|own| own == namespace),
             Self::Namespace(own) if own != namespace => false,
-            _ => kind != WorkloadKind::DaemonSet,
+            _ => !kind.is_one_per_node(),
         }
     }
 }

@@ -38,7 +38,7 @@ pub struct Script {
 }
 
 pub fn workload_kind(object: &Object) -> Option<WorkloadKind> {
-    Some(WorkloadKind::named(object.kind().into())).filter(|kind| !matches!(kind, WorkloadKind::Other(_)))
+    Some(WorkloadKind::named(object.kind().into())).filter(|kind| kind.is_built_in())
 }
 
 impl Script {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::action::{Action, NodeChoice, WorkloadScope};
 use super::target::Target;
 use super::workload_kind;
-use crate::cluster::{Cluster, OfferingSelector, Workload, WorkloadKind};
+use crate::cluster::{Cluster, OfferingSelector, Workload};
 use crate::diagnostics::nearest;
 use crate::objects::{Object, Sym};
 use crate::sim::saving;
@@ -101,14 +101,15 @@ impl<'a> Resolver<'a> {
         match action {
             Action::Scale(target, _) => {
                 *target = self.workloads.expect(*target)?;
-                if let Some(kind @ ("DaemonSet" | "Job" | "CronJob")) = target.kind.map(Sym::as_str) {
-                    return Err(format!("{target} is a {kind}, which has no replicas to scale"));
+                let kind = target.workload_kind();
+                if !kind.has_replicas() {
+                    return Err(format!("{target} is a {}, which has no replicas to scale", kind.name()));
                 }
                 self.ensure_untraced(*target, "scaled")
             }
             Action::Rollout(target, _) => {
                 *target = self.workloads.expect(*target)?;
-                if !matches!(target.kind.map(Sym::as_str), Some("Deployment" | "StatefulSet" | "DaemonSet")) {
+                if target.workload_kind().rollout_style().is_none() {
                     return Err(format!("{target} is no Deployment, StatefulSet or DaemonSet, and has no rollouts"));
                 }
                 self.ensure_untraced(*target, "rolled out")
@@ -191,7 +192,7 @@ impl<'a> Resolver<'a> {
 
     fn patched_object(&self, target: Target) -> Result<Target, String> {
         let kind = target.kind.unwrap_or_default();
-        if !matches!(WorkloadKind::named(kind), WorkloadKind::Other(_)) {
+        if target.workload_kind().is_built_in() {
             let target = self.workloads.expect(target)?;
             if self.in_snapshot(target).is_some_and(|workload| workload.object.is_none()) {
                 return Err(format!("the snapshot has only the pods of {kind} {target}, and not the object to patch"));
@@ -258,7 +259,7 @@ impl<'a> Resolver<'a> {
                     return Ok(());
                 }
                 let found = self.workloads.expect(target)?;
-                let kind = WorkloadKind::named(found.kind.unwrap_or_default());
+                let kind = found.workload_kind();
                 if replicas != 1.0 && !kind.has_replicas() && !self.in_snapshot(found).is_some_and(|own| own.traced) {
                     return Err(format!("{found} is a {}, which has no replicas to multiply", kind.name()));
                 }

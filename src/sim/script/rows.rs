@@ -74,13 +74,13 @@ impl Demands {
 fn driven_workload(cluster: &mut Cluster, directory: &Directory, row: &Row) -> Result<WorkloadId, String> {
     let with_template =
         |cluster: &Cluster, target: Target| match target.workload(cluster).map(|id| (id, &cluster.workloads[id])) {
-            Some((id, Workload { template: Some(template), kind, .. })) if *kind != WorkloadKind::DaemonSet => {
+            Some((id, Workload { template: Some(template), kind, .. })) if !kind.is_one_per_node() => {
                 Ok((id, template.clone()))
             }
             _ => Err(format!("{target} is a DaemonSet, or has no pod to copy")),
         };
     let id = match (row.like, directory.find(row.workload)?) {
-        (None, Some(own)) => match own.workload(cluster).filter(|_| own.kind != Some("DaemonSet".into())) {
+        (None, Some(own)) => match own.workload(cluster).filter(|_| !own.workload_kind().is_one_per_node()) {
             // All its pods have finished.
             Some(id) if cluster.workloads[id].template.is_none() => {
                 let template = bare_template(cluster, own.namespace(), own.name);

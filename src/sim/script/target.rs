@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::cluster::{Cluster, WorkloadId};
+use crate::cluster::{Cluster, WorkloadId, WorkloadKind};
 use crate::objects::{Object, Sym};
 
 /// Where in the input something was written.
@@ -47,6 +47,10 @@ impl Target {
     pub fn workload(&self, cluster: &Cluster) -> Option<WorkloadId> {
         let mut named = cluster.workloads_named(self.namespace(), self.name);
         named.find(|&id| self.kind == Some(cluster.workloads[id].kind.name().into()))
+    }
+
+    pub fn workload_kind(&self) -> WorkloadKind {
+        WorkloadKind::named(self.kind.unwrap_or_default())
     }
 
     pub fn namespace(&self) -> Sym {

@@ -73,7 +73,8 @@ fn against(cluster: &Cluster, blocker: Blocker) -> Option<Idea> {
         Blocker::NodeAnnotation(node) => unmark("Node", &cluster.nodes[node].name, unmarked),
         Blocker::PodAnnotation(pod) => unmark("Pod", &cluster.pod_name(pod), unmarked),
         Blocker::WorkloadAnnotation(id) => {
-            let workload = Some(&cluster.workloads[id]).filter(|it| it.rolls() && !it.traced)?;
+            let workload =
+                Some(&cluster.workloads[id]).filter(|workload| workload.kind.has_revisions() && !workload.traced)?;
             unmark(workload.kind.name(), &workload.full_name(), json!({"spec": {"template": unmarked}}))
         }
         Blocker::Pdb(pdb) => {

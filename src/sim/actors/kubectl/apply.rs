@@ -41,7 +41,7 @@ fn apply_workload(kind: WorkloadKind, mut object: Controller, world: &mut World)
     let workload = &cluster.workloads[id];
     let (old, new) = (workload.object.as_ref().map(|old| &old.spec.template), &object.spec.template);
     let is_same = old.is_some_and(|old| with_defaults(old) == with_defaults(new));
-    let revision = workload.revision + u32::from(!is_same && workload.rolls());
+    let revision = workload.revision + u32::from(!is_same && kind.has_revisions());
     let running = running_spec(cluster, workload).filter(|_| old.is_some_and(|old| old.spec == new.spec));
     let admitted = with_injections(cluster, workload, &object);
     let template = (!is_same).then(|| cluster.template_of(kind, &admitted, revision, running.as_ref()));

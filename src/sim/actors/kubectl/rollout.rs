@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::cluster::{Cluster, Workload, WorkloadId, WorkloadKind, unmerge_label_keys};
+use crate::cluster::{Cluster, RolloutStyle, Workload, WorkloadId, unmerge_label_keys};
 use crate::diagnostics::Code;
 use crate::objects::{Controller, LabelSelector, Meta, PodSpec, RollingUpdate, keys};
 use crate::sim::script::{Factors, WorkloadScope, whole_replicas};
@@ -34,7 +34,7 @@ pub fn with_injections(cluster: &Cluster, workload: &Workload, new: &Controller)
 
 /// A Deployment that is known only by its pods has the default strategy.
 fn object_to_roll(cluster: &Cluster, workload: &Workload) -> Option<Controller> {
-    if workload.object.is_some() || workload.kind != WorkloadKind::Deployment {
+    if workload.object.is_some() || !workload.kind.owns_replica_sets() {
         return workload.object.as_deref().cloned();
     }
     let blueprint = &cluster.shapes[workload.template.as_ref()?.shape].blueprint;
@@ -58,14 +58,14 @@ pub fn roll_out(id: WorkloadId, limits: &RollingUpdate, change: impl Fn(&mut Pod
         return world.warn(Code::RolloutImpossible, message);
     };
     let strategy = object.spec.strategy.kind;
-    let ignores_limits = match (kind, strategy.as_str()) {
-        (WorkloadKind::StatefulSet, _) | (_, "Recreate") => limits.max_surge.or(limits.max_unavailable).is_some(),
-        (WorkloadKind::DaemonSet, _) => limits.max_surge.is_some(),
+    let ignores_limits = match (kind.rollout_style(), strategy.as_str()) {
+        (Some(RolloutStyle::ByOrdinal), _) | (_, "Recreate") => limits.max_surge.or(limits.max_unavailable).is_some(),
+        (Some(RolloutStyle::ByNode), _) => limits.max_surge.is_some(),
         _ => false,
     };
     change(&mut running);
     change(&mut object.spec.template.spec);
-    let revision = workload.revision + u32::from(workload.rolls());
+    let revision = workload.revision + u32::from(kind.has_revisions());
     let mut template = world.cluster.template_of(kind, &object, revision, Some(&running));
     world.change_workload(id, |workload| {
         template.claims = workload.template.take().map(|old| old.claims).unwrap_or_default();
