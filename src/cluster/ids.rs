@@ -25,7 +25,7 @@ macro_rules! ids {
     )*};
 }
 
-ids!(NodeId, ClassId, PodId, ShapeId, PlacementId, WorkloadId, DemandId, PoolId, PdbId, ClaimId);
+ids!(NodeId, ClassId, PodId, ShapeId, PlacementId, WorkloadId, DemandId, PoolId, GroupId, PdbId, ClaimId);
 ids!(TopologyKeyId, DomainId, SelectionId, CarriedId, TypeId, ZonalOfferingsId, BindingId, MemberId);
 
 #[derive(Clone, Debug)]

@@ -38,6 +38,7 @@ pub use admission::unmerge_label_keys;
 pub use batch::*;
 pub use build::*;
 pub use catalog::*;
+pub use groups::*;
 pub use ids::*;
 pub use money::*;
 pub use node::*;
@@ -67,6 +68,7 @@ pub struct Cluster {
     pub pods: SharedTable<PodId, Pod>,
     pub workloads: SharedTable<WorkloadId, Workload>,
     pub pools: Table<PoolId, Pool>,
+    pub groups: Table<GroupId, NodeGroup>,
     pub node_config: Shared<NodeConfig>,
     pub pdbs: SharedTable<PdbId, Pdb>,
     pub storage: Storage,
@@ -262,7 +264,7 @@ impl Cluster {
     pub fn owner_name(&self, node: NodeId) -> Option<Sym> {
         match self.nodes[node].owner {
             Owner::Pool(pool) => Some(self.pools[pool].name),
-            Owner::Group(group) => Some(group),
+            Owner::Group(group) => Some(self.groups[group].name),
             Owner::Nobody => None,
         }
     }

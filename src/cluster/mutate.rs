@@ -95,6 +95,7 @@ impl Cluster {
         self.live.push(id);
         self.assign_domains(id);
         self.count_node(id, 1);
+        self.refresh_group_template(id);
         self.layout_version += 1;
         id
     }
@@ -124,6 +125,7 @@ impl Cluster {
             pods.iter().for_each(|&pod| self.tally(pod, id, 1));
         }
         self.count_node(id, 1);
+        self.refresh_group_template(id);
     }
 
     /// Karpenter does not disrupt a node on which it expects pods.

@@ -1,6 +1,6 @@
 //! A node, from its launch to its termination.
 
-use super::{CapacityType, ClaimId, ClassId, PodId, PoolId, Price, Resources};
+use super::{CapacityType, ClaimId, ClassId, GroupId, PodId, PoolId, Price, Resources};
 use crate::objects::{Effect, Labels, List, Span, Sym, Taint, Time, keys};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,7 +25,7 @@ pub enum Departure {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Owner {
     Pool(PoolId),
-    Group(Sym),
+    Group(GroupId),
     #[default]
     Nobody,
 }

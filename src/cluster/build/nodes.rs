@@ -68,7 +68,7 @@ impl Cluster {
         let pool_name = class.labels.get(*keys::NODE_POOL).or(class.labels.get(*keys::PROVISIONER));
         let owner = match (pool_name.and_then(|name| self.find_pool(name)), pool_name.or(class.group_name())) {
             (Some(pool), _) => Owner::Pool(pool),
-            (None, Some(group)) => Owner::Group(group),
+            (None, Some(group)) => Owner::Group(self.intern_group(group)),
             (None, None) => Owner::Nobody,
         };
         let (instance_type, zone) = (class.label_or_beta(*keys::INSTANCE_TYPE), class.label_or_beta(*keys::ZONE));
@@ -146,6 +146,7 @@ impl Cluster {
                 csi.spec.drivers.iter().filter_map(|driver| Some((driver.name, driver.allocatable.count?))).collect();
             let migrated = csi.metadata.annotations().migrated_plugins.unwrap_or_default();
             storage.migrated_ebs = migrated.split(',').any(|plugin| plugin == "kubernetes.io/aws-ebs");
+            self.refresh_group_template(id);
         }
         for attachment in snapshot.attachments.iter().map(|attachment| &attachment.spec) {
             let volume = self.storage.volumes.get(&attachment.source.persistent_volume_name);

@@ -1,11 +1,9 @@
 //! Keeps node groups at their size, as a cloud's auto-scaling groups do, until a scenario hands one over to Karpenter.
 
-use std::collections::BTreeMap;
-
 use rand::Rng;
 
 use super::{Actor, ActorSetup};
-use crate::cluster::{Node, NodeClaim, NodeId, NodeStorage, Owner, Purchase};
+use crate::cluster::{GroupId, GroupTemplate, Node, NodeClaim, NodeGroup, NodeId, Owner};
 use crate::diagnostics::Code;
 use crate::objects::{Span, Sym, Time, keys};
 use crate::sim::journal::{NodeCause, Origin};
@@ -32,11 +30,14 @@ impl Actor for NodeGroups {
         match notice {
             Notice::NodeLost(node) => self.replacements.set(world, world.now, *node),
             Notice::Event(action) => match **action {
-                Action::ResizeGroup(group, nodes) => {
+                Action::ResizeGroup(name, nodes) => {
+                    let Some(group) = world.cluster.find_group(name) else { return };
                     self.forget_replacements(group, world);
-                    resize(group, nodes as usize, world);
+                    world.cluster.set_group_bounds(group, nodes as usize..=nodes as usize);
+                    bring_within_bounds(group, world);
                 }
-                Action::HandOver(group, pool) => {
+                Action::HandOver(name, pool) => {
+                    let Some(group) = world.cluster.find_group(name) else { return };
                     self.forget_replacements(group, world);
                     hand_over(group, pool, world);
                 }
@@ -56,73 +57,61 @@ impl Actor for NodeGroups {
         if world.is_sold_out(purchase) {
             self.replacements.set(world, world.now + RETRY, lost);
         } else {
-            launch_like(lost, group, world);
+            // A group may mix types within a zone, and it replaces a node by one of the same type.
+            launch(group, &GroupTemplate::of(lost, &world.cluster.nodes[lost]), world);
         }
     }
 }
 
 impl NodeGroups {
     /// A new size, or a new owner, settles what the group still had to make up for.
-    fn forget_replacements(&mut self, group: Sym, world: &World) {
+    fn forget_replacements(&mut self, group: GroupId, world: &World) {
         self.replacements.retain(|&lost| world.cluster.nodes[lost].owner != Owner::Group(group));
     }
 }
 
 /// A group's part in one zone.
 struct Zone {
-    /// The node that new ones are copies of.
-    model: NodeId,
+    template: GroupTemplate,
     /// Oldest first.
     nodes: Vec<NodeId>,
 }
 
 /// A group keeps its zones even: it grows in the smallest, and the oldest node of the largest goes.
-fn resize(group: Sym, wanted: usize, world: &mut World) {
-    let mut zones = BTreeMap::<Option<Sym>, Zone>::new();
-    for id in world.cluster.nodes_of_group(group) {
-        let node = &world.cluster.nodes[id];
-        let zone = zones.entry(node.purchase.zone).or_insert(Zone { model: id, nodes: Vec::new() });
-        zone.nodes.extend(node.is_staying().then_some(id));
+fn bring_within_bounds(id: GroupId, world: &mut World) {
+    let NodeGroup { name, bounds, templates } = world.cluster.groups[id].clone();
+    let mut zones = Vec::new();
+    for (zone, template) in templates {
+        let nodes = world.cluster.staying_in_group(id).filter(|(_, node)| node.purchase.zone == zone);
+        zones.push(Zone { template, nodes: nodes.map(|(node, _)| node).collect() });
     }
-    let present: usize = zones.values().map(|zone| zone.nodes.len()).sum();
-    for _ in present..wanted {
-        let open = zones.values_mut().filter(|zone| !world.is_sold_out(world.cluster.nodes[zone.model].purchase));
+    let present: usize = zones.iter().map(|zone| zone.nodes.len()).sum();
+    for _ in present..*bounds.start() {
+        let open = zones.iter_mut().filter(|zone| !world.is_sold_out(zone.template.purchase));
         let Some(zone) = open.min_by_key(|zone| zone.nodes.len()) else {
-            let message = format!("Node group {group} could not grow, as its capacity was sold out.");
+            let message = format!("Node group {name} could not grow, as its capacity was sold out.");
             return world.warn(Code::NodeGroupSoldOut, message);
         };
-        zone.nodes.push(launch_like(zone.model, group, world));
+        zone.nodes.push(launch(id, &zone.template, world));
     }
-    for _ in wanted..present {
-        let Some(zone) = zones.values_mut().max_by_key(|zone| zone.nodes.len()) else { return };
+    for _ in *bounds.end()..present {
+        let Some(zone) = zones.iter_mut().max_by_key(|zone| zone.nodes.len()) else { return };
         world.delete_node(zone.nodes.remove(0), NodeCause::Deleted);
     }
 }
 
-fn launch_like(model: NodeId, group: Sym, world: &mut World) -> NodeId {
-    let class = world.changed_class(model, |class| {
-        class.cordoned = false;
-        class.taints.retain(|taint| !taint.key.starts_with("node.kubernetes.io/") && taint.key != *keys::DISRUPTED);
-    });
-    let (name, mut chance) = world.next_node_identity(Owner::Group(group), group);
-    let model = &world.cluster.nodes[model];
-    let node = Node {
-        rank: chance.next_u64(),
-        owner: Owner::Group(group),
-        capacity: model.capacity.clone(),
-        allocatable: model.allocatable.clone(),
-        storage: NodeStorage { attach_limits: model.storage.attach_limits.clone(), ..NodeStorage::default() },
-        ..Node::new(name, class, Purchase { price: world.cluster.list_price(model.purchase), ..model.purchase })
-    };
+fn launch(group: GroupId, template: &GroupTemplate, world: &mut World) -> NodeId {
+    let (name, mut chance) = world.next_node_identity(Owner::Group(group), world.cluster.groups[group].name);
+    let node = Node { rank: chance.next_u64(), ..world.cluster.node_of_group(group, template, name) };
     world.launch_node(node, Origin::Scenario, world.now + world.settings.karpenter.node_startup)
 }
 
 /// A pool that exists finds the nodes drifted, and replaces them within its budgets. Without one, a pool is made
 /// after the group, and consolidates them like its own.
-fn hand_over(group: Sym, to: Option<Sym>, world: &mut World) {
+fn hand_over(group: GroupId, to: Option<Sym>, world: &mut World) {
     let (cluster, now) = (&mut world.cluster, world.now);
-    let existing = cluster.find_pool(to.unwrap_or(group));
-    let nodes = Vec::from_iter(cluster.nodes_of_group(group).filter(|&id| cluster.nodes[id].is_staying()));
+    let existing = cluster.find_pool(to.unwrap_or(cluster.groups[group].name));
+    let nodes = Vec::from_iter(cluster.staying_in_group(group).map(|(id, _)| id));
     let pool = existing.unwrap_or_else(|| cluster.put_pool(cluster.pool_like_group(group), now));
     let (name, node_claim) = (cluster.pools[pool].name, cluster.pools[pool].node_claim(now));
     let node_claim = NodeClaim { pool_hash: node_claim.pool_hash.filter(|_| existing.is_none()), ..node_claim };

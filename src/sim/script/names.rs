@@ -227,9 +227,10 @@ impl<'a> Resolver<'a> {
     }
 
     fn check_group(&self, group: Sym) -> Result<(), String> {
-        let groups = self.cluster.groups();
-        if !groups.contains(&group) {
-            let known = groups.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", ");
+        if self.cluster.find_group(group).is_none() {
+            let mut known = Vec::from_iter(self.cluster.groups.values().map(|group| group.name.as_str()));
+            known.sort_unstable();
+            let known = known.join(", ");
             return Err(format!("there is no node group {group}; the snapshot's labels show [{known}]"));
         }
         if self.handed_over.contains(&group) {
@@ -279,7 +280,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn is_owner(&self, name: Sym) -> bool {
-        self.is_pool(name) || self.cluster.groups().contains(&name)
+        self.is_pool(name) || self.cluster.find_group(name).is_some()
     }
 
     /// One that is launched during the run is named after its pool or group.

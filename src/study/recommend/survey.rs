@@ -55,7 +55,11 @@ fn blockers(cluster: &Cluster, assessment: &Assessment) -> Vec<Blocker> {
     let (node, pool) = (&cluster.nodes[assessment.node], cluster.nodes[assessment.node].pool());
     let of_holds = assessment.blocks.iter().filter_map(|hold| match *hold {
         DisruptionBlock::Unmanaged | DisruptionBlock::NoClaim | DisruptionBlock::StaticPool => {
-            Some(Blocker::Unmanaged(if let Owner::Group(group) = node.owner { Some(group) } else { None }))
+            Some(Blocker::Unmanaged(if let Owner::Group(group) = node.owner {
+                Some(cluster.groups[group].name)
+            } else {
+                None
+            }))
         }
         DisruptionBlock::Starting | DisruptionBlock::Leaving | DisruptionBlock::Nominated(_) => None,
         DisruptionBlock::NodeAnnotation => Some(Blocker::NodeAnnotation(assessment.node)),
