@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::generic::{self, EVICTION_MEMORY};
 use super::kwok;
-use super::rules::{CloudRules, Hardware, PoolSizing};
+use super::rules::{CloudRules, Hardware, InTreePlugin, PoolSizing};
 use crate::cluster::{Catalog, InstanceType, NodeConfig, Pool, Requirements, Resources, TypeSet};
 use crate::objects::{Ec2NodeClassSpec, Kubelet, Labels, NodeClassRef, Quantity, Sym, SymMap, keys};
 
@@ -119,6 +119,14 @@ impl CloudRules for Aws {
 
     fn general_purpose(&self) -> Option<(Sym, &'static [&'static str])> {
         Some((label_key("category"), &["c", "m", "r"]))
+    }
+
+    fn in_tree_plugin(&self) -> Option<InTreePlugin> {
+        Some(InTreePlugin {
+            name: "kubernetes.io/aws-ebs",
+            zone_key: *keys::EBS_ZONE,
+            serves: |volume| volume.spec.aws_elastic_block_store.is_some(),
+        })
     }
 }
 

@@ -58,6 +58,12 @@ pub fn labels_of_node_class(class: &NodeClassRef) -> impl Iterator<Item = (Sym, 
     Cloud::ALL.iter().filter_map(|cloud| cloud.rules().label_of_node_class(class))
 }
 
+/// The plugin of any cloud that a CSINode's annotation lists as migrated.
+pub fn migrated_plugin(listed: &str) -> Option<InTreePlugin> {
+    let mut plugins = Cloud::ALL.iter().filter_map(|cloud| cloud.rules().in_tree_plugin());
+    plugins.find(|plugin| listed.split(',').any(|name| name == plugin.name))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

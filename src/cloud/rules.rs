@@ -7,7 +7,7 @@ use crate::cluster::{
     CapacityType, Catalog, InstanceType, NodeConfig, Pool, Price, Requirements, Resources, TypeId, TypeSet,
     ZonalOfferingsId,
 };
-use crate::objects::{Kubelet, Labels, NodeClassRef, Sym};
+use crate::objects::{Kubelet, Labels, NodeClassRef, PersistentVolume, Sym};
 
 /// An instance type as it is advertised, before a cloud's rules size and label it.
 #[derive(Clone, Debug, Default)]
@@ -42,6 +42,15 @@ pub struct LaunchOption {
     pub price: Price,
     pub instance_type: TypeId,
     pub zonal: ZonalOfferingsId,
+}
+
+/// A volume plugin that was built into Kubernetes, and whose volumes a CSI driver may have taken over.
+#[derive(Clone, Copy, Debug)]
+pub struct InTreePlugin {
+    pub name: &'static str,
+    /// The label under which that driver names a node's zone.
+    pub zone_key: Sym,
+    pub serves: fn(&PersistentVolume) -> bool,
 }
 
 pub trait CloudRules: Sync {
@@ -87,6 +96,10 @@ pub trait CloudRules: Sync {
     /// Keeps the options that a launch likes best. Chance decides among them.
     fn keep_best(&self, options: &mut Vec<LaunchOption>, requirements: &Requirements) {
         generic::keep_best(options, requirements);
+    }
+
+    fn in_tree_plugin(&self) -> Option<InTreePlugin> {
+        None
     }
 
     /// Whether a node has drifted if its type is not sold in its zone and as its capacity type.

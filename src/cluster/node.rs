@@ -1,6 +1,7 @@
 //! A node, from its launch to its termination.
 
 use super::{CapacityType, ClaimId, ClassId, GroupId, PodId, PoolId, Price, Resources};
+use crate::cloud::InTreePlugin;
 use crate::objects::{Effect, Labels, List, Span, Sym, Taint, Time, keys};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,7 +80,7 @@ pub struct NodeStorage {
     pub attach_limits: Vec<(Sym, u32)>,
     /// Driver and handle of each VolumeAttachment.
     pub attached: Vec<(Sym, Sym)>,
-    pub migrated_ebs: bool,
+    pub migrated: Option<InTreePlugin>,
     /// Each claim in use, and by how many pods.
     pub claims: Vec<(ClaimId, u32)>,
 }

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::BuildNotes;
+use crate::cloud;
 use crate::cluster::{
     Cluster, Departure, EquivalenceClass, Node, NodeClaim, NodeId, Owner, Purchase, Resources, Stage,
 };
@@ -145,7 +146,7 @@ impl Cluster {
             storage.attach_limits =
                 csi.spec.drivers.iter().filter_map(|driver| Some((driver.name, driver.allocatable.count?))).collect();
             let migrated = csi.metadata.annotations().migrated_plugins.unwrap_or_default();
-            storage.migrated_ebs = migrated.split(',').any(|plugin| plugin == "kubernetes.io/aws-ebs");
+            storage.migrated = cloud::migrated_plugin(&migrated);
             self.refresh_group_template(id);
         }
         for attachment in snapshot.attachments.iter().map(|attachment| &attachment.spec) {

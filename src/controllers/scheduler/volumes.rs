@@ -136,10 +136,10 @@ impl<'a> VolumeNeeds<'a> {
 
     fn reaches(&self, volume: &PersistentVolume, id: NodeId) -> bool {
         let node = &self.cluster.nodes[id];
-        let migrated = volume.spec.aws_elastic_block_store.is_some() && node.storage.migrated_ebs;
-        let label = |key| match keys::successor(key) {
-            stable if migrated && stable == *keys::ZONE => self.cluster.label(id, *keys::EBS_ZONE),
-            stable if migrated && stable == *keys::REGION => self.cluster.label(id, stable),
+        let migrated = node.storage.migrated.filter(|plugin| (plugin.serves)(volume));
+        let label = |key| match (migrated, keys::successor(key)) {
+            (Some(plugin), stable) if stable == *keys::ZONE => self.cluster.label(id, plugin.zone_key),
+            (Some(_), stable) if stable == *keys::REGION => self.cluster.label(id, stable),
             _ => self.cluster.label(id, key),
         };
         volume.required_nodes().is_none_or(|required| required.matches(node.name, label))

@@ -115,8 +115,9 @@ impl Binding<'_> {
         let (storage, node) = (&self.cluster.storage, &self.cluster.nodes[self.node]);
         // The zone of a migrated in-tree volume is looked up under the CSI driver's key.
         let label = |key| {
-            let migrated = node.storage.migrated_ebs.then(|| keys::successor(key));
-            let translated = migrated.map(|key| if key == *keys::ZONE { *keys::EBS_ZONE } else { key });
+            let stable = keys::successor(key);
+            let translated =
+                node.storage.migrated.map(|plugin| if stable == *keys::ZONE { plugin.zone_key } else { stable });
             self.label(self.node, key).or_else(|| self.label(self.node, translated?))
         };
         self.cluster.pods[self.id].claims.iter().all(|&claim| {

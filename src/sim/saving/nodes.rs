@@ -95,9 +95,9 @@ fn claim(node: &Node, node_claim: &NodeClaim, mut metadata: Meta, taints: &[Tain
 fn csi_node(node: &Node) -> Option<CsiNode> {
     let driver = |&(name, count): &(Sym, u32)| CsiDriver { name, allocatable: CsiAllocatable { count: Some(count) } };
     let (mut metadata, storage) = (named(node.name), &node.storage);
-    if storage.migrated_ebs {
-        metadata.annotations_mut().migrated_plugins = Some("kubernetes.io/aws-ebs".into());
+    if let Some(plugin) = storage.migrated {
+        metadata.annotations_mut().migrated_plugins = Some(plugin.name.into());
     }
     let spec = CsiNodeSpec { drivers: storage.attach_limits.iter().map(driver).collect() };
-    (storage.migrated_ebs || !spec.drivers.is_empty()).then_some(CsiNode { metadata, spec })
+    (storage.migrated.is_some() || !spec.drivers.is_empty()).then_some(CsiNode { metadata, spec })
 }
