@@ -111,6 +111,11 @@ pub trait CloudRules: Sync {
     fn general_purpose(&self) -> Option<(Sym, &'static [&'static str])> {
         None
     }
+
+    /// Among reservations, and among savings plans, the lower rank is applied first. By default that is the narrower.
+    fn commitment_rank(&self, instance_type: Option<Sym>, zone: Option<Sym>) -> u8 {
+        u8::from(instance_type.is_none()) + u8::from(zone.is_none())
+    }
 }
 
 impl Hardware {

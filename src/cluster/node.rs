@@ -51,7 +51,7 @@ impl EquivalenceClass {
 }
 
 /// What a node was bought as.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Purchase {
     pub instance_type: Option<Sym>,
     pub zone: Option<Sym>,

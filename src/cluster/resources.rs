@@ -52,6 +52,11 @@ impl Resources {
         &self.others
     }
 
+    /// The resources with a domain in their name, as device plugins offer them.
+    pub fn extended(&self) -> impl Iterator<Item = (Sym, i64)> + '_ {
+        self.others.iter().copied().filter(|(name, _)| name.contains('/'))
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (Sym, i64)> + '_ {
         let usual = [(*keys::CPU, self.cpu), (*keys::MEMORY, self.memory), (*keys::PODS, self.pods)];
         usual.into_iter().chain(self.others.iter().copied())

@@ -28,8 +28,7 @@ pub struct Storage {
     pub classes: BTreeMap<Sym, Arc<StorageClass>>,
     /// The volumes that a claim could still get.
     pub unbound: Shared<BTreeMap<Sym, Arc<PersistentVolume>>>,
-    /// The name of each volume as it was put, for those who follow the changes.
-    pub history: Vec<Sym>,
+    changed_volumes: Vec<Sym>,
     claim_ids: Shared<FxHashMap<(Sym, Sym), ClaimId>>,
 }
 
@@ -75,7 +74,12 @@ impl Storage {
             self.unbound.insert(name, volume.clone());
         }
         self.volumes.insert(name, volume);
-        self.history.push(name);
+        self.changed_volumes.push(name);
+    }
+
+    /// The names of the volumes that were put since the last call.
+    pub fn take_changed_volumes(&mut self) -> Vec<Sym> {
+        std::mem::take(&mut self.changed_volumes)
     }
 
     pub fn put_claim(&mut self, claim: PersistentVolumeClaim) -> ClaimId {

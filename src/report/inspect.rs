@@ -96,8 +96,8 @@ impl Inspection {
             let share = pools.entry(node.facts.owner.unwrap_or("(none)".into())).or_default();
             (share.nodes, share.cost_per_hour) =
                 (share.nodes + 1, share.cost_per_hour + node.facts.purchase.price.unwrap_or_default());
-            allocatable.add(node.facts.allocatable, 1);
-            requested.add(node.requested, 1);
+            allocatable.add(&node.facts.allocatable, 1);
+            requested.add(&node.requested, 1);
         }
         let broken = picture.skews.values().filter(|facts| facts.skew() > facts.limit);
         let mut skewed: Vec<_> = broken

@@ -1,5 +1,6 @@
 //! Every change, with its time and cause. Series, logs and screens derive from these and from nothing else.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::cluster::{
@@ -7,7 +8,7 @@ use crate::cluster::{
 };
 use crate::controllers::descheduler::Strategy;
 use crate::diagnostics::Warning;
-use crate::objects::{DisruptionReason, Name, Sym, Time};
+use crate::objects::{DisruptionReason, List, Name, Sym, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
@@ -34,6 +35,9 @@ pub enum Change {
     /// An unbound pod is gone at once.
     PodStopping(PodId, PodCause),
     PodGone(PodId),
+    /// A volume that changes its class or size goes, and is added again.
+    VolumeAdded(Arc<VolumeFacts>),
+    VolumeGone(Arc<VolumeFacts>),
     /// Before any of its pods.
     WorkloadAdded(WorkloadId, Arc<WorkloadFacts>),
     /// The replicas that it wants, at the end of an instant. A DaemonSet has none.
@@ -103,11 +107,13 @@ impl PodCause {
 }
 
 /// CPU in millicores, memory in bytes, and pod slots.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Size {
     pub cpu: i64,
     pub memory: i64,
     pub pods: i64,
+    /// Such as `nvidia.com/gpu`: sorted by name, and never zero.
+    pub extended: List<(Sym, i64)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -140,6 +146,13 @@ pub struct PodFacts {
     pub ready: bool,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct VolumeFacts {
+    pub name: Sym,
+    pub class: Option<Sym>,
+    pub bytes: i64,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct WorkloadFacts {
     pub kind: WorkloadKind,
@@ -167,15 +180,29 @@ pub struct CommandFacts {
 
 impl From<&crate::cluster::Resources> for Size {
     fn from(resources: &crate::cluster::Resources) -> Self {
-        Self { cpu: resources.cpu, memory: resources.memory, pods: resources.pods }
+        Self {
+            cpu: resources.cpu,
+            memory: resources.memory,
+            pods: resources.pods,
+            extended: resources.extended().collect(),
+        }
     }
 }
 
 impl Size {
-    pub fn add(&mut self, other: Self, sign: i64) {
+    pub fn add(&mut self, other: &Self, sign: i64) {
         self.cpu = self.cpu.saturating_add(sign * other.cpu);
         self.memory = self.memory.saturating_add(sign * other.memory);
         self.pods = self.pods.saturating_add(sign * other.pods);
+        if other.extended.is_empty() {
+            return;
+        }
+        let mut sums: BTreeMap<_, _> = self.extended.iter().copied().collect();
+        for &(name, amount) in &other.extended {
+            let sum = sums.entry(name).or_default();
+            *sum = sum.saturating_add(sign * amount);
+        }
+        self.extended = sums.into_iter().filter(|&(_, sum)| sum != 0).collect();
     }
 }
 

@@ -184,6 +184,8 @@ impl Picture {
             Change::Warning(warning) => self.warnings.push(Warning::clone(warning)),
             Change::PodUnschedulable(_)
             | Change::PodRevised(_)
+            | Change::VolumeAdded(_)
+            | Change::VolumeGone(_)
             | Change::DrainBegun(..)
             | Change::Command(_)
             | Change::Event(_) => {}
@@ -215,7 +217,7 @@ impl Picture {
             workload.running += sign * i64::from(pod.phase == Phase::Running);
         }
         let Some(node) = pod.node.filter(|_| !matches!(pod.phase, Phase::Finished | Phase::Gone)) else { return };
-        self.nodes[node].requested.add(pod.facts.requests, sign);
+        self.nodes[node].requested.add(&pod.facts.requests, sign);
         if pod.phase == Phase::Running {
             self.state.running_pods += sign;
             self.state.zones.entry(self.nodes[node].zone()).or_default().pods += sign;

@@ -93,9 +93,12 @@ impl FleetObserver for Watching {
 
 pub fn finish(loaded: &mut LoadedFleet, observers: &mut [&mut dyn FleetObserver]) -> Result<FinishedFleet> {
     let (began, mut watching) = (loaded.fleet.start, Watching::default());
-    for (id, site) in loaded.fleet.sites.iter().filter(|(_, site)| site.simulation.is_some()) {
+    for (id, site) in loaded.fleet.sites.iter() {
+        let Some(simulation) = &site.simulation else { continue };
         let terms = loaded.bills.iter().find(|bill| bill.0 == site.name).map(|bill| &bill.1);
-        watching.members.insert(id, (Measuring::new(began), Billing::new(terms, began)));
+        watching
+            .members
+            .insert(id, (Measuring::new(began), Billing::new(terms, simulation.cluster().catalog.cloud, began)));
     }
     let mut all: Vec<&mut dyn FleetObserver> = vec![&mut watching];
     all.extend(observers.iter_mut().map(|observer| &mut **observer as &mut dyn FleetObserver));

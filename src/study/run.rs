@@ -19,7 +19,8 @@ pub struct Finished {
 
 pub fn finish(loaded: &mut Loaded, observers: &mut [&mut dyn Observer]) -> Result<Finished> {
     let mut measuring = Measuring::new(loaded.simulation.start());
-    let mut billing = Billing::new(loaded.bill.as_ref(), loaded.simulation.start());
+    let mut billing =
+        Billing::new(loaded.bill.as_ref(), loaded.simulation.cluster().catalog.cloud, loaded.simulation.start());
     let mut all: Vec<&mut dyn Observer> = vec![&mut measuring, &mut billing];
     all.extend(observers.iter_mut().map(|observer| &mut **observer as &mut dyn Observer));
     let outcome = replay(&mut loaded.simulation, loaded.duration, loaded.step, &mut all)?;

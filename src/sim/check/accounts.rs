@@ -1,14 +1,15 @@
 //! After each instant, every pod, node and cent is accounted for, in the engine and in what is reported.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use super::books::Books;
+use super::books::{Amounts, Books};
 use super::{Finding, Invariant, require};
 use crate::cluster::{Cluster, Cost, Phase, Price};
 use crate::objects::{Sym, keys};
 use crate::sim::Simulation;
+use crate::sim::journal::Size;
 use crate::sim::picture::{NO_ZONE, Picture, ZoneState};
 
 fn agree<T: PartialEq + Debug>(invariant: Invariant, what: impl FnOnce() -> String, kept: T, recounted: T) -> Finding {
@@ -50,7 +51,46 @@ pub fn check(books: &Books, simulation: &Simulation, picture: &Picture) -> Findi
             max_skew(books, simulation.cluster()),
             zones,
         ),
-    )
+    )?;
+    check_resources(books, simulation.cluster(), picture)?;
+    check_volumes(books, simulation.cluster())
+}
+
+/// The picture shows what each node has and what its pods request, extended resources too.
+fn check_resources(books: &Books, cluster: &Cluster, picture: &Picture) -> Finding {
+    let is_shown = |&(name, amount): &(Sym, i64)| {
+        amount != 0 && ([*keys::CPU, *keys::MEMORY, *keys::PODS].contains(&name) || name.contains('/'))
+    };
+    let amounts = |size: &Size| -> Amounts {
+        let usual = [(*keys::CPU, size.cpu), (*keys::MEMORY, size.memory), (*keys::PODS, size.pods)];
+        usual.into_iter().chain(size.extended.iter().copied()).filter(is_shown).collect()
+    };
+    for (id, node) in cluster.live_nodes() {
+        let names: BTreeSet<_> = books.residents(id).flat_map(|pod| pod.requests.keys().copied()).collect();
+        let requested = names.into_iter().map(|name| (name, books.requested(id, name))).filter(is_shown).collect();
+        let view = &picture.nodes[id];
+        agree(
+            Invariant::Counts,
+            || format!("what is requested and allocatable on {}", node.name),
+            (amounts(&view.requested), amounts(&view.facts.allocatable)),
+            (requested, node.allocatable.iter().filter(is_shown).collect()),
+        )?;
+    }
+    Ok(())
+}
+
+/// The journal has told of every volume, with its class and size, unless it has told of its end.
+fn check_volumes(books: &Books, cluster: &Cluster) -> Finding {
+    for (&name, volume) in cluster.storage.volumes.iter() {
+        let Some(told) = books.volumes.get(&name) else {
+            return Err((Invariant::Counts, format!("the journal lacks volume {name}")));
+        };
+        if let Some(facts) = told {
+            let actual = (volume.spec.storage_class_name.non_empty(), volume.size());
+            agree(Invariant::Counts, || format!("volume {name}"), (facts.class, facts.bytes), actual)?;
+        }
+    }
+    Ok(())
 }
 
 fn check_engine(books: &Books, cluster: &Cluster) -> Finding {

@@ -8,7 +8,7 @@ use crate::cluster::{Blueprint, Cluster, Cost, NodeId, Phase, PodId, Price, Reso
 use crate::objects::{
     Effect, InclusionPolicy, LabelSelector, PodSpec, ResourceList, SpreadConstraint, Sym, Taint, Time, keys,
 };
-use crate::sim::journal::{Change, Entry, NodeStatus};
+use crate::sim::journal::{Change, Entry, NodeStatus, VolumeFacts};
 
 pub type Amounts = BTreeMap<Sym, i64>;
 
@@ -36,6 +36,8 @@ pub struct Books {
     pub pods: Table<PodId, PodRecord>,
     /// Those that have neither finished nor gone.
     pub present: BTreeSet<PodId>,
+    /// `None` for one that has gone.
+    pub volumes: BTreeMap<Sym, Option<Arc<VolumeFacts>>>,
     /// What nodes cost at prices that they no longer have.
     pub earlier_cost: Cost,
 }
@@ -123,6 +125,8 @@ impl Books {
                 self.pods[id].node.into_iter().for_each(|node| self.nodes[node].pods.retain(|&other| other != id));
                 self.advance(id, Phase::Gone) == Phase::Terminating
             }
+            Change::VolumeAdded(ref facts) => self.volumes.insert(facts.name, Some(facts.clone())).flatten().is_none(),
+            Change::VolumeGone(ref facts) => self.volumes.insert(facts.name, None).flatten().as_ref() == Some(facts),
             _ => true,
         };
         require(in_order, Invariant::Lifecycle, || format!("{change:?} is out of order"))

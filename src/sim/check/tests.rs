@@ -176,6 +176,27 @@ fn catches_figures_that_are_off() {
 }
 
 #[test]
+fn the_picture_has_extended_resources_and_a_recount_holds_them() {
+    let cluster =
+        CLUSTER.replace("pods: 20}", "pods: 20, nvidia.com/gpu: 4}").replace("{cpu: 1}", "{cpu: 1, nvidia.com/gpu: 3}");
+    let mut scene = Scene::new(&[("scenario", "snapshot: cluster"), ("cluster", &cluster)]);
+    let (node, gpu) = (scene.node("a"), "nvidia.com/gpu".into());
+    let view = &mut scene.picture.nodes[node];
+    assert_eq!([&*view.requested.extended, &*view.facts.allocatable.extended], [[(gpu, 3)], [(gpu, 4)]]);
+    view.requested.extended = [(gpu, 2)].into();
+    assert_eq!(scene.verdict(), Some(Invariant::Counts));
+}
+
+#[test]
+fn catches_a_volume_that_the_journal_lacks() {
+    let mut scene = Scene::usual();
+    let storage = &mut scene.simulation.world.cluster.storage;
+    let claim = storage.claim_id("default".into(), "more".into());
+    storage.provision(claim, None);
+    assert_eq!(scene.verdict(), Some(Invariant::Counts));
+}
+
+#[test]
 fn a_snapshot_that_is_over_capacity_is_reported_and_passes() {
     let scene = Scene::new(&[("scenario", "snapshot: cluster"), ("cluster", &CLUSTER.replace("{cpu: 1}", "{cpu: 3}"))]);
     let message = "In the snapshot, the pods of node a already request more cpu than it has.";

@@ -10,6 +10,7 @@ mod new_pods;
 mod nodes;
 mod pods;
 mod skew;
+mod volumes;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -22,6 +23,7 @@ pub use self::nodes::Deletion;
 use self::capacity::Shortage;
 use self::nodes::AttachLimits;
 use self::skew::SkewWatch;
+use self::volumes::AnnouncedVolumes;
 use super::journal::{Change, Entry, Origin, WorkloadFacts};
 use super::notice::Notice;
 use super::script::{Action, Script};
@@ -56,6 +58,7 @@ pub struct World {
     pods_created: Table<WorkloadId, u64>,
     nodes_launched: FxHashMap<Owner, u64>,
     skew: SkewWatch,
+    volumes: AnnouncedVolumes,
     /// The replicas of each workload, as last journalled.
     desired: Table<WorkloadId, Option<u32>>,
 }
@@ -80,12 +83,14 @@ impl World {
             pods_created: Table::default(),
             nodes_launched: FxHashMap::default(),
             skew: SkewWatch::default(),
+            volumes: AnnouncedVolumes::default(),
             desired: Table::default(),
         }
     }
 
     pub fn announce_snapshot(&mut self) {
         self.cluster.nodes.ids().for_each(|node| self.announce_node(node, Origin::Snapshot));
+        self.announce_snapshot_volumes();
         self.cluster.pods.ids().for_each(|pod| self.announce_pod(pod));
         self.report_counts();
     }
@@ -146,6 +151,7 @@ impl World {
 
     /// Journals the skews and the desired replicas that have changed. Only their values at the end of an instant count.
     pub fn report_counts(&mut self) {
+        self.announce_changed_volumes();
         self.skew.report(&self.cluster).into_iter().for_each(|change| self.record(change));
         self.announce_workloads();
         for id in std::mem::take(&mut self.cluster.changed_workloads) {

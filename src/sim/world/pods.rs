@@ -36,6 +36,7 @@ impl World {
             self.skew.declare(&self.cluster, id, 1);
         }
         self.record(Change::PodAdded(id, Arc::new(facts)));
+        self.announce_volumes_of(id);
     }
 
     /// The pod also loses its nomination.
@@ -78,6 +79,7 @@ impl World {
         });
         self.skew.touch(&self.cluster, self.cluster.pods[id].shape);
         self.record(Change::PodBound(id, node));
+        self.announce_volumes_of(id);
         self.notify(Notice::PodBound(id));
     }
 
@@ -122,6 +124,7 @@ impl World {
         if self.cluster.pods[id].phase == Phase::Terminating {
             self.cluster.change_pod(id, |pod| pod.phase = Phase::Gone);
             self.record(Change::PodGone(id));
+            self.end_ephemeral_volumes(id);
             self.notify(Notice::PodRemoved(id));
         }
     }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::level::{Level, Meter};
-use crate::cluster::{CapacityType, Cost, NodeId, Phase, PodId, Price, Role, Table, WorkloadId};
+use crate::cluster::{CapacityType, Cost, NodeId, Phase, PodId, Price, Role, SharedTable, WorkloadId};
 use crate::objects::{Sym, Time};
 use crate::sim::journal::{Change, Entry, PodFacts, Size};
 use crate::sim::picture::{NodeView, Picture, PodView};
@@ -58,8 +58,9 @@ impl From<&PodFacts> for Payer {
 }
 
 /// Half of a node's price goes by CPU and half by memory, each by the pod's part of what is allocatable.
-pub fn share(node: &NodeView, requests: Size) -> Price {
-    let (price, room, taken) = (node.facts.purchase.price.unwrap_or_default(), node.facts.allocatable, node.requested);
+pub fn share(node: &NodeView, requests: &Size) -> Price {
+    let (price, room, taken) =
+        (node.facts.purchase.price.unwrap_or_default(), &node.facts.allocatable, &node.requested);
     let half = |part: i64, room: i64, taken: i64| price.part(part, room.max(taken).saturating_mul(2));
     half(requests.cpu, room.cpu, taken.cpu) + half(requests.memory, room.memory, taken.memory)
 }
@@ -71,7 +72,9 @@ fn host(pod: &PodView, picture: &Picture) -> Option<NodeId> {
 impl<T: Copy + Default + AddAssign + Sub<Output = T>> Breakdown<T> {
     fn of(nodes: impl Iterator<Item = (Bought, T)>, pods: impl Iterator<Item = (Payer, T)>) -> Self {
         let (mut all, none, unknown) = (Self::default(), Sym::new("none"), Sym::new("unknown"));
-        all.by_capacity_type.extend([CapacityType::OnDemand, CapacityType::Spot].map(|it| (it.sym(), T::default())));
+        all.by_capacity_type.extend(
+            [CapacityType::OnDemand, CapacityType::Spot].map(|capacity_type| (capacity_type.sym(), T::default())),
+        );
         for (node, amount) in nodes {
             *all.by_pool.entry(node.pool.unwrap_or(none)).or_default() += amount;
             *all.by_type.entry(node.instance_type.unwrap_or(unknown)).or_default() += amount;
@@ -80,11 +83,14 @@ impl<T: Copy + Default + AddAssign + Sub<Output = T>> Breakdown<T> {
             all.idle += amount;
         }
         for (payer, amount) in pods {
-            match payer.is_daemon {
-                true => all.daemon_sets += amount,
-                false => *all.by_namespace.entry(payer.namespace).or_default() += amount,
+            if payer.is_daemon {
+                all.daemon_sets += amount;
+            } else {
+                *all.by_namespace.entry(payer.namespace).or_default() += amount;
             }
-            payer.workload.into_iter().for_each(|id| *all.by_workload.entry(id).or_default() += amount);
+            if let Some(workload) = payer.workload {
+                *all.by_workload.entry(workload).or_default() += amount;
+            }
             all.idle = all.idle - amount;
         }
         all
@@ -97,21 +103,29 @@ impl Breakdown<Price> {
     pub fn recount(picture: &Picture) -> Self {
         let nodes = picture.live_nodes().map(|(_, node)| (node.into(), node.facts.purchase.price.unwrap_or_default()));
         let pods = picture.pods.values().filter_map(|pod| Some((&*pod.facts, host(pod, picture)?)));
-        Self::of(nodes, pods.map(|(pod, node)| (pod.into(), share(&picture.nodes[node], pod.requests))))
+        Self::of(nodes, pods.map(|(pod, node)| (pod.into(), share(&picture.nodes[node], &pod.requests))))
     }
 }
 
-#[derive(Default)]
+/// CPU and memory, by which a node's price is shared.
+type Compute = [i64; 2];
+
+fn compute(size: &Size) -> Compute {
+    [size.cpu, size.memory]
+}
+
+#[derive(Clone, Default)]
 struct Tenancy {
-    open: Option<(Bought, Price, Size)>,
-    requested: Size,
+    /// What the node is bought as, its price and its allocatable, while it lives.
+    open: Option<(Bought, Price, Compute)>,
+    requested: Compute,
     pods: Vec<(PodId, Price)>,
     is_overfull: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Costs {
-    nodes: Table<NodeId, Tenancy>,
+    nodes: SharedTable<NodeId, Tenancy>,
     bought: FxHashMap<Bought, Meter>,
     payers: FxHashMap<Payer, Meter>,
     /// CPU and memory.
@@ -119,13 +133,13 @@ pub struct Costs {
     pub requested: [Level; 2],
 }
 
-fn shift(levels: &mut [Level; 2], at: Time, from: Size, to: Size) {
-    levels[0].add(at, to.cpu - from.cpu);
-    levels[1].add(at, to.memory - from.memory);
+fn shift(levels: &mut [Level; 2], at: Time, from: Compute, to: Compute) {
+    levels[0].add(at, to[0] - from[0]);
+    levels[1].add(at, to[1] - from[1]);
 }
 
 impl Costs {
-    /// Takes up the books at a moment; `note` keeps them from there.
+    /// Starts from the picture at a moment. `note` keeps the costs up to date from there.
     pub fn of(picture: &Picture, at: Time) -> Self {
         let mut costs = Self::default();
         for (id, node) in picture.pods.iter().filter_map(|(id, pod)| Some((id, host(pod, picture)?))) {
@@ -159,14 +173,14 @@ impl Costs {
     fn revise(&mut self, id: NodeId, at: Time, picture: &Picture) {
         let (node, tenancy) = (&picture.nodes[id], self.nodes.entry(id));
         let price = node.facts.purchase.price.unwrap_or_default();
-        let open = node.until.is_none().then(|| (node.into(), price, node.facts.allocatable));
+        let open = node.until.is_none().then(|| (node.into(), price, compute(&node.facts.allocatable)));
         if let Some((bought, price, size)) = std::mem::replace(&mut tenancy.open, open) {
             self.bought.entry(bought).or_default().add(at, -price);
-            shift(&mut self.allocatable, at, size, Size::default());
+            shift(&mut self.allocatable, at, size, Compute::default());
         }
         if let Some((bought, price, size)) = open {
             self.bought.entry(bought).or_default().add(at, price);
-            shift(&mut self.allocatable, at, Size::default(), size);
+            shift(&mut self.allocatable, at, Compute::default(), size);
         }
         self.charge(id, 0, at, picture);
     }
@@ -174,14 +188,13 @@ impl Costs {
     /// Prices the node's pods from place `first` on. On an overfull node each share depends on all the others.
     fn charge(&mut self, id: NodeId, first: usize, at: Time, picture: &Picture) {
         let (node, tenancy) = (&picture.nodes[id], &mut self.nodes[id]);
-        let requested = if node.until.is_none() { node.requested } else { Size::default() };
+        let requested = if node.until.is_none() { compute(&node.requested) } else { Compute::default() };
         shift(&mut self.requested, at, std::mem::replace(&mut tenancy.requested, requested), requested);
-        let is_overfull =
-            requested.cpu > node.facts.allocatable.cpu || requested.memory > node.facts.allocatable.memory;
+        let is_overfull = requested.into_iter().zip(compute(&node.facts.allocatable)).any(|(taken, room)| taken > room);
         let first = if std::mem::replace(&mut tenancy.is_overfull, is_overfull) || is_overfull { 0 } else { first };
         for (pod, charged) in &mut tenancy.pods[first..] {
             let facts = &*picture.pods[*pod].facts;
-            let price = if node.until.is_none() { share(node, facts.requests) } else { Price::ZERO };
+            let price = if node.until.is_none() { share(node, &facts.requests) } else { Price::ZERO };
             self.payers.entry(facts.into()).or_default().add(at, price - std::mem::replace(charged, price));
         }
         if node.until.is_some() {
@@ -196,7 +209,7 @@ impl Costs {
             *nodes.entry(bought).or_default() += price;
         }
         let payers = self.payers.iter().map(|(&payer, meter)| (payer, meter.rate));
-        Breakdown::of(nodes.into_iter(), payers.filter(|it| it.1 != Price::ZERO))
+        Breakdown::of(nodes.into_iter(), payers.filter(|&(_, rate)| rate != Price::ZERO))
     }
 
     pub fn until(&self, end: Time) -> Breakdown<Cost> {

@@ -42,7 +42,7 @@ pub fn sheet(moment: &Moment) -> Sheet<'_> {
             None => Cell::text("none").styled(theme::BAD),
         })
         .column("IDLE", Figure, 0, move |row| {
-            let idle = bought(row).price.map(|price| price - costs::share(node(row), node(row).requested));
+            let idle = bought(row).price.map(|price| price - costs::share(node(row), &node(row).requested));
             idle.map_or_else(Cell::none, |idle| Cell::figure(idle.as_f64(), words::price))
         })
         .sorted()

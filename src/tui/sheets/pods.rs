@@ -46,7 +46,7 @@ pub fn sheet<'a>(moment: &'a Moment, among: Among, volumes: &'a [(PodId, String)
             Cell::figure(pod(row).facts.requests.memory as f64, |it| amount(*keys::MEMORY, it as i64))
         })
         .column("COST/H", Figure, 1, move |row| {
-            let cost = node(row).map(|node| costs::share(node, pod(row).facts.requests));
+            let cost = node(row).map(|node| costs::share(node, &pod(row).facts.requests));
             cost.map_or_else(Cell::none, |cost| Cell::figure(cost.as_f64(), words::price))
         });
     match among {

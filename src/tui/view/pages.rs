@@ -66,7 +66,7 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
 
 /// All that a narrow table leaves out.
 fn place_of(node: &NodeView) -> String {
-    let (used, all) = (node.requested, node.facts.allocatable);
+    let (used, all) = (&node.requested, &node.facts.allocatable);
     let of = |resource, used, all| format!("{}/{}", amount(resource, used), amount(resource, all));
     let (cpu, memory) = (of(*keys::CPU, used.cpu, all.cpu), of(*keys::MEMORY, used.memory, all.memory));
     let pool = node.facts.owner.map_or("no pool".into(), |pool| format!("pool {pool}"));
