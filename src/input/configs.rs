@@ -1,11 +1,10 @@
 //! The descheduler's policy and kube-scheduler's configuration, bare or inside a ConfigMap.
 
 use anyhow::{Context, Result, anyhow, ensure};
-use serde::Deserialize;
 use serde_json::Value;
 
-use super::documents::{typed, vet};
-use super::hints;
+use super::documents::typed;
+use super::yaml;
 use crate::controllers::descheduler::Policy;
 use crate::controllers::scheduler::Profiles;
 use crate::objects::scheduler::SchedulerConfiguration;
@@ -51,11 +50,8 @@ fn find(text: &str, kind: &str) -> Result<Value> {
 }
 
 fn search(text: &str, kind: &str) -> Result<Option<Value>> {
-    vet(text)?;
-    for document in serde_yaml::Deserializer::from_str(text) {
-        let mut document = serde_yaml::Value::deserialize(document).map_err(|error| hints::in_yaml(error, text))?;
-        document.apply_merge()?;
-        let document = serde_json::to_value(document)?;
+    for document in yaml::documents(text)? {
+        let document: Value = document.read()?;
         for object in document["items"].as_array().map_or(std::slice::from_ref(&document), Vec::as_slice) {
             if object["kind"] == kind {
                 return Ok(Some(object.clone()));

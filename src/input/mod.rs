@@ -25,6 +25,7 @@ mod table;
 mod trace;
 mod variants;
 mod warnings;
+mod yaml;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

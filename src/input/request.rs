@@ -44,8 +44,8 @@ impl Request {
     /// What a variant sets would change nothing beneath a flag.
     pub(super) fn yielding_to(&self, variants: &[Variant]) -> Self {
         let mut request = self.clone();
-        for text in variants.iter().flat_map(Variant::overrides) {
-            match text.split('=').next().unwrap_or_default() {
+        for setting in variants.iter().flat_map(Variant::overrides) {
+            match setting.path.as_str() {
                 "snapshot" => request.snapshots.clear(),
                 "prices" => request.prices.clear(),
                 "trace" => request.trace.clear(),

@@ -2,18 +2,18 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
-use serde_yaml::Value;
 
 use super::arrivals::Arrivals;
 use super::events::WrittenEvent;
 use super::hints;
 use super::request::Request;
 use super::sweep::WrittenSweep;
-use super::variants::Variant;
+use super::variants::{Override, UNSETTABLE, Variant};
+use super::yaml::{self, Yaml};
 use crate::controllers::karpenter::KarpenterSettings;
 use crate::objects::{Span, Time, parse_scalar, scalar_schema};
 use crate::sim::karmada::FleetSettings;
@@ -70,9 +70,9 @@ pub struct Scenario {
     /// A fleet's clusters by name, each with the keys of a scenario. `snapshot` is then Karmada's control plane.
     #[schemars(with = "std::collections::BTreeMap<String, serde_json::Value>")]
     pub members: IndexMap<String, serde_json::Value>,
-    /// Of a fleet: all that is written, with the overrides, from which its members inherit.
+    /// What it was read from, with the overrides and without events and arrivals. Members of a fleet inherit from it.
     #[serde(skip)]
-    pub document: Value,
+    pub document: Yaml,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -142,9 +142,8 @@ impl Scenario {
     /// With the variants that the request asks for, whose settings come last.
     pub fn read(request: &Request) -> Result<(Self, Vec<Variant>)> {
         let text = request.scenario.as_ref().map(|source| request.recall.text(source)).transpose()?.unwrap_or_default();
-        let text = text.trim_end().strip_suffix("\n---").unwrap_or(&text);
         let name = request.scenario.as_ref().map(|source| source.to_string());
-        let parsed = name.as_ref().map(|name| Self::parse(text).with_context(|| name.clone()));
+        let parsed = name.as_ref().map(|name| Self::parse(&text).with_context(|| name.clone()));
         let scenario = parsed.transpose()?.unwrap_or_default();
         let mut variants = Vec::new();
         if let Some(wanted) = request.variant.as_ref().filter(|&name| name != BASELINE) {
@@ -153,7 +152,7 @@ impl Scenario {
                 .variants
                 .get(wanted)
                 .with_context(|| format!("there is no variant {wanted}; the scenario has [{}]", known()))?;
-            let origin = format!("{}: variants.{wanted}", name.unwrap_or_default());
+            let origin = format!("{}: variants.{wanted}", name.as_deref().unwrap_or_default());
             variants.push(Variant { origin, ..variant.clone().unwrap_or_default() });
         }
         variants.extend(
@@ -164,31 +163,30 @@ impl Scenario {
                 .collect::<Result<Vec<_>>>()?,
         );
         variants.extend(request.changes.iter().cloned());
-        let flags = request.overrides.iter().map(|text| ("--set".to_owned(), text.clone()));
-        let of_variants =
-            variants.iter().flat_map(|it| it.overrides().map(|text| (format!("{}: set:", it.origin), text)));
-        let overrides: Vec<_> = flags.chain(of_variants).collect();
-        match overrides.is_empty() && scenario.members.is_empty() {
-            true => Ok((scenario, variants)),
-            false => Ok((scenario.overridden(serde_yaml::from_str(text)?, &overrides)?, variants)),
+        let overrides = Override::all(&request.overrides, &variants)?;
+        // Elsewhere the last of two keys counts. Here it would be unclear which one is overridden or inherited.
+        if !overrides.is_empty() || !scenario.members.is_empty() {
+            scenario.document.check_unique_keys().with_context(|| name.unwrap_or_default())?;
         }
+        Ok((scenario.overridden(&overrides)?, variants))
     }
 
     fn parse(text: &str) -> Result<Self> {
-        super::documents::vet(text)?;
-        let scenario = serde_yaml::from_str::<Option<Self>>(text).map_err(|error| {
+        let mut document = yaml::parse(text)?;
+        ensure!(!document.is_null(), "the file is empty but for comments");
+        let scenario: Self = document.read().map_err(|misfit| {
             // A later version may have keys that this one does not know, and a dump has quite other ones.
-            let document = serde_yaml::from_str::<Value>(text).unwrap_or_default();
-            match document["version"].as_u64() {
+            match document.get("version").and_then(|version| version.read::<u64>().ok()) {
                 _ if document.get("apiVersion").is_some() => {
                     anyhow!("this is a Kubernetes object and not a scenario; pass it with --snapshot")
                 }
                 Some(version) if version > VERSION.into() => unknown_version(version),
-                _ => hints::in_yaml(error, text),
+                _ => anyhow!("{misfit}{}", hints::unseen_slip(text)),
             }
         })?;
-        let scenario = scenario.context("the file is empty but for comments")?;
-        scenario.checked()
+        // A day's events would be slow to read again for each override.
+        UNSETTABLE.iter().for_each(|list| document.remove(list));
+        Self { document, ..scenario }.checked()
     }
 
     fn checked(self) -> Result<Self> {
@@ -203,30 +201,19 @@ impl Scenario {
         Ok(self)
     }
 
-    /// `document` is what this scenario was read from.
-    fn overridden(mut self, mut document: Value, overrides: &[(String, String)]) -> Result<Self> {
-        // A day's events are slow to go through again, and have no dotted path.
-        let lists = ["events", "arrivals"];
-        let (events, arrivals) = (std::mem::take(&mut self.events), std::mem::take(&mut self.arrivals));
-        document.as_mapping_mut().into_iter().for_each(|keys| lists.iter().for_each(|&list| _ = keys.remove(list)));
-        for (origin, text) in overrides {
-            let mut set = || {
-                let (path, value) = text.split_once('=').context("expected KEY=VALUE")?;
-                let keys: Vec<_> = path.trim().split('.').collect();
-                ensure!(!lists.contains(&keys[0]), "{} are set in the scenario's file", keys[0]);
-                *slot(&mut document, &keys)? = serde_yaml::from_str(value).unwrap_or_else(|_| value.into());
-                Self::of_document(&document)
-            };
-            self = set().with_context(|| format!("{origin} {text}"))?;
+    /// Each is checked by itself, so that a message can name the one at fault.
+    fn overridden(mut self, overrides: &[Override]) -> Result<Self> {
+        for setting in overrides {
+            let Self { mut document, events, arrivals, .. } = self;
+            let changed = setting.apply(&mut document).and_then(|()| document.read::<Self>()?.checked());
+            self = Self { document, events, arrivals, ..changed.with_context(|| setting.origin.clone())? };
         }
-        Ok(Self { events, arrivals, document, ..self })
+        Ok(self)
     }
 
-    /// As text, a value is read by the same rules as in the file. That text's lines mean nothing to the user.
-    pub fn of_document(document: &impl serde::Serialize) -> Result<Self> {
-        serde_yaml::from_str::<Self>(&serde_yaml::to_string(document)?)
-            .map_err(|error| hints::plain(error.to_string().split(" at line ").next().unwrap_or_default()))?
-            .checked()
+    /// Its values are read by the same rules as in a file.
+    pub fn of_document(document: &serde_json::Value) -> Result<Self> {
+        Yaml::as_if_typed(document).read::<Self>()?.checked()
     }
 
     pub fn is_fleet(&self) -> bool {
@@ -247,13 +234,4 @@ impl Scenario {
 
 fn unknown_version(version: u64) -> anyhow::Error {
     anyhow!("version: this sandtable reads scenarios of version {VERSION}, not {version}")
-}
-
-fn slot<'a>(document: &'a mut Value, keys: &[&str]) -> Result<&'a mut Value> {
-    let Some((&key, rest)) = keys.split_first() else { return Ok(document) };
-    if document.is_null() {
-        *document = Value::Mapping(Default::default());
-    }
-    let Some(fields) = document.as_mapping_mut() else { bail!("{key} is not a setting") };
-    slot(fields.entry(key.into()).or_insert(Value::Null), rest)
 }

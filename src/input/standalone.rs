@@ -7,7 +7,8 @@ use serde_yaml::{Mapping, Value, to_value};
 
 use super::request::Files;
 use super::scenario::Scenario;
-use super::{Request, Source, export, prices};
+use super::variants::Override;
+use super::{Request, Source, export, prices, yaml};
 use crate::diagnostics::Unwatched;
 use crate::objects::{Object, Snapshot};
 
@@ -77,20 +78,19 @@ pub fn standalone(request: &Request, description: Option<&str>, path: &Path) -> 
     let (scenario, variants) = Scenario::read(request)?;
     let request = &request.yielding_to(&variants);
     let text = request.scenario.as_ref().map(|source| request.recall.text(source)).transpose()?.unwrap_or_default();
-    let mut document: Value = serde_yaml::from_str(text.trim_end().strip_suffix("\n---").unwrap_or(&text))?;
-
-    let mut layers = Vec::from_iter(request.variant.iter().map(|name| document["variants"][name].clone()));
+    let mut written = yaml::parse(&text)?;
+    let named = request.variant.iter().filter_map(|name| written.get("variants")?.get(name));
+    let mut layers = named.map(to_value).collect::<Result<Vec<_>, _>>()?;
+    for setting in Override::all(&request.overrides, &variants)? {
+        setting.apply(&mut written)?;
+    }
+    let mut document = to_value(&written)?;
     layers.extend(variants.iter().map(|it| to_value(&it.written)).collect::<Result<Vec<_>, _>>()?);
     let list = |of: &Value, key: &str| of[key].as_sequence().cloned().unwrap_or_default();
     let at_first = |patch| Mapping::from_iter([("at".into(), "0s".into()), ("patch".into(), patch)]).into();
     let mut events = Vec::from_iter(layers.iter().flat_map(|it| list(it, "patch")).map(at_first));
     events.extend([&document].into_iter().chain(&layers).flat_map(|it| list(it, "events")));
 
-    for text in request.overrides.iter().cloned().chain(variants.iter().flat_map(|it| it.overrides())) {
-        let (keys, value) = text.split_once('=').context("expected KEY=VALUE")?;
-        let slot = keys.trim().split('.').fold(&mut document, |within, key| &mut within[key]);
-        *slot = serde_yaml::from_str(value).unwrap_or_else(|_| value.into());
-    }
     let (mut saving, files) = (Saving { path, beside: Vec::new() }, Files::choose(request, &scenario));
     for file in events.iter_mut().filter_map(|event: &mut Value| event.get_mut("apply")?.get_mut("file")) {
         let Some(written) = file.as_str().map(Path::new) else { continue };

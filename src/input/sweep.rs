@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::scenario::Scenario;
-use super::{Request, Variant, documents, limits};
+use super::yaml::{self, OverLimit};
+use super::{Request, Variant, limits};
 
 /// The axis whose values are the names of variants.
 const VARIANT: &str = "variant";
@@ -133,9 +134,10 @@ impl Grid {
 
 fn parse_flag(flag: &str) -> Result<(String, Vec<Value>)> {
     let (key, values) = flag.split_once('=').context("expected KEY=A,B")?;
-    let list = format!("[{values}]");
-    documents::vet(&list)?;
-    let values = serde_yaml::from_str(&list).ok().context("expected values between commas, as in a list of YAML")?;
+    let values = match yaml::parse(&format!("[{values}]")).and_then(|list| Ok(list.read()?)) {
+        Err(error) if !error.is::<OverLimit>() => bail!("expected values between commas, as in a list of YAML"),
+        values => values?,
+    };
     Ok((key.trim().into(), values))
 }
 

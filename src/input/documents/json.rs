@@ -46,6 +46,24 @@ fn newlines(bytes: &[u8]) -> usize {
     memchr::memchr_iter(b'\n', bytes).count()
 }
 
+/// Of the value with which `json` begins. serde_json does not tell its limit from an error of syntax.
+fn nests_too_deep(json: &[u8]) -> bool {
+    let (mut bytes, mut depth, mut is_in_string) = (json.iter(), 0usize, false);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => is_in_string = !is_in_string,
+            b'\\' => _ = bytes.next(),
+            b'[' | b'{' if !is_in_string => depth += 1,
+            b']' | b'}' if !is_in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth == 0 || depth >= limits::DEPTH {
+            break;
+        }
+    }
+    depth >= limits::DEPTH
+}
+
 impl<R: BufRead> Window<R> {
     fn line(&self) -> usize {
         self.lines_behind + newlines(&self.text.as_bytes()[..self.at]) + 1
@@ -106,8 +124,8 @@ impl<R: BufRead> Window<R> {
             match self.try_value() {
                 Ok(Some(found)) => return Ok(found),
                 Err(error) if !error.is_eof() => {
+                    ensure!(!nests_too_deep(self.ahead()), limits::too_deep());
                     let cause = error.to_string();
-                    ensure!(!cause.starts_with("recursion limit"), limits::too_deep());
                     self.lines_behind += error.line() - 1;
                     bail!(
                         "{}",

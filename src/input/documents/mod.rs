@@ -13,10 +13,9 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-pub use self::yaml::vet;
-
 use self::chatter::Quiet;
-use super::{hints, limits};
+use super::limits;
+use super::yaml::Yaml;
 use crate::objects::{Meta, Object, Sighting, Sym};
 
 /// One object of the input.
@@ -73,7 +72,20 @@ pub fn drop_nulls(value: &mut Value) {
 /// With the path to the field in any error.
 pub fn typed<T: DeserializeOwned>(mut value: Value) -> Result<T> {
     drop_nulls(&mut value);
-    serde_path_to_error::deserialize(value).map_err(hints::plain)
+    Ok(Yaml::from(&value).read()?)
+}
+
+/// The first value of a JSON text, with the path and the line in any error.
+pub fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {
+    T::deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(|terse| {
+        // Reading it again as a tree is slower, and tells the field's path.
+        let whole = serde_json::from_str::<Value>(text).ok();
+        match whole.and_then(|whole| Yaml::from(&whole).read::<T>().err()) {
+            Some(misfit) => anyhow!("{misfit} at line {} column {}", terse.line(), terse.column()),
+            None if terse.is_eof() => anyhow!("the file is cut off: {terse}"),
+            None => terse.into(),
+        }
+    })
 }
 
 /// The kind that a typed list, such as a PodList, gives to items that state none.
@@ -99,16 +111,12 @@ impl Item {
             bail!("this is not a Kubernetes object, or it is cut off: it has no `kind`");
         };
         let (api, metadata) = (text(&value["apiVersion"]), &value["metadata"]);
-        let object = Object::read(&api, &kind, &value).map_err(|_| {
+        let object = Object::read(&api, &kind, &value).map_err(|terse| {
             let name = [text(&metadata["namespace"]), text(&metadata["name"])].join("/");
-            let mut track = serde_path_to_error::Track::new();
-            let cause = Object::read(&api, &kind, serde_path_to_error::Deserializer::new(&value, &mut track)).err();
-            anyhow!(
-                "{kind} {}: {}: {}",
-                name.trim_start_matches('/'),
-                track.path(),
-                hints::plain(cause.map(|it| it.to_string()).unwrap_or_default())
-            )
+            // Reading it again as a tree is slower, and tells the field's path.
+            let cause = Object::read(&api, &kind, &Yaml::from(&value)).err();
+            let cause = cause.map_or_else(|| terse.to_string(), |misfit| misfit.to_string());
+            anyhow!("{kind} {}: {cause}", name.trim_start_matches('/'))
         })?;
         Ok(Self { sighting: sighting(&kind, &value), ..Self::new(&api, &kind, object)? })
     }

@@ -1,67 +1,19 @@
-//! YAML, an item at a time. This is the only module that knows the streaming parser.
+//! YAML, an item at a time.
 
 use std::cell::Cell;
 use std::fmt;
 use std::io::{self, Read};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
-use serde_saphyr::{Budget, DuplicateKeyPolicy, NonFiniteFloatPolicy, Options, Spanned};
+use serde_saphyr::Spanned;
 
 use super::{Document, Item, Sink};
 use crate::input::limits;
+use crate::input::yaml::{over_limit, stream_options};
 use crate::objects::Name;
-
-/// The default budget refuses a dump of a thousand pods. The limits on depth and aliases stay.
-pub fn options() -> Options {
-    let mut budget = Budget::default();
-    (budget.max_nodes, budget.max_events, budget.max_documents) = (usize::MAX, usize::MAX, usize::MAX);
-    (budget.max_total_scalar_bytes, budget.max_reader_input_bytes) = (usize::MAX, None);
-    (budget.max_depth, budget.enforce_alias_anchor_ratio) = (limits::DEPTH, false);
-    (budget.max_aliases, budget.max_anchors, budget.max_merge_keys) =
-        (limits::ALIASES, limits::ALIASES, limits::ALIASES);
-    let mut options = Options::default();
-    options.budget = Some(budget);
-    options.duplicate_keys = DuplicateKeyPolicy::LastWins;
-    options.non_finite_float_policy = NonFiniteFloatPolicy::AsString;
-    (options.strict_booleans, options.leading_zero_numbers_as_strings, options.with_snippet) = (true, true, false);
-    options
-}
-
-/// Our words for a limit that the parser has met.
-fn breach(error: &serde_saphyr::Error) -> Option<String> {
-    let message = error.to_string().to_lowercase();
-    let is_limit = ["budget breached", "limit exceeded"].iter().any(|word| message.contains(word));
-    let place = error.location().map(|place| format!("line {}: ", place.line())).unwrap_or_default();
-    let is_about = |words: &[&str]| words.iter().any(|word| message.contains(word));
-    let cause = match is_about(&["depth", "nesting", "recursion"]) && !is_about(&["alias"]) {
-        true => limits::too_deep(),
-        false => "the YAML is over the limit on aliases, or on its size with them written out".into(),
-    };
-    is_limit.then(|| place + &cause)
-}
-
-/// Holds a text to the limits before a parser that has none reads it whole. Other faults are left to that parser.
-pub fn vet(text: &str) -> Result<()> {
-    ensure!(text.len() <= limits::YAML_BYTES, "the file is over the limit of {} MiB", limits::YAML_BYTES >> 20);
-    let mut depths = text.bytes().scan(0usize, |depth, byte| {
-        *depth = (*depth + usize::from(matches!(byte, b'[' | b'{'))).saturating_sub(matches!(byte, b']' | b'}').into());
-        Some(*depth)
-    });
-    let marks = text.bytes().filter(|byte| matches!(byte, b',' | b':' | b'\n' | b'-')).count();
-    let may_alias = text.contains('&') && text.contains('*');
-    if marks <= limits::YAML_VALUES && !may_alias && depths.all(|depth| depth <= limits::DEPTH) {
-        return Ok(());
-    }
-    let mut options = options();
-    if let Some(budget) = &mut options.budget {
-        (budget.max_nodes, budget.max_total_scalar_bytes) = (limits::YAML_VALUES, 2 * limits::YAML_BYTES);
-    }
-    let fault = serde_saphyr::read_with_options::<_, IgnoredAny>(&mut text.as_bytes(), options).find_map(Result::err);
-    fault.as_ref().and_then(breach).map_or(Ok(()), |cause| Err(anyhow!(cause)))
-}
 
 pub fn read(reader: impl Read, sink: &mut Sink) -> Result<usize> {
     let progress = Cell::default();
@@ -72,16 +24,16 @@ pub fn read(reader: impl Read, sink: &mut Sink) -> Result<usize> {
 
 /// Those of a list without its end, unless any is faulty or waits for the list's kind.
 pub fn sound_items(list: &str) -> Option<Vec<Item>> {
-    let Parsed { document, items, fault } = serde_saphyr::from_str_with_options(list, options()).ok()?;
+    let Parsed { document, items, fault } = serde_saphyr::from_str_with_options(list, stream_options()).ok()?;
     (fault.is_none() && document.deferred.is_empty()).then_some(items)
 }
 
 fn parse(reader: &mut impl Read, progress: &Cell<Progress>, sink: &mut Sink) -> Result<usize> {
     let mut documents = 0;
-    for parsed in serde_saphyr::read_with_options::<_, Spanned<Option<Parsed>>>(reader, options()) {
+    for parsed in serde_saphyr::read_with_options::<_, Spanned<Option<Parsed>>>(reader, stream_options()) {
         let Progress { lines, is_mid_line, is_over } = progress.get();
         let parsed = parsed.map_err(|error| {
-            if let Some(cause) = breach(&error) {
+            if let Some(cause) = over_limit(&error) {
                 return anyhow!(cause);
             }
             let is_at_end = is_over && is_mid_line && error.location().is_some_and(|place| place.line() > lines);

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::written::Patch;
 use crate::diagnostics::{Code, Warning, some_of};
-use crate::input::{check_replicas, hints};
+use crate::input::check_replicas;
+use crate::input::yaml::Yaml;
 use crate::objects::{Object, fingerprint, merge};
 use crate::sim::script::{Action, Target};
 
@@ -49,13 +50,12 @@ pub fn action(patch: &Patch, warnings: &mut Vec<Warning>) -> Result<Action> {
 }
 
 fn unread_fields(kind: &str, change: &Value) -> Result<Vec<String>> {
-    let (mut whole, mut unread, mut track) = (Value::Null, Vec::new(), serde_path_to_error::Track::new());
+    let (mut whole, mut unread) = (Value::Null, Vec::new());
     merge(&mut whole, change);
     let mut note = |path: serde_ignored::Path| unread.push(path.to_string().replace("?.", ""));
-    let body = serde_path_to_error::Deserializer::new(serde_ignored::Deserializer::new(&whole, &mut note), &mut track);
-    if let Err(cause) = Object::read("", kind, body) {
-        bail!("patch.merge.{}: {}", track.path(), hints::plain(cause));
-    }
+    let whole = Yaml::from(&whole);
+    let body = serde_ignored::Deserializer::new(&whole, &mut note);
+    Object::read("", kind, body).map_err(|misfit| misfit.below("patch.merge"))?;
     unread.retain(|field| !["apiVersion", "kind"].contains(&field.as_str()) && !field.ends_with(".name"));
     Ok(unread)
 }

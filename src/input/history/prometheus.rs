@@ -8,8 +8,8 @@ use serde::{Deserialize, Deserializer};
 use super::owners::Owners;
 use super::{merged, observed, pods, replicas};
 use crate::diagnostics::{Code, Warning, some_of};
+use crate::input::limits;
 use crate::input::trace::Trace;
-use crate::input::{hints, limits};
 use crate::objects::{Name, Span, Sym, Time, parse_scalar};
 use crate::sim::script::{Place, Target};
 
@@ -81,7 +81,7 @@ pub fn parse(text: &str, file: Sym, warnings: &mut Vec<Warning>) -> Result<Vec<S
     ensure!(count <= limits::SERIES, "it has {count} series, which is over the limit of {}", limits::SERIES);
     let described = |error: serde_json::Error| match error.is_eof() {
         true => anyhow!("the file is cut off at line {}", error.line()),
-        false => hints::plain(error),
+        false => error.into(),
     };
     let (stream, mut written) = (serde_json::Deserializer::from_str(text), Vec::new());
     if text.trim_start().starts_with('[') {

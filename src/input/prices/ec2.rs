@@ -11,8 +11,8 @@ use crate::cloud::aws::label_key;
 use crate::cloud::{Cloud, Hardware};
 use crate::cluster::{CapacityType, Price};
 use crate::diagnostics::{Code, Warning, some_of};
-use crate::input::documents::{typed, vet};
-use crate::input::hints;
+use crate::input::documents::typed;
+use crate::input::yaml;
 use crate::objects::{Sym, Time, keys};
 
 const LISTS: [&str; 2] = ["InstanceTypes", "SpotPriceHistory"];
@@ -78,8 +78,7 @@ fn entries(text: &str) -> Result<Vec<Value>> {
         let pages = serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>();
         pages.map_err(|error| anyhow!("{}{error}", if error.is_eof() { "the file is cut off: " } else { "" }))?
     } else {
-        vet(text)?;
-        vec![serde_yaml::from_str(text).map_err(|error| hints::in_yaml(error, text))?]
+        vec![yaml::parse(text)?.read()?]
     };
     let mut entries = Vec::new();
     for mut page in pages {

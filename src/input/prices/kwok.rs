@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::sheet::{Sheet, Sheets, Specification};
 use crate::cloud::kwok;
 use crate::cluster::{CapacityType, Price, Resources};
-use crate::input::hints;
+use crate::input::documents::from_json;
 use crate::objects::{Expression, ResourceList, Sym, keys};
 
 #[derive(Deserialize)]
@@ -35,10 +35,7 @@ struct WrittenOffering {
 }
 
 pub fn parse(text: &str) -> Result<Sheets> {
-    let written: Vec<WrittenType> = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))
-        .map_err(|error| {
-            anyhow!("{}{}", if error.inner().is_eof() { "the file is cut off: " } else { "" }, hints::plain(&error))
-        })?;
+    let written: Vec<WrittenType> = from_json(text)?;
     ensure!(!written.is_empty(), "it lists no instance type");
     written.into_iter().map(|kind| Ok((kind.name, sheet(&kind).with_context(|| kind.name)?))).collect()
 }
