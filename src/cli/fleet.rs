@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::args::{Moment, Written};
 use super::progress::{Bar, Replaying};
 use crate::cluster::{BindingId, MemberId};
-use crate::diagnostics::{Warning, nearest};
+use crate::diagnostics::{Warning, did_you_mean};
 use crate::input::{self, LoadedFleet, Request};
 use crate::objects::{Span, Sym};
 use crate::report::fleet::log::FleetLog;
@@ -51,8 +51,7 @@ fn find_binding(fleet: &FleetSimulation, name: &str) -> Result<BindingId> {
     let of_workload =
         || fleet.by_resource.iter().find(|(key, _)| format!("{}/{}", key.1, key.2) == name).map(|it| it.1);
     fleet.by_name.get(&name.into()).or_else(of_workload).copied().with_context(|| {
-        let meant = nearest(name, fleet.by_name.keys().map(|it| it.as_str())).map(|it| format!("; did you mean {it}?"));
-        format!("there is no binding {name}{}", meant.unwrap_or_default())
+        format!("there is no binding {name}{}", did_you_mean(name, fleet.by_name.keys().map(|known| known.as_str())))
     })
 }
 

@@ -3,16 +3,8 @@
 use anyhow::{Result, bail};
 
 use crate::cluster::{Cluster, NodeId, Phase, PodId, Stage, WorkloadId};
+use crate::diagnostics::did_you_mean;
 use crate::sim::script::Target;
-
-fn hint(wanted: &str, names: impl Iterator<Item = String>) -> String {
-    let likeness = |name: &String| (strsim::jaro_winkler(name, wanted) * 1000.0) as u32;
-    names
-        .max_by_key(likeness)
-        .filter(|name| likeness(name) > 750)
-        .map(|name| format!("; did you mean {name}?"))
-        .unwrap_or_default()
-}
 
 /// The pod of that name, or the active pods of the workload of that name.
 fn pods_named(cluster: &Cluster, name: &str) -> Vec<PodId> {
@@ -29,7 +21,10 @@ fn pods_named(cluster: &Cluster, name: &str) -> Vec<PodId> {
 pub fn pod(cluster: &Cluster, name: &str) -> Result<PodId> {
     let Some(pod) = pods_named(cluster, name).into_iter().min_by_key(|&pod| !cluster.pods[pod].is_unbound()) else {
         let active = cluster.pods.iter().filter(|(_, pod)| pod.is_active());
-        bail!("there is no pod {name} at that moment{}", hint(name, active.map(|(id, _)| cluster.pod_name(id))));
+        bail!(
+            "there is no pod {name} at that moment{}",
+            did_you_mean(name, active.map(|(id, _)| cluster.pod_name(id)))
+        );
     };
     match cluster.pods[pod].phase {
         Phase::Finished => bail!("pod {name} has finished, and nothing will place it"),
@@ -46,7 +41,7 @@ pub fn node(cluster: &Cluster, name: &str) -> Result<NodeId> {
         Some(node) => Ok(node),
         None => bail!(
             "there is no node {name} at that moment{}",
-            hint(name, cluster.live_nodes().map(|(_, node)| node.name.to_string()))
+            did_you_mean(name, cluster.live_nodes().map(|(_, node)| node.name.to_string()))
         ),
     }
 }
@@ -57,7 +52,10 @@ pub fn workload(cluster: &Cluster, name: &str) -> Result<WorkloadId> {
     let named =
         alive().filter(|(_, it)| it.name == target.name && target.namespace.is_none_or(|own| own == it.namespace));
     match named.collect::<Vec<_>>()[..] {
-        [] => bail!("there is no workload {name} at that moment{}", hint(name, alive().map(|it| it.1.full_name()))),
+        [] => bail!(
+            "there is no workload {name} at that moment{}",
+            did_you_mean(name, alive().map(|it| it.1.full_name()))
+        ),
         [(_, only)] if only.kind.is_one_per_node() => {
             bail!("{name} is a {}, with one pod for each node", only.kind.name())
         }

@@ -84,6 +84,7 @@ fn within(bounds: (i64, i64), value: Sym) -> bool {
 impl From<&Expression> for Requirement {
     fn from(expression: &Expression) -> Self {
         let listed = || Self::one_of(expression.values.iter().copied());
+        // Karpenter too reads 0 for what is no integer. Loading warns of it.
         let bound = expression.values.first().and_then(|value| value.parse::<i64>().ok()).unwrap_or(0);
         let between = |low, high| Self { bounds: (low, high), ..Self::ANY };
         let requirement = match expression.operator {

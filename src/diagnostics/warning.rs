@@ -51,6 +51,7 @@ pub enum Code {
     VolumeClaimMissing,
     VolumeClaimAssumed,
     PriorityClassMissing,
+    BoundNotInteger,
     CronScheduleInvalid,
     JobRunTimeAssumed,
     NodeOvercommitted,

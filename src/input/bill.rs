@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
-use super::scenario::Discount;
+use super::discount::Discount;
 use crate::cluster::{CapacityType, OfferingSelector, Price};
 use crate::objects::{Sym, parse_scalar, scalar_schema};
 

@@ -5,7 +5,8 @@ use std::io::{BufRead, BufReader};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Request, Source};
+use super::request::Request;
+use super::source::Source;
 use crate::diagnostics::Unwatched;
 use crate::objects::{fingerprint, stir};
 

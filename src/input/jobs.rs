@@ -2,22 +2,21 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::{check_replicas, limits};
+use super::limits;
 use crate::cluster::Cluster;
-use crate::diagnostics::{Code, Warning, counted, nearest, some_of};
-use crate::objects::{CronJobSpec, JobSpec, Object, Span, Time};
+use crate::diagnostics::{Code, Warning, counted, did_you_mean, some_of};
+use crate::objects::{CronJobSpec, Object, Span, Time};
 use crate::sim::script::{Action, Script};
 use crate::sim::settings::JobSettings;
 
 /// A schedule's rate is judged by this many of its firings.
 const SAMPLED_FIRINGS: usize = 200;
 
-pub fn check_size(spec: &JobSpec) -> Result<(), String> {
-    check_replicas(spec.width().min(spec.pods())).map_err(|cause| format!("parallelism: {cause}"))?;
-    match spec.pods() as usize <= limits::EVENTS {
-        true => Ok(()),
-        false => Err(format!("completions: {} is over the limit of {}", spec.pods(), limits::EVENTS)),
-    }
+/// A Job or CronJob that may yet run a pod.
+struct Upcoming<'a> {
+    name: String,
+    has_run_time: bool,
+    cron: Option<&'a CronJobSpec>,
 }
 
 fn pods_within(cron: &CronJobSpec, now: Time, duration: Span) -> f64 {
@@ -36,13 +35,12 @@ pub fn audit(
     now: Time,
     duration: Span,
 ) -> Result<Vec<Warning>> {
-    // The name, whether the run time is known, and the schedule of each that may yet run a pod.
     let (mut jobs, mut names) = (Vec::new(), Vec::new());
     for (job, batch) in cluster.workloads.values().filter_map(|it| Some((it, it.batch.as_deref()?))) {
         let cron = batch.cron.as_deref().filter(|cron| settings.cron && !cron.suspend);
         names.push(job.full_name());
         if !job.traced && (job.replicas > 0 || cron.is_some()) {
-            jobs.push((job.full_name(), batch.run_time.is_some(), cron));
+            jobs.push(Upcoming { name: job.full_name(), has_run_time: batch.run_time.is_some(), cron });
         }
     }
     let applied =
@@ -52,28 +50,31 @@ pub fn audit(
         if cron.is_some() || matches!(object, Object::Job(_)) {
             let name = format!("{}/{}", object.metadata().namespace(), object.metadata().name);
             names.push(name.clone());
-            jobs.push((name, object.metadata().annotations().run_time.is_some(), cron.filter(|_| settings.cron)));
+            let has_run_time = object.metadata().annotations().run_time.is_some();
+            jobs.push(Upcoming { name, has_run_time, cron: cron.filter(|_| settings.cron) });
         }
     }
-    jobs.sort_by(|a, b| a.0.cmp(&b.0));
-    jobs.dedup_by(|a, b| a.0 == b.0);
+    jobs.sort_by(|a, b| a.name.cmp(&b.name));
+    jobs.dedup_by(|a, b| a.name == b.name);
     if let Some(unknown) = settings.run_times.keys().find(|name| !names.contains(name)) {
-        let meant = nearest(unknown, names.iter().map(String::as_str)).map(|it| format!("; did you mean {it}?"));
-        bail!("jobs.runTimes: there is no Job or CronJob {unknown}{}", meant.unwrap_or_default());
+        bail!("jobs.runTimes: there is no Job or CronJob {unknown}{}", did_you_mean(unknown, &names));
     }
-    let pods: f64 = jobs.iter().filter_map(|job| job.2).map(|cron| pods_within(cron, now, duration)).sum();
+    let pods: f64 = jobs.iter().filter_map(|job| job.cron).map(|cron| pods_within(cron, now, duration)).sum();
     ensure!(
         pods <= limits::EVENTS as f64,
         "the CronJobs would start some {pods:.0} pods, and the limit is {}; shorten the run, or set jobs.cron=false",
         limits::EVENTS
     );
 
-    let unparsed = jobs.iter().filter_map(|(name, _, cron)| Some((name, (*cron)?.parsed_schedule().err()?)));
+    let unparsed = jobs.iter().filter_map(|job| Some((&job.name, job.cron?.parsed_schedule().err()?)));
     let mut warnings: Vec<_> = unparsed
         .map(|(name, cause)| Warning::new(Code::CronScheduleInvalid, format!("CronJob {name} never fires: {cause}.")))
         .collect();
-    let assumed: Vec<_> =
-        jobs.iter().filter(|job| !job.1 && !settings.run_times.contains_key(&job.0)).map(|job| &job.0).collect();
+    let assumed: Vec<_> = jobs
+        .iter()
+        .filter(|job| !job.has_run_time && !settings.run_times.contains_key(&job.name))
+        .map(|job| &job.name)
+        .collect();
     if !assumed.is_empty() {
         warnings.push(Warning::new(Code::JobRunTimeAssumed, format!(
             "No finished pod shows the run time, so each pod is assumed to run for {} ({}): {}. The settings are jobs.runTime and jobs.runTimes.",

@@ -1,6 +1,6 @@
 //! The sizes past which input is refused. `docs/inputs.md` lists them.
 
-use crate::objects::Span;
+use crate::objects::{JobSpec, Span};
 
 /// A scenario, price file, trace, policy or configuration, unpacked.
 pub const FILE_BYTES: u64 = 256 << 20;
@@ -10,7 +10,7 @@ pub const YAML_VALUES: usize = 4_000_000;
 /// One object of a snapshot. etcd stores 1.5 MiB at most.
 pub const OBJECT_BYTES: usize = 8 << 20;
 pub const NAME_BYTES: usize = 1024;
-/// serde's parsers of JSON and YAML stop here by themselves.
+/// serde_json stops here by itself.
 pub const DEPTH: usize = 128;
 /// In one YAML document.
 pub const ALIASES: usize = 50_000;
@@ -31,6 +31,26 @@ pub const SERIES: usize = 1_000_000;
 pub const RUNS: usize = 20_000;
 pub const ROWS: i64 = 1_000_000;
 pub const DURATION: Span = Span::hours(10 * 8784);
+pub const CLUSTERS: usize = 2000;
+/// A fleet's bindings times its clusters.
+pub const PLACINGS: usize = 20_000_000;
+
+pub fn check_replicas(replicas: u32) -> Result<u32, String> {
+    if replicas <= REPLICAS { Ok(replicas) } else { Err(format!("{replicas} is over the limit of {REPLICAS}")) }
+}
+
+pub fn check_job(spec: &JobSpec) -> Result<(), String> {
+    check_replicas(spec.width().min(spec.pods())).map_err(|cause| format!("parallelism: {cause}"))?;
+    if spec.pods() as usize > EVENTS {
+        return Err(format!("completions: {} is over the limit of {EVENTS}", spec.pods()));
+    }
+    Ok(())
+}
+
+pub fn check_trace_rows(rows: usize) -> anyhow::Result<()> {
+    anyhow::ensure!(rows <= EVENTS, "the trace has over {EVENTS} rows, which is the limit");
+    Ok(())
+}
 
 pub fn too_large(what: &str) -> String {
     format!("{what} is over the limit of {} MiB", OBJECT_BYTES >> 20)
@@ -39,6 +59,3 @@ pub fn too_large(what: &str) -> String {
 pub fn too_deep() -> String {
     format!("the nesting is over the limit of {DEPTH} levels")
 }
-pub const CLUSTERS: usize = 2000;
-/// A fleet's bindings times its clusters.
-pub const PLACINGS: usize = 20_000_000;

@@ -4,6 +4,7 @@ mod arrivals;
 pub mod bill;
 mod configs;
 mod digest;
+mod discount;
 mod documents;
 mod events;
 pub mod expect;
@@ -25,6 +26,7 @@ mod table;
 mod trace;
 mod variants;
 mod warnings;
+mod written_sweep;
 mod yaml;
 
 use std::collections::BTreeMap;
@@ -36,7 +38,7 @@ pub use digest::digest;
 #[cfg(test)]
 pub use documents::drop_nulls;
 pub use fleet::LoadedFleet;
-pub use history::{Flat, Observation, import};
+pub use history::{Flat, Observation, Scaling, import};
 pub use limits::REPLICAS as MOST_REPLICAS;
 pub use request::Request;
 pub use scenario::{BASELINE, schema};
@@ -77,14 +79,6 @@ pub struct Loaded {
     pub findings: Findings,
     /// All that was read, so that no output overwrites it.
     pub files: Vec<Source>,
-}
-
-fn check_replicas(replicas: u32) -> Result<u32, String> {
-    if replicas <= limits::REPLICAS {
-        Ok(replicas)
-    } else {
-        Err(format!("{replicas} is over the limit of {}", limits::REPLICAS))
-    }
 }
 
 fn timing(request: &Request, scenario: &Scenario, length: Span) -> Result<(Span, Span)> {

@@ -5,17 +5,18 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, ensure};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
 use super::arrivals::Arrivals;
+use super::discount::Discount;
 use super::events::WrittenEvent;
 use super::hints;
 use super::request::Request;
-use super::sweep::WrittenSweep;
 use super::variants::{Override, UNSETTABLE, Variant};
+use super::written_sweep::WrittenSweep;
 use super::yaml::{self, Yaml};
 use crate::controllers::karpenter::KarpenterSettings;
-use crate::objects::{Span, Time, parse_scalar, scalar_schema};
+use crate::objects::{Span, Time};
 use crate::sim::karmada::FleetSettings;
 use crate::sim::settings::{JobSettings, PodSettings, Settings, SpotSettings};
 
@@ -106,32 +107,6 @@ impl Paths {
         }
     }
 }
-
-/// The share taken off a price: `0.6` or `60%`.
-#[derive(Clone, Copy, Debug)]
-pub struct Discount(pub f64);
-
-impl Default for Discount {
-    fn default() -> Self {
-        Self(0.6)
-    }
-}
-
-impl<'de> Deserialize<'de> for Discount {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        parse_scalar(deserializer, "a share such as 0.6 or 60%", |text| {
-            let share =
-                text.strip_suffix('%').map_or(text.parse(), |percent| percent.trim().parse().map(|it: f64| it / 100.0));
-            share
-                .ok()
-                .filter(|share| (0.0..1.0).contains(share))
-                .map(Self)
-                .ok_or(format!("{text:?} is not a share below 1, such as 0.6 or 60%"))
-        })
-    }
-}
-
-scalar_schema!(Discount, "a share such as 0.6 or 60%");
 
 /// For editors.
 pub fn schema() -> schemars::Schema {

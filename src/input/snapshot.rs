@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 
-use super::documents::{self, Item, Watched};
+use super::documents::{self, InputObject, WatchEvent};
 use super::limits;
 use super::source::Source;
 use crate::diagnostics::{Progress, Task};
@@ -20,8 +20,8 @@ pub fn read_further(sources: &[Source], progress: &dyn Progress) -> Result<Snaps
     let mut snapshot = Snapshot::default();
     for source in sources {
         for file in source.files()? {
-            let mut watch = Watch::default();
-            let mut take = |mut item: Item| match item.watched.take() {
+            let mut watch = WatchedObjects::default();
+            let mut take = |mut item: InputObject| match item.watched.take() {
                 Some(watched) => watch.note(&watched, item),
                 None => add(&mut snapshot, item),
             };
@@ -48,10 +48,10 @@ pub fn read_further(sources: &[Source], progress: &dyn Progress) -> Result<Snaps
 
 /// The last state of each object of a watch, by kind, namespace and name; `None` once it is deleted.
 #[derive(Default)]
-struct Watch(IndexMap<[Sym; 3], Option<Item>>);
+struct WatchedObjects(IndexMap<[Sym; 3], Option<InputObject>>);
 
-impl Watch {
-    fn note(&mut self, watched: &Watched, item: Item) -> Result<()> {
+impl WatchedObjects {
+    fn note(&mut self, watched: &WatchEvent, item: InputObject) -> Result<()> {
         self.0.insert([item.kind, watched.namespace, watched.name], (!watched.is_deleted).then_some(item));
         ensure!(self.0.len() as u64 <= limits::OBJECTS, "the watch is over the limit of {} objects", limits::OBJECTS);
         Ok(())
@@ -75,7 +75,7 @@ impl Watch {
     }
 }
 
-pub fn add(snapshot: &mut Snapshot, Item { kind, object, sighting, .. }: Item) -> Result<()> {
+pub fn add(snapshot: &mut Snapshot, InputObject { kind, object, sighting, .. }: InputObject) -> Result<()> {
     snapshot.sightings.extend(sighting);
     let count = snapshot.kinds.entry(kind).or_default();
     *count += 1;

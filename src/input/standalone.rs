@@ -6,9 +6,11 @@ use anyhow::{Context, Result, bail};
 use serde_yaml::{Mapping, Value, to_value};
 
 use super::request::Files;
+use super::request::Request;
 use super::scenario::Scenario;
+use super::source::Source;
 use super::variants::Override;
-use super::{Request, Source, export, prices, yaml};
+use super::{export, prices, yaml};
 use crate::diagnostics::Unwatched;
 use crate::objects::{Object, Snapshot};
 

@@ -1,32 +1,22 @@
 //! The grid of a sweep: axes from the scenario's `sweep` key and from `--vary`, and a variant for each point.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::limits;
+use super::request::Request;
 use super::scenario::Scenario;
+use super::variants::Variant;
+use super::written_sweep::WrittenSweep;
 use super::yaml::{self, OverLimit};
-use super::{Request, Variant, limits};
 
 /// The axis whose values are the names of variants.
 const VARIANT: &str = "variant";
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, expecting = "a sweep: a map with vary and seeds")]
-pub struct WrittenSweep {
-    /// A list of values for each axis: a setting's dotted path, KIND/NAME:FIELD for a patch, or `variant`.
-    #[schemars(with = "BTreeMap<String, Vec<Value>>")]
-    vary: IndexMap<String, Vec<Value>>,
-    /// Runs of each point.
-    seeds: Option<usize>,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Axis {
+pub struct SweepAxis {
     pub key: String,
     pub values: Vec<Value>,
 }
@@ -34,7 +24,7 @@ pub struct Axis {
 /// Points are numbered with the last axis changing fastest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Grid {
-    pub axes: Vec<Axis>,
+    pub axes: Vec<SweepAxis>,
     pub seeds: usize,
 }
 
@@ -70,7 +60,7 @@ impl Grid {
         }
         vary.extend(flagged);
         ensure!(!vary.is_empty(), "there is nothing to vary: give --vary KEY=A,B or a scenario with sweep.vary");
-        let axes = vary.into_iter().map(|(key, values)| Axis { key, values }).collect();
+        let axes = vary.into_iter().map(|(key, values)| SweepAxis { key, values }).collect();
         let grid = Self { axes, seeds: seeds.or(written_seeds).unwrap_or(3) };
         grid.check()?;
         Ok(grid)
@@ -78,7 +68,7 @@ impl Grid {
 
     pub fn check(&self) -> Result<()> {
         check_runs(self.points(), self.seeds)?;
-        for Axis { key, values } in &self.axes {
+        for SweepAxis { key, values } in &self.axes {
             ensure!(key != "seed", "vary {key}: seeds are no axis; give their number as --seeds or sweep.seeds");
             ensure!(!values.is_empty(), "vary {key}: there are no values");
             let mut seen = std::collections::BTreeSet::new();
@@ -121,7 +111,7 @@ impl Grid {
 
     pub fn request(&self, base: &Request, point: usize) -> Result<Request> {
         let mut request = base.clone();
-        for (Axis { key, .. }, value) in self.axes.iter().zip(self.values(point)) {
+        for (SweepAxis { key, .. }, value) in self.axes.iter().zip(self.values(point)) {
             let origin = format!("vary {key}={}", spelled(value));
             match key.as_str() {
                 VARIANT => request.variant = Some(spelled(value)),

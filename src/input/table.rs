@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use csv::{ReaderBuilder, StringRecord, Trim};
 
 /// A column's name, then other names that mean the same.
-pub type Column = &'static [&'static str];
+pub type ColumnNames = &'static [&'static str];
 
 /// How far down the header may stand.
 const HEADER_SEARCH: usize = 20;
@@ -20,7 +20,7 @@ pub fn as_text(name: &str) -> String {
     format!("{}{name}", if name.trim_start().starts_with(GUARDED) { "'" } else { "" })
 }
 
-pub struct Table<'a> {
+pub struct CsvTable<'a> {
     /// From the header on.
     text: &'a str,
     lines_above: u64,
@@ -29,15 +29,15 @@ pub struct Table<'a> {
     decimal_mark: OnceCell<Option<char>>,
 }
 
-pub struct Line<'a> {
-    table: &'a Table<'a>,
+pub struct CsvRow<'a> {
+    table: &'a CsvTable<'a>,
     record: &'a StringRecord,
     pub number: u64,
 }
 
 /// A column that a table may or may not have.
 #[derive(Clone, Copy)]
-pub struct Field {
+pub struct CsvColumn {
     name: &'static str,
     index: Option<usize>,
 }
@@ -55,9 +55,9 @@ fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
         .from_reader(text.as_bytes())
 }
 
-impl<'a> Table<'a> {
+impl<'a> CsvTable<'a> {
     /// The table whose header has all the columns of one of `forms`, and which form that is.
-    pub fn find(text: &'a str, forms: &[&[Column]]) -> Result<(Self, usize)> {
+    pub fn find(text: &'a str, forms: &[&[ColumnNames]]) -> Result<(Self, usize)> {
         let (mut offset, mut lines_above, mut nearest) = (0, 0, (0, String::new()));
         for line in text.split_inclusive(['\n', '\r']).take(2 * HEADER_SEARCH) {
             for separator in *b",;\t|" {
@@ -90,13 +90,13 @@ impl<'a> Table<'a> {
         bail!("{}expected a header with the columns {}", nearest.1, forms.join(" or "))
     }
 
-    pub fn field(&self, column: Column) -> Field {
+    pub fn field(&self, column: ColumnNames) -> CsvColumn {
         let index = column.iter().find_map(|name| self.header.iter().position(|own| *own == letters(name)));
-        Field { name: column[0], index }
+        CsvColumn { name: column[0], index }
     }
 
     /// The names in the header that are none of `known`.
-    pub fn other_columns(&self, known: &[Column]) -> Vec<String> {
+    pub fn other_columns(&self, known: &[ColumnNames]) -> Vec<String> {
         let is_known = |index| known.iter().any(|column| self.field(column).index == Some(index));
         self.header
             .iter()
@@ -119,7 +119,7 @@ impl<'a> Table<'a> {
         })
     }
 
-    pub fn for_each(&self, mut take: impl FnMut(&Line) -> Result<()>) -> Result<()> {
+    pub fn for_each(&self, mut take: impl FnMut(&CsvRow) -> Result<()>) -> Result<()> {
         let (mut reader, mut record, mut rows) = (reader(self.text, self.separator), StringRecord::new(), 0);
         reader.read_record(&mut record)?;
         while reader.read_record(&mut record)? {
@@ -155,7 +155,7 @@ impl<'a> Table<'a> {
                 record.len(),
                 self.header.len()
             );
-            take(&Line { table: self, record: &record, number })
+            take(&CsvRow { table: self, record: &record, number })
                 .map_err(|cause| anyhow!("line {number}: {cause:#}"))?;
             rows += 1;
         }
@@ -164,36 +164,36 @@ impl<'a> Table<'a> {
     }
 }
 
-impl Field {
+impl CsvColumn {
     pub fn exists(self) -> bool {
         self.index.is_some()
     }
 }
 
-impl Line<'_> {
-    pub fn text(&self, field: Field) -> Option<&str> {
+impl CsvRow<'_> {
+    pub fn text(&self, field: CsvColumn) -> Option<&str> {
         self.record.get(field.index?).filter(|cell| !cell.is_empty())
     }
 
-    pub fn name(&self, field: Field) -> Option<&str> {
+    pub fn name(&self, field: CsvColumn) -> Option<&str> {
         let cell = self.text(field)?;
         Some(cell.strip_prefix('\'').filter(|name| name.trim_start().starts_with(GUARDED)).unwrap_or(cell))
     }
 
-    pub fn required<T>(&self, field: Field, value: Option<T>) -> Result<T> {
+    pub fn required<T>(&self, field: CsvColumn, value: Option<T>) -> Result<T> {
         value.ok_or_else(|| anyhow!("{} is empty", field.name))
     }
 
-    pub fn parse_with<T>(&self, field: Field, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<Option<T>> {
+    pub fn parse_with<T>(&self, field: CsvColumn, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<Option<T>> {
         self.text(field).map(parse).transpose().map_err(|cause| anyhow!("{}: {cause}", field.name))
     }
 
     /// A number or a quantity, with either decimal mark.
-    pub fn amount<T: FromStr<Err = String>>(&self, field: Field) -> Result<Option<T>> {
+    pub fn amount<T: FromStr<Err = String>>(&self, field: CsvColumn) -> Result<Option<T>> {
         self.parse_with(field, |text| self.with_decimal_point(text)?.parse())
     }
 
-    pub fn number(&self, field: Field) -> Result<Option<f64>> {
+    pub fn number(&self, field: CsvColumn) -> Result<Option<f64>> {
         self.parse_with(field, |text| {
             self.with_decimal_point(without_currency(text))?
                 .parse()
@@ -203,7 +203,7 @@ impl Line<'_> {
         })
     }
 
-    pub fn count(&self, field: Field) -> Result<Option<u32>> {
+    pub fn count(&self, field: CsvColumn) -> Result<Option<u32>> {
         let whole = |number: f64| {
             (number.fract() == 0.0 && (0.0..=f64::from(u32::MAX)).contains(&number)).then_some(number as u32)
         };

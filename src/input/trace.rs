@@ -6,24 +6,24 @@ use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use rustc_hash::FxHashSet;
 
-use super::table::{Column, Field, Line, Table};
-use super::{check_replicas, limits};
+use super::limits::{check_replicas, check_trace_rows};
+use super::table::{ColumnNames, CsvColumn, CsvRow, CsvTable};
 use crate::cluster::Cluster;
 use crate::diagnostics::{Code, Warning, counted, some_of};
 use crate::objects::{Quantity, ResourceList, Span, Sym, Time, keys};
 use crate::sim::script::{Action, Event, Place, Row, Target};
 
-const NAME: Column = &["name", "pod", "pod_name"];
-const START: Column = &["start", "start_time"];
-const END: Column = &["end", "end_time"];
-const CPU: Column = &["cpu"];
-const MEMORY: Column = &["memory"];
-const NAMESPACE: Column = &["namespace"];
-const WORKLOAD: Column = &["workload"];
-const GPU: Column = &["gpu", "gpus"];
-const MAX_PER_NODE: Column = &["max_per_node"];
-const TIME: Column = &["time", "timestamp"];
-const REPLICAS: Column = &["replicas"];
+const NAME: ColumnNames = &["name", "pod", "pod_name"];
+const START: ColumnNames = &["start", "start_time"];
+const END: ColumnNames = &["end", "end_time"];
+const CPU: ColumnNames = &["cpu"];
+const MEMORY: ColumnNames = &["memory"];
+const NAMESPACE: ColumnNames = &["namespace"];
+const WORKLOAD: ColumnNames = &["workload"];
+const GPU: ColumnNames = &["gpu", "gpus"];
+const MAX_PER_NODE: ColumnNames = &["max_per_node"];
+const TIME: ColumnNames = &["time", "timestamp"];
+const REPLICAS: ColumnNames = &["replicas"];
 
 pub const NO_WORKLOAD: &str = "(no workload)";
 
@@ -42,16 +42,16 @@ pub struct Trace {
 }
 
 #[derive(Clone, Copy)]
-enum Moment {
+enum TraceTime {
     Elapsed(Span),
     Dated(Time),
 }
 
 impl Trace {
     pub fn parse(text: &str, file: Sym) -> Result<Self> {
-        let forms: [&[Column]; 2] = [&[NAME, START, END, CPU, MEMORY], &[TIME, WORKLOAD, REPLICAS]];
-        let (table, form) = Table::find(text, &forms)?;
-        let optional: &[Column] = if form == 0 { &[NAMESPACE, WORKLOAD, GPU, MAX_PER_NODE] } else { &[NAMESPACE] };
+        let forms: [&[ColumnNames]; 2] = [&[NAME, START, END, CPU, MEMORY], &[TIME, WORKLOAD, REPLICAS]];
+        let (table, form) = CsvTable::find(text, &forms)?;
+        let optional: &[ColumnNames] = if form == 0 { &[NAMESPACE, WORKLOAD, GPU, MAX_PER_NODE] } else { &[NAMESPACE] };
         let (mut trace, unread) = (Self::default(), table.other_columns(&[forms[form], optional].concat()));
         if !unread.is_empty() {
             trace.warnings.push(Warning::new(
@@ -74,6 +74,21 @@ impl Trace {
         Ok(trace)
     }
 
+    /// Traces with dates keep their distance; the others begin with the earliest.
+    pub fn merged(traces: Vec<Self>) -> Result<Self> {
+        let mut all = Self { beginning: traces.iter().filter_map(|trace| trace.beginning).min(), ..Self::default() };
+        for mut trace in traces {
+            let delay = trace.beginning.zip(all.beginning).map_or(Span::ZERO, |(own, first)| own - first);
+            trace.move_times(|at| at + delay);
+            all.rows.append(&mut trace.rows);
+            all.events.append(&mut trace.events);
+            all.warnings.append(&mut trace.warnings);
+            all.until = all.until.max(trace.until);
+        }
+        check_trace_rows(all.rows.len() + all.events.len())?;
+        Ok(all)
+    }
+
     fn warn_of(&mut self, code: Code, what: &str, mut is_odd: impl FnMut(&Row) -> bool) {
         let mut odd = self.rows.iter().filter(|row| is_odd(row));
         if let Some(first) = odd.next() {
@@ -93,14 +108,14 @@ impl Trace {
         self.until = moved(self.until);
     }
 
-    fn elapsed(&self, line: &Line, field: Field) -> Result<Option<Span>> {
-        Ok(moment(line, field)?.map(|moment| match moment {
-            Moment::Elapsed(span) => span,
-            Moment::Dated(time) => time - self.beginning.unwrap_or(time),
+    fn elapsed(&self, line: &CsvRow, field: CsvColumn) -> Result<Option<Span>> {
+        Ok(trace_time(line, field)?.map(|trace_time| match trace_time {
+            TraceTime::Elapsed(span) => span,
+            TraceTime::Dated(time) => time - self.beginning.unwrap_or(time),
         }))
     }
 
-    fn read_pods(&mut self, table: &Table, file: Sym) -> Result<()> {
+    fn read_pods(&mut self, table: &CsvTable, file: Sym) -> Result<()> {
         let [name, start, end, cpu, memory, namespace, workload, gpu, cap] =
             [NAME, START, END, CPU, MEMORY, NAMESPACE, WORKLOAD, GPU, MAX_PER_NODE].map(|column| table.field(column));
         table.for_each(|line| {
@@ -133,7 +148,7 @@ impl Trace {
         })
     }
 
-    fn read_replicas(&mut self, table: &Table, file: Sym) -> Result<()> {
+    fn read_replicas(&mut self, table: &CsvTable, file: Sym) -> Result<()> {
         let [time, workload, replicas, namespace] =
             [TIME, WORKLOAD, REPLICAS, NAMESPACE].map(|column| table.field(column));
         table.for_each(|line| {
@@ -168,21 +183,21 @@ pub fn no_workload(namespace: Sym) -> Target {
     Target { kind: None, namespace: Some(namespace), name: Sym::new(NO_WORKLOAD) }
 }
 
-fn target(line: &Line, namespace: Field, workload: &str) -> Target {
+fn target(line: &CsvRow, namespace: CsvColumn, workload: &str) -> Target {
     let named = Target::parse(workload, None);
     Target { namespace: named.namespace.or(line.name(namespace).map(Sym::new)), ..named }
 }
 
 /// The earliest date, if the times are dates.
-fn beginning(table: &Table, times: &[Field]) -> Result<Option<Time>> {
+fn beginning(table: &CsvTable, times: &[CsvColumn]) -> Result<Option<Time>> {
     let (mut earliest, mut has_elapsed, mut rows) = (None::<Time>, false, 0);
     table.for_each(|line| {
         rows += 1;
-        ensure!(rows <= limits::EVENTS, "the trace has over {} rows, which is the limit", limits::EVENTS);
+        check_trace_rows(rows)?;
         for &field in times {
-            match moment(line, field)? {
-                Some(Moment::Dated(time)) => earliest = Some(earliest.map_or(time, |known| known.min(time))),
-                Some(Moment::Elapsed(_)) => has_elapsed = true,
+            match trace_time(line, field)? {
+                Some(TraceTime::Dated(time)) => earliest = Some(earliest.map_or(time, |known| known.min(time))),
+                Some(TraceTime::Elapsed(_)) => has_elapsed = true,
                 None => {}
             }
         }
@@ -192,19 +207,19 @@ fn beginning(table: &Table, times: &[Field]) -> Result<Option<Time>> {
     Ok(earliest)
 }
 
-fn moment(line: &Line, field: Field) -> Result<Option<Moment>> {
+fn trace_time(line: &CsvRow, field: CsvColumn) -> Result<Option<TraceTime>> {
     line.parse_with(field, |text| {
         if let Some(time) = date(text)? {
-            return Ok(Moment::Dated(time));
+            return Ok(TraceTime::Dated(time));
         }
         let number = line.with_decimal_point(text)?;
         match number.parse::<f64>() {
             Ok(seconds) if (UNIX_TIMES_FROM..8.0 * UNIX_TIMES_FROM).contains(&seconds) => {
-                Ok(Moment::Dated(Time::default() + Span::from_seconds_f64(seconds)))
+                Ok(TraceTime::Dated(Time::default() + Span::from_seconds_f64(seconds)))
             }
             _ => number
                 .parse()
-                .map(Moment::Elapsed)
+                .map(TraceTime::Elapsed)
                 .map_err(|_| format!("{text:?} is neither seconds from the beginning nor an RFC 3339 time")),
         }
     })

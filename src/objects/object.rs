@@ -60,9 +60,10 @@ macro_rules! kinds {
 
             /// As the API writes it, with only the fields that we keep.
             pub fn to_value(&self) -> serde_json::Value {
-                let (mut value, api) = match self {
-                    $(Self::$kind(object) => (serde_json::to_value(object).unwrap_or_default(), $api),)*
+                let (value, api) = match self {
+                    $(Self::$kind(object) => (serde_json::to_value(object), $api),)*
                 };
+                let mut value = value.expect("every map of an object has text for keys, so JSON can hold it");
                 (value["apiVersion"], value["kind"]) = (api.into(), self.kind().into());
                 if matches!(self, Self::DaemonSet(_) | Self::StatefulSet(_))
                     && let Some(strategy) = value["spec"].as_object_mut().and_then(|spec| spec.remove("strategy"))

@@ -90,6 +90,12 @@ impl Expression {
         Self::new(key, Operator::In, [value])
     }
 
+    /// Whether it compares with a bound, and has no integer to compare with.
+    pub fn lacks_integer_bound(&self) -> bool {
+        matches!(self.operator, Operator::Gt | Operator::Lt | Operator::Gte | Operator::Lte)
+            && self.values.first().is_none_or(|value| value.parse::<i64>().is_err())
+    }
+
     pub fn admits(&self, value: Option<Sym>) -> bool {
         let order = || Some(value?.parse::<i64>().ok()?.cmp(&self.values.first()?.parse::<i64>().ok()?));
         match self.operator {

@@ -110,7 +110,7 @@ impl Inspection {
             })
             .collect();
         skewed.sort_by_key(|entry| std::cmp::Reverse(entry.skew));
-        let holes = loaded.findings.budget_holes.iter();
+        let holes = loaded.findings.budget_holes.iter().map(|hole| (&hole.pool, &hole.message));
         traps.extend(holes.map(|(pool, message)| Trap::new(TrapKind::BudgetHole, pool, message.clone())));
         traps.extend(skewed.iter().filter(|it| it.hard).map(|Skewed { workload, skew, max_skew, .. }| {
             let message =

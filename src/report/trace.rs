@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use super::text::printable;
+use crate::input::Scaling;
 use crate::input::{Flat, NO_WORKLOAD, as_text};
 use crate::objects::{Span, keys};
 use crate::sim::script::Target;
@@ -30,7 +31,7 @@ pub fn write(flat: &Flat, to: impl Write) -> io::Result<()> {
         false => "name,start,end,cpu,memory,namespace,workload,gpu,max_per_node",
     };
     put(header.split(',').map(String::from).collect())?;
-    for &(at, workload, replicas) in &flat.scalings {
+    for &Scaling { at, workload, replicas } in &flat.scalings {
         let [namespace, workload] = names(workload);
         put(vec![time(at), namespace, workload, replicas.to_string()])?;
     }

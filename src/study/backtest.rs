@@ -103,7 +103,8 @@ fn cost(seen: &Observation, catalog: &Catalog, unpriced: &mut BTreeSet<&'static 
     if seen.cost_per_hour.is_some() || seen.fleet.is_empty() {
         return seen.cost_per_hour.or((seen.nodes == Some(0.0)).then_some(Price::ZERO));
     }
-    let prices = seen.fleet.iter().filter_map(|(&(kind, zone, capacity_type), &count)| {
+    let prices = seen.fleet.iter().filter_map(|(bought, &count)| {
+        let (kind, zone, capacity_type) = (bought.instance_type, bought.zone, bought.capacity_type);
         let price = kind.and_then(|name| catalog.price(catalog.find(name)?, zone, capacity_type));
         unpriced.extend(price.is_none().then(|| kind.map_or("no instance type", |name| name.as_str())));
         Some(price?.scaled(count.into()))

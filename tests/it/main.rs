@@ -32,4 +32,5 @@ mod surprises;
 mod terminal;
 mod traces;
 mod upsets;
+mod warnings;
 mod world;

@@ -9,7 +9,7 @@ use crate::input::limits;
 const PIECE: u64 = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Part {
+enum Section {
     Objects,
     Logs,
     /// What Helm says of a release before its first document.
@@ -17,9 +17,16 @@ enum Part {
     Notes,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Syntax {
+    Json,
+    Yaml,
+}
+
+/// Passes on what it reads, with blanks in place of the chatter.
 pub struct Quiet<R> {
     inner: R,
-    part: Part,
+    part: Section,
     is_helms: bool,
     /// JSON may be all on one line.
     longest_line: usize,
@@ -28,11 +35,11 @@ pub struct Quiet<R> {
 }
 
 impl<R: BufRead> Quiet<R> {
-    pub fn new(mut inner: R, is_json: bool) -> io::Result<Self> {
+    pub fn new(mut inner: R, syntax: Syntax) -> io::Result<Self> {
         let start = inner.fill_buf()?;
         let is_helms = ["NAME: ", "Release \"", "Pulled: "].iter().any(|word| start.starts_with(word.as_bytes()));
-        let part = if is_helms { Part::Preamble } else { Part::Objects };
-        let longest_line = if is_json { usize::MAX } else { limits::OBJECT_BYTES };
+        let part = if is_helms { Section::Preamble } else { Section::Objects };
+        let longest_line = if syntax == Syntax::Json { usize::MAX } else { limits::OBJECT_BYTES };
         Ok(Self { inner, part, is_helms, longest_line, column: 0, piece: io::Cursor::default() })
     }
 
@@ -43,18 +50,18 @@ impl<R: BufRead> Quiet<R> {
         piece.clear();
         if (&mut self.inner).take(PIECE).read_until(b'\n', piece)? == 0 {
             return match self.part {
-                Part::Logs => Err(io::Error::other("the file is cut off inside a container's logs")),
+                Section::Logs => Err(io::Error::other("the file is cut off inside a container's logs")),
                 _ => Ok(()),
             };
         }
         let begins = |word: &str| self.column == 0 && piece.starts_with(word.as_bytes());
         let (is_kept, next) = match self.part {
             // A log need not end its last line.
-            Part::Logs if memmem::find(piece, b"==== END logs for ").is_some() => (false, Part::Objects),
-            Part::Preamble if begins("---") => (true, Part::Objects),
-            Part::Objects if begins("==== START logs for ") => (false, Part::Logs),
-            Part::Objects if self.is_helms && begins("NOTES:") => (false, Part::Notes),
-            Part::Objects => (!begins("Cluster info dumped to ") && !begins("MANIFEST:"), Part::Objects),
+            Section::Logs if memmem::find(piece, b"==== END logs for ").is_some() => (false, Section::Objects),
+            Section::Preamble if begins("---") => (true, Section::Objects),
+            Section::Objects if begins("==== START logs for ") => (false, Section::Logs),
+            Section::Objects if self.is_helms && begins("NOTES:") => (false, Section::Notes),
+            Section::Objects => (!begins("Cluster info dumped to ") && !begins("MANIFEST:"), Section::Objects),
             other => (false, other),
         };
         let ends_line = piece.ends_with(b"\n");

@@ -1,5 +1,5 @@
 //! The quick way through a JSON list: items that begin with their `apiVersion` and `kind`, as kubectl prints them,
-//! are read in one pass. Any other, a ConfigMap, and any with a fault, ends the run and is left to the
+//! are read in one pass. It stops at any other item, at a ConfigMap and at a fault, and leaves that item to the
 //! careful reader.
 
 use std::{fmt, thread};
@@ -8,17 +8,17 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::Item;
+use super::item::InputObject;
 use crate::objects::Object;
 
 /// The items at the start of a text, and the length up to the end of the last.
 #[derive(Default)]
-pub struct Run {
-    pub items: Vec<Item>,
+pub struct LeadingItems {
+    pub items: Vec<InputObject>,
     pub length: usize,
 }
 
-impl Run {
+impl LeadingItems {
     pub fn of(text: &str) -> Self {
         let (mut run, mut rest) = (Self::default(), text);
         loop {
@@ -53,7 +53,7 @@ impl Run {
     }
 }
 
-struct Direct(Item);
+struct Direct(InputObject);
 
 impl<'de> Deserialize<'de> for Direct {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -76,7 +76,7 @@ impl<'de> Visitor<'de> for DirectVisitor {
                 if kind != "ConfigMap" && !kind.is_empty() =>
             {
                 let object = Object::read(api, kind, MapAccessDeserializer::new(fields))?;
-                Item::new(api, kind, object).map(Direct).map_err(A::Error::custom)
+                InputObject::new(api, kind, object).map(Direct).map_err(A::Error::custom)
             }
             _ => Err(A::Error::missing_field("kind")),
         }
@@ -85,7 +85,7 @@ impl<'de> Visitor<'de> for DirectVisitor {
 
 #[cfg(test)]
 mod tests {
-    use super::Run;
+    use super::LeadingItems;
 
     #[test]
     fn a_wrong_guess_at_the_middle_changes_nothing() {
@@ -95,8 +95,9 @@ mod tests {
             let item =
                 |n| format!(r#"{{"apiVersion":"v1","kind":"Namespace","metadata":{{"name":"n{n}"}},"x":[{inner}]}}"#);
             let text = (0..7).map(item).collect::<Vec<_>>().join(",") + "]}";
-            let names = |run: Run| run.items.into_iter().map(|it| it.object.unwrap().metadata().name.to_string());
-            let (shared, alone) = (Run::on_two_threads(&text), Run::of(&text));
+            let names =
+                |run: LeadingItems| run.items.into_iter().map(|it| it.object.unwrap().metadata().name.to_string());
+            let (shared, alone) = (LeadingItems::on_two_threads(&text), LeadingItems::of(&text));
             assert_eq!((alone.items.len(), alone.length), (7, text.len() - 2));
             assert!(shared.items.len() >= 3 && (decoys > 1 || shared.length == alone.length));
             names(shared).zip(names(alone)).for_each(|(one, other)| assert_eq!(one, other));

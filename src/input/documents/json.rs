@@ -7,8 +7,9 @@ use encoding_rs::UTF_8;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::direct::Run;
-use super::{Document, Sink};
+use super::direct::LeadingItems;
+use super::document::Document;
+use super::item::Sink;
 use crate::input::limits;
 
 /// At least this much lies ahead of the cursor, unless the input ends sooner.
@@ -188,10 +189,10 @@ impl<R: BufRead> Window<R> {
             window.peek()?;
             let ahead = &window.text[window.at..];
             let is_shared = !std::mem::replace(&mut window.was_shared, true) && ahead.len() > 2 * LOOKAHEAD;
-            let mut run = if is_shared { Run::on_two_threads(ahead) } else { Run::of(ahead) };
+            let mut run = if is_shared { LeadingItems::on_two_threads(ahead) } else { LeadingItems::of(ahead) };
             if run.items.is_empty() {
                 let (value, length) = window.value::<Value>()?;
-                run = Run { items: Vec::from_iter(document.item(index, value)?), length };
+                run = LeadingItems { items: Vec::from_iter(document.item(index, value)?), length };
             }
             (index, window.at) = (index + run.items.len().max(1), window.at + run.length);
             run.items.into_iter().try_for_each(&mut *sink)

@@ -6,7 +6,8 @@ use std::thread;
 
 use anyhow::Result;
 
-use super::{Item, Sink, yaml};
+use super::item::{InputObject, Sink};
+use super::yaml;
 use crate::input::limits;
 
 const PIECE_BYTES: usize = 256 << 10;
@@ -65,7 +66,7 @@ fn gather(reader: &mut impl BufRead, text: &mut Vec<u8>, enough: usize) -> io::R
 }
 
 /// An anchor could be used in a later piece, and a lone carriage return is a line that we do not count.
-fn items_of(piece: &[u8]) -> Option<Vec<Item>> {
+fn items_of(piece: &[u8]) -> Option<Vec<InputObject>> {
     let is_unusual = |at: usize| match (&piece[..at], &piece[at..]) {
         (_, [b'\r', rest @ ..]) => !rest.starts_with(b"\n"),
         (_, [_, b' ', ..] | [_, b'&', b' ', ..]) => false,
@@ -74,7 +75,7 @@ fn items_of(piece: &[u8]) -> Option<Vec<Item>> {
     if memchr::memchr2_iter(b'&', b'\r', piece).any(is_unusual) {
         return None;
     }
-    yaml::sound_items(&format!("items:\n{}", str::from_utf8(piece).ok()?))
+    yaml::items_of_piece(&format!("items:\n{}", str::from_utf8(piece).ok()?))
 }
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ pub fn bring_up_to_date(api: &str, kind: &str, object: &mut Object) -> Result<()
         object.metadata().name
     );
     match object {
-        // An empty selector selected no pod, and now selects all.
+        // An empty selector selects no pod in v1beta1, and every pod in v1.
         Object::PodDisruptionBudget(pdb) => drop(pdb.spec.selector.take_if(|it| *it == LabelSelector::default())),
         Object::Deployment(it) | Object::ReplicaSet(it) | Object::StatefulSet(it) | Object::DaemonSet(it) => {
             it.spec.selector.get_or_insert_with(|| LabelSelector::of(it.spec.template.metadata.labels.clone()));

@@ -10,28 +10,29 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
-use super::{Document, Item, Sink};
+use super::document::Document;
+use super::item::{InputObject, Sink};
 use crate::input::limits;
 use crate::input::yaml::{over_limit, stream_options};
 use crate::objects::Name;
 
 pub fn read(reader: impl Read, sink: &mut Sink) -> Result<usize> {
-    let progress = Cell::default();
-    let mut reader = Watched { inner: reader, progress: &progress, failure: None };
-    let documents = parse(&mut reader, &progress, sink);
+    let position = Cell::default();
+    let mut reader = EndTracker { inner: reader, position: &position, failure: None };
+    let documents = parse(&mut reader, &position, sink);
     reader.failure.map_or(documents, |failure| Err(failure.into()))
 }
 
-/// Those of a list without its end, unless any is faulty or waits for the list's kind.
-pub fn sound_items(list: &str) -> Option<Vec<Item>> {
-    let Parsed { document, items, fault } = serde_saphyr::from_str_with_options(list, stream_options()).ok()?;
+/// The items of a piece cut from a list. `None` if one is faulty or has no kind, which the careful reader must handle.
+pub fn items_of_piece(list: &str) -> Option<Vec<InputObject>> {
+    let ParsedDocument { document, items, fault } = serde_saphyr::from_str_with_options(list, stream_options()).ok()?;
     (fault.is_none() && document.deferred.is_empty()).then_some(items)
 }
 
-fn parse(reader: &mut impl Read, progress: &Cell<Progress>, sink: &mut Sink) -> Result<usize> {
+fn parse(reader: &mut impl Read, position: &Cell<ReadPosition>, sink: &mut Sink) -> Result<usize> {
     let mut documents = 0;
-    for parsed in serde_saphyr::read_with_options::<_, Spanned<Option<Parsed>>>(reader, stream_options()) {
-        let Progress { lines, is_mid_line, is_over } = progress.get();
+    for parsed in serde_saphyr::read_with_options::<_, Spanned<Option<ParsedDocument>>>(reader, stream_options()) {
+        let ReadPosition { lines, is_mid_line, is_over } = position.get();
         let parsed = parsed.map_err(|error| {
             if let Some(cause) = over_limit(&error) {
                 return anyhow!(cause);
@@ -39,7 +40,7 @@ fn parse(reader: &mut impl Read, progress: &Cell<Progress>, sink: &mut Sink) -> 
             let is_at_end = is_over && is_mid_line && error.location().is_some_and(|place| place.line() > lines);
             anyhow!("{error}{}", if is_at_end { "; is the file cut off?" } else { "" })
         })?;
-        let Some(Parsed { document, items, fault }) = parsed.value else { continue };
+        let Some(ParsedDocument { document, items, fault }) = parsed.value else { continue };
         documents += 1;
         if let Some(fault) = fault.filter(|_| !document.is_cut_off()) {
             return Err(fault);
@@ -53,25 +54,25 @@ fn parse(reader: &mut impl Read, progress: &Cell<Progress>, sink: &mut Sink) -> 
 }
 
 #[derive(Clone, Copy, Default)]
-struct Progress {
+struct ReadPosition {
     lines: u64,
     is_mid_line: bool,
     is_over: bool,
 }
 
 /// Notes where the input ends, to tell a cut from other faults.
-struct Watched<'a, R> {
+struct EndTracker<'a, R> {
     inner: R,
-    progress: &'a Cell<Progress>,
+    position: &'a Cell<ReadPosition>,
     /// The parser would say no more of it than "IO error".
     failure: Option<io::Error>,
 }
 
-impl<R: Read> Read for Watched<'_, R> {
+impl<R: Read> Read for EndTracker<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = self.inner.read(buffer).map_err(|error| self.failure.get_or_insert(error).kind())?;
-        let before = self.progress.get();
-        self.progress.set(Progress {
+        let before = self.position.get();
+        self.position.set(ReadPosition {
             lines: before.lines + memchr::memchr_iter(b'\n', &buffer[..read]).count() as u64,
             is_mid_line: buffer[..read].last().map_or(before.is_mid_line, |&last| last != b'\n'),
             is_over: read == 0,
@@ -81,20 +82,20 @@ impl<R: Read> Read for Watched<'_, R> {
 }
 
 #[derive(Default)]
-struct Parsed {
+struct ParsedDocument {
     document: Document,
-    items: Vec<Item>,
+    items: Vec<InputObject>,
     /// The first bad item. It waits for the end of the list, since a cut in the file would explain it.
     fault: Option<anyhow::Error>,
 }
 
-impl<'de> Deserialize<'de> for Parsed {
+impl<'de> Deserialize<'de> for ParsedDocument {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(Self::default())
     }
 }
 
-impl<'de> Visitor<'de> for Parsed {
+impl<'de> Visitor<'de> for ParsedDocument {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -126,7 +127,7 @@ impl<'de> Visitor<'de> for Parsed {
     }
 }
 
-struct Items<'a>(&'a mut Parsed);
+struct Items<'a>(&'a mut ParsedDocument);
 
 impl<'de> DeserializeSeed<'de> for Items<'_> {
     type Value = ();

@@ -10,11 +10,12 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 pub use written::{Patch, WrittenEvent};
 
 use self::written::{Apply, Multiply, Nodes, PriceChange};
-use super::documents::Item;
+use super::documents::InputObject;
+use super::limits::check_replicas;
 use super::scenario::Scenario;
 use super::source::Source;
 use super::variants::settings_patches;
-use super::{Variant, check_replicas, limits, snapshot};
+use super::{Variant, limits, snapshot};
 use crate::cluster::{CapacityType, OfferingSelector, Price};
 use crate::controllers::dice::Dice;
 use crate::diagnostics::{Code, Unwatched, Warning, counted};
@@ -163,7 +164,7 @@ impl Reading<'_> {
         for (index, value) in apply.objects.iter().enumerate() {
             snapshot::add(
                 &mut applied,
-                Item::from_value(value.clone(), None).with_context(|| format!("apply.objects[{index}]"))?,
+                InputObject::from_value(value.clone(), None).with_context(|| format!("apply.objects[{index}]"))?,
             )?;
         }
         let workloads = [&applied.deployments, &applied.replica_sets, &applied.stateful_sets, &applied.daemon_sets];
@@ -181,7 +182,9 @@ impl Reading<'_> {
             );
             self.warnings.extend((!self.warnings.contains(&warning)).then_some(warning));
         }
-        Ok(applied.into_objects())
+        let objects = applied.into_objects();
+        self.warnings.extend(super::warnings::bounds::warning(objects.iter().map(Object::to_value)));
+        Ok(objects)
     }
 }
 

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::written::Patch;
 use crate::diagnostics::{Code, Warning, some_of};
-use crate::input::check_replicas;
+use crate::input::limits::check_replicas;
+use crate::input::warnings::bounds;
 use crate::input::yaml::Yaml;
 use crate::objects::{Object, fingerprint, merge};
 use crate::sim::script::{Action, Target};
@@ -40,6 +41,7 @@ pub fn action(patch: &Patch, warnings: &mut Vec<Warning>) -> Result<Action> {
         let mark = json!({"deployment.kubernetes.io/revision": fingerprint(&change.to_string()).to_string()});
         merge(&mut change, &json!({"spec": {"template": {"metadata": {"annotations": mark}}}}));
     }
+    warnings.extend(bounds::warning([change.clone()]));
     if !inert.is_empty() {
         warnings.push(Warning::new(
             Code::PatchFieldsIgnored,

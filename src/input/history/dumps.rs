@@ -8,11 +8,11 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
 
-use super::check_size;
 use super::observed::Observation;
 use super::owners::{Owners, follows_nodes, target};
 use super::timeline::{Models, Timeline};
 use crate::diagnostics::{Code, Progress, Task, Warning};
+use crate::input::limits::check_trace_rows;
 use crate::input::snapshot;
 use crate::input::source::Source;
 use crate::input::trace::{Trace, no_workload};
@@ -218,7 +218,7 @@ pub fn trace(dumps: &[Dump]) -> Result<Trace> {
                 running.entry(key).or_insert_with(|| timeline.start(at, &key.1, key.0, model, place));
             }
         }
-        check_size(timeline.trace.rows.len() + timeline.trace.events.len())?;
+        check_trace_rows(timeline.trace.rows.len() + timeline.trace.events.len())?;
         before = dump.at;
     }
     let mut trace = timeline.trace;

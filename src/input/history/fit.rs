@@ -1,12 +1,12 @@
-//! Where a history meets a snapshot: no pod may count twice, and no name may dangle.
+//! Fits a history to a snapshot, so that no pod counts twice and every workload that it names exists.
 
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::History;
 use super::owners::{Owners, cron_job_of, follows_nodes, target};
+use super::recorded::History;
 use super::timeline::controller;
 use crate::cluster::WorkloadKind;
 use crate::diagnostics::{Code, Warning};
@@ -15,9 +15,9 @@ use crate::objects::{Object, OwnerReference, Snapshot, Span, Sym, Time};
 use crate::sim::script::{Action, Event, Place, Row, Target};
 
 /// The snapshot's workloads, by name.
-struct Known(FxHashMap<Sym, Vec<Target>>);
+struct KnownWorkloads(FxHashMap<Sym, Vec<Target>>);
 
-impl Known {
+impl KnownWorkloads {
     fn of(snapshot: &Snapshot, owners: &Owners) -> Self {
         let Snapshot { daemon_sets, deployments, stateful_sets, replica_sets, .. } = snapshot;
         let kinds = [
@@ -75,7 +75,7 @@ impl History {
             return Ok(());
         }
         let owners = Owners::of_snapshot(snapshot);
-        let mut known = Known::of(snapshot, &owners);
+        let mut known = KnownWorkloads::of(snapshot, &owners);
         self.fit_pods(snapshot, &owners, &known);
         if !self.is_recorded {
             return Ok(());
@@ -95,7 +95,7 @@ impl History {
         Ok(())
     }
 
-    fn fit_pods(&mut self, snapshot: &mut Snapshot, owners: &Owners, known: &Known) {
+    fn fit_pods(&mut self, snapshot: &mut Snapshot, owners: &Owners, known: &KnownWorkloads) {
         if self.trace.rows.is_empty() {
             return;
         }
@@ -139,7 +139,7 @@ impl History {
         self.trace.warnings.extend(Warning::naming(Code::HistoryDaemonPodsIgnored, what, daemons));
     }
 
-    fn fit_events(&mut self, snapshot: &Snapshot, known: &mut Known) -> Result<()> {
+    fn fit_events(&mut self, snapshot: &Snapshot, known: &mut KnownWorkloads) -> Result<()> {
         let (trace, mut lacking, mut scaled) = (&mut self.trace, BTreeSet::new(), FxHashSet::default());
         let (mut met, mut unclaimed, mut unborn) = (FxHashSet::default(), BTreeSet::new(), Vec::new());
         let claims: FxHashSet<_> =
@@ -212,7 +212,7 @@ impl History {
     }
 }
 
-/// Whether there were any. With them, the pods would be pending for ever.
+/// Drops the volumes that the snapshot lacks, which would keep the pods pending for ever. Returns whether there were any.
 fn drop_missing_volumes(object: &mut Object, claims: &FxHashSet<(Sym, Sym)>, has_classes: bool) -> bool {
     let (Object::Deployment(it) | Object::ReplicaSet(it) | Object::StatefulSet(it)) = object else { return false };
     let (namespace, before) = (it.metadata.namespace(), it.spec.clone());

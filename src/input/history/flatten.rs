@@ -6,9 +6,10 @@ use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 
 use super::owners::follows_nodes;
+use super::recorded::History;
 use super::timeline::{controller, requests};
-use super::{History, check_size};
 use crate::diagnostics::{Code, Progress, Warning};
+use crate::input::limits::check_trace_rows;
 use crate::input::snapshot;
 use crate::input::source::Source;
 use crate::input::trace::{Trace, no_workload};
@@ -18,12 +19,19 @@ use crate::sim::script::{Action, Event, Row, Target};
 pub struct Flat {
     /// Either these or `scalings` is empty.
     pub pods: Vec<Row>,
-    pub scalings: Vec<(Span, Target, u32)>,
+    pub scalings: Vec<Scaling>,
     /// If the times are best written as dates.
     pub beginning: Option<Time>,
     /// What was assumed, and what the CSV cannot carry.
     pub warnings: Vec<Warning>,
     pub files: Vec<Source>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Scaling {
+    pub at: Span,
+    pub workload: Target,
+    pub replicas: u32,
 }
 
 /// With a snapshot, the CSV is fitted to it as a replay would fit the history.
@@ -34,7 +42,9 @@ pub fn import(sources: &[Source], snapshots: &[Source], progress: &dyn Progress)
         let mut snapshot = snapshot::read(snapshots, progress)?;
         sizes = sizes_in(&snapshot);
         history.fit(&mut snapshot, history.trace.beginning.unwrap_or_default())?;
-        history.files.extend(snapshots.iter().flat_map(|source| source.files().unwrap_or_default()));
+        for source in snapshots {
+            history.files.extend(source.files()?);
+        }
     }
     flatten(history, sizes)
 }
@@ -65,18 +75,18 @@ pub(super) fn flatten(history: History, sizes: IndexMap<(Sym, Sym), ResourceList
     events.sort_by_key(|event| event.at);
     let mut flat = Flat { pods: rows, scalings: Vec::new(), beginning, warnings, files: history.files };
     let scaling = |event: &Event| {
-        if let Action::Scale(workload, count) = event.action { Some((event.at, workload, count)) } else { None }
+        let Action::Scale(workload, replicas) = event.action else { return None };
+        Some(Scaling { at: event.at, workload, replicas })
     };
     match events.iter().map(scaling).collect::<Option<Vec<_>>>().filter(|_| flat.pods.is_empty()) {
         Some(scalings) => {
             // A last row that changes nothing carries the length.
-            let closing =
-                scalings.last().filter(|last| last.0 < length).map(|&(_, workload, count)| (length, workload, count));
+            let closing = scalings.last().filter(|last| last.at < length).map(|&last| Scaling { at: length, ..last });
             flat.scalings = scalings.into_iter().chain(closing).collect();
         }
         None => flat.unfold(&events, sizes)?,
     }
-    let starts = flat.pods.iter().map(|row| row.start).chain(flat.scalings.iter().map(|it| it.0));
+    let starts = flat.pods.iter().map(|row| row.start).chain(flat.scalings.iter().map(|scaling| scaling.at));
     ensure!(starts.clone().next().is_some(), "the history holds no pod and no replicas that a CSV can carry");
     flat.beginning = beginning.filter(|_| starts.min() == Some(Span::ZERO));
     if flat.pods.iter().map(|row| row.end.unwrap_or(row.start)).max().is_some_and(|last| last < length) {
@@ -140,7 +150,7 @@ impl Flat {
             };
             let (open, count) = (open.entry(workload).or_default(), count as usize);
             open.drain(count.min(open.len())..).for_each(|row| self.pods[row].end = Some(at));
-            check_size(self.pods.len() + count - open.len())?;
+            check_trace_rows(self.pods.len() + count - open.len())?;
             for ordinal in open.len()..count {
                 open.push(self.pods.len());
                 let (name, requests) = (compact_str::format_compact!("{}-{ordinal}", workload.name), size.clone());

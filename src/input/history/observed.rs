@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, anyhow, bail};
 use rustc_hash::FxHashSet;
 
-use super::prometheus::Series;
+use super::series::TimeSeries;
 use crate::cloud::node_labels::SPOT_LABELS;
 use crate::cluster::{CapacityType, EquivalenceClass, Price};
 use crate::diagnostics::{Code, Warning, some_of};
@@ -17,8 +17,13 @@ fn purchase_labels() -> impl Iterator<Item = Sym> {
     own.into_iter().chain(SPOT_LABELS.iter().map(|label| Sym::new(label.0)))
 }
 
-/// An instance type, a zone and a capacity type.
-type Bought = (Option<Sym>, Option<Sym>, CapacityType);
+/// What a node was bought as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ObservedPurchase {
+    pub instance_type: Option<Sym>,
+    pub zone: Option<Sym>,
+    pub capacity_type: CapacityType,
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Observation {
@@ -27,16 +32,20 @@ pub struct Observation {
     /// As recorded, and not by our catalog.
     pub cost_per_hour: Option<Price>,
     /// How many nodes there are of each sort.
-    pub fleet: BTreeMap<Bought, u32>,
+    pub fleet: BTreeMap<ObservedPurchase, u32>,
 }
 
-fn bought(labels: Labels) -> Bought {
+fn bought(labels: Labels) -> ObservedPurchase {
     let class = EquivalenceClass { labels, ..EquivalenceClass::default() };
-    (class.label_or_beta(*keys::INSTANCE_TYPE), class.label_or_beta(*keys::ZONE), class.capacity_type())
+    ObservedPurchase {
+        instance_type: class.label_or_beta(*keys::INSTANCE_TYPE),
+        zone: class.label_or_beta(*keys::ZONE),
+        capacity_type: class.capacity_type(),
+    }
 }
 
 impl Observation {
-    fn add(&mut self, node: Bought) {
+    fn add(&mut self, node: ObservedPurchase) {
         *self.nodes.get_or_insert(0.0) += 1.0;
         *self.fleet.entry(node).or_default() += 1;
     }
@@ -60,29 +69,29 @@ impl Observation {
     }
 }
 
-fn is_cost(series: &Series) -> bool {
+fn is_cost(series: &TimeSeries) -> bool {
     series.metric().contains("cost") || series.metric().contains("price")
 }
 
-pub fn is_about_nodes(series: &Series) -> bool {
+pub fn is_about_nodes(series: &TimeSeries) -> bool {
     matches!(series.metric(), "kube_node_labels" | "kube_node_info" | "node_total_hourly_cost")
 }
 
 /// kube-state-metrics writes `karpenter.sh/capacity-type` as `label_karpenter_sh_capacity_type`.
-fn node_labels(series: &Series) -> Labels {
+fn node_labels(series: &TimeSeries) -> Labels {
     let letters = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     let own: BTreeMap<_, _> =
         series.labels.iter().map(|(name, value)| (letters(name.trim_start_matches("label_")), value)).collect();
     purchase_labels().filter_map(|key| Some((key, Sym::new(own.get(&letters(&key))?)))).collect()
 }
 
-pub fn of_series(all: &[&Series], warnings: &mut Vec<Warning>) -> Result<Vec<Observation>> {
-    let mut nodes = BTreeMap::<&str, (Labels, Vec<&Series>)>::new();
+pub fn of_series(all: &[&TimeSeries], warnings: &mut Vec<Warning>) -> Result<Vec<Observation>> {
+    let mut nodes = BTreeMap::<&str, (Labels, Vec<&TimeSeries>)>::new();
     // By whether it is a cost, and by series, so that files which overlap do not add up.
     let mut amounts = BTreeMap::<_, BTreeMap<Time, f64>>::new();
     let (mut counts, mut costs, mut others) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     for reply in all.chunk_by(|one, other| one.file == other.file) {
-        let is_whole = |series: &&Series| series.samples.iter().all(|sample| sample.1.fract() == 0.0);
+        let is_whole = |series: &&TimeSeries| series.samples.iter().all(|sample| sample.1.fract() == 0.0);
         let all_are_whole = reply.iter().all(is_whole);
         for &series in reply {
             // Zeros alone do not show what they count.

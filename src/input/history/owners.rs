@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::prometheus::Series;
+use super::series::TimeSeries;
 use crate::cluster::Role;
 use crate::objects::{Meta, Name, Snapshot, Sym, keys};
 use crate::sim::script::Target;
@@ -37,7 +37,7 @@ pub fn cron_job_of(job: &str) -> Option<&str> {
 }
 
 impl Owners {
-    pub fn learn(&mut self, series: &Series) {
+    pub fn learn(&mut self, series: &TimeSeries) {
         let namespace = series.namespace();
         let pair = |kind, name| Some(target(series.label(kind)?, namespace, series.label(name)?));
         let owner = pair("owner_kind", "owner_name").or(pair("created_by_kind", "created_by_name"));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::owners::Owners;
-use super::prometheus::Series;
+use super::series::TimeSeries;
 use crate::cluster::Resources;
 use crate::diagnostics::{Code, Warning, counted};
 use crate::input::trace::{Trace, no_workload};
@@ -13,12 +13,12 @@ use crate::sim::script::Row;
 /// Where a series names no resource, values above this are bytes.
 const MOST_CORES: f64 = 10_000.0;
 
-fn peak(series: &Series) -> f64 {
+fn peak(series: &TimeSeries) -> f64 {
     series.samples.iter().map(|sample| sample.1).fold(0.0, f64::max)
 }
 
 /// kube-state-metrics writes `_` for every mark in a resource's name.
-fn named_resource(series: &Series) -> Option<Sym> {
+fn named_resource(series: &TimeSeries) -> Option<Sym> {
     let in_metric = ["cpu", "memory", "nvidia_gpu"].into_iter().find(|word| series.metric().contains(word));
     let in_unit = series.label("unit").and_then(|unit| (unit.starts_with("core")).then_some("cpu"));
     let name = series.label("resource").or(in_metric).or(in_unit)?.replace("nvidia_gpu", "nvidia_com_gpu");
@@ -30,7 +30,7 @@ fn named_resource(series: &Series) -> Option<Sym> {
 }
 
 /// Containers add up. Series of one container, as two scrapers or a change of node leave them, do not.
-fn requests(all: &[&Series]) -> ResourceList {
+fn requests(all: &[&TimeSeries]) -> ResourceList {
     let mut amounts = BTreeMap::<Sym, BTreeMap<Option<&str>, i64>>::new();
     for series in all {
         let peak = peak(series);
@@ -45,14 +45,14 @@ fn requests(all: &[&Series]) -> ResourceList {
     amounts.into_iter().map(|(name, containers)| (name, Resources::quantity_of(name, total(containers)))).collect()
 }
 
-fn life(all: &[&Series]) -> (Time, Time) {
+fn life(all: &[&TimeSeries]) -> (Time, Time) {
     let spans = all.iter().map(|series| (series.span().0, series.span().1 + series.step));
     spans.fold((Time::NEVER, Time::EARLIEST), |all, one| (all.0.min(one.0), all.1.max(one.1)))
 }
 
-pub fn trace(all: &[&Series], owners: &Owners) -> Trace {
+pub fn trace(all: &[&TimeSeries], owners: &Owners) -> Trace {
     let Some(beginning) = all.iter().map(|series| series.span().0).min() else { return Trace::default() };
-    let mut pods = BTreeMap::<(Sym, &str), BTreeMap<Option<&str>, Vec<&Series>>>::new();
+    let mut pods = BTreeMap::<(Sym, &str), BTreeMap<Option<&str>, Vec<&TimeSeries>>>::new();
     for &series in all {
         let namesakes = pods.entry((series.namespace(), series.pod().unwrap_or_default())).or_default();
         namesakes.entry(series.label("uid")).or_default().push(series);

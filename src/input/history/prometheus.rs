@@ -1,4 +1,4 @@
-//! Replies to Prometheus range queries, and what each series of kube-state-metrics is about.
+//! Replies to Prometheus range queries, and the trace that their series make.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,27 +6,15 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde::{Deserialize, Deserializer};
 
 use super::owners::Owners;
-use super::{merged, observed, pods, replicas};
+use super::series::{SeriesTopic, TimeSeries};
+use super::{observed, pods, replicas};
 use crate::diagnostics::{Code, Warning, some_of};
 use crate::input::limits;
 use crate::input::trace::Trace;
 use crate::objects::{Name, Span, Sym, Time, parse_scalar};
-use crate::sim::script::{Place, Target};
 
-/// Where no series has two samples.
+/// The step of a reply in which no series has two samples.
 const ASSUMED_STEP: Span = Span::minutes(1);
-const WORKLOAD_LABELS: [(&str, &str); 3] =
-    [("deployment", "Deployment"), ("statefulset", "StatefulSet"), ("replicaset", "ReplicaSet")];
-
-pub struct Series {
-    pub labels: BTreeMap<Name, Name>,
-    /// By time, and never empty.
-    pub samples: Vec<(Time, f64)>,
-    /// That of its reply.
-    pub step: Span,
-    pub file: Sym,
-    index: usize,
-}
 
 /// A whole reply, its `data`, or one of its series.
 #[derive(Deserialize)]
@@ -36,14 +24,14 @@ struct Reply {
     #[serde(default)]
     warnings: Vec<String>,
     data: Option<Box<Reply>>,
-    result: Option<Vec<Written>>,
+    result: Option<Vec<ReplySeries>>,
     metric: Option<BTreeMap<Name, Name>>,
     values: Option<Vec<(Number, Number)>>,
 }
 
 #[derive(Deserialize)]
 #[serde(expecting = "a series with metric and values, as /api/v1/query_range gives it")]
-struct Written {
+struct ReplySeries {
     metric: BTreeMap<Name, Name>,
     values: Option<Vec<(Number, Number)>>,
 }
@@ -59,7 +47,7 @@ impl<'de> Deserialize<'de> for Number {
 }
 
 impl Reply {
-    fn series(self, file: Sym, warnings: &mut Vec<Warning>) -> Result<Vec<Written>> {
+    fn series(self, file: Sym, warnings: &mut Vec<Warning>) -> Result<Vec<ReplySeries>> {
         warnings.extend(Warning::naming(
             Code::PrometheusWarned,
             &format!("Prometheus warned in {file}"),
@@ -69,14 +57,14 @@ impl Reply {
             Self { error: Some(error), .. } => bail!("Prometheus answered with an error: {error}"),
             Self { data: Some(data), .. } => data.series(file, warnings),
             Self { result: Some(result), .. } => Ok(result),
-            Self { metric: Some(metric), values, .. } => Ok(vec![Written { metric, values }]),
+            Self { metric: Some(metric), values, .. } => Ok(vec![ReplySeries { metric, values }]),
             _ => bail!("this JSON is neither a Prometheus reply, with data.result, nor a dump of Kubernetes objects"),
         }
     }
 }
 
 /// Several replies may stand back to back.
-pub fn parse(text: &str, file: Sym, warnings: &mut Vec<Warning>) -> Result<Vec<Series>> {
+pub fn parse(text: &str, file: Sym, warnings: &mut Vec<Warning>) -> Result<Vec<TimeSeries>> {
     let count = memchr::memmem::find_iter(text.as_bytes(), "\"metric\"").count();
     ensure!(count <= limits::SERIES, "it has {count} series, which is over the limit of {}", limits::SERIES);
     let described = |error: serde_json::Error| match error.is_eof() {
@@ -85,7 +73,7 @@ pub fn parse(text: &str, file: Sym, warnings: &mut Vec<Warning>) -> Result<Vec<S
     };
     let (stream, mut written) = (serde_json::Deserializer::from_str(text), Vec::new());
     if text.trim_start().starts_with('[') {
-        for result in stream.into_iter::<Vec<Written>>() {
+        for result in stream.into_iter::<Vec<ReplySeries>>() {
             written.extend(result.map_err(described)?);
         }
     } else {
@@ -94,7 +82,7 @@ pub fn parse(text: &str, file: Sym, warnings: &mut Vec<Warning>) -> Result<Vec<S
         }
     }
     let mut all = Vec::new();
-    for (index, Written { metric, values }) in written.into_iter().enumerate() {
+    for (index, ReplySeries { metric, values }) in written.into_iter().enumerate() {
         let Some(values) = values else {
             bail!("result[{index}] has no values over time; ask /api/v1/query_range, and not /api/v1/query");
         };
@@ -106,7 +94,7 @@ pub fn parse(text: &str, file: Sym, warnings: &mut Vec<Warning>) -> Result<Vec<S
         }
         samples.sort_by_key(|sample| sample.0);
         samples.dedup_by_key(|sample| sample.0);
-        all.extend((!samples.is_empty()).then_some(Series {
+        all.extend((!samples.is_empty()).then_some(TimeSeries {
             labels: metric,
             samples,
             step: ASSUMED_STEP,
@@ -128,105 +116,21 @@ pub fn parse(text: &str, file: Sym, warnings: &mut Vec<Warning>) -> Result<Vec<S
     Ok(all)
 }
 
-enum Topic {
-    /// Of several metrics about one workload, that of the lowest rank counts.
-    Replicas(Target, u8),
-    Requests,
-    Ownership,
-    Other,
-}
-
-impl Series {
-    /// A scrape job that sets a label itself moves the metric's own to `exported_`.
-    pub fn label(&self, name: &str) -> Option<&str> {
-        let value = self.labels.get(format!("exported_{name}").as_str()).or(self.labels.get(name));
-        value.map(Name::as_str).filter(|value| !value.is_empty() && *value != "<none>")
-    }
-
-    /// Empty after an aggregation.
-    pub fn metric(&self) -> &str {
-        self.labels.get("__name__").map_or("", Name::as_str)
-    }
-
-    pub fn namespace(&self) -> Sym {
-        Sym::new(self.label("namespace").unwrap_or("default"))
-    }
-
-    pub fn pod(&self) -> Option<&str> {
-        self.label("pod").or(self.label("pod_name"))
-    }
-
-    pub fn place(&self) -> Place {
-        Place::Item { file: self.file, list: "result", index: self.index }
-    }
-
-    pub fn span(&self) -> (Time, Time) {
-        (self.samples[0].0, self.samples[self.samples.len() - 1].0)
-    }
-
-    pub fn workload(&self) -> Option<Target> {
-        let of_kind = WORKLOAD_LABELS.iter().find_map(|&(label, kind)| Some((self.label(label)?, Some(kind))));
-        let (name, kind) = of_kind.or_else(|| Some((self.label("workload")?, self.label("workload_type"))))?;
-        let kind = kind.map(|kind| crate::cluster::WorkloadKind::named(Sym::new(kind)).name().into());
-        Some(Target { kind, namespace: Some(self.namespace()), name: Sym::new(name) })
-    }
-
-    /// `is_flag` if all values of its file are 1, as those of an owner metric are.
-    fn topic(&self, is_flag: bool) -> Topic {
-        let metric = self.metric();
-        let ranks = [
-            "spec_replicas",
-            "statefulset_replicas",
-            "status_replicas",
-            "replicas",
-            "_current",
-            "_available",
-            "_ready",
-        ];
-        let rank = ranks.iter().position(|ending| metric.ends_with(ending)).filter(|_| metric.contains("replicas"));
-        let is_of_pod = self.pod().is_some_and(|pod| !pod.contains("kube-state-metrics"));
-        let names_owner = self.label("owner_kind").is_some() || self.label("created_by_kind").is_some();
-        match (self.workload(), rank) {
-            (Some(workload), Some(rank)) => Topic::Replicas(workload, rank as u8),
-            _ if metric.contains("_owner") || metric == "kube_pod_info" => Topic::Ownership,
-            _ if metric.contains("request") && !metric.contains("init_container") && self.pod().is_some() => {
-                let is_resource = ["resource", "cpu", "memory"].iter().any(|word| metric.contains(word));
-                if is_resource && !metric.ends_with("_total") { Topic::Requests } else { Topic::Other }
-            }
-            _ if !metric.is_empty() => Topic::Other,
-            _ if self.label("resource").is_some() && self.pod().is_some() => Topic::Requests,
-            _ if names_owner && is_flag => Topic::Ownership,
-            (Some(workload), _) if !is_of_pod && self.label("resource").is_none() => Topic::Replicas(workload, 0),
-            _ if self.pod().is_some() => Topic::Requests,
-            _ => Topic::Other,
-        }
-    }
-
-    pub fn title(&self) -> String {
-        let labels = self.labels.keys().filter(|&label| label != "__name__");
-        match (self.metric(), some_of(labels)) {
-            ("", labels) if labels.is_empty() => "a series without labels".into(),
-            ("", labels) => format!("a series with the labels {labels}"),
-            (metric, _) => metric.into(),
-        }
-    }
-}
-
-pub fn trace(all: &[Series]) -> Result<Trace> {
+pub fn trace(all: &[TimeSeries]) -> Result<Trace> {
     let (mut counts, mut requests, mut owners, mut others) =
         (Vec::new(), Vec::new(), Owners::default(), BTreeSet::new());
     for reply in all.chunk_by(|one, other| one.file == other.file) {
         let is_flag = reply.iter().flat_map(|series| &series.samples).all(|sample| sample.1 == 1.0);
         for series in reply {
             match series.topic(is_flag) {
-                Topic::Replicas(workload, rank) => counts.push((workload, rank, series)),
-                Topic::Requests => {
+                SeriesTopic::Replicas(workload, rank) => counts.push((workload, rank, series)),
+                SeriesTopic::Requests => {
                     owners.learn(series);
                     requests.push(series);
                 }
-                Topic::Ownership => owners.learn(series),
-                Topic::Other if observed::is_about_nodes(series) => {}
-                Topic::Other => _ = others.insert(series.title()),
+                SeriesTopic::Ownership => owners.learn(series),
+                SeriesTopic::Other if observed::is_about_nodes(series) => {}
+                SeriesTopic::Other => _ = others.insert(series.title()),
             }
         }
     }
@@ -240,7 +144,7 @@ pub fn trace(all: &[Series]) -> Result<Trace> {
             some_of(titles)
         );
     }
-    let mut trace = merged(vec![replicas::trace(&counts, &owners)?, pods::trace(&requests, &owners)])?;
+    let mut trace = Trace::merged(vec![replicas::trace(&counts, &owners)?, pods::trace(&requests, &owners)])?;
     trace.warnings.extend(Warning::naming(
         Code::SeriesIgnored,
         "These series are neither replicas, requests nor owners, and are not read",

@@ -5,16 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, anyhow, ensure};
 use indexmap::IndexMap;
 
-use super::check_size;
 use super::owners::Owners;
-use super::prometheus::Series;
-use crate::input::check_replicas;
+use super::series::TimeSeries;
+use crate::input::limits::{check_replicas, check_trace_rows};
 use crate::input::trace::Trace;
 use crate::objects::{Span, Sym, Time};
 use crate::sim::script::{Action, Event, Target};
 
 /// Where a series is absent while others of its kind go on, its workload does not exist.
-fn changes(own: &[&Series], instants: &BTreeSet<Time>, beginning: Time) -> Result<Vec<(Time, i64)>> {
+fn changes(own: &[&TimeSeries], instants: &BTreeSet<Time>, beginning: Time) -> Result<Vec<(Time, i64)>> {
     let mut samples = BTreeMap::new();
     for series in own {
         for &(at, value) in &series.samples {
@@ -37,16 +36,16 @@ fn changes(own: &[&Series], instants: &BTreeSet<Time>, beginning: Time) -> Resul
     Ok(changes)
 }
 
-pub fn trace(all: &[(Target, u8, &Series)], owners: &Owners) -> Result<Trace> {
+pub fn trace(all: &[(Target, u8, &TimeSeries)], owners: &Owners) -> Result<Trace> {
     let Some(beginning) = all.iter().map(|it| it.2.span().0).min() else { return Ok(Trace::default()) };
     let mut instants = BTreeMap::<Option<Sym>, BTreeSet<Time>>::new();
-    let mut workloads = IndexMap::<Target, BTreeMap<u8, Vec<&Series>>>::new();
+    let mut workloads = IndexMap::<Target, BTreeMap<u8, Vec<&TimeSeries>>>::new();
     for &(workload, rank, series) in all {
         instants.entry(workload.kind).or_default().extend(series.samples.iter().map(|sample| sample.0));
         workloads.entry(workload).or_default().entry(rank).or_default().push(series);
     }
     // A Deployment without a series of its own has the sum of its ReplicaSets'.
-    let mut sums = IndexMap::<Target, (BTreeMap<Time, i64>, &Series)>::new();
+    let mut sums = IndexMap::<Target, (BTreeMap<Time, i64>, &TimeSeries)>::new();
     for (&workload, ranks) in &workloads {
         let top = owners.top(workload);
         let Some(own) = ranks.values().next().filter(|_| top == workload || !workloads.contains_key(&top)) else {
@@ -67,7 +66,7 @@ pub fn trace(all: &[(Target, u8, &Series)], owners: &Owners) -> Result<Trace> {
                 check_replicas(count.try_into().unwrap_or(u32::MAX)).map_err(|cause| anyhow!("{place}: {cause}"))?;
             trace.events.push(Event { at: at - beginning, action: Action::Scale(workload, replicas), place });
         }
-        check_size(trace.events.len())?;
+        check_trace_rows(trace.events.len())?;
     }
     trace.events.sort_by_key(|event| event.at);
     Ok(trace)

@@ -7,11 +7,12 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::msgpack;
 use super::owners::target;
 use super::timeline::{Models, Timeline, controller};
-use super::{check_size, msgpack};
 use crate::diagnostics::{Code, Warning};
-use crate::input::documents::{Item, typed};
+use crate::input::documents::{InputObject, typed};
+use crate::input::limits::check_trace_rows;
 use crate::input::trace::{Trace, no_workload};
 use crate::objects::{Object, PodTemplate, Span, Sym, Time};
 use crate::sim::script::{Action, Place, Target};
@@ -42,19 +43,19 @@ enum Lifecycle {
 type Lifecycles = BTreeMap<String, BTreeMap<String, Vec<Lifecycle>>>;
 
 /// An object's kind, and its namespace and name.
-type Key = (String, String);
+type KindAndName = (String, String);
 
-struct Reader {
+struct SimKubeReader {
     timeline: Timeline,
     models: Models,
     /// The part of the tracer's configuration about each kind.
     tracked: BTreeMap<String, Value>,
     /// When the pods of each object began and ended.
-    runs: BTreeMap<Key, Vec<(Time, Option<Time>)>>,
+    runs: BTreeMap<KindAndName, Vec<(Time, Option<Time>)>>,
     /// The rows of each object that exists and is replayed pod by pod.
-    rows: BTreeMap<Key, Vec<usize>>,
+    rows: BTreeMap<KindAndName, Vec<usize>>,
     /// The Jobs and CronJobs that exist and run by their own rules. To apply a Job again would restart it.
-    jobs: BTreeSet<Key>,
+    jobs: BTreeSet<KindAndName>,
     unplayed: BTreeSet<String>,
 }
 
@@ -67,8 +68,13 @@ fn taken(map: &mut Value, key: &str) -> Value {
     map.get_mut(key).map(Value::take).unwrap_or_default()
 }
 
-fn list(value: Value) -> Vec<Value> {
-    if let Value::Array(items) = value { items } else { Vec::new() }
+/// Takes the list under `key`, which may be missing.
+fn take_list(map: &mut Value, key: &str) -> Result<Vec<Value>> {
+    match taken(map, key) {
+        Value::Array(items) => Ok(items),
+        Value::Null => Ok(Vec::new()),
+        _ => bail!("{key}: expected a list"),
+    }
 }
 
 pub fn parse(bytes: &[u8], file: Sym) -> Result<Trace> {
@@ -84,8 +90,9 @@ pub fn parse(bytes: &[u8], file: Sym) -> Result<Trace> {
         }
         _ => bail!("this is MessagePack, but not a SimKube trace: it has no events"),
     };
+    let Value::Array(events) = events else { bail!("the SimKube trace has no events") };
     let mut dated = Vec::new();
-    for (index, event) in list(events).into_iter().enumerate() {
+    for (index, event) in events.into_iter().enumerate() {
         dated.push((
             typed::<UnixTime>(event["ts"].clone()).with_context(|| format!("events[{index}].ts"))?.0,
             index,
@@ -95,7 +102,7 @@ pub fn parse(bytes: &[u8], file: Sym) -> Result<Trace> {
     dated.sort_by_key(|event| event.0);
     let (Some(first), Some(last)) = (dated.first(), dated.last()) else { bail!("the SimKube trace has no events") };
     let tracked = config["trackedObjects"].as_object().into_iter().flatten();
-    let mut reader = Reader {
+    let mut reader = SimKubeReader {
         timeline: Timeline::new(first.0, last.0),
         models: Models::default(),
         tracked: tracked.map(|(key, settings)| (kind_in(key), settings.clone())).collect(),
@@ -115,10 +122,12 @@ pub fn parse(bytes: &[u8], file: Sym) -> Result<Trace> {
     }
     for (at, index, mut event) in dated {
         let place = Place::Item { file, list: "events", index };
-        for object in list(taken(&mut event, "applied_objs")) {
+        for object in take_list(&mut event, "applied_objs").with_context(|| format!("events[{index}]"))? {
             reader.apply(at, object, place).with_context(|| format!("events[{index}]"))?;
         }
-        list(taken(&mut event, "deleted_objs")).iter().for_each(|object| reader.delete(at, object, place));
+        for object in take_list(&mut event, "deleted_objs").with_context(|| format!("events[{index}]"))? {
+            reader.delete(at, &object, place);
+        }
     }
     let (mut trace, unplayed) = (reader.timeline.trace, reader.unplayed);
     let warning = Warning::naming(
@@ -136,9 +145,9 @@ pub fn parse(bytes: &[u8], file: Sym) -> Result<Trace> {
     Ok(trace)
 }
 
-impl Reader {
+impl SimKubeReader {
     /// The object, and the key under which its pods are known.
-    fn identify(&self, object: &Value) -> (Target, Key) {
+    fn identify(&self, object: &Value) -> (Target, KindAndName) {
         let only = self.tracked.keys().next().filter(|_| self.tracked.len() == 1);
         let kind = object["kind"].as_str().or(only.map(String::as_str)).unwrap_or_default();
         let text = |field: &str| object["metadata"][field].as_str();
@@ -160,7 +169,8 @@ impl Reader {
         }
         let runs =
             self.runs.remove(&key).or_else(|| self.runs.remove(&(String::new(), key.1.clone()))).unwrap_or_default();
-        let object = Item::from_value(written.clone(), Some(key.0.as_str()).filter(|kind| !kind.is_empty()))?.object;
+        let object =
+            InputObject::from_value(written.clone(), Some(key.0.as_str()).filter(|kind| !kind.is_empty()))?.object;
         if let Some((workload, object)) = object.as_ref().and_then(controller) {
             self.timeline.put(at, workload, &Arc::new(object.clone()), object.spec.replicas.unwrap_or(1), place);
         } else if let Some(Object::Pod(pod)) = &object {
@@ -186,7 +196,7 @@ impl Reader {
         } else if written.get("spec").is_some() {
             self.unplayed.insert(format!("{} {named}", key.0));
         }
-        check_size(self.timeline.trace.rows.len())
+        check_trace_rows(self.timeline.trace.rows.len())
     }
 
     fn delete(&mut self, at: Time, written: &Value, place: Place) {

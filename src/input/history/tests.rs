@@ -1,17 +1,21 @@
 //! No damage to a history makes its readers panic or take much memory.
 
+use anyhow::Result;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::json;
 
+use super::format::Format;
+use super::reading::HistoryFiles;
 use super::*;
 use crate::diagnostics::Unwatched;
-use crate::objects::Snapshot;
+use crate::input::source::Source;
+use crate::objects::{Snapshot, Sym, Time};
 
 /// All that `import` and a replay do with one file, short of running it.
 fn digest(bytes: &[u8]) -> Result<Flat> {
     let read = || {
-        let mut parts = Parts { files: vec![Source::Stdin], ..Parts::default() };
+        let mut parts = HistoryFiles { files: vec![Source::Stdin], ..HistoryFiles::default() };
         parts.parse(Format::of(bytes), bytes, Sym::new("file"))?;
         _ = observed::of_series(&Vec::from_iter(&parts.series), &mut Vec::new());
         parts.into_history(&Unwatched)

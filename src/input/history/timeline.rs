@@ -55,7 +55,7 @@ impl Models {
 pub struct Timeline {
     pub trace: Trace,
     beginning: Time,
-    /// Those that exist, each without its replicas and then with them.
+    /// The workloads that exist: the object with its replicas left out, and the replicas.
     pub workloads: IndexMap<Target, (Arc<Controller>, u32)>,
 }
 

@@ -4,10 +4,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::sheet::{Listed, Sheets, Specification};
 use crate::cluster::{CapacityType, Price};
-use crate::input::table::{Column, Field, Line, Table};
+use crate::input::table::{ColumnNames, CsvColumn, CsvRow, CsvTable};
 use crate::objects::{Quantity, Sym};
 
-const TYPE: Column = &[
+const TYPE: ColumnNames = &[
     "instance_type",
     "type",
     "api_name",
@@ -23,7 +23,7 @@ const TYPE: Column = &[
     "shape",
     "arm_sku_name",
 ];
-const PRICE: Column = &[
+const PRICE: ColumnNames = &[
     "price",
     "on_demand_price",
     "on_demand",
@@ -41,21 +41,21 @@ const PRICE: Column = &[
     "retail_price",
     "usd",
 ];
-const SPOT_PRICE: Column = &["spot_price", "spot"];
-const ZONE: Column = &["zone", "availability_zone"];
-const CAPACITY_TYPE: Column = &["capacity_type"];
-const VCPU: Column = &["vcpu", "vcpus", "cpu", "cpus"];
-const MEMORY: Column = &["memory"];
-const MEMORY_MIB: Column = &["memory_mib"];
-const MEMORY_GIB: Column = &["memory_gib", "memory_gb"];
-const ARCH: Column = &["arch", "architecture"];
-const GPUS: Column = &["gpus", "gpu"];
-const MAX_PODS: Column = &["max_pods", "pods"];
+const SPOT_PRICE: ColumnNames = &["spot_price", "spot"];
+const ZONE: ColumnNames = &["zone", "availability_zone"];
+const CAPACITY_TYPE: ColumnNames = &["capacity_type"];
+const VCPU: ColumnNames = &["vcpu", "vcpus", "cpu", "cpus"];
+const MEMORY: ColumnNames = &["memory"];
+const MEMORY_MIB: ColumnNames = &["memory_mib"];
+const MEMORY_GIB: ColumnNames = &["memory_gib", "memory_gb"];
+const ARCH: ColumnNames = &["arch", "architecture"];
+const GPUS: ColumnNames = &["gpus", "gpu"];
+const MAX_PODS: ColumnNames = &["max_pods", "pods"];
 
 pub fn parse(text: &str) -> Result<Sheets> {
-    let forms: &[&[Column]] = &[&[TYPE, PRICE], &[TYPE, SPOT_PRICE]];
-    let headed = Table::find(text, forms).err().and_then(|_| with_header(text));
-    let (table, _) = Table::find(headed.as_deref().unwrap_or(text), forms)?;
+    let forms: &[&[ColumnNames]] = &[&[TYPE, PRICE], &[TYPE, SPOT_PRICE]];
+    let headed = CsvTable::find(text, forms).err().and_then(|_| with_header(text));
+    let (table, _) = CsvTable::find(headed.as_deref().unwrap_or(text), forms)?;
     let [kind, price, spot_price, zone, capacity_type] =
         [TYPE, PRICE, SPOT_PRICE, ZONE, CAPACITY_TYPE].map(|column| table.field(column));
     let sizes = [VCPU, MEMORY, MEMORY_MIB, MEMORY_GIB, ARCH, GPUS, MAX_PODS].map(|column| table.field(column));
@@ -106,7 +106,7 @@ fn type_name(text: &str) -> Sym {
 }
 
 impl Listed {
-    fn read(line: &Line, [vcpu, memory, mib, gib, arch, gpus, max_pods]: [Field; 7]) -> Result<Self> {
+    fn read(line: &CsvRow, [vcpu, memory, mib, gib, arch, gpus, max_pods]: [CsvColumn; 7]) -> Result<Self> {
         let with_unit = line.parse_with(memory, |text| {
             // Price lists write GB and mean GiB.
             let text = &text.replace("GB", "Gi").replace("MB", "Mi").replace("TB", "Ti");

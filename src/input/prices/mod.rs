@@ -13,8 +13,8 @@ use anyhow::{Result, ensure};
 
 use self::sheet::{Sheets, Specification};
 use self::site::Site;
+use super::discount::Discount;
 use super::limits;
-use super::scenario::Discount;
 use super::source::Source;
 use crate::cloud::Cloud;
 use crate::cluster::{CapacityType, Catalog, InstanceType};

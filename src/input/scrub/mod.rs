@@ -13,7 +13,7 @@ use crate::objects::Object;
 use crate::objects::karmada::Placement;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Sort {
+enum NameKind {
     Word,
     /// Its name often holds its address, so it is replaced whole.
     Node,
@@ -24,23 +24,23 @@ enum Sort {
 
 /// Each replaced text, and what stands for it.
 #[derive(Default)]
-pub struct Names(BTreeMap<(Sort, String), String>);
+pub struct Names(BTreeMap<(NameKind, String), String>);
 
 impl Names {
     pub fn of(objects: &[Object]) -> Self {
         let mut names = Self::default();
         for meta in objects.iter().filter(|it| matches!(it, Object::Node(_))).map(Object::metadata) {
             let hostnames = meta.labels.iter().filter(|label| public::names_a_node(&label.0)).map(|label| label.1);
-            hostnames.chain([meta.sym()]).for_each(|name| drop(names.replace(Sort::Node, &name)));
+            hostnames.chain([meta.sym()]).for_each(|name| drop(names.replace(NameKind::Node, &name)));
         }
         objects.iter().for_each(|object| drop(names.scrub(object)));
         let width = names.0.len().to_string().len();
         for (index, ((sort, _), stand_in)) in names.0.iter_mut().enumerate() {
             *stand_in = match sort {
-                Sort::Word => format!("w{index:0width$}"),
-                Sort::Node => format!("n{index:0width$}"),
-                Sort::Image => format!("i{index:0width$}:0"),
-                Sort::Id => format!("d{index:0width$}"),
+                NameKind::Word => format!("w{index:0width$}"),
+                NameKind::Node => format!("n{index:0width$}"),
+                NameKind::Image => format!("i{index:0width$}:0"),
+                NameKind::Id => format!("d{index:0width$}"),
             };
         }
         names
@@ -57,7 +57,7 @@ impl Names {
         value
     }
 
-    fn replace(&mut self, sort: Sort, text: &str) -> String {
+    fn replace(&mut self, sort: NameKind, text: &str) -> String {
         self.0.entry((sort, text.into())).or_default().clone()
     }
 
@@ -67,14 +67,14 @@ impl Names {
         }
         // A static pod's name ends in its node's.
         let mut tails = [0].into_iter().chain(text.match_indices('-').map(|(at, _)| at + 1));
-        let node = tails.find_map(|at| Some((at, self.0.get(&(Sort::Node, text[at..].into()))?.clone())));
+        let node = tails.find_map(|at| Some((at, self.0.get(&(NameKind::Node, text[at..].into()))?.clone())));
         let (end, node) = node.unwrap_or((text.len(), String::new()));
         let is_separator = |c: char| "-._/".contains(c);
         let octets: Vec<_> = text[..end].split(is_separator).map(|word| word.parse::<u8>().is_ok()).collect();
         let has_address = octets.windows(4).any(|four| four == [true; 4]);
         let part = |part: &str| match part.trim_end_matches(is_separator) {
             word if public::is_word(word) && !has_address => part.into(),
-            word => self.replace(Sort::Word, word) + &part[word.len()..],
+            word => self.replace(NameKind::Word, word) + &part[word.len()..],
         };
         text[..end].split_inclusive(is_separator).map(part).collect::<String>() + &node
     }
@@ -114,16 +114,18 @@ impl Names {
             (_, Value::String(text)) => {
                 *text = match field {
                     "key" | "topologyKey" | "matchLabelKeys" | "mismatchLabelKeys" => self.key(text),
-                    "image" | "names" if text.rfind(':') > text.rfind('/') => self.replace(Sort::Image, text),
-                    "image" | "names" => self.replace(Sort::Image, &format!("{text}:latest")),
+                    "image" | "names" if text.rfind(':') > text.rfind('/') => self.replace(NameKind::Image, text),
+                    "image" | "names" => self.replace(NameKind::Image, &format!("{text}:latest")),
                     "policy.karmada.io/applied-placement" => {
                         let placement = serde_json::from_str::<Placement>(text).unwrap_or_default();
                         let mut placement = serde_json::to_value(placement).unwrap_or_default();
                         self.walk("", &mut placement);
                         placement.to_string()
                     }
-                    "volumeID" => self.replace(Sort::Id, text.rsplit('/').next().unwrap_or_default()),
-                    "providerID" | "volumeHandle" | "hostIP" if !public::is_value(text) => self.replace(Sort::Id, text),
+                    "volumeID" => self.replace(NameKind::Id, text.rsplit('/').next().unwrap_or_default()),
+                    "providerID" | "volumeHandle" | "hostIP" if !public::is_value(text) => {
+                        self.replace(NameKind::Id, text)
+                    }
                     _ => self.text(text),
                 }
             }

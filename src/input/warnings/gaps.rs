@@ -2,30 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
-use super::Audit;
+use super::audit::Audit;
+use super::findings::{MissingKinds, Unpriced};
 use crate::cluster::{Pool, Purchase, WorkloadKind};
 use crate::diagnostics::{Code, Warning, counted, some_of};
-
-#[derive(Clone, Serialize)]
-pub struct MissingKinds {
-    kinds: &'static str,
-    effect: &'static str,
-}
-
-#[derive(Clone, Serialize)]
-pub struct Unpriced {
-    /// A type, or one offering of it.
-    pub what: String,
-    pub nodes: usize,
-}
-
-impl MissingKinds {
-    pub fn sentence(&self) -> String {
-        format!("The snapshot has no {}: {}.", self.kinds, self.effect)
-    }
-}
 
 impl Audit<'_> {
     pub(super) fn prices(&mut self) {

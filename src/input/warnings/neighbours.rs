@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Audit;
+use super::audit::Audit;
 use crate::diagnostics::{Code, Warning, some_of};
 use crate::objects::{PodSpec, Sighting};
 

@@ -1,6 +1,7 @@
-//! What of NodePools, their classes and overlays is guessed, not modelled or likely a slip.
+//! The parts of NodePools, node classes and overlays that are guessed, not modelled or probably a mistake.
 
-use super::Audit;
+use super::audit::Audit;
+use super::findings::BudgetHole;
 use crate::cluster::{CapacityType, Pool};
 use crate::diagnostics::{Code, Warning};
 use crate::objects::{ConsolidationPolicy, DisruptionReason, Kubelet, Span, Sym, keys};
@@ -125,7 +126,7 @@ impl Audit<'_> {
                         "NodePool {name} has a hole between its budgets: at times such as {hole}, none limits {reason:?} disruptions."
                     ),
                 );
-                self.findings.budget_holes.push((name, warning.message.clone()));
+                self.findings.budget_holes.push(BudgetHole { pool: name, message: warning.message.clone() });
                 self.warnings.push(warning);
             }
         }

@@ -11,7 +11,7 @@ use serde_saphyr::{
     Budget, DuplicateKeyPolicy, ExternalMessageSource, NonFiniteFloatPolicy, Options, Spanned, UserMessageFormatter,
 };
 
-use super::tree::{Content, Literal, Place, Yaml};
+use super::tree::{Literal, Position, Yaml, YamlValue};
 use crate::input::{hints, limits};
 
 /// The parser recurses, and at the deepest nesting that is allowed it may need more than a worker thread has.
@@ -130,13 +130,13 @@ fn parse_with(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Yaml
 }
 
 fn note_spelling(node: &mut Yaml, text: &str) {
-    let (Content::Literal(literal, spelling), Some(place)) = (&mut node.content, node.place) else { return };
+    let (YamlValue::Literal(literal, spelling), Some(place)) = (&mut node.content, node.place) else { return };
     let start = place.byte_offset as usize;
     let typed = text.get(start..start + place.byte_length as usize);
     match (*literal, typed) {
         // A name such as 5e1234 is too large to be a number.
         (Literal::Float(value), Some(typed)) if !value.is_finite() && typed.contains(['e', 'E']) => {
-            node.content = Content::Text(typed.into());
+            node.content = YamlValue::Text(typed.into());
         }
         // The place of a value that is left out covers the mark before it.
         (Literal::Null, Some(typed)) if !["~", "null", "Null", "NULL"].contains(&typed) => *spelling = Some("".into()),
@@ -146,9 +146,9 @@ fn note_spelling(node: &mut Yaml, text: &str) {
 
 impl<'de> Deserialize<'de> for Yaml {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Spanned { value: content, defined, .. } = Spanned::<Content>::deserialize(deserializer)?;
+        let Spanned { value: content, defined, .. } = Spanned::<YamlValue>::deserialize(deserializer)?;
         // The limit on a text's size keeps these within 32 bits.
-        let place = Place {
+        let place = Position {
             line: defined.line() as u32,
             column: defined.column() as u32,
             byte_offset: defined.span().byte_offset().unwrap_or(0) as u32,
@@ -158,24 +158,24 @@ impl<'de> Deserialize<'de> for Yaml {
     }
 }
 
-impl<'de> Deserialize<'de> for Content {
+impl<'de> Deserialize<'de> for YamlValue {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(ContentVisitor)
+        deserializer.deserialize_any(YamlValueVisitor)
     }
 }
 
-struct ContentVisitor;
+struct YamlValueVisitor;
 
 macro_rules! literals {
     ($($method:ident($value:ident: $type:ty) => $literal:expr;)*) => {$(
-        fn $method<E: Error>(self, $value: $type) -> Result<Content, E> {
-            Ok(Content::Literal($literal, None))
+        fn $method<E: Error>(self, $value: $type) -> Result<YamlValue, E> {
+            Ok(YamlValue::Literal($literal, None))
         }
     )*};
 }
 
-impl<'de> Visitor<'de> for ContentVisitor {
-    type Value = Content;
+impl<'de> Visitor<'de> for YamlValueVisitor {
+    type Value = YamlValue;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("any value")
@@ -190,19 +190,19 @@ impl<'de> Visitor<'de> for ContentVisitor {
         visit_i128(value: i128) => Literal::Float(value as f64);
     }
 
-    fn visit_unit<E: Error>(self) -> Result<Content, E> {
-        Ok(Content::Literal(Literal::Null, None))
+    fn visit_unit<E: Error>(self) -> Result<YamlValue, E> {
+        Ok(YamlValue::Literal(Literal::Null, None))
     }
 
-    fn visit_str<E: Error>(self, text: &str) -> Result<Content, E> {
-        Ok(Content::Text(text.into()))
+    fn visit_str<E: Error>(self, text: &str) -> Result<YamlValue, E> {
+        Ok(YamlValue::Text(text.into()))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Content, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Content::List)
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<YamlValue, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(YamlValue::List)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Content, A::Error> {
-        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Content::Map)
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<YamlValue, A::Error> {
+        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(YamlValue::Map)
     }
 }

@@ -6,7 +6,7 @@ use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer};
 use serde::de::{DeserializeSeed, Error, Expected, MapAccess, SeqAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer, forward_to_deserialize_any};
 
-use super::tree::{Content, Literal, Place, Yaml};
+use super::tree::{Literal, Position, Yaml, YamlValue};
 use crate::diagnostics::nearest;
 
 /// A value that does not fit the type that is read from it.
@@ -18,7 +18,7 @@ pub struct Misfit {
     /// Such as `.events[0].scale`.
     path: String,
     /// Set by the innermost value that the error passes, which need not have a place.
-    place: Option<Option<Place>>,
+    place: Option<Option<Position>>,
 }
 
 impl Misfit {
@@ -77,7 +77,7 @@ impl fmt::Display for Misfit {
             write!(f, "{}: ", self.path.strip_prefix('.').unwrap_or(&self.path))?;
         }
         f.write_str(&self.cause)?;
-        if let Some(Some(Place { line, column, .. })) = self.place
+        if let Some(Some(Position { line, column, .. })) = self.place
             && (line, column) != (1, 1)
         {
             write!(f, " at line {line} column {column}")?;
@@ -116,14 +116,14 @@ impl<'de> Deserializer<'de> for &'de Yaml {
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
         match &self.content {
-            Content::Literal(Literal::Null, _) => visitor.visit_unit(),
-            Content::Literal(Literal::Bool(value), _) => visitor.visit_bool(*value),
-            Content::Literal(Literal::Unsigned(value), _) => visitor.visit_u64(*value),
-            Content::Literal(Literal::Signed(value), _) => visitor.visit_i64(*value),
-            Content::Literal(Literal::Float(value), _) => visitor.visit_f64(*value),
-            Content::Text(text) => visitor.visit_borrowed_str(text),
-            Content::List(items) => visitor.visit_seq(Elements(items.iter().enumerate())),
-            Content::Map(entries) => visitor.visit_map(Entries::new(entries)),
+            YamlValue::Literal(Literal::Null, _) => visitor.visit_unit(),
+            YamlValue::Literal(Literal::Bool(value), _) => visitor.visit_bool(*value),
+            YamlValue::Literal(Literal::Unsigned(value), _) => visitor.visit_u64(*value),
+            YamlValue::Literal(Literal::Signed(value), _) => visitor.visit_i64(*value),
+            YamlValue::Literal(Literal::Float(value), _) => visitor.visit_f64(*value),
+            YamlValue::Text(text) => visitor.visit_borrowed_str(text),
+            YamlValue::List(items) => visitor.visit_seq(ListReader(items.iter().enumerate())),
+            YamlValue::Map(entries) => visitor.visit_map(MapReader::new(entries)),
         }
     }
 
@@ -136,7 +136,7 @@ impl<'de> Deserializer<'de> for &'de Yaml {
 
     /// Digits that begin with a zero are text to the parser, as they might be meant as octal.
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
-        if let Content::Text(text) = &self.content
+        if let YamlValue::Text(text) = &self.content
             && let [b'0', digits @ ..] = text.as_bytes()
             && matches!(digits, [b'0'..=b'9', ..])
             && let Ok(number) = text.parse()
@@ -156,20 +156,20 @@ impl<'de> Deserializer<'de> for &'de Yaml {
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
         if self.is_left_out() {
-            visitor.visit_seq(Elements([].iter().enumerate()))
+            visitor.visit_seq(ListReader([].iter().enumerate()))
         } else {
             self.deserialize_any(visitor)
         }
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
-        if self.is_left_out() { visitor.visit_map(Entries::new(&[])) } else { self.deserialize_any(visitor) }
+        if self.is_left_out() { visitor.visit_map(MapReader::new(&[])) } else { self.deserialize_any(visitor) }
     }
 
     /// serde would fill a struct's fields from a list, in their order.
     fn deserialize_struct<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Misfit> {
         match &self.content {
-            Content::List(items) if !items.is_empty() || self.place.is_some() => {
+            YamlValue::List(items) if !items.is_empty() || self.place.is_some() => {
                 Err(Misfit::invalid_type(Unexpected::Seq, &visitor))
             }
             _ => self.deserialize_map(visitor),
@@ -179,8 +179,8 @@ impl<'de> Deserializer<'de> for &'de Yaml {
     fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Misfit> {
         match (self.as_text(), &self.content) {
             (Some(name), _) => visitor.visit_enum(BorrowedStrDeserializer::new(name)),
-            (_, Content::Map(entries)) if entries.len() == 1 => {
-                visitor.visit_enum(MapAccessDeserializer::new(Entries::new(entries)))
+            (_, YamlValue::Map(entries)) if entries.len() == 1 => {
+                visitor.visit_enum(MapAccessDeserializer::new(MapReader::new(entries)))
             }
             _ => self.deserialize_any(visitor),
         }
@@ -194,9 +194,9 @@ impl<'de> Deserializer<'de> for &'de Yaml {
     forward_to_deserialize_any!(bool i8 i16 i32 i64 u8 u16 u32 u64 f32 char bytes byte_buf unit unit_struct tuple tuple_struct);
 }
 
-struct Elements<'a>(iter::Enumerate<slice::Iter<'a, Yaml>>);
+struct ListReader<'a>(iter::Enumerate<slice::Iter<'a, Yaml>>);
 
-impl<'de> SeqAccess<'de> for Elements<'de> {
+impl<'de> SeqAccess<'de> for ListReader<'de> {
     type Error = Misfit;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Misfit> {
@@ -209,19 +209,19 @@ impl<'de> SeqAccess<'de> for Elements<'de> {
     }
 }
 
-struct Entries<'a> {
+struct MapReader<'a> {
     rest: slice::Iter<'a, (Yaml, Yaml)>,
     /// The entry whose key has been read.
     open: Option<&'a (Yaml, Yaml)>,
 }
 
-impl<'a> Entries<'a> {
+impl<'a> MapReader<'a> {
     fn new(entries: &'a [(Yaml, Yaml)]) -> Self {
         Self { rest: entries.iter(), open: None }
     }
 }
 
-impl<'de> MapAccess<'de> for Entries<'de> {
+impl<'de> MapAccess<'de> for MapReader<'de> {
     type Error = Misfit;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Misfit> {

@@ -12,12 +12,12 @@ use crate::objects::Name;
 
 #[derive(Clone, Debug, Default)]
 pub struct Yaml {
-    pub(super) content: Content,
-    pub(super) place: Option<Place>,
+    pub(super) content: YamlValue,
+    pub(super) place: Option<Position>,
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Content {
+pub(super) enum YamlValue {
     /// With its spelling if a person typed it. Only then may it stand for text.
     Literal(Literal, Option<Name>),
     Text(Name),
@@ -36,14 +36,14 @@ pub(super) enum Literal {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Place {
+pub(super) struct Position {
     pub line: u32,
     pub column: u32,
     pub byte_offset: u32,
     pub byte_length: u32,
 }
 
-impl Default for Content {
+impl Default for YamlValue {
     fn default() -> Self {
         Self::Literal(Literal::Null, Some(Name::default()))
     }
@@ -61,22 +61,22 @@ impl Literal {
     }
 }
 
-impl From<Content> for Yaml {
-    fn from(content: Content) -> Self {
+impl From<YamlValue> for Yaml {
+    fn from(content: YamlValue) -> Self {
         Self { content, place: None }
     }
 }
 
 impl From<&str> for Yaml {
     fn from(text: &str) -> Self {
-        Content::Text(text.into()).into()
+        YamlValue::Text(text.into()).into()
     }
 }
 
 /// Its values keep their types: a number does not pass for text.
 impl From<&Value> for Yaml {
     fn from(value: &Value) -> Self {
-        let literal = |literal| Content::Literal(literal, None);
+        let literal = |literal| YamlValue::Literal(literal, None);
         Self::from(match value {
             Value::Null => literal(Literal::Null),
             Value::Bool(value) => literal(Literal::Bool(*value)),
@@ -85,10 +85,10 @@ impl From<&Value> for Yaml {
                 (_, Some(signed)) => Literal::Signed(signed),
                 _ => Literal::Float(number.as_f64().unwrap_or(f64::NAN)),
             }),
-            Value::String(text) => Content::Text(text.into()),
-            Value::Array(items) => Content::List(items.iter().map(Self::from).collect()),
+            Value::String(text) => YamlValue::Text(text.into()),
+            Value::Array(items) => YamlValue::List(items.iter().map(Self::from).collect()),
             Value::Object(fields) => {
-                Content::Map(fields.iter().map(|(key, field)| (key.as_str().into(), field.into())).collect())
+                YamlValue::Map(fields.iter().map(|(key, field)| (key.as_str().into(), field.into())).collect())
             }
         })
     }
@@ -99,7 +99,7 @@ impl Yaml {
     pub fn as_if_typed(value: &Value) -> Self {
         let mut tree = Self::from(value);
         tree.walk(&mut |node| {
-            if let Content::Literal(literal, spelling) = &mut node.content {
+            if let YamlValue::Literal(literal, spelling) = &mut node.content {
                 *spelling = Some(literal.spelled());
             }
         });
@@ -109,38 +109,38 @@ impl Yaml {
     pub(super) fn walk(&mut self, visit: &mut impl FnMut(&mut Self)) {
         visit(self);
         match &mut self.content {
-            Content::List(items) => items.iter_mut().for_each(|item| item.walk(visit)),
-            Content::Map(entries) => {
+            YamlValue::List(items) => items.iter_mut().for_each(|item| item.walk(visit)),
+            YamlValue::Map(entries) => {
                 for (key, value) in entries {
                     key.walk(visit);
                     value.walk(visit);
                 }
             }
-            Content::Literal(..) | Content::Text(_) => {}
+            YamlValue::Literal(..) | YamlValue::Text(_) => {}
         }
     }
 
     pub fn is_null(&self) -> bool {
-        matches!(self.content, Content::Literal(Literal::Null, _))
+        matches!(self.content, YamlValue::Literal(Literal::Null, _))
     }
 
     pub(super) fn as_text(&self) -> Option<&str> {
         match &self.content {
-            Content::Text(text) | Content::Literal(_, Some(text)) => Some(text),
+            YamlValue::Text(text) | YamlValue::Literal(_, Some(text)) => Some(text),
             _ => None,
         }
     }
 
     pub fn get(&self, key: &str) -> Option<&Self> {
-        let Content::Map(entries) = &self.content else { return None };
+        let YamlValue::Map(entries) = &self.content else { return None };
         entries.iter().rfind(|(own, _)| own.as_text() == Some(key)).map(|(_, value)| value)
     }
 
     /// Refuses a key that any map within it has twice.
     pub fn check_unique_keys(&self) -> Result<()> {
         match &self.content {
-            Content::List(items) => items.iter().try_for_each(Self::check_unique_keys),
-            Content::Map(entries) => {
+            YamlValue::List(items) => items.iter().try_for_each(Self::check_unique_keys),
+            YamlValue::Map(entries) => {
                 let mut seen = BTreeSet::new();
                 for (key, value) in entries {
                     if let Some(name) = key.as_text().filter(|&name| !seen.insert(name)) {
@@ -151,12 +151,12 @@ impl Yaml {
                 }
                 Ok(())
             }
-            Content::Literal(..) | Content::Text(_) => Ok(()),
+            YamlValue::Literal(..) | YamlValue::Text(_) => Ok(()),
         }
     }
 
     pub fn remove(&mut self, key: &str) {
-        if let Content::Map(entries) = &mut self.content {
+        if let YamlValue::Map(entries) = &mut self.content {
             entries.retain(|(own, _)| own.as_text() != Some(key));
         }
     }
@@ -166,9 +166,9 @@ impl Yaml {
         let mut within = self;
         for &key in keys {
             if within.is_null() {
-                *within = Content::Map(Vec::new()).into();
+                *within = YamlValue::Map(Vec::new()).into();
             }
-            let Content::Map(entries) = &mut within.content else { bail!("{key} is not a setting") };
+            let YamlValue::Map(entries) = &mut within.content else { bail!("{key} is not a setting") };
             let index = entries.iter().rposition(|(own, _)| own.as_text() == Some(key)).unwrap_or(entries.len());
             if index == entries.len() {
                 entries.push((key.into(), Self::default()));
@@ -183,14 +183,14 @@ impl Yaml {
 impl Serialize for Yaml {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match &self.content {
-            Content::Literal(Literal::Null, _) => serializer.serialize_unit(),
-            Content::Literal(Literal::Bool(value), _) => value.serialize(serializer),
-            Content::Literal(Literal::Unsigned(value), _) => value.serialize(serializer),
-            Content::Literal(Literal::Signed(value), _) => value.serialize(serializer),
-            Content::Literal(Literal::Float(value), _) => value.serialize(serializer),
-            Content::Text(text) => serializer.serialize_str(text),
-            Content::List(items) => serializer.collect_seq(items),
-            Content::Map(entries) => serializer.collect_map(entries.iter().map(|(key, value)| (key, value))),
+            YamlValue::Literal(Literal::Null, _) => serializer.serialize_unit(),
+            YamlValue::Literal(Literal::Bool(value), _) => value.serialize(serializer),
+            YamlValue::Literal(Literal::Unsigned(value), _) => value.serialize(serializer),
+            YamlValue::Literal(Literal::Signed(value), _) => value.serialize(serializer),
+            YamlValue::Literal(Literal::Float(value), _) => value.serialize(serializer),
+            YamlValue::Text(text) => serializer.serialize_str(text),
+            YamlValue::List(items) => serializer.collect_seq(items),
+            YamlValue::Map(entries) => serializer.collect_map(entries.iter().map(|(key, value)| (key, value))),
         }
     }
 }

@@ -1,0 +1,40 @@
+//! What the audit hands to `inspect` as facts.
+
+use serde::Serialize;
+
+use crate::objects::Sym;
+
+/// The warnings that `inspect` lists apart.
+#[derive(Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Findings {
+    pub missing_kinds: Vec<MissingKinds>,
+    pub unpriced: Vec<Unpriced>,
+    #[serde(skip)]
+    pub budget_holes: Vec<BudgetHole>,
+}
+
+#[derive(Clone)]
+pub struct BudgetHole {
+    pub pool: Sym,
+    pub message: String,
+}
+
+#[derive(Clone, Serialize)]
+pub struct MissingKinds {
+    pub(super) kinds: &'static str,
+    pub(super) effect: &'static str,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Unpriced {
+    /// A type, or one offering of it.
+    pub what: String,
+    pub nodes: usize,
+}
+
+impl MissingKinds {
+    pub fn sentence(&self) -> String {
+        format!("The snapshot has no {}: {}.", self.kinds, self.effect)
+    }
+}
