@@ -109,8 +109,12 @@ impl Storage {
         self.put_volume(volume);
     }
 
-    /// Binds the claim to a new volume, which stays in `zone` unless many nodes may mount it.
     pub fn provision(&mut self, id: ClaimId, zone: Option<(Sym, Sym)>) {
+        self.bind(id, self.new_volume(id, zone));
+    }
+
+    /// The volume that would be provisioned for the claim. It stays in `zone` unless many nodes may mount it.
+    pub fn new_volume(&self, id: ClaimId, zone: Option<(Sym, Sym)>) -> PersistentVolume {
         let VolumeClaim { namespace, name, .. } = self.claims[id];
         let claim = self.claim(id);
         let name = Sym::new(&format!("pvc-{namespace}-{name}"));
@@ -128,7 +132,7 @@ impl Storage {
                 .map(|class| CsiSource { driver: class.driver(), volume_handle: name }),
             ..VolumeSpec::default()
         };
-        self.bind(id, PersistentVolume { metadata: Meta::named(Sym::default(), &name), spec, ..Default::default() });
+        PersistentVolume { metadata: Meta::named(Sym::default(), &name), spec, ..Default::default() }
     }
 
     /// The zones that a bound claim's volume is confined to.

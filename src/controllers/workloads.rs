@@ -1,4 +1,7 @@
 //! The controllers that make and remove pods: ReplicaSets, Deployments, StatefulSets and DaemonSets.
+//!
+//! Upstream: kubernetes/kubernetes, `pkg/controller/replicaset/replica_set.go`, `pkg/controller/deployment/rolling.go`,
+//! `pkg/controller/statefulset/stateful_set_control.go` and `pkg/controller/daemon/daemon_controller.go`.
 
 use std::cmp::Reverse;
 
@@ -15,7 +18,7 @@ pub enum PodAction {
     /// A copy of a pod that was lost.
     Recreate(PodId),
     ScaleDown(PodId),
-    /// It is of an old revision.
+    /// Deletes a pod of an old revision.
     Retire(PodId),
 }
 
@@ -139,7 +142,7 @@ fn daemon_rollout(cluster: &Cluster, workload: &Workload, spec: &ControllerSpec)
         return Vec::new();
     }
     let allowed = workload.rollout_limits.max_unavailable.or(spec.strategy.rolling_update.max_unavailable);
-    let allowed = allowed.map_or(1, |it| it.rounded_up(workload.pods.len() as u32).max(1));
+    let allowed = allowed.map_or(1, |portion| portion.rounded_up(workload.pods.len() as u32).max(1));
     let unavailable = workload.pods.iter().filter(|&&pod| !cluster.pods[pod].is_ready()).count();
     let outdated = workload
         .pods

@@ -2,6 +2,7 @@
 
 mod fuzz;
 mod measures;
+mod overlay;
 mod properties;
 mod random;
 

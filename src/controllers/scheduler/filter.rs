@@ -1,8 +1,12 @@
 //! The filters, in upstream's order. What depends on the pod alone is worked out once.
+//!
+//! Upstream: kubernetes/kubernetes, `pkg/scheduler/framework/runtime/framework.go` and
+//! `pkg/scheduler/framework/plugins/noderesources/fit.go`.
 
-use super::domains::{Rule, rules_for, spreads_of};
+use super::overlay::{NodeInfo, Overlay};
 use super::profile::{Plugin, Profile};
-use super::volumes::VolumeNeeds;
+use super::topology::{Adjustment, TopologyRule, adjustments, rules_for, spreads_of};
+use super::volumes::{NO_ASSUMED_VOLUMES, VolumeNeeds};
 use crate::cluster::{ClaimId, Cluster, HostPort, NodeId, PodId, Shape, Spread, TopologyKeyId, Verdicts};
 use crate::objects::{Operator, Sym, keys};
 
@@ -32,8 +36,8 @@ pub enum Rejection {
     },
     PodAffinity(TopologyKeyId),
     AntiAffinity(TopologyKeyId),
-    Repelled(TopologyKeyId),
-    Cap(i32),
+    ExistingAntiAffinity(TopologyKeyId),
+    MaxPerNode(i32),
 }
 
 impl Rejection {
@@ -50,8 +54,8 @@ impl Rejection {
             Self::UnusableClaim(_) | Self::VolumeElsewhere(_) | Self::NoVolume(_) => Plugin::VolumeBinding,
             Self::MissingVolume(_) | Self::VolumeZone(_) => Plugin::VolumeZone,
             Self::MissingKey(_) | Self::Skew { .. } => Plugin::PodTopologySpread,
-            Self::PodAffinity(_) | Self::AntiAffinity(_) | Self::Repelled(_) => Plugin::InterPodAffinity,
-            Self::Cap(_) => Plugin::MaxPerNode,
+            Self::PodAffinity(_) | Self::AntiAffinity(_) | Self::ExistingAntiAffinity(_) => Plugin::InterPodAffinity,
+            Self::MaxPerNode(_) => Plugin::MaxPerNode,
         }
     }
 
@@ -66,35 +70,13 @@ impl Rejection {
                 | AttachLimit(_)
                 | Skew { .. }
                 | AntiAffinity(_)
-                | Repelled(_)
-                | Cap(_)
+                | ExistingAntiAffinity(_)
+                | MaxPerNode(_)
         )
     }
 }
 
-/// A node's pods as they would be: without some, and with others.
-#[derive(Clone, Copy, Default)]
-pub struct Change<'a> {
-    pub without: &'a [PodId],
-    pub with: &'a [PodId],
-}
-
-impl<'a> Change<'a> {
-    pub fn is_none(&self) -> bool {
-        self.without.is_empty() && self.with.is_empty()
-    }
-
-    pub fn residents(self, cluster: &'a Cluster, node: NodeId) -> impl Iterator<Item = PodId> + 'a {
-        cluster.nodes[node]
-            .allocated
-            .pods
-            .iter()
-            .filter(move |pod| !self.without.contains(pod))
-            .chain(self.with)
-            .copied()
-    }
-}
-
+/// The filters for one pod.
 pub struct Filter<'a> {
     pub cluster: &'a Cluster,
     pub profile: &'a Profile,
@@ -104,11 +86,11 @@ pub struct Filter<'a> {
     /// Its own constraints, or the defaults.
     pub spreads: Vec<Spread>,
     /// What rules out every node.
-    pub early: Option<Rejection>,
+    pub pre_filter_rejection: Option<Rejection>,
     /// The only nodes that the pod's terms name.
     pub named: Option<Vec<NodeId>>,
     pub volumes: Option<VolumeNeeds<'a>>,
-    pub rules: Vec<Rule<'a>>,
+    pub rules: Vec<TopologyRule<'a>>,
     /// Whether it asks only for what `has_room` and the rules can answer.
     pub is_simple: bool,
 }
@@ -118,7 +100,7 @@ impl<'a> Filter<'a> {
         let shape = cluster.shape_of(pod);
         let verdicts = cluster.verdicts(shape.placement);
         let spreads = spreads_of(cluster, profile, shape);
-        let (volumes, early) = match VolumeNeeds::of(cluster, pod) {
+        let (volumes, pre_filter_rejection) = match VolumeNeeds::of(cluster, &NO_ASSUMED_VOLUMES, pod) {
             _ if shape.is_gated() => (None, Some(Rejection::Gated)),
             Ok(volumes) => (volumes, None),
             Err(rejection) => (None, Some(rejection).filter(|rejection| profile.enabled.has(rejection.plugin()))),
@@ -127,14 +109,17 @@ impl<'a> Filter<'a> {
         rules.retain(|rule| profile.enabled.has(rule.plugin()));
         let named = cluster.pods[pod].pinned.map(|node| vec![node]).or_else(|| named_nodes(cluster, &verdicts));
         let asks_more = !shape.ports.is_empty() || !shape.requests.others().is_empty() || volumes.is_some();
-        let is_simple = !asks_more && named.is_none() && early.is_none() && cluster.nominees == 0;
-        Self { cluster, profile, pod, shape, verdicts, spreads, early, named, volumes, rules, is_simple }
+        let is_simple = !asks_more && named.is_none() && pre_filter_rejection.is_none() && cluster.nominees == 0;
+        Self { cluster, profile, pod, shape, verdicts, spreads, pre_filter_rejection, named, volumes, rules, is_simple }
     }
 
-    /// Pods nominated to the node count as if they were there, unless they rank lower or it is them that the pod needs.
     #[inline]
     pub fn check(&self, node: NodeId) -> Result<(), Rejection> {
-        if self.cluster.nominees > 0 { self.check_without(node, &[]) } else { self.run(node, Change::default()) }
+        if self.cluster.nominees > 0 && !self.cluster.nodes[node].allocated.nominees.is_empty() {
+            return self.check_in(&Overlay::new(self.cluster), node);
+        }
+        self.check_node(NodeInfo::of(self.cluster, node), self.volumes.as_ref(), None)?;
+        self.rules.iter().try_for_each(|rule| rule.check(node))
     }
 
     /// The filters that look only at the node itself and its usual resources.
@@ -144,59 +129,102 @@ impl<'a> Filter<'a> {
         load.free_slots > 0 && fits(0, asked.cpu) && fits(1, asked.memory) && self.verdicts.on(node).admits()
     }
 
-    pub fn check_without(&self, node: NodeId, without: &[PodId]) -> Result<(), Rejection> {
-        let outranks =
-            |&other: &PodId| other != self.pod && self.cluster.shape_of(other).priority >= self.shape.priority;
-        let nominees: Vec<_> = self.cluster.nodes[node].allocated.nominees.iter().copied().filter(outranks).collect();
-        if !nominees.is_empty() {
-            self.run(node, Change { without, with: &nominees })?;
-        }
-        self.run(node, Change { without, with: &[] })
+    /// For one look at an overlay that then changes. [`Feasibility`] is for many nodes of one overlay.
+    pub fn check_in(&self, overlay: &Overlay, node: NodeId) -> Result<(), Rejection> {
+        self.check_with_nominees(overlay, node)?;
+        self.check_adjusted(overlay, &adjustments(self, overlay), node)
     }
 
-    fn run(&self, node: NodeId, change: Change) -> Result<(), Rejection> {
-        let require = |met: bool, rejection: Rejection| match met || !self.profile.enabled.has(rejection.plugin()) {
-            true => Ok(()),
-            false => Err(rejection),
+    /// The pod must fit with the node's nominated pods of no lower priority, as well as without them, since they may
+    /// never come.
+    fn check_with_nominees(&self, overlay: &Overlay, node: NodeId) -> Result<(), Rejection> {
+        let mut with_nominees = None;
+        for &nominee in overlay.node(node).nominees() {
+            let outranks = self.cluster.shape_of(nominee).priority >= self.shape.priority;
+            if outranks && nominee != self.pod && !overlay.has_placed(nominee) {
+                with_nominees.get_or_insert_with(|| overlay.clone()).add_pod(nominee, node);
+            }
+        }
+        with_nominees.map_or(Ok(()), |overlay| self.check_adjusted(&overlay, &adjustments(self, &overlay), node))
+    }
+
+    fn check_adjusted(&self, overlay: &Overlay, adjustments: &[Adjustment], node: NodeId) -> Result<(), Rejection> {
+        let node = overlay.node(node);
+        if self.volumes.is_some() && !overlay.volumes.is_empty() {
+            let volumes = VolumeNeeds::of(self.cluster, &overlay.volumes, self.pod)?;
+            self.check_node(node, volumes.as_ref(), Some(overlay))?;
+        } else {
+            self.check_node(node, self.volumes.as_ref(), Some(overlay))?;
+        }
+        self.rules.iter().zip(adjustments).try_for_each(|(rule, adjustment)| rule.check_adjusted(node, adjustment))
+    }
+
+    /// Every filter but those that count pods by topology.
+    #[inline(always)]
+    fn check_node(
+        &self,
+        node: NodeInfo,
+        volumes: Option<&VolumeNeeds>,
+        overlay: Option<&Overlay>,
+    ) -> Result<(), Rejection> {
+        let require = |met: bool, rejection: Rejection| {
+            if met || !self.profile.enabled.has(rejection.plugin()) { Ok(()) } else { Err(rejection) }
         };
         let refuse = |found: Option<Rejection>| found.map_or(Ok(()), |rejection| require(false, rejection));
-        self.early.map_or(Ok(()), Err)?;
-        require(self.named.as_ref().is_none_or(|named| named.contains(&node)), Rejection::Affinity)?;
-        let verdict = self.verdicts.on(node);
+        self.pre_filter_rejection.map_or(Ok(()), Err)?;
+        require(self.named.as_ref().is_none_or(|named| named.contains(&node.id)), Rejection::Affinity)?;
+        let verdict = node.verdict(&self.verdicts);
         require(verdict.cordon_tolerated, Rejection::Cordoned)?;
         require(verdict.taints_tolerated, Rejection::Taint)?;
         require(verdict.affinity_met, Rejection::Affinity)?;
-        refuse(self.clashing_port(node, change).map(Rejection::Port))?;
-        refuse(self.lacking_resource(node, change).map(Rejection::Resource))?;
-        if let Some(volumes) = &self.volumes {
-            refuse(volumes.restriction(node, change))?;
-            refuse(volumes.over_limit(node, change).map(Rejection::AttachLimit))?;
+        refuse(self.clashing_port(node).map(Rejection::Port))?;
+        refuse(self.lacking_resource(node).map(Rejection::Resource))?;
+        if let Some(volumes) = volumes {
+            refuse(volumes.restriction(node, overlay))?;
+            refuse(volumes.over_limit(node).map(Rejection::AttachLimit))?;
             refuse(volumes.assign(node).err())?;
             refuse(volumes.in_other_zone(node).map(Rejection::VolumeZone))?;
         }
-        self.rules.iter().try_for_each(|rule| rule.check(self.cluster, node, change))
+        Ok(())
     }
 
-    fn clashing_port(&self, node: NodeId, change: Change) -> Option<HostPort> {
-        let wanted = Some(&self.shape.ports).filter(|ports| !ports.is_empty())?;
-        change
-            .residents(self.cluster, node)
-            .find_map(|pod| HostPort::first_clash(wanted, &self.cluster.shape_of(pod).ports))
-    }
-
-    fn lacking_resource(&self, id: NodeId, change: Change) -> Option<Sym> {
-        let (load, asked) = (&self.cluster.loads[id], &self.shape.requests);
-        if change.is_none()
-            && load.free_slots > 0
-            && asked.cpu > 0
-            && asked.cpu > load.allocatable[0] - load.requested[0]
-        {
-            return Some(*keys::CPU);
+    #[inline]
+    fn clashing_port(&self, node: NodeInfo) -> Option<HostPort> {
+        if self.shape.ports.is_empty() {
+            return None;
         }
-        let mut free = self.cluster.nodes[id].free();
-        change.without.iter().for_each(|&pod| free += &self.cluster.shape_of(pod).requests);
-        change.with.iter().for_each(|&pod| free -= &self.cluster.shape_of(pod).requests);
-        asked.lacking_in(&free)
+        node.residents().find_map(|pod| HostPort::first_clash(&self.shape.ports, &self.cluster.shapes[pod.shape].ports))
+    }
+
+    #[inline]
+    fn lacking_resource(&self, node: NodeInfo) -> Option<Sym> {
+        let asked = &self.shape.requests;
+        // Most nodes that refuse a pod lack CPU, which their load tells without a look at the node.
+        if node.is_unchanged() {
+            let load = &self.cluster.loads[node.id];
+            if load.free_slots > 0 && asked.cpu > 0 && asked.cpu > load.allocatable[0] - load.requested[0] {
+                return Some(*keys::CPU);
+            }
+        }
+        asked.lacking_in(&node.free())
+    }
+}
+
+/// Which nodes of an overlay take one pod. The overlay's pods are counted once, so each node costs only look-ups.
+pub struct Feasibility<'a> {
+    filter: Filter<'a>,
+    overlay: &'a Overlay<'a>,
+    adjustments: Vec<Adjustment>,
+}
+
+impl<'a> Feasibility<'a> {
+    pub(super) fn new(filter: Filter<'a>, overlay: &'a Overlay<'a>) -> Self {
+        Self { adjustments: adjustments(&filter, overlay), filter, overlay }
+    }
+
+    pub fn check(&self, node: NodeId) -> Result<(), Rejection> {
+        self.filter.check_with_nominees(self.overlay, node)?;
+        self.filter.check_adjusted(self.overlay, &self.adjustments, node)
     }
 }
 

@@ -1,21 +1,27 @@
 //! kube-scheduler v1.34: filters, scores and preemption for one pod at a time.
+//!
+//! Upstream: kubernetes/kubernetes, `pkg/scheduler/schedule_one.go`.
 
-mod domains;
+mod cache;
 mod filter;
-mod memo;
+mod overlay;
 mod preemption;
 mod profile;
 mod score;
+mod topology;
 mod volumes;
 
 use std::sync::Arc;
 
-pub use filter::Rejection;
+pub use filter::{Feasibility, Rejection};
+pub use overlay::{Overlay, TemplateNode};
 pub use preemption::Preemption;
 pub use profile::{Plugin, PluginSet, Profiles};
 
+use self::cache::FitCache;
 use self::filter::Filter;
-use self::memo::Memo;
+use self::overlay::NodeInfo;
+use self::volumes::{NO_ASSUMED_VOLUMES, VolumeNeeds};
 use super::dice::{Dice, Purpose};
 use crate::cluster::{ClaimId, Cluster, Id, NodeId, PodId, TopologyKeyId};
 use crate::objects::PersistentVolume;
@@ -49,26 +55,34 @@ pub struct Review {
 pub struct Scheduler {
     pub profiles: Arc<Profiles>,
     dice: Dice,
-    /// The registered nodes with their zones interleaved, as of `ring_version`.
-    ring: Vec<NodeId>,
-    ring_version: Option<u64>,
+    /// The registered nodes with their zones interleaved, as of `node_order_version`.
+    node_order: Vec<NodeId>,
+    node_order_version: Option<u64>,
     next_start: usize,
-    memo: Memo,
+    cache: FitCache,
 }
 
 impl Scheduler {
-    /// The cluster gets the axes that default constraints need.
+    /// Has the cluster index the topology keys of the default spread constraints.
     pub fn new(cluster: &mut Cluster, profiles: Arc<Profiles>, dice: Dice) -> Self {
         for constraint in profiles.all.iter().flat_map(|profile| &profile.default_constraints) {
             cluster.topology_key(constraint.topology_key);
         }
-        Self { profiles, dice, ring: Vec::new(), ring_version: None, next_start: 0, memo: Memo::default() }
+        Self {
+            profiles,
+            dice,
+            node_order: Vec::new(),
+            node_order_version: None,
+            next_start: 0,
+            cache: FitCache::default(),
+        }
     }
 
     pub fn decide(&mut self, cluster: &Cluster, pod: PodId) -> Decision {
-        if cluster.pods[pod].pinned.is_none() && (self.ring_version != Some(cluster.layout_version()) || cluster.plain)
+        if cluster.pods[pod].pinned.is_none()
+            && (self.node_order_version != Some(cluster.layout_version()) || cluster.plain)
         {
-            (self.ring, self.ring_version) = (interleave_zones(cluster), Some(cluster.layout_version()));
+            (self.node_order, self.node_order_version) = (interleave_zones(cluster), Some(cluster.layout_version()));
         }
         let filter = filter_for(&self.profiles, cluster, pod);
         let is_there = |&node: &NodeId| cluster.nodes[node].is_registered();
@@ -76,24 +90,24 @@ impl Scheduler {
             return Decision::Bind(node);
         }
         let named = filter.named.as_ref().map(|named| named.iter().copied().filter(is_there).collect::<Vec<_>>());
-        let nodes = named.as_ref().unwrap_or(&self.ring);
+        let nodes = named.as_ref().unwrap_or(&self.node_order);
         let wanted = sample_size(nodes.len(), filter.profile.percentage_to_score);
         let (behind, ahead) = nodes.split_at(self.next_start % nodes.len().max(1));
         let (mut feasible, mut seen) = (Vec::with_capacity(wanted), 0);
         let has_all_filters = filter.profile.enabled == PluginSet::ALL;
-        let mut memo = (has_all_filters && named.is_none() && !cluster.plain).then(|| self.memo.row(&filter));
+        let mut cache = (has_all_filters && named.is_none() && !cluster.plain).then(|| self.cache.scores_for(&filter));
         for mut part in [ahead, behind] {
             while feasible.len() < wanted && !part.is_empty() {
                 let (next, rest) = part.split_at((wanted - feasible.len()).min(part.len()));
-                match &mut memo {
-                    Some(memo) => memo.sift(&filter, next, &mut feasible),
+                match &mut cache {
+                    Some(cache) => cache.append_feasible(&filter, next, &mut feasible),
                     None => feasible.extend(next.iter().filter(|&&node| filter.check(node).is_ok())),
                 }
                 (part, seen) = (rest, seen + next.len());
             }
         }
-        let totals = || match memo {
-            Some(memo) => score::complete(&filter, &feasible, memo.scores(&feasible)),
+        let totals = || match cache {
+            Some(cache) => score::complete(&filter, &feasible, cache.scores(&feasible)),
             None => score::totals(&filter, &feasible, |_, _, _| {}),
         };
         let Some(node) = best(&filter, &feasible, self.dice, totals) else {
@@ -108,6 +122,11 @@ impl Scheduler {
             self.next_start = (behind.len() + seen) % nodes.len();
         }
         Decision::Bind(node)
+    }
+
+    /// The filters for one pod, which must be on none of the overlay's nodes.
+    pub fn feasibility<'a>(&'a self, overlay: &'a Overlay<'a>, pod: PodId) -> Feasibility<'a> {
+        Feasibility::new(filter_for(&self.profiles, overlay.cluster(), pod), overlay)
     }
 
     /// The same decision over all nodes, with no sampling.
@@ -147,8 +166,8 @@ fn best(filter: &Filter, feasible: &[NodeId], dice: Dice, totals: impl FnOnce() 
 
 /// What becomes of a pod's unbound claims on `node`: an existing volume, or `None` for a new one.
 pub fn volumes_to_bind(cluster: &Cluster, pod: PodId, node: NodeId) -> Vec<(ClaimId, Option<PersistentVolume>)> {
-    let needs = volumes::VolumeNeeds::of(cluster, pod).ok().flatten();
-    let assignment = needs.and_then(|needs| needs.assign(node).ok()).unwrap_or_default();
+    let needs = VolumeNeeds::of(cluster, &NO_ASSUMED_VOLUMES, pod).ok().flatten();
+    let assignment = needs.and_then(|needs| needs.assign(NodeInfo::of(cluster, node)).ok()).unwrap_or_default();
     assignment.into_iter().map(|(claim, volume)| (claim, volume.cloned())).collect()
 }
 

@@ -1,10 +1,14 @@
 //! Makes room for a pod at the expense of pods of lower priority.
+//!
+//! Upstream: kubernetes/kubernetes, `pkg/scheduler/framework/preemption/preemption.go` and
+//! `pkg/scheduler/framework/plugins/defaultpreemption/default_preemption.go`.
 
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
 use super::filter::{Filter, Rejection};
+use super::overlay::Overlay;
 use super::profile::Plugin;
 use crate::cluster::{NodeId, Phase, PodId};
 use crate::objects::Time;
@@ -64,7 +68,11 @@ fn victims_on(filter: &Filter, node: NodeId) -> Option<Preemption> {
     let cluster = filter.cluster;
     let residents = cluster.nodes[node].allocated.pods.iter().copied();
     let mut victims: Vec<_> = residents.filter(|&pod| cluster.shape_of(pod).priority < filter.shape.priority).collect();
-    if victims.is_empty() || filter.check_without(node, &victims).is_err() {
+    let mut overlay = Overlay::new(cluster);
+    for &victim in &victims {
+        overlay.remove_pod(victim);
+    }
+    if victims.is_empty() || filter.check_in(&overlay, node).is_err() {
         return None;
     }
     victims.sort_by_key(|&pod| importance(filter, pod));
@@ -83,10 +91,13 @@ fn victims_on(filter: &Filter, node: NodeId) -> Option<Preemption> {
     let mut reprieves: Vec<_> = victims.iter().map(|&pod| (is_violating(pod), pod)).collect();
     reprieves.sort_by_key(|&(violating, _)| !violating);
 
+    // Each victim is put back if the pod fits even so, first those that a PDB protects.
     let mut violations = 0;
     for (violating, pod) in reprieves {
         victims.retain(|&other| other != pod);
-        if filter.check_without(node, &victims).is_err() {
+        overlay.add_pod(pod, node);
+        if filter.check_in(&overlay, node).is_err() {
+            overlay.remove_pod(pod);
             victims.push(pod);
             violations += usize::from(violating);
         }

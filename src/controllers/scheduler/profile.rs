@@ -1,4 +1,7 @@
 //! kube-scheduler's plugins, and profiles that weigh them.
+//!
+//! Upstream: kubernetes/kubernetes, `pkg/scheduler/apis/config/v1/default_plugins.go` and
+//! `pkg/scheduler/framework/runtime/framework.go`.
 
 use std::ops::BitOrAssign;
 
@@ -7,7 +10,7 @@ use crate::objects::scheduler::{
 };
 use crate::objects::{Span, SpreadConstraint, Sym, WhenUnsatisfiable, keys};
 
-/// Under upstream's names, but for the last.
+/// All but the last have upstream's names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 pub enum Plugin {
     SchedulingGates,
@@ -49,7 +52,7 @@ const DEFAULT_WEIGHTS: [(Plugin, i64); 15] = [
     (ImageLocality, 1),
 ];
 
-/// Upstream's, and of no consequence here.
+/// Upstream's plugins that change no decision here.
 const PLUMBING: [&str; 4] = ["PrioritySort", "NodeName", "DefaultBinder", "DynamicResources"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -162,7 +165,8 @@ impl Profile {
             let points = strategy.requested_to_capacity_ratio.shape.iter();
             self.ratio_shape = points.map(|point| (point.utilization.into(), i64::from(point.score) * 10)).collect();
             if !strategy.resources.is_empty() {
-                self.fit_resources = strategy.resources.iter().map(|it| (it.name, it.weight.max(1).into())).collect();
+                self.fit_resources =
+                    strategy.resources.iter().map(|resource| (resource.name, resource.weight.max(1).into())).collect();
             }
         }
         if !arguments.resources.is_empty() {

@@ -1,8 +1,13 @@
 //! The scores, with upstream's arithmetic: where it truncates, and in which order floats are combined.
+//!
+//! Upstream: kubernetes/kubernetes, `pkg/scheduler/framework/plugins/noderesources/fit.go`,
+//! `pkg/scheduler/framework/plugins/noderesources/balanced_allocation.go`,
+//! `pkg/scheduler/framework/plugins/podtopologyspread/scoring.go` and
+//! `pkg/scheduler/framework/plugins/interpodaffinity/scoring.go`.
 
-use super::domains::{has_keys, spread_counts};
 use super::filter::Filter;
 use super::profile::Plugin;
+use super::topology::{has_keys, spread_counts};
 use crate::cluster::{DomainId, Id, NodeId, Pull, Tally, TopologyKeyId};
 use crate::objects::scheduler::StrategyKind;
 use crate::objects::{Sym, keys};
@@ -87,12 +92,19 @@ fn node_affinity(filter: &Filter, nodes: &[NodeId], scores: &mut [i64]) -> bool 
     true
 }
 
+/// What a container without a request for CPU or memory counts as.
+#[derive(Clone, Copy, PartialEq)]
+enum MissingRequest {
+    Default,
+    Zero,
+}
+
 /// A resource's allocatable amount and its use with the pod there; `None` if it is not to be scored.
-fn allocated(filter: &Filter, node: NodeId, name: Sym, as_scored: bool) -> Option<(i64, i64)> {
+fn allocated(filter: &Filter, node: NodeId, name: Sym, missing: MissingRequest) -> Option<(i64, i64)> {
     let (node, shape) = (&filter.cluster.nodes[node], filter.shape);
     let asked = shape.requests.get(name);
     let used = match [*keys::CPU, *keys::MEMORY].iter().position(|&usual| usual == name) {
-        Some(at) if as_scored => node.allocated.scored[at] + shape.scored_incoming[at],
+        Some(at) if missing == MissingRequest::Default => node.allocated.scored[at] + shape.scored_incoming[at],
         None if name == *keys::PODS || (asked == 0 && name != *keys::EPHEMERAL_STORAGE) => return None,
         _ => node.allocated.requested.get(name) + asked,
     };
@@ -110,10 +122,9 @@ fn resources_fit(filter: &Filter, nodes: &[NodeId], scores: &mut [i64]) -> bool 
             }
         };
         let by_ratio = profile.strategy == StrategyKind::RequestedToCapacityRatio;
-        let scored = profile
-            .fit_resources
-            .iter()
-            .filter_map(|&(name, weight)| Some((score(allocated(filter, node, name, true)?), weight)));
+        let scored = profile.fit_resources.iter().filter_map(|&(name, weight)| {
+            Some((score(allocated(filter, node, name, MissingRequest::Default)?), weight))
+        });
         let counted = scored.filter(|&(score, _)| score > 0 || !by_ratio);
         let (sum, weights) =
             counted.fold((0, 0), |(sum, weights), (score, weight)| (sum + score * weight, weights + weight));
@@ -157,7 +168,7 @@ fn balance(filter: &Filter, nodes: &[NodeId], scores: &mut [i64]) -> bool {
     let in_general = |node| {
         let shares: Vec<_> = names
             .iter()
-            .filter_map(|&name| allocated(filter, node, name, false))
+            .filter_map(|&name| allocated(filter, node, name, MissingRequest::Zero))
             .map(|(all, used)| share(all, used))
             .collect();
         match shares[..] {

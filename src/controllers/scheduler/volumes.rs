@@ -1,20 +1,34 @@
 //! The four volume filters.
+//!
+//! Upstream: kubernetes/kubernetes, `pkg/scheduler/framework/plugins/volumerestrictions/volume_restrictions.go`,
+//! `pkg/scheduler/framework/plugins/nodevolumelimits/csi.go`, `pkg/scheduler/framework/plugins/volumebinding/binder.go`
+//! and `pkg/scheduler/framework/plugins/volumezone/volume_zone.go`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::filter::{Change, Rejection};
-use crate::cluster::{ClaimId, Cluster, NodeId, PodId};
+use super::filter::Rejection;
+use super::overlay::{NodeInfo, Overlay, Resident};
+use crate::cluster::{ClaimId, Cluster, PodId};
 use crate::objects::{PersistentVolume, PersistentVolumeClaim, Sym, keys};
 
 /// What tells one attached volume from another, under one driver.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Identity {
+enum VolumeId {
     Handle(Sym),
     Unbound(ClaimId),
 }
 
+/// The volumes that an overlay's bindings have given to claims that are unbound in the cluster.
+pub type AssumedVolumes = BTreeMap<ClaimId, Arc<PersistentVolume>>;
+
+pub static NO_ASSUMED_VOLUMES: AssumedVolumes = BTreeMap::new();
+
 pub struct VolumeNeeds<'a> {
     cluster: &'a Cluster,
+    assumed: &'a AssumedVolumes,
     pod: PodId,
     bound: Vec<(ClaimId, &'a PersistentVolume)>,
     /// Smallest first.
@@ -24,27 +38,14 @@ pub struct VolumeNeeds<'a> {
 /// For each unbound claim, the volume that it takes; `None` if one is to be provisioned.
 pub type Assignment<'a> = Vec<(ClaimId, Option<&'a PersistentVolume>)>;
 
-fn inline_disks(cluster: &Cluster, pod: PodId) -> impl Iterator<Item = (Sym, Sym)> {
-    let volumes = cluster.shape_of(pod).spec().volumes.iter();
+fn inline_disks<'a>(cluster: &'a Cluster, pod: Resident) -> impl Iterator<Item = (Sym, Sym)> + use<'a> {
+    let volumes = cluster.shapes[pod.shape].spec().volumes.iter();
     volumes.filter_map(|volume| Some(volume.aws_elastic_block_store.as_ref()?.attachment()))
-}
-
-fn attachments(cluster: &Cluster, pod: PodId) -> impl Iterator<Item = (Sym, Identity)> {
-    let storage = &cluster.storage;
-    let of_claim = |&id: &ClaimId| {
-        let claim = storage.claim(id)?;
-        match storage.volume_of(claim) {
-            Some(volume) => volume.attachment().map(|(driver, handle)| (driver, Identity::Handle(handle))),
-            None => Some((storage.class_of(claim)?.driver(), Identity::Unbound(id))),
-        }
-    };
-    let inline = inline_disks(cluster, pod).map(|(driver, handle)| (driver, Identity::Handle(handle)));
-    cluster.pods[pod].claims.iter().filter_map(of_claim).chain(inline)
 }
 
 impl<'a> VolumeNeeds<'a> {
     /// `None` for a pod without volumes; an error if no node will do.
-    pub fn of(cluster: &'a Cluster, pod: PodId) -> Result<Option<Self>, Rejection> {
+    pub fn of(cluster: &'a Cluster, assumed: &'a AssumedVolumes, pod: PodId) -> Result<Option<Self>, Rejection> {
         let (claims, storage) = (&cluster.pods[pod].claims, &cluster.storage);
         if claims.is_empty() && !cluster.shape_of(pod).has_inline_disks {
             return Ok(None);
@@ -53,13 +54,17 @@ impl<'a> VolumeNeeds<'a> {
         {
             return Err(Rejection::MissingClaim(missing));
         }
-        let mut needs = Self { cluster, pod, bound: Vec::new(), unbound: Vec::new() };
+        let mut needs = Self { cluster, assumed, pod, bound: Vec::new(), unbound: Vec::new() };
         let mut lost_volume = None;
         for &id in claims {
             let is_sound = |claim: &&PersistentVolumeClaim| {
                 claim.status.phase != "Lost" && claim.metadata.deletion_timestamp.is_none()
             };
             let claim = storage.claim(id).filter(is_sound).ok_or(Rejection::UnusableClaim(id))?;
+            if let Some(volume) = assumed.get(&id) {
+                needs.bound.push((id, volume));
+                continue;
+            }
             let waits = claim.spec.volume_name.is_empty()
                 && storage.class_of(claim).is_some_and(|class| class.waits_for_consumer());
             match (claim.is_bound(), storage.volume_of(claim)) {
@@ -73,49 +78,63 @@ impl<'a> VolumeNeeds<'a> {
         lost_volume.map_or(Ok(Some(needs)), Err)
     }
 
-    pub fn restriction(&self, node: NodeId, change: Change) -> Option<Rejection> {
-        let cluster = self.cluster;
-        let is_taken = |disk| {
-            change.residents(cluster, node).any(|other| inline_disks(cluster, other).any(|theirs| theirs == disk))
-        };
-        if inline_disks(cluster, self.pod).any(is_taken) {
+    pub fn restriction(&self, node: NodeInfo, overlay: Option<&Overlay>) -> Option<Rejection> {
+        let (cluster, pod) = (self.cluster, Resident::of(self.cluster, self.pod));
+        let is_taken = |disk| node.residents().any(|other| inline_disks(cluster, other).any(|theirs| theirs == disk));
+        if inline_disks(cluster, pod).any(is_taken) {
             return Some(Rejection::DiskInUse);
         }
-        let is_in_use = |&&id: &&ClaimId| {
-            let users = |pods: &[PodId]| pods.iter().filter(|&&pod| cluster.pods[pod].claims.contains(&id)).count();
-            cluster.storage.claims[id].users as usize + users(change.with) > users(change.without)
-                && cluster.storage.claim(id).is_some_and(|claim| claim.has_mode("ReadWriteOncePod"))
+        let users = |id: ClaimId| {
+            let changed = overlay.into_iter().flat_map(Overlay::changed_nodes);
+            cluster.storage.claims[id].users as i32
+                + changed.map(|node| node.surplus(|other| other.claims.contains(&id))).sum::<i32>()
         };
-        cluster.pods[self.pod].claims.iter().find(is_in_use).map(|&id| Rejection::ClaimInUse(id))
+        let is_exclusive = |id| cluster.storage.claim(id).is_some_and(|claim| claim.has_mode("ReadWriteOncePod"));
+        pod.claims.iter().find(|&&id| is_exclusive(id) && users(id) > 0).map(|&id| Rejection::ClaimInUse(id))
+    }
+
+    /// Each of a pod's volumes that is attached to its node, with the driver.
+    fn attachments(&self, pod: Resident<'a>) -> impl Iterator<Item = (Sym, VolumeId)> {
+        let storage = &self.cluster.storage;
+        let of_claim = |&id: &ClaimId| {
+            let claim = storage.claim(id)?;
+            match storage.volume_of(claim).or_else(|| self.assumed.get(&id).map(Arc::as_ref)) {
+                Some(volume) => volume.attachment().map(|(driver, handle)| (driver, VolumeId::Handle(handle))),
+                None => Some((storage.class_of(claim)?.driver(), VolumeId::Unbound(id))),
+            }
+        };
+        let inline = inline_disks(self.cluster, pod).map(|(driver, handle)| (driver, VolumeId::Handle(handle)));
+        pod.claims.iter().filter_map(of_claim).chain(inline)
     }
 
     /// The driver whose limit the pod would pass.
-    pub fn over_limit(&self, node: NodeId, change: Change) -> Option<Sym> {
-        let (cluster, storage) = (self.cluster, &self.cluster.nodes[node].storage);
-        let at_most = |&pod: &PodId| cluster.pods[pod].claims.len() + cluster.shape_of(pod).spec().volumes.len();
-        let bound = match cluster.nodes[node].allocated.inline_disk_users > 0 || cluster.plain {
-            true => usize::MAX,
-            false => {
+    pub fn over_limit(&self, node: NodeInfo<'a>) -> Option<Sym> {
+        let (cluster, storage, pod) = (self.cluster, node.storage(), Resident::of(self.cluster, self.pod));
+        // The node's own count of its claims is an upper bound, unless its pods have changed or name disks directly.
+        let at_most =
+            if node.is_unchanged() && cluster.nodes[node.id].allocated.inline_disk_users == 0 && !cluster.plain {
                 storage.claims.len()
                     + storage.attached.len()
-                    + change.with.iter().chain([&self.pod]).map(at_most).sum::<usize>()
-            }
-        };
+                    + pod.claims.len()
+                    + cluster.shapes[pod.shape].spec().volumes.len()
+            } else {
+                usize::MAX
+            };
         let is_over = |&&(driver, limit): &&(Sym, u32)| {
             let of_driver =
-                |pod| attachments(cluster, pod).filter(move |volume| volume.0 == driver).map(|volume| volume.1);
-            let mut in_use: FxHashSet<_> = change.residents(cluster, node).flat_map(of_driver).collect();
-            let new: FxHashSet<_> = of_driver(self.pod).filter(|volume| !in_use.contains(volume)).collect();
-            in_use.extend(
-                storage.attached.iter().filter(|volume| volume.0 == driver).map(|volume| Identity::Handle(volume.1)),
-            );
+                |pod| self.attachments(pod).filter(move |&(other, _)| other == driver).map(|(_, volume)| volume);
+            let mut in_use: FxHashSet<_> = node.residents().flat_map(of_driver).collect();
+            let new: FxHashSet<_> = of_driver(pod).filter(|volume| !in_use.contains(volume)).collect();
+            let attached = storage.attached.iter().filter(|&&(other, _)| other == driver);
+            in_use.extend(attached.map(|&(_, handle)| VolumeId::Handle(handle)));
             !new.is_empty() && in_use.len() + new.len() > limit as usize
         };
-        storage.attach_limits.iter().filter(|limit| bound > limit.1 as usize).find(is_over).map(|limit| limit.0)
+        let mut near_limits = storage.attach_limits.iter().filter(|&&(_, limit)| at_most > limit as usize);
+        near_limits.find(is_over).map(|&(driver, _)| driver)
     }
 
-    pub fn assign(&self, node: NodeId) -> Result<Assignment<'a>, Rejection> {
-        if let Some(&(id, _)) = self.bound.iter().find(|(_, volume)| !self.reaches(volume, node)) {
+    pub fn assign(&self, node: NodeInfo) -> Result<Assignment<'a>, Rejection> {
+        if let Some(&(id, _)) = self.bound.iter().find(|(_, volume)| !reaches(volume, node)) {
             return Err(Rejection::VolumeElsewhere(id));
         }
         let mut assignment = Assignment::new();
@@ -123,9 +142,8 @@ impl<'a> VolumeNeeds<'a> {
             let selected = claim.metadata.annotations().selected_node;
             let volume = selected.is_none().then(|| self.smallest_match(claim, node, &assignment)).flatten();
             let class = self.cluster.storage.class_of(claim);
-            let can_provision = selected.is_none_or(|name| name == self.cluster.nodes[node].name)
-                && class
-                    .is_some_and(|class| class.can_provision() && class.allows(|key| self.cluster.label(node, key)));
+            let can_provision = selected.is_none_or(|name| name == node.name())
+                && class.is_some_and(|class| class.can_provision() && class.allows(|key| node.label(key)));
             if volume.is_none() && !can_provision {
                 return Err(Rejection::NoVolume(id));
             }
@@ -134,21 +152,10 @@ impl<'a> VolumeNeeds<'a> {
         Ok(assignment)
     }
 
-    fn reaches(&self, volume: &PersistentVolume, id: NodeId) -> bool {
-        let node = &self.cluster.nodes[id];
-        let migrated = node.storage.migrated.filter(|plugin| (plugin.serves)(volume));
-        let label = |key| match (migrated, keys::successor(key)) {
-            (Some(plugin), stable) if stable == *keys::ZONE => self.cluster.label(id, plugin.zone_key),
-            (Some(_), stable) if stable == *keys::REGION => self.cluster.label(id, stable),
-            _ => self.cluster.label(id, key),
-        };
-        volume.required_nodes().is_none_or(|required| required.matches(node.name, label))
-    }
-
     fn smallest_match(
         &self,
         claim: &PersistentVolumeClaim,
-        node: NodeId,
+        node: NodeInfo,
         taken: &Assignment,
     ) -> Option<&'a PersistentVolume> {
         let mode = |mode: Sym| mode.non_empty().map_or("Filesystem", Sym::as_str);
@@ -157,6 +164,7 @@ impl<'a> VolumeNeeds<'a> {
                 && volume.size() >= claim.size()
                 && mode(volume.spec.volume_mode) == mode(claim.spec.volume_mode)
                 && volume.metadata.deletion_timestamp.is_none()
+                && !self.assumed.values().any(|other| other.metadata.name == volume.metadata.name)
                 && !taken.iter().any(|(_, other)| other.is_some_and(|other| std::ptr::eq(other, *volume)))
         };
         let volumes = || self.cluster.storage.unbound.values().map(AsRef::as_ref).filter(could_do);
@@ -165,21 +173,21 @@ impl<'a> VolumeNeeds<'a> {
             named == Some((claim.metadata.namespace(), &claim.metadata.name))
         };
         if let Some(reserved) = volumes().find(is_reserved) {
-            return self.reaches(reserved, node).then_some(reserved);
+            return reaches(reserved, node).then_some(reserved);
         }
         let suits = |volume: &&PersistentVolume| {
             volume.spec.claim_ref.is_none()
                 && matches!(volume.status.phase.as_str(), "Available" | "")
                 && claim.spec.selector.as_ref().is_none_or(|selector| selector.matches(&volume.metadata.labels))
                 && claim.spec.access_modes.iter().all(|mode| volume.spec.access_modes.contains(mode))
-                && self.reaches(volume, node)
+                && reaches(volume, node)
         };
         volumes().filter(suits).min_by_key(|volume| volume.size())
     }
 
     /// The claim whose volume's zone or region labels leave the node out.
-    pub fn in_other_zone(&self, node: NodeId) -> Option<ClaimId> {
-        let labels = &self.cluster.class_of(node).labels;
+    pub fn in_other_zone(&self, node: NodeInfo) -> Option<ClaimId> {
+        let labels = &node.class().labels;
         let zonal = [*keys::ZONE, *keys::REGION, *keys::BETA_ZONE, *keys::BETA_REGION];
         let excludes = |volume: &PersistentVolume, key: Sym| {
             let own = || labels.get(key).or(labels.get(keys::successor(key)));
@@ -187,9 +195,19 @@ impl<'a> VolumeNeeds<'a> {
                 .metadata
                 .labels
                 .get(key)
-                .is_some_and(|listed| !own().is_some_and(|own| listed.split("__").any(|it| own == it)))
+                .is_some_and(|listed| !own().is_some_and(|own| listed.split("__").any(|zone| own == zone)))
         };
         let excluded = self.bound.iter().find(|(_, volume)| zonal.iter().any(|&key| excludes(volume, key)));
         excluded.filter(|_| zonal.iter().any(|&key| labels.has(key))).map(|bound| bound.0)
     }
+}
+
+fn reaches(volume: &PersistentVolume, node: NodeInfo) -> bool {
+    let migrated = node.storage().migrated.filter(|plugin| (plugin.serves)(volume));
+    let label = |key| match (migrated, keys::successor(key)) {
+        (Some(plugin), stable) if stable == *keys::ZONE => node.label(plugin.zone_key),
+        (Some(_), stable) if stable == *keys::REGION => node.label(stable),
+        _ => node.label(key),
+    };
+    volume.required_nodes().is_none_or(|required| required.matches(node.name(), label))
 }

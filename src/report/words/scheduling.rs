@@ -69,10 +69,10 @@ pub fn rejection(cluster: &Cluster, pod: PodId, node: NodeId, why: Rejection) ->
         Rejection::AntiAffinity(topology_key) => {
             format!("{} has a pod that the pod's anti-affinity avoids", here(topology_key))
         }
-        Rejection::Repelled(topology_key) => {
+        Rejection::ExistingAntiAffinity(topology_key) => {
             format!("{} has a pod whose anti-affinity keeps this one away", here(topology_key))
         }
-        Rejection::Cap(cap) => format!("the node has {cap} of the workload's pods, which is its max_per_node"),
+        Rejection::MaxPerNode(cap) => format!("the node has {cap} of the workload's pods, which is its max_per_node"),
     }
 }
 

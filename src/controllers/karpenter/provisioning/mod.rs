@@ -8,6 +8,7 @@ mod launch;
 mod lower_bound;
 mod node_claim;
 mod preferences;
+mod preview;
 mod scheduler;
 mod templates;
 mod topology;

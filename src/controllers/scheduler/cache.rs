@@ -1,4 +1,5 @@
-//! Remembers what depends only on a pod's size and placement and on one node. A binding changes one node.
+//! Caches what depends only on one node and on a pod's size and placement, since a binding changes only one node.
+//! Upstream has no such cache.
 
 use rustc_hash::FxHashMap;
 
@@ -7,46 +8,65 @@ use super::score;
 use crate::cluster::{Id, NodeId, PlacementId, Resources};
 use crate::objects::Sym;
 
-const MOST_ROWS: usize = 256;
+const MOST_ENTRIES: usize = 256;
 const UNKNOWN: i32 = -2;
 const UNFIT: i32 = -1;
 
 #[derive(Clone, Debug, Default)]
-pub struct Memo(FxHashMap<(Sym, PlacementId, Resources, [i64; 2]), Row>);
+pub struct FitCache {
+    entries: FxHashMap<FitKey, CachedScores>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct FitKey {
+    profile: Sym,
+    placement: PlacementId,
+    requests: Resources,
+    scored: [i64; 2],
+}
 
 /// For each node, whether such a pod has room there, and if so its score by load.
 #[derive(Clone, Debug, Default)]
-pub struct Row {
+pub struct CachedScores {
     nodes: Vec<i32>,
     version: u64,
 }
 
-impl Memo {
-    pub fn row(&mut self, filter: &Filter) -> &mut Row {
+impl FitCache {
+    pub fn scores_for(&mut self, filter: &Filter) -> &mut CachedScores {
         let (cluster, shape) = (filter.cluster, filter.shape);
-        if self.0.len() > MOST_ROWS {
-            self.0.clear();
+        if self.entries.len() > MOST_ENTRIES {
+            self.entries.clear();
         }
-        let row = self
-            .0
-            .entry((filter.profile.name, shape.placement, shape.requests.clone(), shape.scored_incoming))
+        let cached = self
+            .entries
+            .entry(FitKey {
+                profile: filter.profile.name,
+                placement: shape.placement,
+                requests: shape.requests.clone(),
+                scored: shape.scored_incoming,
+            })
             .or_default();
-        let changed = cluster.nodes_changed_since(std::mem::replace(&mut row.version, cluster.version()));
-        match changed.filter(|_| !row.nodes.is_empty()) {
+        let changed = cluster.nodes_changed_since(std::mem::replace(&mut cached.version, cluster.version()));
+        match changed.filter(|_| !cached.nodes.is_empty()) {
             Some(changed) => {
-                changed.for_each(|node| row.nodes.get_mut(node.index()).into_iter().for_each(|it| *it = UNKNOWN))
+                for node in changed {
+                    if let Some(score) = cached.nodes.get_mut(node.index()) {
+                        *score = UNKNOWN;
+                    }
+                }
             }
-            None => row.nodes.clear(),
+            None => cached.nodes.clear(),
         }
-        row.nodes.resize(cluster.nodes.len(), UNKNOWN);
-        row
+        cached.nodes.resize(cluster.nodes.len(), UNKNOWN);
+        cached
     }
 }
 
-impl Row {
+impl CachedScores {
     /// Appends those of `nodes` that pass every filter. No reason is asked for, so the cheapest tests come first,
     /// each in a tight loop over what the last one left.
-    pub fn sift(&mut self, filter: &Filter, nodes: &[NodeId], feasible: &mut Vec<NodeId>) {
+    pub fn append_feasible(&mut self, filter: &Filter, nodes: &[NodeId], feasible: &mut Vec<NodeId>) {
         let first = feasible.len();
         feasible.extend_from_slice(nodes);
         filter.rules.iter().for_each(|rule| keep_from(feasible, first, rule.test()));
@@ -67,7 +87,7 @@ impl Row {
         }
     }
 
-    /// Of nodes that `sift` has passed.
+    /// The scores by load of nodes that `append_feasible` has passed.
     pub fn scores(&self, nodes: &[NodeId]) -> Vec<i64> {
         let known = self.nodes.as_slice();
         nodes.iter().map(|node| known[node.index()].into()).collect()
