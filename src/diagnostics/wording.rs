@@ -2,10 +2,13 @@
 
 use std::fmt::Display;
 
+/// How many items of a list a message names.
+pub const MOST_NAMED: usize = 4;
+
 /// The first few, and how many more.
 pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let mut items = items.into_iter();
-    let named: Vec<_> = items.by_ref().take(4).map(|item| item.to_string()).collect();
+    let named: Vec<_> = items.by_ref().take(MOST_NAMED).map(|item| item.to_string()).collect();
     match items.count() {
         0 => named.join(", "),
         more => format!("{} and {more} more", named.join(", ")),

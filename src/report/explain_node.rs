@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::plans::NewNode;
+use super::prose::{Prose, prose};
 use super::text::Page;
 use super::{Answer, words};
 use crate::cluster::{NodeId, PodId, Price};
 use crate::controllers::karpenter::disruption::Command;
 use crate::controllers::karpenter::provisioning::{Destination, Packing};
 use crate::diagnostics::counted;
-use crate::objects::Sym;
+
 use crate::sim::Simulation;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -24,27 +25,45 @@ enum Verdict {
 
 #[derive(Serialize)]
 pub struct NodeExplanation {
-    node: Sym,
+    node: Prose,
     verdict: Verdict,
-    reason: String,
-    /// All that holds it, `reason` first.
-    obstacles: Vec<String>,
+    reason: Prose,
+    /// All that keeps it, `reason` first.
+    obstacles: Vec<Prose>,
     /// The movable pods.
     pods: BTreeMap<String, Move>,
     launch: Vec<NewNode>,
     saving: Price,
     #[serde(skip)]
     description: String,
-    /// What Karpenter would do if nothing held the node.
+    /// What Karpenter would do if nothing blocked the node.
     #[serde(skip)]
     otherwise: Option<String>,
 }
 
 #[derive(Serialize)]
 struct Move {
-    /// A node, `new`, or nowhere.
-    to: Option<Sym>,
+    #[serde(skip)]
+    pod: Prose,
+    to: MoveTo,
     reason: String,
+}
+
+/// In JSON it is `null`, `new` or the node's name.
+enum MoveTo {
+    Nowhere,
+    NewNode,
+    Node(Prose),
+}
+
+impl Serialize for MoveTo {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Nowhere => serializer.serialize_none(),
+            Self::NewNode => serializer.serialize_str("new"),
+            Self::Node(node) => node.serialize(serializer),
+        }
+    }
 }
 
 impl NodeExplanation {
@@ -75,11 +94,11 @@ impl NodeExplanation {
             }
         };
         Self {
-            node: node.name,
+            node: Prose::node(cluster, id),
             verdict: command.map_or(Verdict::Keep, |command| {
                 if command.launches.is_empty() { Verdict::Delete } else { Verdict::Replace }
             }),
-            reason: command.map(plan).or(obstacles.first().cloned()).unwrap_or_default(),
+            reason: command.map(|command| plan(command).into()).or(obstacles.first().cloned()).unwrap_or_default(),
             launch: NewNode::all_of(cluster, command),
             saving: command.map(|command| command.saving(cluster)).unwrap_or_default(),
             description: words::node(cluster, id),
@@ -87,7 +106,7 @@ impl NodeExplanation {
                 .outcome
                 .as_ref()
                 .filter(|_| command.is_none() && node.pool().is_some())
-                .and_then(|it| it.as_ref().ok())
+                .and_then(|outcome| outcome.as_ref().ok())
                 .map(plan),
             obstacles,
             pods,
@@ -100,40 +119,41 @@ impl Move {
         let existing_refusals = || {
             words::existing_refusals(simulation, pod, packing.existing_refusals.get(&pod).map_or(&[], Vec::as_slice))
         };
-        Some(match packing.placed.iter().find(|placed| placed.0 == pod).map(|placed| placed.1) {
-            Some(Destination::ExistingNode(node)) => Self {
-                to: Some(simulation.cluster().nodes[node].name),
-                reason: "the first node by name that takes it".into(),
-            },
-            Some(Destination::NewNodeClaim(_)) => Self { to: Some("new".into()), reason: existing_refusals() },
-            None => {
-                let failure = &packing.failed.iter().find(|failed| failed.0 == pod)?.1;
-                Self {
-                    to: None,
-                    reason: format!("{}; and {}", existing_refusals(), words::failure(simulation, pod, failure)),
-                }
+        let cluster = simulation.cluster();
+        let (to, reason) = match packing.placed.iter().find(|placed| placed.0 == pod).map(|placed| placed.1) {
+            Some(Destination::ExistingNode(node)) => {
+                (MoveTo::Node(Prose::node(cluster, node)), "the first node by name that takes it".into())
             }
-        })
+            Some(Destination::NewNodeClaim(_)) => (MoveTo::NewNode, existing_refusals()),
+            None => {
+                let (_, failure) = packing.failed.iter().find(|failed| failed.0 == pod)?;
+                (MoveTo::Nowhere, format!("{}; and {}", existing_refusals(), words::failure(simulation, pod, failure)))
+            }
+        };
+        Some(Self { pod: Prose::pod(cluster, pod), to, reason })
     }
 }
 
 impl Answer for NodeExplanation {
     fn render(&self, page: &mut Page) {
-        page.say(format_args!(
-            "{} {}: {}.",
-            self.node,
-            if self.verdict == Verdict::Keep { "stays" } else { "can go" },
-            self.reason
-        ));
+        let verdict = if self.verdict == Verdict::Keep { "stays" } else { "can go" };
+        page.say_prose(&prose!("{} {verdict}: {}.", self.node, self.reason));
         page.say(&self.description);
-        page.list("Also in the way", self.obstacles.iter().skip(1));
-        self.otherwise.iter().for_each(|plan| page.say(format_args!("Were it not held: {plan}.")));
-        let mut moves: Vec<_> = self.pods.iter().collect();
-        moves.sort_by_key(|(_, it)| (it.to.is_some(), it.to != Some("new".into())));
-        let rows = moves.into_iter().map(|(pod, it)| match it.to {
-            Some(node) if node != "new" => [pod.clone(), node.to_string(), String::new()],
-            to => [pod.clone(), to.map_or("nowhere", |_| "a new node").into(), it.reason.clone()],
+        page.list_prose("Also in the way", self.obstacles.iter().skip(1));
+        if let Some(plan) = &self.otherwise {
+            page.say(format_args!("Were it not held: {plan}."));
+        }
+        let mut moves: Vec<_> = self.pods.values().collect();
+        moves.sort_by_key(|moved| match moved.to {
+            MoveTo::Nowhere => 0,
+            MoveTo::NewNode => 1,
+            MoveTo::Node(_) => 2,
         });
-        page.table(["pod", "would go to", "why"], rows);
+        let rows = moves.into_iter().map(|Move { pod, to, reason }| match to {
+            MoveTo::Nowhere => [pod.clone(), "nowhere".into(), reason.as_str().into()],
+            MoveTo::NewNode => [pod.clone(), "a new node".into(), reason.as_str().into()],
+            MoveTo::Node(node) => [pod.clone(), node.clone(), Prose::default()],
+        });
+        page.table_prose(["pod", "would go to", "why"], rows);
     }
 }

@@ -6,27 +6,36 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::plans::NewNode;
+use super::prose::{ObjectRef, Prose, prose};
 use super::text::{Page, sentence};
 use super::{Answer, words};
-use crate::cluster::{PodId, Role};
+use crate::cluster::{NodeId, PodId, Role};
 use crate::controllers::karpenter::provisioning::Destination;
 use crate::controllers::scheduler::Plugin;
-use crate::diagnostics::{counted, some_of};
+use crate::diagnostics::counted;
 use crate::objects::Sym;
 use crate::sim::Simulation;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PodExplanation {
-    pod: String,
-    summary: String,
+    pod: Prose,
+    summary: Prose,
     /// A bound pod is explained as if it had to be placed anew.
-    bound_to: Option<Sym>,
-    chosen: Option<Sym>,
-    nodes: BTreeMap<Sym, NodeVerdict>,
+    bound_to: Option<Prose>,
+    chosen: Option<Prose>,
+    nodes: BTreeMap<Sym, JudgedNode>,
     preemption: Option<Preempted>,
     /// For a pod that no node takes.
     karpenter: Option<Prospect>,
+}
+
+#[derive(Serialize)]
+#[serde(transparent)]
+struct JudgedNode {
+    #[serde(skip)]
+    id: NodeId,
+    verdict: NodeVerdict,
 }
 
 #[derive(Serialize)]
@@ -38,21 +47,21 @@ enum NodeVerdict {
 
 #[derive(Serialize)]
 struct Preempted {
-    node: Sym,
-    victims: Vec<String>,
+    node: Prose,
+    victims: Vec<Prose>,
 }
 
 #[derive(Default, Serialize)]
 struct Prospect {
     launch: Option<NewNode>,
     /// An existing node on which it expects the pod.
-    node: Option<Sym>,
-    reason: String,
+    node: Option<Prose>,
+    reason: Prose,
 }
 
 impl PodExplanation {
     pub fn of(simulation: &mut Simulation, pod: PodId) -> Self {
-        let bound_to = simulation.cluster().pods[pod].node.map(|node| simulation.cluster().nodes[node].name);
+        let bound_to = simulation.cluster().pods[pod].node.map(|node| Prose::node(simulation.cluster(), node));
         simulation.suppose_pending(pod);
         let review = simulation.review_pod(pod);
         let is_stuck =
@@ -72,41 +81,45 @@ impl PodExplanation {
                     reason: words::rejection(cluster, pod, node, why),
                 },
             };
-            (cluster.nodes[node].name, verdict)
+            (cluster.nodes[node].name, JudgedNode { id: node, verdict })
         });
-        let victims = |pods: &[PodId]| pods.iter().map(|&victim| cluster.pod_name(victim)).collect();
+        let victims = |pods: &[PodId]| pods.iter().map(|&victim| Prose::pod(cluster, victim)).collect();
         let mut explanation = Self {
-            pod: cluster.pod_name(pod),
-            summary: String::new(),
+            pod: Prose::pod(cluster, pod),
+            summary: Prose::default(),
             bound_to,
-            chosen: review.chosen.map(|node| cluster.nodes[node].name),
+            chosen: review.chosen.map(|node| Prose::node(cluster, node)),
             nodes: verdicts.collect(),
-            preemption: review
-                .preemption
-                .map(|it| Preempted { node: cluster.nodes[it.node].name, victims: victims(&it.victims) }),
+            preemption: review.preemption.map(|preemption| Preempted {
+                node: Prose::node(cluster, preemption.node),
+                victims: victims(&preemption.victims),
+            }),
             karpenter,
         };
         explanation.summary = explanation.summarize();
         explanation
     }
 
-    fn summarize(&self) -> String {
-        let subject = self
-            .bound_to
-            .map_or_else(|| self.pod.clone(), |node| format!("{} is on {node}. Were it pending, it", self.pod));
-        let feasible = self.nodes.values().filter(|verdict| matches!(verdict, NodeVerdict::Feasible { .. })).count();
-        match (self.chosen, &self.preemption, &self.karpenter) {
-            (Some(node), ..) if feasible == 1 => format!("{subject} goes to {node}, the only node that takes it."),
+    fn summarize(&self) -> Prose {
+        let subject = match &self.bound_to {
+            Some(node) => prose!("{} is on {}. Were it pending, it", self.pod, node),
+            None => self.pod.clone(),
+        };
+        let feasible = self.nodes.values().filter(|node| matches!(node.verdict, NodeVerdict::Feasible { .. })).count();
+        match (&self.chosen, &self.preemption, &self.karpenter) {
+            (Some(node), ..) if feasible == 1 => prose!("{} goes to {}, the only node that takes it.", subject, node),
             (Some(node), ..) => {
-                format!("{subject} goes to {node}, which scores highest of the {feasible} nodes that take it.")
+                prose!("{} goes to {}, which scores highest of the {feasible} nodes that take it.", subject, node)
             }
-            (_, Some(it), _) => format!(
-                "{subject} fits no node as things stand, so it preempts {} on {}.",
-                some_of(&it.victims),
-                it.node
-            ),
-            (.., Some(prospect)) => format!("{subject} fits no node. {}", sentence(&prospect.reason)),
-            _ => format!("{subject} is not tried while it has scheduling gates."),
+            (_, Some(Preempted { node, victims }), _) => {
+                let victims = Prose::some_of(victims);
+                prose!("{} fits no node as things stand, so it preempts {} on {}.", subject, victims, node)
+            }
+            (.., Some(Prospect { reason, .. })) => {
+                let reason = Prose { text: sentence(&reason.text), mentions: reason.mentions.clone() };
+                prose!("{} fits no node. {}", subject, reason)
+            }
+            _ => prose!("{} is not tried while it has scheduling gates.", subject),
         }
     }
 }
@@ -123,26 +136,27 @@ impl Prospect {
                     reason: format!(
                         "Karpenter launches {}",
                         launch.as_ref().map_or("a node".into(), NewNode::to_string)
-                    ),
+                    )
+                    .into(),
                     launch,
                     ..none
                 }
             }
             (Some(Destination::ExistingNode(node)), _) => {
-                let (name, is_starting) = (cluster.nodes[node].name, !cluster.nodes[node].is_registered());
+                let (name, is_starting) = (Prose::node(cluster, node), !cluster.nodes[node].is_registered());
                 let why = if is_starting {
                     "is still starting"
                 } else {
                     "suits it by Karpenter's rules, though not by kube-scheduler's"
                 };
                 Self {
+                    reason: prose!("Karpenter launches nothing, as it expects the pod on {}, which {why}", name),
                     node: Some(name),
-                    reason: format!("Karpenter launches nothing, as it expects the pod on {name}, which {why}"),
                     ..none
                 }
             }
             (None, Some((_, why))) => Self {
-                reason: format!("Karpenter launches none for it: {}", words::failure(simulation, pod, why)),
+                reason: format!("Karpenter launches none for it: {}", words::failure(simulation, pod, why)).into(),
                 ..none
             },
             (None, None) if cluster.shape_of(pod).role == Role::Ordinary => {
@@ -157,9 +171,10 @@ impl Prospect {
 
 impl Answer for PodExplanation {
     fn render(&self, page: &mut Page) {
-        page.say(&self.summary);
-        let (mut feasible, mut rejected) = (Vec::new(), BTreeMap::<Plugin, BTreeMap<&str, Vec<Sym>>>::new());
-        for (&node, verdict) in &self.nodes {
+        page.say_prose(&self.summary);
+        let (mut feasible, mut rejected) = (Vec::new(), BTreeMap::<Plugin, BTreeMap<&str, Vec<Prose>>>::new());
+        for (name, JudgedNode { id, verdict }) in &self.nodes {
+            let node = Prose::naming(ObjectRef::Node(*id), name);
             match verdict {
                 NodeVerdict::Feasible { scores, total, .. } => feasible.push((node, *total, scores)),
                 NodeVerdict::Rejected { rejected_by, reason, .. } => {
@@ -167,22 +182,20 @@ impl Answer for PodExplanation {
                 }
             }
         }
-        feasible.sort_by_key(|&(node, total, _)| (Some(node) != self.chosen, Reverse(total)));
-        let rows = feasible.iter().filter(|entry| !entry.2.is_empty()).map(|(node, total, scores)| {
-            let parts: Vec<_> = scores
-                .iter()
-                .filter(|score| *score.1 != 0)
-                .map(|(plugin, score)| format!("{plugin:?} {score}"))
-                .collect();
-            [node.to_string(), total.to_string(), parts.join(", ")]
+        let is_chosen = |node: &Prose| self.chosen.as_ref().is_some_and(|chosen| chosen.text == node.text);
+        feasible.sort_by_key(|(node, total, _)| (!is_chosen(node), Reverse(*total)));
+        let rows = feasible.into_iter().filter(|(.., scores)| !scores.is_empty()).map(|(node, total, scores)| {
+            let scored = scores.iter().filter(|&(_, &score)| score != 0);
+            let parts: Vec<_> = scored.map(|(plugin, score)| format!("{plugin:?} {score}")).collect();
+            [node, total.to_string().into(), parts.join(", ").into()]
         });
-        page.table(["feasible", ">score", "made of"], rows);
+        page.table_prose(["feasible", ">score", "made of"], rows);
         let rows = rejected.iter().flat_map(|(plugin, reasons)| {
-            reasons.iter().map(move |(reason, nodes)| {
-                let which = if let [only] = nodes[..] { only.to_string() } else { counted(nodes.len(), "node") };
-                [which, format!("{plugin:?}"), reason.to_string()]
+            reasons.iter().map(move |(&reason, nodes)| {
+                let which = if let [only] = &nodes[..] { only.clone() } else { counted(nodes.len(), "node").into() };
+                [which, format!("{plugin:?}").into(), reason.into()]
             })
         });
-        page.table(["rejected", "by", "why"], rows);
+        page.table_prose(["rejected", "by", "why"], rows);
     }
 }

@@ -49,13 +49,15 @@ struct Growth {
 
 fn refusals(simulation: &Simulation, pod: PodId) -> Vec<Refused> {
     let (cluster, mut by_plugin) = (simulation.cluster(), BTreeMap::new());
-    for (node, why) in simulation.review_pod(pod).nodes.into_iter().filter_map(|(node, it)| Some((node, it.err()?))) {
+    for (node, why) in
+        simulation.review_pod(pod).nodes.into_iter().filter_map(|(node, verdict)| Some((node, verdict.err()?)))
+    {
         let example = || format!("{}: {}", cluster.nodes[node].name, words::rejection(cluster, pod, node, why));
         let plugin = why.plugin();
         by_plugin.entry(plugin).or_insert_with(|| Refused { plugin, nodes: 0, example: example() }).nodes += 1;
     }
     let mut refused: Vec<_> = by_plugin.into_values().collect();
-    refused.sort_by_key(|it| Reverse(it.nodes));
+    refused.sort_by_key(|refused| Reverse(refused.nodes));
     refused
 }
 
@@ -73,7 +75,8 @@ impl Fit {
             growth.stopped_by = grown.stuck.map(|(pod, failure)| match failure {
                 Some(failure) => words::failure(simulation, pod, &failure),
                 None => {
-                    let example = refusals(simulation, pod).into_iter().next().map(|it| format!(" ({})", it.example));
+                    let example =
+                        refusals(simulation, pod).into_iter().next().map(|refused| format!(" ({})", refused.example));
                     format!("kube-scheduler refuses the places that Karpenter plans{}", example.unwrap_or_default())
                 }
             });
@@ -89,8 +92,10 @@ impl Answer for Fit {
             "Beside its {}, {} more of {} fit on the nodes that are there, without preempting any pod.",
             self.replicas, room.more, self.workload
         ));
-        let rows =
-            room.stopped_by.iter().map(|it| [it.nodes.to_string(), format!("{:?}", it.plugin), it.example.clone()]);
+        let rows = room
+            .stopped_by
+            .iter()
+            .map(|refused| [refused.nodes.to_string(), format!("{:?}", refused.plugin), refused.example.clone()]);
         page.table([">nodes", "refuse the next by", "such as"], rows);
         let bought = format!("on {} for {} an hour", counted(growth.nodes, "new node"), growth.cost_per_hour);
         match &growth.stopped_by {

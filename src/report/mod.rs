@@ -14,6 +14,7 @@ pub mod log;
 pub mod measures;
 pub mod output;
 pub mod plans;
+pub mod prose;
 pub mod recommend;
 mod resilience;
 pub mod run;

@@ -43,9 +43,9 @@ impl NewNode {
     }
 
     pub fn tabulate(nodes: &[Self], page: &mut Page) {
-        let rows = nodes.iter().map(|it| {
-            let [pool, kind, zone] = [it.node_pool, it.instance_type, it.zone].map(|name| name.to_string());
-            [pool, kind, zone, it.capacity_type.name().into(), it.price.to_string(), some_of(&it.pods)]
+        let rows = nodes.iter().map(|node| {
+            let [pool, kind, zone] = [node.node_pool, node.instance_type, node.zone].map(|name| name.to_string());
+            [pool, kind, zone, node.capacity_type.name().into(), node.price.to_string(), some_of(&node.pods)]
         });
         page.table(["pool", "type", "zone", "capacity", ">cost/h", "planned for"], rows);
     }
@@ -93,7 +93,7 @@ impl ProvisionPlan {
 impl Answer for ProvisionPlan {
     fn render(&self, page: &mut Page) {
         let (price, pods): (Price, usize) =
-            (self.launch.iter().map(|it| it.price).sum(), self.launch.iter().map(|it| it.pods.len()).sum());
+            (self.launch.iter().map(|node| node.price).sum(), self.launch.iter().map(|node| node.pods.len()).sum());
         match (pods, self.unschedulable.len() + self.existing.len()) {
             (0, 0) => page.say("Karpenter launches nothing: no pod waits for a node."),
             (0, _) => page.say("Karpenter launches nothing."),
@@ -145,7 +145,9 @@ impl ConsolidationPlan {
             saving: command.map(|command| command.saving(cluster)).unwrap_or_default(),
             blocked: blocked
                 .iter()
-                .filter_map(|other| Some((name(other.node), words::obstacles(simulation, other).into_iter().next()?)))
+                .filter_map(|other| {
+                    Some((name(other.node), words::obstacles(simulation, other).into_iter().next()?.text))
+                })
                 .collect(),
             later: later.iter().map(|other| name(other.node)).collect(),
         }
@@ -193,10 +195,10 @@ impl RebalancePlan {
         let (cluster, evictions) = (simulation.cluster(), simulation.plan_rebalancing().into_iter());
         Self {
             evict: evictions
-                .map(|it| Evicted {
-                    pod: cluster.pod_name(it.pod),
-                    node: cluster.nodes[it.node].name,
-                    plugin: it.strategy,
+                .map(|eviction| Evicted {
+                    pod: cluster.pod_name(eviction.pod),
+                    node: cluster.nodes[eviction.node].name,
+                    plugin: eviction.strategy,
                 })
                 .collect(),
         }
@@ -208,7 +210,9 @@ impl Answer for RebalancePlan {
         page.say(format_args!("One pass of the descheduler evicts {}.", counted(self.evict.len(), "pod")));
         page.table(
             ["pod", "node", "plugin"],
-            self.evict.iter().map(|it| [it.pod.clone(), it.node.to_string(), format!("{:?}", it.plugin)]),
+            self.evict
+                .iter()
+                .map(|eviction| [eviction.pod.clone(), eviction.node.to_string(), format!("{:?}", eviction.plugin)]),
         );
     }
 }

@@ -5,6 +5,7 @@ use std::fmt::Display;
 
 use comfy_table::{CellAlignment, Table, presets};
 
+use super::prose::{Mention, Prose};
 use crate::cluster::Resources;
 use crate::objects::{Sym, keys};
 
@@ -43,9 +44,37 @@ pub fn sentence(text: &str) -> String {
 #[derive(Default)]
 pub struct Page {
     blocks: Vec<String>,
+    mentions: Vec<Mention>,
+    /// The terminal UI has no `--json` to point to.
+    is_on_screen: bool,
 }
 
 impl Page {
+    pub fn on_screen() -> Self {
+        Self { is_on_screen: true, ..Self::default() }
+    }
+
+    /// The objects that the page names so far, in its order. Some come more than once.
+    pub fn mentions(&self) -> &[Mention] {
+        &self.mentions
+    }
+
+    pub fn say_prose(&mut self, paragraph: &Prose) {
+        let text = paragraph.lend(&mut self.mentions);
+        self.say(text);
+    }
+
+    pub fn list_prose<'a>(&mut self, title: &str, items: impl IntoIterator<Item = &'a Prose>) {
+        let items: Vec<_> = items.into_iter().map(|item| item.lend(&mut self.mentions)).collect();
+        self.list(title, items);
+    }
+
+    pub fn table_prose<const N: usize>(&mut self, headings: [&str; N], rows: impl IntoIterator<Item = [Prose; N]>) {
+        let rows = Vec::from_iter(rows);
+        self.mentions.extend(rows.iter().take(MOST_ROWS).flatten().flat_map(|cell| cell.mentions.clone()));
+        self.table(headings, rows.into_iter().map(|row| row.map(|cell| cell.text)));
+    }
+
     pub fn say(&mut self, paragraph: impl Display) {
         self.blocks.push(printable(&paragraph.to_string()).into_owned());
     }
@@ -84,6 +113,7 @@ impl Page {
         match rows.count() {
             _ if table.is_empty() => {}
             0 => self.blocks.push(table.trim_fmt()),
+            more if self.is_on_screen => self.blocks.push(format!("{}\n  ... and {more} more", table.trim_fmt())),
             more => self.blocks.push(format!("{}\n  ... and {more} more; --json lists all", table.trim_fmt())),
         }
     }

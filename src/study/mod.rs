@@ -13,3 +13,4 @@ pub mod runs;
 pub mod spread;
 pub mod summary;
 pub mod sweep;
+pub mod traps;

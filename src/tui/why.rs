@@ -10,6 +10,7 @@ use crate::cluster::{BindingId, NodeId, Phase, PodId, Price, Role, WorkloadId};
 use crate::diagnostics::some_of;
 use crate::objects::Span;
 use crate::report::fleet::shares;
+use crate::report::prose::{ObjectRef, Prose, prose};
 use crate::sim::journal::{Change, NodeCause, Origin, PodCause};
 use crate::study::fleet::Placed;
 
@@ -38,7 +39,7 @@ pub fn question(recording: &Recording, moment: &Moment, duration: Span, page: Pa
 
 pub fn of_binding(fleet: &FleetRecording, id: BindingId, duration: Span) -> Question {
     let at = fleet.state.total.elapsed;
-    let before = fleet.picture.bindings.get(id).map_or("This binding does not exist yet.".into(), |it| {
+    let before = fleet.picture.bindings.get(id).map_or("This binding does not exist yet.".to_owned(), |it| {
         let (facts, homes) = (&it.facts, shares(&Placed::from(&*it.facts).clusters));
         format!("{} runs {} of its {} replicas. Its clusters: {homes}.", facts.name, it.running, facts.desired)
     });
@@ -47,16 +48,22 @@ pub fn of_binding(fleet: &FleetRecording, id: BindingId, duration: Span) -> Ques
         format!("{} {}{cluster}: {}", words::clock(it.seconds, duration), it.action, it.reason)
     });
     let (asker, time) = ((Page::Why(Subject::Binding(id)), at), fleet.picture.start + at);
-    Question { asker, before: vec![before], after: story.collect(), topic: Topic::Binding(id), time }
+    Question {
+        asker,
+        before: vec![before.into()],
+        after: story.map(Prose::from).collect(),
+        topic: Topic::Binding(id),
+        time,
+    }
 }
 
 impl Inquiry<'_> {
-    fn say(&mut self, paragraph: impl Into<String>) {
+    fn say(&mut self, paragraph: impl Into<Prose>) {
         self.question.before.push(paragraph.into());
     }
 
-    fn tell(&self, index: usize) -> String {
-        let Some(it) = self.recording.decision(index) else { return String::new() };
+    fn tell(&self, index: usize) -> Prose {
+        let Some(it) = self.recording.decision(index) else { return Prose::default() };
         let signed = |price: Price| words::signed(price.as_f64(), words::price);
         let cost = match (it.saving, it.cost_change) {
             (Some(saving), _) => format!("; {} an hour once it is through", signed(-saving)),
@@ -64,9 +71,26 @@ impl Inquiry<'_> {
             (None, change) => format!("; {} an hour", signed(change)),
         };
         let joint = if let Change::Command(_) = self.recording.change(index) { ", " } else { " on " };
-        let operation = [it.action, &Vec::from_iter(names(&it)).join(joint)].join(" ");
-        let at = words::clock(it.seconds, self.duration);
-        format!("{at} {}: {} ({}{cost})", actor(&it), operation.trim_end(), it.reason)
+        let named = names(&it).zip(self.objects_of(index)).map(|(name, object)| Prose::naming(object, name));
+        let objects = Prose::join(&Vec::from_iter(named), joint);
+        let (at, actor, action, reason) = (words::clock(it.seconds, self.duration), actor(&it), it.action, &it.reason);
+        let gap = if objects.text.is_empty() { "" } else { " " };
+        prose!("{at} {actor}: {action}{gap}{} ({reason}{cost})", objects)
+    }
+
+    /// In the order in which the log names them.
+    fn objects_of(&self, index: usize) -> Vec<ObjectRef> {
+        match *self.recording.change(index) {
+            Change::PodBound(pod, _) | Change::PodUnschedulable(pod) | Change::PodStopping(pod, _) => {
+                let node = self.recording.latest.pods[pod].node.map(ObjectRef::Node);
+                [ObjectRef::Pod(pod)].into_iter().chain(node).collect()
+            }
+            Change::NodeAdded(node, ..) | Change::NodeGone(node, _) | Change::DrainBegun(node, _) => {
+                vec![ObjectRef::Node(node)]
+            }
+            Change::Command(ref command) => command.nodes.iter().copied().map(ObjectRef::Node).collect(),
+            _ => Vec::new(),
+        }
     }
 
     /// Of the first decisions, those that `is_about` picks.
@@ -80,7 +104,7 @@ impl Inquiry<'_> {
         match self.moment.picture.nodes.get(id) {
             None => self.say("This node has not been launched yet."),
             Some(node) if node.until.is_some() => {
-                self.say(format!("{} is gone by now.", node.facts.name));
+                self.say(prose!("{} is gone by now.", Prose::naming(ObjectRef::Node(id), node.facts.name)));
                 self.removal(id, self.recording.decided(self.moment.at));
             }
             Some(_) => self.question.topic = Topic::Node(id),
@@ -92,11 +116,12 @@ impl Inquiry<'_> {
             matches!(change, Change::PodBound(pod, _) | Change::PodUnschedulable(pod) | Change::PodStopping(pod, _) if *pod == id)
         });
         let picture = &self.moment.picture;
+        let name = || Prose::naming(ObjectRef::Pod(id), picture.pod_name(id));
         match picture.pods.get(id).map(|pod| pod.phase) {
             None => self.say("This pod has not been made yet."),
             Some(Phase::Pending | Phase::Running) => self.question.topic = Topic::Pod(id),
-            Some(Phase::Terminating) => self.say(format!("{} is stopping.", picture.pod_name(id))),
-            Some(Phase::Finished | Phase::Gone) => self.say(format!("{} has ended.", picture.pod_name(id))),
+            Some(Phase::Terminating) => self.say(prose!("{} is stopping.", name())),
+            Some(Phase::Finished | Phase::Gone) => self.say(prose!("{} has ended.", name())),
         }
     }
 
@@ -105,7 +130,10 @@ impl Inquiry<'_> {
         let picture = &self.moment.picture;
         let Some(workload) = picture.workloads.get(id) else { return self.say("This workload does not exist yet.") };
         let (name, running, pending) = (sheets::workloads::name(workload), workload.running, workload.pending);
-        self.say(format!("{name} has {running} running and {pending} pending."));
+        self.say(prose!(
+            "{} has {running} running and {pending} pending.",
+            Prose::naming(ObjectRef::Workload(id), name)
+        ));
         let active = picture.pods.iter().filter(|it| matches!(it.1.phase, Phase::Pending | Phase::Running));
         let pod = active.filter(|it| it.1.facts.workload == Some(id)).min_by_key(|it| it.1.node.is_some());
         pod.into_iter().for_each(|pod| self.pod(pod.0));
@@ -174,7 +202,8 @@ impl Inquiry<'_> {
         self.story(recording.log.len(), |change| concerns(change, node));
         if let Some(pod) = waited().find(came).or_else(|| waited().next()) {
             let fate = if came(&pod) { "and lands on it" } else { "but in the end it goes elsewhere" };
-            self.say(format!("{} is one of the pods that found no place, {fate}.", recording.latest.pod_name(pod)));
+            let name = Prose::naming(ObjectRef::Pod(pod), recording.latest.pod_name(pod));
+            self.say(prose!("{} is one of the pods that found no place, {fate}.", name));
             self.just_before(index, Topic::Pod(pod));
         }
     }

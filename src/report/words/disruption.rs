@@ -1,4 +1,4 @@
-//! What holds a node.
+//! What keeps Karpenter from disrupting a node.
 
 use super::provisioning::{existing_refusals, failure, refusal};
 use crate::cluster::{Cluster, Departure, Drift, NodeId, Owner, PdbId, PdbRefusal, PodId, Price};
@@ -8,6 +8,7 @@ use crate::controllers::karpenter::disruption::{
 use crate::controllers::karpenter::provisioning::{Destination, Packing};
 use crate::diagnostics::counted;
 use crate::objects::{DisruptionReason, Time};
+use crate::report::prose::{ObjectRef, Prose, prose};
 use crate::report::text::percent;
 use crate::sim::Simulation;
 
@@ -42,7 +43,7 @@ pub fn node(cluster: &Cluster, id: NodeId) -> String {
 }
 
 /// All that keeps the node, the most lasting first; nothing if it can go.
-pub fn obstacles(simulation: &Simulation, assessment: &Assessment) -> Vec<String> {
+pub fn obstacles(simulation: &Simulation, assessment: &Assessment) -> Vec<Prose> {
     let is_temporary = |block: &DisruptionBlock| {
         matches!(block, DisruptionBlock::Unsettled(_) | DisruptionBlock::Nominated(_) | DisruptionBlock::Budget(_))
     };
@@ -60,12 +61,12 @@ pub fn obstacles(simulation: &Simulation, assessment: &Assessment) -> Vec<String
     in_words(lasting).chain(failed).chain(in_words(temporary)).collect()
 }
 
-fn block(simulation: &Simulation, id: NodeId, block: DisruptionBlock) -> String {
+fn block(simulation: &Simulation, id: NodeId, block: DisruptionBlock) -> Prose {
     let (cluster, node) = (simulation.cluster(), &simulation.cluster().nodes[id]);
     let (pool, legacy) =
         (cluster.owner_name(id).unwrap_or_default(), simulation.settings().karpenter.rules().legacy_annotations);
     let from_now = |time: Time| (time - simulation.now()).rough().max(crate::objects::Span::seconds(1));
-    match block {
+    let text: String = match block {
         DisruptionBlock::Unmanaged if node.owner == Owner::Nobody => {
             "no NodePool owns it, so Karpenter leaves it alone".into()
         }
@@ -88,20 +89,14 @@ fn block(simulation: &Simulation, id: NodeId, block: DisruptionBlock) -> String 
         DisruptionBlock::PodAnnotation(pod, until) => {
             let lasting =
                 if until == Time::NEVER { String::new() } else { format!(", for another {}", from_now(until)) };
-            format!(
-                "pod {} has the annotation karpenter.sh/do-not-{}{lasting}",
-                cluster.pod_name(pod),
-                if legacy { "evict" } else { "disrupt" }
-            )
+            let verb = if legacy { "evict" } else { "disrupt" };
+            return prose!("pod {} has the annotation karpenter.sh/do-not-{verb}{lasting}", Prose::pod(cluster, pod));
         }
-        DisruptionBlock::Pdb(pod, PdbRefusal::Exhausted(pdb)) => exhausted(cluster, pod, pdb),
+        DisruptionBlock::Pdb(pod, PdbRefusal::Exhausted(pdb)) => return exhausted(cluster, pod, pdb),
         DisruptionBlock::Pdb(pod, PdbRefusal::Overlapping(one, other)) => {
-            format!(
-                "pod {} is under two PDBs, {} and {}, so it can never be evicted",
-                cluster.pod_name(pod),
-                cluster.pdb_name(one),
-                cluster.pdb_name(other)
-            )
+            let [one, other] = [one, other].map(|pdb| pdb_of(cluster, pod, pdb));
+            let pod = Prose::pod(cluster, pod);
+            return prose!("pod {} is under two PDBs, {} and {}, so it can never be evicted", pod, one, other);
         }
         DisruptionBlock::ConsolidationOff => "consolidation is off (karpenter.consolidation)".into(),
         DisruptionBlock::NeverConsolidates => format!("pool {pool} has consolidateAfter: Never"),
@@ -116,22 +111,30 @@ fn block(simulation: &Simulation, id: NodeId, block: DisruptionBlock) -> String 
             format!("pool {pool} removes nodes only when they are empty (consolidationPolicy: WhenEmpty)")
         }
         DisruptionBlock::Budget(reason) => budget(simulation, id, reason),
+    };
+    text.into()
+}
+
+/// A PDB has no page of its own, but one that is named after its pod's workload leads to that.
+fn pdb_of(cluster: &Cluster, pod: PodId, pdb: PdbId) -> Prose {
+    match cluster.pods[pod].workload.filter(|&workload| cluster.workloads[workload].name == cluster.pdbs[pdb].name) {
+        Some(workload) => Prose::naming(ObjectRef::Workload(workload), cluster.pdb_name(pdb)),
+        None => cluster.pdb_name(pdb).into(),
     }
 }
 
-fn exhausted(cluster: &Cluster, pod: PodId, pdb: PdbId) -> String {
+fn exhausted(cluster: &Cluster, pod: PodId, pdb: PdbId) -> Prose {
     let (spec, status) = (&cluster.pdbs[pdb].spec, cluster.pdb_status(pdb));
-    let terms = spec
-        .max_unavailable
-        .map(|it| format!("maxUnavailable {it}"))
-        .or(spec.min_available.map(|it| format!("minAvailable {it}")));
-    format!(
-        "pod {} cannot be evicted, as PDB {} allows no disruption ({}: {} healthy, {} needed)",
-        cluster.pod_name(pod),
-        cluster.pdb_name(pdb),
-        terms.unwrap_or("no terms".into()),
-        status.current_healthy,
-        status.desired_healthy,
+    let terms = match (spec.max_unavailable, spec.min_available) {
+        (Some(most), _) => format!("maxUnavailable {most}"),
+        (None, Some(least)) => format!("minAvailable {least}"),
+        (None, None) => "no terms".into(),
+    };
+    let (healthy, needed) = (status.current_healthy, status.desired_healthy);
+    prose!(
+        "pod {} cannot be evicted, as PDB {} allows no disruption ({terms}: {healthy} healthy, {needed} needed)",
+        Prose::pod(cluster, pod),
+        pdb_of(cluster, pod, pdb),
     )
 }
 
@@ -151,39 +154,36 @@ fn budget(simulation: &Simulation, id: NodeId, reason: DisruptionReason) -> Stri
     )
 }
 
-fn unconsolidatable(
-    simulation: &Simulation,
-    id: NodeId,
-    packing: &Packing,
-    unconsolidatable: &Unconsolidatable,
-) -> String {
+fn unconsolidatable(simulation: &Simulation, id: NodeId, packing: &Packing, why: &Unconsolidatable) -> Prose {
     let (cluster, price) = (simulation.cluster(), simulation.cluster().nodes[id].price());
     let no_other_node = |pod: PodId| match packing.existing_refusals.get(&pod) {
         Some(refusals) => {
-            format!(
-                "pod {} fits on no other node ({})",
-                cluster.pod_name(pod),
-                existing_refusals(simulation, pod, refusals)
-            )
+            let refusals = existing_refusals(simulation, pod, refusals);
+            prose!("pod {} fits on no other node ({refusals})", Prose::pod(cluster, pod))
         }
-        None => format!("pod {} fits on no other node", cluster.pod_name(pod)),
+        None => prose!("pod {} fits on no other node", Prose::pod(cluster, pod)),
     };
     let on_new_nodes = || {
         packing.placed.iter().filter(|placed| matches!(placed.1, Destination::NewNodeClaim(_))).map(|placed| placed.0)
     };
     let first = on_new_nodes().min_by_key(|&pod| cluster.pods[pod].node != Some(id));
-    let and_so = |rest: String| first.map_or(rest.clone(), |pod| format!("{}, and {rest}", no_other_node(pod)));
-    match unconsolidatable {
+    let and_so = |rest: String| first.map_or(rest.as_str().into(), |pod| prose!("{}, and {rest}", no_other_node(pod)));
+    match why {
         Unconsolidatable::PodUnschedulable(pod) => {
             let why = packing
                 .failed
                 .iter()
                 .find(|failed| failed.0 == *pod)
                 .map(|failed| failure(simulation, *pod, &failed.1));
-            format!("{}, nor on a new one: {}", no_other_node(*pod), why.unwrap_or_default())
+            let why = why.unwrap_or_default();
+            prose!("{}, nor on a new one: {why}", no_other_node(*pod))
         }
         Unconsolidatable::LandsOnStartingNode(pod, node) => {
-            format!("pod {} would go to {}, which is still starting", cluster.pod_name(*pod), cluster.nodes[*node].name)
+            prose!(
+                "pod {} would go to {}, which is still starting",
+                Prose::pod(cluster, *pod),
+                Prose::node(cluster, *node)
+            )
         }
         Unconsolidatable::SeveralNodesNeeded(count) => {
             and_so(format!("{count} new nodes would be needed, where Karpenter launches one at most"))
@@ -212,7 +212,7 @@ fn unconsolidatable(
             if *found == 1 { "was" } else { "were" }
         )),
         Unconsolidatable::NotWorthIt(score) => {
-            format!("the Balanced policy scores the move {score:.2}, and needs {BALANCED_THRESHOLD}")
+            format!("the Balanced policy scores the move {score:.2}, and needs {BALANCED_THRESHOLD}").into()
         }
     }
 }

@@ -119,14 +119,14 @@ pub fn refusal(simulation: &Simulation, pod: PodId, pool: Option<PoolId>, why: R
         Refusal::TooLarge(_) => {
             let asked: Vec<_> = requests
                 .iter()
-                .filter(|it| it.0 != *keys::PODS && it.1 > 0)
-                .map(|(name, it)| format!("{} {name}", amount(name, it)))
+                .filter(|&(name, asked)| name != *keys::PODS && asked > 0)
+                .map(|(name, asked)| format!("{} {name}", amount(name, asked)))
                 .collect();
             format!("no instance type holds {} beside the DaemonSets", asked.join(" and "))
         }
         Refusal::NoTypeWith(key) => format!(
             "no instance type that is large enough has the {key} that it needs{}",
-            wanted(key).map(|it| format!(" ({it})")).unwrap_or_default()
+            wanted(key).map(|wanted| format!(" ({wanted})")).unwrap_or_default()
         ),
         Refusal::NoOffering => {
             "no instance type that suits it is offered in the zone and capacity type that it needs".into()

@@ -6,8 +6,13 @@ use unicode_width::UnicodeWidthStr;
 use super::table::draw_scrollbar;
 use super::{WIDEST, split};
 use crate::tui::app::{App, Target};
-use crate::tui::work::answers::bare;
+
 use crate::tui::{theme, words};
+
+/// A word without its punctuation, to find where the wrapping has put a link's name.
+fn bare(word: &str) -> &str {
+    word.trim_matches(|letter: char| !letter.is_alphanumeric())
+}
 
 /// A table that is too wide becomes a list, a row to an item.
 fn fitted(block: &str, width: usize) -> Vec<String> {

@@ -1,15 +1,15 @@
 //! Questions that the journal cannot answer, and for which a simulation is taken up again.
 
 use indexmap::IndexMap;
-use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::bookmarks::Past;
-use crate::cluster::{BindingId, ClaimId, Cluster, NodeId, Phase, PodId, Stage};
+use crate::cluster::{BindingId, ClaimId, Cluster, NodeId, PodId, Stage};
 use crate::objects::{Span, Sym, Time, keys};
 use crate::report::Answer as _;
 use crate::report::explain_node::NodeExplanation;
 use crate::report::explain_pod::PodExplanation;
 use crate::report::fleet::plan::BindingExplanation;
+use crate::report::prose::{Mention, ObjectRef, Prose};
 use crate::report::text::{Page as Text, amount};
 use crate::sim::Simulation;
 use crate::tui::pane::{Page, Subject};
@@ -20,7 +20,7 @@ pub enum Topic {
     Pod(PodId),
     Volumes(NodeId),
     Binding(BindingId),
-    /// Only the names in the story are looked up.
+    /// The journal tells all.
     Nothing,
 }
 
@@ -28,8 +28,8 @@ pub struct Question {
     /// The page that asks, and the cursor then.
     pub asker: (Page, Span),
     /// Paragraphs from the journal, to go before the explanation and after it.
-    pub before: Vec<String>,
-    pub after: Vec<String>,
+    pub before: Vec<Prose>,
+    pub after: Vec<Prose>,
     pub topic: Topic,
     pub time: Time,
 }
@@ -43,16 +43,13 @@ pub struct Answer {
     pub volumes: Vec<(PodId, String)>,
 }
 
-/// The name that a word may be.
-pub fn bare(word: &str) -> &str {
-    word.trim_matches(|letter: char| !letter.is_alphanumeric())
-}
-
 impl Question {
     pub fn answer(self, past: &Past) -> Answer {
-        let (mut text, mut volumes) = (Text::default(), Vec::new());
+        let (mut text, mut volumes) = (Text::on_screen(), Vec::new());
         let mut simulation = past.cluster(self.time);
-        self.before.iter().for_each(|paragraph| text.say(paragraph));
+        for paragraph in &self.before {
+            text.say_prose(paragraph);
+        }
         match (self.topic, &mut simulation) {
             (Topic::Binding(id), _) => {
                 if let Some(mut fleet) = past.fleet(self.time).filter(|it| it.plane.fleet.bindings.get(id).is_some()) {
@@ -64,11 +61,10 @@ impl Question {
             (topic, Some(simulation)) => explain(simulation, topic, &mut text),
             (_, None) => {}
         }
-        text.list("Its story", &self.after);
-        let text = text.finish().replace("; --json lists all", "");
-        let mut links = simulation.map(|it| links(it.cluster(), &text)).unwrap_or_default();
+        text.list_prose("Its story", &self.after);
+        let mut links = simulation.map(|simulation| links(simulation.cluster(), text.mentions())).unwrap_or_default();
         links.retain(|_, subject| Page::Why(*subject) != self.asker.0);
-        Answer { asker: self.asker, text, links, volumes }
+        Answer { asker: self.asker, text: text.finish(), links, volumes }
     }
 }
 
@@ -98,17 +94,12 @@ fn volumes_on(cluster: &Cluster, node: NodeId) -> Vec<(PodId, String)> {
     pods.flat_map(|&pod| cluster.pods[pod].claims.iter().map(move |&claim| (pod, in_words(claim)))).collect()
 }
 
-fn links(cluster: &Cluster, text: &str) -> IndexMap<String, Subject> {
-    let words = || text.split_whitespace().map(bare);
-    let names: FxHashSet<_> = words().filter_map(|word| word.rsplit('/').next()).collect();
-    let nodes = cluster.nodes.iter().filter(|it| names.contains(it.1.name.as_str()));
-    let workloads = cluster.workloads.iter().filter(|it| names.contains(it.1.name.as_str()));
-    let mut pods = Vec::from_iter(cluster.pods.iter().filter(|it| names.contains(it.1.name.as_str())));
-    // Of namesakes the last counts, which is to be a live one.
-    pods.sort_by_key(|it| it.1.phase != Phase::Gone);
-    let mut known = FxHashMap::default();
-    known.extend(workloads.map(|(id, it)| (it.full_name(), Subject::Workload(id))));
-    known.extend(pods.into_iter().map(|(id, _)| (cluster.pod_name(id), Subject::Pod(id))));
-    known.extend(nodes.map(|(id, it)| (it.name.to_string(), Subject::Node(id))));
-    words().filter_map(|word| Some((word.to_owned(), *known.get(word)?))).collect()
+/// A story may name an object that does not exist yet at the time of the question, and that is no link.
+fn links(cluster: &Cluster, mentions: &[Mention]) -> IndexMap<String, Subject> {
+    let subject = |object| match object {
+        ObjectRef::Node(id) => cluster.nodes.get(id).map(|_| Subject::Node(id)),
+        ObjectRef::Pod(id) => cluster.pods.get(id).map(|_| Subject::Pod(id)),
+        ObjectRef::Workload(id) => cluster.workloads.get(id).map(|_| Subject::Workload(id)),
+    };
+    mentions.iter().filter_map(|mention| Some((mention.name.clone(), subject(mention.object)?))).collect()
 }
