@@ -11,7 +11,7 @@ use super::text::{Page, sentence};
 use super::{Answer, words};
 use crate::cluster::{NodeId, PodId, Role};
 use crate::controllers::karpenter::provisioning::Destination;
-use crate::controllers::scheduler::Plugin;
+use crate::controllers::scheduler::{Plugin, Rejection};
 use crate::diagnostics::counted;
 use crate::objects::Sym;
 use crate::sim::Simulation;
@@ -52,8 +52,11 @@ struct Preempted {
 }
 
 #[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Prospect {
     launch: Option<NewNode>,
+    /// The plugin by which kube-scheduler would refuse the pod on that node.
+    launch_rejected_by: Option<Plugin>,
     /// An existing node on which it expects the pod.
     node: Option<Prose>,
     reason: Prose,
@@ -139,6 +142,7 @@ impl Prospect {
                     )
                     .into(),
                     launch,
+                    launch_rejected_by: simulation.rejection_on_new_node(&plan, pod).map(Rejection::plugin),
                     ..none
                 }
             }
@@ -172,6 +176,11 @@ impl Prospect {
 impl Answer for PodExplanation {
     fn render(&self, page: &mut Page) {
         page.say_prose(&self.summary);
+        if let Some(plugin) = self.karpenter.as_ref().and_then(|prospect| prospect.launch_rejected_by) {
+            page.say(format_args!(
+                "With the other pods where Karpenter plans them, {plugin:?} would reject the new node too."
+            ));
+        }
         let (mut feasible, mut rejected) = (Vec::new(), BTreeMap::<Plugin, BTreeMap<&str, Vec<Prose>>>::new());
         for (name, JudgedNode { id, verdict }) in &self.nodes {
             let node = Prose::naming(ObjectRef::Node(*id), name);

@@ -6,7 +6,7 @@ use crate::cluster::{NodeId, PodId, Price, Requirements};
 use crate::controllers::descheduler::Eviction;
 use crate::controllers::karpenter::disruption::{Assessment, Command};
 use crate::controllers::karpenter::provisioning::{Launch, Packing, PackingRequest};
-use crate::controllers::scheduler::Review;
+use crate::controllers::scheduler::{Rejection, Review};
 use crate::diagnostics::Warning;
 
 pub struct Provisioning {
@@ -29,6 +29,11 @@ impl Simulation {
 
     pub fn review_pod(&self, pod: PodId) -> Review {
         self.actors.scheduler.model.review(&self.world.cluster, pod)
+    }
+
+    /// Why kube-scheduler would refuse the pod on the node that the plan launches for it.
+    pub fn rejection_on_new_node(&self, plan: &Provisioning, pod: PodId) -> Option<Rejection> {
+        plan.packing.rejection_on_new_node(&self.world.cluster, &self.actors.scheduler.model, &plan.launches, pod)
     }
 
     /// With `explained`, it notes why existing nodes refuse that pod.
