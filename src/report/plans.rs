@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::text::Page;
 use super::{Answer, words};
 use crate::cluster::{CapacityType, Cluster, NodeId, Price};
-use crate::controllers::descheduler::Strategy;
+use crate::controllers::descheduler::DeschedulerPlugin;
 use crate::controllers::karpenter::disruption::Command;
 use crate::controllers::karpenter::provisioning::{Destination, Launch};
 use crate::diagnostics::{counted, some_of};
@@ -187,7 +187,7 @@ pub struct RebalancePlan {
 struct Evicted {
     pod: String,
     node: Sym,
-    plugin: Strategy,
+    plugin: DeschedulerPlugin,
 }
 
 impl RebalancePlan {

@@ -5,7 +5,7 @@ use super::actors::karpenter::launch;
 use super::journal::{Origin, PodCause};
 use crate::cluster::{NodeId, PodId, WorkloadId};
 use crate::controllers::karpenter::provisioning::{PackingRequest, PodError};
-use crate::controllers::scheduler::Decision;
+use crate::controllers::scheduler::ScheduleResult;
 use crate::controllers::workloads::PodAction;
 
 pub struct Growth {
@@ -17,7 +17,9 @@ pub struct Growth {
 
 impl Simulation {
     fn try_to_bind(&mut self, pod: PodId) -> bool {
-        let Decision::Bind(node) = self.actors.scheduler.model.decide(&self.world.cluster, pod) else { return false };
+        let ScheduleResult::Bind(node) = self.actors.scheduler.model.decide(&self.world.cluster, pod) else {
+            return false;
+        };
         self.change(|world| world.bind(pod, node));
         true
     }
@@ -56,11 +58,11 @@ impl Simulation {
         waiting.iter().for_each(|&pod| self.world.cluster.change_pod(pod, |pod| pod.unschedulable = true));
         let mut nodes = Vec::new();
         loop {
-            let packing = self.actors.provisioning.planner.pack(&self.world.cluster, &PackingRequest::default());
+            let packing = self.actors.provisioning.provisioner.pack(&self.world.cluster, &PackingRequest::default());
             let launches: Vec<_> = packing
                 .planned
                 .iter()
-                .filter_map(|it| self.actors.provisioning.planner.launch(&self.world.cluster, it))
+                .filter_map(|it| self.actors.provisioning.provisioner.launch(&self.world.cluster, it))
                 .collect();
             nodes.extend(
                 launches

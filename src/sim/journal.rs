@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::cluster::{
     ClassId, Departure, NodeId, Phase, PodId, Price, Purchase, Role, Stage, WorkloadId, WorkloadKind,
 };
-use crate::controllers::descheduler::Strategy;
+use crate::controllers::descheduler::DeschedulerPlugin;
 use crate::diagnostics::Warning;
 use crate::objects::{DisruptionReason, List, Name, Sym, Time};
 
@@ -80,7 +80,7 @@ pub enum PodCause {
     /// A Job's pod has done its work.
     Finished,
     Preempted,
-    Descheduled(Strategy),
+    Descheduled(DeschedulerPlugin),
     Drained(NodeCause),
     /// Its node's `terminationGracePeriod` ran out.
     Forced(NodeCause),

@@ -4,7 +4,7 @@ use super::Simulation;
 use super::actors::karpenter::nominate;
 use crate::cluster::{NodeId, PodId, Price, Requirements};
 use crate::controllers::descheduler::Eviction;
-use crate::controllers::karpenter::disruption::{Assessment, Command};
+use crate::controllers::karpenter::disruption::{Assessment, Command, Detail};
 use crate::controllers::karpenter::provisioning::{Launch, Packing, PackingRequest};
 use crate::controllers::scheduler::{Rejection, Review};
 use crate::diagnostics::Warning;
@@ -42,30 +42,30 @@ impl Simulation {
         let packing = self
             .actors
             .provisioning
-            .planner
+            .provisioner
             .pack(&self.world.cluster, &PackingRequest { explains: Some(&is_explained), ..PackingRequest::default() });
         let launches = packing
             .planned
             .iter()
-            .map(|planned| self.actors.provisioning.planner.launch(&self.world.cluster, planned))
+            .map(|planned| self.actors.provisioning.provisioner.launch(&self.world.cluster, planned))
             .collect();
         Provisioning { packing, launches }
     }
 
     pub fn find_unschedulable(&mut self) -> Packing {
-        self.actors.provisioning.planner.find_unschedulable(&self.world.cluster)
+        self.actors.provisioning.provisioner.find_unschedulable(&self.world.cluster)
     }
 
     /// What a pod that Karpenter has looked at requires of a node, without its preferences.
     pub fn requirements_of(&self, pod: PodId) -> Option<&Requirements> {
-        self.actors.provisioning.planner.bare_requirements(self.world.cluster.pods[pod].shape)
+        self.actors.provisioning.provisioner.bare_requirements(self.world.cluster.pods[pod].shape)
     }
 
     pub fn plan_consolidation(&mut self) -> Consolidation {
         self.nominate_as_provisioning_would();
         let command = self.actors.disruption.disruptor.next_command(
             &self.world.cluster,
-            &mut self.actors.provisioning.planner,
+            &mut self.actors.provisioning.provisioner,
             self.world.now,
         );
         let others = self
@@ -78,10 +78,10 @@ impl Simulation {
             .map(|node| {
                 self.actors.disruption.disruptor.assess(
                     &self.world.cluster,
-                    &mut self.actors.provisioning.planner,
+                    &mut self.actors.provisioning.provisioner,
                     node,
                     self.world.now,
-                    false,
+                    Detail::Brief,
                 )
             })
             .collect();
@@ -92,17 +92,17 @@ impl Simulation {
         self.nominate_as_provisioning_would();
         self.actors.disruption.disruptor.assess(
             &self.world.cluster,
-            &mut self.actors.provisioning.planner,
+            &mut self.actors.provisioning.provisioner,
             node,
             self.world.now,
-            true,
+            Detail::Full,
         )
     }
 
     pub fn assess_together(&mut self, nodes: &[NodeId]) -> Option<Command> {
         self.actors.disruption.disruptor.assess_together(
             &self.world.cluster,
-            &mut self.actors.provisioning.planner,
+            &mut self.actors.provisioning.provisioner,
             nodes,
             self.world.now,
         )
@@ -119,18 +119,18 @@ impl Simulation {
         let packing = self
             .actors
             .provisioning
-            .planner
+            .provisioner
             .pack(&self.world.cluster, &PackingRequest { without: nodes, ..PackingRequest::default() });
         let is_running = |pod: &PodId| self.world.cluster.pods[*pod].node.is_some();
         let needed = packing.planned.iter().filter(|planned| planned.pods.iter().any(is_running));
         let launches = needed
-            .map(|planned| self.actors.provisioning.planner.launch(&self.world.cluster, planned))
+            .map(|planned| self.actors.provisioning.provisioner.launch(&self.world.cluster, planned))
             .collect::<Option<_>>();
         launches.filter(|_| !packing.failed.iter().any(|failed| is_running(&failed.0)))
     }
 
     pub fn lower_bound(&mut self, nodes: &[NodeId]) -> Price {
-        self.actors.provisioning.planner.lower_bound(&self.world.cluster, nodes)
+        self.actors.provisioning.provisioner.lower_bound(&self.world.cluster, nodes)
     }
 
     /// The warnings that the replay has given so far.
@@ -145,7 +145,7 @@ impl Simulation {
     /// A snapshot does not show nominations. Once a replay has begun, they are kept.
     fn nominate_as_provisioning_would(&mut self) {
         if !self.is_started() {
-            let packing = self.actors.provisioning.planner.pack(&self.world.cluster, &PackingRequest::default());
+            let packing = self.actors.provisioning.provisioner.pack(&self.world.cluster, &PackingRequest::default());
             nominate(&packing.destinations(), &mut self.world);
         }
     }

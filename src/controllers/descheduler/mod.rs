@@ -9,7 +9,7 @@ mod spread;
 mod utilization;
 mod violations;
 
-pub use policy::{BALANCE, DESCHEDULE, Policy, Strategy};
+pub use policy::{BALANCE, DESCHEDULE, DeschedulerPlugin, Policy};
 
 use self::evictor::{EvictionTotals, Evictor, ready_nodes};
 use crate::cluster::{Cluster, NodeId, PodId};
@@ -19,7 +19,7 @@ use crate::objects::{Time, stir};
 pub struct Eviction {
     pub pod: PodId,
     pub node: NodeId,
-    pub strategy: Strategy,
+    pub strategy: DeschedulerPlugin,
 }
 
 /// Upstream takes nodes and victims in the order of hash maps, which `chance` stands for. Without it they go by name.
@@ -31,13 +31,13 @@ pub fn pass(cluster: &Cluster, policy: &Policy, now: Time, chance: Option<u64>) 
     }
     for plugin in policy.plugins.iter().filter(|_| nodes.len() >= 2) {
         let run = match plugin.strategy {
-            Strategy::RemovePodsViolatingTopologySpreadConstraint => spread::run,
-            Strategy::LowNodeUtilization | Strategy::HighNodeUtilization => utilization::run,
-            Strategy::RemoveDuplicates => duplicates::run,
-            Strategy::RemovePodsViolatingNodeAffinity => violations::node_affinity,
-            Strategy::RemovePodsViolatingNodeTaints => violations::node_taints,
-            Strategy::RemovePodsViolatingInterPodAntiAffinity => violations::anti_affinity,
-            Strategy::PodLifeTime => violations::lifetime,
+            DeschedulerPlugin::RemovePodsViolatingTopologySpreadConstraint => spread::run,
+            DeschedulerPlugin::LowNodeUtilization | DeschedulerPlugin::HighNodeUtilization => utilization::run,
+            DeschedulerPlugin::RemoveDuplicates => duplicates::run,
+            DeschedulerPlugin::RemovePodsViolatingNodeAffinity => violations::node_affinity,
+            DeschedulerPlugin::RemovePodsViolatingNodeTaints => violations::node_taints,
+            DeschedulerPlugin::RemovePodsViolatingInterPodAntiAffinity => violations::anti_affinity,
+            DeschedulerPlugin::PodLifeTime => violations::lifetime,
         };
         run(&mut Evictor::new(cluster, policy, plugin, &nodes, &mut totals, now));
     }

@@ -7,7 +7,7 @@ use crate::objects::{Expression, LabelSelector, Operator, Sym};
 
 /// Under upstream's names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
-pub enum Strategy {
+pub enum DeschedulerPlugin {
     RemovePodsViolatingTopologySpreadConstraint,
     LowNodeUtilization,
     HighNodeUtilization,
@@ -18,11 +18,11 @@ pub enum Strategy {
     PodLifeTime,
 }
 
-use Strategy::*;
+use DeschedulerPlugin::*;
 
-pub const BALANCE: [Strategy; 4] =
+pub const BALANCE: [DeschedulerPlugin; 4] =
     [RemovePodsViolatingTopologySpreadConstraint, LowNodeUtilization, HighNodeUtilization, RemoveDuplicates];
-pub const DESCHEDULE: [Strategy; 4] = [
+pub const DESCHEDULE: [DeschedulerPlugin; 4] = [
     RemovePodsViolatingNodeAffinity,
     RemovePodsViolatingNodeTaints,
     RemovePodsViolatingInterPodAntiAffinity,
@@ -35,7 +35,7 @@ const HARMLESS: [&str; 5] =
 
 #[derive(Clone, Debug)]
 pub struct EnabledPlugin {
-    pub strategy: Strategy,
+    pub strategy: DeschedulerPlugin,
     pub arguments: Arguments,
     /// The arguments of its profile's DefaultEvictor.
     pub evictor: Arguments,
@@ -120,7 +120,7 @@ impl Policy {
     }
 }
 
-fn check(strategy: Strategy, arguments: &Arguments) -> Result<(), &'static str> {
+fn check(strategy: DeschedulerPlugin, arguments: &Arguments) -> Result<(), &'static str> {
     let (low, high) = (&arguments.thresholds, &arguments.target_thresholds);
     let names = |thresholds: &crate::objects::SymMap<f64>| thresholds.iter().map(|entry| entry.0).collect::<Vec<_>>();
     match strategy {

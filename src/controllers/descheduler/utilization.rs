@@ -5,7 +5,7 @@
 //! `pkg/framework/plugins/nodeutilization/nodeutilization.go`.
 
 use super::evictor::Evictor;
-use super::policy::Strategy;
+use super::policy::DeschedulerPlugin;
 use crate::cluster::{Cluster, NodeId, PodId, Resources};
 use crate::objects::{PodSpec, Sym, SymMap, keys};
 
@@ -32,7 +32,7 @@ fn cap(cluster: &Cluster, node: NodeId, tracked: &[Sym], targets: &Percentages) 
 /// The thresholds below which a node is underused and above which it is overused.
 fn thresholds(evictor: &Evictor) -> (Percentages, Percentages) {
     let arguments = &evictor.plugin.arguments;
-    if evictor.plugin.strategy == Strategy::HighNodeUtilization {
+    if evictor.plugin.strategy == DeschedulerPlugin::HighNodeUtilization {
         return (arguments.thresholds.clone(), Percentages::default());
     }
     let around_mean = |written: &Percentages, sign: f64| {
@@ -48,7 +48,7 @@ fn thresholds(evictor: &Evictor) -> (Percentages, Percentages) {
 
 pub fn run(evictor: &mut Evictor) {
     let (cluster, arguments) = (evictor.cluster, &evictor.plugin.arguments);
-    let spreads_out = evictor.plugin.strategy == Strategy::LowNodeUtilization;
+    let spreads_out = evictor.plugin.strategy == DeschedulerPlugin::LowNodeUtilization;
     let (low, high) = thresholds(evictor);
     let mut tracked = vec![*keys::CPU, *keys::MEMORY, *keys::PODS];
     tracked.extend(

@@ -27,7 +27,7 @@ use crate::cluster::{ClaimId, Cluster, Id, NodeId, PodId, TopologyKeyId};
 use crate::objects::PersistentVolume;
 
 #[derive(Clone, Debug)]
-pub enum Decision {
+pub enum ScheduleResult {
     Bind(NodeId),
     /// `obstacles` are the plugins that rejected some node.
     Wait {
@@ -78,7 +78,7 @@ impl Scheduler {
         }
     }
 
-    pub fn decide(&mut self, cluster: &Cluster, pod: PodId) -> Decision {
+    pub fn decide(&mut self, cluster: &Cluster, pod: PodId) -> ScheduleResult {
         if cluster.pods[pod].pinned.is_none()
             && (self.node_order_version != Some(cluster.layout_version()) || cluster.plain)
         {
@@ -87,7 +87,7 @@ impl Scheduler {
         let filter = filter_for(&self.profiles, cluster, pod);
         let is_there = |&node: &NodeId| cluster.nodes[node].is_registered();
         if let Some(node) = cluster.pods[pod].nominated.filter(|node| is_there(node) && filter.check(*node).is_ok()) {
-            return Decision::Bind(node);
+            return ScheduleResult::Bind(node);
         }
         let named = filter.named.as_ref().map(|named| named.iter().copied().filter(is_there).collect::<Vec<_>>());
         let nodes = named.as_ref().unwrap_or(&self.node_order);
@@ -116,12 +116,12 @@ impl Scheduler {
             let start = || self.dice.draw(Purpose::PreemptionStart, cluster.pods[pod].uid.0);
             let preemption =
                 preemption::is_possible(&filter).then(|| preemption::find(&filter, nodes, Some(start()))).flatten();
-            return Decision::Wait { obstacles, preemption };
+            return ScheduleResult::Wait { obstacles, preemption };
         };
         if named.is_none() {
             self.next_start = (behind.len() + seen) % nodes.len();
         }
-        Decision::Bind(node)
+        ScheduleResult::Bind(node)
     }
 
     /// The filters for one pod, which must be on none of the overlay's nodes.

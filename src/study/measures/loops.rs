@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::level::Meter;
 use super::workloads::by_name;
 use crate::cluster::{Cost, NodeId, PodId, Price, Role, Table, WorkloadId};
-use crate::controllers::descheduler::Strategy;
+use crate::controllers::descheduler::DeschedulerPlugin;
 use crate::objects::DisruptionReason::{Empty, Underutilized};
 use crate::objects::{Span, Sym, Time};
 use crate::sim::journal::{Change, Entry, NodeCause, Origin, PodCause};
@@ -124,7 +124,7 @@ fn is_consolidation(cause: NodeCause) -> bool {
 /// By a controller that wants a better placement. Evicting by age is meant to repeat.
 fn is_rearranging(cause: PodCause) -> bool {
     match cause {
-        PodCause::Descheduled(strategy) => strategy != Strategy::PodLifeTime,
+        PodCause::Descheduled(strategy) => strategy != DeschedulerPlugin::PodLifeTime,
         PodCause::Drained(cause) | PodCause::Forced(cause) => is_consolidation(cause),
         _ => cause == PodCause::Preempted,
     }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::cluster::{Cluster, PodId, Role, WorkloadId};
 use crate::controllers::dice::Dice;
 use crate::controllers::karpenter::provisioning::{
-    Destination, PackingRequest, Planner, PodError, Refusal, TopologyType,
+    Destination, PackingRequest, PodError, Provisioner, Refusal, TopologyType,
 };
 use crate::controllers::scheduler::Rejection;
 use crate::objects::{Name, Span, Sym, Time, keys};
@@ -62,7 +62,7 @@ pub struct Inquiry {
     zone: Option<Sym>,
     wording: Wording,
     /// Of our own, so that asking changes nothing in the run.
-    planner: Option<Planner>,
+    provisioner: Option<Provisioner>,
     asked: Time,
     pub found: BTreeMap<Subject, BTreeMap<Cause, Evidence>>,
 }
@@ -84,7 +84,7 @@ impl Subject {
 
 impl Inquiry {
     pub fn new(zone: Option<Sym>, wording: Wording) -> Self {
-        Self { zone, wording, planner: None, asked: Time::EARLIEST, found: BTreeMap::new() }
+        Self { zone, wording, provisioner: None, asked: Time::EARLIEST, found: BTreeMap::new() }
     }
 
     pub fn look(&mut self, simulation: &Simulation, entries: &[Entry]) {
@@ -113,9 +113,9 @@ impl Inquiry {
 
     fn ask(&mut self, simulation: &Simulation) {
         let (cluster, settings) = (simulation.cluster(), simulation.settings());
-        let planner =
-            self.planner.get_or_insert_with(|| Planner::new(settings.karpenter, Dice { seed: settings.seed }));
-        let packing = planner.pack(cluster, &PackingRequest::default());
+        let provisioner =
+            self.provisioner.get_or_insert_with(|| Provisioner::new(settings.karpenter, Dice { seed: settings.seed }));
+        let packing = provisioner.pack(cluster, &PackingRequest::default());
         self.asked = simulation.now();
 
         let (mut verdicts, mut twin) = (FxHashMap::default(), None);

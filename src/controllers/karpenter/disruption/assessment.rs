@@ -6,7 +6,7 @@ use super::consolidation::{self, Unconsolidatable};
 use super::{Command, Disruptor};
 use crate::cluster::{Cluster, NodeId};
 use crate::controllers::karpenter::Method;
-use crate::controllers::karpenter::provisioning::{Packing, PackingRequest, Planner};
+use crate::controllers::karpenter::provisioning::{Packing, PackingRequest, Provisioner};
 use crate::objects::Time;
 
 #[derive(Clone, Debug)]
@@ -19,6 +19,14 @@ pub struct Assessment {
     pub outcome: Option<Result<Command, Unconsolidatable>>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// A blocked node gets no trial.
+    Brief,
+    /// Every node gets a trial, which notes why the other nodes refuse each of its pods.
+    Full,
+}
+
 impl Assessment {
     pub fn command(&self) -> Option<&Command> {
         self.outcome.as_ref().filter(|_| self.blocks.is_empty())?.as_ref().ok()
@@ -27,14 +35,13 @@ impl Assessment {
 
 impl Disruptor {
     /// Judges the node by the first method that would remove it, or else by the last that it suits.
-    /// `in_detail` also notes why the other nodes refuse each pod.
     pub fn assess(
         &mut self,
         cluster: &Cluster,
-        planner: &mut Planner,
+        provisioner: &mut Provisioner,
         node: NodeId,
         now: Time,
-        in_detail: bool,
+        detail: Detail,
     ) -> Assessment {
         self.candidates.catch_up(cluster, &self.settings);
         let candidate = self.candidates.of(node).copied();
@@ -47,7 +54,7 @@ impl Disruptor {
             method.rotates() && candidate.is_some_and(|candidate| candidate.suits(&self.settings, **method, now))
         };
         let rotation = self.settings.rules().methods.iter().find(rotates).copied();
-        let mut by = |method| self.assess_by(cluster, planner, node, method, now, in_detail);
+        let mut by = |method| self.assess_by(cluster, provisioner, node, method, now, detail);
         let own = by(usual);
         match rotation.map(by) {
             Some(_) if own.command().is_some() && usual == Method::Emptiness => own,
@@ -60,23 +67,23 @@ impl Disruptor {
     pub fn assess_together(
         &self,
         cluster: &Cluster,
-        planner: &mut Planner,
+        provisioner: &mut Provisioner,
         nodes: &[NodeId],
         now: Time,
     ) -> Option<Command> {
-        let packing =
-            planner.pack(cluster, &consolidation::request(&self.settings, Method::MultiNodeConsolidation, nodes, now));
-        self.judge(cluster, planner, Method::MultiNodeConsolidation, nodes, &packing).ok()
+        let packing = provisioner
+            .pack(cluster, &consolidation::request(&self.settings, Method::MultiNodeConsolidation, nodes, now));
+        self.judge(cluster, provisioner, Method::MultiNodeConsolidation, nodes, &packing).ok()
     }
 
     fn assess_by(
         &self,
         cluster: &Cluster,
-        planner: &mut Planner,
+        provisioner: &mut Provisioner,
         node: NodeId,
         method: Method,
         now: Time,
-        in_detail: bool,
+        detail: Detail,
     ) -> Assessment {
         let settings = &self.settings;
         let (own, pool) =
@@ -91,7 +98,7 @@ impl Disruptor {
             pool.is_some_and(|pool| blocks::allowed_disruptions(cluster, settings, pool, method.reason(), now) == 0);
         blocks.extend(spent.then_some(DisruptionBlock::Budget(method.reason())));
 
-        let nodes = [node];
+        let (nodes, in_detail) = ([node], detail == Detail::Full);
         let lives_here = |pod| cluster.pods[pod].node == Some(node);
         let request = PackingRequest {
             most_new_nodes: usize::MAX,
@@ -99,8 +106,8 @@ impl Disruptor {
             ..consolidation::request(settings, method, &nodes, now)
         };
         let is_worth_trying = cluster.nodes[node].is_staying() && (in_detail || blocks.is_empty());
-        let packing = is_worth_trying.then(|| planner.pack(cluster, &request));
-        let outcome = packing.as_ref().map(|packing| match self.judge(cluster, planner, method, &nodes, packing) {
+        let packing = is_worth_trying.then(|| provisioner.pack(cluster, &request));
+        let outcome = packing.as_ref().map(|packing| match self.judge(cluster, provisioner, method, &nodes, packing) {
             _ if method == Method::Emptiness => Ok(Command::removing(method, nodes.to_vec())),
             Err(Unconsolidatable::NothingCheaper(_)) => Err(Unconsolidatable::NothingCheaper(
                 packing

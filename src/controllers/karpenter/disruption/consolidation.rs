@@ -6,7 +6,7 @@
 use super::Command;
 use crate::cluster::{CapacityType, Catalog, Cluster, NodeId, PodId, Price, Requirement, Stage, TypeId, TypeSet};
 use crate::controllers::karpenter::provisioning::{
-    Destination, Packing, PackingRequest, PlannedNodeClaim, Planner, Refusal, check_min_values,
+    Destination, Packing, PackingRequest, PlannedNodeClaim, Provisioner, Refusal, check_min_values,
 };
 use crate::controllers::karpenter::{KarpenterSettings, Method};
 use crate::objects::{Time, keys};
@@ -67,12 +67,12 @@ pub fn check_placements(
 
 pub fn judge(
     cluster: &Cluster,
-    planner: &Planner,
+    provisioner: &Provisioner,
     method: Method,
     nodes: &[NodeId],
     packing: &Packing,
 ) -> Result<Command, Unconsolidatable> {
-    let settings = &planner.settings;
+    let settings = &provisioner.settings;
     if !(method.rotates() && settings.rules().forced_rotation) {
         check_placements(cluster, method, nodes, packing)?;
     }
@@ -80,8 +80,9 @@ pub fn judge(
         [only] if !method.rotates() => vec![cheaper_than(cluster, settings, nodes, only)?],
         all => all.to_vec(),
     };
-    let launches =
-        options.iter().map(|planned| planner.launch(cluster, planned).ok_or(Unconsolidatable::NothingCheaper(None)));
+    let launches = options
+        .iter()
+        .map(|planned| provisioner.launch(cluster, planned).ok_or(Unconsolidatable::NothingCheaper(None)));
     Ok(Command {
         method,
         nodes: nodes.to_vec(),

@@ -13,7 +13,7 @@ use super::{Command, Disruptor};
 use crate::cluster::{Cluster, Id, NodeId, PoolId, Table};
 use crate::controllers::dice::Purpose;
 use crate::controllers::karpenter::Method;
-use crate::controllers::karpenter::provisioning::Planner;
+use crate::controllers::karpenter::provisioning::Provisioner;
 use crate::objects::{Span, Time, stir};
 
 #[derive(Clone, Debug)]
@@ -53,19 +53,26 @@ struct PoolQueue {
     waiting: BinaryHeap<Reverse<Rank>>,
 }
 
+/// Whether a search for consolidation gives up after a while.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Timeout {
+    AsUpstream,
+    None,
+}
+
 pub enum SearchStep {
     /// A trial ran, and more is to come.
     Tried,
     Found(Command),
-    /// `rests` if all was tried, so that there is no need to look again before something changes.
     Exhausted {
-        rests: bool,
+        /// Whether all was tried, so that there is no need to look again before something changes.
+        is_complete: bool,
     },
 }
 
 impl Disruptor {
-    /// `None` if the method has no candidates. With `timed`, it has upstream's time-out.
-    pub fn begin(&mut self, cluster: &Cluster, method: Method, now: Time, timed: bool) -> Option<Search> {
+    /// `None` if the method has no candidates.
+    pub fn begin(&mut self, cluster: &Cluster, method: Method, now: Time, timeout: Timeout) -> Option<Search> {
         self.candidates.catch_up(cluster, &self.settings);
         let rules = self.settings.rules();
         let mut queues = self.queue_candidates(cluster, method, now);
@@ -108,7 +115,9 @@ impl Disruptor {
             }
             Method::SingleNodeConsolidation => (self.turns(queues), Some(Span::minutes(3))),
         };
-        let deadline = limit.filter(|_| timed && rules.time_outs).map_or(Time::NEVER, |limit| now + limit);
+        let deadline = limit
+            .filter(|_| timeout == Timeout::AsUpstream && rules.time_outs)
+            .map_or(Time::NEVER, |limit| now + limit);
         Some(Search { method, deadline, constrained_by_budget, state })
     }
 
@@ -199,18 +208,24 @@ impl Disruptor {
     }
 
     /// Runs at most one trial. A command that a trial finds is reported by the next step.
-    pub fn step(&mut self, cluster: &Cluster, planner: &mut Planner, search: &mut Search, now: Time) -> SearchStep {
+    pub fn step(
+        &mut self,
+        cluster: &Cluster,
+        provisioner: &mut Provisioner,
+        search: &mut Search,
+        now: Time,
+    ) -> SearchStep {
         self.candidates.catch_up(cluster, &self.settings);
-        let (method, timed_out, rests) = (search.method, now >= search.deadline, !search.constrained_by_budget);
+        let (method, timed_out, is_complete) = (search.method, now >= search.deadline, !search.constrained_by_budget);
         let found = match &mut search.state {
-            SearchState::NothingFound => return SearchStep::Exhausted { rests },
+            SearchState::NothingFound => return SearchStep::Exhausted { is_complete },
             SearchState::Found(command) => return SearchStep::Found(command.clone()),
             SearchState::Bisecting { low, high, best, .. } if *low > *high || timed_out => {
-                return best.take().map_or(SearchStep::Exhausted { rests }, SearchStep::Found);
+                return best.take().map_or(SearchStep::Exhausted { is_complete }, SearchStep::Found);
             }
             SearchState::Bisecting { nodes, low, high, best } => {
                 let middle = (*low + *high) / 2;
-                match self.attempt(cluster, planner, method, &nodes[..=middle], now) {
+                match self.attempt(cluster, provisioner, method, &nodes[..=middle], now) {
                     Some(command) => (*best, *low) = (Some(command), middle + 1),
                     None => *high = middle - 1,
                 }
@@ -219,23 +234,23 @@ impl Disruptor {
             SearchState::InTurn(nodes) => {
                 let mut ahead = std::iter::from_fn(|| nodes.pop_front());
                 let Some(node) = ahead.find(|&node| self.is_unblocked(cluster, node, method, now)) else {
-                    return SearchStep::Exhausted { rests };
+                    return SearchStep::Exhausted { is_complete };
                 };
-                self.attempt(cluster, planner, method, &[node], now)
+                self.attempt(cluster, provisioner, method, &[node], now)
             }
             SearchState::TakingTurns { queues, unseen_pools } => {
                 let node = if timed_out { None } else { self.next_in_turn(cluster, queues, unseen_pools, now) };
                 let Some(node) = node else {
                     self.unseen_pools = std::mem::take(unseen_pools);
-                    return SearchStep::Exhausted { rests: rests && !timed_out };
+                    return SearchStep::Exhausted { is_complete: is_complete && !timed_out };
                 };
-                self.attempt(cluster, planner, method, &[node], now)
+                self.attempt(cluster, provisioner, method, &[node], now)
             }
         };
         if let Some(command) = found {
             search.state = SearchState::Found(command);
         }
-        self.searched = true;
+        self.effort.ran_trial = true;
         SearchStep::Tried
     }
 

@@ -11,13 +11,13 @@ mod methods;
 
 use rustc_hash::FxHashSet;
 
-pub use assessment::Assessment;
+pub use assessment::{Assessment, Detail};
 pub use blocks::{DisruptionBlock, protection, tightest_budget};
 pub use consolidation::{SPOT_TYPES_NEEDED, Unconsolidatable};
-pub use methods::{Search, SearchStep};
+pub use methods::{Search, SearchStep, Timeout};
 
 use self::candidates::{Candidate, Candidates};
-use super::provisioning::{Launch, Packing, Planner};
+use super::provisioning::{Launch, Packing, Provisioner};
 use super::{KarpenterSettings, Method};
 use crate::cluster::{Cluster, Id, NodeId, PoolId, Price, Table, TypeSet};
 use crate::controllers::dice::Dice;
@@ -56,6 +56,14 @@ struct Unchanged {
     until: Time,
 }
 
+/// What the current pass has done so far.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PassEffort {
+    pub ran_trial: bool,
+    /// Whether it tried, on its own, a node that had not yet failed on the cluster as it is.
+    pub tried_new_node: bool,
+}
+
 #[derive(Clone, Debug)]
 pub struct Disruptor {
     settings: KarpenterSettings,
@@ -63,13 +71,12 @@ pub struct Disruptor {
     candidates: Candidates,
     /// How many passes have run a trial. Ties among candidates are drawn anew after each.
     shuffles: u64,
-    searched: bool,
+    effort: PassEffort,
     /// Pools that the last search for single nodes did not get to.
     unseen_pools: Vec<PoolId>,
     unchanged: Option<Unchanged>,
     /// A hash of each trial that failed, with all that it depended on.
     failed: FxHashSet<u64>,
-    broke_new_ground: bool,
 }
 
 impl Disruptor {
@@ -80,20 +87,19 @@ impl Disruptor {
             dice,
             candidates,
             shuffles: 0,
-            searched: false,
+            effort: PassEffort::default(),
             unseen_pools,
             unchanged: None,
             failed,
-            broke_new_ground: false,
         }
     }
 
     /// The first command of a pass that takes no time.
-    pub fn next_command(&mut self, cluster: &Cluster, planner: &mut Planner, now: Time) -> Option<Command> {
+    pub fn next_command(&mut self, cluster: &Cluster, provisioner: &mut Provisioner, now: Time) -> Option<Command> {
         self.settings.rules().methods.iter().find_map(|&method| {
-            let mut search = self.begin(cluster, method, now, false)?;
+            let mut search = self.begin(cluster, method, now, Timeout::None)?;
             loop {
-                match self.step(cluster, planner, &mut search, now) {
+                match self.step(cluster, provisioner, &mut search, now) {
                     SearchStep::Tried => {}
                     SearchStep::Found(command) => return Some(command),
                     SearchStep::Exhausted { .. } => return None,
@@ -103,9 +109,8 @@ impl Disruptor {
     }
 
     pub fn begin_pass(&mut self, cluster: &Cluster, now: Time) {
-        self.shuffles += u64::from(std::mem::take(&mut self.searched));
-        self.broke_new_ground = false;
-        if self.calm_until(cluster, now).is_none() {
+        self.shuffles += u64::from(std::mem::take(&mut self.effort).ran_trial);
+        if self.unchanged_until(cluster, now).is_none() {
             self.candidates.catch_up(cluster, &self.settings);
             let until = self.candidates.next_change(now).min(blocks::next_budget_change(cluster, now));
             self.unchanged = Some(Unchanged { version: cluster.version(), until });
@@ -113,23 +118,22 @@ impl Disruptor {
     }
 
     /// Until when time alone will change nothing, if nothing has changed since a pass began.
-    pub fn calm_until(&self, cluster: &Cluster, now: Time) -> Option<Time> {
+    pub fn unchanged_until(&self, cluster: &Cluster, now: Time) -> Option<Time> {
         self.unchanged
             .as_ref()
             .filter(|unchanged| unchanged.version == cluster.version() && now < unchanged.until)
             .map(|unchanged| unchanged.until)
     }
 
-    /// Whether this pass ran any trial, and whether it tried a node that had not yet failed on the cluster as it is.
-    pub fn effort(&self) -> (bool, bool) {
-        (self.searched, self.broke_new_ground)
+    pub fn effort(&self) -> PassEffort {
+        self.effort
     }
 
     /// What is left of a command after its wait. Only consolidation that moves pods runs a trial for it.
     pub fn validate(
         &mut self,
         cluster: &Cluster,
-        planner: &mut Planner,
+        provisioner: &mut Provisioner,
         mut command: Command,
         now: Time,
     ) -> Option<Command> {
@@ -153,7 +157,7 @@ impl Disruptor {
         if method == Method::Emptiness || command.nodes.len() < proposed {
             return (method == Method::Emptiness && !command.nodes.is_empty()).then_some(command);
         }
-        let packing = planner.pack(cluster, &consolidation::request(&self.settings, method, &command.nodes, now));
+        let packing = provisioner.pack(cluster, &consolidation::request(&self.settings, method, &command.nodes, now));
         consolidation::check_placements(cluster, method, &command.nodes, &packing).ok()?;
         let still_holds = match (&command.options, packing.planned.first()) {
             (Some(chosen), Some(fresh)) => chosen.is_subset(&fresh.types),
@@ -178,7 +182,7 @@ impl Disruptor {
     fn attempt(
         &mut self,
         cluster: &Cluster,
-        planner: &mut Planner,
+        provisioner: &mut Provisioner,
         method: Method,
         nodes: &[NodeId],
         now: Time,
@@ -186,18 +190,18 @@ impl Disruptor {
         let request = consolidation::request(&self.settings, method, nodes, now);
         // Where the time matters, so does when each node last saw a pod event, which the digest leaves out.
         let moment = request.settled_by.map_or(0, |_| {
-            stir(cluster.version(), (self.calm_until(cluster, now).unwrap_or(now) - Time::Y2K).as_micros() as u64)
+            stir(cluster.version(), (self.unchanged_until(cluster, now).unwrap_or(now) - Time::Y2K).as_micros() as u64)
         });
         let which =
             nodes.iter().fold(0, |sum: u64, node| sum.wrapping_add(stir(method.rotates().into(), node.index() as u64)));
         let key = stir(stir(cluster.digest(), moment), which);
         let failed_before = self.failed.contains(&key);
-        self.broke_new_ground |= nodes.len() == 1 && !failed_before;
+        self.effort.tried_new_node |= nodes.len() == 1 && !failed_before;
         if (failed_before && !cluster.plain) || !nodes.iter().all(|&node| cluster.nodes[node].is_staying()) {
             return None;
         }
-        let packing = planner.pack(cluster, &request);
-        let command = self.judge(cluster, planner, method, nodes, &packing).ok();
+        let packing = provisioner.pack(cluster, &request);
+        let command = self.judge(cluster, provisioner, method, nodes, &packing).ok();
         if command.is_none() && self.failed.insert(key) && self.failed.len() > REMEMBERED_TRIALS {
             self.failed.clear();
         }
@@ -207,12 +211,12 @@ impl Disruptor {
     fn judge(
         &self,
         cluster: &Cluster,
-        planner: &Planner,
+        provisioner: &Provisioner,
         method: Method,
         nodes: &[NodeId],
         packing: &Packing,
     ) -> Result<Command, Unconsolidatable> {
-        let command = consolidation::judge(cluster, planner, method, nodes, packing)?;
+        let command = consolidation::judge(cluster, provisioner, method, nodes, packing)?;
         let is_balanced = |&pool: &PoolId| cluster.pools[pool].policy() == ConsolidationPolicy::Balanced;
         let pools = cluster
             .pools

@@ -168,7 +168,7 @@ impl<'a> SchedulingPass<'a> {
             }
         }
         let claims = [&*cluster.pods[attempt.pod].claims, reserved.map_or(&[], |reserved| &reserved.claims)];
-        if let Some(driver) = volumes::over_limit(cluster, self.planner.settings.rules(), id, claims) {
+        if let Some(driver) = volumes::over_limit(cluster, self.provisioner.settings.rules(), id, claims) {
             return Err(Refusal::AttachLimit(driver));
         }
         if self.is_unsettled(id) && cluster.pods[attempt.pod].node.is_some_and(|home| self.is_removed(home)) {
@@ -192,11 +192,12 @@ impl<'a> SchedulingPass<'a> {
         let (cluster, node) = (self.cluster, &self.cluster.nodes[id]);
         let is_typical = node.stage == Stage::Initialized || cluster.class_of(id).taints.is_empty();
         let own;
-        let expected = match self.planner.daemons_by_class.get(node.class).filter(|_| is_typical && !cluster.plain) {
+        let expected = match self.provisioner.daemons_by_class.get(node.class).filter(|_| is_typical && !cluster.plain)
+        {
             Some(expected) => expected,
             None => {
                 own = self
-                    .planner
+                    .provisioner
                     .daemon_requests(cluster, lasting_taints(cluster, id), |key| cluster.karpenter_label(id, key));
                 &own
             }

@@ -1,4 +1,6 @@
 //! The cloud provider's part: which offering a planned node becomes, and what that node looks like.
+//!
+//! Upstream: kubernetes-sigs/karpenter, `kwok/cloudprovider/cloudprovider.go`. Each cloud's own choice is in `cloud/`.
 
 use super::PlannedNodeClaim;
 use crate::cloud::LaunchOption;

@@ -8,7 +8,7 @@
 use indexmap::IndexMap;
 
 use super::templates::NodeClaimTemplate;
-use super::{Planner, movable_pods};
+use super::{Provisioner, movable_pods};
 use crate::cluster::{
     CapacityType, Cluster, NodeId, PlacementId, PodId, Price, Requirements, Resources, TypeId, TypeSet,
 };
@@ -58,7 +58,7 @@ struct PodGroup {
     hosts: Vec<NodeId>,
 }
 
-impl Planner {
+impl Provisioner {
     /// The bound for the movable pods of `nodes`, which must be priced and sorted. Spare room on the other nodes is free.
     pub fn lower_bound(&mut self, cluster: &Cluster, nodes: &[NodeId]) -> Price {
         let mut groups = IndexMap::<(PlacementId, bool), PodGroup>::new();

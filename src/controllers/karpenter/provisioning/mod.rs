@@ -147,7 +147,7 @@ pub fn pending_pods(cluster: &Cluster) -> impl Iterator<Item = PodId> {
 
 /// Runs scheduling passes, and caches what they have in common while pools, DaemonSets and the catalog stay as they are.
 #[derive(Clone, Debug)]
-pub struct Planner {
+pub struct Provisioner {
     pub settings: KarpenterSettings,
     pub dice: Dice,
     /// In a replay, ties between domains fall anew with each change; otherwise by the seed alone.
@@ -170,7 +170,7 @@ struct PoolDomains {
     values: Vec<Sym>,
 }
 
-impl Planner {
+impl Provisioner {
     pub fn new(settings: KarpenterSettings, dice: Dice) -> Self {
         let (templates, relaxations, group_specs, group_domains, keys, daemons_by_class) = Default::default();
         Self {

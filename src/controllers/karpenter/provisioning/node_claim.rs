@@ -105,7 +105,7 @@ impl<'a> SchedulingPass<'a> {
     /// The error says why each pool refuses.
     pub(super) fn place_on_new(&mut self, attempt: &PodAttempt) -> Result<usize, Vec<(PoolId, Refusal)>> {
         let (index, mut refusals) = (self.planned.len(), Vec::new());
-        for (at, template) in self.planner.templates.usable.iter().enumerate() {
+        for (at, template) in self.provisioner.templates.usable.iter().enumerate() {
             let tried = self
                 .start(at, template)
                 .and_then(|node| Ok((self.fit(index, &node, self.holding(&node, attempt), attempt)?, node)));
@@ -153,7 +153,7 @@ impl<'a> SchedulingPass<'a> {
 
     /// A new node is charged as the largest that it may yet become.
     fn charge(&mut self, at: usize, types: &TypeSet) {
-        let catalog = self.cluster.catalog_of(self.planner.templates.usable[at].pool);
+        let catalog = self.cluster.catalog_of(self.provisioner.templates.usable[at].pool);
         for (resource, left) in &mut self.headroom[at] {
             *left -= types.iter().map(|kind| catalog.types[kind].capacity.get(*resource)).max().unwrap_or(0);
         }
@@ -225,7 +225,8 @@ impl<'a> SchedulingPass<'a> {
                 return Err(Refusal::NoOffering);
             }
         }
-        let lenient = node.pods.is_empty() && self.planner.settings.min_values_policy == MinValuesPolicy::BestEffort;
+        let lenient =
+            node.pods.is_empty() && self.provisioner.settings.min_values_policy == MinValuesPolicy::BestEffort;
         loop {
             match check_min_values(catalog, requirements, &types) {
                 Err(Refusal::MinValues { key, found, .. }) if lenient => requirements.lower_min_values(key, found),
@@ -237,9 +238,9 @@ impl<'a> SchedulingPass<'a> {
     fn why_too_small(&self, node: &PlannedNodeClaim, attempt: &PodAttempt) -> Refusal {
         let catalog = self.cluster.catalog_of(node.pool);
         let total = node.requests.plus(&attempt.shape.requests);
-        let of_pool = self.planner.templates.usable.iter().position(|template| template.pool == node.pool);
+        let of_pool = self.provisioner.templates.usable.iter().position(|template| template.pool == node.pool);
         let unlimited = of_pool.map(|at| {
-            (at, PlannedNodeClaim { types: self.planner.templates.usable[at].types.clone(), ..node.clone() })
+            (at, PlannedNodeClaim { types: self.provisioner.templates.usable[at].types.clone(), ..node.clone() })
         });
         if let Some((at, unlimited)) = unlimited.filter(|(_, unlimited)| !self.holding(unlimited, attempt).is_empty()) {
             let smallest = |resource| {

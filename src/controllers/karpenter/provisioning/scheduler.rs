@@ -13,7 +13,7 @@ use super::existing_node::Reserved;
 use super::node_claim::{NodeClaimSlot, PlannedNodeClaim};
 use super::preferences::PodConstraints;
 use super::topology::{MatchingGroup, TopologyGroup, TopologyGroups, TopologyNode};
-use super::{Destination, Packing, PackingRequest, Planner, PodError, Refusal, volumes};
+use super::{Destination, Packing, PackingRequest, PodError, Provisioner, Refusal, volumes};
 use crate::cluster::{Cluster, NodeId, PodId, Position, Requirement, Requirements, Resources, Shape, ShapeId};
 use crate::objects::{Sym, keys};
 
@@ -42,7 +42,7 @@ impl PodAttempt<'_> {
 
 pub struct SchedulingPass<'a> {
     pub cluster: &'a Cluster,
-    pub planner: &'a Planner,
+    pub provisioner: &'a Provisioner,
     pub request: &'a PackingRequest<'a>,
     pub groups: TopologyGroups<'a>,
     pub reserved: FxHashMap<NodeId, Reserved>,
@@ -73,7 +73,7 @@ struct Requeued {
     error: PodError,
 }
 
-pub fn pack(cluster: &Cluster, planner: &Planner, mut pods: Vec<PodId>, request: &PackingRequest) -> Packing {
+pub fn pack(cluster: &Cluster, provisioner: &Provisioner, mut pods: Vec<PodId>, request: &PackingRequest) -> Packing {
     pods.sort_by_cached_key(|&id| {
         let (pod, requests) = (&cluster.pods[id], &cluster.shape_of(id).requests);
         (Reverse(requests.cpu), Reverse(requests.memory), pod.created, pod.uid)
@@ -86,7 +86,7 @@ pub fn pack(cluster: &Cluster, planner: &Planner, mut pods: Vec<PodId>, request:
     };
     let mut queue: VecDeque<_> = pods.iter().map(sized).collect();
 
-    let mut pass = SchedulingPass::new(cluster, planner, &pods, request);
+    let mut pass = SchedulingPass::new(cluster, provisioner, &pods, request);
     let mut packing = Packing::default();
     while queue
         .front()
@@ -108,8 +108,13 @@ pub fn pack(cluster: &Cluster, planner: &Planner, mut pods: Vec<PodId>, request:
 }
 
 impl<'a> SchedulingPass<'a> {
-    fn new(cluster: &'a Cluster, planner: &'a Planner, pods: &[PodId], request: &'a PackingRequest<'a>) -> Self {
-        let headroom = planner.templates.usable.iter().map(|template| {
+    fn new(
+        cluster: &'a Cluster,
+        provisioner: &'a Provisioner,
+        pods: &[PodId],
+        request: &'a PackingRequest<'a>,
+    ) -> Self {
+        let headroom = provisioner.templates.usable.iter().map(|template| {
             let pool = &cluster.pools[template.pool];
             let removed = || {
                 request
@@ -133,9 +138,9 @@ impl<'a> SchedulingPass<'a> {
         removed.sort_unstable();
         Self {
             cluster,
-            planner,
+            provisioner,
             request,
-            groups: TopologyGroups::new(cluster, planner, pods, request.without, planner.tie_break(cluster)),
+            groups: TopologyGroups::new(cluster, provisioner, pods, request.without, provisioner.tie_break(cluster)),
             reserved: FxHashMap::default(),
             full_prefix: FullPrefix::default(),
             planned: Vec::new(),
@@ -152,9 +157,9 @@ impl<'a> SchedulingPass<'a> {
     /// Tries the pod, relaxed one step at a time.
     fn place(&mut self, queued: &QueuedPod, pods: &[PodId], packing: &mut Packing) -> Result<Destination, PodError> {
         let (pod, shape_id) = (queued.pod, self.cluster.pods[queued.pod].shape);
-        let volumes = volumes::alternatives(self.cluster, self.planner.settings.rules(), pod);
+        let volumes = volumes::alternatives(self.cluster, self.provisioner.settings.rules(), pod);
         let mut refusals = Vec::new();
-        for constraints in &self.planner.relaxations(shape_id).steps {
+        for constraints in &self.provisioner.relaxations(shape_id).steps {
             let matching_groups = self.groups.matching_groups(shape_id, &constraints.groups, pods);
             let attempt = PodAttempt {
                 pod,
@@ -177,7 +182,7 @@ impl<'a> SchedulingPass<'a> {
                 Err(latest) => refusals = latest,
             }
         }
-        refusals.extend(&self.planner.templates.unusable);
+        refusals.extend(&self.provisioner.templates.unusable);
         Err(PodError::NoPool(refusals))
     }
 

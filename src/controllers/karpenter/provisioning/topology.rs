@@ -7,7 +7,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Destination, Planner};
+use super::{Destination, Provisioner};
 use crate::cluster::{
     CarriedId, Cluster, Count, DomainId, NodeId, PodId, Pull, Requirement, Requirements, SelectionId, ShapeId, Tally,
     Term, TopologyKeyId,
@@ -207,7 +207,7 @@ impl TopologyGroup<'_> {
 
 pub struct TopologyGroups<'a> {
     cluster: &'a Cluster,
-    planner: &'a Planner,
+    provisioner: &'a Provisioner,
     /// The candidates for disruption, which add no domain.
     without: &'a [NodeId],
     /// Breaks ties between domains.
@@ -222,17 +222,17 @@ impl<'a> TopologyGroups<'a> {
     /// All groups that the pods own before any relaxation, without those pods in their counts.
     pub fn new(
         cluster: &'a Cluster,
-        planner: &'a Planner,
+        provisioner: &'a Provisioner,
         pods: &[PodId],
         without: &'a [NodeId],
         tie_break: usize,
     ) -> Self {
         let (all, by_spec, by_selection, inverse) = Default::default();
-        let mut groups = Self { cluster, planner, without, tie_break, all, by_spec, by_selection, inverse };
+        let mut groups = Self { cluster, provisioner, without, tie_break, all, by_spec, by_selection, inverse };
         let mut last = None;
         for shape in pods.iter().map(|&pod| cluster.pods[pod].shape).filter(|&shape| last.replace(shape) != Some(shape))
         {
-            planner.relaxations(shape).steps[0].groups.iter().for_each(|&spec| groups.ensure(spec));
+            provisioner.relaxations(shape).steps[0].groups.iter().for_each(|&spec| groups.ensure(spec));
             for (id, carried) in
                 cluster.topology.carried_towards(shape).filter(|(_, carried)| carried.pull == Pull::Repelled)
             {
@@ -243,7 +243,7 @@ impl<'a> TopologyGroups<'a> {
                         carried.term,
                         None,
                         &carried.carriers,
-                        planner.pool_domains_on(carried.term.topology_key),
+                        provisioner.pool_domains_on(carried.term.topology_key),
                     );
                 }
             }
@@ -288,7 +288,7 @@ impl<'a> TopologyGroups<'a> {
         if self.by_spec.contains_key(&index) {
             return;
         }
-        let (spec, domains) = self.planner.group_spec(index);
+        let (spec, domains) = self.provisioner.group_spec(index);
         self.by_spec.insert(index, self.all.len());
         self.by_selection.entry(spec.term.selection).or_default().push(self.all.len());
         let filter = spec.filter.as_ref().filter(|filter| self.cluster.plain || !filter.passes_all());
@@ -304,7 +304,8 @@ impl<'a> TopologyGroups<'a> {
         from_pools: &'a [Sym],
     ) {
         let (cluster, topology_key) = (self.cluster, &self.cluster.topology.keys[term.topology_key]);
-        let (key, by_host, domains) = (self.planner.key_of(term.topology_key), FxHashMap::default(), SmallVec::new());
+        let (key, by_host, domains) =
+            (self.provisioner.key_of(term.topology_key), FxHashMap::default(), SmallVec::new());
         let mut group = TopologyGroup { kind, key, term, filter, tally, from_pools, by_host, domains };
         if !group.is_by_host() {
             group.domains.extend(from_pools.iter().map(|&value| DomainCount { value, pods: 0 }));
@@ -329,8 +330,8 @@ impl<'a> TopologyGroups<'a> {
     fn finish_domains(&mut self, index: usize) {
         let group = &self.all[index];
         let topology_key = &self.cluster.topology.keys[group.term.topology_key];
-        let nodes_add =
-            group.kind != TopologyType::InverseAntiAffinity && self.planner.settings.rules().empty_nodes_add_domains;
+        let nodes_add = group.kind != TopologyType::InverseAntiAffinity
+            && self.provisioner.settings.rules().empty_nodes_add_domains;
         let mut domains = group.domains.clone();
         domains.retain(|domain| domain.pods > 0 || group.from_pools.contains(&domain.value));
         for (domain, value) in topology_key

@@ -4,10 +4,10 @@ use rustc_hash::FxHashSet;
 
 use super::preferences::PodConstraints;
 use super::templates::NodeClaimTemplate;
-use super::{Packing, PackingRequest, Planner, PodError, Refusal, is_movable, pending_pods, scheduler};
+use super::{Packing, PackingRequest, PodError, Provisioner, Refusal, is_movable, pending_pods, scheduler};
 use crate::cluster::{Cluster, PodId, Shape};
 
-impl Planner {
+impl Provisioner {
     /// Packs one pending pod of each shape. Adds the running pods of Karpenter's nodes, one of each size and placement,
     /// that no new node would take.
     pub fn find_unschedulable(&mut self, cluster: &Cluster) -> Packing {

@@ -5,11 +5,11 @@
 use std::sync::Arc;
 
 use super::node_claims::{launch, nominate};
-use super::provisioning::replay_planner;
+use super::provisioning::replay_provisioner;
 use crate::cluster::Departure;
 use crate::controllers::karpenter::Method;
-use crate::controllers::karpenter::disruption::{Command, Disruptor, Search, SearchStep};
-use crate::controllers::karpenter::provisioning::Planner;
+use crate::controllers::karpenter::disruption::{Command, Disruptor, PassEffort, Search, SearchStep, Timeout};
+use crate::controllers::karpenter::provisioning::Provisioner;
 use crate::objects::{Span, Time};
 use crate::sim::actors::{Actor, ActorSetup};
 use crate::sim::journal::{Change, CommandFacts, Origin};
@@ -56,7 +56,7 @@ struct Pass {
 #[derive(Clone, Debug)]
 pub struct Disruption {
     pub disruptor: Disruptor,
-    planner: Planner,
+    provisioner: Provisioner,
     state: State,
     next: Time,
     pass: Pass,
@@ -110,7 +110,7 @@ impl Actor for Disruption {
             State::Idle | State::Dormant { .. } => self.begin_pass(world),
             State::Searching(search) => self.search(search, world),
             State::AwaitingValidation(command) => {
-                match self.disruptor.validate(&world.cluster, &mut self.planner, command, world.now) {
+                match self.disruptor.validate(&world.cluster, &mut self.provisioner, command, world.now) {
                     Some(command) => self.execute(command, world),
                     None => self.next_method(world),
                 }
@@ -124,7 +124,7 @@ impl Disruption {
     fn restarted(world: &World) -> Self {
         Self {
             disruptor: Disruptor::new(world.settings.karpenter, world.dice),
-            planner: replay_planner(world),
+            provisioner: replay_provisioner(world),
             state: State::Idle,
             next: world.now,
             pass: Pass { began: world.now, methods_done: 0, skipped_single_node: false },
@@ -159,7 +159,7 @@ impl Disruption {
             let dormant = State::Dormant { anchor: now, period: Span::seconds(1), version: cluster.version() };
             return self.wait(dormant, Time::NEVER);
         }
-        if self.disruptor.calm_until(cluster, now).is_none() {
+        if self.disruptor.unchanged_until(cluster, now).is_none() {
             self.fruitless_passes = 0;
         }
         self.disruptor.begin_pass(cluster, now);
@@ -173,7 +173,7 @@ impl Disruption {
             self.pass.methods_done += 1;
             if self.exhausted(method).is_some_and(|exhausted| *exhausted == Some(state)) {
                 self.pass.skipped_single_node |= method == Method::SingleNodeConsolidation;
-            } else if let Some(search) = self.disruptor.begin(&world.cluster, method, world.now, true) {
+            } else if let Some(search) = self.disruptor.begin(&world.cluster, method, world.now, Timeout::AsUpstream) {
                 return self.wait(State::Searching(search), world.now);
             }
         }
@@ -183,7 +183,7 @@ impl Disruption {
     fn search(&mut self, mut search: Search, world: &mut World) {
         let now = world.now;
         let after_trial = now + world.settings.karpenter.trial_time_per_node * world.cluster.live_nodes().len() as i64;
-        match self.disruptor.step(&world.cluster, &mut self.planner, &mut search, now) {
+        match self.disruptor.step(&world.cluster, &mut self.provisioner, &mut search, now) {
             SearchStep::Tried => self.wait(State::Searching(search), after_trial),
             SearchStep::Found(command) if command.method.rotates() || command.method == Method::EmptinessTtl => {
                 self.execute(command, world)
@@ -192,9 +192,9 @@ impl Disruption {
                 let found = if command.method == Method::Emptiness { now } else { after_trial };
                 self.wait(State::AwaitingValidation(command), found + VALIDATION_WAIT)
             }
-            SearchStep::Exhausted { rests } => {
+            SearchStep::Exhausted { is_complete } => {
                 let state = self.consolidation_state(now);
-                if let Some(exhausted) = self.exhausted(search.method).filter(|_| rests) {
+                if let Some(exhausted) = self.exhausted(search.method).filter(|_| is_complete) {
                     *exhausted = Some(state);
                 }
                 self.next_method(world);
@@ -205,17 +205,17 @@ impl Disruption {
     /// The loop sleeps through the passes that are sure to find nothing.
     fn end_fruitless_pass(&mut self, world: &World) {
         let (cluster, now) = (&world.cluster, world.now);
-        let (ran_trials, tried_new_node) = self.disruptor.effort();
+        let PassEffort { ran_trial, tried_new_node } = self.disruptor.effort();
         if tried_new_node {
             self.fruitless_passes = 0;
-        } else if ran_trials && !self.pass.skipped_single_node {
+        } else if ran_trial && !self.pass.skipped_single_node {
             self.fruitless_passes += 1;
         }
-        let (anchor, period, until) = match self.disruptor.calm_until(cluster, now) {
-            Some(until) if ran_trials && self.fruitless_passes >= PASSES_TO_SETTLE => {
+        let (anchor, period, until) = match self.disruptor.unchanged_until(cluster, now) {
+            Some(until) if ran_trial && self.fruitless_passes >= PASSES_TO_SETTLE => {
                 (self.pass.began, (now - self.pass.began) + POLLING_PERIOD, until)
             }
-            Some(until) if !ran_trials && !cluster.plain => {
+            Some(until) if !ran_trial && !cluster.plain => {
                 let state = self.consolidation_state(now);
                 let is_skipping = [self.multi_node_exhausted, self.single_node_exhausted].contains(&Some(state));
                 let expiry = self.changed_at + CONSOLIDATION_STATE_LIFETIME * (state.expiries + 1);

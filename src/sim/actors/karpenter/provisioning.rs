@@ -3,7 +3,7 @@
 //! Upstream: kubernetes-sigs/karpenter, pkg/controllers/provisioning/batcher.go and controller.go.
 
 use super::node_claims::{launch, nominate};
-use crate::controllers::karpenter::provisioning::{PackingRequest, Planner, pending_pods};
+use crate::controllers::karpenter::provisioning::{PackingRequest, Provisioner, pending_pods};
 use crate::diagnostics::Code;
 use crate::objects::{Span, Time};
 use crate::sim::actors::{Actor, ActorSetup};
@@ -34,25 +34,25 @@ enum State {
 
 #[derive(Clone, Debug)]
 pub struct Provisioning {
-    pub planner: Planner,
+    pub provisioner: Provisioner,
     state: State,
 }
 
 impl Actor for Provisioning {
     fn new(ActorSetup { world, .. }: &mut ActorSetup) -> Self {
-        Self { planner: Planner::new(world.settings.karpenter, world.dice), state: State::Idle }
+        Self { provisioner: Provisioner::new(world.settings.karpenter, world.dice), state: State::Idle }
     }
 
     fn observe(&mut self, notice: &Notice, world: &mut World) {
         match notice {
             Notice::Started => {
-                self.planner = replay_planner(world);
+                self.provisioner = replay_provisioner(world);
                 if pending_pods(&world.cluster).next().is_some() {
                     self.trigger(world.now);
                 }
             }
             Notice::SettingsChanged => {
-                self.planner = replay_planner(world);
+                self.provisioner = replay_provisioner(world);
                 self.trigger(world.now);
             }
             Notice::PodUnschedulable | Notice::NodeLeaving | Notice::NodeCordonChanged | Notice::GroupHandedOver => {
@@ -80,10 +80,10 @@ impl Actor for Provisioning {
 }
 
 /// In a replay, ties fall anew as the cluster changes.
-pub(super) fn replay_planner(world: &World) -> Planner {
-    let mut planner = Planner::new(world.settings.karpenter, world.dice);
-    planner.reshuffles = true;
-    planner
+pub(super) fn replay_provisioner(world: &World) -> Provisioner {
+    let mut provisioner = Provisioner::new(world.settings.karpenter, world.dice);
+    provisioner.reshuffles = true;
+    provisioner
 }
 
 impl Provisioning {
@@ -95,10 +95,10 @@ impl Provisioning {
     /// Returns the state after the pass.
     fn provision(&mut self, world: &mut World) -> State {
         let version = world.cluster.version();
-        let packing = self.planner.pack(&world.cluster, &PackingRequest::default());
+        let packing = self.provisioner.pack(&world.cluster, &PackingRequest::default());
         nominate(&packing.destinations(), world);
         for planned in &packing.planned {
-            match self.planner.launch(&world.cluster, planned) {
+            match self.provisioner.launch(&world.cluster, planned) {
                 Some(chosen) => _ = launch(&chosen, Origin::Provisioned(planned.pods.len() as u32), world),
                 None => {
                     let pool = world.cluster.pools[planned.pool].name;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use self::queue::{BY_TOPOLOGY, FREED_BY_DELETION, Queue};
 use super::{Actor, ActorSetup};
 use crate::cluster::{NodeId, Phase, PodId};
-use crate::controllers::scheduler::{Decision, PluginSet, Preemption, Scheduler};
+use crate::controllers::scheduler::{PluginSet, Preemption, ScheduleResult, Scheduler};
 use crate::objects::Time;
 use crate::sim::journal::PodCause;
 use crate::sim::notice::Notice;
@@ -84,12 +84,12 @@ impl KubeScheduler {
 
     fn schedule(&mut self, pod: PodId, world: &mut World) {
         let decision = match self.queue.known_obstacles(&world.cluster, pod) {
-            Some(obstacles) => Decision::Wait { obstacles, preemption: None },
+            Some(obstacles) => ScheduleResult::Wait { obstacles, preemption: None },
             None => self.model.decide(&world.cluster, pod),
         };
         let (obstacles, preemption) = match decision {
-            Decision::Bind(node) => return world.bind(pod, node),
-            Decision::Wait { obstacles, preemption } => (obstacles, preemption),
+            ScheduleResult::Bind(node) => return world.bind(pod, node),
+            ScheduleResult::Wait { obstacles, preemption } => (obstacles, preemption),
         };
         let cluster = &world.cluster;
         let has_victims = |node: NodeId| {
