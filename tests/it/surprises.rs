@@ -153,3 +153,20 @@ fn old_pods_skew_the_new_unless_the_hash_tells_them_apart() {
         assert_eq!(each(&run["end"]["zones"], "pods"), json!(outcome));
     }
 }
+
+#[test]
+fn karpenter_launches_a_node_that_kube_scheduler_rejects() {
+    // Karpenter takes each affinity term on its own, and kube-scheduler wants one pod that meets them all.
+    let term = |app: &str| json!({"topologyKey": ZONE, "labelSelector": {"matchLabels": {"app": app}}});
+    let rejected_by = |apps: &[&str]| {
+        let terms = Value::from_iter(apps.iter().copied().map(term));
+        let affinity = json!({"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}});
+        let new = pod("new", "", "1").with(&format!("spec: {{affinity: {affinity}}}"));
+        let world = world([pool("main"), node("n", "a", 2), pod("db", "n", "1"), pod("cache", "n", "1"), new], "");
+        let answer = world.json("explain pod default/new s.yaml");
+        assert_eq!(answer["karpenter"]["launch"]["zone"], "a");
+        answer["karpenter"]["launchRejectedBy"].clone()
+    };
+    assert_eq!(rejected_by(&["db"]), Value::Null);
+    assert_eq!(rejected_by(&["db", "cache"]), "InterPodAffinity");
+}
