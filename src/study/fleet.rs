@@ -137,7 +137,7 @@ pub fn finish(loaded: &mut LoadedFleet, observers: &mut [&mut dyn FleetObserver]
     let of_members =
         members.iter().flat_map(|(&name, member)| member.warnings.iter().map(move |it| (name, it.clone())));
     total.warnings =
-        [loaded.warnings.clone(), picture.warnings.iter().cloned().collect(), Warning::of_members(of_members)].concat();
+        [loaded.warnings.clone(), picture.warnings.clone(), Warning::of_members(of_members)].concat();
     Ok(FinishedFleet {
         total,
         start,
