@@ -136,8 +136,7 @@ pub fn finish(loaded: &mut LoadedFleet, observers: &mut [&mut dyn FleetObserver]
         (missing.above_zero.as_seconds_f64(), missing.seconds());
     let of_members =
         members.iter().flat_map(|(&name, member)| member.warnings.iter().map(move |it| (name, it.clone())));
-    total.warnings =
-        [loaded.warnings.clone(), picture.warnings.clone(), Warning::of_members(of_members)].concat();
+    total.warnings = [loaded.warnings.clone(), picture.warnings.clone(), Warning::of_members(of_members)].concat();
     Ok(FinishedFleet {
         total,
         start,

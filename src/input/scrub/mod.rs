@@ -116,12 +116,15 @@ impl Names {
                     "key" | "topologyKey" | "matchLabelKeys" | "mismatchLabelKeys" => self.key(text),
                     "image" | "names" if text.rfind(':') > text.rfind('/') => self.replace(NameKind::Image, text),
                     "image" | "names" => self.replace(NameKind::Image, &format!("{text}:latest")),
-                    "policy.karmada.io/applied-placement" => {
-                        let placement = serde_json::from_str::<Placement>(text).unwrap_or_default();
-                        let mut placement = serde_json::to_value(placement).unwrap_or_default();
-                        self.walk("", &mut placement);
-                        placement.to_string()
-                    }
+                    "policy.karmada.io/applied-placement" => match serde_json::from_str::<Placement>(text) {
+                        Ok(placement) => {
+                            let mut placement = serde_json::json!(placement);
+                            self.walk("", &mut placement);
+                            placement.to_string()
+                        }
+                        // It has to stay unreadable: an empty placement would differ from the binding's, and reschedule it.
+                        Err(_) => "unreadable".into(),
+                    },
                     "volumeID" => self.replace(NameKind::Id, text.rsplit('/').next().unwrap_or_default()),
                     "providerID" | "volumeHandle" | "hostIP" if !public::is_value(text) => {
                         self.replace(NameKind::Id, text)
