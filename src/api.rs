@@ -1,25 +1,54 @@
-//! The library's whole public surface: load, run, read the outcome.
+//! The library's whole public surface: load, run, fork, and read the outcome.
 
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
 use crate::diagnostics::Unwatched;
-use crate::input::{self, Request};
-use crate::sim::replay;
+use crate::input::events::{ClusterFails, Nodes, Scale, WrittenEvent, ZoneOutage};
+use crate::input::{self, Request, RunSpec, Variant};
+use crate::objects::{Span, Sym};
+use crate::report::outputs::{self, Outputs};
+use crate::sim::picture::State;
+use crate::study::finished::Finished;
+use crate::study::run;
 
-/// The inputs of a replay, as `sandtable run` takes them.
+/// The inputs of a replay of a cluster or a fleet, as `sandtable run` takes them.
 #[derive(Clone, Debug)]
 pub struct Replay(Request);
 
-/// What a replay cost, and how the cluster fared.
+/// A replay that is under way. A clone is cheap and goes on by itself, so a fork is a clone with further events.
+///
+/// ```
+/// use std::time::Duration;
+/// use sandtable::{Event, Replay};
+///
+/// let minutes = |count: u64| Duration::from_secs(60 * count);
+/// let mut calm = Replay::of_scenario("scenarios/settling.yaml").set("duration", "30m").start()?;
+/// calm.advance_to(minutes(9))?;
+/// let mut fork = calm.clone();
+/// fork.inject(minutes(10), Event::zone_outage("us-east-1a", None))?;
+/// assert!(fork.finish()?.evictions() > calm.finish()?.evictions());
+/// # Ok::<(), sandtable::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Run(run::Run);
+
+/// Something that is made to happen to a [`Run`].
+#[derive(Clone, Debug)]
+pub struct Event(WrittenEvent);
+
+/// What a replay cost, and how the cluster or the fleet fared.
 #[derive(Clone, Debug)]
 pub struct Outcome {
-    outcome: replay::Outcome,
+    finished: Finished,
+    spec: Arc<RunSpec>,
     warnings: Vec<String>,
     warning_codes: Vec<String>,
 }
 
-/// The cluster at one step of a replay.
+/// The cluster, or the whole fleet, at one moment of a replay.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Sample {
@@ -34,6 +63,10 @@ pub struct Sample {
 /// Bad input. Its message has the file, the place and the cause.
 #[derive(Debug)]
 pub struct Error(anyhow::Error);
+
+fn span(duration: Duration) -> Span {
+    Span::from_seconds_f64(duration.as_secs_f64())
+}
 
 impl Replay {
     pub fn of_scenario(path: impl AsRef<Path>) -> Self {
@@ -51,30 +84,112 @@ impl Replay {
         self
     }
 
+    /// Reads the inputs. Nothing has happened yet in the run that it returns.
+    pub fn start(&self) -> Result<Run, Error> {
+        Ok(Run(run::Run::new(input::load(&self.0, &Unwatched).map_err(Error)?)))
+    }
+
     pub fn run(&self) -> Result<Outcome, Error> {
-        let mut loaded = input::load(&self.0, &Unwatched).map_err(Error)?;
-        let outcome = replay::replay(&mut loaded.simulation, loaded.duration, loaded.step, &mut []).map_err(Error)?;
-        let all = loaded.warnings.iter().chain(&outcome.warnings);
-        let (warnings, warning_codes) = all.map(|warning| (warning.to_string(), warning.code.to_string())).unzip();
-        Ok(Outcome { outcome, warnings, warning_codes })
+        self.start()?.finish()
     }
 }
 
-impl Outcome {
-    pub fn total_cost(&self) -> f64 {
-        self.outcome.end.total_cost.as_f64()
+impl Run {
+    /// Does all that happens up to and at this time since the beginning, or up to the end, and gives the state then.
+    pub fn advance_to(&mut self, elapsed: Duration) -> Result<Sample, Error> {
+        self.0.advance(self.0.fleet().start() + span(elapsed), &mut []).map_err(Error)?;
+        Ok(Sample::of(&self.0.picture().state(self.0.fleet().now()).total))
     }
 
-    /// One for each step, first and last instant included.
-    pub fn samples(&self) -> impl Iterator<Item = Sample> + '_ {
-        self.outcome.series.iter().map(|state| Sample {
+    /// The run goes on as if its scenario had had this event. Its time has to be later than any that the run has
+    /// advanced to. After an error the run is unchanged.
+    pub fn inject(&mut self, elapsed: Duration, event: Event) -> Result<(), Error> {
+        let event = WrittenEvent { at: span(elapsed), ..event.0 };
+        self.0.inject(&Variant::of_events([event]).named("inject")).map_err(Error)
+    }
+
+    pub fn finish(mut self) -> Result<Outcome, Error> {
+        let finished = self.0.finish(&mut []).map_err(Error)?;
+        let told = finished.warnings.iter().map(|warning| (warning.to_string(), warning.code.to_string()));
+        let (warnings, warning_codes) = told.unzip();
+        Ok(Outcome { finished, spec: self.0.spec().clone(), warnings, warning_codes })
+    }
+}
+
+impl Event {
+    /// `workload` is `namespace/name`.
+    pub fn scale(workload: &str, replicas: u32) -> Self {
+        let scale = Scale { workload: workload.into(), kind: None, replicas };
+        Self(WrittenEvent { scale: Some(scale), ..WrittenEvent::default() })
+    }
+
+    /// Without a length, for good.
+    pub fn zone_outage(zone: &str, lasts: Option<Duration>) -> Self {
+        let outage = ZoneOutage { zone: zone.into(), lasts: lasts.map(span), launches_only: false };
+        Self(WrittenEvent { zone_outage: Some(outage.into()), ..WrittenEvent::default() })
+    }
+
+    pub fn drain(node: &str) -> Self {
+        let nodes = Nodes { node: Some(node.into()), ..Nodes::default() };
+        Self(WrittenEvent { drain: Some(nodes.into()), ..WrittenEvent::default() })
+    }
+
+    /// A member of a fleet fails. Without a length, for good.
+    pub fn cluster_fails(cluster: &str, lasts: Option<Duration>) -> Self {
+        let failure = ClusterFails { cluster: cluster.into(), lasts: lasts.map(span) };
+        Self(WrittenEvent { cluster_fails: Some(failure.into()), ..WrittenEvent::default() })
+    }
+
+    /// Any event, as a scenario writes it but without its `at`: `rollout: {workload: shop/cart}`.
+    pub fn from_yaml(text: &str) -> Result<Self, Error> {
+        WrittenEvent::parse_untimed(text).map(Self).map_err(Error)
+    }
+
+    /// In a fleet, the event is for this member and not for Karmada.
+    #[must_use]
+    pub fn in_member(self, name: &str) -> Self {
+        Self(WrittenEvent { member: Some(Sym::new(name)), ..self.0 })
+    }
+}
+
+impl Sample {
+    fn of(state: &State) -> Self {
+        Self {
             seconds: state.elapsed.as_seconds_f64(),
             cost_per_hour: state.cost_per_hour.as_f64(),
             nodes: state.nodes as u64,
             running_pods: state.running_pods as u64,
             pending_pods: state.pending_pods as u64,
             max_skew: state.max_skew.into(),
-        })
+        }
+    }
+}
+
+impl Outcome {
+    /// Of the nodes, at list prices.
+    pub fn total_cost(&self) -> f64 {
+        self.finished.outcome.end.total_cost.as_f64()
+    }
+
+    /// With the scenario's discounts, commitments and volumes.
+    pub fn billed_cost(&self) -> f64 {
+        self.finished.bill.total.as_f64()
+    }
+
+    pub fn evictions(&self) -> u64 {
+        self.finished.outcome.churn.evictions
+    }
+
+    /// One for each step, first and last instant included.
+    pub fn samples(&self) -> impl Iterator<Item = Sample> + '_ {
+        self.finished.outcome.series.iter().map(Sample::of)
+    }
+
+    /// Every measure, as `sandtable run --json` prints it. It fails if an expectation names no figure.
+    pub fn to_json(&self) -> Result<String, Error> {
+        let checked = Outputs::new(&self.finished, &self.spec).map_err(Error)?.checked;
+        let document = outputs::document(&self.finished, &checked).map_err(|cause| Error(cause.into()))?;
+        Ok(document.to_string())
     }
 
     /// All that was missing, guessed or not modelled.

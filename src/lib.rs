@@ -23,9 +23,10 @@ mod study;
 mod tests;
 mod tui;
 
-pub use api::{Error, Outcome, Replay, Sample};
+pub use api::{Error, Event, Outcome, Replay, Run, Sample};
 
 /// The `sandtable` command, on this process's arguments.
+#[doc(hidden)]
 pub fn main() -> std::process::ExitCode {
     cli::main()
 }

@@ -1,62 +1,11 @@
-//! The command line.
+//! The arguments that several commands share.
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Subcommand};
 
 use crate::input::Request;
 use crate::objects::{Span, Time};
-
-const EXAMPLES: &str = "\
-Examples:
-  sandtable                                      open the demo
-  sandtable inspect --snapshot cluster.yaml      what was read, assumed and left unpriced
-  sandtable run --snapshot cluster.yaml --duration 2h --csv cost.csv
-  sandtable explain node NAME --snapshot cluster.yaml
-
-Exit status: 0 answered, 1 a check failed, 2 bad input or usage.";
-
-/// Replays a Kubernetes cluster in virtual time, through models of kube-scheduler, Karpenter and the descheduler.
-#[derive(Parser)]
-#[command(name = "sandtable", version, after_help = EXAMPLES)]
-pub struct Cli {
-    #[command(subcommand)]
-    pub command: Option<Command>,
-}
-
-#[derive(Subcommand)]
-pub enum Command {
-    /// Show the snapshot as understood, and all that was ignored, assumed or unpriced
-    Inspect(Question),
-    /// Show the next decision of one controller
-    #[command(subcommand)]
-    Plan(Plan),
-    /// Say why a pod goes where it goes, or why a node stays
-    #[command(subcommand)]
-    Explain(Explain),
-    /// Replay a scenario or a trace: cost, nodes, pending pods and skew over time
-    Run(Run),
-    /// Find a cheaper fleet: the gap to a lower bound, what holds it open, and changes with their measured savings
-    Recommend(super::recommend::Recommend),
-    /// Run the scenario and each of its variants over several seeds, and say what differs beyond the noise
-    Compare(super::studies::Compare),
-    /// Run a grid of settings and patches, and mark the best trade-offs of cost against churn
-    Sweep(super::studies::Sweep),
-    /// Lose each zone in turn, and all spot: what falls short, for how long and why
-    Resilience(super::studies::Resilience),
-    /// Watch a replay in the terminal; with no inputs, the demo
-    Tui(Replay),
-    /// Replay a past period, and lay its nodes and cost beside the observed ones
-    Backtest(super::history::Backtest),
-    /// Turn a history from Prometheus, SimKube or periodic dumps into a trace CSV
-    Import(super::history::Import),
-    /// Write a dump that is safe to share: only the fields in use, with names and labels replaced
-    Scrub(super::sharing::Scrub),
-    /// Print the JSON Schema of a scenario, for editors
-    Schema,
-    /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
-}
 
 #[derive(Subcommand)]
 pub enum Plan {
@@ -67,7 +16,7 @@ pub enum Plan {
     /// What one pass of the descheduler evicts
     Rebalance(Moment),
     /// Where Karmada's scheduler leaves each binding, and why
-    Fleet(super::fleet::PlanFleet),
+    Fleet(PlanFleet),
     /// How many more pods of a workload fit, with and without new nodes, and what stops the next
     Fit {
         #[arg(value_name = "NAMESPACE/WORKLOAD")]
@@ -158,6 +107,16 @@ pub struct Moment {
     pub question: Question,
 }
 
+#[derive(Args)]
+#[command(mut_arg("member", |it| it.hide(true)))]
+pub struct PlanFleet {
+    /// Explain this binding, or that of this workload; repeatable [default: the first ten]
+    #[arg(long, value_name = "NAMESPACE/NAME")]
+    pub binding: Vec<String>,
+    #[command(flatten)]
+    pub moment: Moment,
+}
+
 #[derive(Clone, Copy)]
 pub enum At {
     Elapsed(Span),
@@ -201,7 +160,7 @@ pub struct Replay {
 }
 
 #[derive(Args)]
-pub struct Run {
+pub struct RunOptions {
     #[command(flatten)]
     pub written: Written,
     #[command(flatten)]

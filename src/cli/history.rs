@@ -3,14 +3,16 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::args::Replay;
+use super::console::{load, print};
 use super::progress::{Bar, Replaying};
-use crate::input::{self, Request, Source};
+use crate::input::{self, ONE_CLUSTER_ONLY, Request, Source};
 use crate::report::output::Output;
 use crate::report::text::printable;
+use crate::study::run::Run;
 use crate::{report, study};
 
 #[derive(Args)]
@@ -72,13 +74,14 @@ pub fn backtest(options: Backtest) -> Result<()> {
             _ => request.trace.push(folder),
         }
     }
-    let loaded = super::load(&request)?;
-    let mut csv = options.csv.map(|path| Output::create(&path, &loaded.files)).transpose()?;
-    let mut progress = Replaying::new(loaded.duration);
-    let backtest = study::backtest::Backtest::run(loaded, &mut progress)?;
+    let run = Box::leak(Box::new(Run::new(load(request)?)));
+    ensure!(run.fleet().single().is_some(), ONE_CLUSTER_ONLY);
+    let mut csv = options.csv.map(|path| Output::create(&path, &run.spec().files)).transpose()?;
+    let mut progress = Replaying::new(run.spec().duration);
+    let mut backtest = study::backtest::Backtest::of(run, &mut progress)?;
     drop(progress);
     csv.iter_mut().try_for_each(|file| report::backtest::write_csv(&backtest, file))?;
     csv.into_iter().try_for_each(Output::commit)?;
-    loaded.warnings.extend(loaded.simulation.warnings());
-    super::print(backtest, &loaded.warnings, options.json)
+    let warnings = std::mem::take(&mut backtest.warnings);
+    print(backtest, &warnings, options.json)
 }

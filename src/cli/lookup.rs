@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use crate::cluster::{Cluster, NodeId, Phase, PodId, Stage, WorkloadId};
+use crate::cluster::{BindingId, Cluster, NodeId, Phase, PodId, Stage, WorkloadId, karmada};
 use crate::diagnostics::did_you_mean;
 use crate::sim::script::Target;
 
@@ -64,5 +64,15 @@ pub fn workload(cluster: &Cluster, name: &str) -> Result<WorkloadId> {
             bail!("{name} is ambiguous: give its namespace")
         }
         [(id, _), ..] => Ok(id),
+    }
+}
+
+/// By its own name, or by that of its workload.
+pub fn binding(fleet: &karmada::Fleet, name: &str) -> Result<BindingId> {
+    let mut of_workloads =
+        fleet.by_resource.iter().filter(|((_, namespace, own), _)| format!("{namespace}/{own}") == name);
+    match fleet.by_name.get(&name.into()).or_else(|| of_workloads.next().map(|(_, id)| id)) {
+        Some(&id) => Ok(id),
+        None => bail!("there is no binding {name}{}", did_you_mean(name, fleet.by_name.keys().map(|own| own.as_str()))),
     }
 }

@@ -8,8 +8,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::diagnostics::{Progress, Task};
 use crate::objects::Span;
-use crate::sim::picture::State;
-use crate::sim::replay::Observer;
+use crate::sim::fleet::picture::FleetState;
+use crate::sim::observer::Observer;
 
 /// Reading and replaying that end sooner show no bar.
 const UNNOTICED: Duration = Duration::from_millis(200);
@@ -96,8 +96,8 @@ impl Replaying {
 }
 
 impl Observer for Replaying {
-    fn sample(&mut self, state: &State) -> anyhow::Result<()> {
-        self.reach(state.elapsed);
+    fn sample(&mut self, state: &FleetState) -> anyhow::Result<()> {
+        self.reach(state.total.elapsed);
         Ok(())
     }
 }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::args::Replay;
+use super::console::print;
 use super::progress::Bar;
 use crate::input::{self, Request};
 use crate::report::output::Output;
@@ -30,10 +31,10 @@ pub struct Recommend {
 }
 
 pub fn recommend(options: Recommend) -> Result<()> {
-    let request = Request::from(options.replay).remembering();
+    let request = Request::from(options.replay).sharing_inputs();
     let loaded = input::load(&request, &Bar::default())?;
     options.patches.iter().try_for_each(|it| std::fs::create_dir_all(it).with_context(|| it.display().to_string()))?;
-    let files = loaded.files.clone();
+    let files = loaded.spec.files.clone();
     let advice = advise(&request, loaded, options.seeds, &Bar::default())?;
     let mut outputs = Vec::new();
     for (folder, (number, trial)) in options.patches.iter().cycle().zip((1..).zip(&advice.recommended)) {
@@ -42,5 +43,5 @@ pub fn recommend(options: Recommend) -> Result<()> {
         outputs.push(Some(file));
     }
     Output::commit_all(outputs)?;
-    super::print(Recommendations::from(&advice), &advice.warnings, options.json)
+    print(Recommendations::from(&advice), &advice.warnings, options.json)
 }

@@ -1,54 +1,55 @@
 //! The command `run`.
 
 use anyhow::{Context, Result};
-use serde_json::Value;
 
-use super::args::Run;
+use super::args::{RunOptions, Written};
+use super::console::{load, print};
 use super::progress::Replaying;
-use crate::objects::Object;
-use crate::report::html::run::{Events, RunPage};
-use crate::report::log::Log;
+use crate::diagnostics::Warning;
+use crate::input::export;
+use crate::report::log_file::LogFile;
 use crate::report::output::Output;
-use crate::report::run::{RunAnswer, document};
-use crate::sim::check::Checker;
-use crate::sim::replay::Observer;
+use crate::report::outputs::{self, Outputs};
+use crate::sim::check::Checkers;
+use crate::sim::observer::Observer;
 use crate::study::expect;
-use crate::study::run::{Finished, finish};
-use crate::{input, report};
+use crate::study::run::Run;
 
-pub fn run(Run { written: options, replay }: Run) -> Result<()> {
-    let request = input::Request::from(replay);
-    let origin = request.scenario.as_ref().map_or("--set".into(), |it| it.to_string());
-    let loaded = match super::load_any(&request)? {
-        input::Any::Cluster(loaded) => loaded,
-        input::Any::Fleet(loaded) => return super::fleet::run(loaded, &options, origin),
-    };
-    expect::rehearse(&loaded.expect, &document(&Finished::default())?).context(origin.clone())?;
-    let [mut csv, mut page, log, mut saved] =
-        Output::each([&options.csv, &options.html, &options.log, &options.save_snapshot], &loaded.files)?;
-    let (mut log, mut events) = (log.map(Log), Events::default());
-    let (mut checker, mut progress) = (options.check.then(Checker::default), Replaying::new(loaded.duration));
+const ONE_CLUSTER_SAVED: &str = "--save-snapshot: a snapshot holds one cluster, and this is a fleet";
 
-    let mut observers: Vec<&mut dyn Observer> = vec![&mut progress, &mut events];
+pub fn run(RunOptions { written, replay }: RunOptions) -> Result<()> {
+    let Written { csv, html, log, save_snapshot, check, json } = written;
+    // It lives as long as the process: freeing a large cluster piece by piece would only delay the exit.
+    let run = Box::leak(Box::new(Run::new(load(replay.into())?)));
+    let (spec, is_fleet) = (run.spec().clone(), run.fleet().karmada.is_some());
+    anyhow::ensure!(!is_fleet || save_snapshot.is_none(), ONE_CLUSTER_SAVED);
+    outputs::rehearse(&spec, is_fleet)?;
+    let [mut csv, mut page, log, mut saved] = Output::each([&csv, &html, &log, &save_snapshot], &spec.files)?;
+
+    let mut log = log.map(|file| LogFile::new(file, run.fleet()));
+    let (mut checkers, mut progress) = (check.then(Checkers::default), Replaying::new(spec.duration));
+    let mut observers: Vec<&mut dyn Observer> = vec![&mut progress];
     observers.extend(log.as_mut().map(|log| log as &mut dyn Observer));
-    observers.extend(checker.as_mut().map(|checker| checker as &mut dyn Observer));
-    let mut finished = finish(loaded, &mut observers)?;
+    observers.extend(checkers.as_mut().map(|checkers| checkers as &mut dyn Observer));
+    let mut finished = run.finish(&mut observers)?;
     drop(progress);
-    finished.warnings.extend(checker.into_iter().flat_map(|checker| checker.inherited));
-    let answer = if loaded.expect.is_empty() { Value::Null } else { document(&finished)? };
-    let checked = expect::check(&loaded.expect, &answer).context(origin)?;
+    let inherited = checkers.iter().flat_map(Checkers::inherited);
+    if is_fleet {
+        let members = &run.fleet().members;
+        finished.warnings.extend(Warning::of_members(inherited.map(|(id, warning)| (members[id].name, warning))));
+    } else {
+        finished.warnings.extend(inherited.map(|(_, warning)| warning));
+    }
 
-    if let Some(file) = &mut page {
-        let report = RunPage { finished: &finished, expect: &checked, events: &events };
-        report::html::write(&report, loaded.description.as_deref(), &finished.warnings, file)?;
-    }
-    csv.iter_mut().try_for_each(|file| report::csv::write(&finished.outcome, file))?;
+    let outputs = Outputs::new(&finished, &spec)?;
+    page.iter_mut().try_for_each(|file| outputs.write_page(None, file))?;
+    csv.iter_mut().try_for_each(|file| outputs.write_csv(file))?;
     if let Some(file) = &mut saved {
-        input::export::write(loaded.simulation.objects().iter().map(Object::to_value), &file.path.clone(), file)?;
+        export::snapshot(run.fleet().single().context(ONE_CLUSTER_SAVED)?, &file.path.clone(), file)?;
     }
-    Output::commit_all([csv, page, log.map(|log| log.0), saved])?;
-    let printed = super::print(RunAnswer::new(&finished, &checked), &finished.warnings, options.json);
+    Output::commit_all([csv, page, log.map(|log| log.to), saved])?;
+    let printed = print(outputs.answer(), &finished.warnings, json);
     // A reader that closes the pipe early must not turn a miss into a pass.
-    expect::ensure_met(&checked)?;
+    expect::ensure_met(&outputs.checked)?;
     printed
 }

@@ -4,9 +4,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use clap::{Args, CommandFactory};
+use clap::Args;
 
-use super::args::Cli;
 use super::progress::Bar;
 use crate::input::scrub::Names;
 use crate::input::{self, Source, export};
@@ -48,8 +47,8 @@ pub fn schema() -> Result<()> {
     Ok(writeln!(io::stdout(), "{:#}", input::schema().as_value())?)
 }
 
-pub fn completions(shell: clap_complete::Shell) -> Result<()> {
+pub fn completions(shell: clap_complete::Shell, mut command: clap::Command) -> Result<()> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "sandtable", &mut script);
+    clap_complete::generate(shell, &mut command, "sandtable", &mut script);
     Ok(io::stdout().write_all(&script)?)
 }

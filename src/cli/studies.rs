@@ -8,16 +8,17 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::args::Replay;
+use super::console::print;
 use super::progress::Bar;
 use crate::diagnostics::Warning;
-use crate::input::{Grid, Request, Source};
+use crate::input::{self, Grid, Request, Source};
 use crate::objects::Span;
 use crate::report::output::Output;
 use crate::report::sweep::ShardDone;
 use crate::report::{self, Answer, html, words};
 use crate::study::compare;
 use crate::study::resilience::{self, Timing};
-use crate::study::summary::Survey;
+use crate::study::run::Run;
 use crate::study::sweep::{self, Done, Results, Shard};
 
 /// As much as a main thread has.
@@ -93,11 +94,10 @@ impl Study {
     fn begin(self) -> Result<(Request, Option<PathBuf>, bool)> {
         let threads = self.jobs.map_or(0, |jobs| jobs.get().into());
         rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build_global()?;
-        let request = Request::from(self.replay).remembering();
-        let Request { prices, trace, descheduler, scheduler_config, .. } = &request;
-        for path in prices.iter().chain(trace).chain(descheduler).chain(scheduler_config) {
+        let request = Request::from(self.replay).sharing_inputs();
+        for path in &request.prices {
             let is_pipe = path.as_os_str() == "-" || path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir());
-            ensure!(!is_pipe, "{}: each run reads this again, so it must be a file and not a pipe", path.display());
+            ensure!(!is_pipe, "{}: runs may read this again, so it must be a file and not a pipe", path.display());
         }
         Ok((request, self.html, self.json))
     }
@@ -137,7 +137,7 @@ pub fn sweep(options: Sweep) -> Result<()> {
     drop(progress);
     if let Some(shard) = options.shard {
         let warnings = outline.warnings(&done);
-        return super::print(ShardDone::new(shard, &outline, &done), &warnings, json);
+        return print(ShardDone::new(shard, &outline, &done), &warnings, json);
     }
     let mut sweep = sweep::Sweep::new(outline, done);
     csv.iter_mut().try_for_each(|file| report::sweep::write_csv(&sweep, file))?;
@@ -149,15 +149,12 @@ pub fn resilience(options: Resilience) -> Result<()> {
     let ((request, page, json), progress) = (options.study.begin()?, Bar::default());
     let timing = Timing::new(options.at, options.lasts, request.duration)?;
     let request = Request { duration: Some(timing.duration), ..request };
-    let survey = Survey::of(&request)?;
-    let [page] = Output::each([&page], &survey.files)?;
-    let mut answer = match survey.is_fleet {
-        true => resilience::Resilience::of_fleet(&request, timing, &progress)?,
-        false => resilience::Resilience::run(&request, timing, words::failure, &progress)?,
-    };
+    let run = Run::new(input::load(&request, &progress)?);
+    let (description, [page]) = (run.spec().description.clone(), Output::each([&page], &run.spec().files)?);
+    let mut answer = resilience::Resilience::of(run, timing, words::failure, &progress)?;
     drop(progress);
     let warnings = take(&mut answer.warnings);
-    deliver(answer, survey.description, &warnings, [None, page], json)
+    deliver(answer, description, &warnings, [None, page], json)
 }
 
 fn deliver(
@@ -169,5 +166,5 @@ fn deliver(
 ) -> Result<()> {
     page.iter_mut().try_for_each(|file| html::write(&answer, description.as_deref(), warnings, file))?;
     Output::commit_all([csv, page])?;
-    super::print(answer, warnings, json)
+    print(answer, warnings, json)
 }

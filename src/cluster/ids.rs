@@ -8,6 +8,17 @@ pub trait Id: Copy {
     fn index(self) -> usize;
 }
 
+/// For a list whose items need no id of their own.
+impl Id for usize {
+    fn at(index: usize) -> Self {
+        index
+    }
+
+    fn index(self) -> usize {
+        self
+    }
+}
+
 macro_rules! ids {
     ($($name:ident),*) => {$(
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -49,10 +60,6 @@ impl<I: Id, T> Table<I, T> {
 
     pub fn len(&self) -> usize {
         self.0.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
     }
 
     pub fn get(&self, id: I) -> Option<&T> {

@@ -196,6 +196,11 @@ impl Cluster {
         self.live.iter().map(|&id| (id, &self.nodes[id]))
     }
 
+    /// Those that wait for a node or hold room on one.
+    pub fn live_pods(&self) -> usize {
+        self.unbound.len() + self.bound_by_priority.values().sum::<i32>() as usize
+    }
+
     pub fn registered_nodes(&self) -> impl Iterator<Item = NodeId> + '_ {
         self.live_nodes().filter(|(_, node)| node.is_registered()).map(|(id, _)| id)
     }

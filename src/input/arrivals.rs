@@ -9,7 +9,7 @@ use crate::controllers::dice::{self, Dice, Purpose};
 use crate::objects::{Quantity, Span, fingerprint, keys};
 use crate::sim::script::{Place, Row, Target};
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Arrivals {
     pub name: String,

@@ -8,6 +8,14 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::Value;
 
+use crate::objects::Object;
+use crate::sim::Simulation;
+
+/// The cluster as it is now, in a form that loads again.
+pub fn snapshot(simulation: &Simulation, name: &Path, to: &mut dyn Write) -> Result<()> {
+    write(simulation.objects().iter().map(Object::to_value), name, to)
+}
+
 pub fn write(objects: impl IntoIterator<Item = Value>, name: &Path, to: &mut dyn Write) -> Result<()> {
     let name = name.to_string_lossy().to_lowercase();
     if let Some(inner) = name.strip_suffix(".gz") {

@@ -1,15 +1,15 @@
 //! What a command asks to have loaded, and the files that this comes to.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 
-use super::scenario::Scenario;
-use super::{Source, Variant, prices, snapshot};
-use crate::diagnostics::Progress;
-use crate::objects::{Snapshot, Span, Time};
+use super::inputs::Inputs;
+use super::prices;
+use super::scenario::{BASELINE, Scenario};
+use super::source::Source;
+use super::variants::{Override, Variant};
+use crate::objects::{Span, Time};
 
 /// What the command line gives. Each part overrides the scenario's.
 #[derive(Clone, Debug, Default)]
@@ -32,17 +32,55 @@ pub struct Request {
     /// Further variants, laid over it in this order: from files, then those of a study or a fork.
     pub patch_files: Vec<PathBuf>,
     pub changes: Vec<Variant>,
-    pub recall: Recall,
+    pub inputs: Inputs,
+}
+
+/// A request with its scenario read, and its variants' settings applied.
+pub struct Resolved {
+    pub request: Request,
+    pub scenario: Scenario,
+    /// In the order in which they are laid over the scenario.
+    pub variants: Vec<Variant>,
 }
 
 impl Request {
-    /// For many runs: its clones read each dump once between them.
-    pub fn remembering(self) -> Self {
-        Self { recall: Recall(self.recall.0.or_else(|| Some(Arc::default()))), ..self }
+    /// For many runs: its clones read each file once between them.
+    pub fn sharing_inputs(self) -> Self {
+        Self { inputs: self.inputs.shared(), ..self }
+    }
+
+    pub fn with(&self, change: Variant) -> Self {
+        let mut request = self.clone();
+        request.changes.push(change);
+        request
+    }
+
+    /// What of it holds for each member of a fleet.
+    pub(super) fn for_member(&self) -> Self {
+        Self { snapshots: Vec::new(), overrides: Vec::new(), patch_files: Vec::new(), ..self.clone() }
+    }
+
+    pub(super) fn resolve(&self) -> Result<Resolved> {
+        let scenario = self.scenario.as_ref().map(|source| self.inputs.parsed(source, Scenario::parse));
+        let (scenario, mut variants) = (scenario.transpose()?.unwrap_or_default(), Vec::new());
+        if let Some(wanted) = self.variant.as_ref().filter(|&name| name != BASELINE) {
+            let known = || Vec::from_iter(scenario.variants.keys().cloned()).join(", ");
+            let variant = scenario.variants.get(wanted);
+            let variant =
+                variant.with_context(|| format!("there is no variant {wanted}; the scenario has [{}]", known()))?;
+            let file = self.scenario.as_ref().map(Source::to_string).unwrap_or_default();
+            variants.push(variant.clone().unwrap_or_default().named(&format!("{file}: variants.{wanted}")));
+        }
+        for source in self.patch_files.iter().map(|path| Source::from(path.as_path())) {
+            variants.push(self.inputs.parsed(&source, Variant::parse)?.named(&source.to_string()));
+        }
+        variants.extend(self.changes.iter().cloned());
+        let scenario = scenario.overridden(&Override::all(&self.overrides, &variants)?)?;
+        Ok(Resolved { request: self.yielding_to(&variants), scenario, variants })
     }
 
     /// What a variant sets would change nothing beneath a flag.
-    pub(super) fn yielding_to(&self, variants: &[Variant]) -> Self {
+    fn yielding_to(&self, variants: &[Variant]) -> Self {
         let mut request = self.clone();
         for setting in variants.iter().flat_map(Variant::overrides) {
             match setting.path.as_str() {
@@ -56,55 +94,6 @@ impl Request {
             }
         }
         request
-    }
-}
-
-/// What has been read already, if anything is remembered.
-#[derive(Clone, Debug, Default)]
-pub struct Recall(Option<Arc<Mutex<Remembered>>>);
-
-#[derive(Debug, Default)]
-struct Remembered {
-    texts: BTreeMap<String, String>,
-    snapshots: BTreeMap<String, (Arc<Snapshot>, usize)>,
-}
-
-impl Recall {
-    fn or_read<T: Clone>(
-        &self,
-        shelf: fn(&mut Remembered) -> &mut BTreeMap<String, T>,
-        key: String,
-        read: impl FnOnce() -> Result<T>,
-    ) -> Result<T> {
-        let Some(remembered) = &self.0 else { return read() };
-        let mut remembered = remembered.lock().unwrap_or_else(PoisonError::into_inner);
-        let shelf = shelf(&mut remembered);
-        let value = shelf.get(&key).cloned().map_or_else(read, Ok)?;
-        Ok(shelf.entry(key).or_insert(value).clone())
-    }
-
-    pub(super) fn has(&self, source: &Source) -> bool {
-        let (name, quoted) = (source.to_string(), format!("{:?}", source.to_string()));
-        let remembered = self.0.as_ref().map(|it| it.lock().unwrap_or_else(PoisonError::into_inner));
-        remembered
-            .is_some_and(|it| it.texts.contains_key(&name) || it.snapshots.keys().any(|key| key.contains(&quoted)))
-    }
-
-    pub fn text(&self, source: &Source) -> Result<String> {
-        self.or_read(|it| &mut it.texts, source.to_string(), || source.text().with_context(|| source.to_string()))
-    }
-
-    /// With the number of objects that came twice.
-    pub(super) fn snapshot(&self, sources: &[Source], progress: &dyn Progress) -> Result<(Arc<Snapshot>, usize)> {
-        self.or_read(
-            |it| &mut it.snapshots,
-            format!("{:?}", Vec::from_iter(sources.iter().map(Source::to_string))),
-            || {
-                let mut snapshot = snapshot::read(sources, progress)?;
-                let repeats = snapshot.drop_repeats();
-                Ok((Arc::new(snapshot), repeats))
-            },
-        )
     }
 }
 

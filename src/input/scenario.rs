@@ -1,6 +1,7 @@
 //! The scenario file, and `--set` on top of it.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use indexmap::IndexMap;
@@ -11,7 +12,6 @@ use super::arrivals::Arrivals;
 use super::discount::Discount;
 use super::events::WrittenEvent;
 use super::hints;
-use super::request::Request;
 use super::variants::{Override, UNSETTABLE, Variant};
 use super::written_sweep::WrittenSweep;
 use super::yaml::{self, Yaml};
@@ -24,7 +24,7 @@ const VERSION: u32 = 1;
 /// The scenario as it stands, among its variants.
 pub const BASELINE: &str = "baseline";
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(
     default,
     rename_all = "camelCase",
@@ -56,7 +56,7 @@ pub struct Scenario {
     pub jobs: JobSettings,
     pub spot: SpotSettings,
     pub descheduler: Descheduler,
-    pub events: Vec<WrittenEvent>,
+    pub events: Arc<[WrittenEvent]>,
     pub arrivals: Vec<Arrivals>,
     /// Discounts, commitments and the prices of volumes.
     pub bill: Option<super::bill::Terms>,
@@ -76,7 +76,7 @@ pub struct Scenario {
     pub document: Yaml,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Descheduler {
     pub policy: Option<PathBuf>,
@@ -89,7 +89,7 @@ impl Default for Descheduler {
     }
 }
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "snapshot, prices and trace each take a path, or a list of paths")]
 pub enum Paths {
     #[default]
@@ -114,39 +114,7 @@ pub fn schema() -> schemars::Schema {
 }
 
 impl Scenario {
-    /// With the variants that the request asks for, whose settings come last.
-    pub fn read(request: &Request) -> Result<(Self, Vec<Variant>)> {
-        let text = request.scenario.as_ref().map(|source| request.recall.text(source)).transpose()?.unwrap_or_default();
-        let name = request.scenario.as_ref().map(|source| source.to_string());
-        let parsed = name.as_ref().map(|name| Self::parse(&text).with_context(|| name.clone()));
-        let scenario = parsed.transpose()?.unwrap_or_default();
-        let mut variants = Vec::new();
-        if let Some(wanted) = request.variant.as_ref().filter(|&name| name != BASELINE) {
-            let known = || Vec::from_iter(scenario.variants.keys().cloned()).join(", ");
-            let variant = scenario
-                .variants
-                .get(wanted)
-                .with_context(|| format!("there is no variant {wanted}; the scenario has [{}]", known()))?;
-            let origin = format!("{}: variants.{wanted}", name.as_deref().unwrap_or_default());
-            variants.push(Variant { origin, ..variant.clone().unwrap_or_default() });
-        }
-        variants.extend(
-            request
-                .patch_files
-                .iter()
-                .map(|path| Variant::read(&path.as_path().into(), &request.recall))
-                .collect::<Result<Vec<_>>>()?,
-        );
-        variants.extend(request.changes.iter().cloned());
-        let overrides = Override::all(&request.overrides, &variants)?;
-        // Elsewhere the last of two keys counts. Here it would be unclear which one is overridden or inherited.
-        if !overrides.is_empty() || !scenario.members.is_empty() {
-            scenario.document.check_unique_keys().with_context(|| name.unwrap_or_default())?;
-        }
-        Ok((scenario.overridden(&overrides)?, variants))
-    }
-
-    fn parse(text: &str) -> Result<Self> {
+    pub fn parse(text: &str) -> Result<Self> {
         let mut document = yaml::parse(text)?;
         ensure!(!document.is_null(), "the file is empty but for comments");
         let scenario: Self = document.read().map_err(|misfit| {
@@ -177,7 +145,7 @@ impl Scenario {
     }
 
     /// Each is checked by itself, so that a message can name the one at fault.
-    fn overridden(mut self, overrides: &[Override]) -> Result<Self> {
+    pub fn overridden(mut self, overrides: &[Override]) -> Result<Self> {
         for setting in overrides {
             let Self { mut document, events, arrivals, .. } = self;
             let changed = setting.apply(&mut document).and_then(|()| document.read::<Self>()?.checked());
@@ -195,9 +163,10 @@ impl Scenario {
         self.fleet.is_some() || !self.members.is_empty()
     }
 
-    pub fn settings(&self, request: &Request) -> Settings {
+    /// `seed` takes the place of its own.
+    pub fn settings(&self, seed: Option<u64>) -> Settings {
         Settings {
-            seed: request.seed.unwrap_or(self.seed),
+            seed: seed.unwrap_or(self.seed),
             karpenter: self.karpenter,
             pods: self.pods,
             jobs: self.jobs.clone(),

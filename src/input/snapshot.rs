@@ -15,6 +15,13 @@ pub fn read(sources: &[Source], progress: &dyn Progress) -> Result<Snapshot> {
     read_further(sources, progress)
 }
 
+/// The objects of a snapshot, by themselves.
+pub fn objects(sources: &[Source], progress: &dyn Progress) -> Result<Vec<Object>> {
+    let mut snapshot = read(sources, progress)?;
+    snapshot.drop_repeats();
+    Ok(snapshot.into_objects())
+}
+
 /// As one part of a reading whose length `progress` has been told.
 pub fn read_further(sources: &[Source], progress: &dyn Progress) -> Result<Snapshot> {
     let mut snapshot = Snapshot::default();

@@ -5,14 +5,14 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde_yaml::{Mapping, Value, to_value};
 
-use super::request::Files;
-use super::request::Request;
+use super::members::MemberEntry;
+use super::request::{Files, Request, Resolved};
 use super::scenario::Scenario;
 use super::source::Source;
-use super::variants::Override;
+use super::variants::{Override, Variant};
 use super::{export, prices, yaml};
 use crate::diagnostics::Unwatched;
-use crate::objects::{Object, Snapshot};
+use crate::objects::Object;
 
 /// Standard input or a pipe, which can be read only once.
 fn is_stream(source: &Source) -> bool {
@@ -20,9 +20,9 @@ fn is_stream(source: &Source) -> bool {
     matches!(source, Source::Stdin) || source.path().is_some_and(is_special)
 }
 
-/// For a request that remembers, and whose first load read these files.
+/// For a request that shares its inputs, and whose first load read these files.
 pub fn ensure_repeatable(request: &Request, files: &[Source]) -> Result<()> {
-    match files.iter().find(|file| is_stream(file) && !request.recall.has(file)) {
+    match files.iter().find(|file| is_stream(file) && !request.inputs.has(file)) {
         Some(pipe) => bail!("{pipe}: this has to be read again, so it must be a file and not a pipe"),
         None => Ok(()),
     }
@@ -69,56 +69,77 @@ impl Saving<'_> {
             return self.names(sources);
         }
         let (name, mut bytes) = ("snapshot.json.gz", Vec::new());
-        let objects = Snapshot::clone(&request.recall.snapshot(sources, &Unwatched)?.0).into_objects();
+        let objects = request.inputs.dump(sources, &Unwatched)?.snapshot.clone().into_objects();
         export::write(objects.iter().map(Object::to_value), Path::new(name), &mut bytes)?;
         Ok(self.put_beside(name, bytes))
+    }
+
+    /// `document` is where `scenario` was read from: the whole file, or a member's entry.
+    fn name_files(&mut self, document: &mut Value, request: &Request, scenario: &Scenario) -> Result<()> {
+        let files = Files::choose(request, scenario);
+        if let Some(policy) = &files.policy {
+            document["descheduler"]["policy"] = self.name(policy)?;
+        }
+        let prices =
+            files.prices.iter().map(|file| file.as_ref().map_or(Ok(prices::BUILT_IN.into()), |it| self.name(it)));
+        let named: [(_, Value); 4] = [
+            ("prices", prices.collect::<Result<_>>()?),
+            ("snapshot", self.snapshots(request, &files.snapshots)?),
+            ("trace", self.names(&files.trace)?),
+            ("schedulerConfig", files.scheduler_config.map(|file| self.name(&file)).transpose()?.unwrap_or_default()),
+        ];
+        let is_given = |value: &Value| !value.is_null() && value.as_sequence().is_none_or(|list| !list.is_empty());
+        named.into_iter().filter(|(_, value)| is_given(value)).for_each(|(key, value)| document[key] = value);
+        Ok(())
+    }
+
+    fn name_applied_files(&mut self, document: &mut Value, request: &Request) -> Result<()> {
+        let events = document.get_mut("events").and_then(Value::as_sequence_mut).into_iter().flatten();
+        for file in events.filter_map(|event| event.get_mut("apply")?.get_mut("file")) {
+            let Some(written) = file.as_str().map(Path::new) else { continue };
+            *file = self.name(&request.scenario.as_ref().unwrap_or(&Source::Stdin).neighbour(written))?;
+        }
+        Ok(())
     }
 }
 
 /// The files to write: the scenario at `path`, and then any data that it needs beside it.
 pub fn standalone(request: &Request, description: Option<&str>, path: &Path) -> Result<Vec<(PathBuf, Vec<u8>)>> {
-    let (scenario, variants) = Scenario::read(request)?;
-    let request = &request.yielding_to(&variants);
-    let text = request.scenario.as_ref().map(|source| request.recall.text(source)).transpose()?.unwrap_or_default();
+    let Resolved { request, scenario, variants } = &request.resolve()?;
+    let text = request.scenario.as_ref().map(|source| request.inputs.text(source)).transpose()?.unwrap_or_default();
     let mut written = yaml::parse(&text)?;
-    let named = request.variant.iter().filter_map(|name| written.get("variants")?.get(name));
-    let mut layers = named.map(to_value).collect::<Result<Vec<_>, _>>()?;
-    for setting in Override::all(&request.overrides, &variants)? {
+    for setting in Override::all(&request.overrides, variants)? {
         setting.apply(&mut written)?;
     }
-    let mut document = to_value(&written)?;
-    layers.extend(variants.iter().map(|it| to_value(&it.written)).collect::<Result<Vec<_>, _>>()?);
-    let list = |of: &Value, key: &str| of[key].as_sequence().cloned().unwrap_or_default();
-    let at_first = |patch| Mapping::from_iter([("at".into(), "0s".into()), ("patch".into(), patch)]).into();
-    let mut events = Vec::from_iter(layers.iter().flat_map(|it| list(it, "patch")).map(at_first));
-    events.extend([&document].into_iter().chain(&layers).flat_map(|it| list(it, "events")));
+    let mut keys = Mapping::from_iter([("version".into(), 1.into())]);
+    keys.extend(to_value(&written)?.as_mapping().cloned().unwrap_or_default());
+    // The variants and the sweep were written for another baseline, and for another folder.
+    keys.retain(|key, _| !matches!(key.as_str(), Some("variants" | "sweep")));
 
-    let (mut saving, files) = (Saving { path, beside: Vec::new() }, Files::choose(request, &scenario));
-    for file in events.iter_mut().filter_map(|event: &mut Value| event.get_mut("apply")?.get_mut("file")) {
-        let Some(written) = file.as_str().map(Path::new) else { continue };
-        *file = saving.name(&request.scenario.as_ref().unwrap_or(&Source::Stdin).neighbour(written))?;
+    let mut events = variants.iter().flat_map(Variant::patch_events).map(to_value).collect::<Result<Vec<_>, _>>()?;
+    events.extend(keys.shift_remove("events").and_then(|own| own.as_sequence().cloned()).unwrap_or_default());
+    for event in variants.iter().flat_map(|variant| &variant.events) {
+        events.push(to_value(event)?);
     }
-    if let Some(policy) = &files.policy {
-        document["descheduler"]["policy"] = saving.name(policy)?;
-    }
-    let prices = files.prices.iter().map(|it| it.as_ref().map_or(Ok(prices::BUILT_IN.into()), |it| saving.name(it)));
-    let first = [
-        ("prices", prices.collect::<Result<_>>()?),
-        ("snapshot", saving.snapshots(request, &files.snapshots)?),
-        ("trace", saving.names(&files.trace)?),
-        ("schedulerConfig", files.scheduler_config.map(|it| saving.name(&it)).transpose()?.unwrap_or_default()),
+    let mut document = Value::from(keys);
+    let of_flags = [
         ("description", to_value(description)?),
         ("now", to_value(request.now)?),
         ("seed", to_value(request.seed)?),
         ("duration", to_value(request.duration)?),
         ("step", to_value(request.step)?),
     ];
-    let mut keys = Mapping::from_iter([("version".into(), 1.into())]);
-    keys.extend(document.as_mapping().cloned().unwrap_or_default());
-    let is_given = |value: &Value| !value.is_null() && value.as_sequence().is_none_or(|list| !list.is_empty());
-    keys.extend(first.into_iter().filter(|it| is_given(&it.1)).map(|(key, value)| (key.into(), value)));
-    // The variants and the sweep were written for another baseline, and for another folder.
-    keys.retain(|key, _| !matches!(key.as_str(), Some("variants" | "sweep" | "events")));
-    keys.insert("events".into(), events.into());
-    Ok([(path.into(), serde_yaml::to_string(&keys)?.into_bytes())].into_iter().chain(saving.beside).collect())
+    let mut saving = Saving { path, beside: Vec::new() };
+    saving.name_files(&mut document, request, scenario)?;
+    for member in MemberEntry::all(scenario, &path.display().to_string())? {
+        if let Some(own) = &member.scenario {
+            let entry = &mut document["members"][member.name.as_str()];
+            saving.name_files(entry, &request.for_member(), own)?;
+            saving.name_applied_files(entry, request)?;
+        }
+    }
+    of_flags.into_iter().filter(|(_, value)| !value.is_null()).for_each(|(key, value)| document[key] = value);
+    document["events"] = events.into();
+    saving.name_applied_files(&mut document, request)?;
+    Ok([(path.into(), serde_yaml::to_string(&document)?.into_bytes())].into_iter().chain(saving.beside).collect())
 }

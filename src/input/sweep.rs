@@ -5,9 +5,9 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::events::Patch;
 use super::limits;
 use super::request::Request;
-use super::scenario::Scenario;
 use super::variants::Variant;
 use super::written_sweep::WrittenSweep;
 use super::yaml::{self, OverLimit};
@@ -52,7 +52,7 @@ pub fn spelled(value: &Value) -> String {
 impl Grid {
     /// A flag takes the place of the scenario's axis of the same key.
     pub fn read(request: &Request, flags: &[String], seeds: Option<usize>) -> Result<Self> {
-        let WrittenSweep { mut vary, seeds: written_seeds } = Scenario::read(request)?.0.sweep;
+        let WrittenSweep { mut vary, seeds: written_seeds } = request.resolve()?.scenario.sweep;
         let mut flagged = IndexMap::<String, Vec<Value>>::new();
         for flag in flags {
             let (key, values) = parse_flag(flag).with_context(|| format!("--vary {flag}"))?;
@@ -115,7 +115,7 @@ impl Grid {
             let origin = format!("vary {key}={}", spelled(value));
             match key.as_str() {
                 VARIANT => request.variant = Some(spelled(value)),
-                _ => request.changes.push(Variant::new(&origin, change(key, value).context(origin.clone())?)?),
+                _ => request.changes.push(change(key, value).context(origin.clone())?.named(&origin)),
             }
         }
         Ok(request)
@@ -131,11 +131,11 @@ fn parse_flag(flag: &str) -> Result<(String, Vec<Value>)> {
     Ok((key.trim().into(), values))
 }
 
-fn change(key: &str, value: &Value) -> Result<Value> {
+fn change(key: &str, value: &Value) -> Result<Variant> {
     const FORM: &str = "a field of an object is written KIND/NAME:FIELD, as in NodePool/general:spec.weight";
     let Some((object, field)) = key.rsplit_once(':') else {
         ensure!(!key.split('.').next().unwrap_or_default().contains('/'), FORM);
-        return Ok(json!({"set": {key: value}}));
+        return Ok(Variant::setting(key, value.clone()));
     };
     let (kind, name) = object.split_once('/').context(FORM)?;
     ensure!(
@@ -143,5 +143,5 @@ fn change(key: &str, value: &Value) -> Result<Value> {
         "a patch replaces a list whole, so end the field at the list and give lists as values"
     );
     let merge = field.trim().rsplit('.').fold(value.clone(), |inner, part| json!({part: inner}));
-    Ok(json!([{"kind": kind, "name": name, "merge": merge}]))
+    Ok(Variant::patching(Patch { kind: kind.into(), name: name.into(), merge }))
 }

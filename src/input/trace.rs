@@ -30,7 +30,7 @@ pub const NO_WORKLOAD: &str = "(no workload)";
 /// A number of seconds from here on is read as a Unix time.
 const UNIX_TIMES_FROM: f64 = 1e9;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Trace {
     pub rows: Vec<Row>,
     pub events: Vec<Event>,

@@ -5,49 +5,75 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::events::{Patch, WrittenEvent};
-use super::request::Recall;
+use super::limits;
 use super::yaml::{self, Yaml};
-use super::{Source, limits};
 use crate::objects::Span;
 use crate::sim::settings::{Settings, Tunables};
 
 /// The lists of a scenario, whose items have no dotted path.
 pub const UNSETTABLE: [&str; 2] = ["events", "arrivals"];
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a variant: a map with set, patch or events")]
 pub struct Variant {
     /// Settings by their dotted paths, as `--set` takes them.
     #[schemars(with = "BTreeMap<String, Value>")]
-    pub(super) set: IndexMap<String, Value>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub set: IndexMap<String, Value>,
     /// Applied at the beginning.
-    pub(super) patch: Vec<Patch>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub patch: Vec<Patch>,
     /// Beside the scenario's own.
-    pub(super) events: Vec<WrittenEvent>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<WrittenEvent>,
     /// What a message calls it.
     #[serde(skip)]
     pub(super) origin: String,
-    /// What it was made from; nothing for one of a scenario's own.
-    #[serde(skip)]
-    pub(super) written: Value,
 }
 
 impl Variant {
-    pub fn new(origin: &str, value: Value) -> Result<Self> {
-        let value = if value.is_array() { json!({"patch": value}) } else { value };
-        let variant = Yaml::from(&value).read().with_context(|| origin.to_owned())?;
-        Ok(Self { origin: origin.into(), written: value, ..variant })
+    pub fn setting(path: &str, value: Value) -> Self {
+        Self { set: [(path.into(), value)].into(), ..Self::default() }
+    }
+
+    pub fn patching(patch: Patch) -> Self {
+        Self { patch: vec![patch], ..Self::default() }
+    }
+
+    pub fn of_events(events: impl IntoIterator<Item = WrittenEvent>) -> Self {
+        Self { events: events.into_iter().collect(), ..Self::default() }
+    }
+
+    pub fn named(self, origin: &str) -> Self {
+        Self { origin: origin.into(), ..self }
     }
 
     /// A file with one variant, or only its list of patches.
-    pub(super) fn read(source: &Source, recall: &Recall) -> Result<Self> {
-        let text = recall.text(source)?;
-        let value = yaml::parse(&text).and_then(|document| Ok(document.read()?));
-        Self::new(&source.to_string(), value.with_context(|| source.to_string())?)
+    pub(super) fn parse(text: &str) -> Result<Self> {
+        let value: Value = yaml::parse(text)?.read()?;
+        Ok(Yaml::from(&if value.is_array() { json!({"patch": value}) } else { value }).read()?)
+    }
+
+    /// From the beginning of the run.
+    pub fn first_change(&self) -> Span {
+        let first_event = self.events.iter().map(|event| event.at).min();
+        first_event.filter(|_| self.set.is_empty() && self.patch.is_empty()).unwrap_or_default()
+    }
+
+    /// Its patches as events at the beginning.
+    pub(super) fn patch_events(&self) -> impl Iterator<Item = WrittenEvent> {
+        self.patch.iter().map(|patch| WrittenEvent { patch: Some(patch.clone().into()), ..WrittenEvent::default() })
+    }
+
+    /// All of it as events, which can be moved to a later time.
+    pub fn as_events(&self) -> Vec<WrittenEvent> {
+        let set = Some(Box::new(self.set.clone())).filter(|set| !set.is_empty());
+        let set = set.map(|set| WrittenEvent { set: Some(set), ..WrittenEvent::default() });
+        self.patch_events().chain(set).chain(self.events.iter().cloned()).collect()
     }
 
     pub(super) fn overrides(&self) -> impl Iterator<Item = Override> {

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a sweep: a map with vary and seeds")]
 pub struct WrittenSweep {
     /// A list of values for each axis: a setting's dotted path, KIND/NAME:FIELD for a patch, or `variant`.

@@ -9,8 +9,9 @@ use super::text::{Page, amount, percent};
 use super::traps::{self, Trap, TrapKind};
 use crate::cluster::{CapacityType, Phase, Price};
 use crate::diagnostics::{Code, Warning, counted};
-use crate::input::{Findings, Loaded};
+use crate::input::{Findings, MemberInputs};
 use crate::objects::{Sym, Time, keys};
+use crate::sim::Simulation;
 use crate::sim::journal::Size;
 use crate::sim::picture::{Picture, State};
 
@@ -80,9 +81,9 @@ impl From<Size> for Amounts {
 }
 
 impl Inspection {
-    pub fn of(loaded: &mut Loaded) -> Self {
-        let mut traps = traps::find(&mut loaded.simulation);
-        let (simulation, mut picture) = (&loaded.simulation, Picture::new(loaded.simulation.start()));
+    pub fn of(simulation: &mut Simulation, inputs: &MemberInputs) -> Self {
+        let mut traps = traps::find(simulation);
+        let mut picture = Picture::new(simulation.start());
         simulation.journal().iter().for_each(|entry| picture.apply(entry));
         let mut pools: BTreeMap<_, _> = simulation
             .cluster()
@@ -110,7 +111,7 @@ impl Inspection {
             })
             .collect();
         skewed.sort_by_key(|entry| std::cmp::Reverse(entry.skew));
-        let holes = loaded.findings.budget_holes.iter().map(|hole| (&hole.pool, &hole.message));
+        let holes = inputs.findings.budget_holes.iter().map(|hole| (&hole.pool, &hole.message));
         traps.extend(holes.map(|(pool, message)| Trap::new(TrapKind::BudgetHole, pool, message.clone())));
         traps.extend(skewed.iter().filter(|it| it.hard).map(|Skewed { workload, skew, max_skew, .. }| {
             let message =
@@ -125,11 +126,11 @@ impl Inspection {
                 priced_types: catalog.types.values().filter(|kind| !kind.offerings.is_empty()).count(),
                 zones: catalog.zonal_offerings.values().map(|zonal| zonal.zone).collect(),
             },
-            findings: loaded.findings.clone(),
+            findings: inputs.findings.clone(),
             traps,
             now: simulation.start(),
-            kinds: loaded.kinds.clone(),
-            unread_kinds: loaded.unread_kinds.clone(),
+            kinds: inputs.kinds.clone(),
+            unread_kinds: inputs.unread_kinds.clone(),
             state: picture.state(simulation.start()),
             finished_pods: picture.pods.values().filter(|pod| pod.phase == Phase::Finished).count(),
             capacity_types,

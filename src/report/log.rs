@@ -1,7 +1,5 @@
 //! The decision log: the journal's decisions, with names and reasons.
 
-use std::io::Write;
-
 use serde::Serialize;
 
 use crate::cluster::{NodeId, PodId, Price};
@@ -9,7 +7,6 @@ use crate::diagnostics::counted;
 use crate::objects::{DisruptionReason, Span, Time};
 use crate::sim::journal::{Change, Entry, NodeCause, Origin, PodCause};
 use crate::sim::picture::{Picture, as_seconds};
-use crate::sim::replay::Observer;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -125,17 +122,4 @@ impl Decision {
 
 fn replacing(reason: DisruptionReason) -> String {
     format!("to replace what is {}", format!("{reason:?}").to_lowercase())
-}
-
-/// Writes JSON Lines.
-pub struct Log<W>(pub W);
-
-impl<W: Write> Observer for Log<W> {
-    fn entry(&mut self, entry: &Entry, picture: &Picture) -> anyhow::Result<()> {
-        if let Some(decision) = Decision::of(entry, picture) {
-            serde_json::to_writer(&mut self.0, &decision)?;
-            self.0.write_all(b"\n")?;
-        }
-        Ok(())
-    }
 }

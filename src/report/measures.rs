@@ -112,11 +112,12 @@ pub fn bill_rows(bill: &Bill) -> Vec<[String; 3]> {
     rows
 }
 
-pub fn render(measures: &Measures, page: &mut Page) {
+/// `whole` is what the measures are of.
+pub fn render(measures: &Measures, whole: &str, page: &mut Page) {
     let (cost, [cpu, memory]) = (&measures.cost, [measures.cpu, measures.memory].map(|it| 100.0 * it.share));
     let total = cost.by_zone.values().copied().sum();
     page.say(format_args!(
-        "At its mean the cluster costs {:.0} a month: {} of that is idle, and {} DaemonSets. Pods request {cpu:.0}% of its CPU and {memory:.0}% of its memory.",
+        "At its mean the {whole} costs {:.0} a month: {} of that is idle, and {} DaemonSets. Pods request {cpu:.0}% of its CPU and {memory:.0}% of its memory.",
         measures.monthly_cost,
         share(cost.idle, total),
         share(cost.daemon_sets, total),

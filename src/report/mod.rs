@@ -2,7 +2,7 @@
 
 pub mod backtest;
 pub mod compare;
-pub mod csv;
+mod csv;
 pub mod explain_node;
 pub mod explain_pod;
 mod figures;
@@ -11,13 +11,15 @@ pub mod fleet;
 pub mod html;
 pub mod inspect;
 pub mod log;
+pub mod log_file;
 pub mod measures;
 pub mod output;
+pub mod outputs;
 pub mod plans;
 pub mod prose;
 pub mod recommend;
 mod resilience;
-pub mod run;
+mod run;
 pub mod sweep;
 pub mod text;
 pub mod trace;

@@ -131,7 +131,9 @@ impl Answer for Recommendations<'_> {
             let condition = idea.condition.iter().map(|it| format!("Only if {it}."));
             page.list(
                 &format!("Change {number}"),
-                condition.chain(warnings.iter().map(Warning::to_string)).chain([idea.variant.to_string()]),
+                condition
+                    .chain(warnings.iter().map(Warning::to_string))
+                    .chain([serde_json::json!(idea.variant).to_string()]),
             );
         }
         if !self.recommendations.is_empty() {

@@ -1,4 +1,4 @@
-//! The answer of `run`.
+//! The answer of `run` for one cluster.
 
 use serde::Serialize;
 
@@ -7,18 +7,18 @@ use super::{Answer, measures};
 use crate::cluster::Cost;
 use crate::diagnostics::counted;
 use crate::sim::picture::{Churn, State};
-use crate::sim::replay::Outcome;
 use crate::study::bill::Bill;
 use crate::study::expect::Checked;
+use crate::study::finished::Finished;
 use crate::study::measures::Measures;
-use crate::study::run::Finished;
+use crate::study::outcome::Outcome;
 
 /// A person is shown about this many rows of the series.
 const SHOWN_ROWS: usize = 12;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct RunAnswer<'a> {
+pub struct ClusterAnswer<'a> {
     total_cost: Cost,
     #[serde(flatten)]
     churn: Churn,
@@ -32,14 +32,14 @@ pub struct RunAnswer<'a> {
     expect: &'a [Checked],
 }
 
-impl<'a> RunAnswer<'a> {
+impl<'a> ClusterAnswer<'a> {
     pub fn new(Finished { outcome, measures, bill, .. }: &'a Finished, expect: &'a [Checked]) -> Self {
         let Outcome { start, end, series, churn, .. } = outcome;
         Self { total_cost: end.total_cost, churn: *churn, start, end, series, measures, bill, expect }
     }
 }
 
-impl Answer for RunAnswer<'_> {
+impl Answer for ClusterAnswer<'_> {
     fn render(&self, page: &mut Page) {
         let (start, end, Churn { launches, terminations, evictions }) = (self.start, self.end, self.churn);
         let (from, to) = (start.cost_per_hour, end.cost_per_hour);
@@ -80,13 +80,8 @@ impl Answer for RunAnswer<'_> {
             [name.to_string(), nodes, pods, format!("{} -> {}", start.cost_per_hour, end.cost_per_hour)]
         });
         page.table(["zone", ">nodes", ">pods", ">cost/h"], zones);
-        measures::render(self.measures, page);
+        measures::render(self.measures, "cluster", page);
         measures::render_bill(self.bill, page);
         page.table(measures::EXPECT_HEADINGS, self.expect.iter().map(measures::expect_row));
     }
-}
-
-/// What `run --json` prints, for expectations to be held against.
-pub fn document(finished: &Finished) -> serde_json::Result<serde_json::Value> {
-    serde_json::to_value(super::WithWarnings { answer: RunAnswer::new(finished, &[]), warnings: &finished.warnings })
 }

@@ -3,12 +3,13 @@
 mod actors;
 pub mod check;
 mod fitting;
+pub mod fleet;
 pub mod journal;
 pub mod karmada;
 mod notice;
+pub mod observer;
 pub mod picture;
 pub mod questions;
-pub mod replay;
 mod saving;
 pub mod script;
 pub mod settings;

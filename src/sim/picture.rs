@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 
 use super::journal::{Change, Entry, NodeFacts, NodeStatus, Origin, PodFacts, Size, SkewFacts, WorkloadFacts};
-use crate::cluster::{Cost, NodeId, Phase, PodId, Price, Table, WorkloadId};
+use crate::cluster::{Cost, NodeId, Phase, PodId, Price, SharedTable, WorkloadId};
 use crate::diagnostics::Warning;
 use crate::objects::{Span, Sym, Time};
 
@@ -90,12 +90,14 @@ pub struct WorkloadView {
 #[derive(Clone, Debug)]
 pub struct Picture {
     pub start: Time,
-    pub nodes: Table<NodeId, NodeView>,
-    pub pods: Table<PodId, PodView>,
-    pub workloads: Table<WorkloadId, WorkloadView>,
+    pub nodes: SharedTable<NodeId, NodeView>,
+    pub pods: SharedTable<PodId, PodView>,
+    pub workloads: SharedTable<WorkloadId, WorkloadView>,
     pub warnings: Vec<Warning>,
     pub skews: BTreeMap<usize, Arc<SkewFacts>>,
     pub churn: Churn,
+    /// How many it has taken in.
+    pub entries: usize,
     /// As of the last change to a node.
     state: State,
     /// How many constraints have each skew.
@@ -110,8 +112,8 @@ impl NodeView {
 
 impl Picture {
     pub fn new(start: Time) -> Self {
-        let (nodes, pods, workloads, warnings, skews, churn, state, skew_counts) = Default::default();
-        Self { start, nodes, pods, workloads, warnings, skews, churn, state, skew_counts }
+        let (nodes, pods, workloads, warnings, skews, churn, entries, state, skew_counts) = Default::default();
+        Self { start, nodes, pods, workloads, warnings, skews, churn, entries, state, skew_counts }
     }
 
     /// For any moment from the last entry on.
@@ -139,6 +141,7 @@ impl Picture {
     }
 
     pub fn apply(&mut self, Entry { at, change }: &Entry) {
+        self.entries += 1;
         match change {
             Change::NodeAdded(id, facts, origin) => {
                 self.nodes.push(NodeView {

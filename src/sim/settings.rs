@@ -69,8 +69,9 @@ impl Settings {
         Ok(document)
     }
 
-    pub fn patched(&self, patches: &[Value]) -> serde_json::Result<Self> {
+    pub fn patched(&self, patches: &[Value]) -> anyhow::Result<Self> {
         let Tunables { karpenter, pods, descheduler } = serde_json::from_value(self.merged(patches)?)?;
+        anyhow::ensure!(karpenter.version == self.karpenter.version, "karpenter.version cannot change during a run");
         Ok(Self { karpenter, pods, descheduler_interval: descheduler.interval, ..self.clone() })
     }
 }

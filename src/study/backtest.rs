@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
-use crate::cluster::{Catalog, Price};
+use super::run::Run;
+use crate::cluster::{Catalog, MemberId, Price};
 use crate::diagnostics::{Code, Warning, some_of};
-use crate::input::{Loaded, Observation};
+use crate::input::{ONE_CLUSTER_ONLY, Observation};
 use crate::objects::{Span, Time};
 use crate::sim::Simulation;
-use crate::sim::journal::Entry;
+use crate::sim::observer::Observer;
 use crate::sim::picture::{Picture, as_seconds};
-use crate::sim::replay::{Observer, replay};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -23,6 +23,8 @@ pub struct Backtest {
     pub nodes: Option<Score>,
     pub cost: Option<Score>,
     pub series: Vec<Point>,
+    #[serde(skip)]
+    pub warnings: Vec<Warning>,
 }
 
 /// One observation.
@@ -82,7 +84,7 @@ impl Score {
 struct Curve(Vec<(Time, i64, Price)>);
 
 impl Observer for Curve {
-    fn instant(&mut self, simulation: &Simulation, _: &[Entry], picture: &Picture) -> Result<()> {
+    fn member_instant(&mut self, _: MemberId, simulation: &Simulation, picture: &Picture) -> Result<()> {
         let state = picture.state(simulation.now());
         if self.0.last().is_none_or(|last| (last.1, last.2) != (state.nodes, state.cost_per_hour)) {
             self.0.push((simulation.now(), state.nodes, state.cost_per_hour));
@@ -113,17 +115,21 @@ fn cost(seen: &Observation, catalog: &Catalog, unpriced: &mut BTreeSet<&'static 
 }
 
 impl Backtest {
-    pub fn run(loaded: &mut Loaded, progress: &mut dyn Observer) -> Result<Self> {
-        let (from, to) = (loaded.simulation.start(), loaded.simulation.start() + loaded.duration);
-        let within: Vec<_> = loaded.observed.iter().filter(|seen| (from..=to).contains(&seen.at)).collect();
+    pub fn of(run: &mut Run, progress: &mut dyn Observer) -> Result<Self> {
+        let spec = run.spec().clone();
+        let (from, to) = (run.fleet().start(), run.fleet().start() + spec.duration);
+        let observed = Vec::from_iter(spec.members.values().flat_map(|member| &member.observed));
+        let within: Vec<_> = observed.iter().copied().filter(|seen| (from..=to).contains(&seen.at)).collect();
         ensure!(
             within.iter().any(|seen| seen.at > from),
             "nothing was observed after the snapshot, taken at {from}, and within the replay; the last observation is from {}",
-            loaded.observed.last().map_or(from, |seen| seen.at)
+            observed.last().map_or(from, |seen| seen.at)
         );
         let mut curve = Curve::default();
-        replay(&mut loaded.simulation, loaded.duration, loaded.step, &mut [&mut curve, progress])?;
-        let (catalog, mut unpriced) = (&loaded.simulation.cluster().catalog, BTreeSet::new());
+        run.advance(to, &mut [&mut curve, progress])?;
+        let simulation = run.fleet().single().context(ONE_CLUSTER_ONLY)?;
+        let mut warnings = spec.warnings();
+        let (catalog, mut unpriced) = (&simulation.cluster().catalog, BTreeSet::new());
         let point = |seen: &Observation| Point {
             time: seen.at,
             elapsed: seen.at - from,
@@ -135,14 +141,15 @@ impl Backtest {
         let series: Vec<_> = within.into_iter().map(point).collect();
         if !unpriced.is_empty() {
             let types = some_of(unpriced);
-            loaded.warnings.push(Warning::new(
+            warnings.push(Warning::new(
                 Code::ObservedNodeUnpriced,
                 format!("Observed nodes without a price are missing from the observed cost: {types}."),
             ));
         }
         let nodes = Score::of(series.iter().map(|it| (it.elapsed, it.nodes, it.observed_nodes)));
         let cost = Score::of(series.iter().map(|it| (it.elapsed, it.cost_per_hour, it.observed_cost_per_hour)));
-        Ok(Self { from, to, nodes, cost, series })
+        warnings.extend(simulation.warnings());
+        Ok(Self { from, to, nodes, cost, series, warnings })
     }
 }
 

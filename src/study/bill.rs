@@ -3,18 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::Result;
 use serde::Serialize;
 
 use super::measures::level::Level;
+use super::outcome::Outcome;
 use crate::cloud::Cloud;
 use crate::cluster::{CapacityType, Cost, NodeId, OfferingSelector, Price, Purchase, SharedTable};
 use crate::diagnostics::{Code, Warning, some_of};
 use crate::input::bill::Terms;
 use crate::objects::{Span, Sym, Time};
 use crate::sim::journal::{Change, Entry};
-use crate::sim::picture::Picture;
-use crate::sim::replay::{Observer, Outcome};
+use crate::sim::picture::State;
 
 const HOUR: Span = Span::hours(1);
 
@@ -83,13 +82,6 @@ pub struct Billing {
     usage: BTreeMap<Purchase, Usage>,
     /// Bytes by storage class.
     volumes: BTreeMap<Sym, Level>,
-}
-
-impl Observer for Billing {
-    fn entry(&mut self, entry: &Entry, _: &Picture) -> Result<()> {
-        self.note(entry);
-        Ok(())
-    }
 }
 
 fn list_cost(bought: Purchase, time: Span) -> Cost {
@@ -238,6 +230,25 @@ impl Billing {
 }
 
 impl Bill {
+    /// A fleet's. Each commitment covers only its own member, and a member without a snapshot pays its list price.
+    pub fn sum<'a>(end: &State, members: impl Iterator<Item = (Sym, &'a Self)>) -> Self {
+        let mut all = Self { total: end.total_cost, list_cost: end.total_cost, ..Self::default() };
+        for (member, own) in members {
+            all.total += own.total - own.list_cost;
+            all.discounts += own.discounts;
+            all.unused += own.unused;
+            all.on_demand_floor += own.on_demand_floor;
+            all.has_terms |= own.has_terms;
+            let renamed = |line: &Commitment| Commitment { name: format!("{member}/{}", line.name), ..line.clone() };
+            all.reservations.extend(own.reservations.iter().map(renamed));
+            all.savings_plans.extend(own.savings_plans.iter().map(renamed));
+            let renamed =
+                |class: &ClassCost| ClassCost { name: Sym::new(&format!("{member}/{}", class.name)), ..*class };
+            all.volumes.extend(own.volumes.iter().map(renamed));
+        }
+        Self { monthly: all.total.over(end.elapsed).unwrap_or(end.cost_per_hour).monthly(), ..all }
+    }
+
     pub fn commitments(&self) -> impl Iterator<Item = &Commitment> {
         self.reservations.iter().chain(&self.savings_plans)
     }

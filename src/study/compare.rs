@@ -7,16 +7,16 @@ use serde::Serialize;
 
 use super::runs;
 use super::spread::{self, Difference, Spread};
-use super::summary::{self, Figure, Summary, Survey};
-use crate::diagnostics::{Progress, Task, Warning};
-use crate::input::{BASELINE, Request, Source, check_runs};
+use super::summary::{self, Figure, Summary};
+use crate::diagnostics::{Progress, Task, Unwatched, Warning};
+use crate::input::{self, BASELINE, Request, RunSpec, Source, check_runs};
 use crate::objects::Span;
 use crate::sim::picture::as_seconds;
 
 pub struct Plan {
     names: Vec<String>,
     requests: Vec<Request>,
-    surveys: Vec<Survey>,
+    specs: Vec<RunSpec>,
     seeds: usize,
 }
 
@@ -54,28 +54,28 @@ impl Plan {
     pub fn new(request: &Request, seeds: usize, progress: &dyn Progress) -> Result<Self> {
         let of = |name: &String| Request { variant: Some(name.clone()), ..request.clone() };
         let mut names = vec![BASELINE.to_owned()];
-        let all = Survey::of(&of(&names[0]))?.variants;
+        let all = input::load(&of(&names[0]), &Unwatched)?.spec.variants;
         names.extend(request.variant.clone().map_or(all, |only| vec![only]).into_iter().filter(|it| it != BASELINE));
         check_runs(names.len(), seeds)?;
         let requests: Vec<_> = names.iter().map(of).collect();
-        Ok(Self { surveys: runs::survey(&requests, progress)?, names, requests, seeds })
+        Ok(Self { specs: runs::check_all(&requests, progress)?, names, requests, seeds })
     }
 
     pub fn files(&self) -> Vec<Source> {
-        self.surveys.iter().flat_map(|survey| survey.files.clone()).collect()
+        self.specs.iter().flat_map(|spec| spec.files.clone()).collect()
     }
 
     pub fn run(self, progress: &dyn Progress) -> Result<Comparison> {
-        let Self { names, requests, surveys, seeds } = self;
+        let Self { names, requests, specs, seeds } = self;
         let all = runs::each(Task::Studying, progress, &Vec::from_iter(0..names.len() * seeds), |run| {
-            summary::of(&runs::seeded(&requests[run / seeds], &surveys[run / seeds], run % seeds), None)
+            summary::of(&runs::seeded(&requests[run / seeds], &specs[run / seeds], run % seeds))
         })?;
         let named = || names.iter().cloned().zip(all.chunks(seeds));
         let mut warnings = spread::warnings(all.iter().enumerate().map(|(run, it)| (names[run / seeds].clone(), it)));
-        warnings.extend(runs::unequal_lengths(&surveys));
+        warnings.extend(runs::unequal_lengths(&specs));
         Ok(Comparison {
-            description: surveys[0].description.clone(),
-            duration: surveys[0].duration,
+            description: specs[0].description.clone(),
+            duration: specs[0].duration,
             seeds,
             variants: named().map(|(name, runs)| Compared::new(name, runs, &all[..seeds])).collect(),
             warnings,

@@ -2,10 +2,13 @@
 
 pub mod backtest;
 pub mod bill;
+pub mod checkpoints;
 pub mod compare;
 pub mod expect;
-pub mod fleet;
+pub mod finished;
 pub mod measures;
+mod meters;
+pub mod outcome;
 pub mod recommend;
 pub mod resilience;
 pub mod run;

@@ -3,9 +3,8 @@
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::summary::Survey;
-use crate::diagnostics::{Code, Progress, Task, Warning};
-use crate::input::Request;
+use crate::diagnostics::{Code, Progress, Task, Unwatched, Warning};
+use crate::input::{self, Request, RunSpec};
 
 /// After a failure no more work is begun.
 pub fn each<T: Sync, R: Send>(
@@ -19,18 +18,20 @@ pub fn each<T: Sync, R: Send>(
 }
 
 /// Loads every request, so that a slip shows before the long work. The first one's error is the one told.
-pub fn survey(requests: &[Request], progress: &dyn Progress) -> Result<Vec<Survey>> {
-    each(Task::Checking, progress, requests, |request| Ok(Survey::of(request)))?.into_iter().collect()
+pub fn check_all(requests: &[Request], progress: &dyn Progress) -> Result<Vec<RunSpec>> {
+    each(Task::Checking, progress, requests, |request| Ok(input::load(request, &Unwatched).map(|loaded| loaded.spec)))?
+        .into_iter()
+        .collect()
 }
 
 /// Seeds count up from the one that a single run would have.
-pub fn seeded(request: &Request, survey: &Survey, nth: usize) -> Request {
-    Request { seed: Some(survey.seed.wrapping_add(nth as u64)), ..request.clone() }
+pub fn seeded(request: &Request, spec: &RunSpec, nth: usize) -> Request {
+    Request { seed: Some(spec.settings.seed.wrapping_add(nth as u64)), ..request.clone() }
 }
 
 /// A total over another length of time is another thing.
-pub fn unequal_lengths(surveys: &[Survey]) -> Option<Warning> {
-    let differ = surveys.iter().any(|survey| survey.duration != surveys[0].duration);
+pub fn unequal_lengths(specs: &[RunSpec]) -> Option<Warning> {
+    let differ = specs.iter().any(|spec| spec.duration != specs[0].duration);
     differ.then(|| {
         Warning::new(Code::DurationsDiffer, "The runs differ in duration, so their totals cannot be compared.")
     })

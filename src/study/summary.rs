@@ -5,13 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::run::{Finished, finish};
+use super::finished::Finished;
+use super::run::Run;
+use crate::cluster::{MemberId, Stage};
 use crate::diagnostics::{Unwatched, Warning};
-use crate::input::{self, Any, Loaded, LoadedFleet, Request, Source};
-use crate::objects::{DisruptionReason, Span};
+use crate::input::{self, Request};
+use crate::objects::DisruptionReason;
 use crate::sim::journal::{Change, Entry, NodeCause};
+use crate::sim::observer::Observer;
 use crate::sim::picture::Picture;
-use crate::sim::replay::Observer;
 
 /// A longer cost series is thinned.
 const MOST_POINTS: usize = 1500;
@@ -70,16 +72,6 @@ figures! {
     SecondsOverSkewLimit "time over skew limit" Seconds |run| run.measures.seconds_over_skew_limit;
 }
 
-/// What a request loads to, without running it.
-pub struct Survey {
-    pub seed: u64,
-    pub duration: Span,
-    pub description: Option<String>,
-    pub variants: Vec<String>,
-    pub files: Vec<Source>,
-    pub is_fleet: bool,
-}
-
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub figures: BTreeMap<Figure, f64>,
@@ -95,21 +87,6 @@ pub struct Summary {
     pub warnings: Vec<Warning>,
 }
 
-impl Survey {
-    pub fn of(request: &Request) -> Result<Self> {
-        Ok(match input::load_any(request, &Unwatched)? {
-            Any::Cluster(loaded) => {
-                let Loaded { simulation, duration, description, variants, files, .. } = *loaded;
-                Self { seed: simulation.settings().seed, duration, description, variants, files, is_fleet: false }
-            }
-            Any::Fleet(loaded) => {
-                let LoadedFleet { settings, duration, description, variants, files, .. } = *loaded;
-                Self { seed: settings.seed, duration, description, variants, files, is_fleet: true }
-            }
-        })
-    }
-}
-
 impl Summary {
     pub fn figure(&self, figure: Figure) -> f64 {
         self.figures[&figure]
@@ -120,7 +97,7 @@ impl Summary {
 struct Replaced(BTreeSet<String>);
 
 impl Observer for Replaced {
-    fn entry(&mut self, entry: &Entry, picture: &Picture) -> Result<()> {
+    fn entry(&mut self, _: MemberId, entry: &Entry, picture: &Picture) -> Result<()> {
         if let Change::NodeGone(id, NodeCause::Disrupted(DisruptionReason::Drifted)) = entry.change {
             self.0.insert(picture.nodes[id].facts.name.to_string());
         }
@@ -128,20 +105,21 @@ impl Observer for Replaced {
     }
 }
 
-pub fn of(request: &Request, observer: Option<&mut dyn Observer>) -> Result<Summary> {
-    let (mut loaded, mut replaced) = match input::load_any(request, &Unwatched)? {
-        Any::Cluster(loaded) => (loaded, Replaced(BTreeSet::new())),
-        Any::Fleet(mut loaded) => return Ok(super::fleet::finish(&mut loaded, &mut [])?.total.into()),
-    };
-    let first_nodes = loaded.simulation.cluster().nodes.ids();
-    let mut observers: Vec<&mut dyn Observer> = vec![&mut replaced];
-    observers.extend(observer.map(|observer| observer as &mut dyn Observer));
-    let run = finish(&mut loaded, &mut observers)?;
-
-    let cluster = loaded.simulation.cluster();
-    let first_nodes: BTreeSet<_> = first_nodes.map(|id| cluster.nodes[id].name.to_string()).collect();
-    let drifted = cluster.live_nodes().filter(|it| cluster.drift_of(it.0).is_some()).map(|it| it.1.name.to_string());
-    Ok(Summary { replaced: &replaced.0 & &first_nodes, drifted: &drifted.collect() & &first_nodes, ..run.into() })
+pub fn of(request: &Request) -> Result<Summary> {
+    let (mut run, mut replaced) = (Run::new(input::load(request, &Unwatched)?), Replaced(BTreeSet::new()));
+    let mut summary = Summary::from(run.finish(&mut [&mut replaced])?);
+    for (_, simulation) in run.fleet().simulations() {
+        let cluster = simulation.cluster();
+        for id in simulation.script().origin().nodes.ids() {
+            let (name, is_live) = (cluster.nodes[id].name.to_string(), cluster.nodes[id].stage != Stage::Gone);
+            if is_live && cluster.drift_of(id).is_some() {
+                summary.drifted.insert(name);
+            } else if !is_live && replaced.0.contains(&name) {
+                summary.replaced.insert(name);
+            }
+        }
+    }
+    Ok(summary)
 }
 
 impl From<Finished> for Summary {

@@ -108,7 +108,11 @@ fn no_file_panics() {
         let scenario = Source::Embedded(files.collect::<Vec<_>>().leak(), "scenario".into());
         let outcome = catch_unwind(|| {
             let request = Request { scenario: Some(scenario), ..Request::default() };
-            input::load(&request, &Unwatched).map(|mut loaded| Inspection::of(&mut loaded)).is_ok()
+            let Ok(mut loaded) = input::load(&request, &Unwatched) else { return false };
+            for (&id, inputs) in &loaded.spec.members {
+                Inspection::of(loaded.fleet.members[id].simulation.as_mut().unwrap(), inputs);
+            }
+            true
         });
         loaded +=
             u64::from(outcome.unwrap_or_else(|_| panic!("seed {seed}, {name}: {}", String::from_utf8_lossy(damaged))));

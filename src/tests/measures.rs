@@ -3,20 +3,24 @@
 use std::collections::BTreeMap;
 
 use super::properties::worlds;
-use crate::cluster::{Cost, Price};
+use super::{random_fleet, request, seeds};
+use crate::cluster::{Cost, MemberId, Price};
+use crate::diagnostics::Unwatched;
+use crate::input;
+use crate::objects::Span;
 use crate::objects::{Sym, Time};
 use crate::sim::Simulation;
-use crate::sim::journal::Entry;
+use crate::sim::observer::Observer;
 use crate::sim::picture::Picture;
-use crate::sim::replay::Observer;
+use crate::study::measures::Measures;
 use crate::study::measures::costs::{Breakdown, Costs};
-use crate::study::run::finish;
+use crate::study::run::Run;
 
 #[derive(Default)]
 struct Recount(Vec<(Time, Breakdown<Price>)>);
 
 impl Observer for Recount {
-    fn instant(&mut self, simulation: &Simulation, _: &[Entry], picture: &Picture) -> anyhow::Result<()> {
+    fn member_instant(&mut self, _: MemberId, simulation: &Simulation, picture: &Picture) -> anyhow::Result<()> {
         let (recounted, taken_up) = (Breakdown::recount(picture), Costs::of(picture, simulation.now()).rates());
         let charged = |it| Vec::from_iter(flat(it).filter(|part| part.1 != Price::ZERO));
         assert_eq!(charged(&taken_up), charged(&recounted));
@@ -33,10 +37,11 @@ fn flat<T: Copy>(it: &Breakdown<T>) -> impl Iterator<Item = ((usize, Sym), T)> +
 
 #[test]
 fn each_breakdown_is_the_sum_of_its_moments_and_adds_up_to_the_total() {
-    for (seed, mut loaded) in worlds(60) {
+    for (seed, loaded) in worlds(60) {
         let mut recount = Recount::default();
-        let finished = finish(&mut loaded, &mut [&mut recount]).unwrap();
-        let ends = recount.0.iter().skip(1).map(|it| it.0).chain([loaded.simulation.now()]);
+        let finished = Run::new(loaded).finish(&mut [&mut recount]).unwrap();
+        let ends =
+            recount.0.iter().skip(1).map(|it| it.0).chain([finished.outcome.began + finished.outcome.end.elapsed]);
         let mut summed = BTreeMap::<_, Cost>::new();
         for ((from, moment), to) in recount.0.iter().zip(ends) {
             assert!(moment.idle >= Price::ZERO, "scenario {seed}");
@@ -48,5 +53,27 @@ fn each_breakdown_is_the_sum_of_its_moments_and_adds_up_to_the_total() {
             let sum: Cost = kept().filter(|it| it.0.0 == by).map(|it| it.1).sum();
             assert_eq!((sum, finished.bill.total), (finished.outcome.end.total_cost, sum), "scenario {seed}");
         }
+    }
+}
+
+#[test]
+fn a_fleets_measures_add_up_and_agree_with_its_series() {
+    for seed in seeds(8) {
+        let request = input::Request { step: Some(Span::seconds(1)), ..request(random_fleet::files(seed)) };
+        let finished = Run::new(input::load(&request, &Unwatched).unwrap()).finish(&mut []).unwrap();
+        let (measures, series, members) =
+            (&finished.measures, &finished.outcome.series, finished.fleet.unwrap().members);
+        for by in 0..5 {
+            let sum: Cost = flat(&measures.cost).filter(|part| part.0.0 == by).map(|part| part.1).sum();
+            assert_eq!((sum, finished.bill.total), (finished.outcome.end.total_cost, sum), "scenario {seed}");
+        }
+        let of_members = |of: fn(&Measures) -> i64| members.values().map(|member| of(&member.measures)).sum::<i64>();
+        let sampled_peak = series.iter().map(|row| row.nodes).max().unwrap();
+        assert!((sampled_peak..=of_members(|own| own.peak_nodes)).contains(&measures.peak_nodes), "scenario {seed}");
+        let sampled_pending = series.iter().map(|row| row.pending_pods as f64).sum::<f64>() / series.len() as f64;
+        assert!((measures.mean_pending_pods - sampled_pending).abs() < 0.1, "scenario {seed}");
+        assert_eq!(measures.waiting.pods as i64, of_members(|own| own.waiting.pods as i64));
+        assert_eq!(measures.evictions_by_cause.values().sum::<u64>(), finished.outcome.churn.evictions);
+        assert_eq!(measures.workloads.len() as i64, of_members(|own| own.workloads.len() as i64));
     }
 }

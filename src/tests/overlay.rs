@@ -70,7 +70,7 @@ impl Twins<'_> {
 fn an_overlay_is_judged_as_the_changed_cluster_is() {
     let mut rejected_by = BTreeSet::new();
     for (seed, loaded) in worlds(60) {
-        let mut simulation = loaded.simulation;
+        let mut simulation = loaded.fleet.into_single().unwrap();
         let until = simulation.start() + Span::seconds(seed as i64 * 37 % 900);
         while simulation.step(until) {}
         let (mut cluster, dice) = (simulation.cluster().clone(), Dice { seed });

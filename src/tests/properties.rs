@@ -1,20 +1,18 @@
 //! What must hold in any scenario. `SCENARIOS=2000` runs more of them; `SCENARIOS=17..18` runs one and prints its files.
 
-use std::ops::Range;
-
 use super::random::World;
-use crate::input::Loaded;
+use super::random_fleet;
+use crate::diagnostics::Unwatched;
+use crate::input::{self, Loaded};
 use crate::objects::Span;
 use crate::sim::Simulation;
-use crate::sim::check::Checker;
+use crate::sim::check::Checkers;
 use crate::sim::journal::{Change, Entry, NodeCause, Origin, PodCause};
 use crate::sim::picture::State;
-use crate::sim::replay::replay;
+use crate::study::run::Run;
 
 pub fn worlds(usual: u64) -> impl Iterator<Item = (u64, Loaded)> {
-    let asked = std::env::var("SCENARIOS").unwrap_or(usual.to_string());
-    let (from, to) = asked.split_once("..").unwrap_or(("0", &asked));
-    let seeds: Range<u64> = from.parse().unwrap()..to.parse().unwrap();
+    let seeds = super::seeds(usual);
     let is_single = seeds.end == seeds.start + 1;
     seeds.map(move |seed| {
         let files = World::files(seed);
@@ -22,6 +20,11 @@ pub fn worlds(usual: u64) -> impl Iterator<Item = (u64, Loaded)> {
         files.iter().filter(|_| is_single).for_each(|(name, text)| println!("{name}: {text}"));
         (seed, super::load(&files.each_ref().map(|(name, text)| (*name, text.as_str()))))
     })
+}
+
+/// Each with the duration of its run.
+pub fn simulations(usual: u64) -> impl Iterator<Item = (u64, Simulation, Span)> {
+    worlds(usual).map(|(seed, Loaded { fleet, spec })| (seed, fleet.into_single().unwrap(), spec.duration))
 }
 
 fn journal(mut simulation: Simulation, until: Span) -> Vec<Entry> {
@@ -37,8 +40,9 @@ fn assert_same(seed: u64, one: &[Entry], other: &[Entry]) {
 
 #[test]
 fn every_step_passes_the_checker() {
-    for (seed, Loaded { mut simulation, duration, step, .. }) in worlds(150) {
-        if let Err(breach) = replay(&mut simulation, duration, step, &mut [&mut Checker::default()]) {
+    let fleet = |seed| (seed, input::load(&super::request(random_fleet::files(seed)), &Unwatched).unwrap());
+    for (seed, loaded) in worlds(150).chain(super::seeds(8).map(fleet)) {
+        if let Err(breach) = Run::new(loaded).finish(&mut [&mut Checkers::default()]) {
             panic!("scenario {seed}: {breach}");
         }
     }
@@ -46,7 +50,7 @@ fn every_step_passes_the_checker() {
 
 #[test]
 fn the_plain_path_and_the_fast_path_write_the_same_journal() {
-    for (seed, Loaded { simulation, duration, .. }) in worlds(60) {
+    for (seed, simulation, duration) in simulations(60) {
         let mut plain = simulation.clone();
         plain.take_plain_path();
         assert_same(seed, &journal(simulation, duration), &journal(plain, duration));
@@ -55,7 +59,7 @@ fn the_plain_path_and_the_fast_path_write_the_same_journal() {
 
 #[test]
 fn a_clone_goes_on_as_the_original_does() {
-    for (seed, Loaded { simulation, duration, .. }) in worlds(20) {
+    for (seed, simulation, duration) in simulations(20) {
         let mut paused = simulation.clone();
         while paused.step(paused.start() + Span::micros(duration.as_micros() / 3)) {}
         assert_same(seed, &journal(simulation, duration), &journal(paused.clone(), duration));
@@ -64,15 +68,17 @@ fn a_clone_goes_on_as_the_original_does() {
 
 #[test]
 fn a_saved_snapshot_loads_to_the_state_that_was_saved() {
-    for (seed, Loaded { mut simulation, .. }) in worlds(80) {
-        let moment = Span::seconds(seed as i64 * 37 % 1700);
-        let end = replay(&mut simulation, moment, Span::hours(1), &mut []).unwrap().end;
-        let (mut files, objects) = (World::files(seed), simulation.objects());
+    for (seed, loaded) in worlds(80) {
+        let mut run = Run::new(loaded);
+        let moment = run.fleet().start() + Span::seconds(seed as i64 * 37 % 1700);
+        run.advance(moment, &mut []).unwrap();
+        let end = run.picture().state(moment).total;
+        let (mut files, objects) = (World::files(seed), run.fleet().single().unwrap().objects());
         files[0].1 = "{snapshot: cluster, prices: prices, duration: 5m}".into();
         files[1].1 = serde_json::Value::from_iter(objects.iter().map(|it| it.to_value())).to_string();
-        let mut again = super::load(&files.each_ref().map(|(name, text)| (*name, text.as_str()))).simulation;
-        assert_eq!(again.start(), simulation.now());
-        let start = replay(&mut again, Span::minutes(5), Span::hours(1), &mut [&mut Checker::default()]).unwrap().start;
+        let mut again = Run::new(super::load(&files.each_ref().map(|(name, text)| (*name, text.as_str()))));
+        assert_eq!(again.fleet().start(), moment);
+        let start = again.finish(&mut [&mut Checkers::default()]).unwrap().outcome.start;
         let zones = end.zones.clone().into_iter().filter(|zone| zone.1.nodes > 0).collect();
         assert_eq!(start, State { elapsed: Span::ZERO, total_cost: start.total_cost, zones, ..end }, "scenario {seed}");
     }
@@ -81,7 +87,7 @@ fn a_saved_snapshot_loads_to_the_state_that_was_saved() {
 #[test]
 fn the_lower_bound_is_never_above_a_real_packing() {
     let mut tight = 0;
-    for (seed, Loaded { mut simulation, .. }) in worlds(60) {
+    for (seed, mut simulation, _) in simulations(60) {
         for minutes in [4, 12, 25] {
             while simulation.step(simulation.start() + Span::minutes(minutes)) {}
             let mut asked = simulation.clone();
@@ -103,8 +109,8 @@ fn the_lower_bound_is_never_above_a_real_packing() {
 #[test]
 fn the_scenarios_reach_every_kind_of_decision() {
     let mut seen = std::collections::BTreeSet::new();
-    for (_, loaded) in worlds(150) {
-        seen.extend(journal(loaded.simulation, loaded.duration).into_iter().filter_map(|entry| match entry.change {
+    for (_, simulation, duration) in simulations(150) {
+        seen.extend(journal(simulation, duration).into_iter().filter_map(|entry| match entry.change {
             Change::PodStopping(_, PodCause::Drained(_) | PodCause::Forced(NodeCause::Deleted)) => None,
             Change::PodStopping(_, PodCause::Forced(_)) => Some("Forced".into()),
             Change::PodStopping(_, cause) => Some(format!("{cause:?}")),

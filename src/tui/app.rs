@@ -10,12 +10,14 @@ use super::dialog::Dialog;
 use super::fleet::FleetRecording;
 use super::keys::Action;
 use super::pane::{Among, Page, Pane, Subject};
-use super::run::{Advice, Run, RunId};
 use super::sheets::{self, Sheet};
-use super::work::bookmarks::{Bookmarks, Past};
+use super::track::{Advice, RunId, Track};
 use super::work::{About, Job};
-use crate::input::{Any, Loaded, LoadedFleet, Request};
+use crate::cluster::MemberId;
+use crate::input::{Loaded, Request};
 use crate::objects::Span;
+use crate::study::checkpoints::{Budget, Checkpoints};
+use crate::study::run::Run;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -37,9 +39,8 @@ pub enum Target {
 }
 
 pub struct App {
-    /// The baseline and then its forks, or the fleet and then its members.
-    pub runs: Vec<Run>,
-    pub fleet: Option<FleetRecording>,
+    /// Those of the baseline, and then those of each fork.
+    pub runs: Vec<Track>,
     /// Of `runs`.
     pub shown: usize,
     pub forks_made: RunId,
@@ -69,42 +70,20 @@ pub struct App {
 
 impl App {
     /// `loaded` is what `request` loads to.
-    pub fn new(request: Request, loaded: Any) -> Self {
-        match loaded {
-            Any::Cluster(loaded) => Self::of_cluster(request, loaded),
-            Any::Fleet(loaded) => Self::of_fleet(&request, loaded),
-        }
-    }
-
-    fn of_cluster(request: Request, loaded: Box<Loaded>) -> Self {
-        let (bookmarks, start) = (Bookmarks::new(false), loaded.simulation.start());
-        let (clock, job) =
-            (Clock::new(loaded.duration, loaded.step), Job::Simulate(loaded, Arc::downgrade(&bookmarks)));
-        Self::showing(vec![Run::new(0, request, start, Past::Alone(bookmarks))], Page::VIEWS, clock, job)
-    }
-
-    fn of_fleet(request: &Request, loaded: Box<LoadedFleet>) -> Self {
-        let (bookmarks, fleet) = (Bookmarks::new(false), FleetRecording::new(&loaded.fleet));
-        let sites = [None].into_iter().chain(fleet.members.iter().copied().map(Some));
-        let runs = sites.enumerate().map(|(id, site)| Run {
-            member: site.map(|site| loaded.fleet.sites[site].name),
-            ..Run::new(id, request.clone(), loaded.fleet.start, Past::InFleet(bookmarks.clone(), site))
-        });
-        let (runs, clock) = (runs.collect(), Clock::new(loaded.duration, loaded.step));
-        let job = Job::SimulateFleet(loaded, Arc::downgrade(&bookmarks));
-        Self { fleet: Some(fleet), view: 1, ..Self::showing(runs, Page::FLEET_VIEWS, clock, job) }
-    }
-
-    fn showing(runs: Vec<Run>, views: &[Page], clock: Clock, job: Job) -> Self {
+    pub fn new(request: Request, loaded: Loaded) -> Self {
+        let views = if loaded.fleet.karmada.is_some() { Page::FLEET_VIEWS } else { Page::VIEWS };
+        let (clock, run) = (Clock::new(loaded.spec.duration, loaded.spec.step), Run::new(loaded));
+        let checkpoints = Checkpoints::new(run.clone(), Budget::INTERACTIVE);
+        let runs = Track::all(&request, run.fleet(), run.spec(), &checkpoints);
+        let job = Job::Simulate(checkpoints, Arc::downgrade(&runs[0].wanted));
         Self {
             clock,
             jobs: vec![(0, job)],
             runs,
-            fleet: None,
             shown: 0,
             forks_made: 0,
             views: views.iter().map(|&page| page.into()).collect(),
-            view: 0,
+            view: usize::from(run.fleet().karmada.is_some()),
             opened: Vec::new(),
             shows_all_decisions: false,
             mode: Mode::Browsing,
@@ -117,19 +96,29 @@ impl App {
         }
     }
 
-    pub fn run(&self) -> &Run {
+    pub fn run(&self) -> &Track {
         &self.runs[self.shown]
     }
 
-    /// The run that the charts lay beside the shown one: the baseline, or else the latest fork.
-    pub fn rival(&self) -> Option<&Run> {
-        let rival = if self.shown > 0 { self.runs.first() } else { self.runs[1..].last() };
-        rival.filter(|_| self.fleet.is_none())
+    /// The tracks of the shown cluster or fleet: in the baseline, and then in each fork.
+    pub fn counterparts(&self) -> impl DoubleEndedIterator<Item = &Track> {
+        self.runs.iter().filter(|track| track.past.member == self.run().past.member)
+    }
+
+    /// The track that the charts lay beside the shown one: the baseline's, or else the latest fork's.
+    pub fn rival(&self) -> Option<&Track> {
+        let mut others = self.counterparts().filter(|track| track.id != self.run().id);
+        if self.run().is_fork() { others.next() } else { others.next_back() }
     }
 
     /// Unless one of its members is open.
     pub fn shown_fleet(&self) -> Option<&FleetRecording> {
-        self.fleet.as_ref().filter(|_| self.shown == 0)
+        self.run().fleet.as_ref()
+    }
+
+    /// The place of a track of the shown run. `None` stands for a fleet as a whole.
+    pub fn place_of(&self, member: Option<MemberId>) -> Option<usize> {
+        self.runs.iter().position(|track| (track.id, track.past.member) == (self.run().id, member))
     }
 
     pub fn pane(&self) -> &Pane {
@@ -163,11 +152,11 @@ impl App {
                 let Clock { cursor, duration, .. } = self.clock;
                 sheets::decisions::sheet(&run.recording, cursor, duration, self.shows_all_decisions)
             }
-            Page::Karmada => sheets::fleet::log(self.fleet.as_ref()?, self.clock.cursor, self.clock.duration),
+            Page::Karmada => sheets::fleet::log(self.shown_fleet()?, self.clock.cursor, self.clock.duration),
             Page::Overview | Page::Why(_) => return None,
             _ if !self.is_known() => return None,
-            Page::Clusters => sheets::fleet::clusters(self.fleet.as_ref()?),
-            Page::Bindings => sheets::fleet::bindings(self.fleet.as_ref()?),
+            Page::Clusters => sheets::fleet::clusters(self.shown_fleet()?),
+            Page::Bindings => sheets::fleet::bindings(self.shown_fleet()?),
             Page::Zones => sheets::zones::sheet(&run.moment),
             Page::Nodes => sheets::nodes::sheet(&run.moment),
             Page::Workloads => sheets::workloads::sheet(&run.moment),

@@ -1,14 +1,13 @@
 //! What is laid over the screen to ask or to tell, and what each answer leads to.
 
-use serde_json::Value;
-
 use super::forks::{Blank, Choosing};
 use super::list::List;
-use super::run::RunId;
 use super::scroll::Scroll;
 use super::sheets::{Cell, Kind, Sheet};
 use super::theme;
+use super::track::RunId;
 use super::work::files::Order;
+use crate::input::events::WrittenEvent;
 
 pub enum Dialog {
     Help(Scroll),
@@ -25,7 +24,7 @@ pub enum Step {
     Choose(Choosing),
     Fill(Blank),
     /// What it is called, and its events.
-    Fork(String, Vec<Value>),
+    Fork(String, Vec<WrittenEvent>),
     Advise,
     Name(Export),
     Write(RunId, Box<Order>),

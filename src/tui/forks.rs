@@ -6,14 +6,16 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::dialog::{Choice, Step};
+use super::fleet_forks;
 use super::pane::Subject;
-use super::run::Run;
 use super::sheets::workloads::name;
+use super::track::Track;
 use super::words;
 use crate::cluster::{CapacityType, NodeId, PodCount, Stage, WorkloadId};
 use crate::diagnostics::counted;
 use crate::input::MOST_REPLICAS;
-use crate::objects::{Span, SpanOrNever, Sym};
+use crate::input::events::{Nodes, Patch, Scale, WrittenEvent, ZoneOutage};
+use crate::objects::{Portion, Span, SpanOrNever, Sym};
 use crate::sim::picture::{NO_ZONE, Picture};
 
 #[derive(Clone, Copy)]
@@ -28,13 +30,19 @@ pub enum Choosing {
     Setting,
     Pool,
     Policy(Sym),
+    Binding,
+    Cluster,
+    ClusterOutage(Sym),
 }
 
 /// A change that still lacks a value.
 #[derive(Clone)]
 pub enum Blank {
-    /// The workload, its kind and its replicas so far.
-    Replicas(String, &'static str, u32),
+    Replicas {
+        name: String,
+        kind: Sym,
+        now: u32,
+    },
     /// A setting that is a duration.
     Setting(&'static str),
     ConsolidateAfter(Sym),
@@ -54,36 +62,51 @@ const DURATIONS: [(&str, &str); 3] = [
     ("descheduler.interval", "how often the descheduler runs"),
 ];
 
-fn fork(title: String, event: Value) -> Step {
+pub fn fork(title: String, event: WrittenEvent) -> Step {
     Step::Fork(title, vec![event])
+}
+
+/// The choices of how long something is lost.
+pub fn lengths(lost: Sym, event: impl Fn(Option<Span>) -> WrittenEvent) -> Vec<Choice> {
+    let choice = |lasts: Option<Span>| {
+        let label = lasts.map_or("for good".into(), |lasts| format!("for {lasts}"));
+        Choice::new(&label, "", fork(format!("lose {lost} {label}"), event(lasts)))
+    };
+    [Some(Span::minutes(30)), Some(Span::hours(2)), Some(Span::hours(6)), None].map(choice).into()
 }
 
 fn set(key: &str, value: Value) -> Step {
     let shown = value.as_str().map_or_else(|| value.to_string(), String::from);
-    fork(format!("set {key} to {shown}"), json!({"set": {key: value}}))
+    let set = Some(Box::new([(key.into(), value)].into()));
+    fork(format!("set {key} to {shown}"), WrittenEvent { set, ..WrittenEvent::default() })
 }
 
 fn disruption(pool: Sym, what: String, change: Value) -> Step {
-    let patch = json!({"kind": "NodePool", "name": pool, "merge": {"spec": {"disruption": change}}});
-    fork(format!("give pool {pool} {what}"), json!({"patch": patch}))
+    let merge = json!({"spec": {"disruption": change}});
+    let patch = Some(Patch { kind: "NodePool".into(), name: pool.to_string(), merge }.into());
+    fork(format!("give pool {pool} {what}"), WrittenEvent { patch, ..WrittenEvent::default() })
 }
 
 fn scaling(picture: &Picture, id: WorkloadId) -> Option<Choice> {
     let workload = picture.workloads.get(id)?;
     let kind = Some(workload.facts.kind).filter(|kind| kind.pod_count() == PodCount::Replicas)?;
-    let blank = Blank::Replicas(name(workload), kind.name(), workload.desired?);
+    let blank = Blank::Replicas { name: name(workload), kind: kind.name().into(), now: workload.desired? };
     Some(Choice::new(name(workload), counted(workload.desired? as usize, "replica"), Step::Fill(blank)))
 }
 
 fn draining(picture: &Picture, id: NodeId) -> Option<Choice> {
     let node = picture.nodes.get(id).filter(|node| node.until.is_none() && node.status.stage == Stage::Initialized)?;
     let (name, kind) = (words::host(&node.facts.name), node.facts.purchase.instance_type.unwrap_or_default());
-    let step = fork(format!("drain {name}"), json!({"drain": {"node": node.facts.name}}));
+    let drain = Some(Nodes { node: Some(node.facts.name), ..Nodes::default() }.into());
+    let step = fork(format!("drain {name}"), WrittenEvent { drain, ..WrittenEvent::default() });
     Some(Choice::new(name, format!("{kind}, {}, {}", node.zone(), counted(node.requested.pods as usize, "pod")), step))
 }
 
 /// What is selected comes first.
-fn changes(run: &Run, selected: Option<Subject>) -> Vec<Choice> {
+fn changes(run: &Track, selected: Option<Subject>) -> Vec<Choice> {
+    if let Some(fleet) = &run.fleet {
+        return fleet_forks::changes(fleet, selected);
+    }
     let picture = &run.moment.picture;
     let owner =
         if let Some(Subject::Node(id)) = selected { picture.nodes.get(id).and_then(|it| it.facts.owner) } else { None };
@@ -106,6 +129,7 @@ fn changes(run: &Run, selected: Option<Subject>) -> Vec<Choice> {
         ("Change a NodePool's disruption", "its policy, delay or budget", Step::Choose(Choosing::Pool)),
         ("Apply a recommendation", "look for savings, and pick one", Step::Advise),
     ];
+    let kinds = kinds.into_iter().filter(|(.., step)| !(run.is_in_fleet() && matches!(step, Step::Advise)));
     let at_hand = at_hand.map(|it| Choice { label: format!("{verb} {}", it.label), ..it });
     at_hand.into_iter().chain(pool).chain(kinds.map(|(label, note, step)| Choice::new(label, note, step))).collect()
 }
@@ -114,13 +138,18 @@ fn reclaims(picture: &Picture) -> Vec<Choice> {
     let mut zones = BTreeMap::<Sym, usize>::new();
     let spot = picture.live_nodes().filter(|it| it.1.facts.purchase.capacity_type == CapacityType::Spot);
     spot.for_each(|(_, node)| *zones.entry(node.zone()).or_default() += 1);
-    let choice = |which: String, note: String, nodes: Value| {
-        Choice::new(&which, note, fork(format!("reclaim {which}"), json!({"spotReclaim": nodes})))
+    let choice = |which: String, note: String, nodes: Nodes| {
+        let event = WrittenEvent { spot_reclaim: Some(nodes.into()), ..WrittenEvent::default() };
+        Choice::new(&which, note, fork(format!("reclaim {which}"), event))
     };
     let all: usize = zones.values().sum();
-    let shares = [("all", json!({})), ("50% of", json!({"count": "50%"})), ("10% of", json!({"count": "10%"}))];
-    let shares = shares.map(|(share, it)| choice(format!("{share} spot nodes"), format!("of {all}"), it));
-    let in_zone = |(zone, &nodes)| choice(format!("spot in {zone}"), counted(nodes, "node"), json!({"zone": zone}));
+    let shares = [("all", None), ("50% of", Some(Portion::Percent(50))), ("10% of", Some(Portion::Percent(10)))];
+    let shares = shares.map(|(share, count)| {
+        choice(format!("{share} spot nodes"), format!("of {all}"), Nodes { count, ..Nodes::default() })
+    });
+    let in_zone = |(&zone, &nodes)| {
+        choice(format!("spot in {zone}"), counted(nodes, "node"), Nodes { zone: Some(zone), ..Nodes::default() })
+    };
     let in_zones = zones.iter().filter(|it| *it.0 != NO_ZONE).map(in_zone);
     shares.into_iter().filter(|_| all > 0).chain(in_zones).collect()
 }
@@ -152,7 +181,7 @@ fn policies(pool: Sym) -> Vec<Choice> {
 
 impl Choosing {
     /// A title, and the choices.
-    pub fn menu(self, run: &Run) -> (String, Vec<Choice>) {
+    pub fn menu(self, run: &Track) -> (String, Vec<Choice>) {
         let picture = &run.moment.picture;
         match self {
             Self::Change(selected) => ("what if…".into(), changes(run, selected)),
@@ -167,14 +196,22 @@ impl Choosing {
                 ("lose which zone?".into(), zones.map(|(&zone, it)| choice(zone, it.nodes as usize)).collect())
             }
             Self::Outage(zone) => {
-                let choice = |lasts: Option<&str>| {
-                    let label = format!("for {}", lasts.unwrap_or("good"));
-                    let mut event = json!({"zoneOutage": {"zone": zone}});
-                    lasts.into_iter().for_each(|lasts| event["zoneOutage"]["for"] = lasts.into());
-                    Choice::new(&label, "", fork(format!("lose {zone} {label}"), event))
-                };
-                (format!("lose {zone}"), [Some("30m"), Some("2h"), Some("6h"), None].map(choice).into())
+                let outage = |lasts| Some(ZoneOutage { zone, lasts, launches_only: false }.into());
+                let event = |lasts| WrittenEvent { zone_outage: outage(lasts), ..WrittenEvent::default() };
+                (format!("lose {zone}"), lengths(zone, event))
             }
+            Self::Binding => {
+                let all = run.fleet.iter().flat_map(|fleet| fleet.picture.bindings.ids().map(move |id| (fleet, id)));
+                (
+                    "scale which workload?".into(),
+                    all.filter_map(|(fleet, id)| fleet_forks::scaling(fleet, id)).collect(),
+                )
+            }
+            Self::Cluster => {
+                let all = run.fleet.iter().flat_map(|fleet| fleet.picture.members.ids().map(move |id| (fleet, id)));
+                ("lose which cluster?".into(), all.filter_map(|(fleet, id)| fleet_forks::losing(fleet, id)).collect())
+            }
+            Self::ClusterOutage(cluster) => (format!("lose {cluster}"), fleet_forks::outages(cluster)),
             Self::Node => {
                 ("drain which node?".into(), picture.nodes.ids().filter_map(|id| draining(picture, id)).collect())
             }
@@ -194,7 +231,7 @@ impl Blank {
     /// A title, a value to begin with, and what to type.
     pub fn prompt(&self) -> (String, String, &'static str) {
         match self {
-            Self::Replicas(name, _, now) => {
+            Self::Replicas { name, now, .. } => {
                 (format!("scale {name}"), now.to_string(), "Replicas. They hold until the scenario next scales it.")
             }
             Self::Setting(key) => (format!("set {key}"), String::new(), "A duration, such as 90s or 5m."),
@@ -211,11 +248,11 @@ impl Blank {
 
     pub fn filled(&self, text: &str) -> Result<Step, String> {
         Ok(match *self {
-            Self::Replicas(ref name, kind, _) => {
+            Self::Replicas { ref name, kind, .. } => {
                 let replicas = text.parse::<u32>().ok().filter(|&it| it <= MOST_REPLICAS);
                 let replicas = replicas.ok_or(format!("That is not a number from 0 to {MOST_REPLICAS}."))?;
-                let scale = json!({"workload": name, "kind": kind, "replicas": replicas});
-                fork(format!("scale {name} to {replicas}"), json!({"scale": scale}))
+                let scale = Some(Scale { workload: name.clone(), kind: Some(kind), replicas });
+                fork(format!("scale {name} to {replicas}"), WrittenEvent { scale, ..WrittenEvent::default() })
             }
             Self::Setting(key) => set(key, json!(text.parse::<Span>()?)),
             Self::ConsolidateAfter(pool) => {
@@ -228,11 +265,4 @@ impl Blank {
             }
         })
     }
-}
-
-/// A variant's patches and settings as events.
-pub fn events_of(variant: &Value) -> Vec<Value> {
-    let list = |key| variant[key].as_array().into_iter().flatten();
-    let set = variant.get("set").map(|set| json!({"set": set}));
-    list("patch").map(|patch| json!({"patch": patch})).chain(set).chain(list("events").cloned()).collect()
 }

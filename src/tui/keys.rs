@@ -149,7 +149,7 @@ const LOOKING: &[Binding] = &[
 ];
 
 const FORKS: &[Binding] = &[
-    bind(&[(Char('f'), Fork)], "fork at the cursor").hint(1, 1, |app| app.fleet.is_none().then_some("fork")),
+    bind(&[(Char('f'), Fork)], "fork at the cursor").hint(1, 1, |_| Some("fork")),
     bind(&[(Char('b'), Switch(1)), (Char('B'), Switch(-1))], "switch between runs")
         .hint(2, 1, |app| (app.runs.len() > 1).then_some("switch")),
     bind(&[(Char('W'), Save)], "save the fork").hint(2, 1, |app| (!app.run().is_saved).then_some("save")),

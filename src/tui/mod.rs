@@ -7,18 +7,19 @@ mod clock;
 mod counter;
 mod dialog;
 mod fleet;
+mod fleet_forks;
 mod forks;
 mod keys;
 mod list;
 mod pane;
 mod recording;
-mod run;
 mod scroll;
 mod sheets;
 mod terminal;
 #[cfg(test)]
 mod tests;
 mod theme;
+mod track;
 mod update;
 mod view;
 mod why;
@@ -43,13 +44,13 @@ pub use self::terminal::ensure_terminal;
 use self::app::{App, Mode};
 use self::terminal::Terminal;
 use self::work::{About, Job, News};
-use crate::input::{self, Any, Request};
+use crate::input::{self, Loaded, Request};
 
 const FRAME: Duration = Duration::from_millis(50);
 
 enum Message {
     Terminal(io::Result<Event>),
-    Loaded(Box<Result<Any>>),
+    Loaded(Box<Result<Loaded>>),
     News(About<News>),
     Signal(i32),
 }
@@ -66,7 +67,7 @@ pub fn run(request: Request) -> Result<()> {
         let events = std::iter::repeat_with(event::read);
         events.filter(|it| !is_idle(it)).all(|it| to.send(Message::Terminal(it)).is_ok());
     });
-    let ending = match load(&mut terminal, request.remembering(), &sender, &messages)? {
+    let ending = match load(&mut terminal, request.sharing_inputs(), &sender, &messages)? {
         // It lives as long as the process: freeing a large recording would only delay the exit.
         Continue(app) => show(&mut terminal, Box::leak(app), &sender, &messages)?,
         Break(ending) => ending,
@@ -92,7 +93,7 @@ fn load(
 ) -> Result<ControlFlow<Ending, Box<App>>> {
     let progress = Arc::new(Counter::default());
     let (asked, counted) = (request.clone(), progress.clone());
-    spawn(sender, move |to| _ = to.send(Message::Loaded(input::load_any(&asked, &*counted).into())));
+    spawn(sender, move |to| _ = to.send(Message::Loaded(input::load(&asked, &*counted).into())));
     loop {
         match messages.recv_timeout(2 * FRAME) {
             Ok(Message::Loaded(loaded)) => return Ok(Continue(App::new(request, (*loaded)?).into())),

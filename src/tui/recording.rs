@@ -19,20 +19,12 @@ pub struct Levels {
     pub max_skew: u32,
 }
 
-/// A picture that has taken in so many entries.
-#[derive(Clone)]
-pub struct Checkpoint {
-    pub entries: usize,
-    pub picture: Picture,
-}
-
 /// What the simulation adds to a recording at one time.
 #[derive(Default)]
 pub struct Stretch {
     pub entries: Vec<Entry>,
-    pub checkpoints: Vec<Checkpoint>,
+    pub pictures: Vec<Picture>,
     pub levels: Vec<(Span, Levels)>,
-    pub reached: Option<Span>,
 }
 
 /// An entry that is a decision.
@@ -45,6 +37,7 @@ pub struct Logged {
     pub is_notable: bool,
 }
 
+#[derive(Clone)]
 pub struct Recording {
     pub start: Time,
     /// All up to and at this time is recorded.
@@ -57,7 +50,8 @@ pub struct Recording {
     /// It has taken in every entry, and so knows every name.
     pub latest: Picture,
     entries: Vec<Entry>,
-    checkpoints: Vec<Checkpoint>,
+    /// From which a moment is reached by taking in further entries.
+    pictures: Vec<Picture>,
 }
 
 /// The cluster after all that happened up to and at a time.
@@ -109,11 +103,11 @@ impl Moment {
 impl Recording {
     pub fn new(start: Time) -> Self {
         let (levels, events, log, entries) = Default::default();
-        let checkpoints = vec![Checkpoint { entries: 0, picture: Picture::new(start) }];
-        Self { start, reached: None, levels, events, log, latest: Picture::new(start), entries, checkpoints }
+        let pictures = vec![Picture::new(start)];
+        Self { start, reached: None, levels, events, log, latest: Picture::new(start), entries, pictures }
     }
 
-    pub fn extend(&mut self, Stretch { entries, checkpoints, levels, reached }: Stretch) {
+    pub fn extend(&mut self, Stretch { entries, pictures, levels }: Stretch, reached: Option<Span>) {
         for entry in entries {
             let (at, before) = (entry.at - self.start, self.latest.counts().cost_per_hour);
             self.latest.apply(&entry);
@@ -127,10 +121,31 @@ impl Recording {
         }
         for point in levels {
             self.levels.pop_if(|last| last.0 == point.0);
-            self.levels.push(point);
+            // A fork begins by telling the levels that it has taken over.
+            if self.levels.last().is_none_or(|last| last.1 != point.1) {
+                self.levels.push(point);
+            }
         }
-        self.checkpoints.extend(checkpoints);
+        self.pictures.extend(pictures);
         self.reached = self.reached.max(reached);
+    }
+
+    /// Forgets all that `picture` has not taken in, which is all after `reached`.
+    pub fn cut_back(&mut self, reached: Option<Span>, picture: Picture) {
+        self.entries.truncate(picture.entries);
+        self.log.retain(|logged| logged.entry < picture.entries);
+        self.pictures.retain(|earlier| earlier.entries <= picture.entries);
+        self.levels.retain(|&(at, _)| Some(at) <= reached);
+        self.events.retain(|&(at, _)| Some(at) <= reached);
+        (self.reached, self.latest) = (reached, picture);
+    }
+
+    /// For the recording of a whole fleet, which has only events and so no picture to go by.
+    pub fn cut_back_events(&mut self, reached: Option<Span>) {
+        let mut picture = Picture::new(self.start);
+        let earlier = self.entries.iter().take_while(|entry| Some(entry.at - self.start) <= reached);
+        earlier.for_each(|entry| picture.apply(entry));
+        self.cut_back(reached, picture);
     }
 
     pub fn has(&self, at: Span) -> bool {
@@ -139,12 +154,12 @@ impl Recording {
 
     pub fn seek(&self, moment: &mut Moment, at: Span) {
         let wanted = self.entries.partition_point(|entry| entry.at <= self.start + at);
-        let nearest = &self.checkpoints[self.checkpoints.partition_point(|it| it.entries <= wanted) - 1];
+        let nearest = &self.pictures[self.pictures.partition_point(|it| it.entries <= wanted) - 1];
         if moment.entries != wanted {
             moment.costs.take();
         }
-        if moment.entries > wanted || moment.entries + nearest.picture.pods.len() < nearest.entries {
-            (moment.entries, moment.picture) = (nearest.entries, nearest.picture.clone());
+        if moment.entries > wanted || moment.entries + nearest.pods.len() < nearest.entries {
+            (moment.entries, moment.picture) = (nearest.entries, nearest.clone());
             moment.books.take();
         }
         if 4 * (wanted - moment.entries) > moment.picture.pods.len() {

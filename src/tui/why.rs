@@ -12,7 +12,7 @@ use crate::objects::Span;
 use crate::report::fleet::shares;
 use crate::report::prose::{ObjectRef, Prose, prose};
 use crate::sim::journal::{Change, NodeCause, Origin, PodCause};
-use crate::study::fleet::Placed;
+use crate::study::measures::bindings::Placed;
 
 struct Inquiry<'a> {
     recording: &'a Recording,

@@ -4,26 +4,50 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::input::yaml;
 use crate::objects::{Portion, Span, Sym};
 
+/// What a scenario that is written out leaves unsaid.
+fn is_unset(value: &impl Serialize) -> bool {
+    serde_json::to_value(value)
+        .is_ok_and(|value| value.is_null() || value == false || value == Value::Array(Vec::new()))
+}
+
 macro_rules! forms {
-    ($($(#[$attribute:meta])* pub struct $name:ident { $($fields:tt)* })*) => {$(
-        #[derive(Clone, Debug, Deserialize, JsonSchema)]
+    ($($(#[$attribute:meta])* pub struct $name:ident {
+        $($(#[$of_field:meta])* pub $field:ident: $kind:ty,)*
+    })*) => {$(
+        #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
         #[serde(rename_all = "camelCase", deny_unknown_fields)]
         $(#[$attribute])*
-        pub struct $name { $($fields)* }
+        pub struct $name {
+            $($(#[$of_field])* #[serde(skip_serializing_if = "is_unset")] pub $field: $kind,)*
+        }
     )*};
+}
+
+impl WrittenEvent {
+    /// One event in YAML, whose time is given elsewhere.
+    pub fn parse_untimed(text: &str) -> anyhow::Result<Self> {
+        let mut document = yaml::parse(text)?;
+        anyhow::ensure!(document.get("at").is_none(), "at: the time is given when the event is injected");
+        document.set(&["at"], yaml::parse_flag("0s"))?;
+        Ok(document.read()?)
+    }
 }
 
 forms! {
     #[serde(expecting = "an event such as {at: 1h, scale: {workload: default/web, replicas: 3}}")]
+    #[derive(Default)]
     pub struct WrittenEvent {
         pub at: Span,
         /// Repeats it to the end of the run.
         pub every: Option<Span>,
+        /// In a fleet, the member that it happens in. Without one, it is for Karmada.
+        pub member: Option<Sym>,
         pub scale: Option<Scale>,
         pub apply: Option<Box<Apply>>,
         pub delete: Option<Box<Delete>>,
@@ -183,6 +207,7 @@ forms! {
     }
 
     /// The nodes that meet all that is given.
+    #[derive(Default)]
     pub struct Nodes {
         pub node: Option<Sym>,
         /// Or a node group.

@@ -6,7 +6,7 @@ use crate::input::source::Source;
 use crate::input::trace::Trace;
 use crate::objects::{Span, Time};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct History {
     pub trace: Trace,
     /// Whether a program recorded it. A name that the snapshot lacks is then no typo.

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::objects::Sym;
 
 /// The warnings that `inspect` lists apart.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Findings {
     pub missing_kinds: Vec<MissingKinds>,
@@ -14,19 +14,19 @@ pub struct Findings {
     pub budget_holes: Vec<BudgetHole>,
 }
 
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 pub struct BudgetHole {
     pub pool: Sym,
     pub message: String,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct MissingKinds {
     pub(super) kinds: &'static str,
     pub(super) effect: &'static str,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Unpriced {
     /// A type, or one offering of it.
     pub what: String,

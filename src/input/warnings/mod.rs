@@ -3,6 +3,7 @@
 mod audit;
 pub mod bounds;
 mod findings;
+pub mod fleet;
 mod gaps;
 mod neighbours;
 mod pods;

@@ -1,6 +1,7 @@
 //! Answers about a fleet.
 
-pub mod log;
+pub mod decisions;
+pub mod inspect;
 pub mod plan;
 pub mod run;
 

@@ -15,7 +15,7 @@ use crate::objects::{Sym, Time};
 use crate::report::Answer;
 use crate::report::text::Page;
 use crate::sim::karmada::ControlPlane;
-use crate::study::fleet::Placed;
+use crate::study::measures::bindings::Placed;
 
 #[derive(Serialize)]
 pub struct FleetPlan {

@@ -1,28 +1,28 @@
-//! The answer of `run` for a fleet: tables, JSON, CSV and the page.
+//! The answer of `run` for a fleet: tables, JSON and the page.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 
-use anyhow::Result;
 use serde::Serialize;
 
 use super::shares;
 use crate::cluster::Cost;
 use crate::diagnostics::counted;
 use crate::objects::Sym;
+use crate::report::Answer;
 use crate::report::figures::Sheet;
+use crate::report::html::run::RunPage;
 use crate::report::html::{
     Chart, Markup, Report, Series, Tone, columns, figures, html, money, number, section, table, verdict,
 };
 use crate::report::measures::{self, EXPECT_HEADINGS, lasting};
-use crate::report::text::{Page, printable};
-use crate::report::{Answer, csv};
-use crate::sim::karmada::picture::{FleetState, MemberState};
+use crate::report::text::Page;
+use crate::sim::fleet::picture::{FleetState, MemberState};
 use crate::sim::picture::Churn;
 use crate::study::bill::Bill;
 use crate::study::expect::Checked;
-use crate::study::fleet::{BindingMeasures, FinishedFleet};
+use crate::study::finished::{Finished, FleetResults};
 use crate::study::measures::Measures;
+use crate::study::measures::bindings::BindingMeasures;
 
 /// A person is shown about this many rows of the series.
 const SHOWN_ROWS: usize = 12;
@@ -37,16 +37,16 @@ pub struct FleetAnswer<'a> {
     start: &'a FleetState,
     end: &'a FleetState,
     series: &'a [FleetState],
-    monthly_cost: Cost,
     billed_cost: Cost,
-    seconds_below_desired: f64,
-    missing_pod_seconds: f64,
+    #[serde(flatten)]
+    measures: &'a Measures,
+    bill: &'a Bill,
     clusters: BTreeMap<Sym, MemberAnswer<'a>>,
     bindings: &'a BTreeMap<Sym, BindingMeasures>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     expect: &'a [Checked],
     #[serde(skip)]
-    events: &'a [(f64, String)],
+    finished: &'a Finished,
 }
 
 #[derive(Serialize)]
@@ -62,10 +62,8 @@ struct MemberAnswer<'a> {
 }
 
 impl<'a> FleetAnswer<'a> {
-    pub fn new(
-        FinishedFleet { total, start, end, series, members, bindings, failovers, events }: &'a FinishedFleet,
-        expect: &'a [Checked],
-    ) -> Self {
+    pub fn new(finished: &'a Finished, fleet: &'a FleetResults, expect: &'a [Checked]) -> Self {
+        let FleetResults { start, end, series, members, bindings, failovers } = fleet;
         let member = |(name, state): (&Sym, &MemberState)| {
             let own = members.get(name);
             let (churn, measures) = (own.map(|it| it.outcome.churn).unwrap_or_default(), own.map(|it| &it.measures));
@@ -73,19 +71,18 @@ impl<'a> FleetAnswer<'a> {
         };
         Self {
             total_cost: end.total.total_cost,
-            churn: total.outcome.churn,
+            churn: finished.outcome.churn,
             failovers: *failovers,
             start,
             end,
             series,
-            monthly_cost: total.measures.monthly_cost,
-            billed_cost: total.bill.total,
-            seconds_below_desired: total.measures.seconds_below_desired,
-            missing_pod_seconds: total.measures.missing_pod_seconds,
+            billed_cost: finished.bill.total,
+            measures: &finished.measures,
+            bill: &finished.bill,
             clusters: end.clusters.iter().map(member).collect(),
             bindings,
             expect,
-            events,
+            finished,
         }
     }
 
@@ -113,7 +110,7 @@ impl<'a> FleetAnswer<'a> {
             _ => format!(
                 "{} fell below desired replicas, for {} in all.",
                 counted(short, "binding"),
-                lasting(self.seconds_below_desired)
+                lasting(self.measures.seconds_below_desired)
             ),
         };
         let churn = format!(
@@ -122,14 +119,7 @@ impl<'a> FleetAnswer<'a> {
             counted(self.churn.launches as usize, "node"),
             self.churn.terminations
         );
-        let loops = self.clusters.iter().flat_map(|(name, member)| {
-            member
-                .measures
-                .into_iter()
-                .flat_map(|it| &it.loops)
-                .map(move |it| format!("In {name}: {}", measures::tell_loop(it)))
-        });
-        [below, churn].into_iter().chain(loops).collect()
+        vec![below, churn]
     }
 
     fn members(&self) -> Sheet {
@@ -140,7 +130,7 @@ impl<'a> FleetAnswer<'a> {
             let change = |of: &dyn Fn(&MemberState) -> String| format!("{} -> {}", of(&start), of(end));
             [
                 name.to_string(),
-                format!("{:?}", end.status).to_lowercase(),
+                end.status.name().into(),
                 end.total_cost.to_string(),
                 change(&|it| it.cost_per_hour.to_string()),
                 change(&|it| it.nodes.to_string()),
@@ -187,6 +177,8 @@ impl Answer for FleetAnswer<'_> {
         page.table([">time", ">cost/h", ">nodes", ">pending", ">replicas", "running in"], rows);
         self.members().render(page);
         self.placements().render(page);
+        measures::render(self.measures, "fleet", page);
+        measures::render_bill(self.bill, page);
         page.table(EXPECT_HEADINGS, self.expect.iter().map(measures::expect_row));
     }
 }
@@ -197,6 +189,7 @@ impl Report for FleetAnswer<'_> {
     }
 
     fn html(&self) -> Markup {
+        let events = &self.finished.events.first;
         let line = |name: &str, value: &dyn Fn(&FleetState) -> f64| Series {
             name: name.into(),
             points: self.series.iter().map(|row| (row.total.elapsed.as_seconds_f64(), value(row))).collect(),
@@ -204,19 +197,19 @@ impl Report for FleetAnswer<'_> {
         let each = |value: fn(&MemberState) -> f64| {
             self.clusters.keys().map(|name| line(name, &|row| value(&row.clusters[name]))).collect()
         };
-        let chart = |title, series| {
-            Chart { title, series, marks: &self.events[..self.events.len().min(100)], sloped: false }.html()
-        };
+        let chart =
+            |title, series| Chart { title, series, marks: &events[..events.len().min(100)], sloped: false }.html();
         let replicas = vec![
             line("running", &|row| row.running_replicas as f64),
             line("desired", &|row| row.desired_replicas as f64),
         ];
+        let details = [self.details(), self.measures.loops.iter().map(measures::tell_loop).collect()].concat();
         let is_bad = self.end.running_replicas < self.end.desired_replicas || self.expect.iter().any(|it| !it.met);
         html! {
-            (verdict(if is_bad { Tone::Bad } else { Tone::Plain }, &self.headline(), &self.details()))
+            (verdict(if is_bad { Tone::Bad } else { Tone::Plain }, &self.headline(), &details))
             (figures(&[
-                ("Cost of the run", money(self.total_cost.as_f64()), format!("{} a month", number(self.monthly_cost.as_f64(), 0))),
-                ("Below desired replicas", lasting(self.seconds_below_desired), "for any workload".into()),
+                ("Cost of the run", money(self.total_cost.as_f64()), format!("{} a month", number(self.measures.monthly_cost.as_f64(), 0))),
+                ("Below desired replicas", lasting(self.measures.seconds_below_desired), "for any workload".into()),
                 ("Failovers", number(self.failovers as f64, 0), "workloads moved off a cluster".into()),
                 ("Nodes at the end", number(self.end.total.nodes as f64, 0), format!("{} launched", self.churn.launches)),
             ]))
@@ -231,39 +224,11 @@ impl Report for FleetAnswer<'_> {
                     chart("Nodes in each cluster", each(|it| it.nodes as f64)),
                     chart("Pods waiting to run", each(|it| it.pending_pods as f64)),
                 ]))
-                (table(&["after", "event"], self.events.iter().map(|it| [lasting(it.0), it.1.clone()])))
+                (table(&["after", "event"], events.iter().map(|it| [lasting(it.0), it.1.clone()])))
             }))
             (section("Clusters", self.members().html()))
             (section("Workloads", self.placements().html()))
+            (RunPage { finished: self.finished, expect: self.expect }.measures())
         }
     }
-}
-
-/// The columns of one cluster's CSV, as totals, and then those of each member in the place of zones.
-pub fn write_csv(finished: &FinishedFleet, to: impl Write) -> Result<()> {
-    let mut writer = ::csv::Writer::from_writer(to);
-    let measures = ["nodes", "replicas", "running_replicas", "pending_pods", "cost_per_hour", "total_cost"];
-    let of_members =
-        finished.end.clusters.keys().flat_map(|name| measures.map(|it| format!("{it}_{}", printable(name))));
-    writer.write_record(
-        csv::COLUMNS.into_iter().chain(["desired_replicas", "running_replicas"]).map(String::from).chain(of_members),
-    )?;
-    for row in &finished.series {
-        let of_members = row.clusters.values().flat_map(|it| {
-            let counts =
-                [it.nodes, it.replicas as i64, it.running_replicas as i64, it.pending_pods].map(|count| count as f64);
-            counts.into_iter().chain([it.cost_per_hour.as_f64(), it.total_cost.as_f64()])
-        });
-        let figures = [row.desired_replicas as f64, row.running_replicas as f64].into_iter().chain(of_members);
-        writer.write_record(
-            csv::cells(finished.total.outcome.began, &row.total).chain(figures.map(|it| it.to_string())),
-        )?;
-    }
-    Ok(writer.flush()?)
-}
-
-/// What `run --json` prints, for expectations to be held against.
-pub fn document(finished: &FinishedFleet) -> serde_json::Result<serde_json::Value> {
-    let (answer, warnings) = (FleetAnswer::new(finished, &[]), &finished.total.warnings);
-    serde_json::to_value(crate::report::WithWarnings { answer, warnings })
 }

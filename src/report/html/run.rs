@@ -6,36 +6,13 @@ use super::{
 use crate::cluster::Cost;
 use crate::diagnostics::{counted, some_of};
 use crate::report::measures::{self, BILL_HEADINGS, EXPECT_HEADINGS, WORKLOAD_HEADINGS, lasting, share};
-use crate::sim::journal::{Change, Entry};
-use crate::sim::picture::{Picture, State, ZoneState};
-use crate::sim::replay::Observer;
+use crate::sim::picture::{State, ZoneState};
 use crate::study::expect::Checked;
-use crate::study::run::Finished;
-
-const MOST_EVENTS: usize = 500;
-
-/// The scenario's events, by their seconds.
-#[derive(Default)]
-pub struct Events {
-    first: Vec<(f64, String)>,
-    count: usize,
-}
-
-impl Observer for Events {
-    fn entry(&mut self, entry: &Entry, picture: &Picture) -> anyhow::Result<()> {
-        if let Change::Event(words) = &entry.change {
-            self.count += 1;
-            let seconds = (entry.at - picture.start).as_seconds_f64();
-            self.first.extend((self.count <= MOST_EVENTS).then(|| (seconds, words.to_string())));
-        }
-        Ok(())
-    }
-}
+use crate::study::finished::Finished;
 
 pub struct RunPage<'a> {
     pub finished: &'a Finished,
     pub expect: &'a [Checked],
-    pub events: &'a Events,
 }
 
 impl RunPage<'_> {
@@ -106,17 +83,32 @@ impl RunPage<'_> {
         let cost = vec![line("cost", &|row| row.cost_per_hour.as_f64())];
         let chart = |title, series| Chart { title, series, ..Chart::default() }.html();
         html! {
-            (Chart { title: "Cost an hour", series: cost, marks: &self.events.first, sloped: false }.html())
+            (Chart { title: "Cost an hour", series: cost, marks: &self.finished.events.first, sloped: false }.html())
             (columns([
                 chart("Nodes in each zone", zones(|zone| zone.nodes)),
                 chart("Running pods in each zone", zones(|zone| zone.pods)),
                 chart("Pods waiting to run", vec![line("pending", &|row| row.pending_pods as f64)]),
                 chart("Worst skew between zones, in pods", vec![line("skew", &|row| row.max_skew.into())]),
             ]))
-            @if self.events.count > 0 { details {
-                summary { "What was made to happen: " (counted(self.events.count, "event")) }
-                (table(&["after", "event"], self.events.first.iter().map(|it| [lasting(it.0), it.1.clone()])))
+            @if self.finished.events.count > 0 { details {
+                summary { "What was made to happen: " (counted(self.finished.events.count, "event")) }
+                (table(&["after", "event"], self.finished.events.first.iter().map(|it| [lasting(it.0), it.1.clone()])))
             } }
+        }
+    }
+
+    /// The sections that a fleet's page has too.
+    pub fn measures(&self) -> Markup {
+        let bill = &self.finished.bill;
+        html! {
+            (section("Where the money goes", self.costs()))
+            (section("The bill", html! {
+                @if bill.has_terms { (table(&BILL_HEADINGS, measures::bill_rows(bill))) } @else {
+                    p { "No discounts, commitments or prices of volumes were given, so only nodes count, at list prices." }
+                }
+                p { (measures::tell_floor(bill)) " No hour used less." }
+            }))
+            (section("How the workloads fared", self.workloads()))
         }
     }
 
@@ -161,7 +153,7 @@ impl Report for RunPage<'_> {
     }
 
     fn html(&self) -> Markup {
-        let Finished { measures, bill, .. } = self.finished;
+        let measures = &self.finished.measures;
         html! {
             (self.verdict())
             (self.figures())
@@ -172,14 +164,7 @@ impl Report for RunPage<'_> {
                 (section("Loops", html! { ul.notes { @for it in &measures.loops { li { (measures::tell_loop(it)) } } } }))
             }
             (section("Over time", self.charts()))
-            (section("Where the money goes", self.costs()))
-            (section("The bill", html! {
-                @if bill.has_terms { (table(&BILL_HEADINGS, measures::bill_rows(bill))) } @else {
-                    p { "No discounts, commitments or prices of volumes were given, so only nodes count, at list prices." }
-                }
-                p { (measures::tell_floor(bill)) " No hour used less." }
-            }))
-            (section("How the workloads fared", self.workloads()))
+            (self.measures())
         }
     }
 }

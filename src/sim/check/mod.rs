@@ -12,9 +12,10 @@ use std::fmt;
 
 use self::books::Books;
 use super::Simulation;
-use super::journal::{Change, Entry};
+use super::journal::Change;
+use super::observer::Observer;
 use super::picture::Picture;
-use super::replay::Observer;
+use crate::cluster::{MemberId, Table};
 use crate::diagnostics::Warning;
 use crate::objects::Span;
 
@@ -64,15 +65,15 @@ impl fmt::Display for Breach {
 impl std::error::Error for Breach {}
 
 #[derive(Default)]
-pub struct Checker {
+struct Checker {
     books: Books,
     /// Rules that the snapshot arrived breaking. They are nobody's fault here, so they are only reported.
-    pub inherited: Vec<Warning>,
+    inherited: Vec<Warning>,
 }
 
 impl Checker {
-    fn follow(&mut self, simulation: &Simulation, entries: &[Entry], picture: &Picture) -> Finding {
-        for entry in entries {
+    fn follow(&mut self, simulation: &Simulation, picture: &Picture) -> Finding {
+        for entry in simulation.journal() {
             match &entry.change {
                 Change::PodBound(pod, node) => binding::check(&self.books, simulation, *pod, *node)?,
                 Change::PodStopping(pod, cause) => disruption::check_eviction(&self.books, simulation, *pod, *cause)?,
@@ -88,13 +89,21 @@ impl Checker {
     }
 }
 
-impl Observer for Checker {
-    fn instant(&mut self, simulation: &Simulation, entries: &[Entry], picture: &Picture) -> anyhow::Result<()> {
+/// One checker for each member.
+#[derive(Default)]
+pub struct Checkers(Table<MemberId, Checker>);
+
+impl Checkers {
+    /// The rules that the snapshots arrived breaking.
+    pub fn inherited(&self) -> impl Iterator<Item = (MemberId, Warning)> {
+        self.0.iter().flat_map(|(id, checker)| checker.inherited.iter().map(move |warning| (id, warning.clone())))
+    }
+}
+
+impl Observer for Checkers {
+    fn member_instant(&mut self, member: MemberId, simulation: &Simulation, picture: &Picture) -> anyhow::Result<()> {
         let elapsed = simulation.now() - simulation.start();
-        Ok(self.follow(simulation, entries, picture).map_err(|(invariant, detail)| Breach {
-            invariant,
-            elapsed,
-            detail,
-        })?)
+        let finding = self.0.entry(member).follow(simulation, picture);
+        Ok(finding.map_err(|(invariant, detail)| Breach { invariant, elapsed, detail })?)
     }
 }

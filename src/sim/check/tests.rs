@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Breach, Checker, Invariant};
+use super::{Checker, Invariant};
 use crate::cluster::{NodeId, PodId, Price};
 use crate::diagnostics::{Code, Warning};
 use crate::objects::{DisruptionReason, Span};
 use crate::sim::Simulation;
 use crate::sim::journal::{Change, CommandFacts, Entry, NodeCause, PodCause};
 use crate::sim::picture::Picture;
-use crate::sim::replay::Observer;
 
 const CLUSTER: &str = r#"
 kind: List
@@ -60,7 +59,7 @@ struct Scene {
 
 impl Scene {
     fn new(files: &[(&'static str, &str)]) -> Self {
-        let simulation = crate::tests::load(files).simulation;
+        let simulation = crate::tests::load(files).fleet.into_single().unwrap();
         let mut scene = Self { picture: Picture::new(simulation.world.start), simulation, checker: Checker::default() };
         assert_eq!(scene.verdict(), None);
         scene
@@ -71,10 +70,10 @@ impl Scene {
     }
 
     fn verdict(&mut self) -> Option<Invariant> {
-        let entries = std::mem::take(&mut self.simulation.world.journal);
-        entries.iter().for_each(|entry| self.picture.apply(entry));
-        let error = self.checker.instant(&self.simulation, &entries, &self.picture).err()?;
-        Some(error.downcast::<Breach>().unwrap().invariant)
+        self.simulation.journal().iter().for_each(|entry| self.picture.apply(entry));
+        let finding = self.checker.follow(&self.simulation, &self.picture);
+        self.simulation.clear_journal();
+        finding.err().map(|(invariant, _)| invariant)
     }
 
     fn step(&mut self) {

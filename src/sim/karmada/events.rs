@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::journal::{Cause, Change};
-use super::{FleetSimulation, Timer};
+use super::{Karmada, Timer};
 use crate::cluster::karmada::{Fleet, Key, SpareCapacity};
 use crate::cluster::{BindingId, MemberId};
 use crate::controllers::karmada::detector::workload_key;
 use crate::diagnostics::{Code, Warning};
 use crate::objects::karmada::MemberCluster;
 use crate::objects::{Object, Span, Sym};
+use crate::sim::fleet::Members;
 use crate::sim::script::{Action, Event, MemberChange, Target};
 
 /// From its `deletionTimestamp` to the end of its Cluster object.
@@ -56,12 +57,28 @@ fn resolve(target: &mut Target, among: &BTreeSet<Key>) -> Result<(), String> {
     Ok(())
 }
 
-impl FleetSimulation {
-    pub(super) fn check_events(&self, events: &mut [Event]) -> Result<(), String> {
-        let fleet = &self.plane.fleet;
-        let mut workloads: BTreeSet<_> = fleet.workloads.keys().chain(fleet.by_resource.keys()).copied().collect();
-        let mut all: BTreeSet<_> = objects(fleet).map(|object| key_of(&object)).collect();
-        all.extend(self.sites.values().map(|site| ("Cluster".into(), Sym::default(), site.name)));
+/// What a fleet's events can name.
+#[derive(Debug)]
+pub struct Names {
+    workloads: BTreeSet<Key>,
+    objects: BTreeSet<Key>,
+    clusters: Vec<Sym>,
+}
+
+impl Names {
+    pub fn new(fleet: &Fleet, clusters: impl Iterator<Item = Sym>) -> Self {
+        let clusters = Vec::from_iter(clusters);
+        let of_clusters = clusters.iter().map(|&name| ("Cluster".into(), Sym::default(), name));
+        Self {
+            workloads: fleet.workloads.keys().chain(fleet.by_resource.keys()).copied().collect(),
+            objects: objects(fleet).map(|object| key_of(&object)).chain(of_clusters).collect(),
+            clusters,
+        }
+    }
+
+    /// Checks the events, which are in the order of time, and gives each target its kind and namespace.
+    pub fn resolve(&self, events: &mut [Event]) -> Result<(), String> {
+        let (mut workloads, mut all) = (self.workloads.clone(), self.objects.clone());
         for Event { action, place, .. } in events {
             let outcome = match action {
                 Action::Scale(target, _) | Action::Rebalance(Some(target)) => resolve(target, &workloads),
@@ -70,20 +87,27 @@ impl FleetSimulation {
                 Action::Apply(objects) => {
                     all.extend(objects.iter().map(key_of));
                     workloads.extend(objects.iter().filter_map(workload_key));
-                    let stray = objects.iter().find(|it| !it.is_karmadas() && workload_key(it).is_none());
-                    stray.map_or(Ok(()), |it| Err(format!("a {} belongs in a member's own events", it.kind())))
+                    match objects.iter().find(|object| !object.is_karmadas() && workload_key(object).is_none()) {
+                        Some(stray) => Err(format!("a {} belongs in a member's own events", stray.kind())),
+                        None => Ok(()),
+                    }
                 }
-                Action::ToMember(name, _) if !self.site_ids.contains_key(name) => {
-                    Err(format!("there is no cluster {name}; there are {:?}", Vec::from_iter(self.site_ids.keys())))
+                Action::ToMember(name, _) if !self.clusters.contains(name) => {
+                    Err(format!("there is no cluster {name}; there are {:?}", self.clusters))
                 }
                 Action::ToMember(..) | Action::Rebalance(None) => Ok(()),
-                _ => Err("this event is for one cluster, and belongs in a member's own events".into()),
+                _ => {
+                    Err("this event is for one cluster, and belongs in a member's own events; or give it a `member`"
+                        .into())
+                }
             };
             outcome.map_err(|cause| format!("{place}: {cause}"))?;
         }
         Ok(())
     }
+}
 
+impl Karmada {
     fn binding_of(&self, target: Target) -> Option<BindingId> {
         self.plane.fleet.by_resource.get(&(target.kind?, target.namespace.unwrap_or_default(), target.name)).copied()
     }
@@ -94,7 +118,7 @@ impl FleetSimulation {
         workload.or_else(|| objects(&self.plane.fleet).find(|object| key_of(object) == key))
     }
 
-    pub(super) fn carry_out(&mut self, action: &Action) {
+    pub(super) fn carry_out(&mut self, action: &Action, members: &mut Members) {
         action.in_words().into_iter().for_each(|words| self.plane.record(Change::Event(words.into())));
         let now = self.plane.now;
         match action {
@@ -105,7 +129,7 @@ impl FleetSimulation {
                     .fleet
                     .workloads
                     .get(&key)
-                    .map(|it| super::members::with_replicas(Object::clone(it), *replicas));
+                    .map(|it| super::agents::with_replicas(Object::clone(it), *replicas));
                 scaled.into_iter().for_each(|workload| self.plane.apply(workload));
                 for id in self.binding_of(*target).into_iter() {
                     self.plane.change_binding(id, Cause::Replicas, |binding| binding.spec.replicas = *replicas);
@@ -119,21 +143,21 @@ impl FleetSimulation {
                     self.plane.record(Change::Warning(Warning::new(Code::EventMatchedNothing, message).into()))
                 }
             },
-            Action::Delete(target) => self.delete(*target),
+            Action::Delete(target) => self.delete(*target, members),
             Action::Rebalance(target) => {
                 let all = self.plane.fleet.by_name.values().copied();
                 for id in target.map_or_else(|| all.collect(), |it| Vec::from_iter(self.binding_of(it))) {
                     self.plane.change_binding(id, Cause::Rebalance, |it| it.spec.reschedule_triggered_at = Some(now));
                 }
             }
-            Action::ToMember(name, change) => self.change_member(self.site_ids[name], *change),
+            Action::ToMember(name, change) => self.change_member(self.member_ids[name], *change, members),
             _ => {}
         }
     }
 
     fn apply(&mut self, object: Object) {
         match object {
-            Object::Cluster(cluster) => self.put_cluster(self.site_ids[&cluster.metadata.sym()], *cluster),
+            Object::Cluster(cluster) => self.put_cluster(self.member_ids[&cluster.metadata.sym()], *cluster),
             object => {
                 let key = workload_key(&object);
                 self.plane.apply(object);
@@ -145,18 +169,18 @@ impl FleetSimulation {
     }
 
     pub(super) fn put_cluster(&mut self, at: MemberId, mut cluster: MemberCluster) {
-        let (site, members) = (&mut self.sites[at], &self.plane.fleet.clusters);
-        let (name, known) = (site.name, members.get(&site.name).map(|member| &member.object).or(site.outside.as_ref()));
+        let (agent, joined) = (&mut self.agents[at], &self.plane.fleet.clusters);
+        let (name, known) =
+            (agent.name, joined.get(&agent.name).map(|member| &member.object).or(agent.outside.as_ref()));
         if let Some(known) = known.filter(|_| cluster.status == Default::default()) {
             cluster.status = known.status.clone();
         }
-        let serves_all =
-            cluster.status.api_enablements.is_empty() && (site.simulation.is_some() || !members.contains_key(&name));
+        let serves_all = cluster.status.api_enablements.is_empty() && (agent.has_nodes || !joined.contains_key(&name));
         if known.is_none_or(|known| known.status.resource_summary != cluster.status.resource_summary) {
-            site.free = SpareCapacity::of(&cluster).free;
+            agent.free = SpareCapacity::of(&cluster).free;
         }
-        site.report.0 |= site.simulation.is_some();
-        let was_outside = site.outside.take().is_some();
+        agent.status_is_stale |= agent.has_nodes;
+        let was_outside = agent.outside.take().is_some();
         self.plane.put_cluster(cluster);
         self.plane.fleet.clusters.entry(name).and_modify(|member| _ = member.apis.take_if(|_| serves_all));
         self.review_taints(name);
@@ -165,10 +189,10 @@ impl FleetSimulation {
         }
     }
 
-    fn delete(&mut self, target: Target) {
+    fn delete(&mut self, target: Target, members: &mut Members) {
         let (fleet, name) = (&mut self.plane.fleet, target.name);
         match target.kind.unwrap_or_default().as_str() {
-            "Cluster" => self.change_member(self.site_ids[&name], MemberChange::Unjoins),
+            "Cluster" => self.change_member(self.member_ids[&name], MemberChange::Unjoins, members),
             "ClusterTaintPolicy" => drop(fleet.taint_policies.remove(&name)),
             "PropagationPolicy" | "ClusterPropagationPolicy" => {
                 // Its bindings stay as they are, and are free for another policy to claim.
@@ -197,11 +221,11 @@ impl FleetSimulation {
         }
     }
 
-    pub(super) fn change_member(&mut self, at: MemberId, change: MemberChange) {
-        let (name, now) = (self.sites[at].name, self.plane.now);
+    pub(super) fn change_member(&mut self, at: MemberId, change: MemberChange, members: &mut Members) {
+        let (name, now) = (self.agents[at].name, self.plane.now);
         match change {
             MemberChange::Joins => {
-                self.sites[at].outside.clone().into_iter().for_each(|cluster| self.put_cluster(at, cluster))
+                self.agents[at].outside.clone().into_iter().for_each(|cluster| self.put_cluster(at, cluster))
             }
             MemberChange::Unjoins => {
                 self.plane.change_cluster(name, |cluster| cluster.metadata.deletion_timestamp = Some(now));
@@ -210,15 +234,15 @@ impl FleetSimulation {
             MemberChange::Vanishes => {
                 if let Some(mut object) = self.plane.fleet.clusters.remove(&name).map(|member| member.object) {
                     object.metadata.deletion_timestamp = None;
-                    self.sites[at].outside = Some(object);
+                    self.agents[at].outside = Some(object);
                     self.report_readiness(at);
                 }
             }
             MemberChange::Fails(lasts) => {
-                self.set_down(at, true);
+                self.set_down(at, true, members);
                 lasts.into_iter().for_each(|lasts| self.set_timer(now + lasts, Timer::Recovers(at)));
             }
-            MemberChange::Recovers => self.set_down(at, false),
+            MemberChange::Recovers => self.set_down(at, false, members),
             MemberChange::Tainted(_) | MemberChange::Untainted(_) => {
                 self.plane.change_cluster(name, |cluster| {
                     let is_replaced = |own: &&crate::objects::Taint| match change {

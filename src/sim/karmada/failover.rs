@@ -1,11 +1,12 @@
 //! What Karmada's other controllers do about a failed or tainted cluster: taint it, evict bindings, clear it at last.
 
-use super::journal::{Cause, Change};
-use super::{FleetSimulation, STATUS_PERIOD, Timer};
+use super::journal::{Cause, Change, Purge};
+use super::{Karmada, STATUS_PERIOD, Timer};
 use crate::cluster::{BindingId, MemberId};
 use crate::objects::karmada::{ConditionMatch, EvictionTask};
 use crate::objects::{Condition, Effect, Expression, Span, Sym, Taint, Time};
 use crate::sim::Simulation;
+use crate::sim::fleet::Members;
 
 /// `--cluster-failure-threshold` and `--cluster-success-threshold`.
 const THRESHOLD: Span = Span::seconds(30);
@@ -14,15 +15,16 @@ const BETWEEN_EVICTIONS: Span = Span::seconds(2);
 const NOT_READY: &str = "cluster.karmada.io/not-ready";
 const UNREACHABLE: &str = "cluster.karmada.io/unreachable";
 
-impl FleetSimulation {
-    pub(super) fn set_down(&mut self, at: MemberId, is_down: bool) {
-        if std::mem::replace(&mut self.sites[at].is_down, is_down) == is_down {
+impl Karmada {
+    pub(super) fn set_down(&mut self, at: MemberId, is_down: bool, members: &mut Members) {
+        if std::mem::replace(&mut self.agents[at].is_down, is_down) == is_down {
             return;
         }
         self.report_readiness(at);
-        match self.sites[at].simulation.is_some() {
-            true => self.run_site(at, if is_down { Simulation::go_down } else { Simulation::come_back }),
-            false => self.fill_summary(at),
+        if self.agents[at].has_nodes {
+            self.run_member(at, if is_down { Simulation::go_down } else { Simulation::come_back }, members);
+        } else {
+            self.fill_summary(at);
         }
         let noticed = self.plane.now + STATUS_PERIOD + THRESHOLD;
         self.noticing.insert(at, noticed);
@@ -34,8 +36,8 @@ impl FleetSimulation {
         if self.noticing.get(&at) != Some(&self.plane.now) {
             return;
         }
-        let (name, is_ready) = (self.sites[at].name, !self.sites[at].is_down);
-        self.sites[at].is_connected = is_ready;
+        let (name, is_ready) = (self.agents[at].name, !self.agents[at].is_down);
+        self.agents[at].is_connected = is_ready;
         let (policies, ready) =
             (self.plane.fleet.taint_policies.clone(), Condition::new("Ready", is_ready, Some(self.plane.now)));
         let holds = |all: &[ConditionMatch]| {
@@ -128,7 +130,7 @@ impl FleetSimulation {
         if binding.spec.graceful_eviction_tasks.is_empty() {
             return;
         }
-        let is_healthy = |name| self.site_ids.get(&name).is_some_and(|&site| self.sites[site].is_healthy(id));
+        let is_healthy = |name| self.member_ids.get(&name).is_some_and(|&member| self.agents[member].is_healthy(id));
         let has_moved = binding.status.scheduler_observed_generation == binding.metadata.generation
             && binding.spec.clusters.iter().all(|share| is_healthy(share.name));
         for task in binding.spec.graceful_eviction_tasks.clone() {
@@ -137,7 +139,7 @@ impl FleetSimulation {
                 .map_or(self.settings.graceful_eviction_timeout, |it| Span::seconds(it.into()));
             let (deadline, cluster) = (task.creation_timestamp.unwrap_or(self.start) + patience, task.from_cluster);
             if has_moved || deadline <= now {
-                self.plane.record(Change::Purged(id, cluster, !has_moved));
+                self.plane.record(Change::Purged(id, cluster, if has_moved { Purge::Moved } else { Purge::TimedOut }));
                 let end = |it: &mut crate::objects::karmada::Binding| {
                     it.spec.graceful_eviction_tasks.retain(|own| *own != task)
                 };

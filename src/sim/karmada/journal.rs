@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::cluster::karmada::BindingFailure;
+use crate::cluster::karmada::{BindingFailure, Key};
 use crate::cluster::{BindingId, MemberId};
 use crate::diagnostics::Warning;
 use crate::objects::karmada::Share;
@@ -27,8 +27,8 @@ pub enum Change {
     /// The scheduler has given it another result.
     Scheduled(BindingId),
     Evicted(BindingId, Sym),
-    /// The cluster that it was evicted from is cleared; with `true` because time ran out.
-    Purged(BindingId, Sym, bool),
+    /// The cluster that it was evicted from is cleared.
+    Purged(BindingId, Sym, Purge),
     Work(BindingId, MemberId, Work),
     Readiness(MemberId, Readiness),
 }
@@ -41,6 +41,13 @@ impl Change {
             Self::Event(_) | Self::Warning(_) | Self::Readiness(..) => None,
         }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purge {
+    /// The binding is healthy in its other clusters.
+    Moved,
+    TimedOut,
 }
 
 /// What queued a binding.
@@ -64,6 +71,9 @@ pub enum Cause {
 #[derive(Clone, Debug, PartialEq)]
 pub struct BindingFacts {
     pub name: Sym,
+    pub workload: Key,
+    /// As its spec has them.
+    pub replicas: u32,
     /// Over all clusters.
     pub desired: u64,
     pub clusters: Vec<Share>,
@@ -86,4 +96,14 @@ pub enum Readiness {
     Down,
     /// Not joined yet, or left.
     Outside,
+}
+
+impl Readiness {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ready => "ready",
+            Self::Down => "down",
+            Self::Outside => "outside",
+        }
+    }
 }

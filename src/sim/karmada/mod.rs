@@ -1,12 +1,10 @@
-//! Karmada's control plane and its member clusters, on one clock.
+//! Karmada's control plane over time, and what it has its member clusters do.
 
+mod agents;
 mod events;
 mod failover;
 pub mod journal;
-mod members;
-pub mod picture;
 mod plane;
-pub mod replay;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -14,13 +12,17 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use members::Member;
 pub use plane::ControlPlane;
 
+use self::agents::{Agent, Propagation};
+use self::events::Names;
 use self::journal::Change;
+use super::fleet::{Fleet, InjectError, Member, Members};
 use super::script::{Action, Event, MemberChange};
+use crate::cluster::karmada::SpareCapacity;
 use crate::cluster::{BindingId, MemberId, Table};
 use crate::controllers::karmada::triggers::DEFAULT_SCHEDULER;
+use crate::objects::karmada::MemberCluster;
 use crate::objects::{Condition, Object, Span, Sym, Time};
 
 /// `--cluster-status-update-frequency`.
@@ -61,13 +63,25 @@ enum Timer {
     Review(BindingId),
 }
 
+/// Where a cluster is when the run begins.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Seat {
+    /// Joined or not, as the control plane's dump has it.
+    AsDumped,
+    /// Joined, with the Cluster object that the scenario describes.
+    AsListed,
+    Outside,
+}
+
 #[derive(Clone, Debug)]
-pub struct FleetSimulation {
+pub struct Karmada {
     pub start: Time,
     pub plane: ControlPlane,
-    pub sites: Table<MemberId, Member>,
     pub settings: FleetSettings,
-    site_ids: BTreeMap<Sym, MemberId>,
+    member_ids: BTreeMap<Sym, MemberId>,
+    agents: Table<MemberId, Agent>,
+    /// What the events can name, before any of them.
+    names: Arc<Names>,
     events: Arc<[Event]>,
     events_done: usize,
     timers: BTreeSet<(Time, Timer)>,
@@ -83,144 +97,186 @@ pub struct FleetSimulation {
     is_started: bool,
 }
 
-impl FleetSimulation {
-    /// Each of `listed` has its Cluster object as `outside`. The plane's other clusters are known by their summaries.
-    pub fn new(
+/// The clusters that these events apply, each as the last of them has it.
+fn applied_clusters(events: &[Event]) -> BTreeMap<Sym, &MemberCluster> {
+    let mut clusters = BTreeMap::new();
+    for event in events {
+        let Action::Apply(objects) = &event.action else { continue };
+        for object in objects.iter() {
+            if let Object::Cluster(cluster) = object {
+                clusters.insert(cluster.metadata.sym(), &**cluster);
+            }
+        }
+    }
+    clusters
+}
+
+/// The clusters that start outside the fleet, because they join before they ever leave.
+fn late_joiners(events: &[Event]) -> BTreeSet<Sym> {
+    let mut first_changes = BTreeMap::new();
+    for event in events {
+        if let Action::ToMember(name, change @ (MemberChange::Joins | MemberChange::Unjoins | MemberChange::Vanishes)) =
+            event.action
+        {
+            first_changes.entry(name).or_insert(change);
+        }
+    }
+    first_changes.into_iter().filter(|&(_, change)| change == MemberChange::Joins).map(|(name, _)| name).collect()
+}
+
+impl Karmada {
+    /// `listed` are the scenario's members, with their Cluster objects. The other clusters are known by their summaries.
+    pub fn fleet(
         plane: ControlPlane,
-        listed: Vec<Member>,
+        listed: Vec<(Member, MemberCluster)>,
         settings: FleetSettings,
         mut events: Vec<Event>,
-    ) -> Result<Self, String> {
-        events.sort_by_key(|event| event.at);
-        let applied =
-            events.iter().filter_map(|it| if let Action::Apply(all) = &it.action { Some(all.iter()) } else { None });
-        let applied = applied
-            .flatten()
-            .filter_map(|it| if let Object::Cluster(it) = it { Some((it.metadata.sym(), it)) } else { None });
-        let mut sites: BTreeMap<_, _> = applied.map(|(name, it)| (name, Member::outside((**it).clone()))).collect();
-        sites.extend(plane.fleet.clusters.keys().map(|&name| (name, Member::new(name))));
-        let names: BTreeSet<_> = listed.iter().map(|site| site.name).collect();
-        sites.extend(listed.into_iter().map(|site| (site.name, site)));
-        let sites: Table<MemberId, Member> = sites.into_values().collect();
-        let (timers, homes, reviewed, noticing, tainted_since, evicting) = Default::default();
-        let mut fleet = Self {
+    ) -> Result<Fleet, String> {
+        events.sort_by_key(Event::order);
+        let by_summary = |name, outside| (name, (Member { name, simulation: None, price: None }, outside));
+        let applied = applied_clusters(&events).into_iter();
+        let mut all = BTreeMap::from_iter(applied.map(|(name, cluster)| by_summary(name, Some(cluster.clone()))));
+        all.extend(plane.fleet.clusters.keys().map(|&name| by_summary(name, None)));
+        let is_listed = BTreeSet::from_iter(listed.iter().map(|(member, _)| member.name));
+        all.extend(listed.into_iter().map(|(member, cluster)| (member.name, (member, Some(cluster)))));
+        let (mut members, mut agents) = (Members::default(), Table::default());
+        for (member, outside) in all.into_values() {
+            agents.push(Agent::new(&member, outside));
+            members.push(member);
+        }
+        let member_ids = BTreeMap::from_iter(members.iter().map(|(id, member)| (member.name, id)));
+        let names = Names::new(&plane.fleet, member_ids.keys().copied());
+        names.resolve(&mut events)?;
+        let joiners = late_joiners(&events);
+        let mut karmada = Self {
             start: plane.now,
             next_eviction: plane.now,
-            site_ids: sites.iter().map(|(id, site)| (site.name, id)).collect(),
-            events: [].into(),
-            events_done: 0,
-            is_started: false,
             plane,
-            sites,
             settings,
-            timers,
-            homes,
-            reviewed,
-            noticing,
-            tainted_since,
-            evicting,
+            member_ids,
+            agents,
+            names: names.into(),
+            events: events.into(),
+            events_done: 0,
+            timers: BTreeSet::new(),
+            homes: Table::default(),
+            reviewed: BTreeSet::new(),
+            noticing: BTreeMap::new(),
+            tainted_since: BTreeMap::new(),
+            evicting: BTreeSet::new(),
+            is_started: false,
         };
-        fleet.check_events(&mut events)?;
-        for at in fleet.sites.ids() {
-            let name = fleet.sites[at].name;
-            let first = events.iter().find_map(|event| match event.action {
-                Action::ToMember(
-                    own,
-                    change @ (MemberChange::Joins | MemberChange::Unjoins | MemberChange::Vanishes),
-                ) if own == name => Some(change),
-                _ => None,
-            });
-            fleet.seat(at, names.contains(&name), first == Some(MemberChange::Joins));
+        for id in members.ids() {
+            let name = members[id].name;
+            let seat = match (joiners.contains(&name), is_listed.contains(&name)) {
+                (true, _) => Seat::Outside,
+                (false, true) => Seat::AsListed,
+                (false, false) => Seat::AsDumped,
+            };
+            karmada.seat(id, seat, &mut members);
         }
-        fleet.events = events.into();
-        Ok(fleet)
+        Ok(Fleet::under_karmada(karmada, members))
     }
 
-    /// A member whose first event is to join starts outside.
-    fn seat(&mut self, at: MemberId, is_listed: bool, joins_later: bool) {
-        let (site, members) = (&mut self.sites[at], &mut self.plane.fleet.clusters);
-        let Some(object) = site.outside.clone().or(members.get(&site.name).map(|member| member.object.clone())) else {
+    fn seat(&mut self, id: MemberId, seat: Seat, members: &mut Members) {
+        let (agent, joined) = (&mut self.agents[id], &mut self.plane.fleet.clusters);
+        let Some(object) = agent.outside.clone().or(joined.get(&agent.name).map(|cluster| cluster.object.clone()))
+        else {
             return;
         };
-        site.free = crate::cluster::karmada::SpareCapacity::of(&object).free;
-        site.report.1 = if site.simulation.is_some() { Time::EARLIEST } else { self.start };
-        site.is_down = site.simulation.is_none()
-            && Condition::find(&object.status.conditions, "Ready").is_some_and(|it| !it.holds());
-        site.is_connected = !site.is_down;
-        if is_listed || joins_later {
-            members.remove(&site.name);
-            site.outside = Some(object);
+        agent.free = SpareCapacity::of(&object).free;
+        agent.status_updated = if agent.has_nodes { Time::EARLIEST } else { self.start };
+        let ready = Condition::find(&object.status.conditions, "Ready");
+        agent.is_down = !agent.has_nodes && ready.is_some_and(|ready| !ready.holds());
+        agent.is_connected = !agent.is_down;
+        if seat != Seat::AsDumped {
+            joined.remove(&agent.name);
+            agent.outside = Some(object);
         }
-        if is_listed && !joins_later {
-            self.change_member(at, MemberChange::Joins);
+        if seat == Seat::AsListed {
+            self.change_member(id, MemberChange::Joins, members);
         }
-        self.report_readiness(at);
+        self.report_readiness(id);
+    }
+
+    pub fn is_started(&self) -> bool {
+        self.is_started
+    }
+
+    /// By time.
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
+    /// Adds events that are still ahead.
+    pub(super) fn inject(&mut self, more: &[Event]) -> Result<(), InjectError> {
+        let mut events = [&self.events, more].concat();
+        events.sort_by_key(Event::order);
+        if !applied_clusters(more).is_empty() || late_joiners(&events) != late_joiners(&self.events) {
+            return Err(InjectError::ChangesThePast);
+        }
+        self.names.resolve(&mut events)?;
+        self.events = events.into();
+        Ok(())
     }
 
     /// Finds the replicas that the dump's bindings have running, so that none is counted twice.
-    pub fn take_stock(&mut self) {
+    pub(super) fn take_stock(&mut self, members: &Members) {
         for id in std::mem::take(&mut self.plane.changed) {
-            self.propagate(id, true);
+            self.propagate(id, Propagation::AlreadyRunning, members);
         }
-        for at in self.sites.ids().filter(|&at| self.sites[at].is_down).collect::<Vec<_>>() {
-            self.fill_summary(at);
+        for id in self.agents.ids() {
+            if self.agents[id].is_down {
+                self.fill_summary(id);
+            }
         }
     }
 
-    pub fn next_time(&self) -> Time {
+    fn next_time(&self, members: &Members) -> Time {
         let event = self.events.get(self.events_done).map(|event| self.start + event.at);
-        let members = self.sites.values().filter_map(|site| Some(site.simulation.as_ref()?.next_time()));
+        let of_members = members.values().filter_map(|member| Some(member.simulation.as_ref()?.next_time()));
         let own = [event, self.timers.first().map(|timer| timer.0), (!self.is_started).then_some(self.start)];
-        members.chain(own.into_iter().flatten()).fold(self.plane.next_time(), Time::min)
+        of_members.chain(own.into_iter().flatten()).fold(self.plane.next_time(), Time::min)
     }
 
-    /// Does all that happens at the next instant, unless that is after `limit`; then time moves to `limit`.
-    pub fn step(&mut self, limit: Time) -> bool {
-        let next = self.next_time();
+    /// At each instant the members run first.
+    pub(super) fn step(&mut self, limit: Time, members: &mut Members) -> bool {
+        let next = self.next_time(members);
         let now = next.min(limit).max(self.plane.now);
         self.plane.now = now;
         if next > limit {
-            self.sites.values_mut().filter_map(|site| site.simulation.as_mut()).for_each(|it| _ = it.step(now));
+            members.values_mut().filter_map(|member| member.simulation.as_mut()).for_each(|own| _ = own.step(now));
             return false;
         }
         if !std::mem::replace(&mut self.is_started, true) {
-            self.take_stock();
-            self.site_ids.clone().into_keys().for_each(|name| self.review_taints(name));
+            self.take_stock(members);
+            members.values().for_each(|member| self.review_taints(member.name));
         }
-        self.sites.ids().for_each(|at| self.run_site(at, |_| {}));
-        while self.take_turn() {}
+        members.ids().for_each(|id| self.run_member(id, |_| {}, members));
+        while self.take_turn(members) {}
         true
     }
 
-    pub fn clear_journals(&mut self) {
-        self.plane.journal = Vec::new();
-        self.sites.values_mut().filter_map(|site| site.simulation.as_mut()).for_each(|it| it.clear_journal());
-    }
-
     /// The first thing that is due, in a fixed order; false if nothing is.
-    fn take_turn(&mut self) -> bool {
+    fn take_turn(&mut self, members: &mut Members) -> bool {
         let now = self.plane.now;
         if self.plane.next_time() <= now {
-            self.collect_statuses();
+            self.collect_statuses(members);
             self.plane.run_scheduler();
         } else if self.events.get(self.events_done).is_some_and(|event| self.start + event.at <= now) {
             self.events_done += 1;
-            self.carry_out(&self.events.clone()[self.events_done - 1].action);
+            self.carry_out(&self.events.clone()[self.events_done - 1].action, members);
         } else if let Some(id) = self.plane.changed.pop_first() {
-            self.propagate(id, false);
+            self.propagate(id, Propagation::ToDispatch, members);
             self.reviewed.insert(id);
-            self.plane.fleet.bindings[id]
-                .object
-                .spec
-                .clusters
-                .clone()
-                .iter()
-                .for_each(|it| self.await_eviction(id, it.name));
+            for share in self.plane.fleet.bindings[id].object.spec.clusters.clone() {
+                self.await_eviction(id, share.name);
+            }
         } else if let Some(&(_, timer)) = self.timers.first().filter(|timer| timer.0 <= now) {
             self.timers.pop_first();
-            self.ring(timer);
-        } else if let Some(at) = self.sites.ids().find(|&at| self.dispatch(at)) {
-            self.run_site(at, |_| {});
+            self.on_timer(timer, members);
+        } else if let Some(id) = members.ids().find(|&id| self.dispatch(id, members)) {
+            self.run_member(id, |_| {}, members);
         } else if !self.reviewed.is_empty() {
             std::mem::take(&mut self.reviewed).into_iter().for_each(|id| self.review_evictions(id));
         } else {
@@ -229,14 +285,14 @@ impl FleetSimulation {
         true
     }
 
-    fn ring(&mut self, timer: Timer) {
+    fn on_timer(&mut self, timer: Timer, members: &mut Members) {
         match timer {
-            Timer::Recovers(at) => {
-                self.plane.record(Change::Event(format!("cluster {} recovers", self.sites[at].name).into()));
-                self.set_down(at, false);
+            Timer::Recovers(id) => {
+                self.plane.record(Change::Event(format!("cluster {} recovers", self.agents[id].name).into()));
+                self.change_member(id, MemberChange::Recovers, members);
             }
-            Timer::Noticed(at) => self.notice_readiness(at),
-            Timer::Unjoined(at) => self.change_member(at, MemberChange::Vanishes),
+            Timer::Noticed(id) => self.notice_readiness(id),
+            Timer::Unjoined(id) => self.change_member(id, MemberChange::Vanishes, members),
             Timer::Evict(id, cluster) => self.evict_if_due(id, cluster),
             Timer::EvictInTurn(id, cluster) => self.evict(id, cluster),
             Timer::Review(id) => self.review_evictions(id),

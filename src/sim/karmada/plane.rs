@@ -141,6 +141,8 @@ impl ControlPlane {
         let is_duplicated = spec.placement.as_ref().is_none_or(|it| it.strategy() == Strategy::Duplicated);
         BindingFacts {
             name: *name,
+            workload: spec.resource.key(),
+            replicas: spec.replicas,
             desired: u64::from(spec.replicas) * if is_duplicated { spec.clusters.len().max(1) as u64 } else { 1 },
             clusters: spec.clusters.clone(),
             affinity: status.scheduler_observing_affinity_name.non_empty(),

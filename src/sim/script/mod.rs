@@ -27,9 +27,21 @@ pub struct Event {
     pub place: Place,
 }
 
+impl Event {
+    /// At one instant a trace's events come first, then the patches of variants, then the scenario's events.
+    pub fn order(&self) -> (Span, u8) {
+        let rank = match self.place {
+            Place::Patch { .. } => 1,
+            Place::Event { .. } => 2,
+            _ => 0,
+        };
+        (self.at, rank)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Script {
-    /// By time; those of one instant in the order written.
+    /// In their `order`, and otherwise as written.
     pub events: Vec<Event>,
     pub demands: Arc<Demands>,
     multipliers: Multipliers,
@@ -59,7 +71,7 @@ impl Script {
         demands: Arc<Demands>,
         origin: Arc<(Cluster, Directory)>,
     ) -> Result<Self, String> {
-        events.sort_by_key(|event| event.at);
+        events.sort_by_key(Event::order);
         let mut resolver = Resolver::new(&origin.0, origin.1.clone());
         for event in &mut events {
             resolver.resolve(&mut event.action).map_err(|cause| format!("{}: {cause}", event.place))?;

@@ -8,6 +8,8 @@ use crate::objects::{Object, Sym};
 /// Where in the input something was written.
 #[derive(Clone, Copy, Debug)]
 pub enum Place {
+    Event { file: Sym, index: usize },
+    Patch { file: Sym, index: usize },
     Item { file: Sym, list: &'static str, index: usize },
     Line { file: Sym, line: u64 },
     File(Sym),
@@ -16,6 +18,8 @@ pub enum Place {
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Event { file, index } => write!(f, "{file}: events[{index}]"),
+            Self::Patch { file, index } => write!(f, "{file}: patch[{index}]"),
             Self::Item { file, list, index } => write!(f, "{file}: {list}[{index}]"),
             Self::Line { file, line } => write!(f, "{file}: line {line}"),
             Self::File(file) => file.fmt(f),

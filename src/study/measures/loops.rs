@@ -68,7 +68,7 @@ impl Damage {
 }
 
 /// Evictions of one workload that follow each other while it wants the same replicas.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Streak {
     name: String,
     damage: Damage,
@@ -82,6 +82,7 @@ struct Streak {
 }
 
 /// A node that Karpenter launched for a pod in the place of an evicted one.
+#[derive(Clone)]
 struct Launch {
     calm: u64,
     meter: Meter,
@@ -91,7 +92,7 @@ struct Launch {
 }
 
 /// A pool's launches that were consolidated away again, one after the other, while the cluster got no cheaper.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Turnover {
     nodes: Vec<Launch>,
     /// The cluster's cost once the first had gone.
@@ -101,7 +102,7 @@ struct Turnover {
     rounds: u32,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Loops {
     pub interval: Span,
     /// Numbers the stretches of time in which nothing from outside stirs the cluster. Jobs do not: they come and go all day.

@@ -1,6 +1,8 @@
 //! What a replay comes to, beyond its curve. All of it is exact, whatever the step.
 
+pub mod bindings;
 pub mod costs;
+pub mod fleet;
 pub mod level;
 mod loops;
 mod waiting;
@@ -8,7 +10,6 @@ mod workloads;
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
 use serde::Serialize;
 
 pub use self::loops::{Loop, Looping};
@@ -24,8 +25,7 @@ use crate::cluster::{Cost, Price};
 use crate::objects::Time;
 use crate::sim::Simulation;
 use crate::sim::journal::Entry;
-use crate::sim::picture::Picture;
-use crate::sim::replay::{Observer, Outcome};
+use crate::sim::picture::{Picture, State};
 
 /// Means are over time.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -65,7 +65,31 @@ pub struct Utilization {
     pub share: f64,
 }
 
-#[derive(Default)]
+impl Utilization {
+    fn new(requested: f64, allocatable: f64) -> Self {
+        Self { requested, allocatable, share: if allocatable > 0.0 { requested / allocatable } else { 0.0 } }
+    }
+}
+
+impl Measures {
+    /// Those that follow from the cost and from the counts of nodes and pending pods, all up to `end`.
+    fn of_levels(end: &State, nodes: Level, pending: Level) -> Self {
+        let mean_cost_per_hour = end.total_cost.over(end.elapsed).unwrap_or(end.cost_per_hour);
+        Self {
+            mean_cost_per_hour,
+            monthly_cost: mean_cost_per_hour.monthly(),
+            mean_nodes: nodes.mean(end.elapsed),
+            peak_nodes: nodes.peak,
+            mean_pending_pods: pending.mean(end.elapsed),
+            peak_pending_pods: pending.peak,
+            pending_pod_seconds: pending.seconds(),
+            ..Self::default()
+        }
+    }
+}
+
+/// Follows one cluster's journal.
+#[derive(Clone, Default)]
 pub struct Measuring {
     start: Time,
     costs: Costs,
@@ -76,57 +100,47 @@ pub struct Measuring {
     pending: Level,
 }
 
-impl Observer for Measuring {
-    fn entry(&mut self, entry: &Entry, picture: &Picture) -> Result<()> {
-        self.costs.note(entry, picture);
-        self.waits.note(entry);
-        self.loops.note(entry, picture);
-        self.workloads.note(entry, picture);
-        Ok(())
-    }
-
-    fn instant(&mut self, simulation: &Simulation, _: &[Entry], picture: &Picture) -> Result<()> {
-        self.loops.interval = simulation.settings().descheduler_interval;
-        self.nodes.set(simulation.now(), picture.counts().nodes);
-        self.pending.set(simulation.now(), picture.counts().pending_pods);
-        Ok(())
-    }
-}
-
 impl Measuring {
     pub fn new(start: Time) -> Self {
         Self { start, ..Self::default() }
     }
 
-    pub fn finish(self, outcome: &Outcome) -> Measures {
-        let (duration, end) = (outcome.end.elapsed, self.start + outcome.end.elapsed);
-        let usage = |resource: usize, unit: f64| {
-            let [requested, allocatable] =
-                [self.costs.requested, self.costs.allocatable].map(|it| it[resource].closed(end).mean(duration) / unit);
-            Utilization { requested, allocatable, share: if allocatable > 0.0 { requested / allocatable } else { 0.0 } }
+    /// `picture` has just taken the entry in.
+    pub fn note(&mut self, entry: &Entry, picture: &Picture) {
+        self.costs.note(entry, picture);
+        self.waits.note(entry);
+        self.loops.note(entry, picture);
+        self.workloads.note(entry, picture);
+    }
+
+    pub fn end_instant(&mut self, simulation: &Simulation, picture: &Picture) {
+        self.loops.interval = simulation.settings().descheduler_interval;
+        self.nodes.set(simulation.now(), picture.counts().nodes);
+        self.pending.set(simulation.now(), picture.counts().pending_pods);
+    }
+
+    /// `last` is the state at the end of the run.
+    pub fn read(&self, last: &State) -> Measures {
+        let (duration, end) = (last.elapsed, self.start + last.elapsed);
+        let utilization = |resource: usize, unit: f64| {
+            let mean = |levels: [Level; 2]| levels[resource].closed(end).mean(duration) / unit;
+            Utilization::new(mean(self.costs.requested), mean(self.costs.allocatable))
         };
-        let (cost, nodes, pending) = (self.costs.until(end), self.nodes.closed(end), self.pending.closed(end));
-        let mean_cost_per_hour = outcome.end.total_cost.over(duration).unwrap_or(outcome.end.cost_per_hour);
+        let cost = self.costs.until(end);
         let workloads = self.workloads.list(self.start, end, &cost.by_workload);
         Measures {
-            mean_cost_per_hour,
-            monthly_cost: mean_cost_per_hour.monthly(),
             cost,
-            cpu: usage(0, 1000.0),
-            memory: usage(1, 1.0),
-            mean_nodes: nodes.mean(duration),
-            peak_nodes: nodes.peak,
-            mean_pending_pods: pending.mean(duration),
-            peak_pending_pods: pending.peak,
-            pending_pod_seconds: pending.seconds(),
-            waiting: self.waits.until(outcome.began, end),
+            cpu: utilization(0, 1000.0),
+            memory: utilization(1, 1.0),
+            waiting: Waiting::of([&self.waits], self.start, end),
             evictions_by_cause: by_name(&self.workloads.evictions),
             peak_skew: self.workloads.peak_skew(end),
             seconds_over_skew_limit: self.workloads.skewed.closed(end).above_zero.as_seconds_f64(),
             seconds_below_desired: self.workloads.short.closed(end).above_zero.as_seconds_f64(),
-            missing_pod_seconds: workloads.iter().fold(0.0, |sum, it| sum + it.missing_pod_seconds),
-            loops: self.loops.found(self.start),
+            missing_pod_seconds: workloads.iter().fold(0.0, |sum, workload| sum + workload.missing_pod_seconds),
+            loops: self.loops.clone().found(self.start),
             workloads,
+            ..Measures::of_levels(last, self.nodes.closed(end), self.pending.closed(end))
         }
     }
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::cluster::{Phase, PodId, Role};
+use crate::cluster::{Phase, PodId, Role, SharedTable};
 use crate::objects::{Span, Time};
 use crate::sim::journal::{Change, Entry};
 
@@ -22,10 +22,10 @@ pub struct Waiting {
     pub max_seconds: f64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Waits {
     since: FxHashMap<PodId, Time>,
-    over: Vec<Span>,
+    over: SharedTable<usize, Span>,
     given_up: usize,
 }
 
@@ -35,26 +35,39 @@ impl Waits {
             Change::PodAdded(id, pod) if pod.phase == Phase::Pending && pod.role != Role::Daemon => {
                 self.since.insert(*id, at);
             }
-            Change::PodStarted(id) => self.over.extend(self.since.remove(id).map(|since| at - since)),
+            Change::PodStarted(id) => {
+                if let Some(since) = self.since.remove(id) {
+                    self.over.push(at - since);
+                }
+            }
             Change::PodStopping(id, _) => {
-                let waited = self.since.remove(id).map(|since| at - since).filter(|&span| span > Span::ZERO);
-                self.given_up += usize::from(waited.is_some());
-                self.over.extend(waited);
+                if let Some(since) = self.since.remove(id).filter(|&since| since < at) {
+                    self.given_up += 1;
+                    self.over.push(at - since);
+                }
             }
             _ => {}
         }
     }
+}
 
-    pub fn until(self, start: Time, end: Time) -> Waiting {
-        let mut all = self.over;
-        all.extend(self.since.values().filter(|&&since| since > start).map(|&since| end - since));
+impl Waiting {
+    /// Over the pods of all these clusters.
+    pub fn of<'a>(clusters: impl IntoIterator<Item = &'a Waits>, start: Time, end: Time) -> Self {
+        let (mut all, mut never_started, mut from_start_to_end) = (Vec::<Span>::new(), 0, 0);
+        for waits in clusters {
+            all.extend(waits.over.values());
+            all.extend(waits.since.values().filter(|&&since| since > start).map(|&since| end - since));
+            never_started += waits.given_up + waits.since.len();
+            from_start_to_end += waits.since.values().filter(|&&since| since == start).count();
+        }
         all.sort_unstable();
         let percentile = |percent: usize| {
             all.get((all.len() * percent).div_ceil(100).saturating_sub(1)).map_or(0.0, |span| span.as_seconds_f64())
         };
-        Waiting {
-            pods: all.len() + self.since.values().filter(|&&since| since == start).count(),
-            never_started: self.given_up + self.since.len(),
+        Self {
+            pods: all.len() + from_start_to_end,
+            never_started,
             mean_seconds: all.iter().fold(0.0, |sum, span| sum + span.as_seconds_f64()) / all.len().max(1) as f64,
             p50_seconds: percentile(50),
             p90_seconds: percentile(90),

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::level::Level;
-use crate::cluster::{Cost, Table, WorkloadId};
+use crate::cluster::{Cost, SharedTable, WorkloadId};
 use crate::controllers::descheduler::{BALANCE, DESCHEDULE};
 use crate::objects::DisruptionReason::{Drifted, Empty, Expired, Underutilized};
 use crate::objects::Time;
@@ -38,7 +38,7 @@ pub struct WorkloadMeasures {
     pub seconds_over_skew_limit: f64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct WorkloadRecord {
     facts: Option<Arc<WorkloadFacts>>,
     shortfall: Level,
@@ -46,7 +46,7 @@ struct WorkloadRecord {
 }
 
 /// The zonal constraints that one workload declares.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Spread {
     /// The skew and the limit of each.
     constraints: BTreeMap<usize, (u32, u32)>,
@@ -54,9 +54,9 @@ struct Spread {
     over: Level,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Workloads {
-    records: Table<WorkloadId, WorkloadRecord>,
+    records: SharedTable<WorkloadId, WorkloadRecord>,
     spreads: FxHashMap<Arc<str>, Spread>,
     declarers: FxHashMap<usize, Arc<str>>,
     pub evictions: BTreeMap<PodCause, u64>,

@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 use super::survey::{Blocker, Survey};
 use crate::cluster::{CapacityType, Cluster, Pool};
 use crate::controllers::karpenter::disruption::Command;
+use crate::input::Variant;
+use crate::input::events::{Delete, HandOver, Patch, WrittenEvent};
 use crate::objects::{Expression, Operator, Span, Sym, keys};
 use crate::sim::Simulation;
 
@@ -18,16 +20,16 @@ pub struct Idea {
     /// What has to be true of the workloads, which no dump shows.
     pub condition: Option<String>,
     #[serde(flatten)]
-    pub variant: Value,
+    pub variant: Variant,
 }
 
 impl Idea {
-    fn new(title: String, variant: Value) -> Self {
-        Self { title, condition: None, variant }
+    fn new(title: String, variant: Variant) -> Self {
+        Self { variant: variant.named(&title), title, condition: None }
     }
 
     fn patch(title: String, kind: &str, name: &str, merge: Value) -> Self {
-        Self::new(title, json!({"patch": [{"kind": kind, "name": name, "merge": merge}]}))
+        Self::new(title, Variant::patching(Patch { kind: kind.into(), name: name.into(), merge }))
     }
 
     fn of_pool(pool: &Pool, what: &str, spec: Value) -> Self {
@@ -59,16 +61,17 @@ fn against(cluster: &Cluster, blocker: Blocker) -> Option<Idea> {
     let disruption = |pool, what, change| Idea::of_pool(&cluster.pools[pool], what, json!({"disruption": change}));
     Some(match blocker {
         Blocker::Unmanaged(group) => {
-            let events = json!({"events": [{"at": "0s", "handOver": {"group": group?}}]});
+            let hand_over = Some(HandOver { group: group?, node_pool: None }.into());
+            let events = Variant::of_events([WrittenEvent { hand_over, ..WrittenEvent::default() }]);
             Idea::new(format!("Hand node group {} over to Karpenter", group?), events)
                 .provided("Karpenter itself runs elsewhere, and the group's pods can be moved")
         }
         Blocker::ConsolidationOff => {
-            Idea::new("Turn consolidation on".into(), json!({"set": {"karpenter.consolidation": true}}))
+            Idea::new("Turn consolidation on".into(), Variant::setting("karpenter.consolidation", true.into()))
         }
         Blocker::SpotToSpotOff => Idea::new(
             "Turn spot-to-spot consolidation on".into(),
-            json!({"set": {"karpenter.spotToSpotConsolidation": true}}),
+            Variant::setting("karpenter.spotToSpotConsolidation", true.into()),
         ),
         Blocker::NodeAnnotation(node) => unmark("Node", &cluster.nodes[node].name, unmarked),
         Blocker::PodAnnotation(pod) => unmark("Pod", &cluster.pod_name(pod), unmarked),
@@ -151,7 +154,8 @@ fn merging(simulation: &Simulation, merges: &[Command]) -> Option<Idea> {
     } else {
         Span::ZERO
     };
-    let events: Vec<_> = nodes().map(|node| json!({"at": at, "delete": {"kind": "Node", "name": node.name}})).collect();
+    let deletions = nodes().map(|node| Delete { kind: Some("Node".into()), name: node.name.to_string() });
+    let events = deletions.map(|delete| WrittenEvent { at, delete: Some(delete.into()), ..WrittenEvent::default() });
     let names: Vec<_> = nodes().map(|node| node.name.as_str()).collect();
-    Some(Idea::new(format!("Delete nodes {} together", names.join(" and ")), json!({"events": events})))
+    Some(Idea::new(format!("Delete nodes {} together", names.join(" and ")), Variant::of_events(events)))
 }

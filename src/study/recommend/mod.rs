@@ -4,19 +4,22 @@ mod ideas;
 mod survey;
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use serde::Serialize;
 
 pub use ideas::Idea;
 pub use survey::{Blocker, Survey};
 
+use super::checkpoints::{Budget, Checkpoints};
+use super::outcome::Outcome;
+use super::run::Run;
 use crate::cluster::{Cost, Price};
 use crate::diagnostics::{Code, Progress, Task, Unwatched, Warning};
-use crate::input::{self, Loaded, Request, Variant};
+use crate::input::{self, Loaded, ONE_CLUSTER_ONLY, Request};
 use crate::sim::Simulation;
-use crate::sim::replay::{Outcome, replay};
 
 /// The costs an hour of the whole cluster, with the nodes that Karpenter does not own as they are.
 #[derive(Clone, Copy, Serialize)]
@@ -79,36 +82,68 @@ impl Trial {
     }
 }
 
-fn to_the_end(loaded: &mut Loaded) -> Result<Outcome> {
-    let duration = loaded.duration;
-    replay(&mut loaded.simulation, duration, duration.max(loaded.step), &mut [])
+/// The run without any change, by one seed.
+struct Baseline {
+    request: Request,
+    checkpoints: Arc<Checkpoints>,
+    outcome: Outcome,
+}
+
+impl Baseline {
+    /// With the run at its end.
+    fn replay(request: Request, mut loaded: Loaded) -> Result<(Self, Run)> {
+        only_first_and_last_row(&mut loaded);
+        let checkpoints = Checkpoints::new(Run::new(loaded), Budget::SMALL);
+        let mut run = checkpoints.begin()?;
+        let outcome = checkpoints.record(&mut run, &mut [])?.outcome;
+        Ok((Self { request, checkpoints, outcome }, run))
+    }
+
+    /// Settings hold from the beginning, so an idea that changes them needs a run of its own.
+    fn with(&self, idea: &Idea) -> Result<Run> {
+        if idea.variant.set.is_empty() {
+            return self.checkpoints.fork(&idea.variant);
+        }
+        let mut loaded = input::load(&self.request.with(idea.variant.clone()), &Unwatched)?;
+        only_first_and_last_row(&mut loaded);
+        Ok(Run::new(loaded))
+    }
+}
+
+fn only_first_and_last_row(Loaded { spec, .. }: &mut Loaded) {
+    spec.step = spec.step.max(spec.duration);
 }
 
 /// `loaded` is what `request` loads to.
-pub fn advise(request: &Request, mut loaded: Loaded, seeds: u64, progress: &dyn Progress) -> Result<Advice> {
-    let (own, first_seed) = (to_the_end(&mut loaded)?, loaded.simulation.settings().seed);
-    let Loaded { mut simulation, mut warnings, .. } = loaded;
+pub fn advise(request: &Request, loaded: Loaded, seeds: u64, progress: &dyn Progress) -> Result<Advice> {
+    ensure!(loaded.fleet.single().is_some(), ONE_CLUSTER_ONLY);
+    let (first_seed, mut warnings) = (loaded.spec.settings.seed, loaded.spec.warnings());
+    let (first, run) = Baseline::replay(request.clone(), loaded)?;
+    let (own, mut simulation) = (&first.outcome, run.into_fleet().into_single().context(ONE_CLUSTER_ONLY)?);
     warnings.extend(own.warnings.iter().cloned());
     let (gap, survey) = (Gap::of(&mut simulation), Survey::of(&mut simulation));
     let ideas = ideas::all(&simulation, &survey);
 
-    let run = |idea: Option<&Idea>, offset: u64| -> Result<(Outcome, Vec<Warning>)> {
-        let mut request = Request { seed: Some(first_seed.wrapping_add(offset)), ..request.clone() };
-        request.changes.extend(idea.map(|idea| Variant::new(&idea.title, idea.variant.clone())).transpose()?);
-        let mut loaded = input::load(&request, &Unwatched)?;
-        let outcome = to_the_end(&mut loaded)?;
-        progress.advance(1);
-        Ok((outcome, loaded.warnings))
-    };
     progress.begin(Task::Advising, (ideas.len() as u64 + 1) * seeds - 1);
-    let further = (1..seeds).into_par_iter().map(|offset| Ok(run(None, offset)?.0)).collect::<Result<Vec<_>>>()?;
+    let by_seed = |offset| -> Result<Baseline> {
+        let request = Request { seed: Some(first_seed.wrapping_add(offset)), ..request.clone() };
+        let loaded = input::load(&request, &Unwatched)?;
+        Ok(Baseline::replay(request, loaded).inspect(|_| progress.advance(1))?.0)
+    };
+    let further = (1..seeds).into_par_iter().map(by_seed).collect::<Result<Vec<_>>>()?;
+    let try_on = |baseline: &Baseline, idea: &Idea| -> Result<(Outcome, Vec<Warning>)> {
+        let mut run = baseline.with(idea)?;
+        let outcome = run.finish(&mut [])?.outcome;
+        progress.advance(1);
+        Ok((outcome, run.spec().warnings()))
+    };
     let measure = |idea: Idea| -> Result<Trial> {
-        let (outcome, mut news) = run(Some(&idea), 0)?;
+        let (outcome, mut news) = try_on(&first, &idea)?;
         let saving = own.end.total_cost - outcome.end.total_cost;
         let mut range = [saving; 2];
         // A node that the run launches has its name by one seed only.
-        for (offset, plain) in (1..).zip(&further).filter(|_| saving > Cost::default()) {
-            let (changed, _) = run(Some(&idea), offset)?;
+        for baseline in further.iter().filter(|_| saving > Cost::default()) {
+            let (plain, (changed, _)) = (&baseline.outcome, try_on(baseline, &idea)?);
             if changed.warnings.len() == plain.warnings.len() {
                 let saving = plain.end.total_cost - changed.end.total_cost;
                 range = [range[0].min(saving), range[1].max(saving)];

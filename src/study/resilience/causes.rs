@@ -49,7 +49,7 @@ pub enum Cause {
     Restart,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Evidence {
     /// With the time at which each was first seen so.
     pub pods: BTreeMap<String, Span>,
@@ -57,6 +57,7 @@ pub struct Evidence {
     pub detail: Option<String>,
 }
 
+#[derive(Clone)]
 pub struct Inquiry {
     /// `None` if it is spot that is lost.
     zone: Option<Sym>,

@@ -1,7 +1,6 @@
-//! Loses each zone in turn, and all spot, and holds each of those runs against a calm one.
+//! Loses each zone in turn, and all spot, or each cluster of a fleet, and holds each of those runs against a calm one.
 
 mod causes;
-mod fleet;
 mod shortfall;
 mod watch;
 
@@ -9,19 +8,22 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
-use serde_json::json;
 
 pub use causes::{Cause, Wording};
 pub use shortfall::{Reason, Shortfall};
 
 use self::causes::Inquiry;
 use self::watch::Watch;
+use super::finished::Finished;
+use super::run::Run;
 use super::runs;
 use super::spread::{self, tidy};
-use super::summary::{self, Figure, Summary};
+use super::summary::{Figure, Summary};
 use crate::diagnostics::{Code, Progress, Task, Warning, counted};
-use crate::input::{Request, Variant};
+use crate::input::Variant;
+use crate::input::events::{ClusterFails, Nodes, WrittenEvent, ZoneOutage};
 use crate::objects::{Span, Sym};
+use crate::sim::karmada::journal::Readiness;
 use crate::sim::picture::as_seconds;
 
 /// How long a run goes on after the failure, unless told.
@@ -96,55 +98,92 @@ impl Timing {
     }
 }
 
-impl Resilience {
-    pub fn run(request: &Request, timing: Timing, wording: Wording, progress: &dyn Progress) -> Result<Self> {
-        progress.begin(Task::Studying, 1);
-        let mut calm = Watch::new(timing.at, None);
-        let calm_run = summary::of(request, Some(&mut calm))?;
-        let zones = calm.zones.iter().filter(|(zone, _)| zone.is_some()).map(|(&zone, &nodes)| (zone, nodes));
-        let losses: Vec<_> = zones.chain([(None, calm.spot_nodes)]).filter(|loss| loss.1 > 0).collect();
-        ensure!(!losses.is_empty(), "there is nothing to lose at {}: no node has a zone label or is spot", timing.at);
+/// What fails in one case.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Loss {
+    Zone(Sym),
+    Spot,
+    Cluster(Sym),
+}
 
-        let cases = runs::each(Task::Studying, progress, &losses, |&(zone, nodes)| {
-            let (at, lasts, mut request) = (timing.at.to_string(), timing.lasts.to_string(), request.clone());
-            let event = match zone {
-                Some(zone) => json!({"at": at, "zoneOutage": {"zone": zone, "for": lasts}}),
-                None => json!({"at": at, "spotReclaim": {"for": lasts}}),
-            };
-            request.changes.push(Variant::new("resilience", json!({"events": [event]}))?);
-            let mut watch = Watch::new(timing.at, Some(Inquiry::new(zone, wording)));
-            let run = summary::of(&request, Some(&mut watch))?;
-            Ok((Case::new((zone, nodes), timing, (&watch, &run), (&calm, &calm_run)), run))
-        })?;
-
-        let mut answer = Self::new(timing, calm_run, cases);
-        if let Some(&nodes) = calm.zones.get(&None).filter(|&&nodes| nodes > 0) {
-            let nodes = counted(nodes as usize, "node");
-            answer.warnings.push(Warning::new(
-                Code::NodesWithoutZone,
-                format!("No zone's loss touches the {nodes} without a zone label."),
-            ));
+impl Loss {
+    fn event(self, Timing { at, lasts, .. }: Timing) -> WrittenEvent {
+        let (mut event, lasts) = (WrittenEvent { at, ..WrittenEvent::default() }, Some(lasts));
+        match self {
+            Self::Zone(zone) => event.zone_outage = Some(ZoneOutage { zone, lasts, launches_only: false }.into()),
+            Self::Spot => event.spot_reclaim = Some(Nodes { lasts, ..Nodes::default() }.into()),
+            Self::Cluster(cluster) => event.cluster_fails = Some(ClusterFails { cluster, lasts }.into()),
         }
-        Ok(answer)
+        event
     }
 
-    fn new(timing: Timing, calm: Summary, cases: Vec<(Case, Summary)>) -> Self {
-        let named = cases.iter().map(|(case, run)| (format!("{} lost", case.lost), run));
-        Self {
-            is_fleet: false,
-            timing,
-            warnings: spread::warnings([("calm".into(), &calm)].into_iter().chain(named)),
-            verdict: cases.iter().map(|case| case.0.verdict).max().unwrap_or(Verdict::Unharmed),
-            calm: calm.figures,
-            cases: cases.into_iter().map(|case| case.0).collect(),
-            calm_cost_series: calm.cost_series,
+    /// Each with its nodes, from the calm run. A fleet loses whole clusters.
+    fn all(calm: &Watch, finished: &Finished) -> Result<Vec<(Self, i64)>> {
+        let (losses, lack): (Vec<_>, _) = match &finished.fleet {
+            Some(fleet) => {
+                let then = fleet.series.iter().rfind(|row| row.total.elapsed <= calm.at).unwrap_or(&fleet.start);
+                let ready = then.clusters.iter().filter(|(_, member)| member.status == Readiness::Ready);
+                (ready.map(|(&name, member)| (Self::Cluster(name), member.nodes)).collect(), "no cluster is ready")
+            }
+            None => {
+                let zones = calm.zones.iter().filter_map(|(&zone, &nodes)| Some((Self::Zone(zone?), nodes)));
+                let losses = zones.chain([(Self::Spot, calm.spot_nodes)]).filter(|&(_, nodes)| nodes > 0);
+                (losses.collect(), "no node has a zone label or is spot")
+            }
+        };
+        ensure!(!losses.is_empty(), "there is nothing to lose at {}: {lack}", calm.at);
+        Ok(losses)
+    }
+}
+
+impl Resilience {
+    /// Every case is a fork of the calm run, from just before the failure.
+    pub fn of(mut run: Run, timing: Timing, wording: Wording, progress: &dyn Progress) -> Result<Self> {
+        progress.begin(Task::Studying, 1);
+        let is_fleet = run.fleet().karmada.is_some();
+        let mut calm = Watch::new(timing.at, is_fleet);
+        if timing.at > Span::ZERO {
+            run.advance(run.fleet().start() + timing.at + Span::micros(-1), &mut [&mut calm])?;
         }
+        let checkpoint = (run.clone(), calm.clone());
+        let finished = run.finish(&mut [&mut calm])?;
+        drop(run);
+        let (losses, calm_run) = (Loss::all(&calm, &finished)?, Summary::from(finished));
+
+        let cases = runs::each(Task::Studying, progress, &losses, |&(loss, nodes)| {
+            let (mut run, mut watch) = checkpoint.clone();
+            run.inject(&Variant::of_events([loss.event(timing)]).named("resilience"))?;
+            watch.inquiry = match loss {
+                Loss::Zone(zone) => Some(Inquiry::new(Some(zone), wording)),
+                Loss::Spot => Some(Inquiry::new(None, wording)),
+                Loss::Cluster(_) => None,
+            };
+            let summary = Summary::from(run.finish(&mut [&mut watch])?);
+            Ok((Case::new(loss, nodes, timing, (&watch, &summary), (&calm, &calm_run)), summary))
+        })?;
+
+        let named = cases.iter().map(|(case, run)| (format!("{} lost", case.lost), run));
+        let mut warnings = spread::warnings([("calm".into(), &calm_run)].into_iter().chain(named));
+        if let Some(&nodes) = calm.zones.get(&None).filter(|&&nodes| nodes > 0) {
+            let message =
+                format!("No zone's loss touches the {} without a zone label.", counted(nodes as usize, "node"));
+            warnings.push(Warning::new(Code::NodesWithoutZone, message));
+        }
+        Ok(Self {
+            is_fleet,
+            timing,
+            warnings,
+            verdict: cases.iter().map(|(case, _)| case.verdict).max().unwrap_or(Verdict::Unharmed),
+            calm: calm_run.figures,
+            cases: cases.into_iter().map(|(case, _)| case).collect(),
+            calm_cost_series: calm_run.cost_series,
+        })
     }
 }
 
 impl Case {
-    fn new(loss: (Option<Sym>, i64), timing: Timing, own: (&Watch, &Summary), calm: (&Watch, &Summary)) -> Self {
-        let over = timing.at + if loss.0.is_some() { timing.lasts } else { timing.lasts.max(NOTICE) };
+    fn new(loss: Loss, nodes: i64, timing: Timing, own: (&Watch, &Summary), calm: (&Watch, &Summary)) -> Self {
+        let over = timing.at + if loss == Loss::Spot { timing.lasts.max(NOTICE) } else { timing.lasts };
         let (mut workloads, mut changes) = (Vec::new(), BTreeMap::from([(Span::ZERO, 0), (timing.duration, 0)]));
         for (subject, steps) in &own.0.lacks {
             let excess =
@@ -167,8 +206,11 @@ impl Case {
         let missing_series: Vec<_> = changes.into_iter().map(total).collect();
         let recovered = workloads.iter().try_fold(0.0, |last, it| Some(it.recovered_after_seconds?.max(last)));
         Self {
-            lost: loss.0.map_or("spot".into(), |zone| zone.to_string()),
-            nodes: loss.1,
+            lost: match loss {
+                Loss::Zone(name) | Loss::Cluster(name) => name.to_string(),
+                Loss::Spot => "spot".into(),
+            },
+            nodes,
             verdict: match recovered {
                 _ if workloads.is_empty() => Verdict::Unharmed,
                 Some(after) if after < timing.lasts.as_seconds_f64() => Verdict::Heals,

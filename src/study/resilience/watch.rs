@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::causes::{Cause, Evidence, Inquiry, Subject};
-use crate::cluster::{CapacityType, Phase, PodCount, PodId, Role, WorkloadId};
+use crate::cluster::{CapacityType, MemberId, Phase, PodCount, PodId, Role, WorkloadId};
 use crate::objects::{Span, Sym};
 use crate::sim::Simulation;
+use crate::sim::fleet::picture::FleetPicture;
 use crate::sim::journal::{Change, Entry, PodCause};
+use crate::sim::karmada::journal::{self as karmada, Readiness};
+use crate::sim::observer::Observer;
 use crate::sim::picture::Picture;
-use crate::sim::replay::Observer;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Lack {
@@ -21,8 +23,10 @@ pub struct Lack {
 /// Each holds until the next. Before the first, nothing is missing.
 pub type Steps = Vec<(Span, Lack)>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Watch {
+    /// In a fleet what falls short is a binding, over all its clusters.
+    is_fleet: bool,
     /// When the failure begins, or would.
     pub at: Span,
     /// The nodes of each zone at that time, and how many of all are spot.
@@ -39,11 +43,11 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn new(at: Span, inquiry: Option<Inquiry>) -> Self {
-        Self { at, inquiry, ..Self::default() }
+    pub fn new(at: Span, is_fleet: bool) -> Self {
+        Self { at, is_fleet, ..Self::default() }
     }
 
-    pub fn note(&mut self, subject: Subject, at: Span, lack: Lack) {
+    fn note(&mut self, subject: Subject, at: Span, lack: Lack) {
         let last = self.lacks.get(&subject).and_then(|steps| steps.last()).map_or(Lack::default(), |step| step.1);
         if lack != last && (lack.missing > 0 || last.missing > 0) {
             self.lacks.entry(subject).or_default().push((at, lack));
@@ -52,8 +56,37 @@ impl Watch {
 }
 
 impl Observer for Watch {
-    fn entry(&mut self, Entry { at, change }: &Entry, picture: &Picture) -> Result<()> {
+    fn karmada_entry(&mut self, karmada::Entry { at, change }: &karmada::Entry, picture: &FleetPicture) -> Result<()> {
+        let (karmada::Change::Binding(id, _) | karmada::Change::Work(id, ..)) = change else { return Ok(()) };
+        let (binding, elapsed) = (&picture.bindings[*id], *at - picture.start);
+        let (namespace, name) = binding.facts.name.split_once('/').unwrap_or(("", &binding.facts.name));
+        let subject = Subject { namespace: namespace.into(), name: name.into(), kind: "ResourceBinding" };
+        let lack = Lack { missing: binding.shortfall() as i64, running: binding.running as i64 };
+        // Of all that happens at one instant, only the outcome lasts.
+        self.lacks.entry(subject.clone()).and_modify(|steps| _ = steps.pop_if(|step| step.0 == elapsed));
+        self.note(subject.clone(), elapsed, lack);
+        let cause = match change {
+            _ if elapsed < self.at => return Ok(()),
+            karmada::Change::Binding(_, facts) if facts.failure.is_some() => Cause::Unplaced,
+            karmada::Change::Work(_, member, _) if picture.members[*member].readiness == Readiness::Down => {
+                Cause::DeadCluster
+            }
+            karmada::Change::Work(_, _, work) if work.running < work.wanted => Cause::Launch,
+            _ => return Ok(()),
+        };
+        let evidence = self.found.entry(subject).or_default().entry(cause).or_default();
+        evidence.pods.entry(binding.facts.name.to_string()).or_insert(elapsed);
+        evidence.detail = evidence.detail.take().or(binding
+            .facts
+            .failure
+            .map(|it| it.to_string())
+            .filter(|_| cause == Cause::Unplaced));
+        Ok(())
+    }
+
+    fn entry(&mut self, _: MemberId, Entry { at, change }: &Entry, picture: &Picture) -> Result<()> {
         match *change {
+            _ if self.is_fleet => {}
             Change::NodeAdded(id, ..) | Change::NodeGone(id, _) if *at - picture.start <= self.at => {
                 let (bought, sign) = (picture.nodes[id].facts.purchase, picture.nodes[id].until.map_or(1, |_| -1));
                 *self.zones.entry(bought.zone).or_default() += sign;
@@ -80,7 +113,7 @@ impl Observer for Watch {
         Ok(())
     }
 
-    fn instant(&mut self, simulation: &Simulation, entries: &[Entry], picture: &Picture) -> Result<()> {
+    fn member_instant(&mut self, _: MemberId, simulation: &Simulation, picture: &Picture) -> Result<()> {
         let (cluster, elapsed) = (simulation.cluster(), simulation.now() - simulation.start());
         for id in std::mem::take(&mut self.touched) {
             let view = &picture.workloads[id];
@@ -101,7 +134,7 @@ impl Observer for Watch {
                 Lack { missing, running: (phase == Phase::Running).into() },
             );
         }
-        self.inquiry.iter_mut().filter(|_| elapsed >= self.at).for_each(|it| it.look(simulation, entries));
+        self.inquiry.iter_mut().filter(|_| elapsed >= self.at).for_each(|it| it.look(simulation, simulation.journal()));
         Ok(())
     }
 }

@@ -15,15 +15,15 @@ pub use shard::Shard;
 
 use super::runs;
 use super::spread::{self, Spread};
-use super::summary::{self, Figure, Summary, Survey};
+use super::summary::{self, Figure, Summary};
 use crate::diagnostics::{Code, Progress, Task, Warning, some_of};
-use crate::input::{self, Grid, Request, Source};
+use crate::input::{self, Grid, Request, RunSpec, Source};
 
 pub struct Plan {
     pub outline: Outline,
     base: Request,
     requests: Vec<Request>,
-    surveys: Vec<Survey>,
+    specs: Vec<RunSpec>,
 }
 
 /// All that an answer needs beside the runs.
@@ -65,15 +65,15 @@ pub struct Point {
 impl Plan {
     pub fn new(base: Request, grid: Grid, progress: &dyn Progress) -> Result<Self> {
         let requests = (0..grid.points()).map(|point| grid.request(&base, point)).collect::<Result<Vec<_>>>()?;
-        let surveys = runs::survey(&requests, progress)?;
-        let (description, seconds) = (surveys[0].description.clone(), surveys[0].duration.as_seconds_f64());
-        let caveat = runs::unequal_lengths(&surveys).map(|warning| warning.message);
+        let specs = runs::check_all(&requests, progress)?;
+        let (description, seconds) = (specs[0].description.clone(), specs[0].duration.as_seconds_f64());
+        let caveat = runs::unequal_lengths(&specs).map(|warning| warning.message);
         let outline = Outline { description, seconds, grid, caveat };
-        Ok(Self { outline, base, requests, surveys })
+        Ok(Self { outline, base, requests, specs })
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Source> {
-        self.surveys.iter().flat_map(|survey| &survey.files)
+        self.specs.iter().flat_map(|spec| &spec.files)
     }
 
     pub fn fingerprint(&self) -> Result<String> {
@@ -86,8 +86,8 @@ impl Plan {
         let left: Vec<_> = (0..grid.runs()).filter(|run| shard.has(*run) && !done.contains_key(run)).collect();
         done.extend(runs::each(Task::Studying, progress, &left, |&run| {
             let point = run / grid.seeds;
-            let request = runs::seeded(&self.requests[point], &self.surveys[point], run % grid.seeds);
-            let Summary { figures, warnings, .. } = summary::of(&request, None)?;
+            let request = runs::seeded(&self.requests[point], &self.specs[point], run % grid.seeds);
+            let Summary { figures, warnings, .. } = summary::of(&request)?;
             // A fresh run has to equal the same run read back from a file of results.
             let warnings = warnings.iter().map(Warning::as_stored).collect();
             let summary = Summary { figures, warnings, ..Summary::default() };

@@ -12,7 +12,7 @@ use crate::objects::Span;
 use crate::report::measures::tell_loop;
 use crate::study::recommend::Trial;
 use crate::tui::pane::Subject;
-use crate::tui::run::{Advice, Run};
+use crate::tui::track::{Advice, Track};
 use crate::tui::{theme, words};
 
 struct Finding {
@@ -34,7 +34,7 @@ fn tell_trial(trial: &Trial) -> String {
     )
 }
 
-fn findings(run: &Run) -> Vec<Finding> {
+fn findings(run: &Track) -> Vec<Finding> {
     let mut all = Vec::new();
     let mut add = |kind, style, text: String, subject| all.push(Finding { kind, style, text, subject });
     let mut advise = |text, subject| add("saving", theme::GOOD, text, subject);
@@ -56,9 +56,9 @@ fn findings(run: &Run) -> Vec<Finding> {
             trials.iter().enumerate().for_each(|(at, it)| advise(tell_trial(it), Some(Subject::Recommendation(at))))
         }
     }
-    match &run.report {
+    match run.results() {
         None => add("loop", theme::MUTED, "Loops are known when the simulation has ended.".into(), None),
-        Some(report) => report.finished.measures.loops.iter().for_each(|it| {
+        Some(results) => results.measures.loops.iter().for_each(|it| {
             add("loop", theme::BAD, tell_loop(it), Some(Subject::Time(Span::from_seconds_f64(it.from_seconds))))
         }),
     }
@@ -73,7 +73,7 @@ fn findings(run: &Run) -> Vec<Finding> {
     all
 }
 
-pub fn sheet(run: &Run) -> Sheet<'_> {
+pub fn sheet(run: &Track) -> Sheet<'_> {
     let all = Rc::new(findings(run));
     let version = FxBuildHasher.hash_one(Vec::from_iter(all.iter().map(|it| &it.text))) as usize;
     let (count, kinds, texts) = (all.len(), all.clone(), all.clone());

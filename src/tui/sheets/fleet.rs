@@ -6,7 +6,7 @@ use crate::cluster::{BindingId, Id, MemberId};
 use crate::objects::Span;
 use crate::report::fleet::shares;
 use crate::sim::karmada::journal::Readiness;
-use crate::study::fleet::Placed;
+use crate::study::measures::bindings::Placed;
 use crate::tui::fleet::FleetRecording;
 use crate::tui::pane::Subject;
 use crate::tui::sheets::decisions::names;
@@ -17,25 +17,25 @@ fn version(fleet: &FleetRecording) -> usize {
 }
 
 pub fn clusters(fleet: &FleetRecording) -> Sheet<'_> {
-    let site = |row: Row| &fleet.picture.sites[MemberId::at(row)];
-    let state = move |row| fleet.state.clusters.get(&site(row).name).copied().unwrap_or_default();
-    let money = move |row, value: f64, words| match site(row).picture.is_some() || site(row).price.is_some() {
+    let member = |row: Row| &fleet.picture.members[MemberId::at(row)];
+    let state = move |row| fleet.state.clusters.get(&member(row).name).copied().unwrap_or_default();
+    let money = move |row, value: f64, words| match member(row).picture.is_some() || member(row).price.is_some() {
         true => Cell::figure(value, words),
         false => Cell::text("unpriced").styled(theme::BAD),
     };
-    Sheet::new(version(fleet), "The fleet has no cluster.", || (0..fleet.picture.sites.len()).collect())
+    Sheet::new(version(fleet), "The fleet has no cluster.", || (0..fleet.picture.members.len()).collect())
         .about(|row| Some(Subject::Member(MemberId::at(row))))
-        .column("CLUSTER", Name(12), 0, move |row| Cell::text(site(row).name.as_str()))
-        .column("STATE", Name(7), 0, move |row| match site(row).readiness {
+        .column("CLUSTER", Name(12), 0, move |row| Cell::text(member(row).name.as_str()))
+        .column("STATE", Name(7), 0, move |row| match member(row).readiness {
             Readiness::Ready => Cell::text("ready"),
             Readiness::Down => Cell::text("down").styled(theme::BAD.bold()),
             Readiness::Outside => Cell::text("outside").styled(theme::MUTED),
         })
-        .column("REPLICAS", Figure, 0, move |row| Cell::count(site(row).wanted as i64))
-        .column("RUNNING", Figure, 0, move |row| Cell::count(site(row).running as i64))
+        .column("REPLICAS", Figure, 0, move |row| Cell::count(member(row).wanted as i64))
+        .column("RUNNING", Figure, 0, move |row| Cell::count(member(row).running as i64))
         .column("PENDING", Figure, 0, move |row| Cell::trouble(state(row).pending_pods))
         .column("NODES", Figure, 0, move |row| {
-            site(row).picture.as_ref().map_or_else(Cell::none, |_| Cell::count(state(row).nodes))
+            member(row).picture.as_ref().map_or_else(Cell::none, |_| Cell::count(state(row).nodes))
         })
         .column("COST/H", Figure, 0, move |row| money(row, state(row).cost_per_hour.as_f64(), words::price))
         .column("SO FAR", Figure, 1, move |row| money(row, state(row).total_cost.as_f64(), words::money))

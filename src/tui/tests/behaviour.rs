@@ -9,7 +9,7 @@ use crate::objects::Span;
 use crate::tui::app::App;
 use crate::tui::keys::bindings;
 use crate::tui::pane::{Page, Subject};
-use crate::tui::run::Advice;
+use crate::tui::track::Advice;
 
 #[test]
 fn no_key_is_bound_twice() {
@@ -102,7 +102,7 @@ fn a_recommendation_becomes_a_fork_that_saves_what_it_said() {
     let Advice::Given(trials) = &app.run().advice else { panic!("no advice") };
     let saving = trials[0].saving;
     assert_shows(&mut app, "\r", "difference");
-    let [baseline, fork] = [0, 1].map(|run| app.runs[run].report.as_ref().unwrap().finished.outcome.end.total_cost);
+    let [baseline, fork] = [0, 1].map(|run| app.runs[run].results().unwrap().outcome.end.total_cost);
     assert_eq!(baseline - fork, saving);
 }
 

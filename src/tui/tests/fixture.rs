@@ -25,8 +25,8 @@ pub fn scenario(name: &str, duration: Span) -> Request {
 
 /// Its simulation has not begun.
 pub fn loaded(request: Request) -> App {
-    let request = request.remembering();
-    App::new(request.clone(), input::load_any(&request, &Unwatched).unwrap())
+    let request = request.sharing_inputs();
+    App::new(request.clone(), input::load(&request, &Unwatched).unwrap())
 }
 
 pub fn open(request: Request) -> App {

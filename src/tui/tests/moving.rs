@@ -11,8 +11,8 @@ use crate::input;
 use crate::objects::{Span, Time};
 use crate::report::WithWarnings;
 use crate::report::explain_node::NodeExplanation;
-use crate::report::log::Log;
-use crate::sim::replay::replay;
+use crate::report::log_file::LogFile;
+use crate::study::run::Run;
 use crate::tui::clock::Clock;
 use crate::tui::pane::Subject;
 use crate::tui::words;
@@ -55,9 +55,11 @@ fn a_time_is_read_as_people_type_it() {
 
 #[test]
 fn the_screen_has_the_figures_and_the_log_of_run() {
-    let mut loaded = input::load(&demo(HALF), &Unwatched).unwrap();
-    let (mut app, mut log, mut random) = (open(demo(HALF)), Log(Vec::new()), ChaCha8Rng::seed_from_u64(1));
-    let series = replay(&mut loaded.simulation, HALF, Span::seconds(20), &mut [&mut log]).unwrap().series;
+    let request = input::Request { step: Some(Span::seconds(20)), ..demo(HALF) };
+    let mut run = Run::new(input::load(&request, &Unwatched).unwrap());
+    let (mut app, mut log, mut random) =
+        (open(demo(HALF)), LogFile::new(Vec::new(), run.fleet()), ChaCha8Rng::seed_from_u64(1));
+    let series = run.finish(&mut [&mut log]).unwrap().outcome.series;
     for _ in 0..60 {
         let row = &series[random.random_range(0..series.len())];
         let screen = type_in(&mut app, &format!("2t{}\r", row.elapsed)).replace('"', "");
@@ -74,15 +76,12 @@ fn the_screen_has_the_figures_and_the_log_of_run() {
     }
     let recording = &app.run().recording;
     let ours = (0..recording.log.len()).map(|at| serde_json::to_string(&recording.decision(at)).unwrap() + "\n");
-    assert!(ours.collect::<String>().as_bytes() == log.0);
+    assert!(ours.collect::<String>().as_bytes() == log.to);
 
     type_in(&mut app, "c");
     assert!(series.iter().all(|row| row.cost_per_hour <= app.run().moment.state().cost_per_hour));
     type_in(&mut app, "x");
-    assert_eq!(
-        i64::from(app.run().moment.state().max_skew),
-        app.run().report.as_ref().unwrap().finished.measures.peak_skew
-    );
+    assert_eq!(i64::from(app.run().moment.state().max_skew), app.run().results().unwrap().measures.peak_skew);
 }
 
 #[test]
@@ -92,7 +91,7 @@ fn why_is_the_answer_of_explain_at_that_moment() {
         type_in(&mut app, &format!("3t{minutes}m\rj"));
         let Some(Subject::Node(node)) = app.selected() else { panic!("no node is selected") };
         type_in(&mut app, "w");
-        let mut simulation = input::load(&demo(Span::hours(4)), &Unwatched).unwrap().simulation;
+        let mut simulation = input::load(&demo(Span::hours(4)), &Unwatched).unwrap().fleet.into_single().unwrap();
         while simulation.step(simulation.start() + Span::minutes(minutes)) {}
         let wanted = WithWarnings { answer: NodeExplanation::of(&mut simulation, node), warnings: &[] }.to_text();
         assert!(app.pane().answer.as_ref().unwrap().text.starts_with(wanted.trim_end()), "at {minutes}m");
@@ -120,11 +119,39 @@ fn costs_are_the_same_by_steps_as_by_a_jump() {
 #[test]
 fn a_fleets_screen_has_the_figures_of_run() {
     let request = scenario("fleet-failover", Span::hours(4));
-    let mut loaded = input::load_fleet(&request, &Unwatched).unwrap();
-    let series = crate::study::fleet::finish(&mut loaded, &mut []).unwrap().series;
+    let mut run = Run::new(input::load(&request, &Unwatched).unwrap());
+    let series = run.finish(&mut []).unwrap().fleet.unwrap().series;
     let mut app = open(request);
     for minute in [33, 240, 0, 180, 31, 181, 90] {
         type_in(&mut app, &format!("t{minute}m\r"));
-        assert_eq!(app.fleet.as_ref().unwrap().state, series[minute]);
+        assert_eq!(app.shown_fleet().unwrap().state, series[minute]);
+    }
+}
+
+/// The fork is taken up from a checkpoint, and its recording begins as a copy of its parent's.
+#[test]
+fn a_forks_screens_are_those_of_its_scenario_run_from_the_beginning() {
+    let forks = [
+        (scenario("eviction-loop", Span::hours(2)), "t100m\rf/zone\r\r\r", "6"),
+        (scenario("fleet-failover", Span::hours(4)), "t200m\rf/Lose a\r\r\r", "4"),
+        (scenario("fleet-failover", Span::hours(4)), "t200m\r2\rf/zone\r\r\r", "6"),
+    ];
+    for (request, keys, log) in forks {
+        let mut forked = open(request);
+        assert_shows(&mut forked, keys, "difference");
+        let mut whole = open(forked.run().request.clone());
+        if forked.run().member.is_some() {
+            type_in(&mut whole, "2\r");
+        }
+        for (time, view) in [("0m", "2"), ("99m", "3"), ("119m", log), ("2h", "2")] {
+            let body = |app| {
+                Vec::from_iter(type_in(app, &format!("{view}t{time}\r")).lines().skip(2).take(20).map(String::from))
+            };
+            assert_eq!(body(&mut forked), body(&mut whole), "{keys:?}, view {view} at {time}");
+        }
+        assert_eq!(forked.run().recording.levels, whole.run().recording.levels, "{keys:?}");
+        assert_eq!(forked.run().recording.log.len(), whole.run().recording.log.len(), "{keys:?}");
+        assert_shows(&mut forked, "Dy", "Dropped fork 1");
+        assert_eq!((forked.runs.len(), forked.shown), (whole.runs.len(), whole.shown));
     }
 }

@@ -4,12 +4,12 @@ use crate::cluster::Price;
 use crate::objects::Span;
 use crate::tui::app::{App, Mode};
 use crate::tui::dialog::{Dialog, Export, Purpose, Step};
-use crate::tui::forks::{Choosing, events_of};
+use crate::tui::forks::Choosing;
 use crate::tui::keys::Action;
 use crate::tui::pane::{Among, Page, Pane, Subject};
 use crate::tui::recording::Levels;
-use crate::tui::run::Advice;
 use crate::tui::scroll::Move;
+use crate::tui::track::Advice;
 
 fn cycle(from: usize, by: isize, count: usize) -> usize {
     (from as isize + by).rem_euclid(count as isize) as usize
@@ -20,9 +20,6 @@ impl App {
         let (is_fleet, is_member) = (self.shown_fleet().is_some(), self.run().member.is_some());
         let clock = &mut self.clock;
         match action {
-            Action::Fork | Action::Save | Action::DropFork if is_fleet || is_member => {
-                self.notice = Some("A fleet is not forked here; `compare` runs the variants of its scenario.".into())
-            }
             Action::Pending if is_fleet => self.notice = Some("Open a cluster to see its pods; 2 lists them.".into()),
             Action::View(view) if view >= self.views.len() => {}
             Action::PlayOrPause => clock.play_or_pause(),
@@ -49,6 +46,11 @@ impl App {
                 self.shows_all_decisions ^= self.pane().page == Page::Decisions;
                 self.pane_mut().list.outdate();
             }
+            Action::Switch(by) if self.rival().is_some() => {
+                let places = (0..self.runs.len()).filter(|&at| self.runs[at].past.member == self.run().past.member);
+                let places = Vec::from_iter(places);
+                self.switch(places[cycle(places.partition_point(|&at| at < self.shown), by, places.len())])
+            }
             Action::Switch(_) if self.runs.len() == 1 => {
                 self.notice = Some("There is no fork yet; f makes one.".into())
             }
@@ -60,12 +62,12 @@ impl App {
             Action::DropFork if self.run().is_saved => self.proceed(Step::Drop),
             Action::DropFork => self
                 .dialogs
-                .push(Dialog::Confirm(format!("Drop {}, which is not saved?", self.run().name()), Step::Drop)),
+                .push(Dialog::Confirm(format!("Drop {}, which is not saved?", self.run().run_name()), Step::Drop)),
             Action::Export => self.offer_exports(),
             Action::Help => self.dialogs.push(Dialog::Help(Default::default())),
             Action::Back if !self.opened.is_empty() && self.is_filter_given() => _ = self.opened.pop(),
             Action::Back if !self.pane().list.filter.is_empty() => self.pane_mut().list.filter.clear(),
-            Action::Back if is_member && self.opened.is_empty() => self.switch(0),
+            Action::Back if is_member && self.opened.is_empty() => self.switch(self.place_of(None).unwrap_or(0)),
             Action::Back => self.view = self.opened.pop().map_or(0, |_| self.view),
             Action::Quit => self.quit(),
             Action::Go(_) | Action::Open | Action::Why | Action::Sort(_) | Action::Reverse | Action::Fork => {
@@ -123,7 +125,7 @@ impl App {
             Subject::Nodes(word) => self.opened.push(filtered(Page::Nodes, word.to_string())),
             Subject::Namespace(name) => self.opened.push(filtered(Page::Workloads, format!("{name}/"))),
             Subject::Pod(_) | Subject::Decision(_) | Subject::Binding(_) => self.explain(),
-            Subject::Member(site) => match self.fleet.as_ref().and_then(|fleet| fleet.run_of(site)) {
+            Subject::Member(id) => match self.place_of(Some(id)) {
                 Some(run) => self.switch(run),
                 None => {
                     self.notice = Some("It is known only by its summary; give it a snapshot to look inside.".into())
@@ -137,7 +139,7 @@ impl App {
             Subject::Recommendation(index) => {
                 let Advice::Given(trials) = &self.run().advice else { return };
                 let idea = &trials[index].idea;
-                self.proceed(Step::Fork(idea.title.clone(), events_of(&idea.variant)));
+                self.proceed(Step::Fork(idea.title.clone(), idea.variant.as_events()));
             }
         }
     }
@@ -211,7 +213,7 @@ impl App {
 
     fn go_to_peak<T: Ord>(&mut self, what: &str, of: fn(&Levels) -> T) {
         self.clock.go(self.run().recording.peak(of).unwrap_or_default());
-        if self.run().report.is_none() {
+        if self.run().finished.is_none() {
             self.notice = Some(format!("This is the {what} so far; the simulation goes on."));
         }
     }

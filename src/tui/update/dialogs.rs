@@ -9,7 +9,6 @@ use super::edit;
 use crate::input::ensure_repeatable;
 use crate::tui::app::{App, Mode};
 use crate::tui::dialog::{Choice, Dialog, Export, Purpose, Step};
-use crate::tui::forks::Choosing;
 use crate::tui::keys::Action;
 use crate::tui::words;
 use crate::tui::work::Job;
@@ -68,7 +67,8 @@ impl App {
 
     /// Asked a second time, it does not ask back.
     pub(super) fn quit(&mut self) {
-        let unsaved = Vec::from_iter(self.runs.iter().filter(|run| !run.is_saved).map(|run| run.name()));
+        let unsaved =
+            Vec::from_iter(self.runs.iter().filter(|run| !run.is_saved && run.member.is_none()).map(|run| run.name()));
         let question = match self.dialogs.last() {
             Some(Dialog::Confirm(_, Step::Quit)) => return self.proceed(Step::Quit),
             _ if self.files_under_way > 0 => "A file is still being written. Quit without it?".into(),
@@ -87,14 +87,13 @@ impl App {
             ("Snapshot", format!("the cluster at {at}, as Kubernetes objects"), Export::Snapshot),
             ("Scenario", "a file that `sandtable run` takes".into(), Export::Scenario),
         ];
-        let choices = exports.map(|(label, note, export): (_, String, _)| Choice::new(label, note, Step::Name(export)));
-        // A fleet has the first two, and a member the snapshot alone.
-        let offered = match (&self.fleet, self.run().member) {
-            (None, _) => 0..4,
-            (Some(_), None) => 0..2,
-            (Some(_), Some(_)) => 2..3,
+        // A snapshot holds one cluster, and the other files hold a whole run.
+        let is_offered = |export| match export {
+            Export::Snapshot => self.run().fleet.is_none(),
+            _ => self.run().member.is_none(),
         };
-        let choices = Vec::from(choices).drain(offered).collect();
+        let offered = exports.into_iter().filter(|(.., export): &(_, String, _)| is_offered(*export));
+        let choices = offered.map(|(label, note, export)| Choice::new(label, note, Step::Name(export))).collect();
         self.dialogs.push(Dialog::menu(format!("Export {}", self.run().name()), choices));
     }
 
@@ -102,8 +101,8 @@ impl App {
         self.clock.pause();
         self.settle();
         let at = words::clock(self.clock.cursor, self.clock.duration);
-        if let (Step::Choose(Choosing::Change(_)) | Step::Advise, Some(outline)) = (&step, &self.run().outline)
-            && let Err(error) = ensure_repeatable(&self.run().request, &outline.files)
+        if let (Step::Advise, Some(outline)) = (&step, &self.run().outline)
+            && let Err(error) = ensure_repeatable(&self.run().request, &outline.spec.files)
         {
             return self.interrupt(Dialog::Failure("It cannot be run again", error.to_string()));
         }
@@ -123,7 +122,8 @@ impl App {
                     Export::Snapshot => ("Export the snapshot of", format!("-{}.json", self.clock.cursor.rough())),
                     Export::Scenario => ("Save", ".yaml".into()),
                 };
-                let (name, advice) = (self.run().name(), "The name of a file. Typing replaces it, and → keeps it.");
+                let name = if export == Export::Scenario { self.run().run_name() } else { self.run().name() };
+                let advice = "The name of a file. Typing replaces it, and → keeps it.";
                 let file = name.replace(' ', "-") + &ending;
                 self.dialogs.push(Dialog::prompt(format!("{verb} {name}"), Purpose::File(export), file, advice));
             }
@@ -134,7 +134,7 @@ impl App {
                 self.files_under_way += 1;
                 self.jobs.push((run, Job::Write(order)));
             }
-            Step::Drop => self.drop_fork(self.shown),
+            Step::Drop => self.drop_fork(self.run().id),
             Step::Quit => self.mode = Mode::Quitting,
         }
     }
@@ -164,15 +164,15 @@ impl App {
         let outline = run.outline.as_ref().ok_or(early)?;
         let content = match export {
             _ if name.is_empty() => return Err("It needs a name.".into()),
-            Export::Csv => Content::Csv(run.report.clone().ok_or(early)?),
-            Export::Page => Content::Page(run.report.clone().ok_or(early)?),
+            Export::Csv => Content::Csv(run.finished.clone().ok_or(early)?),
+            Export::Page => Content::Page(run.finished.clone().ok_or(early)?),
             Export::Snapshot => Content::Snapshot(run.past.clone(), run.recording.start + self.clock.cursor),
             Export::Scenario => Content::Scenario(run.request.clone().into()),
         };
         let what_if = run.is_fork().then(|| format!("What if: {}.", run.changes_in_words()));
-        let description = outline.description.clone().into_iter().chain(what_if).reduce(|a, b| format!("{a} {b}"));
+        let description = outline.spec.description.clone().into_iter().chain(what_if).reduce(|a, b| format!("{a} {b}"));
         let at_home = name.strip_prefix("~/").and_then(|rest| Some(env::home_dir()?.join(rest)));
         let path = at_home.unwrap_or_else(|| PathBuf::from(name));
-        Ok(Order { content, description, path, inputs: outline.files.clone(), may_overwrite: false })
+        Ok(Order { content, description, path, spec: outline.spec.clone(), may_overwrite: false })
     }
 }

@@ -5,6 +5,7 @@ mod dialogs;
 mod mouse;
 mod runs;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
@@ -99,17 +100,27 @@ impl App {
             menu.list.refresh(&dialog::sheet(&menu.choices));
         }
         if self.is_known() {
-            let run = &mut self.runs[self.shown];
-            run.recording.seek(&mut run.moment, self.clock.cursor);
-            if let (Some(fleet), 0) = (&mut self.fleet, self.shown) {
-                fleet.seek(&mut self.runs, self.clock.cursor);
-            }
+            self.seek();
             self.ask();
         }
         self.with_sheet(|list, sheet| list.refresh(sheet));
         if matches!(self.pane().page, Page::Decisions | Page::Karmada) {
             self.follow_the_cursor();
         }
+    }
+
+    /// A fleet as a whole needs all its members at the cursor too.
+    fn seek(&mut self) {
+        let cursor = self.clock.cursor;
+        let Some((shown, later)) = self.runs[self.shown..].split_first_mut() else { return };
+        shown.recording.seek(&mut shown.moment, cursor);
+        let Some(fleet) = &mut shown.fleet else { return };
+        let mut members = BTreeMap::new();
+        for track in later.iter_mut().take_while(|track| track.id == shown.id) {
+            track.recording.seek(&mut track.moment, cursor);
+            members.extend(track.past.member.map(|id| (id, &track.moment)));
+        }
+        fleet.seek(&members, cursor);
     }
 
     fn with_sheet(&mut self, change: impl FnOnce(&mut List, &Sheet)) {

@@ -4,16 +4,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde_json::{Value, json};
 
 use crate::input::Variant;
-use crate::objects::Span;
+use crate::input::events::WrittenEvent;
+use crate::study::checkpoints::{Budget, Checkpoints};
 use crate::tui::app::App;
 use crate::tui::counter::Counter;
 use crate::tui::dialog::{Dialog, Step};
 use crate::tui::pane::{Page, Pane};
-use crate::tui::run::{Advice, Run, RunId};
-use crate::tui::work::bookmarks::{Bookmarks, Past};
+use crate::tui::track::{Advice, RunId, Track};
 use crate::tui::work::files::{Content, Order, Written};
 use crate::tui::work::{About, Job, News};
 
@@ -23,25 +22,22 @@ fn listed(paths: &[PathBuf]) -> String {
 
 impl App {
     /// Of the run that is shown. An event that has no later time of its own happens at the cursor.
-    pub(super) fn fork(&mut self, title: String, mut events: Vec<Value>) {
+    pub(super) fn fork(&mut self, title: String, events: Vec<WrittenEvent>) {
         let (parent, cursor, id) = (self.run(), self.clock.cursor, self.forks_made + 1);
-        for event in &mut events {
-            let own = event["at"].as_str().and_then(|at| at.parse::<Span>().ok());
-            event["at"] = json!(own.unwrap_or_default().max(cursor));
-        }
-        let (mut request, mut changes) = (parent.request.clone(), parent.changes.clone());
-        let start = parent.recording.start;
-        self.dialogs.clear();
-        match Variant::new(&title, json!({"events": events})) {
-            Ok(variant) => request.changes.push(variant),
-            Err(error) => return self.interrupt(Dialog::Failure("It cannot be forked", format!("{error:#}"))),
-        }
-        changes.push((cursor, title));
-        let bookmarks = Bookmarks::new(true);
-        self.jobs.push((id, Job::Fork(request.clone().into(), Arc::downgrade(&bookmarks))));
-        self.runs.push(Run { changes, is_saved: false, ..Run::new(id, request, start, Past::Alone(bookmarks)) });
+        let title = parent.member.map_or_else(|| title.clone(), |member| format!("in {member}, {title}"));
+        let placed = |event: WrittenEvent| WrittenEvent { at: event.at.max(cursor), member: parent.member, ..event };
+        let variant = Variant::of_events(events.into_iter().map(placed)).named(&title);
+        let (request, wanted, shown) = (parent.request.with(variant.clone()), Arc::new(()), parent.past.member);
+        let checkpoints = Checkpoints::of_fork(parent.past.checkpoints.clone(), variant, Budget::INTERACTIVE);
+        let of_parent = self.runs.iter().filter(|track| track.id == parent.id);
+        let mut tracks = Vec::from_iter(of_parent.map(|track| track.fork(id, &request, &checkpoints, &wanted)));
+        tracks.iter_mut().for_each(|track| track.changes.push((cursor, title.clone())));
+        let place = self.runs.len() + tracks.iter().position(|track| track.past.member == shown).unwrap_or(0);
+        self.runs.extend(tracks);
+        self.jobs.push((id, Job::Simulate(checkpoints, Arc::downgrade(&wanted))));
         self.forks_made = id;
-        self.switch(self.runs.len() - 1);
+        self.dialogs.clear();
+        self.switch(place);
         self.show_view(Page::Overview);
     }
 
@@ -50,6 +46,7 @@ impl App {
         let was_fleet = self.shown_fleet().is_some();
         self.shown = to;
         self.opened.clear();
+        self.asked = None;
         if self.shown_fleet().is_some() != was_fleet {
             let (pages, view) = if was_fleet { (Page::VIEWS, 0) } else { (Page::FLEET_VIEWS, 1) };
             (self.views, self.view) = (pages.iter().map(|&page| Pane::from(page)).collect(), view);
@@ -57,14 +54,17 @@ impl App {
         self.views.iter_mut().for_each(|pane| pane.list.outdate());
     }
 
-    pub(super) fn drop_fork(&mut self, index: usize) {
-        self.notice = Some(format!("Dropped {}.", self.runs.remove(index).name()));
-        if self.shown == index {
+    /// If it is shown, the same cluster in the run before it is shown instead.
+    pub(super) fn drop_fork(&mut self, id: RunId) {
+        let dropped = self.runs.iter().find(|track| track.id == id);
+        self.notice = dropped.map(|track| format!("Dropped {}.", track.run_name()));
+        if self.run().id == id {
+            let earlier = self.runs[..self.shown].iter().rposition(|it| it.past.member == self.run().past.member);
             self.dialogs.clear();
-            self.switch(index - 1);
-        } else if self.shown > index {
-            self.shown -= 1;
+            self.switch(earlier.unwrap_or(0));
         }
+        self.shown -= self.runs[..self.shown].iter().filter(|track| track.id == id).count();
+        self.runs.retain(|track| track.id != id);
     }
 
     pub(super) fn advise(&mut self) {
@@ -78,15 +78,20 @@ impl App {
         }
     }
 
+    fn tracks_of(&mut self, id: RunId) -> impl Iterator<Item = &mut Track> {
+        self.runs.iter_mut().filter(move |track| track.id == id)
+    }
+
     pub fn hear(&mut self, (id, news): About<News>) {
         let index = self.runs.iter().position(|run| run.id == id);
         match (news, index.map(|index| &mut self.runs[index])) {
             (News::Written(order, written), _) => self.hear_of_file(id, *order, written),
             (_, None) => {}
-            (News::OfFleet(stretch), Some(_)) => self.fleet.iter_mut().for_each(|it| it.extend(&stretch)),
-            (News::Loaded(outline), Some(run)) => run.outline = Some(outline),
-            (News::Recorded(stretch), Some(run)) => run.recording.extend(stretch),
-            (News::Finished(report), Some(run)) => run.report = Some(report),
+            (News::Began(run), Some(_)) => self.tracks_of(id).for_each(|track| track.begin(&run)),
+            (News::Recorded(mut batch), Some(_)) => self.tracks_of(id).for_each(|track| track.extend(&mut batch)),
+            (News::Finished(finished), Some(_)) => {
+                self.tracks_of(id).for_each(|track| track.finished = Some(finished.clone()))
+            }
             (News::Advised(Ok(trials)), Some(run)) => {
                 self.notice = Some(format!("The search for savings in {} is done; 7 shows them.", run.name()));
                 run.advice = Advice::Given(trials);
@@ -97,14 +102,17 @@ impl App {
                 self.interrupt(Dialog::Failure("The search for savings failed", format!("{error:#}")));
             }
             (News::Failed(cause), Some(_)) => {
-                index.into_iter().filter(|&index| index > 0).for_each(|index| self.drop_fork(index));
+                if id > 0 {
+                    self.drop_fork(id);
+                }
                 self.notice = None;
                 self.interrupt(Dialog::Failure("It cannot be run", cause));
             }
             (News::Answered(answer), Some(_)) => {
                 self.asked.take_if(|asked| *asked == (id, answer.asker));
+                let is_shown = (self.run().id, self.run().past.member) == (id, answer.member);
                 let asker = self.opened.iter_mut().rfind(|pane| pane.page == answer.asker.0);
-                if let Some(pane) = asker.filter(|_| index == Some(self.shown)) {
+                if let Some(pane) = asker.filter(|_| is_shown) {
                     if let Page::Why(_) = pane.page {
                         pane.list.place = pane.list.place.min(answer.links.len().saturating_sub(1));
                     }
@@ -122,7 +130,7 @@ impl App {
             Ok(Written::Done(paths)) => {
                 self.notice = Some(format!("Wrote {}.", listed(&paths)));
                 let is_scenario = matches!(order.content, Content::Scenario(_));
-                self.runs.iter_mut().filter(|run| run.id == id).for_each(|run| run.is_saved |= is_scenario);
+                self.tracks_of(id).for_each(|track| track.is_saved |= is_scenario);
             }
             Ok(Written::InTheWay(paths)) => {
                 let again = Step::Write(id, Order { may_overwrite: true, ..order }.into());

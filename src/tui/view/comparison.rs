@@ -1,8 +1,8 @@
 //! The whole run's cost, churn, waiting and skew: the baseline's, and each fork's with its difference.
 
-use crate::study::run::Finished;
-use crate::tui::run::Run;
+use crate::study::finished::Finished;
 use crate::tui::sheets::{Cell, Kind, Sheet};
+use crate::tui::track::Track;
 use crate::tui::{theme, words};
 
 struct Measure {
@@ -39,18 +39,18 @@ const MEASURES: [Measure; 8] = [
 ];
 
 /// The baseline comes first; then each fork has two rows, of its figures and of their differences.
-pub fn sheet<'a>(runs: &'a [&'a Run], shown: &'a Run) -> Sheet<'a> {
+pub fn sheet<'a>(runs: &'a [&'a Track], shown: &'a Track) -> Sheet<'a> {
     let (run, is_difference) = (move |row: usize| runs[row.div_ceil(2)], |row: usize| row > 0 && row.is_multiple_of(2));
     let sheet =
         Sheet::new(0, "", || (0..2 * runs.len() - 1).collect()).column("WHOLE RUN", Kind::Name(12), 0, move |row| {
             match run(row) {
                 _ if is_difference(row) => Cell::text("  difference").styled(theme::MUTED),
-                run if run.id == shown.id => Cell::text(run.name()).styled(theme::FORK.bold()),
-                run => Cell::text(run.name()),
+                run if run.id == shown.id => Cell::text(run.run_name()).styled(theme::FORK.bold()),
+                run => Cell::text(run.run_name()),
             }
         });
     let sheet = MEASURES.iter().fold(sheet, |sheet, measure| {
-        let of = |run: &Run| run.report.as_ref().map(|it| (measure.of)(&it.finished));
+        let of = |run: &Track| run.results().map(measure.of);
         sheet.column(measure.title, Kind::Figure, measure.spare, move |row| match (of(run(row)), of(runs[0])) {
             (Some(value), _) if !is_difference(row) => Cell::figure(value, measure.words),
             (Some(value), Some(base)) => match words::signed(value - base, measure.words) {

@@ -34,7 +34,7 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
 
 fn draw_tabs(app: &App, area: Rect, buffer: &mut Buffer) {
     let run = app.run();
-    let findings = run.warnings().len() + run.report.as_ref().map_or(0, |it| it.finished.measures.loops.len());
+    let findings = run.warnings().len() + run.results().map_or(0, |it| it.measures.loops.len());
     let mut x = area.x;
     if area.width >= 100 {
         x = buffer.set_span(x, area.y, &Span::styled(" sandtable ", theme::ACCENT.bold()), area.width).0;
@@ -81,7 +81,7 @@ fn trail(app: &App, room: usize) -> String {
         Subject::Pod(pod) => names.pods.get(pod).map(|it| it.facts.name.to_string()),
         Subject::Workload(workload) => names.workloads.get(workload).map(workloads::name),
         Subject::Decision(index) => app.run().recording.decision(index).map(|it| it.action.into()),
-        Subject::Binding(id) => app.fleet.as_ref()?.latest.bindings.get(id).map(|it| it.facts.name.to_string()),
+        Subject::Binding(id) => app.shown_fleet()?.latest.bindings.get(id).map(|it| it.facts.name.to_string()),
         _ => None,
     };
     let crumb = |page| match page {
@@ -102,9 +102,11 @@ fn caption(app: &App) -> String {
     let past = &events[..events.partition_point(|event| event.0 <= app.clock.cursor)];
     match past.last() {
         _ if run.is_fork() => run.changes_in_words(),
-        None => {
-            run.outline.as_ref().and_then(|it| it.description.clone()).unwrap_or("the snapshot, from here on".into())
-        }
+        None => run
+            .outline
+            .as_ref()
+            .and_then(|it| it.spec.description.clone())
+            .unwrap_or("the snapshot, from here on".into()),
         Some((at, latest)) => {
             let others = past.len() - 1 - past.partition_point(|event| event.0 < *at);
             let more = if others > 0 { format!(", and {others} more") } else { String::new() };

@@ -7,7 +7,7 @@ use super::timeline::track;
 use super::{comparison, draw_waiting, figures, split, table};
 use crate::tui::app::{App, Target};
 use crate::tui::clock::Axis;
-use crate::tui::run::Run;
+use crate::tui::track::Track;
 use crate::tui::{theme, words};
 
 const CHARTS: [Chart; 4] = [
@@ -52,16 +52,16 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         true => figures::draw(app, above, buffer),
         false => draw_waiting(app, above, buffer),
     }
-    let has_room = 2 * app.runs.len() <= usize::from(area.height) / 4;
-    let is_charted = |run: &&Run| run.id == app.run().id || app.rival().is_some_and(|rival| rival.id == run.id);
-    let compared = Vec::from_iter(app.runs.iter().filter(|run| has_room || is_charted(run)));
+    let has_room = 2 * app.counterparts().count() <= usize::from(area.height) / 4;
+    let is_charted = |run: &&Track| run.id == app.run().id || app.rival().is_some_and(|rival| rival.id == run.id);
+    let compared = Vec::from_iter(app.counterparts().filter(|run| has_room || is_charted(run)));
     let [above, area] = split(area, if is_alone { 0 } else { 2 * compared.len() as u16 + u16::from(is_tall) });
     if !is_alone {
         table::draw_plain(&comparison::sheet(&compared, app.run()), above, buffer);
     }
 
     let axis = Axis::new(&app.clock, track(area).width);
-    let series = |run: &Run| {
+    let series = |run: &Track| {
         let reached = (0..axis.places).take_while(|&place| run.recording.has(axis.time(place)));
         let columns = reached.map(|place| run.recording.highest(axis.time(place), axis.end(place))).collect();
         Series { name: run.name(), at_cursor: run.recording.levels_at(app.clock.cursor), columns }

@@ -40,7 +40,7 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     }
 
     let until = clock.from + clock.width;
-    let end = match run.report {
+    let end = match run.finished {
         Some(_) if until < clock.duration => Line::styled("→", theme::MUTED),
         Some(_) => Line::styled(words::length(until), theme::MUTED),
         None => {

@@ -2,8 +2,8 @@
 
 use indexmap::IndexMap;
 
-use super::bookmarks::Past;
-use crate::cluster::{BindingId, ClaimId, Cluster, NodeId, PodId, Stage};
+use super::past::Past;
+use crate::cluster::{BindingId, ClaimId, Cluster, MemberId, NodeId, PodId, Stage};
 use crate::objects::{Span, Sym, Time, keys};
 use crate::report::Answer as _;
 use crate::report::explain_node::NodeExplanation;
@@ -12,6 +12,7 @@ use crate::report::fleet::plan::BindingExplanation;
 use crate::report::prose::{Mention, ObjectRef, Prose};
 use crate::report::text::{Page as Text, amount};
 use crate::sim::Simulation;
+use crate::sim::fleet::Fleet;
 use crate::tui::pane::{Page, Subject};
 
 #[derive(Clone, Copy)]
@@ -35,6 +36,8 @@ pub struct Question {
 }
 
 pub struct Answer {
+    /// The cluster that it is about, or `None` for a fleet as a whole.
+    pub member: Option<MemberId>,
     pub asker: (Page, Span),
     pub text: String,
     /// The objects that it names, in that order.
@@ -52,9 +55,11 @@ impl Question {
         }
         match (self.topic, &mut simulation) {
             (Topic::Binding(id), _) => {
-                if let Some(mut fleet) = past.fleet(self.time).filter(|it| it.plane.fleet.bindings.get(id).is_some()) {
-                    fleet.collect_statuses();
-                    BindingExplanation::of(&fleet.plane, id).render(&mut text);
+                let mut fleet = past.fleet(self.time);
+                fleet.iter_mut().for_each(Fleet::collect_statuses);
+                let plane = fleet.as_ref().and_then(|fleet| Some(&fleet.karmada.as_ref()?.plane));
+                if let Some(plane) = plane.filter(|plane| plane.fleet.bindings.get(id).is_some()) {
+                    BindingExplanation::of(plane, id).render(&mut text);
                 }
             }
             (Topic::Volumes(node), Some(simulation)) => volumes = volumes_on(simulation.cluster(), node),
@@ -64,7 +69,7 @@ impl Question {
         text.list_prose("Its story", &self.after);
         let mut links = simulation.map(|simulation| links(simulation.cluster(), text.mentions())).unwrap_or_default();
         links.retain(|_, subject| Page::Why(*subject) != self.asker.0);
-        Answer { asker: self.asker, text: text.finish(), links, volumes }
+        Answer { member: past.member, asker: self.asker, text: text.finish(), links, volumes }
     }
 }
 

@@ -1,43 +1,44 @@
 //! All that is slow. The state asks for it with a `Job` and hears of it as `News`, and knows nothing of threads.
 
 pub mod answers;
-pub mod bookmarks;
 pub mod files;
-mod fleet;
+pub mod past;
 mod recorder;
 
 use std::sync::{Arc, Weak};
 
 use anyhow::Result;
 
+pub use self::recorder::Batch;
+
 use self::answers::{Answer, Question};
-use self::bookmarks::{Bookmarks, Past};
 use self::files::{Order, Written};
+use self::past::Past;
 use super::counter::Counter;
-use super::recording::Stretch;
-use super::run::{Outline, Report, RunId};
+use super::track::RunId;
 use crate::diagnostics::Unwatched;
-use crate::input::{self, Loaded, LoadedFleet, Request};
-use crate::sim::karmada::{FleetSimulation, journal};
+use crate::input::{self, Request};
+use crate::study::checkpoints::Checkpoints;
+use crate::study::finished::Finished;
 use crate::study::recommend::{Trial, advise};
+use crate::study::run::Run;
 
 /// As `recommend` has it by default.
 const SEEDS: u64 = 3;
 
 pub enum Job {
-    Simulate(Box<Loaded>, Weak<Bookmarks>),
-    SimulateFleet(Box<LoadedFleet>, Weak<Bookmarks<FleetSimulation>>),
-    Fork(Box<Request>, Weak<Bookmarks>),
+    /// It goes on to the end, or until nobody holds the token any more.
+    Simulate(Arc<Checkpoints>, Weak<()>),
     Ask(Question, Past),
     Advise(Box<Request>, Arc<Counter>),
     Write(Box<Order>),
 }
 
 pub enum News {
-    Loaded(Outline),
-    Recorded(Stretch),
-    OfFleet(Vec<journal::Entry>),
-    Finished(Arc<Report>),
+    /// The run as it is taken up. For a fork, all before this is as in its parent.
+    Began(Box<Run>),
+    Recorded(Batch),
+    Finished(Arc<Finished>),
     Failed(String),
     Answered(Answer),
     Advised(Result<Vec<Trial>>),
@@ -49,20 +50,19 @@ pub type About<T> = (RunId, T);
 
 impl Job {
     pub fn work(self, run: RunId, tell_about: &dyn Fn(About<News>)) {
-        let tell: &dyn Fn(News) = &|news| tell_about((run, news));
-        let load = |request| input::load(request, &Unwatched);
-        let failed = |error| tell(News::Failed(format!("{error:#}")));
+        let tell = |news| tell_about((run, news));
         match self {
-            Self::Simulate(loaded, bookmarks) => recorder::record(*loaded, &bookmarks, tell).unwrap_or_else(failed),
-            Self::SimulateFleet(loaded, bookmarks) => {
-                fleet::record(*loaded, &bookmarks, tell_about).unwrap_or_else(failed)
-            }
-            Self::Fork(ref request, ref bookmarks) => {
-                load(request).and_then(|loaded| recorder::record(loaded, bookmarks, tell)).unwrap_or_else(failed)
+            Self::Simulate(checkpoints, wanted) => {
+                let recorded = checkpoints.begin().and_then(|mut run| {
+                    tell(News::Began(run.clone().into()));
+                    recorder::record(&mut run, &checkpoints, &wanted, &|batch| tell(News::Recorded(batch)))
+                });
+                tell(recorded.map_or_else(|error| News::Failed(format!("{error:#}")), |it| News::Finished(it.into())));
             }
             Self::Ask(question, past) => tell(News::Answered(question.answer(&past))),
-            Self::Advise(ref request, ref progress) => {
-                let advice = load(request).and_then(|loaded| advise(request, loaded, SEEDS, &**progress));
+            Self::Advise(request, progress) => {
+                let loaded = input::load(&request, &Unwatched);
+                let advice = loaded.and_then(|loaded| advise(&request, loaded, SEEDS, &*progress));
                 tell(News::Advised(advice.map(|advice| advice.recommended)));
             }
             Self::Write(order) => {

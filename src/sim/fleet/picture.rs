@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::FleetSimulation;
-use super::journal::{BindingFacts, Change, Entry, Readiness, Work};
-use crate::cluster::{BindingId, Cost, MemberId, Price, Table};
+use super::{Fleet, Member};
+use crate::cluster::{BindingId, Cost, MemberId, Price, SharedTable, Table};
 use crate::diagnostics::Warning;
 use crate::objects::{Span, Sym, Time};
+use crate::sim::karmada::journal::{BindingFacts, Change, Entry, Readiness, Work};
 use crate::sim::picture::{Picture, State};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -21,6 +21,7 @@ pub struct FleetState {
     /// Of the bindings.
     pub desired_replicas: u64,
     pub running_replicas: u64,
+    /// Empty for a single cluster.
     pub clusters: BTreeMap<Sym, MemberState>,
 }
 
@@ -62,12 +63,15 @@ pub struct BindingView {
 #[derive(Clone, Debug)]
 pub struct FleetPicture {
     pub start: Time,
-    pub sites: Table<MemberId, MemberView>,
-    pub bindings: Table<BindingId, BindingView>,
+    pub members: Table<MemberId, MemberView>,
+    pub bindings: SharedTable<BindingId, BindingView>,
     pub warnings: Vec<Warning>,
     /// Of bindings from clusters.
     pub failovers: u64,
+    /// How many of Karmada's entries it has taken in.
+    pub entries: usize,
     desired: u64,
+    has_karmada: bool,
 }
 
 impl BindingView {
@@ -91,21 +95,31 @@ impl BindingView {
 
 impl FleetPicture {
     /// Empty: the journals fill it.
-    pub fn new(fleet: &FleetSimulation) -> Self {
-        let view = |site: &super::Member| MemberView {
-            name: site.name,
+    pub fn new(fleet: &Fleet) -> Self {
+        let view = |member: &Member| MemberView {
+            name: member.name,
             readiness: Readiness::Ready,
-            picture: site.simulation.as_ref().map(|_| Picture::new(fleet.start)),
-            price: site.price,
+            picture: member.simulation.as_ref().map(|_| Picture::new(fleet.start())),
+            price: member.price,
             wanted: 0,
             running: 0,
         };
-        let sites = fleet.sites.values().map(view).collect();
-        Self { start: fleet.start, sites, bindings: Table::default(), warnings: Vec::new(), failovers: 0, desired: 0 }
+        let members = fleet.members.values().map(view).collect();
+        Self {
+            start: fleet.start(),
+            members,
+            bindings: SharedTable::default(),
+            warnings: Vec::new(),
+            failovers: 0,
+            entries: 0,
+            desired: 0,
+            has_karmada: fleet.karmada.is_some(),
+        }
     }
 
     /// An entry of the control plane's. A member's go to its own picture.
     pub fn apply(&mut self, Entry { at, change }: &Entry) {
+        self.entries += 1;
         match change {
             Change::Binding(id, facts) if *id == self.bindings.next_id() => {
                 let (facts, works) = (facts.clone(), BTreeMap::new());
@@ -116,15 +130,15 @@ impl FleetPicture {
                 let old = std::mem::replace(&mut self.bindings[*id].catch_up(*at).facts, facts.clone());
                 self.desired = self.desired + facts.desired - old.desired;
             }
-            Change::Work(id, site, work) => {
-                let (binding, view) = (self.bindings[*id].catch_up(*at), &mut self.sites[*site]);
-                let old = binding.works.insert(*site, *work).unwrap_or_default();
+            Change::Work(id, member, work) => {
+                let (binding, view) = (self.bindings[*id].catch_up(*at), &mut self.members[*member]);
+                let old = binding.works.insert(*member, *work).unwrap_or_default();
                 let moved = |total: u64, new: u32, old: u32| total + u64::from(new) - u64::from(old);
                 binding.running = moved(binding.running, work.running, old.running);
                 (view.wanted, view.running) =
                     (moved(view.wanted, work.wanted, old.wanted), moved(view.running, work.running, old.running));
             }
-            Change::Readiness(site, readiness) => self.sites[*site].readiness = *readiness,
+            Change::Readiness(member, readiness) => self.members[*member].readiness = *readiness,
             Change::Evicted(..) => self.failovers += 1,
             Change::Warning(warning) => self.warnings.push(Warning::clone(warning)),
             Change::Event(_) | Change::Queued(..) | Change::Scheduled(_) | Change::Purged(..) => {}
@@ -133,7 +147,7 @@ impl FleetPicture {
 
     /// For any moment from the last entry on.
     pub fn state(&self, at: Time) -> FleetState {
-        self.state_with(at, |site| Some(self.sites[site].picture.as_ref()?.state(at)))
+        self.state_with(at, |id| Some(self.members[id].picture.as_ref()?.state(at)))
     }
 
     /// For one who keeps the members' pictures elsewhere.
@@ -144,20 +158,20 @@ impl FleetPicture {
             desired_replicas: self.desired,
             ..FleetState::default()
         };
-        for (id, site) in self.sites.iter() {
-            let own = of_member(id).unwrap_or_else(|| site.by_summary(elapsed));
-            let member = MemberState {
-                status: site.readiness,
+        for (id, member) in self.members.iter() {
+            let own = of_member(id).unwrap_or_else(|| member.by_summary(elapsed));
+            let state = MemberState {
+                status: member.readiness,
                 cost_per_hour: own.cost_per_hour,
                 total_cost: own.total_cost,
                 nodes: own.nodes,
-                replicas: site.wanted,
-                running_replicas: site.running,
+                replicas: member.wanted,
+                running_replicas: member.running,
                 running_pods: own.running_pods,
                 pending_pods: own.pending_pods,
             };
-            fleet.clusters.insert(site.name, member);
-            fleet.running_replicas += site.running;
+            fleet.clusters.extend(self.has_karmada.then_some((member.name, state)));
+            fleet.running_replicas += member.running;
             add(&mut fleet.total, own);
         }
         fleet
@@ -165,9 +179,18 @@ impl FleetPicture {
 }
 
 impl MemberView {
+    pub fn nodes(&self) -> i64 {
+        self.picture.as_ref().map_or(0, |picture| picture.counts().nodes)
+    }
+
+    pub fn pending_pods(&self) -> i64 {
+        let by_summary = self.wanted.saturating_sub(self.running) as i64;
+        self.picture.as_ref().map_or(by_summary, |picture| picture.counts().pending_pods)
+    }
+
     fn by_summary(&self, elapsed: Span) -> State {
         let cost_per_hour = self.price.unwrap_or_default();
-        let (running_pods, pending_pods) = (self.running as i64, self.wanted.saturating_sub(self.running) as i64);
+        let (running_pods, pending_pods) = (self.running as i64, self.pending_pods());
         State {
             elapsed,
             cost_per_hour,

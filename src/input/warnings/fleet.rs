@@ -6,7 +6,8 @@ use crate::cluster::karmada::{BindingState, Fleet};
 use crate::controllers::karmada::triggers::{self, Ignored};
 use crate::diagnostics::{Code, Warning};
 use crate::objects::{Effect, Snapshot};
-use crate::sim::karmada::{FleetSettings, FleetSimulation};
+use crate::sim;
+use crate::sim::karmada::FleetSettings;
 use crate::sim::script::{Action, Event, MemberChange};
 
 /// Kinds that would act on the fleet, and what follows from our not modelling them.
@@ -52,33 +53,52 @@ pub fn of_placement(snapshot: &Snapshot, fleet: &Fleet) -> Vec<Warning> {
     .collect()
 }
 
-pub fn of_events(events: &[Event], fleet: &Fleet, settings: FleetSettings) -> Vec<Warning> {
-    let fails = events.iter().any(|event| matches!(event.action, Action::ToMember(_, MemberChange::Fails(_))));
-    let taints = events.iter().filter_map(|it| {
-        if let Action::ToMember(_, MemberChange::Tainted(taint)) = &it.action { Some(taint) } else { None }
-    });
-    let expels = taints
-        .chain(fleet.clusters.values().flat_map(|it| &it.object.spec.taints))
-        .any(|it| it.effect == Effect::NoExecute);
-    let policy =
-        if fails && fleet.taint_policies.is_empty() { ", and a failed cluster to get a NoExecute taint" } else { "" };
-    let assumed = Warning::new(
-        Code::FailoverAssumed,
-        format!("Failover is assumed to be on{policy}. Karmada has it off by default; the setting is fleet.failover."),
-    );
-    Vec::from_iter((settings.failover && (fails || expels)).then_some(assumed))
+/// What the control plane's dump and settings say about failover.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Failover {
+    is_on: bool,
+    has_taint_policies: bool,
+    has_no_execute_taint: bool,
 }
 
-pub fn of_replay(snapshot: &Snapshot, simulation: &FleetSimulation) -> Vec<Warning> {
-    let (fleet, summaries) =
-        (&simulation.plane.fleet, || simulation.sites.values().filter(|site| site.simulation.is_none()));
-    let has_nodes = simulation.sites.values().any(|site| site.simulation.is_some());
+impl Failover {
+    pub fn of(fleet: &Fleet, settings: FleetSettings) -> Self {
+        let mut taints = fleet.clusters.values().flat_map(|cluster| &cluster.object.spec.taints);
+        Self {
+            is_on: settings.failover,
+            has_taint_policies: !fleet.taint_policies.is_empty(),
+            has_no_execute_taint: taints.any(|taint| taint.effect == Effect::NoExecute),
+        }
+    }
+
+    /// If failover matters to a run with these events.
+    pub fn warning(self, events: &[Event]) -> Option<Warning> {
+        let mut changes = events.iter().filter_map(|event| match event.action {
+            Action::ToMember(_, change) => Some(change),
+            _ => None,
+        });
+        let fails = changes.clone().any(|change| matches!(change, MemberChange::Fails(_)));
+        let expels = self.has_no_execute_taint
+            || changes
+                .any(|change| matches!(change, MemberChange::Tainted(taint) if taint.effect == Effect::NoExecute));
+        let taint =
+            if fails && !self.has_taint_policies { ", and a failed cluster to get a NoExecute taint" } else { "" };
+        let message = format!(
+            "Failover is assumed to be on{taint}. Karmada has it off by default; the setting is fleet.failover."
+        );
+        (self.is_on && (fails || expels)).then(|| Warning::new(Code::FailoverAssumed, message))
+    }
+}
+
+pub fn of_replay(snapshot: &Snapshot, whole: &sim::fleet::Fleet) -> Vec<Warning> {
+    let Some(plane) = whole.karmada.as_ref().map(|karmada| &karmada.plane) else { return Vec::new() };
+    let (fleet, summaries) = (&plane.fleet, || whole.members.values().filter(|member| member.simulation.is_none()));
+    let has_nodes = whole.simulations().next().is_some();
     let is_made_up = |it: &BindingState| {
         has_nodes && it.object.spec.is_workload() && !fleet.workloads.contains_key(&it.object.spec.resource.key())
     };
-    let is_foreign = |it: &BindingState| {
-        matches!(triggers::ignored(it, simulation.plane.scheduler), Some(Ignored::OtherScheduler(_)))
-    };
+    let is_foreign =
+        |it: &BindingState| matches!(triggers::ignored(it, plane.scheduler), Some(Ignored::OtherScheduler(_)));
     let present = UNMODELLED.into_iter().filter(|entry| snapshot.count(entry.0) > 0);
     let unmodelled = present.map(|(kind, effect)| {
         Warning::new(
@@ -90,13 +110,13 @@ pub fn of_replay(snapshot: &Snapshot, simulation: &FleetSimulation) -> Vec<Warni
         Warning::about(
             Code::MemberSummaryOnly,
             "cluster",
-            summaries().map(|site| site.name),
+            summaries().map(|member| member.name),
             "Known only by a resource summary, so that pods start at once where it has room, and no node is added",
         ),
         Warning::about(
             Code::MemberUnpriced,
             "cluster",
-            summaries().filter(|site| site.price.is_none()).map(|site| site.name),
+            summaries().filter(|member| member.price.is_none()).map(|member| member.name),
             "Without a snapshot or costPerHour, and so missing from every cost",
         ),
         bindings(

@@ -1,62 +1,73 @@
-//! The member clusters themselves: what Karmada has them run, what they do run, and the room that they report.
+//! Karmada's side of each member: the works that it is sent, the replicas that it runs, and the room that it reports.
+//!
+//! Upstream: karmada-io/karmada, pkg/controllers/execution/execution_controller.go and
+//! pkg/controllers/status/cluster_status_controller.go.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
 use super::journal::{Change, Readiness, Work};
-use super::{FleetSimulation, STATUS_PERIOD};
+use super::{Karmada, STATUS_PERIOD};
 use crate::cluster::karmada::{BindingState, SpareCapacity, models};
-use crate::cluster::{BindingId, Cluster, MemberId, Phase, Price, Resources, WorkloadId, WorkloadKind};
+use crate::cluster::{BindingId, Cluster, MemberId, Phase, Resources, WorkloadId, WorkloadKind};
 use crate::objects::karmada::MemberCluster;
 use crate::objects::{Container, Controller, LabelSelector, Meta, Object, Sym, Time};
 use crate::sim::Simulation;
+use crate::sim::fleet::{Member, Members};
 use crate::sim::journal::Change as Local;
 use crate::sim::script::{Action, Target};
 
 #[derive(Clone, Debug)]
-pub struct Member {
+pub struct Agent {
     pub name: Sym,
-    /// `None` for one that is known only by its resource summary.
-    pub simulation: Option<Simulation>,
-    /// Of such a one, if the scenario says.
-    pub price: Option<Price>,
+    /// False for a member that is known only by its resource summary.
+    pub has_nodes: bool,
     /// Its Cluster object, while it is not joined.
     pub outside: Option<MemberCluster>,
-    pub(super) is_down: bool,
+    pub is_down: bool,
     /// Whether Karmada takes it to be ready, and so sends it changes.
-    pub(super) is_connected: bool,
-    /// Without a simulation: what its running pods leave free.
-    pub(super) free: Resources,
+    pub is_connected: bool,
+    /// Without nodes: what its running pods leave free.
+    pub free: Resources,
     works: BTreeMap<BindingId, Work>,
-    /// Works that it has yet to hear of; with `true` their template has changed.
-    unsent: BTreeMap<BindingId, bool>,
+    /// Works that it has yet to hear of.
+    unsent: BTreeMap<BindingId, Update>,
     by_workload: FxHashMap<WorkloadId, BindingId>,
-    /// Whether its room has changed since it last reported, and when that was.
-    pub(super) report: (bool, Time),
+    /// Its room has changed since its last status.
+    pub status_is_stale: bool,
+    pub status_updated: Time,
 }
 
-impl Member {
-    pub fn new(name: Sym) -> Self {
-        let (free, works, unsent, by_workload) = Default::default();
-        let report = (false, Time::EARLIEST);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Update {
+    #[default]
+    Replicas,
+    Template,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Propagation {
+    /// The binding is the dump's, so that members without nodes are taken to run it.
+    AlreadyRunning,
+    ToDispatch,
+}
+
+impl Agent {
+    pub fn new(member: &Member, outside: Option<MemberCluster>) -> Self {
         Self {
-            name,
-            simulation: None,
-            price: None,
-            outside: None,
+            name: member.name,
+            has_nodes: member.simulation.is_some(),
+            outside,
             is_down: false,
             is_connected: true,
-            free,
-            works,
-            unsent,
-            by_workload,
-            report,
+            free: Resources::default(),
+            works: BTreeMap::new(),
+            unsent: BTreeMap::new(),
+            by_workload: FxHashMap::default(),
+            status_is_stale: false,
+            status_updated: Time::EARLIEST,
         }
-    }
-
-    pub fn outside(cluster: MemberCluster) -> Self {
-        Self { outside: Some(cluster.clone()), ..Self::new(cluster.metadata.sym()) }
     }
 
     pub(super) fn is_healthy(&self, id: BindingId) -> bool {
@@ -88,23 +99,23 @@ fn stand_in(bound: &BindingState) -> Object {
     Object::Deployment(object.into())
 }
 
-impl FleetSimulation {
-    fn set_work(&mut self, site: MemberId, id: BindingId, work: Work) {
-        if self.sites[site].works.insert(id, work) != Some(work) {
-            self.plane.record(Change::Work(id, site, work));
+impl Karmada {
+    fn set_work(&mut self, member_id: MemberId, id: BindingId, work: Work) {
+        if self.agents[member_id].works.insert(id, work) != Some(work) {
+            self.plane.record(Change::Work(id, member_id, work));
             self.reviewed.insert(id);
         }
     }
 
     pub(super) fn report_readiness(&mut self, id: MemberId) {
-        let site = &self.sites[id];
-        let up = if site.outside.is_some() { Readiness::Outside } else { Readiness::Ready };
-        self.plane.record(Change::Readiness(id, if site.is_down { Readiness::Down } else { up }));
+        let agent = &self.agents[id];
+        let up = if agent.outside.is_some() { Readiness::Outside } else { Readiness::Ready };
+        self.plane.record(Change::Readiness(id, if agent.is_down { Readiness::Down } else { up }));
     }
 
     /// Brings each member's work in line with the binding. A cluster that is being left gracefully keeps what it has.
-    /// With `is_running`, members that have no simulation are taken to run it already.
-    pub(super) fn propagate(&mut self, id: BindingId, is_running: bool) {
+    pub(super) fn propagate(&mut self, id: BindingId, propagation: Propagation, members: &Members) {
+        let is_running = propagation == Propagation::AlreadyRunning;
         let (bound, mut wanted) = (&self.plane.fleet.bindings[id], BTreeMap::new());
         let spec = &bound.object.spec;
         if spec.suspension.dispatching && !is_running {
@@ -117,44 +128,49 @@ impl FleetSimulation {
         let shares = lingering
             .map(|task| (task.from_cluster, task.replicas))
             .chain(spec.clusters.iter().map(|it| (it.name, it.replicas)));
-        wanted.extend(shares.filter_map(|(name, replicas)| Some((*self.site_ids.get(&name)?, replicas))));
+        wanted.extend(shares.filter_map(|(name, replicas)| Some((*self.member_ids.get(&name)?, replicas))));
         let before = std::mem::replace(self.homes.entry(id), wanted.keys().copied().collect());
-        for site in before.iter().chain(wanted.keys()).copied().collect::<BTreeSet<_>>() {
-            let (replicas, own) = (wanted.get(&site).copied().unwrap_or(0), &mut self.sites[site]);
+        for member_id in before.iter().chain(wanted.keys()).copied().collect::<BTreeSet<_>>() {
+            let (replicas, own) = (wanted.get(&member_id).copied().unwrap_or(0), &mut self.agents[member_id]);
             let old = own.works.get(&id).copied();
-            if old.is_none_or(|old| old.wanted != replicas) || before.contains(&site) != wanted.contains_key(&site) {
-                let running =
-                    if is_running && own.simulation.is_none() { replicas } else { old.map_or(0, |it| it.running) };
+            if old.is_none_or(|old| old.wanted != replicas)
+                || before.contains(&member_id) != wanted.contains_key(&member_id)
+            {
+                let running = if is_running && !own.has_nodes { replicas } else { old.map_or(0, |it| it.running) };
                 own.unsent.entry(id).or_default();
-                self.set_work(site, id, Work { wanted: replicas, running });
+                self.set_work(member_id, id, Work { wanted: replicas, running });
                 if is_running {
-                    self.count_running(site, id);
+                    self.count_running(member_id, id, members);
                 }
             }
         }
     }
 
     pub(super) fn template_changed(&mut self, id: BindingId) {
-        self.homes.entry(id).clone().into_iter().for_each(|site| _ = self.sites[site].unsent.insert(id, true));
+        self.homes
+            .entry(id)
+            .clone()
+            .into_iter()
+            .for_each(|member_id| _ = self.agents[member_id].unsent.insert(id, Update::Template));
     }
 
     /// Sends a member what it has missed. Returns whether there was any.
-    pub(super) fn dispatch(&mut self, at: MemberId) -> bool {
-        let site = &mut self.sites[at];
-        if site.unsent.is_empty() || site.is_down || !site.is_connected || site.outside.is_some() {
+    pub(super) fn dispatch(&mut self, member_id: MemberId, members: &mut Members) -> bool {
+        let agent = &mut self.agents[member_id];
+        if agent.unsent.is_empty() || agent.is_down || !agent.is_connected || agent.outside.is_some() {
             return false;
         }
-        let unsent = std::mem::take(&mut site.unsent);
-        if site.simulation.is_none() {
-            self.fill_summary(at);
+        let unsent = std::mem::take(&mut agent.unsent);
+        if !agent.has_nodes {
+            self.fill_summary(member_id);
             return true;
         }
-        for (id, is_new_template) in unsent {
-            let (bound, is_wanted) = (&self.plane.fleet.bindings[id], self.homes.entry(id).contains(&at));
-            let (site, template) =
-                (&mut self.sites[at], self.plane.fleet.workloads.get(&bound.object.spec.resource.key()));
-            let Some(simulation) = &mut site.simulation else { continue };
-            let (replicas, there) = (site.works[&id].wanted, counterpart(simulation.cluster(), bound));
+        for (id, update) in unsent {
+            let (bound, is_wanted) = (&self.plane.fleet.bindings[id], self.homes.entry(id).contains(&member_id));
+            let (agent, template) =
+                (&self.agents[member_id], self.plane.fleet.workloads.get(&bound.object.spec.resource.key()));
+            let Some(simulation) = &mut members[member_id].simulation else { continue };
+            let (replicas, there) = (agent.works[&id].wanted, counterpart(simulation.cluster(), bound));
             let there = there.map(|it| &simulation.cluster().workloads[it]);
             let target = there.map(|it| Target {
                 kind: Some(it.kind.name().into()),
@@ -164,7 +180,7 @@ impl FleetSimulation {
             let action = match (there.zip(target), template) {
                 (Some((it, _)), _) if it.traced => None,
                 (Some((it, target)), _) if !is_wanted && !it.kind.has_replicas() => Some(Action::Delete(target)),
-                (Some((it, target)), _) if !(is_new_template && is_wanted) => {
+                (Some((it, target)), _) if update != Update::Template || !is_wanted => {
                     (it.kind.has_replicas() && it.replicas != replicas).then_some(Action::Scale(target, replicas))
                 }
                 _ if !is_wanted => None,
@@ -176,45 +192,45 @@ impl FleetSimulation {
                     .then(|| Action::Apply([with_replicas(stand_in(bound), replicas)].into())),
             };
             action.iter().for_each(|action| simulation.intervene(action));
-            self.count_running(at, id);
+            self.count_running(member_id, id, members);
         }
         true
     }
 
-    fn count_running(&mut self, at: MemberId, id: BindingId) {
-        let (site, bound) = (&mut self.sites[at], &self.plane.fleet.bindings[id]);
-        let Some(cluster) = site.simulation.as_ref().map(|simulation| simulation.cluster()) else { return };
+    fn count_running(&mut self, member_id: MemberId, id: BindingId, members: &Members) {
+        let (agent, bound) = (&mut self.agents[member_id], &self.plane.fleet.bindings[id]);
+        let Some(cluster) = members[member_id].simulation.as_ref().map(Simulation::cluster) else { return };
         let workload = counterpart(cluster, bound).filter(|_| bound.object.spec.is_workload() || bound.deleted);
-        site.by_workload.extend(workload.map(|workload| (workload, id)));
-        let (pods, mut work) = (workload.into_iter().flat_map(|it| &cluster.workloads[it].pods), site.works[&id]);
+        agent.by_workload.extend(workload.map(|workload| (workload, id)));
+        let (pods, mut work) = (workload.into_iter().flat_map(|it| &cluster.workloads[it].pods), agent.works[&id]);
         work.running = pods.filter(|&&pod| cluster.pods[pod].phase == Phase::Running).count() as u32;
         // A Job that is done lacks nothing.
         if let Some(job) = workload.map(|it| &cluster.workloads[it]).filter(|it| it.kind == WorkloadKind::Job) {
             work.running += work.wanted.saturating_sub(job.replicas);
         }
-        self.set_work(at, id, work);
+        self.set_work(member_id, id, work);
     }
 
     /// Without a simulation, pods start at once as far as the summary has room.
-    pub(super) fn fill_summary(&mut self, at: MemberId) {
-        let (site, mut changes) = (&mut self.sites[at], Vec::new());
+    pub(super) fn fill_summary(&mut self, member_id: MemberId) {
+        let (agent, mut changes) = (&mut self.agents[member_id], Vec::new());
         let is_short = |work: &Work| work.running < work.wanted;
-        let (short, others): (Vec<_>, Vec<_>) = site.works.iter().partition(|it| is_short(it.1));
-        for (&id, work) in others.into_iter().chain(short).filter(|it| site.is_down || it.1.running != it.1.wanted) {
+        let (short, others): (Vec<_>, Vec<_>) = agent.works.iter().partition(|it| is_short(it.1));
+        for (&id, work) in others.into_iter().chain(short).filter(|it| agent.is_down || it.1.running != it.1.wanted) {
             let request = self.plane.fleet.bindings[id].request();
-            let most = if site.is_down { 0 } else { site.free.holds(&request).saturating_add(work.running.into()) };
+            let most = if agent.is_down { 0 } else { agent.free.holds(&request).saturating_add(work.running.into()) };
             let running = most.min(work.wanted.into());
-            site.free -= &request.times(running - i64::from(work.running));
+            agent.free -= &request.times(running - i64::from(work.running));
             changes.push((id, Work { running: running as u32, ..*work }));
         }
-        site.report.0 |= !changes.is_empty();
-        changes.into_iter().for_each(|(id, work)| self.set_work(at, id, work));
+        agent.status_is_stale |= !changes.is_empty();
+        changes.into_iter().for_each(|(id, work)| self.set_work(member_id, id, work));
     }
 
     /// Runs a member's own controllers up to now, after `act`, and counts the replicas that have started or stopped.
-    pub(super) fn run_site(&mut self, at: MemberId, act: impl FnOnce(&mut Simulation)) {
-        let (now, site) = (self.plane.now, &mut self.sites[at]);
-        let Some(simulation) = &mut site.simulation else { return };
+    pub(super) fn run_member(&mut self, member_id: MemberId, act: impl FnOnce(&mut Simulation), members: &mut Members) {
+        let (now, agent) = (self.plane.now, &mut self.agents[member_id]);
+        let Some(simulation) = &mut members[member_id].simulation else { return };
         let seen = simulation.journal().len();
         while simulation.step(now) {}
         act(simulation);
@@ -224,27 +240,28 @@ impl FleetSimulation {
             _ => None,
         });
         let touched: BTreeSet<_> =
-            pods.filter_map(|pod| site.by_workload.get(&simulation.cluster().pods[pod].workload?).copied()).collect();
-        site.report.0 |= simulation.journal().len() > seen;
-        touched.into_iter().for_each(|id| self.count_running(at, id));
+            pods.filter_map(|pod| agent.by_workload.get(&simulation.cluster().pods[pod].workload?).copied()).collect();
+        agent.status_is_stale |= simulation.journal().len() > seen;
+        touched.into_iter().for_each(|id| self.count_running(member_id, id, members));
     }
 
     /// The scheduler sees each member's room as of its last status, so bindings of one moment never compete.
-    pub fn collect_statuses(&mut self) {
+    pub(in crate::sim) fn collect_statuses(&mut self, members: &Members) {
         let (now, fleet) = (self.plane.now, &mut self.plane.fleet);
-        for site in
-            self.sites.values_mut().filter(|it| it.report.0 && now >= it.report.1 + STATUS_PERIOD && !it.is_down)
-        {
-            let Some(member) = fleet.clusters.get_mut(&site.name) else { continue };
-            site.report = (false, now);
-            member.room = match &site.simulation {
+        for (id, agent) in members.ids().zip(self.agents.values_mut()) {
+            if !agent.status_is_stale || now < agent.status_updated + STATUS_PERIOD || agent.is_down {
+                continue;
+            }
+            let Some(member) = fleet.clusters.get_mut(&agent.name) else { continue };
+            (agent.status_is_stale, agent.status_updated) = (false, now);
+            member.room = match &members[id].simulation {
                 Some(simulation) => room_of(simulation.cluster(), &member.object, self.settings.estimator),
                 None => {
                     let waiting = |(&id, work): (_, &Work)| {
                         fleet.bindings[id].request().times(work.wanted.saturating_sub(work.running).into())
                     };
                     SpareCapacity {
-                        free: site.works.iter().map(waiting).fold(site.free.clone(), |free, it| free.minus(&it)),
+                        free: agent.works.iter().map(waiting).fold(agent.free.clone(), |free, it| free.minus(&it)),
                         ..SpareCapacity::default()
                     }
                 }

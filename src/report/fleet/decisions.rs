@@ -1,21 +1,11 @@
-//! A fleet's decision log: Karmada's decisions, and each member's own with its name.
-
-use std::io::Write;
-
-use anyhow::Result;
-use serde::Serialize;
+//! Karmada's decisions, as lines of the decision log.
 
 use super::shares;
-use crate::cluster::{BindingId, MemberId, Price};
-use crate::objects::Sym;
+use crate::cluster::{BindingId, Price};
 use crate::report::log::{Actor, Decision};
-use crate::sim::journal;
-use crate::sim::karmada::journal::{Cause, Change, Entry};
-use crate::sim::karmada::picture::FleetPicture;
-use crate::sim::karmada::replay::FleetObserver;
-use crate::sim::picture::Picture;
-use crate::sim::replay::Observer;
-use crate::study::fleet::Placed;
+use crate::sim::fleet::picture::FleetPicture;
+use crate::sim::karmada::journal::{Cause, Change, Entry, Purge};
+use crate::study::measures::bindings::Placed;
 
 fn why_queued(cause: Cause) -> String {
     match cause {
@@ -53,11 +43,10 @@ pub fn decision(entry: &Entry, picture: &FleetPicture) -> Option<Decision> {
             Some(cluster),
             "a NoExecute taint that it does not tolerate for this long".into(),
         ),
-        Change::Purged(id, cluster, timed_out) => {
-            let why = if *timed_out {
-                "the time for a graceful eviction ran out"
-            } else {
-                "it is healthy in its other clusters"
+        Change::Purged(id, cluster, purge) => {
+            let why = match purge {
+                Purge::TimedOut => "the time for a graceful eviction ran out",
+                Purge::Moved => "it is healthy in its other clusters",
             };
             (Actor::KarmadaFailover, "purge", Some(id), Some(cluster), why.into())
         }
@@ -76,47 +65,4 @@ pub fn decision(entry: &Entry, picture: &FleetPicture) -> Option<Decision> {
         cost_change: Price::ZERO,
         saving: None,
     })
-}
-
-#[derive(Serialize)]
-struct Line {
-    #[serde(flatten)]
-    decision: Decision,
-    cluster: Option<Sym>,
-}
-
-/// Writes JSON Lines.
-pub struct FleetLog<W> {
-    pub to: W,
-    names: Vec<Sym>,
-    member: Option<Sym>,
-}
-
-impl<W: Write> FleetLog<W> {
-    pub fn new(to: W, names: Vec<Sym>) -> Self {
-        Self { to, names, member: None }
-    }
-
-    fn write(&mut self, decision: Option<Decision>, cluster: Option<Sym>) -> Result<()> {
-        let Some(decision) = decision else { return Ok(()) };
-        serde_json::to_writer(&mut self.to, &Line { decision, cluster })?;
-        Ok(self.to.write_all(b"\n")?)
-    }
-}
-
-impl<W: Write> FleetObserver for FleetLog<W> {
-    fn of_member(&mut self, site: MemberId) -> Vec<&mut dyn Observer> {
-        self.member = Some(self.names[crate::cluster::Id::index(site)]);
-        vec![self]
-    }
-
-    fn entry(&mut self, entry: &Entry, picture: &FleetPicture) -> Result<()> {
-        self.write(decision(entry, picture), None)
-    }
-}
-
-impl<W: Write> Observer for FleetLog<W> {
-    fn entry(&mut self, entry: &journal::Entry, picture: &Picture) -> Result<()> {
-        self.write(Decision::of(entry, picture), self.member)
-    }
 }

@@ -1,0 +1,207 @@
+//! Builds one cluster from its dump, prices, history and scenario.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, ensure};
+
+use super::events;
+use super::timing::Timing;
+use crate::cluster::{CapacityType, Catalog, Cluster};
+use crate::controllers::descheduler::Policy;
+use crate::controllers::dice::Dice;
+use crate::diagnostics::{Code, Progress, Warning, counted};
+use crate::input::history::History;
+use crate::input::inputs::Dump;
+use crate::input::request::{Files, Resolved};
+use crate::input::source::{Bundle, Source};
+use crate::input::spec::{Loaded, MemberInputs, RunSpec};
+use crate::input::trace::{self, Trace};
+use crate::input::warnings::{Audit, Findings};
+use crate::input::{configs, limits, prices, snapshot};
+use crate::objects::{Snapshot, Sym, Time, keys};
+use crate::sim::fleet::Fleet;
+use crate::sim::script::{Place, Row, Script};
+use crate::sim::{Setup, Simulation};
+
+const TRACE_CLUSTER: Bundle = &[("the built-in NodePool", include_bytes!("../../../assets/trace-cluster.yaml"))];
+
+/// A cluster that is ready to run, alone or as a member.
+pub struct Built {
+    pub simulation: Simulation,
+    pub inputs: MemberInputs,
+}
+
+pub fn load(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> Result<Loaded> {
+    let (Built { simulation, inputs }, mut spec) = build(resolved, dump, progress)?;
+    let fleet = Fleet::of_one(simulation);
+    spec.members = fleet.members.ids().zip([Arc::new(inputs)]).collect();
+    events::complete(fleet, spec, Vec::new())
+}
+
+/// Where and when a run begins, and what its history asks of it from there.
+struct Beginning {
+    dump: Arc<Dump>,
+    now: Time,
+    history: History,
+    timing: Timing,
+}
+
+/// Without a snapshot, the cluster is the first dump of the history, or else a NodePool for the trace to fill.
+fn begin(resolved: &Resolved, files: &mut Files, mut dump: Arc<Dump>, progress: &dyn Progress) -> Result<Beginning> {
+    let Resolved { request, scenario, variants } = resolved;
+    let history = request.inputs.read_once(&files.trace, String::new(), || History::read(&files.trace, progress))?;
+    let mut history = Arc::unwrap_or_clone(history);
+    let is_idle = scenario.events.is_empty() && scenario.arrivals.is_empty();
+    if let Some(sources) = &request.observed {
+        history.observe(sources, is_idle, progress)?;
+    }
+    let mut taken = None;
+    if files.snapshots.is_empty() {
+        if let Some((sources, time)) = history.first_dump.take() {
+            (files.snapshots, taken) = (sources, Some(time));
+        } else {
+            ensure!(
+                request.observed.is_none(),
+                "a backtest starts from a dump: give --snapshot FILE, or a folder of dumps"
+            );
+            let has_events = variants.iter().any(|variant| !variant.events.is_empty() || !variant.patch.is_empty());
+            ensure!(
+                !is_idle || has_events || !files.trace.is_empty(),
+                "there is no cluster to look at: give --snapshot FILE, --trace FILE or a scenario"
+            );
+            files.snapshots.push(Source::Embedded(TRACE_CLUSTER, TRACE_CLUSTER[0].0.into()));
+        }
+        dump = request.inputs.dump(&files.snapshots, progress)?;
+    }
+    let now = request.now.or(scenario.now).or(taken).or_else(|| dump.snapshot.newest_timestamp());
+    let now = now.or(history.trace.beginning).unwrap_or(Time::Y2K);
+    let mut length = history.trace.length();
+    if let Some(last) = history.observed.last().filter(|_| request.observed.is_some()) {
+        length = last.at.max(now) - now;
+        history.begin_at(now);
+    }
+    let timing = Timing::new(resolved, length)?;
+    if !history.files.is_empty() {
+        history.fit(&mut Arc::make_mut(&mut dump).snapshot, now)?;
+    }
+    Ok(Beginning { dump, now, history, timing })
+}
+
+/// `dump` holds the snapshots that the request or the scenario names, if any.
+pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> Result<(Built, RunSpec)> {
+    let Resolved { request, scenario, .. } = resolved;
+    let (mut files, inputs) = (Files::choose(request, scenario), &request.inputs);
+    let policy = files.policy.as_ref().map(|file| inputs.parsed(file, configs::policy)).transpose()?;
+    let profiles = files.scheduler_config.as_ref().map(|file| inputs.parsed(file, configs::profiles));
+    let profiles = profiles.transpose()?.unwrap_or_default();
+    let Beginning { dump, now, history, timing } = begin(resolved, &mut files, dump, progress)?;
+    let (mut spec, written) = events::read(resolved, timing)?;
+    if let Some(stray) = written.of_members.first() {
+        return Err(anyhow!("{}: member: this is one cluster, and not a fleet", stray.event.place));
+    }
+
+    let (snapshot, settings) = (&dump.snapshot, spec.settings.clone());
+    let prices = Prices::read(resolved, &files, snapshot)?;
+    let (mut cluster, notes) = Cluster::build(snapshot, prices.catalog.clone(), now);
+    let Trace { mut rows, mut events, warnings: of_trace, .. } = history.trace;
+    let mut warnings = Vec::from_iter(trace::strangers(&rows, &cluster));
+    rows.extend(arrivals(resolved, &spec)?);
+    events.extend(written.own);
+    let script = Script::new(&mut cluster, events, &rows).map_err(|cause| anyhow!(cause))?;
+
+    warnings.extend(prices.warnings(&cluster, scenario.spot_discount.0));
+    let mut findings = Findings::default();
+    Audit {
+        snapshot,
+        cluster: &cluster,
+        notes: &notes,
+        settings: &settings,
+        profiles: &profiles,
+        now,
+        has_policy: policy.is_some(),
+        warnings: &mut warnings,
+        findings: &mut findings,
+    }
+    .run();
+    warnings.extend(policy.as_ref().and_then(unmodelled_policy).into_iter().chain(of_trace).chain(oddities(&dump)));
+    spec.warnings.of_inputs.extend(warnings);
+    spec.files.extend(files.all().chain(history.files));
+
+    let inputs = MemberInputs {
+        bill: scenario.bill.clone(),
+        kinds: snapshot.kinds.clone(),
+        unread_kinds: snapshot::unread_kinds(snapshot).map(|unread| unread.0).collect(),
+        findings,
+        observed: history.observed,
+    };
+    // Freeing a large dump takes a tenth as long as reading it.
+    if let Some(last) = Arc::into_inner(dump) {
+        drop(std::thread::Builder::new().spawn(move || drop(last)));
+    }
+    let simulation = Simulation::new(Setup { cluster, notes, now, settings, profiles, policy, script });
+    Ok((Built { simulation, inputs }, spec))
+}
+
+fn arrivals(Resolved { request, scenario, .. }: &Resolved, spec: &RunSpec) -> Result<Vec<Row>> {
+    let file = Sym::new(&request.scenario.as_ref().unwrap_or(&Source::Stdin).to_string());
+    let (mut rows, mut names) = (Vec::new(), BTreeSet::new());
+    for (index, arrivals) in scenario.arrivals.iter().enumerate() {
+        let (place, limit) = (Place::Item { file, list: "arrivals", index }, limits::EVENTS);
+        ensure!(names.insert(&arrivals.name), "{place}: name: an earlier stream is named {} too", arrivals.name);
+        rows.extend(arrivals.rows(Dice { seed: spec.settings.seed }, spec.duration, place)?);
+        ensure!(rows.len() <= limit, "{place}: there are over {limit} arrivals, which is the limit");
+    }
+    Ok(rows)
+}
+
+/// The catalog, which all runs of one cluster share.
+struct Prices {
+    catalog: Arc<Catalog>,
+    warnings: Vec<Warning>,
+    guesses_spot: bool,
+}
+
+impl Prices {
+    fn read(Resolved { request, scenario, .. }: &Resolved, files: &Files, snapshot: &Snapshot) -> Result<Arc<Self>> {
+        let sources = files.prices.iter().flatten().chain(&files.snapshots).chain(&files.trace);
+        let layers = files.prices.iter().map(|file| if file.is_some() { "file" } else { prices::BUILT_IN });
+        let context = format!("{} {}", Vec::from_iter(layers).join(" "), scenario.spot_discount.0);
+        request.inputs.read_once(sources, context, || {
+            let read = prices::load(&files.prices, snapshot, scenario.spot_discount)?;
+            Ok(Self { catalog: Arc::new(read.catalog), warnings: read.warnings, guesses_spot: read.guesses_spot })
+        })
+    }
+
+    fn warnings(&self, cluster: &Cluster, spot_discount: f64) -> Vec<Warning> {
+        let spot = CapacityType::Spot;
+        let uses_spot = cluster.live_nodes().any(|(_, node)| node.purchase.capacity_type == spot)
+            || cluster.pools.values().any(|pool| pool.requirements.allows(*keys::CAPACITY_TYPE, spot.sym()));
+        let percent = (spot_discount * 1e4).round() / 100.0;
+        let message = format!(
+            "Where no spot price is given, spot is assumed to cost {percent}% less than on-demand; the setting is spotDiscount."
+        );
+        let guess = (self.guesses_spot && uses_spot).then(|| Warning::new(Code::SpotPriceAssumed, message));
+        self.warnings.iter().cloned().chain(guess).collect()
+    }
+}
+
+fn unmodelled_policy(policy: &Policy) -> Option<Warning> {
+    let message =
+        format!("These parts of the descheduler's policy are not modelled: {}.", policy.unmodelled.join(", "));
+    (!policy.unmodelled.is_empty()).then(|| Warning::new(Code::DeschedulerPolicyIgnored, message))
+}
+
+fn oddities(Dump { snapshot, repeats }: &Dump) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    if !snapshot.clusters.is_empty() || !snapshot.bindings.is_empty() {
+        let message =
+            "Karmada's objects have no effect on one cluster; `plan fleet` and a scenario with `members` use them.";
+        warnings.push(Warning::new(Code::KarmadaObjectsIgnored, message));
+    }
+    if *repeats > 0 {
+        let message = format!("{} came more than once; the last of each counts.", counted(*repeats, "object"));
+        warnings.push(Warning::new(Code::ObjectRepeated, message));
+    }
+    warnings
+}

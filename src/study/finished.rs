@@ -1,0 +1,43 @@
+//! What a run comes to.
+
+use std::collections::BTreeMap;
+
+use super::bill::Bill;
+use super::measures::Measures;
+use super::measures::bindings::BindingMeasures;
+use super::outcome::Outcome;
+use crate::diagnostics::Warning;
+use crate::objects::Sym;
+use crate::sim::fleet::picture::FleetState;
+
+/// A fleet's figures are those of its members taken as one cluster, but its shortfalls are those of its bindings.
+#[derive(Clone, Debug, Default)]
+pub struct Finished {
+    pub outcome: Outcome,
+    pub measures: Measures,
+    pub bill: Bill,
+    pub events: Events,
+    /// Those of loading, then those of the run.
+    pub warnings: Vec<Warning>,
+    /// `None` for a single cluster.
+    pub fleet: Option<FleetResults>,
+}
+
+/// The scenario's events.
+#[derive(Clone, Debug, Default)]
+pub struct Events {
+    /// Each with its seconds, in words.
+    pub first: Vec<(f64, String)>,
+    pub count: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct FleetResults {
+    pub start: FleetState,
+    pub end: FleetState,
+    pub series: Vec<FleetState>,
+    /// Those that have a snapshot, without their series.
+    pub members: BTreeMap<Sym, Finished>,
+    pub bindings: BTreeMap<Sym, BindingMeasures>,
+    pub failovers: u64,
+}
