@@ -12,6 +12,7 @@ mod groups;
 mod guide;
 mod history;
 mod jobs;
+mod layers;
 mod limits;
 mod measures;
 mod node_classes;
