@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rand::Rng;
 
 use super::properties::worlds;
-use crate::cluster::{Cluster, Node, NodeId, NodeStorage, Phase, Pod, PodId, Stage};
+use crate::cluster::{Cluster, Node, NodeId, NodeStorage, Pod, PodId, Stage};
 use crate::controllers::dice::{Dice, Purpose};
 use crate::controllers::scheduler::{Overlay, Plugin, Profiles, Scheduler, TemplateNode, volumes_to_bind};
 use crate::objects::{Span, Sym, Time, keys};
@@ -44,13 +44,9 @@ impl Twins<'_> {
     fn remove_node(&mut self, id: NodeId) {
         self.overlay.remove_node(id);
         for pod in self.changed.nodes[id].allocated.pods.clone() {
-            self.unbind(pod);
+            self.changed.unbind_pod(pod);
         }
         self.changed.change_node(id, |node| node.stage = Stage::Gone);
-    }
-
-    fn unbind(&mut self, id: PodId) {
-        self.changed.change_pod(id, |pod| pod.node = None);
     }
 
     fn bind(&mut self, id: PodId, node: NodeId) {
@@ -86,7 +82,8 @@ fn an_overlay_is_judged_as_the_changed_cluster_is() {
         // Few pods are nominated at any one moment, so some are made so.
         for _ in 0..seed % 3 {
             let (pod, node) = (pods[below(pods.len())], models[below(models.len())]);
-            cluster.change_pod(pod, |pod| (pod.phase, pod.node, pod.nominated) = (Phase::Pending, None, Some(node)));
+            cluster.unbind_pod(pod);
+            cluster.change_pod(pod, |pod| pod.nominated = Some(node));
         }
         let mut twins = Twins { overlay: Overlay::new(&cluster), changed: cluster.clone() };
         for step in 0..60 {
@@ -99,7 +96,7 @@ fn an_overlay_is_judged_as_the_changed_cluster_is() {
                 _ => {
                     let pod = pods[below(pods.len())];
                     twins.overlay.remove_pod(pod);
-                    twins.unbind(pod);
+                    twins.changed.unbind_pod(pod);
                     let feasibility = scheduler.feasibility(&twins.overlay, pod);
                     let supposed: Vec<_> = nodes.iter().map(|&node| (node, feasibility.check(node))).collect();
                     let review = scheduler.review(&twins.changed, pod).nodes.into_iter();
