@@ -71,7 +71,7 @@ pub struct ZonalOfferings {
     pub labels: Labels,
     pub prices: Table<TypeId, Option<Price>>,
     pub available: TypeSet,
-    by_price: Steps<Price>,
+    by_price: Thresholds<Price>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -139,7 +139,7 @@ pub struct Catalog {
     by_name: FxHashMap<Sym, TypeId>,
     by_label: FxHashMap<Sym, LabelIndex>,
     /// By each allocatable resource.
-    by_size: FxHashMap<Sym, Steps<i64>>,
+    by_size: FxHashMap<Sym, Thresholds<i64>>,
 }
 
 impl Catalog {
@@ -160,7 +160,7 @@ impl Catalog {
                         labels,
                         prices: vec![None; count].into(),
                         available,
-                        by_price: Steps::default(),
+                        by_price: Thresholds::default(),
                     }
                 });
                 zonal.prices[TypeId::at(index)] = Some(offering.price);
@@ -193,7 +193,7 @@ impl Catalog {
     pub(super) fn reindex(&mut self) {
         for zonal in self.zonal_offerings.values_mut() {
             let prices = zonal.prices.iter().filter_map(|(kind, price)| Some(((*price)?, kind.index())));
-            zonal.by_price = Steps::new(self.types.len(), prices);
+            zonal.by_price = Thresholds::new(self.types.len(), prices);
         }
         self.by_size = index_sizes(&self.types);
     }
@@ -304,9 +304,9 @@ impl ZonalOfferings {
 
 /// For each amount that occurs, in rising order, the types with at least that much.
 #[derive(Clone, Debug, Default)]
-struct Steps<T>(Vec<(T, FixedBitSet)>);
+struct Thresholds<T>(Vec<(T, FixedBitSet)>);
 
-impl<T: Ord + Copy> Steps<T> {
+impl<T: Ord + Copy> Thresholds<T> {
     fn new(count: usize, amounts: impl IntoIterator<Item = (T, usize)>) -> Self {
         let mut amounts: Vec<_> = amounts.into_iter().collect();
         amounts.sort_unstable();
@@ -346,10 +346,10 @@ fn index_labels(types: &[InstanceType]) -> FxHashMap<Sym, LabelIndex> {
     indexes
 }
 
-fn index_sizes(types: &Table<TypeId, InstanceType>) -> FxHashMap<Sym, Steps<i64>> {
+fn index_sizes(types: &Table<TypeId, InstanceType>) -> FxHashMap<Sym, Thresholds<i64>> {
     let mut amounts = FxHashMap::<Sym, Vec<(i64, usize)>>::default();
     for (at, kind) in types.values().enumerate() {
         kind.allocatable.iter().for_each(|(name, amount)| amounts.entry(name).or_default().push((amount, at)));
     }
-    amounts.into_iter().map(|(name, amounts)| (name, Steps::new(types.len(), amounts))).collect()
+    amounts.into_iter().map(|(name, amounts)| (name, Thresholds::new(types.len(), amounts))).collect()
 }

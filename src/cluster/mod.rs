@@ -77,7 +77,7 @@ pub struct Cluster {
     pub services: Shared<FxHashMap<Sym, BTreeMap<Sym, LabelSelector>>>,
 
     pub shapes: SharedTable<ShapeId, Arc<Shape>>,
-    pub placements: SharedTable<PlacementId, Arc<Placement>>,
+    pub placements: SharedTable<PlacementId, Arc<PodPlacement>>,
     pub classes: Shared<Table<ClassId, Arc<EquivalenceClass>>>,
     pub topology: Topology,
 
@@ -110,11 +110,11 @@ pub struct Cluster {
     live: Vec<NodeId>,
     daemon_sets: Vec<WorkloadId>,
     /// `None` for a placement that tells the nodes of a class apart.
-    verdicts: Shared<Table<PlacementId, Option<Table<ClassId, Verdict>>>>,
+    verdicts: Shared<Table<PlacementId, Option<Table<ClassId, PlacementVerdict>>>>,
     node_ids: Shared<FxHashMap<Sym, NodeId>>,
     workload_ids: Shared<FxHashMap<(Sym, Sym), Vec<WorkloadId>>>,
     shape_ids: Shared<FxHashMap<Arc<Blueprint>, ShapeId>>,
-    placement_ids: Shared<FxHashMap<Arc<Placement>, PlacementId>>,
+    placement_ids: Shared<FxHashMap<Arc<PodPlacement>, PlacementId>>,
     class_ids: Shared<FxHashMap<Arc<EquivalenceClass>, ClassId>>,
 }
 
@@ -122,13 +122,13 @@ pub struct Cluster {
 #[derive(Clone, Copy)]
 pub struct Verdicts<'a> {
     cluster: &'a Cluster,
-    pub placement: &'a Placement,
-    by_class: Option<&'a Table<ClassId, Verdict>>,
+    pub placement: &'a PodPlacement,
+    by_class: Option<&'a Table<ClassId, PlacementVerdict>>,
 }
 
 impl Verdicts<'_> {
     #[inline]
-    pub fn on(&self, id: NodeId) -> Verdict {
+    pub fn on(&self, id: NodeId) -> PlacementVerdict {
         match self.by_class {
             Some(by_class) => by_class[self.cluster.loads[id].class],
             None => self.judge(id),
@@ -136,7 +136,7 @@ impl Verdicts<'_> {
     }
 
     #[cold]
-    fn judge(&self, id: NodeId) -> Verdict {
+    fn judge(&self, id: NodeId) -> PlacementVerdict {
         let node = &self.cluster.nodes[id];
         self.placement.judge(&self.cluster.classes[node.class], node.name, node.hostname)
     }

@@ -175,7 +175,7 @@ impl HostPort {
 
 /// What a pod asks of a node's labels and taints.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Placement {
+pub struct PodPlacement {
     pub node_selector: Labels,
     pub affinity: NodeAffinity,
     pub tolerations: Vec<Toleration>,
@@ -183,7 +183,7 @@ pub struct Placement {
 
 /// What kube-scheduler's rules say of a placement on a node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Verdict {
+pub struct PlacementVerdict {
     pub cordon_tolerated: bool,
     pub taints_tolerated: bool,
     pub affinity_met: bool,
@@ -193,7 +193,7 @@ pub struct Verdict {
     pub preference: u16,
 }
 
-impl Verdict {
+impl PlacementVerdict {
     pub fn admits(self) -> bool {
         self.cordon_tolerated && self.taints_tolerated && self.affinity_met
     }
@@ -203,7 +203,7 @@ impl Verdict {
     }
 }
 
-impl Placement {
+impl PodPlacement {
     pub fn of(spec: &PodSpec) -> Self {
         Self {
             node_selector: spec.node_selector.clone(),
@@ -231,11 +231,11 @@ impl Placement {
         !by.honor_taints && (!by.honor_affinity || (self.node_selector.is_empty() && self.required().is_none()))
     }
 
-    pub fn judge(&self, class: &EquivalenceClass, name: Sym, hostname: Option<Sym>) -> Verdict {
+    pub fn judge(&self, class: &EquivalenceClass, name: Sym, hostname: Option<Sym>) -> PlacementVerdict {
         let label = |key| if key == *keys::HOSTNAME { hostname } else { class.labels.get(key) };
         let untolerated = || class.taints.iter().filter(|taint| !taint.is_tolerated_by(&self.tolerations));
         let preferred = self.affinity.preferred.iter().filter(|term| term.preference.matches(name, label));
-        Verdict {
+        PlacementVerdict {
             cordon_tolerated: !class.cordoned
                 || Taint::new(*keys::UNSCHEDULABLE, Effect::NoSchedule).is_tolerated_by(&self.tolerations),
             taints_tolerated: !untolerated().any(Taint::is_hard),

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Blueprint, Cluster, HostPort, Inclusion, Placement, PlacementId, Pull, Query, Resources, Scope, SelectionId, Shape,
-    ShapeId, Spread, Term, WorkloadKind,
+    Blueprint, Cluster, HostPort, Inclusion, PlacementId, PodPlacement, Pull, Query, Resources, Scope, SelectionId,
+    Shape, ShapeId, Spread, Term, WorkloadKind,
 };
 use crate::objects::{
     Container, Expression, InclusionPolicy, LabelSelector, PodAffinity, PodAffinityTerm, PodSpec, SpreadConstraint,
@@ -61,7 +61,7 @@ impl Cluster {
             requests: requests(spec),
             scored: scored(spec, true),
             scored_incoming: scored(spec, false),
-            placement: self.intern_placement(Placement::of(spec)),
+            placement: self.intern_placement(PodPlacement::of(spec)),
             ports: host_ports(spec),
             spreads: spec.topology_spread_constraints.iter().map(|spread| self.spread(namespace, spread)).collect(),
             default_selection: self.default_selection(&blueprint),
@@ -75,7 +75,7 @@ impl Cluster {
         }
     }
 
-    fn intern_placement(&mut self, placement: Placement) -> PlacementId {
+    fn intern_placement(&mut self, placement: PodPlacement) -> PlacementId {
         let placement = Arc::new(placement);
         if let Some(&known) = self.placement_ids.get(&placement) {
             return known;

@@ -254,8 +254,8 @@ impl Bill {
     }
 
     pub fn warning(&self) -> Option<Warning> {
-        let unpriced = self.volumes.iter().filter(|it| self.has_terms && it.cost.is_none());
-        let classes = some_of(unpriced.map(|it| format!("{} ({:.0} GiB)", it.name, it.mean_gib)));
+        let unpriced = self.volumes.iter().filter(|class| self.has_terms && class.cost.is_none());
+        let classes = some_of(unpriced.map(|class| format!("{} ({:.0} GiB)", class.name, class.mean_gib)));
         (!classes.is_empty()).then(|| {
             Warning::new(
                 Code::VolumeUnpriced,

@@ -11,7 +11,7 @@ pub mod triggers;
 use std::cmp::Reverse;
 
 use crate::cluster::karmada::{BindingFailure, BindingState, Fleet, JoinedCluster};
-use crate::cluster::{Placement as NodePlacement, Resources};
+use crate::cluster::{PodPlacement, Resources};
 use crate::objects::karmada::{Binding, ClusterAffinity, Mismatch, Placement, Share, SpreadField};
 use crate::objects::{NodeAffinity, Sym, Taint};
 
@@ -173,7 +173,7 @@ fn room(member: &JoinedCluster, binding: &Binding, request: &Resources) -> i64 {
         let needs = needs.map(|needs| needs.node_claim.clone()).unwrap_or_default();
         let affinity = NodeAffinity { required: needs.hard_node_affinity, ..NodeAffinity::default() };
         let placement =
-            NodePlacement { node_selector: needs.node_selector, affinity, tolerations: needs.tolerations.into() };
+            PodPlacement { node_selector: needs.node_selector, affinity, tolerations: needs.tolerations.into() };
         let suited = nodes.iter().filter(|(name, class, _)| placement.judge(class, *name, Some(*name)).admits());
         suited.map(|(_, _, free)| free.holds(request)).fold(0, i64::saturating_add)
     });

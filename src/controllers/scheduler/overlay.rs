@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 
 use super::volumes::{AssumedVolumes, VolumeNeeds};
 use crate::cluster::{
-    ClaimId, Cluster, DomainId, EquivalenceClass, Id, NodeId, NodeStorage, Phase, PodId, Resources, ShapeId, Table,
-    TopologyKeyId, Verdict, Verdicts,
+    ClaimId, Cluster, DomainId, EquivalenceClass, Id, NodeId, NodeStorage, Phase, PlacementVerdict, PodId, Resources,
+    ShapeId, Table, TopologyKeyId, Verdicts,
 };
 use crate::objects::{Sym, keys};
 
@@ -235,7 +235,7 @@ impl<'a> NodeInfo<'a> {
     }
 
     #[inline]
-    pub fn verdict(self, verdicts: &Verdicts) -> Verdict {
+    pub fn verdict(self, verdicts: &Verdicts) -> PlacementVerdict {
         match self.added {
             Some(AddedNode { template, .. }) => {
                 verdicts.placement.judge(&template.class, template.name, Some(template.name))

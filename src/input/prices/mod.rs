@@ -71,7 +71,7 @@ pub fn load(files: &[Option<Source>], snapshot: &Snapshot, discount: Discount) -
     let (mut types, mut sizeless, mut guesses_spot) = (Vec::new(), Vec::new(), false);
     let mut clouds = Vec::new();
     let priceless: Vec<_> =
-        sheets.iter().filter(|(_, sheet)| sheet.prices.is_empty() && !sheet.is_kwok()).map(|it| *it.0).collect();
+        sheets.iter().filter(|(_, sheet)| sheet.prices.is_empty() && !sheet.is_kwok()).map(|(&name, _)| name).collect();
     if !priceless.is_empty() {
         let (count, names) = (counted(priceless.len(), "type"), some_of(priceless));
         warnings.push(Warning::new(Code::TypeUnpriced, format!(
