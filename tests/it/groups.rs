@@ -30,6 +30,16 @@ fn a_group_grows_evenly_and_shrinks_by_draining() {
 }
 
 #[test]
+fn a_group_grows_from_zero_in_all_its_zones() {
+    let events =
+        "events: [{at: 10m, resizeGroup: {group: infra, nodes: 0}}, {at: 30m, resizeGroup: {group: infra, nodes: 2}}]";
+    let run = world(group(), events).json("run s.yaml --step 20m --check");
+    assert_eq!(series(&run, "nodes"), [2, 0, 2, 2]);
+    assert_eq!(each(&run["end"]["zones"], "nodes"), json!([1, 1]));
+    assert_eq!((&run["end"]["runningPods"], &run["end"]["costPerHour"]), (&json!(2), &json!(0.8)));
+}
+
+#[test]
 fn a_pool_made_after_the_group_keeps_its_pods_on_less() {
     let run = world(group(), "events: [{at: 10m, handOver: {group: infra}}]").json("run s.yaml --step 10m --check");
     assert_eq!((&run["series"][1]["costPerHour"], &run["end"]["costPerHour"]), (&json!(0.8), &json!(0.1)));
