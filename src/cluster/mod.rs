@@ -70,15 +70,15 @@ pub struct Cluster {
     pub pools: Table<PoolId, Pool>,
     pub groups: Table<GroupId, NodeGroup>,
     pub node_config: Shared<NodeConfig>,
-    pub pdbs: SharedTable<PdbId, Pdb>,
+    pub pdbs: Table<PdbId, Pdb>,
     pub storage: Storage,
     pub admission: Shared<admission::Admission>,
     /// Selectors by namespace and name.
     pub services: Shared<FxHashMap<Sym, BTreeMap<Sym, LabelSelector>>>,
 
-    pub shapes: SharedTable<ShapeId, Arc<Shape>>,
-    pub placements: SharedTable<PlacementId, Arc<PodPlacement>>,
-    pub classes: Shared<Table<ClassId, Arc<EquivalenceClass>>>,
+    pub shapes: Table<ShapeId, Arc<Shape>>,
+    pub placements: Table<PlacementId, Arc<PodPlacement>>,
+    pub classes: Table<ClassId, Arc<EquivalenceClass>>,
     pub topology: Topology,
 
     /// Registered nodes of each class.

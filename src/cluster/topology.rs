@@ -14,6 +14,9 @@ use super::{
 };
 use crate::objects::{Expression, LabelSelector, Labels, Operator, Sym, keys};
 
+/// A key and its value.
+type Label = (Sym, Sym);
+
 impl TopologyKeyId {
     pub const ZONE: Self = Self(0);
     pub const HOSTNAME: Self = Self(1);
@@ -202,11 +205,11 @@ pub struct Topology {
     pub selections: SharedTable<SelectionId, Selection>,
     pub carried: SharedTable<CarriedId, Carried>,
     pub namespaces: Shared<FxHashMap<Sym, Labels>>,
-    pub(super) shapes: SharedTable<ShapeId, IndexedShape>,
+    pub(super) shapes: Table<ShapeId, IndexedShape>,
     selection_ids: Shared<FxHashMap<Arc<Query>, SelectionId>>,
     /// Each selection is filed under one label that all its pods must have, or under `None` if there is no such label.
-    selections_by_label: Shared<FxHashMap<Option<(Sym, Sym)>, Vec<SelectionId>>>,
-    shapes_by_label: Shared<FxHashMap<(Sym, Sym), Vec<ShapeId>>>,
+    selections_by_label: Shared<FxHashMap<Option<Label>, Vec<SelectionId>>>,
+    shapes_by_label: Shared<FxHashMap<Label, Vec<ShapeId>>>,
 }
 
 impl Default for Topology {
@@ -216,7 +219,7 @@ impl Default for Topology {
             selections: SharedTable::default(),
             carried: SharedTable::default(),
             namespaces: Shared::default(),
-            shapes: SharedTable::default(),
+            shapes: Table::default(),
             selection_ids: Shared::default(),
             selections_by_label: Shared::default(),
             shapes_by_label: Shared::default(),
