@@ -26,6 +26,9 @@ struct Options {
     /// A trace to replay for 31 days [default: a generated one]
     #[arg(long)]
     trace: Option<PathBuf>,
+    /// Another build of sandtable, to time beside this one
+    #[arg(long)]
+    baseline: Option<PathBuf>,
     /// Measure only the terminal UI
     #[arg(long)]
     only_tui: bool,
@@ -37,8 +40,9 @@ struct Options {
     bench: bool,
 }
 
-fn row(work: &str, Measure { seconds, megabytes }: Measure, remark: &str) {
-    println!("{work:<44} {seconds:>8.3} s {megabytes:>6.0} MB  {remark}");
+fn row(work: &str, Measure { seconds, megabytes, baseline }: Measure, remark: &str) {
+    let beside = baseline.map(|(seconds, megabytes)| format!("(baseline {seconds:.3} s, {megabytes:.0} MB)  "));
+    println!("{work:<44} {seconds:>8.3} s {megabytes:>6.0} MB  {}{remark}", beside.unwrap_or_default());
 }
 
 fn loading(folder: &Path, nodes: usize) -> Result<()> {
@@ -87,6 +91,9 @@ fn main() -> Result<()> {
     if let Some(file) = options.bare {
         return measure::parse(&file);
     }
+    if let Some(binary) = &options.baseline {
+        _ = measure::BASELINE.set(binary.canonicalize()?);
+    }
     let mut days = BTreeMap::<usize, Measure>::new();
     for &nodes in &options.sizes {
         let folder = options.inputs.join(nodes.to_string());
@@ -94,7 +101,10 @@ fn main() -> Result<()> {
             generate::cluster(&folder, nodes)?;
         }
         if cfg!(target_os = "linux") && (options.only_tui || Some(&nodes) == options.sizes.iter().max()) {
-            workbench::day(&folder, nodes)?;
+            workbench::day(Path::new(measure::BINARY), &folder, &format!("{nodes} nodes: UI"))?;
+            if let Some(binary) = measure::BASELINE.get() {
+                workbench::day(binary, &folder, "the baseline's UI")?;
+            }
         }
         if options.only_tui {
             continue;
@@ -112,7 +122,7 @@ fn main() -> Result<()> {
             settling(&folder, &format!("{nodes} nodes"), "--snapshot snapshot.json --prices prices.json")?;
         }
     }
-    let first_frame = measure::median(|| Ok(Measure { seconds: workbench::first_frame(), megabytes: 0.0 }))?;
+    let first_frame = measure::median(|| Ok(Measure { seconds: workbench::first_frame(), megabytes: 0.0, baseline: None }))?;
     println!("{:<44} {:>8.3} s", "the demo: its first frame", first_frame.seconds);
     if options.only_tui {
         return Ok(());

@@ -2,7 +2,8 @@
 
 use std::fs::{self, File};
 use std::io::BufReader;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -18,7 +19,12 @@ const PATIENCE: f64 = 8.0;
 pub struct Measure {
     pub seconds: f64,
     pub megabytes: f64,
+    /// The seconds and megabytes of the other build, if there is one.
+    pub baseline: Option<(f64, f64)>,
 }
+
+/// Another build of sandtable, which does every piece of work right after this one.
+pub static BASELINE: OnceLock<PathBuf> = OnceLock::new();
 
 pub fn median(mut once: impl FnMut() -> Result<Measure>) -> Result<Measure> {
     let mut runs = Vec::<Measure>::new();
@@ -41,11 +47,13 @@ fn run(command: &mut Command) -> Result<Measure> {
     let seconds = began.elapsed().as_secs_f64();
     ensure!(status == 0, "{command:?}: {}", child.stderr.map(std::io::read_to_string).transpose()?.unwrap_or_default());
     let unit = if cfg!(target_os = "macos") { 1.0 } else { 1024.0 };
-    Ok(Measure { seconds, megabytes: usage.ru_maxrss as f64 * unit / 1e6 })
+    Ok(Measure { seconds, megabytes: usage.ru_maxrss as f64 * unit / 1e6, baseline: None })
 }
 
 pub fn sandtable(folder: &Path, arguments: &str) -> Result<Measure> {
-    median(|| run(Command::new(BINARY).current_dir(folder).args(arguments.split(' ')).arg("--json")))
+    let of = |binary: &Path| median(|| run(Command::new(binary).current_dir(folder).args(arguments.split(' ')).arg("--json")));
+    let (own, baseline) = (of(Path::new(BINARY))?, BASELINE.get().map(|binary| of(binary)).transpose()?);
+    Ok(Measure { baseline: baseline.map(|other| (other.seconds, other.megabytes)), ..own })
 }
 
 pub fn bare(file: &Path) -> Result<Measure> {

@@ -41,12 +41,12 @@ fn usage(terminal: &Terminal) -> Result<(f64, f64)> {
     Ok((peak.parse::<f64>()? * 1024.0 / 1e6, ticks / 100.0))
 }
 
-pub fn day(folder: &Path, nodes: usize) -> Result<()> {
-    let row = |work: &str, figures: String| println!("{:<44} {figures}", format!("{nodes} nodes: UI, {work}"));
+pub fn day(binary: &Path, folder: &Path, title: &str) -> Result<()> {
+    let row = |work: &str, figures: String| println!("{:<44} {figures}", format!("{title}, {work}"));
     let stage = |work: &str, began: Instant, terminal: &Terminal| {
         usage(terminal).map(|it| row(work, format!("{:>8.3} s {:>6.0} MB", began.elapsed().as_secs_f64(), it.0)))
     };
-    let (mut command, began) = (CommandBuilder::new(BINARY), Instant::now());
+    let (mut command, began) = (CommandBuilder::new(binary), Instant::now());
     command.args(["tui", "day.yaml"]);
     command.cwd(folder);
     let terminal = &mut Terminal::open(command, 160, 50);
@@ -65,14 +65,17 @@ pub fn day(folder: &Path, nodes: usize) -> Result<()> {
     thread::sleep(PAUSE);
     row("paused", format!("{:.1}% of a CPU", 100.0 * (usage(terminal)?.1 - before) / PAUSE.as_secs_f64()));
 
+    // Each is far from the last, so that none can go on from where that one was.
+    let whys = (1..=20).map(|jump| {
+        time(terminal, &format!("3t{}m\r", jump * 877 % 1440), jump * 877 % 1440);
+        let began = Instant::now();
+        terminal.press("w").until("why", |screen| screen.contains("› why") && !screen.contains("Asking"));
+        began.elapsed().as_secs_f64()
+    });
+    row("why a node stays", spread(whys.collect()));
+    time(terminal, "4t23h\r", 23 * 60);
     let began = Instant::now();
-    stage(
-        "why a node stays at 21h",
-        began,
-        terminal.press("3w").until("why", |it| it.contains("› why") && !it.contains("Asking")),
-    )?;
-    let began = Instant::now();
-    stage("a fork, to its end", began, terminal.press("4f\r99\r").shows(" fork 1 ").has_simulated())
+    stage("a fork at 23h, to its end", began, terminal.press("f\r99\r").shows(" fork 1 ").has_simulated())
 }
 
 /// Until the demo's first figures are on the screen.
