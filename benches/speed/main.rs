@@ -122,7 +122,8 @@ fn main() -> Result<()> {
             settling(&folder, &format!("{nodes} nodes"), "--snapshot snapshot.json --prices prices.json")?;
         }
     }
-    let first_frame = measure::median(|| Ok(Measure { seconds: workbench::first_frame(), megabytes: 0.0, baseline: None }))?;
+    let first_frame =
+        measure::median(|| Ok(Measure { seconds: workbench::first_frame(), megabytes: 0.0, baseline: None }))?;
     println!("{:<44} {:>8.3} s", "the demo: its first frame", first_frame.seconds);
     if options.only_tui {
         return Ok(());

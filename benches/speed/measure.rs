@@ -3,8 +3,8 @@
 use std::fs::{self, File};
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -51,7 +51,9 @@ fn run(command: &mut Command) -> Result<Measure> {
 }
 
 pub fn sandtable(folder: &Path, arguments: &str) -> Result<Measure> {
-    let of = |binary: &Path| median(|| run(Command::new(binary).current_dir(folder).args(arguments.split(' ')).arg("--json")));
+    let of = |binary: &Path| {
+        median(|| run(Command::new(binary).current_dir(folder).args(arguments.split(' ')).arg("--json")))
+    };
     let (own, baseline) = (of(Path::new(BINARY))?, BASELINE.get().map(|binary| of(binary)).transpose()?);
     Ok(Measure { baseline: baseline.map(|other| (other.seconds, other.megabytes)), ..own })
 }

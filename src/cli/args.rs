@@ -10,11 +10,11 @@ use crate::objects::{Span, Time};
 #[derive(Subcommand)]
 pub enum Plan {
     /// What one pass of Karpenter launches for the pending pods
-    Provision(Moment),
+    Provision(MomentOptions),
     /// Karpenter's next voluntary disruption, and what holds the other nodes
-    Consolidate(Moment),
+    Consolidate(MomentOptions),
     /// What one pass of the descheduler evicts
-    Rebalance(Moment),
+    Rebalance(MomentOptions),
     /// Where Karmada's scheduler leaves each binding, and why
     Fleet(PlanFleet),
     /// How many more pods of a workload fit, with and without new nodes, and what stops the next
@@ -25,7 +25,7 @@ pub enum Plan {
         #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..=20_000))]
         up_to: u32,
         #[command(flatten)]
-        moment: Moment,
+        moment: MomentOptions,
     },
 }
 
@@ -37,20 +37,20 @@ pub enum Explain {
         #[arg(value_name = "NAMESPACE/NAME")]
         name: String,
         #[command(flatten)]
-        moment: Moment,
+        moment: MomentOptions,
     },
     /// Whether Karpenter could remove a node, and where each pod would go
     Node {
         /// The node, or NAMESPACE/NAME of a pod or workload on it
         name: String,
         #[command(flatten)]
-        moment: Moment,
+        moment: MomentOptions,
     },
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Inputs")]
-pub struct Inputs {
+pub struct InputOptions {
     /// A scenario file; flags override what it says
     #[arg(help_heading = "Arguments")]
     scenario: Option<PathBuf>,
@@ -87,16 +87,16 @@ pub struct Inputs {
 }
 
 #[derive(Args)]
-pub struct Question {
+pub struct QuestionOptions {
     /// Print one JSON document
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    pub inputs: Inputs,
+    pub inputs: InputOptions,
 }
 
 #[derive(Args)]
-pub struct Moment {
+pub struct MomentOptions {
     /// Ask about this moment of the replay: a duration from its start, or an RFC 3339 time
     #[arg(long, value_name = "TIME", value_parser = parse_moment, help_heading = "Options")]
     pub at: Option<At>,
@@ -104,7 +104,7 @@ pub struct Moment {
     #[arg(long, value_name = "NAME", help_heading = "Options")]
     pub member: Option<String>,
     #[command(flatten)]
-    pub question: Question,
+    pub question: QuestionOptions,
 }
 
 #[derive(Args)]
@@ -114,7 +114,7 @@ pub struct PlanFleet {
     #[arg(long, value_name = "NAMESPACE/NAME")]
     pub binding: Vec<String>,
     #[command(flatten)]
-    pub moment: Moment,
+    pub moment: MomentOptions,
 }
 
 #[derive(Clone, Copy)]
@@ -148,7 +148,7 @@ fn parse_moment(text: &str) -> Result<At, String> {
 }
 
 #[derive(Args)]
-pub struct Replay {
+pub struct ReplayOptions {
     /// How long to replay [default: the trace's length, else 24h]
     #[arg(long)]
     duration: Option<Span>,
@@ -156,19 +156,19 @@ pub struct Replay {
     #[arg(long)]
     step: Option<Span>,
     #[command(flatten)]
-    inputs: Inputs,
+    inputs: InputOptions,
 }
 
 #[derive(Args)]
 pub struct RunOptions {
     #[command(flatten)]
-    pub written: Written,
+    pub written: OutputOptions,
     #[command(flatten)]
-    pub replay: Replay,
+    pub replay: ReplayOptions,
 }
 
 #[derive(Args)]
-pub struct Written {
+pub struct OutputOptions {
     /// Write the series as CSV
     #[arg(long, value_name = "FILE")]
     pub csv: Option<PathBuf>,
@@ -189,10 +189,21 @@ pub struct Written {
     pub json: bool,
 }
 
-impl From<Inputs> for Request {
-    fn from(inputs: Inputs) -> Self {
-        let Inputs { scenario, snapshot, prices, trace, descheduler, scheduler_config, now, set, variant, patch, seed } =
-            inputs;
+impl From<InputOptions> for Request {
+    fn from(inputs: InputOptions) -> Self {
+        let InputOptions {
+            scenario,
+            snapshot,
+            prices,
+            trace,
+            descheduler,
+            scheduler_config,
+            now,
+            set,
+            variant,
+            patch,
+            seed,
+        } = inputs;
         let scenario = scenario.as_deref().map(Into::into);
         Self {
             scenario,
@@ -211,8 +222,8 @@ impl From<Inputs> for Request {
     }
 }
 
-impl From<Replay> for Request {
-    fn from(Replay { duration, step, inputs }: Replay) -> Self {
+impl From<ReplayOptions> for Request {
+    fn from(ReplayOptions { duration, step, inputs }: ReplayOptions) -> Self {
         Self { duration, step, ..inputs.into() }
     }
 }

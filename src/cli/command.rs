@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use super::args::{Explain, Plan, Question, Replay, RunOptions};
+use super::args::{Explain, Plan, QuestionOptions, ReplayOptions, RunOptions};
 use super::{demo, history, questions, recommend, run, sharing, studies};
 use crate::input::Request;
 use crate::tui;
@@ -28,7 +28,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Show the snapshot as understood, and all that was ignored, assumed or unpriced
-    Inspect(Question),
+    Inspect(QuestionOptions),
     /// Show the next decision of one controller
     #[command(subcommand)]
     Plan(Plan),
@@ -38,21 +38,21 @@ pub enum Command {
     /// Replay a scenario or a trace: cost, nodes, pending pods and skew over time
     Run(RunOptions),
     /// Find a cheaper fleet: the gap to a lower bound, what holds it open, and changes with their measured savings
-    Recommend(recommend::Recommend),
+    Recommend(recommend::RecommendOptions),
     /// Run the scenario and each of its variants over several seeds, and say what differs beyond the noise
-    Compare(studies::Compare),
+    Compare(studies::CompareOptions),
     /// Run a grid of settings and patches, and mark the best trade-offs of cost against churn
-    Sweep(studies::Sweep),
+    Sweep(studies::SweepOptions),
     /// Lose each zone in turn, and all spot: what falls short, for how long and why
-    Resilience(studies::Resilience),
+    Resilience(studies::ResilienceOptions),
     /// Watch a replay in the terminal; with no inputs, the demo
-    Tui(Replay),
+    Tui(ReplayOptions),
     /// Replay a past period, and lay its nodes and cost beside the observed ones
-    Backtest(history::Backtest),
+    Backtest(history::BacktestOptions),
     /// Turn a history from Prometheus, SimKube or periodic dumps into a trace CSV
-    Import(history::Import),
+    Import(history::ImportOptions),
     /// Write a dump that is safe to share: only the fields in use, with names and labels replaced
-    Scrub(sharing::Scrub),
+    Scrub(sharing::ScrubOptions),
     /// Print the JSON Schema of a scenario, for editors
     Schema,
     /// Print a completion script for a shell

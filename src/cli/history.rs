@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::args::Replay;
+use super::args::ReplayOptions;
 use super::console::{load, print};
 use super::progress::{Bar, Replaying};
 use crate::input::{self, ONE_CLUSTER_ONLY, Request, Source};
@@ -16,7 +16,7 @@ use crate::study::run::Run;
 use crate::{report, study};
 
 #[derive(Args)]
-pub struct Import {
+pub struct ImportOptions {
     /// Prometheus range replies, SimKube traces, a folder of dumps, or trace CSVs
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -32,7 +32,7 @@ pub struct Import {
 #[command(mut_arg("scenario", |it| it.value_name("DUMPS").help("A folder of periodic dumps, or a scenario file")))]
 #[command(mut_arg("duration", |it| it.help("How long to replay [default: to the last observation]")))]
 #[command(mut_arg("step", |it| it.hide(true)))]
-pub struct Backtest {
+pub struct BacktestOptions {
     /// What really happened: later dumps, or Prometheus replies with nodes or cost; repeatable [default: the trace's dumps]
     #[arg(long, value_name = "PATH")]
     observed: Vec<PathBuf>,
@@ -43,14 +43,14 @@ pub struct Backtest {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    replay: Replay,
+    replay: ReplayOptions,
 }
 
 fn sources(paths: &[PathBuf]) -> Vec<Source> {
     paths.iter().map(|path| path.as_path().into()).collect()
 }
 
-pub fn import(options: &Import) -> Result<()> {
+pub fn import(options: &ImportOptions) -> Result<()> {
     let flat = input::import(&sources(&options.files), &sources(&options.snapshot), &Bar::default())?;
     for warning in &flat.warnings {
         _ = writeln!(io::stderr(), "warning: {}", printable(&warning.to_string()));
@@ -63,7 +63,7 @@ pub fn import(options: &Import) -> Result<()> {
     file.commit()
 }
 
-pub fn backtest(options: Backtest) -> Result<()> {
+pub fn backtest(options: BacktestOptions) -> Result<()> {
     let mut request = Request { observed: Some(sources(&options.observed)), ..options.replay.into() };
     if let Some(Source::Path(folder)) =
         request.scenario.take_if(|source| source.path().is_some_and(|path| path.is_dir()))

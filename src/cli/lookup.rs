@@ -68,11 +68,11 @@ pub fn workload(cluster: &Cluster, name: &str) -> Result<WorkloadId> {
 }
 
 /// By its own name, or by that of its workload.
-pub fn binding(fleet: &karmada::Fleet, name: &str) -> Result<BindingId> {
+pub fn binding(api: &karmada::ApiObjects, name: &str) -> Result<BindingId> {
     let mut of_workloads =
-        fleet.by_resource.iter().filter(|((_, namespace, own), _)| format!("{namespace}/{own}") == name);
-    match fleet.by_name.get(&name.into()).or_else(|| of_workloads.next().map(|(_, id)| id)) {
+        api.by_resource.iter().filter(|((_, namespace, own), _)| format!("{namespace}/{own}") == name);
+    match api.by_name.get(&name.into()).or_else(|| of_workloads.next().map(|(_, id)| id)) {
         Some(&id) => Ok(id),
-        None => bail!("there is no binding {name}{}", did_you_mean(name, fleet.by_name.keys().map(|own| own.as_str()))),
+        None => bail!("there is no binding {name}{}", did_you_mean(name, api.by_name.keys().map(|own| own.as_str()))),
     }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::args::{At, Explain, Moment, Plan, PlanFleet, Question};
+use super::args::{At, Explain, MomentOptions, Plan, PlanFleet, QuestionOptions};
 use super::console::print;
 use super::lookup;
 use super::progress::{Bar, Replaying};
@@ -39,7 +39,7 @@ fn go_to(at: Option<At>, Loaded { fleet, spec }: &mut Loaded) -> Result<()> {
     Ok(())
 }
 
-pub fn inspect(Question { inputs, json }: Question) -> Result<()> {
+pub fn inspect(QuestionOptions { inputs, json }: QuestionOptions) -> Result<()> {
     let loaded = load(input::load, inputs.into(), None)?;
     let warnings = loaded.spec.warnings();
     let single = loaded.fleet.find_member(None).ok();
@@ -76,8 +76,8 @@ pub fn explain(explain: Explain) -> Result<()> {
     }
 }
 
-fn ask<A: Answer>(moment: Moment, answer: impl FnOnce(&mut Simulation) -> Result<A>) -> Result<()> {
-    let Moment { at, member, question } = moment;
+fn ask<A: Answer>(moment: MomentOptions, answer: impl FnOnce(&mut Simulation) -> Result<A>) -> Result<()> {
+    let MomentOptions { at, member, question } = moment;
     let loaded = load(input::load, question.inputs.into(), at)?;
     let lead = if member.is_some() { "--member" } else { "this is a fleet, so --member is needed" };
     let member = loaded.fleet.find_member(member.as_deref()).map_err(|cause| anyhow!("{lead}: {cause}"))?;
@@ -88,7 +88,7 @@ fn ask<A: Answer>(moment: Moment, answer: impl FnOnce(&mut Simulation) -> Result
     print(answer, &warnings, question.json)
 }
 
-fn plan_fleet(PlanFleet { binding, moment: Moment { at, question, .. } }: PlanFleet) -> Result<()> {
+fn plan_fleet(PlanFleet { binding, moment: MomentOptions { at, question, .. } }: PlanFleet) -> Result<()> {
     let loaded = load(input::load_fleet, question.inputs.into(), at)?;
     go_to(at, loaded)?;
     let warnings = if at.is_some() {
@@ -98,8 +98,8 @@ fn plan_fleet(PlanFleet { binding, moment: Moment { at, question, .. } }: PlanFl
         loaded.spec.placement_warnings()
     };
     let plane = &mut loaded.fleet.karmada.as_mut().context("there is no fleet to look at")?.plane;
-    let asked = binding.iter().map(|name| lookup::binding(&plane.fleet, name)).collect::<Result<Vec<_>>>()?;
-    let first = plane.fleet.by_name.values().take(if asked.is_empty() { EXPLAINED } else { 0 });
+    let asked = binding.iter().map(|name| lookup::binding(&plane.api, name)).collect::<Result<Vec<_>>>()?;
+    let first = plane.api.by_name.values().take(if asked.is_empty() { EXPLAINED } else { 0 });
     let explanations = asked.iter().chain(first).map(|&id| BindingExplanation::of(plane, id)).collect();
     plane.run_scheduler();
     print(FleetPlan::of(plane, explanations), &warnings, question.json)

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::args::Replay;
+use super::args::ReplayOptions;
 use super::console::print;
 use super::progress::Bar;
 use crate::input::{self, Request};
@@ -16,7 +16,7 @@ use crate::study::recommend::advise;
 
 #[derive(Args)]
 #[command(mut_arg("step", |it| it.hide(true)))]
-pub struct Recommend {
+pub struct RecommendOptions {
     /// Measure each saving by this many seeds, to tell it from chance
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u64).range(1..=100))]
     seeds: u64,
@@ -27,10 +27,10 @@ pub struct Recommend {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    replay: Replay,
+    replay: ReplayOptions,
 }
 
-pub fn recommend(options: Recommend) -> Result<()> {
+pub fn recommend(options: RecommendOptions) -> Result<()> {
     let request = Request::from(options.replay).sharing_inputs();
     let loaded = input::load(&request, &Bar::default())?;
     options.patches.iter().try_for_each(|it| std::fs::create_dir_all(it).with_context(|| it.display().to_string()))?;

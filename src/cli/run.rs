@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::args::{RunOptions, Written};
+use super::args::{OutputOptions, RunOptions};
 use super::console::{load, print};
 use super::progress::Replaying;
 use crate::diagnostics::Warning;
@@ -18,7 +18,7 @@ use crate::study::run::Run;
 const ONE_CLUSTER_SAVED: &str = "--save-snapshot: a snapshot holds one cluster, and this is a fleet";
 
 pub fn run(RunOptions { written, replay }: RunOptions) -> Result<()> {
-    let Written { csv, html, log, save_snapshot, check, json } = written;
+    let OutputOptions { csv, html, log, save_snapshot, check, json } = written;
     // It lives as long as the process: freeing a large cluster piece by piece would only delay the exit.
     let run = Box::leak(Box::new(Run::new(load(replay.into())?)));
     let (spec, is_fleet) = (run.spec().clone(), run.fleet().karmada.is_some());

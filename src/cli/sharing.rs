@@ -12,7 +12,7 @@ use crate::input::{self, Source, export};
 use crate::report::output::Output;
 
 #[derive(Args)]
-pub struct Scrub {
+pub struct ScrubOptions {
     /// Kubernetes objects in YAML or JSON: a file (also .gz), a folder or -
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -27,7 +27,7 @@ pub struct Scrub {
     names: Option<PathBuf>,
 }
 
-pub fn scrub(options: Scrub) -> Result<()> {
+pub fn scrub(options: ScrubOptions) -> Result<()> {
     let sources: Vec<Source> =
         options.paths.iter().chain(&options.snapshot).map(|path| path.as_path().into()).collect();
     ensure!(!sources.is_empty(), "there is nothing to scrub: give --snapshot FILE");

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::args::Replay;
+use super::args::ReplayOptions;
 use super::console::print;
 use super::progress::Bar;
 use crate::diagnostics::Warning;
@@ -17,7 +17,7 @@ use crate::report::output::Output;
 use crate::report::sweep::ShardDone;
 use crate::report::{self, Answer, html, words};
 use crate::study::compare;
-use crate::study::resilience::{self, Timing};
+use crate::study::resilience::{self, FailureTiming};
 use crate::study::run::Run;
 use crate::study::sweep::{self, Done, Results, Shard};
 
@@ -25,7 +25,7 @@ use crate::study::sweep::{self, Done, Results, Shard};
 const STACK_BYTES: usize = 8 << 20;
 
 #[derive(Args)]
-struct Study {
+struct StudyOptions {
     /// Runs at one time [default: one for each core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroU8>,
@@ -36,12 +36,12 @@ struct Study {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    replay: Replay,
+    replay: ReplayOptions,
 }
 
 #[derive(Args)]
 #[command(mut_arg("variant", |it| it.help("Compare only this variant with the baseline")))]
-pub struct Compare {
+pub struct CompareOptions {
     /// Runs of each variant, with seeds that count up from --seed
     #[arg(long, value_name = "N", default_value_t = 5)]
     seeds: usize,
@@ -49,11 +49,11 @@ pub struct Compare {
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
     #[command(flatten)]
-    study: Study,
+    study: StudyOptions,
 }
 
 #[derive(Args)]
-pub struct Sweep {
+pub struct SweepOptions {
     /// An axis: karpenter.nodeStartup=30s,2m, NodePool/NAME:spec.weight=1,50 or variant=A,B; repeatable
     #[arg(long, value_name = "KEY=A,B")]
     vary: Vec<String>,
@@ -73,12 +73,12 @@ pub struct Sweep {
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
     #[command(flatten)]
-    study: Study,
+    study: StudyOptions,
 }
 
 #[derive(Args)]
 #[command(mut_arg("duration", |it| it.help("How long to replay [default: until an hour after the failure]")))]
-pub struct Resilience {
+pub struct ResilienceOptions {
     /// When each failure begins, from the start of the replay
     #[arg(long, value_name = "DURATION", default_value = "10m")]
     at: Span,
@@ -86,10 +86,10 @@ pub struct Resilience {
     #[arg(long = "for", value_name = "DURATION", default_value = "30m")]
     lasts: Span,
     #[command(flatten)]
-    study: Study,
+    study: StudyOptions,
 }
 
-impl Study {
+impl StudyOptions {
     /// Starts the threads, and gives the request, the page's path and whether to print JSON.
     fn begin(self) -> Result<(Request, Option<PathBuf>, bool)> {
         let threads = self.jobs.map_or(0, |jobs| jobs.get().into());
@@ -103,7 +103,7 @@ impl Study {
     }
 }
 
-pub fn compare(options: Compare) -> Result<()> {
+pub fn compare(options: CompareOptions) -> Result<()> {
     let ((request, page, json), progress) = (options.study.begin()?, Bar::default());
     let plan = compare::Plan::new(&request, options.seeds, &progress)?;
     let [mut csv, page] = Output::each([&options.csv, &page], &plan.files())?;
@@ -114,7 +114,7 @@ pub fn compare(options: Compare) -> Result<()> {
     deliver(comparison, description, &warnings, [csv, page], json)
 }
 
-pub fn sweep(options: Sweep) -> Result<()> {
+pub fn sweep(options: SweepOptions) -> Result<()> {
     let ((request, page, json), progress) = (options.study.begin()?, Bar::default());
     let has_inputs = request.scenario.is_some() || !request.snapshots.is_empty() || !request.trace.is_empty();
     let plan = (options.merge.is_empty() || has_inputs || !options.vary.is_empty())
@@ -145,9 +145,9 @@ pub fn sweep(options: Sweep) -> Result<()> {
     deliver(sweep, description, &warnings, [csv, page], json)
 }
 
-pub fn resilience(options: Resilience) -> Result<()> {
+pub fn resilience(options: ResilienceOptions) -> Result<()> {
     let ((request, page, json), progress) = (options.study.begin()?, Bar::default());
-    let timing = Timing::new(options.at, options.lasts, request.duration)?;
+    let timing = FailureTiming::new(options.at, options.lasts, request.duration)?;
     let request = Request { duration: Some(timing.duration), ..request };
     let run = Run::new(input::load(&request, &progress)?);
     let (description, [page]) = (run.spec().description.clone(), Output::each([&page], &run.spec().files)?);

@@ -9,7 +9,7 @@ use super::generic::{self, EVICTION_MEMORY};
 use super::kwok;
 use super::rules::{CloudRules, Hardware, InTreePlugin, PoolSizing};
 use crate::cluster::{Catalog, InstanceType, NodeConfig, Pool, Requirements, Resources, TypeSet};
-use crate::objects::{Ec2NodeClassSpec, Kubelet, Labels, NodeClassRef, Quantity, Sym, SymMap, keys};
+use crate::objects::{Ec2NodeClassSpec, KubeletConfiguration, Labels, NodeClassRef, Quantity, Sym, SymMap, keys};
 
 /// The provider and Auto Mode name the same facts of a type under these prefixes.
 const LABEL_PREFIX: &str = "karpenter.k8s.aws/instance-";
@@ -35,7 +35,8 @@ impl CloudRules for Aws {
         let mut reserved = Resources::default();
         (reserved.cpu, reserved.memory) = (reserved_cpu(hardware.vcpu), reserved_memory(hardware.max_pods));
         reserved.set(*keys::EPHEMERAL_STORAGE, 1 << 30);
-        let allocatable = capacity.minus(&reserved).minus(&eviction_thresholds(&Kubelet::default(), &capacity));
+        let allocatable =
+            capacity.minus(&reserved).minus(&eviction_thresholds(&KubeletConfiguration::default(), &capacity));
         let has_accelerator = hardware.devices.others().iter().any(|(device, _)| !device.starts_with("vpc."));
         InstanceType {
             name: hardware.name,
@@ -215,7 +216,7 @@ fn overridden(mut resources: Resources, settings: &SymMap<Sym>) -> Resources {
     resources
 }
 
-fn eviction_thresholds(kubelet: &Kubelet, capacity: &Resources) -> Resources {
+fn eviction_thresholds(kubelet: &KubeletConfiguration, capacity: &Resources) -> Resources {
     let stated = |signal: &str, capacity: i64| {
         let text = kubelet.eviction_hard.get(signal.into())?;
         match text.strip_suffix('%') {

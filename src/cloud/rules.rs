@@ -7,7 +7,7 @@ use crate::cluster::{
     CapacityType, Catalog, InstanceType, NodeConfig, Pool, Price, Requirements, Resources, TypeId, TypeSet,
     ZonalOfferingsId,
 };
-use crate::objects::{Kubelet, Labels, NodeClassRef, PersistentVolume, Sym};
+use crate::objects::{KubeletConfiguration, Labels, NodeClassRef, PersistentVolume, Sym};
 
 /// An instance type as it is advertised, before a cloud's rules size and label it.
 #[derive(Clone, Debug, Default)]
@@ -25,7 +25,7 @@ pub struct Hardware {
 /// What a NodePool and its node class change about the size of their nodes. The default changes nothing.
 #[derive(Default, PartialEq)]
 pub struct PoolSizing {
-    pub kubelet: Kubelet,
+    pub kubelet: KubeletConfiguration,
     /// A limit on pods that no setting of the kubelet can raise.
     pub pod_ceiling: Option<i64>,
     /// Memory is reserved for as many pods as the kubelet allows, and not as many as the type could hold.

@@ -39,6 +39,13 @@ macro_rules! ids {
 ids!(NodeId, ClassId, PodId, ShapeId, PlacementId, WorkloadId, DemandId, PoolId, GroupId, PdbId, ClaimId);
 ids!(TopologyKeyId, DomainId, SelectionId, CarriedId, TypeId, ZonalOfferingsId, BindingId, MemberId);
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ObjectRef {
+    Node(NodeId),
+    Pod(PodId),
+    Workload(WorkloadId),
+}
+
 #[derive(Clone, Debug)]
 pub struct Table<I, T>(Vec<T>, PhantomData<I>);
 

@@ -16,7 +16,7 @@ const MODEL_SLOTS: i64 = 110;
 pub type Key = (Sym, Sym, Sym);
 
 #[derive(Clone, Debug, Default)]
-pub struct Fleet {
+pub struct ApiObjects {
     pub clusters: BTreeMap<Sym, JoinedCluster>,
     pub bindings: Table<BindingId, BindingState>,
     pub by_name: BTreeMap<Sym, BindingId>,

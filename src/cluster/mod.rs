@@ -64,7 +64,7 @@ use crate::objects::{LabelSelector, Sym, keys};
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
     pub catalog: Arc<Catalog>,
-    pub nodes: SharedTable<NodeId, Node>,
+    pub nodes: Table<NodeId, Node>,
     pub pods: SharedTable<PodId, Pod>,
     pub workloads: SharedTable<WorkloadId, Workload>,
     pub pools: Table<PoolId, Pool>,

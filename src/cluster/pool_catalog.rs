@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use super::{Catalog, Cluster, Node, Pool, PoolId, Price, Requirements, Resources};
 use crate::cloud::PoolSizing;
-use crate::objects::{Condition, Ec2NodeClass, Ec2NodeClassSpec, Kubelet, NodeOverlay, OverlaySpec, Sym, keys};
+use crate::objects::{
+    Condition, Ec2NodeClass, Ec2NodeClassSpec, KubeletConfiguration, NodeOverlay, OverlaySpec, Sym, keys,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct NodeConfig {
@@ -21,7 +23,7 @@ impl NodeConfig {
         Some(&self.node_classes.get(&pool.ec2_class()?)?.spec)
     }
 
-    pub fn kubelet_of<'a>(&'a self, pool: &'a Pool) -> Option<&'a Kubelet> {
+    pub fn kubelet_of<'a>(&'a self, pool: &'a Pool) -> Option<&'a KubeletConfiguration> {
         pool.claim_spec().kubelet.as_deref().or_else(|| self.class_of(pool)?.kubelet.as_deref())
     }
 

@@ -25,7 +25,7 @@ impl<T: Clone> DerefMut for Shared<T> {
 }
 
 /// A write after a clone copies this many items. Smaller chunks share more, and make each clone slower.
-const CHUNK: usize = 32;
+const CHUNK: usize = 8;
 
 /// A `Table` that is stored in chunks. A clone shares each full chunk until either side writes to it.
 ///

@@ -20,14 +20,14 @@ pub struct Dump {
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Key {
+struct ReadingKey {
     read_as: TypeId,
     sources: Vec<String>,
     /// Whatever else the reading depends on.
     context: String,
 }
 
-type Store = Mutex<BTreeMap<Key, Arc<dyn Any + Send + Sync>>>;
+type Store = Mutex<BTreeMap<ReadingKey, Arc<dyn Any + Send + Sync>>>;
 
 /// By default it keeps nothing, so that a single run can free a large dump as soon as its cluster is built.
 #[derive(Clone, Debug, Default)]
@@ -47,8 +47,11 @@ impl Inputs {
         read: impl FnOnce() -> Result<T>,
     ) -> Result<Arc<T>> {
         let Some(store) = &self.0 else { return read().map(Arc::new) };
-        let key =
-            Key { read_as: TypeId::of::<T>(), sources: sources.into_iter().map(Source::to_string).collect(), context };
+        let key = ReadingKey {
+            read_as: TypeId::of::<T>(),
+            sources: sources.into_iter().map(Source::to_string).collect(),
+            context,
+        };
         let mut store = store.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = store.get(&key).and_then(|known| known.clone().downcast().ok()) {
             return Ok(known);

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Condition, Expression, Kubelet, Labels, List, Meta, Portion, ResourceList, Schedule, Span, SpanOrNever, Sym, Taint,
-    Time, keys, record,
+    Condition, Expression, KubeletConfiguration, Labels, List, Meta, Portion, ResourceList, Schedule, Span,
+    SpanOrNever, Sym, Taint, Time, keys, record,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -38,7 +38,7 @@ record! {
 
     pub struct NodePoolSpec {
         pub template: NodeTemplate,
-        pub disruption: Disruption,
+        pub disruption: DisruptionSpec,
         pub limits: ResourceList,
         pub weight: i32,
         pub replicas: Option<u32>,
@@ -49,7 +49,7 @@ record! {
         pub spec: NodeClaimSpec,
     }
 
-    pub struct Disruption {
+    pub struct DisruptionSpec {
         pub consolidation_policy: ConsolidationPolicy,
         pub consolidate_after: Option<SpanOrNever>,
         pub budgets: Option<List<Budget>>,
@@ -79,7 +79,7 @@ record! {
         pub termination_grace_period: Option<Span>,
         pub node_class_ref: NodeClassRef,
         /// Where v1beta1 kept it.
-        pub kubelet: Option<Box<Kubelet>>,
+        pub kubelet: Option<Box<KubeletConfiguration>>,
     }
 
     pub struct NodeClassRef {
@@ -110,7 +110,7 @@ record! {
         pub taints: List<Taint>,
         pub startup_taints: List<Taint>,
         pub provider_ref: NodeClassRef,
-        pub kubelet_configuration: Option<Box<Kubelet>>,
+        pub kubelet_configuration: Option<Box<KubeletConfiguration>>,
         pub limits: ProvisionerLimits,
         pub weight: i32,
         pub consolidation: ProvisionerConsolidation,
@@ -167,7 +167,7 @@ impl From<Provisioner> for NodePool {
                 ..NodeClaimSpec::default()
             },
         };
-        let disruption = Disruption { consolidation_policy, consolidate_after, ..Disruption::default() };
+        let disruption = DisruptionSpec { consolidation_policy, consolidate_after, ..DisruptionSpec::default() };
         let spec =
             NodePoolSpec { template, disruption, limits: spec.limits.resources, weight: spec.weight, replicas: None };
         Self { metadata, spec, status: ConditionStatus::default() }

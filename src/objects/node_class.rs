@@ -13,7 +13,7 @@ record! {
     }
 
     pub struct Ec2NodeClassSpec {
-        pub kubelet: Option<Box<Kubelet>>,
+        pub kubelet: Option<Box<KubeletConfiguration>>,
         pub ami_family: Sym,
         pub ami_selector_terms: List<AmiTerm>,
         pub block_device_mappings: List<BlockDevice>,
@@ -35,7 +35,7 @@ record! {
     }
 
     /// Values are text, since some may be CEL expressions or percentages.
-    pub struct Kubelet {
+    pub struct KubeletConfiguration {
         pub max_pods: Option<Sym>,
         pub pods_per_core: Option<u32>,
         pub kube_reserved: SymMap<Sym>,
@@ -75,7 +75,7 @@ impl Ec2NodeClassSpec {
     }
 }
 
-impl Kubelet {
+impl KubeletConfiguration {
     /// The values that are no plain amounts.
     pub fn expressions(&self) -> impl Iterator<Item = Sym> {
         let reserves = self.kube_reserved.iter().chain(self.system_reserved.iter()).map(|entry| entry.1);

@@ -6,7 +6,7 @@ use std::io::Write;
 use anyhow::Result;
 
 use super::Answer;
-use super::figures::{Sheet, column, range, shown, signed};
+use super::figures::{FigureTable, column, range, shown, signed};
 use super::text::{Page, printable};
 use crate::diagnostics::counted;
 use crate::input::as_text;
@@ -78,7 +78,7 @@ impl Comparison {
         finding
     }
 
-    pub(super) fn overview(&self) -> Sheet {
+    pub(super) fn overview(&self) -> FigureTable {
         let cost = self.cost();
         let row = |it: &Compared| {
             let (mean, ends) =
@@ -99,20 +99,20 @@ impl Comparison {
         let heading = format!(">{}", cost.label());
         let headings =
             ["variant", &heading, ">range", ">list a month", ">evictions", ">range", ">launches", ">missing pod time"];
-        Sheet::new(headings, self.variants.iter().map(row))
+        FigureTable::new(headings, self.variants.iter().map(row))
     }
 
     /// For a scenario without variants.
-    pub(super) fn spread(&self) -> Sheet {
+    pub(super) fn spread(&self) -> FigureTable {
         let row = |figure: Figure| {
             let spread = self.baseline().figures[&figure];
             [figure.label().into(), shown(figure, spread.mean), range(figure, spread)]
         };
-        Sheet::new(["baseline", ">mean", ">range"], self.shown_figures().map(row))
+        FigureTable::new(["baseline", ">mean", ">range"], self.shown_figures().map(row))
     }
 
     /// The figures in which a variant differs.
-    pub(super) fn details(&self, variant: &Compared) -> Sheet {
+    pub(super) fn details(&self, variant: &Compared) -> FigureTable {
         let row = |figure: Figure| {
             let (own, difference) = (variant.figures[&figure], variant.differences[&figure]);
             let margin = difference.margin.map(|it| format!("± {}", shown(figure, it))).unwrap_or_default();
@@ -123,17 +123,17 @@ impl Comparison {
         };
         let differing = self.shown_figures().filter(|figure| !variant.differences[figure].is_none());
         let heading = format!(">{}", variant.name);
-        Sheet::new(["figure", ">baseline", &heading, ">difference", ">margin", "noise"], differing.map(row))
+        FigureTable::new(["figure", ">baseline", &heading, ">difference", ">margin", "noise"], differing.map(row))
     }
 
-    pub(super) fn drift(&self, variant: &Compared) -> Sheet {
+    pub(super) fn drift(&self, variant: &Compared) -> FigureTable {
         let rows = |nodes: &BTreeMap<String, usize>, fate: &str| -> Vec<_> {
             let row = |(node, seeds): (&String, _)| [node.clone(), fate.into(), format!("{seeds} of {}", self.seeds)];
             nodes.iter().map(row).collect()
         };
         let all =
             [rows(&variant.replaced_nodes, "replaced"), rows(&variant.drifted_nodes_left, "still there at the end")];
-        Sheet::new(["drifted node", "fate", ">seeds"], all.concat())
+        FigureTable::new(["drifted node", "fate", ">seeds"], all.concat())
     }
 }
 

@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::plans::NewNode;
-use super::prose::{ObjectRef, Prose, prose};
+use super::prose::{Prose, prose};
 use super::text::{Page, sentence};
 use super::{Answer, words};
-use crate::cluster::{NodeId, PodId, Role};
+use crate::cluster::{NodeId, ObjectRef, PodId, Role};
 use crate::controllers::karpenter::provisioning::Destination;
 use crate::controllers::scheduler::{Plugin, Rejection};
 use crate::diagnostics::counted;

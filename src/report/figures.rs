@@ -3,16 +3,16 @@
 use super::html::{Markup, money, number, table};
 use super::text::Page;
 use crate::objects::Span;
-use crate::study::spread::Spread;
+use crate::study::spread::Distribution;
 use crate::study::summary::{Figure, Unit};
 
 /// Headings, of which those that begin with `>` are over figures, and rows. Text and pages show the same ones.
-pub struct Sheet {
+pub struct FigureTable {
     pub headings: Vec<String>,
     pub rows: Vec<Vec<String>>,
 }
 
-impl Sheet {
+impl FigureTable {
     pub fn new<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Self {
         Self { headings: headings.map(String::from).into(), rows: rows.into_iter().map(Vec::from).collect() }
     }
@@ -55,7 +55,7 @@ pub fn signed(figure: Figure, value: f64) -> String {
 }
 
 /// Empty where all seeds agree.
-pub fn range(figure: Figure, spread: Spread) -> String {
+pub fn range(figure: Figure, spread: Distribution) -> String {
     let (low, high) = (shown(figure, spread.low), shown(figure, spread.high));
     if low == high { String::new() } else { format!("{low} to {high}") }
 }

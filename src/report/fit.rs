@@ -17,13 +17,13 @@ use crate::sim::Simulation;
 pub struct Fit {
     workload: String,
     replicas: u32,
-    without_new_nodes: Room,
-    with_new_nodes: Growth,
+    without_new_nodes: RoomAnswer,
+    with_new_nodes: GrowthAnswer,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Room {
+struct RoomAnswer {
     more: u32,
     /// Why the nodes refuse the next pod, the commonest first; empty if the search ended first.
     stopped_by: Vec<Refused>,
@@ -38,7 +38,7 @@ struct Refused {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Growth {
+struct GrowthAnswer {
     /// Those on existing nodes included.
     more: u32,
     nodes: usize,
@@ -68,7 +68,7 @@ impl Fit {
             (simulation.cluster().workloads[id].full_name(), simulation.cluster().workloads[id].active);
         let (more, next) = simulation.fill_existing_nodes(id, most);
         let stopped_by = next.map(|pod| refusals(simulation, pod)).unwrap_or_default();
-        let mut growth = Growth { more, nodes: 0, cost_per_hour: Price::ZERO, stopped_by: None };
+        let mut growth = GrowthAnswer { more, nodes: 0, cost_per_hour: Price::ZERO, stopped_by: None };
         if let Some(grown) = next.map(|pod| simulation.fill_new_nodes(id, pod, beyond)) {
             (growth.more, growth.nodes) = (more + grown.pods, grown.nodes.len());
             growth.cost_per_hour = grown.nodes.iter().map(|&node| simulation.cluster().nodes[node].price()).sum();
@@ -81,7 +81,7 @@ impl Fit {
                 }
             });
         }
-        Self { workload, replicas, without_new_nodes: Room { more, stopped_by }, with_new_nodes: growth }
+        Self { workload, replicas, without_new_nodes: RoomAnswer { more, stopped_by }, with_new_nodes: growth }
     }
 }
 

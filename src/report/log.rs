@@ -10,7 +10,7 @@ use crate::sim::picture::{Picture, as_seconds};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Actor {
+pub enum Decider {
     Scenario,
     Workloads,
     Scheduler,
@@ -27,7 +27,7 @@ pub struct Decision {
     pub time: Time,
     #[serde(serialize_with = "as_seconds")]
     pub seconds: Span,
-    pub controller: Actor,
+    pub controller: Decider,
     pub action: &'static str,
     /// As `pod/NAMESPACE/NAME` and `node/NAME`.
     pub objects: Vec<String>,
@@ -39,22 +39,24 @@ pub struct Decision {
     pub saving: Option<Price>,
 }
 
-fn why_node_goes(cause: NodeCause) -> (Actor, String) {
+fn why_node_goes(cause: NodeCause) -> (Decider, String) {
     match cause {
-        NodeCause::Disrupted(reason) => (Actor::Disruption, format!("{reason:?}")),
-        NodeCause::Deleted | NodeCause::Reclaimed | NodeCause::LaunchFailed => (Actor::Scenario, format!("{cause:?}")),
+        NodeCause::Disrupted(reason) => (Decider::Disruption, format!("{reason:?}")),
+        NodeCause::Deleted | NodeCause::Reclaimed | NodeCause::LaunchFailed => {
+            (Decider::Scenario, format!("{cause:?}"))
+        }
     }
 }
 
-fn why_pod_stops(cause: PodCause) -> (Actor, String) {
+fn why_pod_stops(cause: PodCause) -> (Decider, String) {
     let for_node = |cause, how: &str| (why_node_goes(cause).0, format!("{}{how}", why_node_goes(cause).1));
     match cause {
         PodCause::ScaledDown | PodCause::RolledOut | PodCause::Finished | PodCause::NodeEnded | PodCause::Expelled => {
-            (Actor::Workloads, format!("{cause:?}"))
+            (Decider::Workloads, format!("{cause:?}"))
         }
-        PodCause::Deleted | PodCause::DemandEnded | PodCause::Evacuated => (Actor::Scenario, format!("{cause:?}")),
-        PodCause::Preempted => (Actor::Scheduler, "Preempted".into()),
-        PodCause::Descheduled(strategy) => (Actor::Descheduler, format!("{strategy:?}")),
+        PodCause::Deleted | PodCause::DemandEnded | PodCause::Evacuated => (Decider::Scenario, format!("{cause:?}")),
+        PodCause::Preempted => (Decider::Scheduler, "Preempted".into()),
+        PodCause::Descheduled(strategy) => (Decider::Descheduler, format!("{strategy:?}")),
         PodCause::Drained(cause) => for_node(cause, ""),
         PodCause::Forced(cause) => for_node(cause, ", without regard to PDBs"),
     }
@@ -73,12 +75,12 @@ impl Decision {
         let price = |id: &NodeId| picture.nodes[*id].facts.purchase.price.unwrap_or_default();
         let (mut cost_change, mut saving) = (Price::ZERO, None);
         let ((controller, reason), action, objects) = match &entry.change {
-            Change::Event(words) => ((Actor::Scenario, words.to_string()), "event", Vec::new()),
+            Change::Event(event) => ((Decider::Scenario, event.words.clone()), "event", Vec::new()),
             Change::PodBound(id, _) => {
-                ((Actor::Scheduler, "the highest score among the feasible nodes".into()), "bind", pod(id))
+                ((Decider::Scheduler, "the highest score among the feasible nodes".into()), "bind", pod(id))
             }
             Change::PodUnschedulable(id) => {
-                ((Actor::Scheduler, "no node is feasible".into()), "unschedulable", pod(id))
+                ((Decider::Scheduler, "no node is feasible".into()), "unschedulable", pod(id))
             }
             Change::PodStopping(id, cause) => {
                 (why_pod_stops(*cause), if cause.is_eviction() { "evict" } else { "delete-pod" }, pod(id))
@@ -86,9 +88,11 @@ impl Decision {
             Change::NodeAdded(id, facts, origin) => {
                 let (actor, why) = match *origin {
                     Origin::Snapshot => return None,
-                    Origin::Scenario => (Actor::Scenario, "applied".into()),
-                    Origin::Provisioned(pods) => (Actor::Provisioner, format!("for {}", counted(pods as usize, "pod"))),
-                    Origin::Replacement(reason) => (Actor::Disruption, replacing(reason)),
+                    Origin::Scenario => (Decider::Scenario, "applied".into()),
+                    Origin::Provisioned(pods) => {
+                        (Decider::Provisioner, format!("for {}", counted(pods as usize, "pod")))
+                    }
+                    Origin::Replacement(reason) => (Decider::Disruption, replacing(reason)),
                 };
                 let (bought, none) = (facts.purchase, Default::default());
                 let (kind, zone) = (bought.instance_type.unwrap_or(none), bought.zone.unwrap_or(none));

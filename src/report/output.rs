@@ -11,10 +11,10 @@ use crate::input::Source;
 
 pub struct Output {
     pub path: PathBuf,
-    writer: BufWriter<Target>,
+    writer: BufWriter<Sink>,
 }
 
-enum Target {
+enum Sink {
     Replaced(AtomicWriteFile),
     /// A device or a pipe cannot be replaced.
     Direct(File),
@@ -31,8 +31,8 @@ impl Output {
             .any(|input| fs::canonicalize(input).is_ok_and(|input| input == real));
         ensure!(!is_input, "{}: this is an input, and inputs are never written to", path.display());
         let target = match fs::metadata(path) {
-            Ok(existing) if !existing.is_file() => OpenOptions::new().write(true).open(path).map(Target::Direct),
-            _ => AtomicWriteFile::open(real).map(Target::Replaced),
+            Ok(existing) if !existing.is_file() => OpenOptions::new().write(true).open(path).map(Sink::Direct),
+            _ => AtomicWriteFile::open(real).map(Sink::Replaced),
         };
         Ok(Self { path: path.into(), writer: BufWriter::new(target.with_context(|| path.display().to_string())?) })
     }
@@ -58,8 +58,8 @@ impl Output {
 
     pub fn commit(self) -> Result<()> {
         let done = self.writer.into_inner().map_err(io::IntoInnerError::into_error).and_then(|target| match target {
-            Target::Replaced(file) => file.commit(),
-            Target::Direct(_) => Ok(()),
+            Sink::Replaced(file) => file.commit(),
+            Sink::Direct(_) => Ok(()),
         });
         done.with_context(|| self.path.display().to_string())
     }
@@ -77,7 +77,7 @@ impl Write for Output {
     }
 }
 
-impl Write for Target {
+impl Write for Sink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
             Self::Replaced(file) => file.write(bytes),

@@ -111,7 +111,7 @@ impl Answer for ProvisionPlan {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Action {
+enum PlannedAction {
     None,
     Delete,
     Replace,
@@ -119,7 +119,7 @@ enum Action {
 
 #[derive(Serialize)]
 pub struct ConsolidationPlan {
-    action: Action,
+    action: PlannedAction,
     reason: Option<DisruptionReason>,
     nodes: Vec<Sym>,
     launch: Vec<NewNode>,
@@ -136,8 +136,8 @@ impl ConsolidationPlan {
         let name = |node: NodeId| cluster.nodes[node].name;
         let (later, blocked): (Vec<_>, Vec<_>) = plan.others.iter().partition(|other| other.command().is_some());
         Self {
-            action: command.map_or(Action::None, |command| {
-                if command.launches.is_empty() { Action::Delete } else { Action::Replace }
+            action: command.map_or(PlannedAction::None, |command| {
+                if command.launches.is_empty() { PlannedAction::Delete } else { PlannedAction::Replace }
             }),
             reason: command.map(|command| command.method.reason()),
             nodes: command.iter().flat_map(|command| &command.nodes).map(|&node| name(node)).collect(),
@@ -160,7 +160,7 @@ impl Answer for ConsolidationPlan {
             None => page.say("Karpenter disrupts no node now."),
             Some(reason) => {
                 let (verb, nodes) = (
-                    if self.action == Action::Delete { "deletes" } else { "replaces" },
+                    if self.action == PlannedAction::Delete { "deletes" } else { "replaces" },
                     counted(self.nodes.len(), "node"),
                 );
                 page.say(format_args!(

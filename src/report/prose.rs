@@ -2,15 +2,8 @@
 
 use serde::Serialize;
 
-use crate::cluster::{Cluster, NodeId, PodId, WorkloadId};
+use crate::cluster::{Cluster, NodeId, ObjectRef, PodId};
 use crate::diagnostics::{MOST_NAMED, some_of};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ObjectRef {
-    Node(NodeId),
-    Pod(PodId),
-    Workload(WorkloadId),
-}
 
 #[derive(Clone, Debug)]
 pub struct Mention {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Answer;
-use super::figures::{Sheet, signed, time};
+use super::figures::{FigureTable, signed, time};
 use super::text::{Page, printable, sentence};
 use crate::cluster::WorkloadKind;
 use crate::diagnostics::{counted, some_of};
@@ -69,7 +69,7 @@ impl Resilience {
         )
     }
 
-    pub(super) fn overview(&self) -> Sheet {
+    pub(super) fn overview(&self) -> FigureTable {
         let row = |case: &Case| {
             let [cost, launches, evictions] =
                 [Figure::TotalCost, Figure::Launches, Figure::Evictions].map(|it| signed(it, case.extra[&it]));
@@ -79,7 +79,7 @@ impl Resilience {
         };
         let headings =
             ["lost", ">nodes", ">workloads short", ">pods missing", ">all back", ">cost", ">launches", ">evictions"];
-        Sheet::new(headings, self.cases.iter().map(row))
+        FigureTable::new(headings, self.cases.iter().map(row))
     }
 }
 
@@ -123,14 +123,14 @@ impl Case {
         [first].into_iter().chain(down).chain(told).collect()
     }
 
-    pub(super) fn sheet(&self) -> Sheet {
+    pub(super) fn sheet(&self) -> FigureTable {
         let row = |it: &Shortfall| {
             let why = Vec::from_iter(it.reasons.iter().map(|reason| words(reason.cause).0)).join(", ");
             let missing = format!("{} of {}", it.most_missing, it.most_missing + it.still_running);
             let down = if it.seconds_down > 0.0 { time(it.seconds_down) } else { String::new() };
             [it.workload.clone(), missing, time(it.seconds_short), down, back(it.recovered_after_seconds), why]
         };
-        Sheet::new(
+        FigureTable::new(
             ["workload", ">missing", ">short for", ">down for", ">back after", "why"],
             self.workloads.iter().map(row),
         )

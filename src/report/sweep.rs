@@ -6,16 +6,16 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::Answer;
-use super::figures::{Sheet, column, range, shown, time};
+use super::figures::{FigureTable, column, range, shown, time};
 use super::text::{Page, printable};
 use crate::diagnostics::counted;
 use crate::input::{as_text, spelled};
 use crate::study::summary::Figure;
-use crate::study::sweep::{Done, Outline, Point, Shard, Sweep};
+use crate::study::sweep::{Done, Shard, Sweep, SweepOutline, SweepPoint};
 
 impl Sweep {
     /// The best trade-offs first, then the rest; each from the cheapest on.
-    pub(super) fn ranked(&self) -> Vec<&Point> {
+    pub(super) fn ranked(&self) -> Vec<&SweepPoint> {
         let mut points = Vec::from_iter(&self.points);
         points.sort_by(|a, b| b.best.cmp(&a.best).then(a.mean(self.cost).total_cmp(&b.mean(self.cost))));
         points
@@ -25,7 +25,7 @@ impl Sweep {
     pub(super) fn findings(&self) -> Vec<String> {
         let best: Vec<_> = self.ranked().into_iter().filter(|point| point.best).collect();
         let (Some(cheapest), Some(calmest)) = (best.first(), best.last()) else { return Vec::new() };
-        let told = |point: &Point| {
+        let told = |point: &SweepPoint| {
             let [cost, evictions] = [self.cost, Figure::Evictions].map(|figure| shown(figure, point.mean(figure)));
             format!("{}, which costs {cost} with {evictions} evictions.", point.name)
         };
@@ -55,18 +55,18 @@ impl Sweep {
     }
 
     /// The best are numbered.
-    pub(super) fn sheet(&self) -> Sheet {
+    pub(super) fn sheet(&self) -> FigureTable {
         let figures = [self.cost, Figure::Evictions, Figure::Launches, Figure::MissingPodSeconds];
         let mut headings = Vec::from_iter([">best"].into_iter().chain(self.outline.grid.titles()).map(String::from));
         headings.extend(figures.map(|figure| format!(">{}", figure.label())));
         headings.insert(headings.len() - 3, ">range".into());
-        let row = |(rank, point): (usize, &Point)| {
+        let row = |(rank, point): (usize, &SweepPoint)| {
             let mut row = vec![if point.best { (rank + 1).to_string() } else { String::new() }];
             row.extend(point.values.values().map(spelled).chain(figures.map(|it| shown(it, point.mean(it)))));
             row.insert(row.len() - 3, range(self.cost, point.figures[&self.cost]));
             row
         };
-        Sheet { headings, rows: self.ranked().into_iter().enumerate().map(row).collect() }
+        FigureTable { headings, rows: self.ranked().into_iter().enumerate().map(row).collect() }
     }
 }
 
@@ -87,7 +87,7 @@ pub struct ShardDone {
 }
 
 impl ShardDone {
-    pub fn new(shard: Shard, outline: &Outline, done: &Done) -> Self {
+    pub fn new(shard: Shard, outline: &SweepOutline, done: &Done) -> Self {
         let finished = done.keys().filter(|&&run| shard.has(run)).count();
         Self { shard: shard.to_string(), finished, runs: outline.grid.runs() }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::cluster::{
-    ClassId, Departure, NodeId, Phase, PodId, Price, Purchase, Role, Stage, WorkloadId, WorkloadKind,
+    ClassId, Departure, NodeId, ObjectRef, Phase, PodId, Price, Purchase, Role, Stage, WorkloadId, WorkloadKind,
 };
 use crate::controllers::descheduler::DeschedulerPlugin;
 use crate::diagnostics::Warning;
@@ -45,8 +45,7 @@ pub enum Change {
     /// The counts of one zonal spread constraint; `None` once no pod declares it.
     Skew(usize, Option<Arc<SkewFacts>>),
     Command(Arc<CommandFacts>),
-    /// A scenario's event, in words.
-    Event(Arc<str>),
+    Event(Arc<EventFacts>),
     /// A warning that only the run could give, such as an event that matched nothing.
     Warning(Arc<Warning>),
 }
@@ -168,6 +167,20 @@ pub struct SkewFacts {
     pub hard: bool,
     /// By the zone's name.
     pub pods: Vec<(Sym, i32)>,
+}
+
+/// Of a scenario's event.
+#[derive(Clone, Debug, PartialEq)]
+pub struct EventFacts {
+    pub words: String,
+    /// The object that the words name, if it exists.
+    pub object: Option<ObjectRef>,
+}
+
+impl Change {
+    pub fn event(words: String, object: Option<ObjectRef>) -> Self {
+        Self::Event(Arc::new(EventFacts { words, object }))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -9,7 +9,7 @@ use crate::controllers::karpenter::provisioning::{Launch, Packing, PackingReques
 use crate::controllers::scheduler::{Rejection, Review};
 use crate::diagnostics::Warning;
 
-pub struct Provisioning {
+pub struct ProvisioningPass {
     pub packing: Packing,
     /// For each planned node.
     pub launches: Vec<Option<Launch>>,
@@ -32,12 +32,12 @@ impl Simulation {
     }
 
     /// Why kube-scheduler would refuse the pod on the node that the plan launches for it.
-    pub fn rejection_on_new_node(&self, plan: &Provisioning, pod: PodId) -> Option<Rejection> {
+    pub fn rejection_on_new_node(&self, plan: &ProvisioningPass, pod: PodId) -> Option<Rejection> {
         plan.packing.rejection_on_new_node(&self.world.cluster, &self.actors.scheduler.model, &plan.launches, pod)
     }
 
     /// With `explained`, it notes why existing nodes refuse that pod.
-    pub fn plan_provisioning(&mut self, explained: Option<PodId>) -> Provisioning {
+    pub fn plan_provisioning(&mut self, explained: Option<PodId>) -> ProvisioningPass {
         let is_explained = |pod| Some(pod) == explained;
         let packing = self
             .actors
@@ -49,7 +49,7 @@ impl Simulation {
             .iter()
             .map(|planned| self.actors.provisioning.provisioner.launch(&self.world.cluster, planned))
             .collect();
-        Provisioning { packing, launches }
+        ProvisioningPass { packing, launches }
     }
 
     pub fn find_unschedulable(&mut self) -> Packing {

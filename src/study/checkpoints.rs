@@ -20,9 +20,9 @@ const FEW: usize = 24;
 
 /// How many pods, nodes and bindings all the checkpoints of a run may hold, if they share none.
 #[derive(Clone, Copy)]
-pub struct Budget(usize);
+pub struct MemoryLimit(usize);
 
-impl Budget {
+impl MemoryLimit {
     /// For a run about whose every moment a person may ask.
     pub const INTERACTIVE: Self = Self(16_000_000);
     /// For one of many runs.
@@ -30,7 +30,7 @@ impl Budget {
 }
 
 pub struct Checkpoints {
-    budget: Budget,
+    budget: MemoryLimit,
     /// For a fork: the run that it left, and how it differs. The time before it left is known only from there.
     parent: Option<(Arc<Self>, Variant)>,
     shelf: Mutex<Shelf>,
@@ -46,16 +46,16 @@ struct Shelf {
 
 fn weight(fleet: &Fleet) -> usize {
     let of_members = fleet.simulations().map(|(_, own)| own.cluster().live_pods() + own.cluster().live_nodes().len());
-    of_members.sum::<usize>() + fleet.karmada.as_ref().map_or(0, |karmada| 16 * karmada.plane.fleet.bindings.len())
+    of_members.sum::<usize>() + fleet.karmada.as_ref().map_or(0, |karmada| 16 * karmada.plane.api.bindings.len())
 }
 
 impl Checkpoints {
     /// For a run that has not begun.
-    pub fn new(run: Run, budget: Budget) -> Arc<Self> {
+    pub fn new(run: Run, budget: MemoryLimit) -> Arc<Self> {
         Arc::new(Self { budget, parent: None, shelf: Shelf { kept: vec![run.into()], recent: None }.into() })
     }
 
-    pub fn of_fork(parent: Arc<Self>, variant: Variant, budget: Budget) -> Arc<Self> {
+    pub fn of_fork(parent: Arc<Self>, variant: Variant, budget: MemoryLimit) -> Arc<Self> {
         Arc::new(Self { budget, parent: Some((parent, variant)), shelf: Mutex::default() })
     }
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::runs;
-use super::spread::{self, Difference, Spread};
+use super::spread::{self, Difference, Distribution};
 use super::summary::{self, Figure, Summary};
 use crate::diagnostics::{Progress, Task, Unwatched, Warning};
 use crate::input::{self, BASELINE, Request, RunSpec, Source, check_runs};
@@ -37,7 +37,7 @@ pub struct Comparison {
 pub struct Compared {
     pub name: String,
     #[serde(flatten)]
-    pub figures: BTreeMap<Figure, Spread>,
+    pub figures: BTreeMap<Figure, Distribution>,
     /// From the baseline.
     pub differences: BTreeMap<Figure, Difference>,
     /// Nodes of the snapshot that drift replaces here and not in the baseline, with the number of seeds in which.
@@ -103,7 +103,7 @@ impl Compared {
         };
         Self {
             name,
-            figures: Spread::of_each_figure(runs),
+            figures: Distribution::of_each_figure(runs),
             differences: Figure::ALL.iter().map(|&figure| (figure, difference(figure))).collect(),
             replaced_nodes: beyond(|run| &run.replaced),
             drifted_nodes_left: beyond(|run| &run.drifted),

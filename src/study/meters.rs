@@ -61,8 +61,8 @@ impl Observer for Meters {
             billing.note(entry);
         }
         // Most events of a fleet's members are only Karmada's doing.
-        if let (Change::Event(words), None) = (&entry.change, &self.fleet) {
-            self.note_event(entry.at - picture.start, words);
+        if let (Change::Event(event), None) = (&entry.change, &self.fleet) {
+            self.note_event(entry.at - picture.start, &event.words);
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use crate::diagnostics::{Code, Warning};
 const STUDENT: [f64; 10] = [12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228];
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Spread {
+pub struct Distribution {
     pub mean: f64,
     pub low: f64,
     pub high: f64,
@@ -27,7 +27,7 @@ pub struct Difference {
     pub within_noise: Option<bool>,
 }
 
-impl Spread {
+impl Distribution {
     fn of(values: &[f64]) -> Self {
         let [low, high] = [f64::min, f64::max].map(|pick| values.iter().copied().reduce(pick).unwrap_or(0.0));
         Self { mean: tidy(values.iter().sum::<f64>() / values.len() as f64).max(low).min(high), low, high }
@@ -42,7 +42,7 @@ impl Spread {
 impl Difference {
     /// A paired t-test: each value is the difference between two runs of one seed.
     pub fn paired(differences: &[f64]) -> Self {
-        let (count, mean) = (differences.len() as f64, Spread::of(differences).mean);
+        let (count, mean) = (differences.len() as f64, Distribution::of(differences).mean);
         let squares: f64 = differences.iter().map(|it| (it - mean) * (it - mean)).sum();
         let margin =
             (count > 1.0).then(|| tidy(student(differences.len() - 1) * (squares / (count - 1.0) / count).sqrt()));

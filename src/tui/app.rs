@@ -8,15 +8,15 @@ use ratatui::layout::Rect;
 use super::clock::Clock;
 use super::dialog::Dialog;
 use super::fleet::FleetRecording;
-use super::keys::Action;
+use super::keys::KeyAction;
 use super::pane::{Among, Page, Pane, Subject};
 use super::sheets::{self, Sheet};
-use super::track::{Advice, RunId, Track};
-use super::work::{About, Job};
+use super::track::{AdviceState, RunId, Track};
+use super::work::{About, WorkItem};
 use crate::cluster::MemberId;
 use crate::input::{Loaded, Request};
 use crate::objects::Span;
-use crate::study::checkpoints::{Budget, Checkpoints};
+use crate::study::checkpoints::{Checkpoints, MemoryLimit};
 use crate::study::run::Run;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,11 +31,11 @@ pub enum Mode {
 
 /// What a click does.
 #[derive(Clone, Copy)]
-pub enum Target {
-    Key(Action),
-    Row(usize),
+pub enum ClickTarget {
+    Key(KeyAction),
+    RowIndex(usize),
     Heading(usize),
-    Axis,
+    TimeAxis,
 }
 
 pub struct App {
@@ -60,12 +60,12 @@ pub struct App {
     pub has_colour: bool,
 
     /// For whoever runs the threads to take.
-    pub jobs: Vec<About<Job>>,
+    pub jobs: Vec<About<WorkItem>>,
     /// The question that is being answered.
     pub asked: Option<About<(Page, Span)>>,
     pub files_under_way: usize,
     /// Only drawing knows where things are, so it leaves that here. The last is on top.
-    pub targets: RefCell<Vec<(Rect, Target)>>,
+    pub targets: RefCell<Vec<(Rect, ClickTarget)>>,
 }
 
 impl App {
@@ -73,9 +73,9 @@ impl App {
     pub fn new(request: Request, loaded: Loaded) -> Self {
         let views = if loaded.fleet.karmada.is_some() { Page::FLEET_VIEWS } else { Page::VIEWS };
         let (clock, run) = (Clock::new(loaded.spec.duration, loaded.spec.step), Run::new(loaded));
-        let checkpoints = Checkpoints::new(run.clone(), Budget::INTERACTIVE);
+        let checkpoints = Checkpoints::new(run.clone(), MemoryLimit::INTERACTIVE);
         let runs = Track::all(&request, run.fleet(), run.spec(), &checkpoints);
-        let job = Job::Simulate(checkpoints, Arc::downgrade(&runs[0].wanted));
+        let job = WorkItem::Simulate(checkpoints, Arc::downgrade(&runs[0].wanted));
         Self {
             clock,
             jobs: vec![(0, job)],
@@ -140,7 +140,7 @@ impl App {
 
     /// Whether the screen counts something that sends no news.
     pub fn is_counting(&self) -> bool {
-        self.pane().page == Page::Findings && matches!(self.run().advice, Advice::Sought(_))
+        self.pane().page == Page::Findings && matches!(self.run().advice, AdviceState::Sought(_))
     }
 
     /// The table of the page that is shown.
@@ -186,7 +186,7 @@ impl App {
         }
     }
 
-    pub fn offer(&self, area: Rect, target: Target) {
+    pub fn offer(&self, area: Rect, target: ClickTarget) {
         self.targets.borrow_mut().push((area, target));
     }
 }

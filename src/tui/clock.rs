@@ -130,13 +130,13 @@ impl Clock {
 
 /// Maps what the timeline shows to a row of places.
 #[derive(Clone, Copy)]
-pub struct Axis {
+pub struct TimeAxis {
     from: Span,
     width: i128,
     pub places: usize,
 }
 
-impl Axis {
+impl TimeAxis {
     pub fn new(clock: &Clock, places: u16) -> Self {
         Self { from: clock.from, width: clock.width.as_micros().max(1).into(), places: places.max(1).into() }
     }

@@ -54,7 +54,7 @@ pub struct Menu {
 
 pub struct Prompt {
     pub title: String,
-    pub purpose: Purpose,
+    pub purpose: PromptPurpose,
     pub text: String,
     /// The text is only a suggestion, which typing replaces.
     pub is_suggested: bool,
@@ -62,7 +62,7 @@ pub struct Prompt {
     pub advice: Result<String, String>,
 }
 
-pub enum Purpose {
+pub enum PromptPurpose {
     Time,
     Fork(Blank),
     File(Export),
@@ -87,7 +87,7 @@ impl Dialog {
         Self::Menu(Box::new(Menu { title, choices, list }))
     }
 
-    pub fn prompt(title: String, purpose: Purpose, text: String, advice: &str) -> Self {
+    pub fn prompt(title: String, purpose: PromptPurpose, text: String, advice: &str) -> Self {
         Self::Prompt(Prompt { title, purpose, is_suggested: !text.is_empty(), text, advice: Ok(advice.into()) })
     }
 }

@@ -4,13 +4,13 @@ use crossterm::event::KeyCode::{
     self, BackTab, Char, Down, End, Enter, Esc, Home, Left, PageDown, PageUp, Right, Tab, Up,
 };
 
-use self::Action::*;
+use self::KeyAction::*;
 use super::app::App;
 use super::pane::Page;
-use super::scroll::Move;
+use super::scroll::Movement;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
+pub enum KeyAction {
     PlayOrPause,
     Step(isize),
     Leap(isize),
@@ -25,7 +25,7 @@ pub enum Action {
     View(usize),
     Cycle(isize),
     Pending,
-    Go(Move),
+    Go(Movement),
     Open,
     Why,
     Filter,
@@ -42,8 +42,8 @@ pub enum Action {
     Quit,
 }
 
-pub struct Binding {
-    pub keys: &'static [(KeyCode, Action)],
+pub struct KeyBinding {
+    pub keys: &'static [(KeyCode, KeyAction)],
     pub help: &'static str,
     pub hint: Option<Hint>,
 }
@@ -58,15 +58,15 @@ pub struct Hint {
     pub word: fn(&App) -> Option<&'static str>,
 }
 
-const fn bind(keys: &'static [(KeyCode, Action)], help: &'static str) -> Binding {
-    Binding { keys, help, hint: None }
+const fn bind(keys: &'static [(KeyCode, KeyAction)], help: &'static str) -> KeyBinding {
+    KeyBinding { keys, help, hint: None }
 }
 
 fn on(app: &App, page: Page, word: &'static str) -> Option<&'static str> {
     (app.pane().page == page).then_some(word)
 }
 
-const TIME: &[Binding] = &[
+const TIME: &[KeyBinding] = &[
     bind(&[(Char(' '), PlayOrPause)], "play or pause").hint(4, 1, |app| match app.pane().page {
         Page::Why(_) => None,
         _ => Some(if app.clock.is_playing { "pause" } else { "play" }),
@@ -90,20 +90,25 @@ const TIME: &[Binding] = &[
     ),
 ];
 
-const TABLES: &[Binding] = &[
+const TABLES: &[KeyBinding] = &[
     bind(
         &[
-            (Up, Go(Move::Rows(-1))),
-            (Down, Go(Move::Rows(1))),
-            (Char('k'), Go(Move::Rows(-1))),
-            (Char('j'), Go(Move::Rows(1))),
+            (Up, Go(Movement::Rows(-1))),
+            (Down, Go(Movement::Rows(1))),
+            (Char('k'), Go(Movement::Rows(-1))),
+            (Char('j'), Go(Movement::Rows(1))),
         ],
         "up, down",
     )
     .hint(2, 2, |app| matches!(app.pane().page, Page::Why(_)).then_some("pick a name")),
-    bind(&[(PageUp, Go(Move::Pages(-1))), (PageDown, Go(Move::Pages(1)))], "by a page"),
+    bind(&[(PageUp, Go(Movement::Pages(-1))), (PageDown, Go(Movement::Pages(1)))], "by a page"),
     bind(
-        &[(Home, Go(Move::First)), (End, Go(Move::Last)), (Char('g'), Go(Move::First)), (Char('G'), Go(Move::Last))],
+        &[
+            (Home, Go(Movement::First)),
+            (End, Go(Movement::Last)),
+            (Char('g'), Go(Movement::First)),
+            (Char('G'), Go(Movement::Last)),
+        ],
         "first, last",
     ),
     bind(&[(Char('/'), Filter)], "filter; !word excludes")
@@ -115,7 +120,7 @@ const TABLES: &[Binding] = &[
         .hint(3, 1, |app| on(app, Page::Decisions, if app.shows_all_decisions { "fewer" } else { "all" })),
 ];
 
-const LOOKING: &[Binding] = &[
+const LOOKING: &[KeyBinding] = &[
     bind(
         &[
             (Char('1'), View(0)),
@@ -148,7 +153,7 @@ const LOOKING: &[Binding] = &[
     }),
 ];
 
-const FORKS: &[Binding] = &[
+const FORKS: &[KeyBinding] = &[
     bind(&[(Char('f'), Fork)], "fork at the cursor").hint(1, 1, |_| Some("fork")),
     bind(&[(Char('b'), Switch(1)), (Char('B'), Switch(-1))], "switch between runs")
         .hint(2, 1, |app| (app.runs.len() > 1).then_some("switch")),
@@ -159,14 +164,14 @@ const FORKS: &[Binding] = &[
     bind(&[(Char('q'), Quit)], "quit, as does Ctrl-C").hint(0, 1, |_| Some("quit")),
 ];
 
-pub const GROUPS: [(&str, &[Binding]); 4] =
+pub const GROUPS: [(&str, &[KeyBinding]); 4] =
     [("Time", TIME), ("Tables", TABLES), ("Looking", LOOKING), ("Forks and files", FORKS)];
 
-pub fn bindings() -> impl Iterator<Item = &'static Binding> {
+pub fn bindings() -> impl Iterator<Item = &'static KeyBinding> {
     GROUPS.into_iter().flat_map(|group| group.1)
 }
 
-impl Binding {
+impl KeyBinding {
     const fn hint(self, spare: u8, keys: usize, word: fn(&App) -> Option<&'static str>) -> Self {
         Self { hint: Some(Hint { spare, keys, word }), ..self }
     }
@@ -187,6 +192,6 @@ impl Binding {
     }
 }
 
-pub fn action(key: KeyCode) -> Option<Action> {
+pub fn action(key: KeyCode) -> Option<KeyAction> {
     bindings().flat_map(|binding| binding.keys).find(|bound| bound.0 == key).map(|bound| bound.1)
 }

@@ -2,8 +2,8 @@
 
 use std::cell::RefCell;
 
-use super::scroll::{Move, Scroll};
-use super::sheets::{Row, Sheet};
+use super::scroll::{Movement, Scroll};
+use super::sheets::{RowIndex, Sheet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sort {
@@ -13,7 +13,7 @@ pub struct Sort {
 
 #[derive(Default)]
 pub struct List {
-    pub rows: Vec<Row>,
+    pub rows: Vec<RowIndex>,
     /// The place of the selection.
     pub place: usize,
     pub scroll: Scroll,
@@ -25,16 +25,16 @@ pub struct List {
     /// The widest that each column has been, so that they hold still as one scrolls.
     pub widths: RefCell<Vec<usize>>,
     /// Kept while its object is absent, so that the selection finds it again at another time.
-    chosen: Option<Row>,
+    chosen: Option<RowIndex>,
     made_for: Option<(usize, Option<Sort>, String)>,
 }
 
 impl List {
-    pub fn selected(&self) -> Option<Row> {
+    pub fn selected(&self) -> Option<RowIndex> {
         self.rows.get(self.place).copied()
     }
 
-    pub fn go(&mut self, by: Move) {
+    pub fn go(&mut self, by: Movement) {
         self.select(self.scroll.row_after(self.place, by));
     }
 
@@ -84,7 +84,7 @@ impl List {
 }
 
 /// Each word must be somewhere in the row, and one after `!` nowhere.
-fn passes(filter: &str, sheet: &Sheet, row: Row) -> bool {
+fn passes(filter: &str, sheet: &Sheet, row: RowIndex) -> bool {
     if filter.is_empty() {
         return true;
     }

@@ -43,7 +43,7 @@ pub use self::terminal::ensure_terminal;
 
 use self::app::{App, Mode};
 use self::terminal::Terminal;
-use self::work::{About, Job, News};
+use self::work::{About, News, WorkItem};
 use crate::input::{self, Loaded, Request};
 
 const FRAME: Duration = Duration::from_millis(50);
@@ -81,7 +81,7 @@ fn spawn(sender: &Sender<Message>, work: impl FnOnce(Sender<Message>) + Send + '
     thread::spawn(move || work(sender));
 }
 
-fn work((run, job): About<Job>, to: &Sender<Message>) {
+fn work((run, job): About<WorkItem>, to: &Sender<Message>) {
     job.work(run, &|news| _ = to.send(Message::News(news)));
 }
 
@@ -124,7 +124,7 @@ fn show(
         app.settle();
         for job in app.jobs.drain(..) {
             match job.1 {
-                Job::Ask(..) => _ = questions.send(job),
+                WorkItem::Ask(..) => _ = questions.send(job),
                 _ => spawn(sender, |to| work(job, &to)),
             }
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::cluster::Price;
 use crate::objects::{Span, Time};
 use crate::report::log::Decision;
-use crate::sim::journal::{Change, Entry, Origin};
+use crate::sim::journal::{Change, Entry, EventFacts, Origin};
 use crate::sim::picture::{Picture, State};
 use crate::study::measures::costs::{Breakdown, Costs};
 
@@ -44,8 +44,8 @@ pub struct Recording {
     pub reached: Option<Span>,
     /// Each holds from its time until the next.
     pub levels: Vec<(Span, Levels)>,
-    /// The scenario's, in words.
-    pub events: Vec<(Span, Arc<str>)>,
+    /// The scenario's.
+    pub events: Vec<(Span, Arc<EventFacts>)>,
     pub log: Vec<Logged>,
     /// It has taken in every entry, and so knows every name.
     pub latest: Picture,
@@ -114,8 +114,8 @@ impl Recording {
             let cost_change = self.latest.counts().cost_per_hour - before;
             let logged = |is_notable| Logged { entry: self.entries.len(), at, cost_change, is_notable };
             self.log.extend(notability(&entry.change).map(logged));
-            if let Change::Event(words) = &entry.change {
-                self.events.push((at, words.clone()));
+            if let Change::Event(event) = &entry.change {
+                self.events.push((at, event.clone()));
             }
             self.entries.push(entry);
         }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Move {
+pub enum Movement {
     Rows(isize),
     Pages(isize),
     First,
@@ -20,17 +20,17 @@ pub struct Scroll {
 
 impl Scroll {
     /// It may be past the last row.
-    pub fn row_after(&self, row: usize, by: Move) -> usize {
+    pub fn row_after(&self, row: usize, by: Movement) -> usize {
         match by {
-            Move::Rows(rows) => row.saturating_add_signed(rows),
-            Move::Pages(pages) => row.saturating_add_signed(pages * self.height.get() as isize),
-            Move::First => 0,
-            Move::Last => usize::MAX,
+            Movement::Rows(rows) => row.saturating_add_signed(rows),
+            Movement::Pages(pages) => row.saturating_add_signed(pages * self.height.get() as isize),
+            Movement::First => 0,
+            Movement::Last => usize::MAX,
         }
     }
 
     /// For a list without a selection.
-    pub fn shift(&mut self, by: Move) {
+    pub fn shift(&mut self, by: Movement) {
         self.top.set(self.row_after(self.top.get(), by));
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::counter::Counter;
 use super::fleet::FleetRecording;
 use super::recording::{Moment, Recording};
-use super::work::Batch;
+use super::work::Delivery;
 use super::work::past::Past;
 use crate::cluster::MemberId;
 use crate::diagnostics::Warning;
@@ -30,7 +30,7 @@ pub struct Outline {
     pub pools: Vec<Sym>,
 }
 
-pub enum Advice {
+pub enum AdviceState {
     Unasked,
     Sought(Arc<Counter>),
     Given(Vec<Trial>),
@@ -52,7 +52,7 @@ pub struct Track {
     pub outline: Option<Outline>,
     /// Of the whole run.
     pub finished: Option<Arc<Finished>>,
-    pub advice: Advice,
+    pub advice: AdviceState,
     pub is_saved: bool,
     /// The simulation stops when the last track of its run is dropped.
     pub wanted: Arc<()>,
@@ -74,7 +74,7 @@ impl Track {
             fleet: member.is_none().then(|| FleetRecording::new(fleet)),
             outline: None,
             finished: None,
-            advice: Advice::Unasked,
+            advice: AdviceState::Unasked,
             is_saved: true,
             wanted: wanted.clone(),
             first_settings: settings.clone(),
@@ -98,7 +98,7 @@ impl Track {
             fleet: self.fleet.clone(),
             outline: None,
             finished: None,
-            advice: Advice::Unasked,
+            advice: AdviceState::Unasked,
             is_saved: false,
             wanted: wanted.clone(),
             first_settings: self.first_settings.clone(),
@@ -119,7 +119,7 @@ impl Track {
         self.fleet.iter_mut().for_each(|fleet| fleet.cut_back(run.picture(), reached));
     }
 
-    pub fn extend(&mut self, batch: &mut Batch) {
+    pub fn extend(&mut self, batch: &mut Delivery) {
         self.recording.extend(batch.stretches.remove(&self.past.member).unwrap_or_default(), batch.reached);
         self.fleet.iter_mut().for_each(|fleet| fleet.extend(&batch.of_karmada));
     }

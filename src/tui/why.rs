@@ -4,40 +4,39 @@ use super::fleet::FleetRecording;
 use super::pane::{Among, Page, Subject};
 use super::recording::{Moment, Recording};
 use super::sheets::decisions::{actor, names};
-use super::work::answers::{Question, Topic};
+use super::work::answers::{Topic, WhyQuestion};
 use super::{sheets, words};
-use crate::cluster::{BindingId, NodeId, Phase, PodId, Price, Role, WorkloadId};
-use crate::diagnostics::some_of;
+use crate::cluster::{BindingId, NodeId, ObjectRef, Phase, PodId, Price, Role, WorkloadId};
 use crate::objects::Span;
 use crate::report::fleet::shares;
-use crate::report::prose::{ObjectRef, Prose, prose};
-use crate::sim::journal::{Change, NodeCause, Origin, PodCause};
+use crate::report::prose::{Mention, Prose, prose};
+use crate::sim::journal::{Change, EventFacts, NodeCause, Origin, PodCause};
 use crate::study::measures::bindings::Placed;
 
-struct Inquiry<'a> {
+struct Storyteller<'a> {
     recording: &'a Recording,
     moment: &'a Moment,
     duration: Span,
-    question: Question,
+    question: WhyQuestion,
 }
 
 /// `None` for a page that the journal alone can fill.
-pub fn question(recording: &Recording, moment: &Moment, duration: Span, page: Page) -> Option<Question> {
+pub fn question(recording: &Recording, moment: &Moment, duration: Span, page: Page) -> Option<WhyQuestion> {
     let (asker, time) = ((page, moment.at), recording.start + moment.at);
-    let question = Question { asker, before: Vec::new(), after: Vec::new(), topic: Topic::Nothing, time };
-    let mut inquiry = Inquiry { recording, moment, duration, question };
+    let question = WhyQuestion { asker, before: Vec::new(), after: Vec::new(), topic: Topic::Nothing, time };
+    let mut teller = Storyteller { recording, moment, duration, question };
     match page {
-        Page::Pods(Among::Node(node)) => inquiry.question.topic = Topic::Volumes(node),
-        Page::Why(Subject::Node(node)) => inquiry.node(node),
-        Page::Why(Subject::Pod(pod)) => inquiry.pod(pod),
-        Page::Why(Subject::Workload(workload)) => inquiry.workload(workload),
-        Page::Why(Subject::Decision(decision)) => inquiry.decision(decision),
+        Page::Pods(Among::Node(node)) => teller.question.topic = Topic::Volumes(node),
+        Page::Why(Subject::Node(node)) => teller.node(node),
+        Page::Why(Subject::Pod(pod)) => teller.pod(pod),
+        Page::Why(Subject::Workload(workload)) => teller.workload(workload),
+        Page::Why(Subject::Decision(decision)) => teller.decision(decision),
         _ => return None,
     }
-    Some(inquiry.question)
+    Some(teller.question)
 }
 
-pub fn of_binding(fleet: &FleetRecording, id: BindingId, duration: Span) -> Question {
+pub fn of_binding(fleet: &FleetRecording, id: BindingId, duration: Span) -> WhyQuestion {
     let at = fleet.state.total.elapsed;
     let before = fleet.picture.bindings.get(id).map_or("This binding does not exist yet.".to_owned(), |it| {
         let (facts, homes) = (&it.facts, shares(&Placed::from(&*it.facts).clusters));
@@ -48,7 +47,7 @@ pub fn of_binding(fleet: &FleetRecording, id: BindingId, duration: Span) -> Ques
         format!("{} {}{cluster}: {}", words::clock(it.seconds, duration), it.action, it.reason)
     });
     let (asker, time) = ((Page::Why(Subject::Binding(id)), at), fleet.picture.start + at);
-    Question {
+    WhyQuestion {
         asker,
         before: vec![before.into()],
         after: story.map(Prose::from).collect(),
@@ -57,7 +56,7 @@ pub fn of_binding(fleet: &FleetRecording, id: BindingId, duration: Span) -> Ques
     }
 }
 
-impl Inquiry<'_> {
+impl Storyteller<'_> {
     fn say(&mut self, paragraph: impl Into<Prose>) {
         self.question.before.push(paragraph.into());
     }
@@ -73,9 +72,24 @@ impl Inquiry<'_> {
         let joint = if let Change::Command(_) = self.recording.change(index) { ", " } else { " on " };
         let named = names(&it).zip(self.objects_of(index)).map(|(name, object)| Prose::naming(object, name));
         let objects = Prose::join(&Vec::from_iter(named), joint);
-        let (at, actor, action, reason) = (words::clock(it.seconds, self.duration), actor(&it), it.action, &it.reason);
+        let (at, actor, action) = (words::clock(it.seconds, self.duration), actor(&it), it.action);
+        let reason = match self.recording.change(index) {
+            Change::Event(event) => self.event(event),
+            _ => it.reason.as_str().into(),
+        };
         let gap = if objects.text.is_empty() { "" } else { " " };
-        prose!("{at} {actor}: {action}{gap}{} ({reason}{cost})", objects)
+        prose!("{at} {actor}: {action}{gap}{} ({}{cost})", objects, reason)
+    }
+
+    fn event(&self, event: &EventFacts) -> Prose {
+        let picture = &self.recording.latest;
+        let name = |object| match object {
+            ObjectRef::Node(id) => picture.nodes[id].facts.name.to_string(),
+            ObjectRef::Pod(id) => picture.pod_name(id),
+            ObjectRef::Workload(id) => sheets::workloads::name(&picture.workloads[id]),
+        };
+        let mentions = event.object.map(|object| Mention { name: name(object), object });
+        Prose { text: event.words.clone(), mentions: mentions.into_iter().collect() }
     }
 
     /// In the order in which the log names them.
@@ -146,8 +160,9 @@ impl Inquiry<'_> {
         let events = &recording.events[..recording.events.partition_point(|event| event.0 <= at)];
         if let Some(&(when, _)) = events.last().filter(|_| !matches!(recording.change(index), Change::Event(_))) {
             let latest = &events[events.partition_point(|event| event.0 < when)..];
-            let latest = some_of(latest.iter().map(|event| &event.1));
-            self.say(format!("The scenario's latest event, at {}: {latest}.", words::clock(when, self.duration)));
+            let latest = Prose::some_of(&Vec::from_iter(latest.iter().map(|(_, event)| self.event(event))));
+            let when = words::clock(when, self.duration);
+            self.say(prose!("The scenario's latest event, at {when}: {}.", latest));
         }
         match *recording.change(index) {
             Change::Command(ref command) => {

@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 
 use super::triggers::{CLUSTER_POLICY_LABEL, POLICY_LABEL};
 use crate::cluster::Resources;
-use crate::cluster::karmada::{Fleet, Key};
+use crate::cluster::karmada::{ApiObjects, Key};
 use crate::objects::karmada::{
     Binding, BoundResource, Division, NodeNeeds, Placement, Policy, ReplicaRequirements, ResourceSelector, Scheduling,
     SpreadField,
@@ -59,7 +59,7 @@ fn exactness(selector: &ResourceSelector, resource: &BoundResource, labels: Opti
 /// A policy keeps what it has claimed for as long as it selects it. Otherwise one of the namespace goes before one of the
 /// cluster, then the higher priority, the more exact selector and the first name.
 fn claiming_policy<'a>(
-    fleet: &'a Fleet,
+    api: &'a ApiObjects,
     binding: &Binding,
     labels: Option<&Labels>,
 ) -> Option<(Option<Sym>, &'a Policy)> {
@@ -70,13 +70,13 @@ fn claiming_policy<'a>(
     let own = Some(resource.namespace);
     let claim =
         marks.claiming_policy.map(|name| (own, name)).or(marks.claiming_cluster_policy.map(|name| (None, name)));
-    match claim.map(|key| (key.0, fleet.policies.get(&key))) {
+    match claim.map(|key| (key.0, api.policies.get(&key))) {
         Some((_, None)) => return None,
         Some((scope, Some(policy))) if selects(policy).is_some() => return Some((scope, policy)),
         _ => {}
     }
     let in_scope =
-        |scope| fleet.policies.range((scope, Sym::default())..).take_while(move |((other, _), _)| *other == scope);
+        |scope| api.policies.range((scope, Sym::default())..).take_while(move |((other, _), _)| *other == scope);
     let ranked = in_scope(own).chain(in_scope(None)).filter_map(|(&(scope, name), policy)| {
         let exactness = selects(policy).filter(|&exactness| labels.is_some() || exactness != MatchedBy::Labels)?;
         Some(((scope.is_some(), policy.spec.priority, exactness, Reverse(name)), (scope, &**policy)))
@@ -85,9 +85,9 @@ fn claiming_policy<'a>(
 }
 
 /// The binding of a resource as policies and its workload would have it; `None` if no policy claims it.
-pub fn binding_for(fleet: &Fleet, key: Key, workload_changed: bool) -> Option<Binding> {
-    let known = fleet.by_resource.get(&key).map(|&id| &fleet.bindings[id].object);
-    let workload = fleet.workloads.get(&key).and_then(|object| Some((object.metadata(), workload_replicas(object)?)));
+pub fn binding_for(api: &ApiObjects, key: Key, workload_changed: bool) -> Option<Binding> {
+    let known = api.by_resource.get(&key).map(|&id| &api.bindings[id].object);
+    let workload = api.workloads.get(&key).and_then(|object| Some((object.metadata(), workload_replicas(object)?)));
     let mut binding = match (known, &workload) {
         (Some(known), _) => known.clone(),
         (None, Some((meta, workload_replicas))) => {
@@ -105,7 +105,7 @@ pub fn binding_for(fleet: &Fleet, key: Key, workload_changed: bool) -> Option<Bi
         }
         (None, None) => return None,
     };
-    let (scope, policy) = claiming_policy(fleet, &binding, workload.as_ref().map(|(meta, _)| &meta.labels))?;
+    let (scope, policy) = claiming_policy(api, &binding, workload.as_ref().map(|(meta, _)| &meta.labels))?;
     if known.is_some() && policy.spec.activation_preference == "Lazy" && !workload_changed {
         return Some(binding);
     }

@@ -10,7 +10,7 @@ pub mod triggers;
 
 use std::cmp::Reverse;
 
-use crate::cluster::karmada::{BindingFailure, BindingState, Fleet, JoinedCluster};
+use crate::cluster::karmada::{ApiObjects, BindingFailure, BindingState, JoinedCluster};
 use crate::cluster::{PodPlacement, Resources};
 use crate::objects::karmada::{Binding, ClusterAffinity, Mismatch, Placement, Share, SpreadField};
 use crate::objects::{NodeAffinity, Sym, Taint};
@@ -65,22 +65,22 @@ pub struct AffinityAttempt<'a> {
 }
 
 /// Makes one attempt for each term, from the observed one to the first that succeeds. Earlier terms are never tried again.
-pub fn attempts<'a>(fleet: &'a Fleet, bound: &BindingState) -> Vec<AffinityAttempt<'a>> {
+pub fn attempts<'a>(api: &'a ApiObjects, bound: &BindingState) -> Vec<AffinityAttempt<'a>> {
     let Some(placement) = &bound.object.spec.placement else { return Vec::new() };
     if placement.cluster_affinities.is_empty() {
-        return vec![attempt(fleet, bound, placement, None)];
+        return vec![attempt(api, bound, placement, None)];
     }
     let mut attempts = Vec::<AffinityAttempt>::new();
     for term in placement.terms_from(bound.object.status.scheduler_observing_affinity_name) {
         if attempts.last().is_none_or(|last| last.result.is_err()) {
-            attempts.push(attempt(fleet, bound, placement, Some(term)));
+            attempts.push(attempt(api, bound, placement, Some(term)));
         }
     }
     attempts
 }
 
 fn attempt<'a>(
-    fleet: &'a Fleet,
+    api: &'a ApiObjects,
     bound: &BindingState,
     placement: &Placement,
     term: Option<&ClusterAffinity>,
@@ -90,7 +90,7 @@ fn attempt<'a>(
     let overflow = overflow.map_or(&[][..], |term| &term.overflow_affinities);
     let tiers: Vec<_> = placement.cluster_affinity.as_ref().or(term).into_iter().chain(overflow).collect();
     let (mut unfit, mut candidates) = (Vec::new(), Vec::new());
-    for member in fleet.clusters.values() {
+    for member in api.clusters.values() {
         let present = binding.spec.share_of(member.name);
         match filter(member, binding, placement, &tiers, present.is_some()) {
             Ok(tier) => {

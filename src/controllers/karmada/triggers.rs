@@ -3,7 +3,7 @@
 //! Upstream: karmada-io/karmada, `pkg/scheduler/event_handler.go`, `pkg/scheduler/scheduler.go` and
 //! `pkg/scheduler/helper.go`.
 
-use crate::cluster::karmada::{BindingState, Fleet};
+use crate::cluster::karmada::{ApiObjects, BindingState};
 use crate::objects::Sym;
 use crate::objects::karmada::{Binding, MemberCluster, Placement, Strategy};
 
@@ -52,11 +52,11 @@ pub fn ignored(bound: &BindingState, scheduler: Sym) -> Option<Ignored> {
     }
 }
 
-pub fn need(fleet: &Fleet, bound: &BindingState) -> Option<ScheduleReason> {
+pub fn need(api: &ApiObjects, bound: &BindingState) -> Option<ScheduleReason> {
     let (binding, placement) = (&bound.object, bound.object.spec.placement.as_ref()?);
     let (shares, observed) = (&binding.spec.clusters, binding.status.scheduler_observing_affinity_name);
     let assigned: u64 = shares.iter().map(|share| u64::from(share.replicas)).sum();
-    let is_leaving = |name| fleet.clusters.get(&name).is_some_and(|member| member.is_terminating());
+    let is_leaving = |name| api.clusters.get(&name).is_some_and(|member| member.is_terminating());
     if bound.applied.as_ref().is_none_or(|applied| differs(placement, applied, observed)) {
         Some(ScheduleReason::NewPlacement)
     } else if binding.is_fresh() {

@@ -12,9 +12,16 @@ const MOST_ENTRIES: usize = 256;
 const UNKNOWN: i32 = -2;
 const UNFIT: i32 = -1;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct FitCache {
     entries: FxHashMap<FitKey, CachedScores>,
+}
+
+/// A clone begins empty, because this would be much of a checkpoint and is soon filled again.
+impl Clone for FitCache {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

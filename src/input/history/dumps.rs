@@ -24,7 +24,7 @@ use crate::sim::script::{Place, Target};
 /// Taking a dump takes a while, so it may hold timestamps this much later than its name.
 const SLACK: Span = Span::minutes(5);
 
-pub struct Dump {
+pub struct DatedDump {
     pub files: Vec<Source>,
     pub at: Time,
     pub observation: Option<Observation>,
@@ -63,7 +63,7 @@ pub fn read(
     files: &[(Source, Option<Source>)],
     progress: &dyn Progress,
     warnings: &mut Vec<Warning>,
-) -> Result<Vec<Dump>> {
+) -> Result<Vec<DatedDump>> {
     let mut groups = IndexMap::<Result<Time, &Path>, Vec<Source>>::new();
     for (file, folder) in files {
         let (path, folder) = (file.path().unwrap_or(Path::new("")), folder.as_ref().and_then(Source::path));
@@ -128,7 +128,7 @@ impl Digester {
         object
     }
 
-    fn dump(&mut self, snapshot: &Snapshot, files: Vec<Source>) -> Dump {
+    fn dump(&mut self, snapshot: &Snapshot, files: Vec<Source>) -> DatedDump {
         let (owners, mut workloads, mut pods) = (Owners::of_snapshot(snapshot), IndexMap::new(), IndexMap::new());
         let Snapshot { daemon_sets, deployments, stateful_sets, replica_sets, .. } = snapshot;
         let kinds = [
@@ -167,7 +167,7 @@ impl Digester {
                 }
             }
         }
-        Dump {
+        DatedDump {
             files,
             at: Time::default(),
             observation: Observation::of_snapshot(snapshot),
@@ -182,7 +182,7 @@ impl Digester {
     }
 }
 
-pub fn trace(dumps: &[Dump]) -> Result<Trace> {
+pub fn trace(dumps: &[DatedDump]) -> Result<Trace> {
     let (Some(first), Some(last)) = (dumps.first(), dumps.last()) else { return Ok(Trace::default()) };
     let (mut timeline, mut running, mut before) = (Timeline::new(first.at, last.at), IndexMap::new(), first.at);
     let (mut changed_pools, mut empty) = (BTreeSet::<Sym>::new(), Vec::new());

@@ -102,7 +102,7 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     }
 
     let (snapshot, settings) = (&dump.snapshot, spec.settings.clone());
-    let prices = Prices::read(resolved, &files, snapshot)?;
+    let prices = SharedPrices::read(resolved, &files, snapshot)?;
     let (mut cluster, notes) = Cluster::build(snapshot, prices.catalog.clone(), now);
     let Trace { mut rows, mut events, warnings: of_trace, .. } = history.trace;
     let mut warnings = Vec::from_iter(trace::strangers(&rows, &cluster));
@@ -156,13 +156,13 @@ fn arrivals(Resolved { request, scenario, .. }: &Resolved, spec: &RunSpec) -> Re
 }
 
 /// The catalog, which all runs of one cluster share.
-struct Prices {
+struct SharedPrices {
     catalog: Arc<Catalog>,
     warnings: Vec<Warning>,
     guesses_spot: bool,
 }
 
-impl Prices {
+impl SharedPrices {
     fn read(Resolved { request, scenario, .. }: &Resolved, files: &Files, snapshot: &Snapshot) -> Result<Arc<Self>> {
         let sources = files.prices.iter().flatten().chain(&files.snapshots).chain(&files.trace);
         let layers = files.prices.iter().map(|file| if file.is_some() { "file" } else { prices::BUILT_IN });

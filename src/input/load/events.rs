@@ -11,7 +11,7 @@ use crate::input::request::Resolved;
 use crate::input::source::Source;
 use crate::input::spec::{LoadWarnings, Loaded, RunSpec};
 use crate::input::variants::Variant;
-use crate::input::warnings::fleet::Failover;
+use crate::input::warnings::fleet::FailoverFacts;
 use crate::input::{jobs, limits};
 use crate::objects::{Span, Sym};
 use crate::sim::Simulation;
@@ -41,7 +41,7 @@ pub fn read(resolved: &Resolved, Timing { duration, step }: Timing) -> Result<(R
         files: request.scenario.iter().cloned().chain(patch_files).collect(),
         scenario: request.scenario.clone(),
         inputs: request.inputs.clone(),
-        failover: Failover::default(),
+        failover: FailoverFacts::default(),
         warnings: LoadWarnings::default(),
     };
     let file = Sym::new(&request.scenario.as_ref().unwrap_or(&Source::Stdin).to_string());

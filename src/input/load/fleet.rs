@@ -13,7 +13,7 @@ use crate::input::members::MemberEntry;
 use crate::input::request::{Files, Request, Resolved};
 use crate::input::source::Source;
 use crate::input::spec::Loaded;
-use crate::input::warnings::fleet::{self as warnings, Failover};
+use crate::input::warnings::fleet::{self as warnings, FailoverFacts};
 use crate::objects::karmada::Strategy;
 use crate::objects::{Snapshot, Span, Time};
 use crate::sim::fleet::Member;
@@ -47,7 +47,7 @@ pub fn load(mut resolved: Resolved, snapshot: &Snapshot, progress: &dyn Progress
     let of_member = Request { now: Some(now), seed, duration, step, ..of_member };
     let (mut listed, mut inputs, mut of_members) = (Vec::new(), BTreeMap::new(), Vec::new());
     for entry in entries {
-        let (name, known) = (entry.name, plane.fleet.clusters.get(&entry.name).map(|joined| &joined.object));
+        let (name, known) = (entry.name, plane.api.clusters.get(&entry.name).map(|joined| &joined.object));
         let object = entry.cluster(known).with_context(|| place(&name))?;
         let mut member = Member { name, simulation: None, price: entry.price().with_context(|| place(&name))? };
         if let Some((scenario, dump)) = entry.scenario.zip(dumps.remove(&name)) {
@@ -60,8 +60,8 @@ pub fn load(mut resolved: Resolved, snapshot: &Snapshot, progress: &dyn Progress
         }
         listed.push((member, object));
     }
-    spec.failover = Failover::of(&plane.fleet, settings);
-    spec.warnings.of_placement = warnings::of_placement(snapshot, &plane.fleet);
+    spec.failover = FailoverFacts::of(&plane.api, settings);
+    spec.warnings.of_placement = warnings::of_placement(snapshot, &plane.api);
     let fleet = Karmada::fleet(plane, listed, settings, written.own).map_err(|cause| anyhow!(cause))?;
     spec.warnings
         .of_inputs
@@ -110,7 +110,7 @@ fn check_control_plane(
 
 /// `simulated` members have a snapshot.
 fn check_pods(plane: &ControlPlane, simulated: u64) -> Result<()> {
-    let pods = plane.fleet.bindings.values().map(|bound| &bound.object.spec).map(|spec| {
+    let pods = plane.api.bindings.values().map(|bound| &bound.object.spec).map(|spec| {
         let is_duplicated = spec.placement.as_ref().is_some_and(|it| it.strategy() == Strategy::Duplicated);
         u64::from(spec.replicas) * if is_duplicated { simulated } else { simulated.min(1) }
     });

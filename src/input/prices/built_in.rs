@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow};
 
-use super::sheet::{Sheet, Sheets, Specification};
+use super::sheet::{PriceSheet, PriceSheets, Specification};
 use crate::cloud::aws::label_key;
 use crate::cloud::{Cloud, Hardware};
 use crate::cluster::{CapacityType, Price};
@@ -23,11 +23,11 @@ pub fn assumption(region: Option<Sym>) -> String {
     )
 }
 
-pub fn sheets() -> Result<Sheets> {
+pub fn sheets() -> Result<PriceSheets> {
     let mut reader = csv::Reader::from_reader(TABLE.as_bytes());
     let key = |name: &str| if name.contains('/') { (true, Sym::new(name)) } else { (false, label_key(name)) };
     let columns: Vec<_> = reader.headers()?.iter().skip(FIXED_COLUMNS).map(key).collect();
-    let mut sheets = Sheets::default();
+    let mut sheets = PriceSheets::default();
     for row in reader.records() {
         let row = row?;
         let (name, arch) = (Sym::new(&row[0]), Sym::new(&row[1]));
@@ -49,10 +49,10 @@ pub fn sheets() -> Result<Sheets> {
         let price = Price::per_hour(row[7].parse()?).map_err(|cause| anyhow!(cause))?;
         sheets.insert(
             name,
-            Sheet {
+            PriceSheet {
                 specification: Some(Specification::BuiltIn(Cloud::Aws, kind)),
                 prices: [((CapacityType::OnDemand, None), price)].into(),
-                ..Sheet::default()
+                ..PriceSheet::default()
             },
         );
     }
@@ -65,7 +65,7 @@ mod tests {
     use crate::cluster::InstanceType;
 
     fn types() -> Vec<InstanceType> {
-        let of_sheet = |sheet: Sheet| match sheet.specification {
+        let of_sheet = |sheet: PriceSheet| match sheet.specification {
             Some(Specification::BuiltIn(cloud, hardware)) => cloud.rules().instance_type(hardware, None),
             _ => unreachable!(),
         };

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::sheet::{Sheet, Sheets, Specification};
+use super::sheet::{PriceSheet, PriceSheets, Specification};
 use crate::cloud::aws::label_key;
 use crate::cloud::{Cloud, Hardware};
 use crate::cluster::{CapacityType, Price};
@@ -93,8 +93,8 @@ fn entries(text: &str) -> Result<Vec<Value>> {
 }
 
 /// Spot prices are taken only for `zones`: a history covers a whole region, and a cluster seldom does.
-pub fn parse(text: &str, zones: &[Sym], warnings: &mut Vec<Warning>) -> Result<Sheets> {
-    let (mut sheets, mut latest, mut quotes) = (Sheets::default(), BTreeMap::new(), 0);
+pub fn parse(text: &str, zones: &[Sym], warnings: &mut Vec<Warning>) -> Result<PriceSheets> {
+    let (mut sheets, mut latest, mut quotes) = (PriceSheets::default(), BTreeMap::new(), 0);
     let entries = entries(text)?;
     let names_products = entries.iter().any(|entry| entry["ProductDescription"].is_string());
     for (index, entry) in entries.into_iter().enumerate() {
@@ -141,7 +141,7 @@ pub fn parse(text: &str, zones: &[Sym], warnings: &mut Vec<Warning>) -> Result<S
 }
 
 impl Described {
-    fn sheet(&self) -> Result<Sheet> {
+    fn sheet(&self) -> Result<PriceSheet> {
         let (name, network) = (self.instance_type, &self.network_info);
         let (vcpu, memory_mib) = (self.v_cpu_info.default_v_cpus.into(), self.memory_info.size_in_mi_b.into());
         let card =
@@ -172,7 +172,11 @@ impl Described {
         self.add_hardware(&mut kind);
         let classes = &self.supported_usage_classes;
         let lacks_spot = !classes.is_empty() && !classes.contains(&CapacityType::Spot.sym());
-        Ok(Sheet { specification: Some(Specification::Described(Cloud::Aws, kind)), lacks_spot, ..Sheet::default() })
+        Ok(PriceSheet {
+            specification: Some(Specification::Described(Cloud::Aws, kind)),
+            lacks_spot,
+            ..PriceSheet::default()
+        })
     }
 
     fn add_hardware(&self, kind: &mut Hardware) {

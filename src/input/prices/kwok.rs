@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use smallvec::SmallVec;
 
-use super::sheet::{Sheet, Sheets, Specification};
+use super::sheet::{PriceSheet, PriceSheets, Specification};
 use crate::cloud::kwok;
 use crate::cluster::{CapacityType, Price, Resources};
 use crate::input::documents::from_json;
@@ -34,20 +34,20 @@ struct WrittenOffering {
     requirements: Vec<Expression>,
 }
 
-pub fn parse(text: &str) -> Result<Sheets> {
+pub fn parse(text: &str) -> Result<PriceSheets> {
     let written: Vec<WrittenType> = from_json(text)?;
     ensure!(!written.is_empty(), "it lists no instance type");
     written.into_iter().map(|kind| Ok((kind.name, sheet(&kind).with_context(|| kind.name)?))).collect()
 }
 
-fn sheet(written: &WrittenType) -> Result<Sheet> {
+fn sheet(written: &WrittenType) -> Result<PriceSheet> {
     let mut capacity = Resources::from(&written.resources);
     ensure!(capacity.cpu > 0 && capacity.memory > 0, "resources: cpu and memory are needed");
     capacity.pods = written.resources.get(*keys::PODS).map_or(110, |pods| pods.units());
     let arch = written.architecture.unwrap_or("amd64".into());
     let operating_systems = written.operating_systems.clone().unwrap_or(["linux".into()].into());
 
-    let mut sheet = Sheet::default();
+    let mut sheet = PriceSheet::default();
     for (index, offering) in written.offerings.iter().enumerate() {
         let values = |key| {
             offering
@@ -65,5 +65,5 @@ fn sheet(written: &WrittenType) -> Result<Sheet> {
         sheet.prices.extend(values(*keys::ZONE).map(Some).chain(everywhere).map(|zone| ((capacity_type, zone), price)));
     }
     let kind = kwok::instance_type(written.name, capacity, arch, operating_systems);
-    Ok(Sheet { specification: Some(Specification::Kwok(kind)), ..sheet })
+    Ok(PriceSheet { specification: Some(Specification::Kwok(kind)), ..sheet })
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::sheet::{Listed, Sheets, Specification};
+use super::sheet::{Listed, PriceSheets, Specification};
 use crate::cluster::{CapacityType, Price};
 use crate::input::table::{ColumnNames, CsvColumn, CsvRow, CsvTable};
 use crate::objects::{Quantity, Sym};
@@ -52,14 +52,14 @@ const ARCH: ColumnNames = &["arch", "architecture"];
 const GPUS: ColumnNames = &["gpus", "gpu"];
 const MAX_PODS: ColumnNames = &["max_pods", "pods"];
 
-pub fn parse(text: &str) -> Result<Sheets> {
+pub fn parse(text: &str) -> Result<PriceSheets> {
     let forms: &[&[ColumnNames]] = &[&[TYPE, PRICE], &[TYPE, SPOT_PRICE]];
     let headed = CsvTable::find(text, forms).err().and_then(|_| with_header(text));
     let (table, _) = CsvTable::find(headed.as_deref().unwrap_or(text), forms)?;
     let [kind, price, spot_price, zone, capacity_type] =
         [TYPE, PRICE, SPOT_PRICE, ZONE, CAPACITY_TYPE].map(|column| table.field(column));
     let sizes = [VCPU, MEMORY, MEMORY_MIB, MEMORY_GIB, ARCH, GPUS, MAX_PODS].map(|column| table.field(column));
-    let mut sheets = Sheets::default();
+    let mut sheets = PriceSheets::default();
     table.for_each(|line| {
         let name = type_name(line.required(kind, line.text(kind))?);
         let (sheet, zone) =

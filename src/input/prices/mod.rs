@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 
-use self::sheet::{Sheets, Specification};
+use self::sheet::{PriceSheets, Specification};
 use self::site::Site;
 use super::discount::Discount;
 use super::limits;
@@ -33,7 +33,7 @@ pub struct Prices {
 
 /// `None` among the files is the built-in catalog, which is also the default.
 pub fn load(files: &[Option<Source>], snapshot: &Snapshot, discount: Discount) -> Result<Prices> {
-    let (site, mut sheets, mut warnings) = (Site::of(snapshot), Sheets::default(), Vec::new());
+    let (site, mut sheets, mut warnings) = (Site::of(snapshot), PriceSheets::default(), Vec::new());
     for file in if files.is_empty() { &[None] } else { files } {
         let layer = match file {
             Some(file) => file.parse(|text| match text.trim_start() {
@@ -66,7 +66,7 @@ pub fn load(files: &[Option<Source>], snapshot: &Snapshot, discount: Discount) -
     let needs_more = sheets
         .values()
         .any(|sheet| !matches!(sheet.specification, Some(Specification::Kwok(_) | Specification::BuiltIn(..))));
-    let mut known = if needs_more { built_in::sheets()? } else { Sheets::default() };
+    let mut known = if needs_more { built_in::sheets()? } else { PriceSheets::default() };
 
     let (mut types, mut sizeless, mut guesses_spot) = (Vec::new(), Vec::new(), false);
     let mut clouds = Vec::new();

@@ -8,10 +8,10 @@ use crate::cloud::{Cloud, Hardware};
 use crate::cluster::{CapacityType, InstanceType, Offering, Price};
 use crate::objects::{Sym, keys};
 
-pub type Sheets = IndexMap<Sym, Sheet>;
+pub type PriceSheets = IndexMap<Sym, PriceSheet>;
 
 #[derive(Default)]
-pub struct Sheet {
+pub struct PriceSheet {
     pub specification: Option<Specification>,
     /// A price without a zone holds in every zone that has none of its own.
     pub prices: BTreeMap<(CapacityType, Option<Sym>), Price>,
@@ -38,7 +38,7 @@ pub struct Listed {
     pub max_pods: Option<u32>,
 }
 
-impl Sheet {
+impl PriceSheet {
     pub fn is_kwok(&self) -> bool {
         matches!(self.specification, Some(Specification::Kwok(_)))
     }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::cluster::karmada::{BindingState, Fleet};
+use crate::cluster::karmada::{ApiObjects, BindingState};
 use crate::controllers::karmada::triggers::{self, Ignored};
 use crate::diagnostics::{Code, Warning};
 use crate::objects::{Effect, Snapshot};
-use crate::sim;
+use crate::sim::fleet::Fleet;
 use crate::sim::karmada::FleetSettings;
 use crate::sim::script::{Action, Event, MemberChange};
 
@@ -20,15 +20,15 @@ const UNMODELLED: [(&str, &str); 6] = [
     ("WorkloadRebalancer", "only a rebalance event asks for one"),
 ];
 
-fn bindings(code: Code, fleet: &Fleet, what: &str, keep: impl Fn(&BindingState) -> bool) -> Option<Warning> {
-    Warning::about(code, "binding", fleet.bindings.values().filter(|bound| keep(bound)).map(|bound| bound.name), what)
+fn bindings(code: Code, api: &ApiObjects, what: &str, keep: impl Fn(&BindingState) -> bool) -> Option<Warning> {
+    Warning::about(code, "binding", api.bindings.values().filter(|bound| keep(bound)).map(|bound| bound.name), what)
 }
 
-pub fn of_placement(snapshot: &Snapshot, fleet: &Fleet) -> Vec<Warning> {
-    let claims = fleet.bindings.values().map(|bound| bound.object.metadata.annotations());
+pub fn of_placement(snapshot: &Snapshot, api: &ApiObjects) -> Vec<Warning> {
+    let claims = api.bindings.values().map(|bound| bound.object.metadata.annotations());
     let claims: BTreeSet<_> =
         claims.flat_map(|marks| [marks.claiming_policy, marks.claiming_cluster_policy]).flatten().collect();
-    let idle = fleet.policies.keys().map(|key| key.1).filter(|name| !claims.contains(name));
+    let idle = api.policies.keys().map(|key| key.1).filter(|name| !claims.contains(name));
     let has_affinity =
         |it: &BindingState| it.object.spec.placement.as_ref().is_some_and(|it| it.workload_affinity.is_some());
     let repeats = snapshot.kinds.keys().filter(|kind| kind.starts_with("Cluster."));
@@ -39,10 +39,10 @@ pub fn of_placement(snapshot: &Snapshot, fleet: &Fleet) -> Vec<Warning> {
             idle,
             "These policies claim no binding, Deployment, StatefulSet, DaemonSet, Job or CronJob of the dump",
         ),
-        bindings(Code::WorkloadAffinityNotModelled, fleet, "Affinity between workloads is not modelled", has_affinity),
+        bindings(Code::WorkloadAffinityNotModelled, api, "Affinity between workloads is not modelled", has_affinity),
         bindings(
             Code::ComponentsNotSized,
-            fleet,
+            api,
             "Several components are not sized, as with the default feature gates",
             |it| it.object.spec.components.len() > 1,
         ),
@@ -55,18 +55,18 @@ pub fn of_placement(snapshot: &Snapshot, fleet: &Fleet) -> Vec<Warning> {
 
 /// What the control plane's dump and settings say about failover.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Failover {
+pub struct FailoverFacts {
     is_on: bool,
     has_taint_policies: bool,
     has_no_execute_taint: bool,
 }
 
-impl Failover {
-    pub fn of(fleet: &Fleet, settings: FleetSettings) -> Self {
-        let mut taints = fleet.clusters.values().flat_map(|cluster| &cluster.object.spec.taints);
+impl FailoverFacts {
+    pub fn of(api: &ApiObjects, settings: FleetSettings) -> Self {
+        let mut taints = api.clusters.values().flat_map(|cluster| &cluster.object.spec.taints);
         Self {
             is_on: settings.failover,
-            has_taint_policies: !fleet.taint_policies.is_empty(),
+            has_taint_policies: !api.taint_policies.is_empty(),
             has_no_execute_taint: taints.any(|taint| taint.effect == Effect::NoExecute),
         }
     }
@@ -90,12 +90,12 @@ impl Failover {
     }
 }
 
-pub fn of_replay(snapshot: &Snapshot, whole: &sim::fleet::Fleet) -> Vec<Warning> {
+pub fn of_replay(snapshot: &Snapshot, whole: &Fleet) -> Vec<Warning> {
     let Some(plane) = whole.karmada.as_ref().map(|karmada| &karmada.plane) else { return Vec::new() };
-    let (fleet, summaries) = (&plane.fleet, || whole.members.values().filter(|member| member.simulation.is_none()));
+    let (api, summaries) = (&plane.api, || whole.members.values().filter(|member| member.simulation.is_none()));
     let has_nodes = whole.simulations().next().is_some();
     let is_made_up = |it: &BindingState| {
-        has_nodes && it.object.spec.is_workload() && !fleet.workloads.contains_key(&it.object.spec.resource.key())
+        has_nodes && it.object.spec.is_workload() && !api.workloads.contains_key(&it.object.spec.resource.key())
     };
     let is_foreign =
         |it: &BindingState| matches!(triggers::ignored(it, plane.scheduler), Some(Ignored::OtherScheduler(_)));
@@ -121,16 +121,16 @@ pub fn of_replay(snapshot: &Snapshot, whole: &sim::fleet::Fleet) -> Vec<Warning>
         ),
         bindings(
             Code::BindingWorkloadMissing,
-            fleet,
+            api,
             "The dump lacks the workload, so a member that does not run it gets plain pods with the binding's requests",
             is_made_up,
         ),
-        bindings(Code::ApplicationFailoverNotModelled, fleet, "Application failover is not modelled", |it| {
+        bindings(Code::ApplicationFailoverNotModelled, api, "Application failover is not modelled", |it| {
             it.object.spec.failover.application.is_some()
         }),
         bindings(
             Code::BindingOfOtherScheduler,
-            fleet,
+            api,
             "Meant for another scheduler, and so never placed anew",
             is_foreign,
         ),

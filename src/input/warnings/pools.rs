@@ -4,7 +4,7 @@ use super::audit::Audit;
 use super::findings::BudgetHole;
 use crate::cluster::{CapacityType, Pool};
 use crate::diagnostics::{Code, Warning};
-use crate::objects::{ConsolidationPolicy, DisruptionReason, Kubelet, Span, Sym, keys};
+use crate::objects::{ConsolidationPolicy, DisruptionReason, KubeletConfiguration, Span, Sym, keys};
 
 /// Label domains of providers, whose keys only a catalog can give a meaning.
 const PROVIDER_DOMAINS: [&str; 4] =
@@ -78,7 +78,8 @@ impl Audit<'_> {
             names(&Pool::is_auto_mode),
             "EKS Auto Mode's fee is not in the prices, and its new nodes are sized as Bottlerocket with at most 110 pods and an 80Gi volume",
         );
-        let expressions = pools.values().filter_map(|pool| node_config.kubelet_of(pool)).flat_map(Kubelet::expressions);
+        let expressions =
+            pools.values().filter_map(|pool| node_config.kubelet_of(pool)).flat_map(KubeletConfiguration::expressions);
         self.about(
             Code::KubeletExpressionIgnored,
             "value",

@@ -2,25 +2,25 @@
 
 use super::shares;
 use crate::cluster::{BindingId, Price};
-use crate::report::log::{Actor, Decision};
+use crate::report::log::{Decider, Decision};
 use crate::sim::fleet::picture::FleetPicture;
-use crate::sim::karmada::journal::{Cause, Change, Entry, Purge};
+use crate::sim::karmada::journal::{Change, Entry, Purge, QueueCause};
 use crate::study::measures::bindings::Placed;
 
-fn why_queued(cause: Cause) -> String {
+fn why_queued(cause: QueueCause) -> String {
     match cause {
-        Cause::StartUp => "the scheduler starts".into(),
-        Cause::Created => "it is new".into(),
-        Cause::Replicas => "its replicas changed".into(),
-        Cause::Spec => "its policy or workload changed".into(),
-        Cause::Rebalance => "a rebalance was asked for".into(),
-        Cause::Evicted(name) => format!("it was evicted from {name}"),
-        Cause::EvictionOver(name) => format!("its eviction from {name} is over"),
-        Cause::OwnResult => "its result was written".into(),
-        Cause::Retry => "a retry is due".into(),
-        Cause::ClusterLabels(name) => format!("the labels of cluster {name} changed"),
-        Cause::ClusterSpec(name) => format!("the spec of cluster {name} changed"),
-        Cause::ClusterDeletion(name) => format!("cluster {name} is being removed"),
+        QueueCause::StartUp => "the scheduler starts".into(),
+        QueueCause::Created => "it is new".into(),
+        QueueCause::Replicas => "its replicas changed".into(),
+        QueueCause::Spec => "its policy or workload changed".into(),
+        QueueCause::Rebalance => "a rebalance was asked for".into(),
+        QueueCause::Evicted(name) => format!("it was evicted from {name}"),
+        QueueCause::EvictionOver(name) => format!("its eviction from {name} is over"),
+        QueueCause::OwnResult => "its result was written".into(),
+        QueueCause::Retry => "a retry is due".into(),
+        QueueCause::ClusterLabels(name) => format!("the labels of cluster {name} changed"),
+        QueueCause::ClusterSpec(name) => format!("the spec of cluster {name} changed"),
+        QueueCause::ClusterDeletion(name) => format!("cluster {name} is being removed"),
     }
 }
 
@@ -28,16 +28,16 @@ fn why_queued(cause: Cause) -> String {
 pub fn decision(entry: &Entry, picture: &FleetPicture) -> Option<Decision> {
     let facts = |id: &BindingId| &*picture.bindings[*id].facts;
     let (controller, action, binding, cluster, reason) = match &entry.change {
-        Change::Event(words) => (Actor::Scenario, "event", None, None, words.to_string()),
-        Change::Queued(id, cause) => (Actor::KarmadaScheduler, "queue", Some(id), None, why_queued(*cause)),
+        Change::Event(words) => (Decider::Scenario, "event", None, None, words.to_string()),
+        Change::Queued(id, cause) => (Decider::KarmadaScheduler, "queue", Some(id), None, why_queued(*cause)),
         Change::Scheduled(id) => {
             let Placed { clusters, affinity, error } = facts(id).into();
             let by = affinity.map(|name| format!(", by the affinity {name}")).unwrap_or_default();
             let action = if error.is_some() { "unschedulable" } else { "place" };
-            (Actor::KarmadaScheduler, action, Some(id), None, error.unwrap_or(shares(&clusters) + &by))
+            (Decider::KarmadaScheduler, action, Some(id), None, error.unwrap_or(shares(&clusters) + &by))
         }
         Change::Evicted(id, cluster) => (
-            Actor::KarmadaFailover,
+            Decider::KarmadaFailover,
             "evict",
             Some(id),
             Some(cluster),
@@ -48,7 +48,7 @@ pub fn decision(entry: &Entry, picture: &FleetPicture) -> Option<Decision> {
                 Purge::TimedOut => "the time for a graceful eviction ran out",
                 Purge::Moved => "it is healthy in its other clusters",
             };
-            (Actor::KarmadaFailover, "purge", Some(id), Some(cluster), why.into())
+            (Decider::KarmadaFailover, "purge", Some(id), Some(cluster), why.into())
         }
         _ => return None,
     };

@@ -51,7 +51,7 @@ struct Verdict {
 
 impl FleetPlan {
     pub fn of(plane: &ControlPlane, explanations: Vec<BindingExplanation>) -> Self {
-        let bindings = plane.fleet.by_name.iter().map(|(&name, &id)| (name, (&plane.facts(id)).into())).collect();
+        let bindings = plane.api.by_name.iter().map(|(&name, &id)| (name, (&plane.facts(id)).into())).collect();
         Self { bindings, explanations }
     }
 }
@@ -102,8 +102,8 @@ fn verdict(candidate: &FeasibleCluster, attempt: &AffinityAttempt, bound: &Bindi
 impl BindingExplanation {
     /// What the scheduler does with it if it is queued now.
     pub fn of(plane: &ControlPlane, id: BindingId) -> Self {
-        let bound = &plane.fleet.bindings[id];
-        let (ignored, need) = (triggers::ignored(bound, plane.scheduler), triggers::need(&plane.fleet, bound));
+        let bound = &plane.api.bindings[id];
+        let (ignored, need) = (triggers::ignored(bound, plane.scheduler), triggers::need(&plane.api, bound));
         let summary = match (ignored, need) {
             (Some(Ignored::OtherScheduler(name)), _) => &format!("is left alone, as it is for the scheduler {name}"),
             (Some(Ignored::Suspended), _) => "is left alone, as its scheduling is suspended",
@@ -134,7 +134,7 @@ impl BindingExplanation {
         (fresh.object.status.last_scheduled_time, fresh.object.spec.reschedule_triggered_at) =
             (Some(Time::EARLIEST), Some(plane.now));
         let try_if = |is_due: bool, bound| match is_due && ignored.is_none() {
-            true => attempts(&plane.fleet, bound).into_iter().map(tried).collect(),
+            true => attempts(&plane.api, bound).into_iter().map(tried).collect(),
             false => Vec::new(),
         };
         let (attempts, if_rebalanced) = (try_if(need.is_some(), bound), try_if(need.is_none(), &fresh));

@@ -9,7 +9,7 @@ use crate::cluster::Cost;
 use crate::diagnostics::counted;
 use crate::objects::Sym;
 use crate::report::Answer;
-use crate::report::figures::Sheet;
+use crate::report::figures::FigureTable;
 use crate::report::html::run::RunPage;
 use crate::report::html::{
     Chart, Markup, Report, Series, Tone, columns, figures, html, money, number, section, table, verdict,
@@ -122,7 +122,7 @@ impl<'a> FleetAnswer<'a> {
         vec![below, churn]
     }
 
-    fn members(&self) -> Sheet {
+    fn members(&self) -> FigureTable {
         let row = |(name, end): (&Sym, &MemberState)| {
             let (mut start, churn) = (self.start.clusters[name], self.clusters[name].churn);
             // A dump may hold policies and no bindings yet.
@@ -140,11 +140,11 @@ impl<'a> FleetAnswer<'a> {
             ]
         };
         let headings = ["cluster", "ends", ">cost", ">cost/h", ">nodes", ">replicas", ">pending", ">launches"];
-        Sheet::new(headings, self.end.clusters.iter().map(row))
+        FigureTable::new(headings, self.end.clusters.iter().map(row))
     }
 
     /// The longest short first, then those that have moved.
-    fn placements(&self) -> Sheet {
+    fn placements(&self) -> FigureTable {
         let mut bindings: Vec<_> = self.bindings.iter().collect();
         bindings.sort_by_key(|(_, it)| (-it.seconds_below_desired as i64, it.clusters_at_start == it.placed.clusters));
         let row = |(name, it): (&Sym, &BindingMeasures)| {
@@ -152,7 +152,10 @@ impl<'a> FleetAnswer<'a> {
             let (from, to) = (shares(&it.clusters_at_start), shares(&it.placed.clusters) + &ends);
             [name.to_string(), lasting(it.seconds_below_desired), it.largest_shortfall.to_string(), from, to]
         };
-        Sheet::new(["binding", ">short for", ">short by", "at the start", "at the end"], bindings.into_iter().map(row))
+        FigureTable::new(
+            ["binding", ">short for", ">short by", "at the start", "at the end"],
+            bindings.into_iter().map(row),
+        )
     }
 }
 

@@ -5,7 +5,7 @@ use crate::report::figures::{shown, time};
 use crate::study::compare::{Compared, Comparison};
 use crate::study::resilience::{Case, Resilience, Verdict};
 use crate::study::summary::Figure;
-use crate::study::sweep::{Point, Sweep};
+use crate::study::sweep::{Sweep, SweepPoint};
 
 fn series(name: &str, points: &[(f64, f64)]) -> Series {
     Series { name: name.into(), points: points.into() }
@@ -63,7 +63,7 @@ impl Report for Sweep {
 
     fn html(&self) -> Markup {
         let findings = self.findings();
-        let dot = |(rank, point): (usize, &Point)| Dot {
+        let dot = |(rank, point): (usize, &SweepPoint)| Dot {
             x: point.mean(Figure::Evictions),
             y: point.mean(self.cost),
             name: point.name.clone(),

@@ -1,14 +1,14 @@
 //! What keeps Karpenter from disrupting a node.
 
 use super::provisioning::{existing_refusals, failure, refusal};
-use crate::cluster::{Cluster, Departure, Drift, NodeId, Owner, PdbId, PdbRefusal, PodId, Price};
+use crate::cluster::{Cluster, Departure, Drift, NodeId, ObjectRef, Owner, PdbId, PdbRefusal, PodId, Price};
 use crate::controllers::karpenter::disruption::{
     Assessment, BALANCED_THRESHOLD, DisruptionBlock, SPOT_TYPES_NEEDED, Unconsolidatable, tightest_budget,
 };
 use crate::controllers::karpenter::provisioning::{Destination, Packing};
 use crate::diagnostics::counted;
 use crate::objects::{DisruptionReason, Time};
-use crate::report::prose::{ObjectRef, Prose, prose};
+use crate::report::prose::{Prose, prose};
 use crate::report::text::percent;
 use crate::sim::Simulation;
 

@@ -85,8 +85,8 @@ macro_rules! actors {
 // At one instant they take their turns in this order, and in this order they hear each notice.
 actors! {
     provisioning: karpenter::Provisioning,
-    scenario: scenario::Scenario,
-    trace: trace::Trace,
+    scenario: scenario::ScenarioPlayer,
+    trace: trace::TracePlayer,
     kubelet: kubelet::Kubelet,
     jobs: jobs::Jobs,
     startup: cloud::Startup,

@@ -8,11 +8,11 @@ use crate::sim::script::Action;
 use crate::sim::world::World;
 
 #[derive(Clone, Debug)]
-pub struct Scenario {
+pub struct ScenarioPlayer {
     events_done: usize,
 }
 
-impl Actor for Scenario {
+impl Actor for ScenarioPlayer {
     fn new(_: &mut ActorSetup) -> Self {
         Self { events_done: 0 }
     }

@@ -15,7 +15,7 @@ use crate::sim::script::{Copies, Demand, Factors, Transition};
 use crate::sim::world::{NewPod, World};
 
 #[derive(Clone, Debug, Default)]
-pub struct Trace {
+pub struct TracePlayer {
     transitions_done: usize,
     copies: Copies,
     /// The pods of the rows that are live. A multiplier makes several copies of a row, or none.
@@ -28,7 +28,7 @@ fn name_of_copy(demand: &Demand, copy: usize) -> Name {
     if copy == 0 { demand.name.clone() } else { format!("{}-x{copy}", demand.name).into() }
 }
 
-impl Actor for Trace {
+impl Actor for TracePlayer {
     fn new(_: &mut ActorSetup) -> Self {
         Self::default()
     }
@@ -59,7 +59,7 @@ impl Actor for Trace {
     }
 }
 
-impl Trace {
+impl TracePlayer {
     /// A traced workload's pods in the snapshot stand for the rows that are live at the beginning; the rest go.
     fn adopt_pods(&mut self, world: &mut World) {
         let (script, mut copies) = (world.script.clone(), Copies::default());

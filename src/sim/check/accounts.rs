@@ -4,19 +4,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use super::books::{Amounts, Books};
-use super::{Finding, Invariant, require};
+use super::books::{Books, Totals};
+use super::{CheckResult, Invariant, require};
 use crate::cluster::{Cluster, Cost, Phase, Price};
 use crate::objects::{Sym, keys};
 use crate::sim::Simulation;
 use crate::sim::journal::Size;
 use crate::sim::picture::{NO_ZONE, Picture, ZoneState};
 
-fn agree<T: PartialEq + Debug>(invariant: Invariant, what: impl FnOnce() -> String, kept: T, recounted: T) -> Finding {
+fn agree<T: PartialEq + Debug>(
+    invariant: Invariant,
+    what: impl FnOnce() -> String,
+    kept: T,
+    recounted: T,
+) -> CheckResult {
     require(kept == recounted, invariant, || format!("{}: {kept:?}, and a recount gives {recounted:?}", what()))
 }
 
-pub fn check(books: &Books, simulation: &Simulation, picture: &Picture) -> Finding {
+pub fn check(books: &Books, simulation: &Simulation, picture: &Picture) -> CheckResult {
     check_engine(books, simulation.cluster())?;
     if simulation.is_started() {
         check_replicas(books, simulation.cluster())?;
@@ -57,11 +62,11 @@ pub fn check(books: &Books, simulation: &Simulation, picture: &Picture) -> Findi
 }
 
 /// The picture shows what each node has and what its pods request, extended resources too.
-fn check_resources(books: &Books, cluster: &Cluster, picture: &Picture) -> Finding {
+fn check_resources(books: &Books, cluster: &Cluster, picture: &Picture) -> CheckResult {
     let is_shown = |&(name, amount): &(Sym, i64)| {
         amount != 0 && ([*keys::CPU, *keys::MEMORY, *keys::PODS].contains(&name) || name.contains('/'))
     };
-    let amounts = |size: &Size| -> Amounts {
+    let amounts = |size: &Size| -> Totals {
         let usual = [(*keys::CPU, size.cpu), (*keys::MEMORY, size.memory), (*keys::PODS, size.pods)];
         usual.into_iter().chain(size.extended.iter().copied()).filter(is_shown).collect()
     };
@@ -80,7 +85,7 @@ fn check_resources(books: &Books, cluster: &Cluster, picture: &Picture) -> Findi
 }
 
 /// The journal has told of every volume, with its class and size, unless it has told of its end.
-fn check_volumes(books: &Books, cluster: &Cluster) -> Finding {
+fn check_volumes(books: &Books, cluster: &Cluster) -> CheckResult {
     for (&name, volume) in cluster.storage.volumes.iter() {
         let Some(told) = books.volumes.get(&name) else {
             return Err((Invariant::Counts, format!("the journal lacks volume {name}")));
@@ -93,7 +98,7 @@ fn check_volumes(books: &Books, cluster: &Cluster) -> Finding {
     Ok(())
 }
 
-fn check_engine(books: &Books, cluster: &Cluster) -> Finding {
+fn check_engine(books: &Books, cluster: &Cluster) -> CheckResult {
     let sizes = (cluster.nodes.len(), cluster.live_nodes().len(), cluster.pods.len());
     let recounted = (books.nodes.len(), books.live_nodes().count(), books.pods.len());
     agree(Invariant::Counts, || "nodes, live nodes and pods".into(), sizes, recounted)?;
@@ -111,7 +116,7 @@ fn check_engine(books: &Books, cluster: &Cluster) -> Finding {
 }
 
 /// A ReplicaSet or a trace makes up for a lost pod at once. Rollouts and StatefulSets take their time.
-fn check_replicas(books: &Books, cluster: &Cluster) -> Finding {
+fn check_replicas(books: &Books, cluster: &Cluster) -> CheckResult {
     let mut active = BTreeMap::<_, u32>::new();
     let mut rolling = Vec::new();
     for &id in &books.present {

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::books::{Books, PodRecord};
-use super::{Finding, Invariant, require};
+use super::{CheckResult, Invariant, require};
 use crate::cluster::{Cluster, NodeId, PodId};
 use crate::controllers::scheduler::Plugin;
 use crate::diagnostics::{Code, Warning};
 use crate::objects::{Effect, PodAffinityTerm, PodSpec, Port, Sym, Taint, WhenUnsatisfiable, keys};
 use crate::sim::Simulation;
 
-struct Binding<'a> {
+struct BindingCheck<'a> {
     books: &'a Books,
     cluster: &'a Cluster,
     id: PodId,
@@ -18,25 +18,25 @@ struct Binding<'a> {
     node: NodeId,
 }
 
-type Test<'a> = fn(&Binding<'a>) -> bool;
+type Test<'a> = fn(&BindingCheck<'a>) -> bool;
 
-pub fn check(books: &Books, simulation: &Simulation, id: PodId, node: NodeId) -> Finding {
+pub fn check(books: &Books, simulation: &Simulation, id: PodId, node: NodeId) -> CheckResult {
     let (cluster, pod) = (simulation.cluster(), &books.pods[id]);
     let tests: [(Plugin, Invariant, Test); 11] = [
-        (Plugin::NodeUnschedulable, Invariant::Taints, Binding::respects_cordon),
+        (Plugin::NodeUnschedulable, Invariant::Taints, BindingCheck::respects_cordon),
         (Plugin::TaintToleration, Invariant::Taints, |it| it.books.tolerates(it.cluster, it.pod.spec(), it.node)),
-        (Plugin::NodeAffinity, Invariant::NodeAffinity, Binding::meets_node_affinity),
-        (Plugin::NodePorts, Invariant::HostPorts, Binding::finds_ports_free),
-        (Plugin::NodeResourcesFit, Invariant::Capacity, Binding::fits),
-        (Plugin::NodeVolumeLimits, Invariant::AttachLimit, Binding::can_attach),
-        (Plugin::VolumeBinding, Invariant::VolumeReach, Binding::reaches_volumes),
-        (Plugin::PodTopologySpread, Invariant::Spread, Binding::keeps_spread),
-        (Plugin::InterPodAffinity, Invariant::PodAffinity, Binding::finds_company),
-        (Plugin::InterPodAffinity, Invariant::PodAntiAffinity, Binding::keeps_apart),
-        (Plugin::MaxPerNode, Invariant::MaxPerNode, Binding::is_within_cap),
+        (Plugin::NodeAffinity, Invariant::NodeAffinity, BindingCheck::meets_node_affinity),
+        (Plugin::NodePorts, Invariant::HostPorts, BindingCheck::finds_ports_free),
+        (Plugin::NodeResourcesFit, Invariant::Capacity, BindingCheck::fits),
+        (Plugin::NodeVolumeLimits, Invariant::AttachLimit, BindingCheck::can_attach),
+        (Plugin::VolumeBinding, Invariant::VolumeReach, BindingCheck::reaches_volumes),
+        (Plugin::PodTopologySpread, Invariant::Spread, BindingCheck::keeps_spread),
+        (Plugin::InterPodAffinity, Invariant::PodAffinity, BindingCheck::finds_company),
+        (Plugin::InterPodAffinity, Invariant::PodAntiAffinity, BindingCheck::keeps_apart),
+        (Plugin::MaxPerNode, Invariant::MaxPerNode, BindingCheck::is_within_cap),
     ];
     let (binding, profile) =
-        (Binding { books, cluster, id, pod, node }, simulation.profiles().serving(pod.spec().scheduler_name));
+        (BindingCheck { books, cluster, id, pod, node }, simulation.profiles().serving(pod.spec().scheduler_name));
     let detail = || format!("pod {} was bound to {}", cluster.pod_name(id), cluster.nodes[node].name);
     let mut enabled = tests.into_iter().filter(|test| profile.enabled.has(test.0));
     enabled.try_for_each(|(_, invariant, holds)| require(holds(&binding), invariant, detail))
@@ -67,7 +67,7 @@ fn required_terms(spec: &PodSpec, apart: bool) -> &[PodAffinityTerm] {
     rules.map_or(&[], |rules| &rules.required)
 }
 
-impl Binding<'_> {
+impl BindingCheck<'_> {
     fn label(&self, node: NodeId, key: Sym) -> Option<Sym> {
         self.books.label(self.cluster, node, key)
     }

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{Finding, Invariant, require};
+use super::{CheckResult, Invariant, require};
 use crate::cluster::{Blueprint, Cluster, Cost, NodeId, Phase, PodId, Price, Resources, Stage, Table};
 use crate::objects::{
     Effect, InclusionPolicy, LabelSelector, PodSpec, ResourceList, SpreadConstraint, Sym, Taint, Time, keys,
 };
 use crate::sim::journal::{Change, Entry, NodeStatus, VolumeFacts};
 
-pub type Amounts = BTreeMap<Sym, i64>;
+pub type Totals = BTreeMap<Sym, i64>;
 
 pub struct NodeRecord {
     pub status: NodeStatus,
@@ -24,7 +24,7 @@ pub struct NodeRecord {
 
 pub struct PodRecord {
     pub blueprint: Arc<Blueprint>,
-    pub requests: Amounts,
+    pub requests: Totals,
     pub node: Option<NodeId>,
     pub phase: Phase,
     pub ready: bool,
@@ -56,7 +56,7 @@ impl PodRecord {
     }
 }
 
-fn requests(spec: &PodSpec) -> Amounts {
+fn requests(spec: &PodSpec) -> Totals {
     let amount = |list: &ResourceList, name| list.get(name).map(|quantity| Resources::amount_of(name, quantity));
     let whole = spec.resources.as_ref().map(|own| &own.requests);
     let lists = spec.all_containers().map(|it| &it.resources.requests).chain(whole).chain([&spec.overhead]);
@@ -76,7 +76,7 @@ fn requests(spec: &PodSpec) -> Amounts {
 }
 
 impl Books {
-    pub fn enter(&mut self, cluster: &Cluster, Entry { at, change }: &Entry) -> Finding {
+    pub fn enter(&mut self, cluster: &Cluster, Entry { at, change }: &Entry) -> CheckResult {
         let in_order = match *change {
             Change::NodeAdded(id, ref facts, _) => {
                 let (status, zone, price) = (facts.status, facts.purchase.zone, facts.purchase.price);

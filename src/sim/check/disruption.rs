@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::books::{Books, NodeRecord};
-use super::{Finding, Invariant, require};
+use super::{CheckResult, Invariant, require};
 use crate::cluster::{Cluster, Departure, NodeId, Pdb, Phase, PodId, Stage};
 use crate::objects::Sym;
 use crate::sim::Simulation;
 use crate::sim::journal::{CommandFacts, PodCause};
 
-pub fn check_eviction(books: &Books, simulation: &Simulation, id: PodId, cause: PodCause) -> Finding {
+pub fn check_eviction(books: &Books, simulation: &Simulation, id: PodId, cause: PodCause) -> CheckResult {
     let (cluster, pod) = (simulation.cluster(), &books.pods[id]);
     let detail = || format!("pod {} was evicted ({cause:?})", cluster.pod_name(id));
     let is_legacy = simulation.settings().karpenter.rules().legacy_annotations;
@@ -44,7 +44,7 @@ fn spare_pods(books: &Books, cluster: &Cluster, pdb: &Pdb) -> i64 {
     healthy - i64::from(by_unavailable.or(pdb.spec.min_available.map(|least| least.rounded_up(expected))).unwrap_or(0))
 }
 
-pub fn check_command(books: &Books, simulation: &Simulation, command: &CommandFacts) -> Finding {
+pub fn check_command(books: &Books, simulation: &Simulation, command: &CommandFacts) -> CheckResult {
     let (cluster, rules) = (simulation.cluster(), simulation.settings().karpenter.rules());
     for node in command.nodes.iter().map(|&node| &cluster.nodes[node]) {
         let is_guarded = node.pool().is_none() || (node.do_not_disrupt && !rules.legacy_annotations);

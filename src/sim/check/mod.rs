@@ -50,9 +50,9 @@ pub struct Breach {
     detail: String,
 }
 
-type Finding = Result<(), (Invariant, String)>;
+type CheckResult = Result<(), (Invariant, String)>;
 
-fn require(holds: bool, invariant: Invariant, detail: impl FnOnce() -> String) -> Finding {
+fn require(holds: bool, invariant: Invariant, detail: impl FnOnce() -> String) -> CheckResult {
     if holds { Ok(()) } else { Err((invariant, detail())) }
 }
 
@@ -72,7 +72,7 @@ struct Checker {
 }
 
 impl Checker {
-    fn follow(&mut self, simulation: &Simulation, picture: &Picture) -> Finding {
+    fn follow(&mut self, simulation: &Simulation, picture: &Picture) -> CheckResult {
         for entry in simulation.journal() {
             match &entry.change {
                 Change::PodBound(pod, node) => binding::check(&self.books, simulation, *pod, *node)?,

@@ -116,7 +116,7 @@ impl Karmada {
     /// Brings each member's work in line with the binding. A cluster that is being left gracefully keeps what it has.
     pub(super) fn propagate(&mut self, id: BindingId, propagation: Propagation, members: &Members) {
         let is_running = propagation == Propagation::AlreadyRunning;
-        let (bound, mut wanted) = (&self.plane.fleet.bindings[id], BTreeMap::new());
+        let (bound, mut wanted) = (&self.plane.api.bindings[id], BTreeMap::new());
         let spec = &bound.object.spec;
         if spec.suspension.dispatching && !is_running {
             return;
@@ -166,9 +166,9 @@ impl Karmada {
             return true;
         }
         for (id, update) in unsent {
-            let (bound, is_wanted) = (&self.plane.fleet.bindings[id], self.homes.entry(id).contains(&member_id));
+            let (bound, is_wanted) = (&self.plane.api.bindings[id], self.homes.entry(id).contains(&member_id));
             let (agent, template) =
-                (&self.agents[member_id], self.plane.fleet.workloads.get(&bound.object.spec.resource.key()));
+                (&self.agents[member_id], self.plane.api.workloads.get(&bound.object.spec.resource.key()));
             let Some(simulation) = &mut members[member_id].simulation else { continue };
             let (replicas, there) = (agent.works[&id].wanted, counterpart(simulation.cluster(), bound));
             let there = there.map(|it| &simulation.cluster().workloads[it]);
@@ -198,7 +198,7 @@ impl Karmada {
     }
 
     fn count_running(&mut self, member_id: MemberId, id: BindingId, members: &Members) {
-        let (agent, bound) = (&mut self.agents[member_id], &self.plane.fleet.bindings[id]);
+        let (agent, bound) = (&mut self.agents[member_id], &self.plane.api.bindings[id]);
         let Some(cluster) = members[member_id].simulation.as_ref().map(Simulation::cluster) else { return };
         let workload = counterpart(cluster, bound).filter(|_| bound.object.spec.is_workload() || bound.deleted);
         agent.by_workload.extend(workload.map(|workload| (workload, id)));
@@ -217,7 +217,7 @@ impl Karmada {
         let is_short = |work: &Work| work.running < work.wanted;
         let (short, others): (Vec<_>, Vec<_>) = agent.works.iter().partition(|it| is_short(it.1));
         for (&id, work) in others.into_iter().chain(short).filter(|it| agent.is_down || it.1.running != it.1.wanted) {
-            let request = self.plane.fleet.bindings[id].request();
+            let request = self.plane.api.bindings[id].request();
             let most = if agent.is_down { 0 } else { agent.free.holds(&request).saturating_add(work.running.into()) };
             let running = most.min(work.wanted.into());
             agent.free -= &request.times(running - i64::from(work.running));
@@ -247,18 +247,18 @@ impl Karmada {
 
     /// The scheduler sees each member's room as of its last status, so bindings of one moment never compete.
     pub(in crate::sim) fn collect_statuses(&mut self, members: &Members) {
-        let (now, fleet) = (self.plane.now, &mut self.plane.fleet);
+        let (now, api) = (self.plane.now, &mut self.plane.api);
         for (id, agent) in members.ids().zip(self.agents.values_mut()) {
             if !agent.status_is_stale || now < agent.status_updated + STATUS_PERIOD || agent.is_down {
                 continue;
             }
-            let Some(member) = fleet.clusters.get_mut(&agent.name) else { continue };
+            let Some(member) = api.clusters.get_mut(&agent.name) else { continue };
             (agent.status_is_stale, agent.status_updated) = (false, now);
             member.room = match &members[id].simulation {
                 Some(simulation) => room_of(simulation.cluster(), &member.object, self.settings.estimator),
                 None => {
                     let waiting = |(&id, work): (_, &Work)| {
-                        fleet.bindings[id].request().times(work.wanted.saturating_sub(work.running).into())
+                        api.bindings[id].request().times(work.wanted.saturating_sub(work.running).into())
                     };
                     SpareCapacity {
                         free: agent.works.iter().map(waiting).fold(agent.free.clone(), |free, it| free.minus(&it)),

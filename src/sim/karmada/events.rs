@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::journal::{Cause, Change};
+use super::journal::{Change, QueueCause};
 use super::{Karmada, Timer};
-use crate::cluster::karmada::{Fleet, Key, SpareCapacity};
+use crate::cluster::karmada::{ApiObjects, Key, SpareCapacity};
 use crate::cluster::{BindingId, MemberId};
 use crate::controllers::karmada::detector::workload_key;
 use crate::diagnostics::{Code, Warning};
@@ -32,19 +32,19 @@ fn key_of(object: &Object) -> Key {
 }
 
 /// Those that an event can patch or delete.
-fn objects(fleet: &Fleet) -> impl Iterator<Item = Object> {
-    let policies = fleet.policies.iter().map(|(key, policy)| match key.0 {
+fn objects(api: &ApiObjects) -> impl Iterator<Item = Object> {
+    let policies = api.policies.iter().map(|(key, policy)| match key.0 {
         Some(_) => Object::PropagationPolicy(Box::new((**policy).clone())),
         None => Object::ClusterPropagationPolicy(Box::new((**policy).clone())),
     });
-    let bindings = fleet.by_name.iter().map(|(name, &id)| match name.contains('/') {
-        true => Object::ResourceBinding(fleet.bindings[id].object.clone().into()),
-        false => Object::ClusterResourceBinding(fleet.bindings[id].object.clone().into()),
+    let bindings = api.by_name.iter().map(|(name, &id)| match name.contains('/') {
+        true => Object::ResourceBinding(api.bindings[id].object.clone().into()),
+        false => Object::ClusterResourceBinding(api.bindings[id].object.clone().into()),
     });
-    (fleet.clusters.values().map(|member| Object::Cluster(member.object.clone().into())))
+    (api.clusters.values().map(|member| Object::Cluster(member.object.clone().into())))
         .chain(policies)
-        .chain(fleet.taint_policies.values().map(|policy| Object::ClusterTaintPolicy(policy.clone().into())))
-        .chain(fleet.workloads.values().map(|workload| Object::clone(workload)))
+        .chain(api.taint_policies.values().map(|policy| Object::ClusterTaintPolicy(policy.clone().into())))
+        .chain(api.workloads.values().map(|workload| Object::clone(workload)))
         .chain(bindings)
 }
 
@@ -59,19 +59,19 @@ fn resolve(target: &mut Target, among: &BTreeSet<Key>) -> Result<(), String> {
 
 /// What a fleet's events can name.
 #[derive(Debug)]
-pub struct Names {
+pub struct EventTargets {
     workloads: BTreeSet<Key>,
     objects: BTreeSet<Key>,
     clusters: Vec<Sym>,
 }
 
-impl Names {
-    pub fn new(fleet: &Fleet, clusters: impl Iterator<Item = Sym>) -> Self {
+impl EventTargets {
+    pub fn new(api: &ApiObjects, clusters: impl Iterator<Item = Sym>) -> Self {
         let clusters = Vec::from_iter(clusters);
         let of_clusters = clusters.iter().map(|&name| ("Cluster".into(), Sym::default(), name));
         Self {
-            workloads: fleet.workloads.keys().chain(fleet.by_resource.keys()).copied().collect(),
-            objects: objects(fleet).map(|object| key_of(&object)).chain(of_clusters).collect(),
+            workloads: api.workloads.keys().chain(api.by_resource.keys()).copied().collect(),
+            objects: objects(api).map(|object| key_of(&object)).chain(of_clusters).collect(),
             clusters,
         }
     }
@@ -109,13 +109,13 @@ impl Names {
 
 impl Karmada {
     fn binding_of(&self, target: Target) -> Option<BindingId> {
-        self.plane.fleet.by_resource.get(&(target.kind?, target.namespace.unwrap_or_default(), target.name)).copied()
+        self.plane.api.by_resource.get(&(target.kind?, target.namespace.unwrap_or_default(), target.name)).copied()
     }
 
     fn object(&self, target: Target) -> Option<Object> {
         let key = (target.kind?, target.namespace.unwrap_or_default(), target.name);
-        let workload = self.plane.fleet.workloads.get(&key).map(|workload| Object::clone(workload));
-        workload.or_else(|| objects(&self.plane.fleet).find(|object| key_of(object) == key))
+        let workload = self.plane.api.workloads.get(&key).map(|workload| Object::clone(workload));
+        workload.or_else(|| objects(&self.plane.api).find(|object| key_of(object) == key))
     }
 
     pub(super) fn carry_out(&mut self, action: &Action, members: &mut Members) {
@@ -126,13 +126,13 @@ impl Karmada {
                 let key = (target.kind.unwrap_or_default(), target.namespace.unwrap_or_default(), target.name);
                 let scaled = self
                     .plane
-                    .fleet
+                    .api
                     .workloads
                     .get(&key)
                     .map(|it| super::agents::with_replicas(Object::clone(it), *replicas));
                 scaled.into_iter().for_each(|workload| self.plane.apply(workload));
                 for id in self.binding_of(*target).into_iter() {
-                    self.plane.change_binding(id, Cause::Replicas, |binding| binding.spec.replicas = *replicas);
+                    self.plane.change_binding(id, QueueCause::Replicas, |binding| binding.spec.replicas = *replicas);
                 }
             }
             Action::Apply(objects) => objects.iter().for_each(|object| self.apply(object.clone())),
@@ -145,9 +145,10 @@ impl Karmada {
             },
             Action::Delete(target) => self.delete(*target, members),
             Action::Rebalance(target) => {
-                let all = self.plane.fleet.by_name.values().copied();
+                let all = self.plane.api.by_name.values().copied();
                 for id in target.map_or_else(|| all.collect(), |it| Vec::from_iter(self.binding_of(it))) {
-                    self.plane.change_binding(id, Cause::Rebalance, |it| it.spec.reschedule_triggered_at = Some(now));
+                    self.plane
+                        .change_binding(id, QueueCause::Rebalance, |it| it.spec.reschedule_triggered_at = Some(now));
                 }
             }
             Action::ToMember(name, change) => self.change_member(self.member_ids[name], *change, members),
@@ -161,7 +162,7 @@ impl Karmada {
             object => {
                 let key = workload_key(&object);
                 self.plane.apply(object);
-                key.and_then(|key| self.plane.fleet.by_resource.get(&key).copied())
+                key.and_then(|key| self.plane.api.by_resource.get(&key).copied())
                     .into_iter()
                     .for_each(|id| self.template_changed(id));
             }
@@ -169,7 +170,7 @@ impl Karmada {
     }
 
     pub(super) fn put_cluster(&mut self, at: MemberId, mut cluster: MemberCluster) {
-        let (agent, joined) = (&mut self.agents[at], &self.plane.fleet.clusters);
+        let (agent, joined) = (&mut self.agents[at], &self.plane.api.clusters);
         let (name, known) =
             (agent.name, joined.get(&agent.name).map(|member| &member.object).or(agent.outside.as_ref()));
         if let Some(known) = known.filter(|_| cluster.status == Default::default()) {
@@ -182,7 +183,7 @@ impl Karmada {
         agent.status_is_stale |= agent.has_nodes;
         let was_outside = agent.outside.take().is_some();
         self.plane.put_cluster(cluster);
-        self.plane.fleet.clusters.entry(name).and_modify(|member| _ = member.apis.take_if(|_| serves_all));
+        self.plane.api.clusters.entry(name).and_modify(|member| _ = member.apis.take_if(|_| serves_all));
         self.review_taints(name);
         if was_outside {
             self.report_readiness(at);
@@ -190,14 +191,14 @@ impl Karmada {
     }
 
     fn delete(&mut self, target: Target, members: &mut Members) {
-        let (fleet, name) = (&mut self.plane.fleet, target.name);
+        let (api, name) = (&mut self.plane.api, target.name);
         match target.kind.unwrap_or_default().as_str() {
             "Cluster" => self.change_member(self.member_ids[&name], MemberChange::Unjoins, members),
-            "ClusterTaintPolicy" => drop(fleet.taint_policies.remove(&name)),
+            "ClusterTaintPolicy" => drop(api.taint_policies.remove(&name)),
             "PropagationPolicy" | "ClusterPropagationPolicy" => {
                 // Its bindings stay as they are, and are free for another policy to claim.
-                fleet.policies.remove(&(target.namespace, name));
-                for binding in fleet.bindings.values_mut().map(|bound| &mut bound.object) {
+                api.policies.remove(&(target.namespace, name));
+                for binding in api.bindings.values_mut().map(|bound| &mut bound.object) {
                     let is_in_scope = target.namespace.is_none_or(|own| own == binding.spec.resource.namespace);
                     let marks = binding.metadata.annotations_mut();
                     let claim = if target.namespace.is_some() {
@@ -210,8 +211,8 @@ impl Karmada {
                 self.plane.detect_all();
             }
             kind => {
-                fleet.workloads.remove(&(kind.into(), target.namespace(), name));
-                let own = fleet
+                api.workloads.remove(&(kind.into(), target.namespace(), name));
+                let own = api
                     .by_name
                     .get(&Sym::new(&target.to_string()))
                     .copied()
@@ -232,7 +233,7 @@ impl Karmada {
                 self.set_timer(now + UNJOINING, Timer::Unjoined(at));
             }
             MemberChange::Vanishes => {
-                if let Some(mut object) = self.plane.fleet.clusters.remove(&name).map(|member| member.object) {
+                if let Some(mut object) = self.plane.api.clusters.remove(&name).map(|member| member.object) {
                     object.metadata.deletion_timestamp = None;
                     self.agents[at].outside = Some(object);
                     self.report_readiness(at);

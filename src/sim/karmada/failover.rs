@@ -1,6 +1,6 @@
 //! What Karmada's other controllers do about a failed or tainted cluster: taint it, evict bindings, clear it at last.
 
-use super::journal::{Cause, Change, Purge};
+use super::journal::{Change, Purge, QueueCause};
 use super::{Karmada, STATUS_PERIOD, Timer};
 use crate::cluster::{BindingId, MemberId};
 use crate::objects::karmada::{ConditionMatch, EvictionTask};
@@ -39,7 +39,7 @@ impl Karmada {
         let (name, is_ready) = (self.agents[at].name, !self.agents[at].is_down);
         self.agents[at].is_connected = is_ready;
         let (policies, ready) =
-            (self.plane.fleet.taint_policies.clone(), Condition::new("Ready", is_ready, Some(self.plane.now)));
+            (self.plane.api.taint_policies.clone(), Condition::new("Ready", is_ready, Some(self.plane.now)));
         let holds = |all: &[ConditionMatch]| {
             let meets = |it: &ConditionMatch| {
                 Expression::new(it.condition_type, it.operator, it.status_values.clone()).admits(Some(ready.status))
@@ -66,14 +66,14 @@ impl Karmada {
 
     /// After any change to the cluster's taints.
     pub(super) fn review_taints(&mut self, name: Sym) {
-        let taints = self.plane.fleet.clusters.get(&name).map_or(&[][..], |member| &member.object.spec.taints);
+        let taints = self.plane.api.clusters.get(&name).map_or(&[][..], |member| &member.object.spec.taints);
         self.tainted_since.retain(|(cluster, key), _| {
             *cluster != name || taints.iter().any(|it| it.key == *key && it.effect == Effect::NoExecute)
         });
         for taint in taints.iter().filter(|taint| taint.effect == Effect::NoExecute) {
             self.tainted_since.entry((name, taint.key)).or_insert(self.plane.now);
         }
-        self.plane.fleet.bindings.ids().for_each(|id| self.await_eviction(id, name));
+        self.plane.api.bindings.ids().for_each(|id| self.await_eviction(id, name));
     }
 
     pub(super) fn await_eviction(&mut self, id: BindingId, cluster: Sym) {
@@ -81,7 +81,7 @@ impl Karmada {
     }
 
     fn eviction_time(&self, id: BindingId, cluster: Sym) -> Option<Time> {
-        let (bound, member) = (&self.plane.fleet.bindings[id], self.plane.fleet.clusters.get(&cluster)?);
+        let (bound, member) = (&self.plane.api.bindings[id], self.plane.api.clusters.get(&cluster)?);
         let tolerations = &bound.applied.as_ref().filter(|_| self.settings.failover)?.cluster_tolerations;
         let due = |taint: &Taint| {
             let since = *self.tainted_since.get(&(cluster, taint.key)).filter(|_| taint.effect == Effect::NoExecute)?;
@@ -108,7 +108,7 @@ impl Karmada {
             return;
         }
         self.plane.record(Change::Evicted(id, cluster));
-        self.plane.change_binding(id, Cause::Evicted(cluster), |binding| {
+        self.plane.change_binding(id, QueueCause::Evicted(cluster), |binding| {
             let spec = &mut binding.spec;
             let (replicas, purge_mode) = (spec.share_of(cluster).unwrap_or(0), spec.failover.cluster.purge_mode);
             spec.clusters.retain(|share| share.name != cluster);
@@ -126,7 +126,7 @@ impl Karmada {
 
     /// An eviction is over when the binding is healthy in all its new clusters, or when its time has run out.
     pub(super) fn review_evictions(&mut self, id: BindingId) {
-        let (binding, now) = (&self.plane.fleet.bindings[id].object, self.plane.now);
+        let (binding, now) = (&self.plane.api.bindings[id].object, self.plane.now);
         if binding.spec.graceful_eviction_tasks.is_empty() {
             return;
         }
@@ -143,7 +143,7 @@ impl Karmada {
                 let end = |it: &mut crate::objects::karmada::Binding| {
                     it.spec.graceful_eviction_tasks.retain(|own| *own != task)
                 };
-                self.plane.change_binding(id, Cause::EvictionOver(cluster), end);
+                self.plane.change_binding(id, QueueCause::EvictionOver(cluster), end);
             } else {
                 self.set_timer(deadline, Timer::Review(id));
             }

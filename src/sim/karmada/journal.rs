@@ -21,7 +21,7 @@ pub enum Change {
     /// A scenario's event, in words.
     Event(Arc<str>),
     Warning(Arc<Warning>),
-    Queued(BindingId, Cause),
+    Queued(BindingId, QueueCause),
     /// The first for a binding comes before any other entry about it.
     Binding(BindingId, Arc<BindingFacts>),
     /// The scheduler has given it another result.
@@ -52,7 +52,7 @@ pub enum Purge {
 
 /// What queued a binding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
+pub enum QueueCause {
     StartUp,
     Created,
     Replicas,

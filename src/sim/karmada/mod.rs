@@ -15,7 +15,7 @@ use serde::Deserialize;
 pub use plane::ControlPlane;
 
 use self::agents::{Agent, Propagation};
-use self::events::Names;
+use self::events::EventTargets;
 use self::journal::Change;
 use super::fleet::{Fleet, InjectError, Member, Members};
 use super::script::{Action, Event, MemberChange};
@@ -81,7 +81,7 @@ pub struct Karmada {
     member_ids: BTreeMap<Sym, MemberId>,
     agents: Table<MemberId, Agent>,
     /// What the events can name, before any of them.
-    names: Arc<Names>,
+    names: Arc<EventTargets>,
     events: Arc<[Event]>,
     events_done: usize,
     timers: BTreeSet<(Time, Timer)>,
@@ -136,7 +136,7 @@ impl Karmada {
         let by_summary = |name, outside| (name, (Member { name, simulation: None, price: None }, outside));
         let applied = applied_clusters(&events).into_iter();
         let mut all = BTreeMap::from_iter(applied.map(|(name, cluster)| by_summary(name, Some(cluster.clone()))));
-        all.extend(plane.fleet.clusters.keys().map(|&name| by_summary(name, None)));
+        all.extend(plane.api.clusters.keys().map(|&name| by_summary(name, None)));
         let is_listed = BTreeSet::from_iter(listed.iter().map(|(member, _)| member.name));
         all.extend(listed.into_iter().map(|(member, cluster)| (member.name, (member, Some(cluster)))));
         let (mut members, mut agents) = (Members::default(), Table::default());
@@ -145,7 +145,7 @@ impl Karmada {
             members.push(member);
         }
         let member_ids = BTreeMap::from_iter(members.iter().map(|(id, member)| (member.name, id)));
-        let names = Names::new(&plane.fleet, member_ids.keys().copied());
+        let names = EventTargets::new(&plane.api, member_ids.keys().copied());
         names.resolve(&mut events)?;
         let joiners = late_joiners(&events);
         let mut karmada = Self {
@@ -179,7 +179,7 @@ impl Karmada {
     }
 
     fn seat(&mut self, id: MemberId, seat: Seat, members: &mut Members) {
-        let (agent, joined) = (&mut self.agents[id], &mut self.plane.fleet.clusters);
+        let (agent, joined) = (&mut self.agents[id], &mut self.plane.api.clusters);
         let Some(object) = agent.outside.clone().or(joined.get(&agent.name).map(|cluster| cluster.object.clone()))
         else {
             return;
@@ -269,7 +269,7 @@ impl Karmada {
         } else if let Some(id) = self.plane.changed.pop_first() {
             self.propagate(id, Propagation::ToDispatch, members);
             self.reviewed.insert(id);
-            for share in self.plane.fleet.bindings[id].object.spec.clusters.clone() {
+            for share in self.plane.api.bindings[id].object.spec.clusters.clone() {
                 self.await_eviction(id, share.name);
             }
         } else if let Some(&(_, timer)) = self.timers.first().filter(|timer| timer.0 <= now) {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::target::Target;
-use crate::cluster::{OfferingSelector, Price, WorkloadKind};
+use crate::cluster::{Cluster, ObjectRef, OfferingSelector, Price, WorkloadKind};
 use crate::objects::{Object, PodSpec, Portion, RollingUpdate, Span, Sym, Taint, keys};
 
 #[derive(Clone, Debug)]
@@ -121,6 +121,20 @@ impl Factors {
 }
 
 impl Action {
+    /// The one workload, node or pod that it names.
+    pub fn object(&self, cluster: &Cluster) -> Option<ObjectRef> {
+        let target = match self {
+            Self::Scale(target, _) | Self::Delete(target) | Self::Patch(target, _) | Self::Rollout(target, _) => target,
+            Self::OnNodes(choice, _) => return cluster.find_node(choice.node?).map(ObjectRef::Node),
+            _ => return None,
+        };
+        match target.kind?.as_str() {
+            "Node" | "NodeClaim" => cluster.find_node(target.name).map(ObjectRef::Node),
+            "Pod" => cluster.find_pod(target.namespace(), &target.name).map(ObjectRef::Pod),
+            _ => target.workload(cluster).map(ObjectRef::Workload),
+        }
+    }
+
     /// For the log.
     pub fn in_words(&self) -> Vec<String> {
         let lasting = |lasts: &Option<Span>| lasts.map(|lasts| format!(" for {lasts}")).unwrap_or_default();

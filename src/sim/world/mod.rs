@@ -125,7 +125,8 @@ impl World {
 
     /// The objects of one `apply` are sent one by one, so that each meets what the one before has brought about.
     pub fn announce_event(&mut self, action: &Action) {
-        action.in_words().into_iter().for_each(|words| self.record(Change::Event(words.into())));
+        let object = action.object(&self.cluster);
+        action.in_words().into_iter().for_each(|words| self.record(Change::event(words, object)));
         let parts = match action {
             Action::Apply(objects) => objects.iter().map(|object| Action::Apply([object.clone()].into())).collect(),
             _ => vec![action.clone()],

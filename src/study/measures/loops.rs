@@ -83,7 +83,7 @@ struct Streak {
 
 /// A node that Karpenter launched for a pod in the place of an evicted one.
 #[derive(Clone)]
-struct Launch {
+struct LoopLaunch {
     calm: u64,
     meter: Meter,
     damage: Damage,
@@ -94,7 +94,7 @@ struct Launch {
 /// A pool's launches that were consolidated away again, one after the other, while the cluster got no cheaper.
 #[derive(Clone, Default)]
 struct Turnover {
-    nodes: Vec<Launch>,
+    nodes: Vec<LoopLaunch>,
     /// The cluster's cost once the first had gone.
     cost: Price,
     calm: u64,
@@ -113,7 +113,7 @@ pub struct Loops {
     successors: FxHashMap<PodId, (usize, Option<Time>)>,
     /// The streak of the last pod that found no node.
     homeless: Option<usize>,
-    launches: FxHashMap<NodeId, Launch>,
+    launches: FxHashMap<NodeId, LoopLaunch>,
     turnovers: BTreeMap<Sym, Turnover>,
     looped: Vec<(Sym, Turnover)>,
 }
@@ -157,7 +157,7 @@ impl Loops {
                 let (Some(streak), mut meter) = (self.homeless, Meter::default()) else { return };
                 meter.set(at, facts.purchase.price.unwrap_or_default());
                 let damage = Damage { from: Some(at), nodes: 1, ..Damage::default() };
-                self.launches.insert(id, Launch { calm: self.calm, meter, damage, streak });
+                self.launches.insert(id, LoopLaunch { calm: self.calm, meter, damage, streak });
             }
             Change::NodeRevised(id, ref facts) => {
                 let launch = self.launches.get_mut(&id);

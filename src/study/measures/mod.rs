@@ -20,7 +20,7 @@ use self::costs::{Breakdown, Costs};
 use self::level::Level;
 use self::loops::Loops;
 use self::waiting::Waits;
-use self::workloads::{Workloads, by_name};
+use self::workloads::{WorkloadRecords, by_name};
 use crate::cluster::{Cost, Price};
 use crate::objects::Time;
 use crate::sim::Simulation;
@@ -95,7 +95,7 @@ pub struct Measuring {
     costs: Costs,
     waits: Waits,
     loops: Loops,
-    workloads: Workloads,
+    workloads: WorkloadRecords,
     nodes: Level,
     pending: Level,
 }

@@ -47,7 +47,7 @@ struct WorkloadRecord {
 
 /// The zonal constraints that one workload declares.
 #[derive(Clone, Default)]
-struct Spread {
+struct ZonalSpreads {
     /// The skew and the limit of each.
     constraints: BTreeMap<usize, (u32, u32)>,
     skew: Level,
@@ -55,9 +55,9 @@ struct Spread {
 }
 
 #[derive(Clone, Default)]
-pub struct Workloads {
+pub struct WorkloadRecords {
     records: SharedTable<WorkloadId, WorkloadRecord>,
-    spreads: FxHashMap<Arc<str>, Spread>,
+    spreads: FxHashMap<Arc<str>, ZonalSpreads>,
     declarers: FxHashMap<usize, Arc<str>>,
     pub evictions: BTreeMap<PodCause, u64>,
     /// How many are short of replicas, and how many over a limit of skew.
@@ -98,7 +98,7 @@ pub fn by_name(counts: &BTreeMap<PodCause, u64>) -> BTreeMap<String, u64> {
     named
 }
 
-impl Workloads {
+impl WorkloadRecords {
     pub fn note(&mut self, &Entry { at, ref change }: &Entry, picture: &Picture) {
         let owner = |pod| picture.pods[pod].facts.workload;
         match *change {

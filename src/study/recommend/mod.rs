@@ -13,7 +13,7 @@ use serde::Serialize;
 pub use ideas::Idea;
 pub use survey::{Blocker, Survey};
 
-use super::checkpoints::{Budget, Checkpoints};
+use super::checkpoints::{Checkpoints, MemoryLimit};
 use super::outcome::Outcome;
 use super::run::Run;
 use crate::cluster::{Cost, Price};
@@ -93,7 +93,7 @@ impl Baseline {
     /// With the run at its end.
     fn replay(request: Request, mut loaded: Loaded) -> Result<(Self, Run)> {
         only_first_and_last_row(&mut loaded);
-        let checkpoints = Checkpoints::new(Run::new(loaded), Budget::SMALL);
+        let checkpoints = Checkpoints::new(Run::new(loaded), MemoryLimit::SMALL);
         let mut run = checkpoints.begin()?;
         let outcome = checkpoints.record(&mut run, &mut [])?.outcome;
         Ok((Self { request, checkpoints, outcome }, run))

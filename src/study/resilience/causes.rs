@@ -23,7 +23,7 @@ pub type Wording = fn(&Simulation, PodId, &PodError) -> String;
 
 /// A workload or a bare pod, by what stays the same from run to run.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Subject {
+pub struct Affected {
     pub namespace: Sym,
     pub name: Name,
     pub kind: &'static str,
@@ -65,10 +65,10 @@ pub struct Inquiry {
     /// Of our own, so that asking changes nothing in the run.
     provisioner: Option<Provisioner>,
     asked: Time,
-    pub found: BTreeMap<Subject, BTreeMap<Cause, Evidence>>,
+    pub found: BTreeMap<Affected, BTreeMap<Cause, Evidence>>,
 }
 
-impl Subject {
+impl Affected {
     pub fn of_workload(cluster: &Cluster, id: WorkloadId) -> Self {
         let workload = &cluster.workloads[id];
         Self { namespace: workload.namespace, name: workload.name.as_str().into(), kind: workload.kind.name() }
@@ -189,7 +189,7 @@ impl Inquiry {
 
     fn note(&mut self, simulation: &Simulation, pod: PodId, cause: Cause) -> &mut Evidence {
         let evidence =
-            self.found.entry(Subject::of_pod(simulation.cluster(), pod)).or_default().entry(cause).or_default();
+            self.found.entry(Affected::of_pod(simulation.cluster(), pod)).or_default().entry(cause).or_default();
         evidence.pods.entry(simulation.cluster().pod_name(pod)).or_insert(simulation.now() - simulation.start());
         evidence
     }

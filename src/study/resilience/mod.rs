@@ -32,7 +32,7 @@ const AFTERMATH: Span = Span::hours(1);
 const NOTICE: Span = Span::minutes(2);
 
 #[derive(Clone, Copy, Serialize)]
-pub struct Timing {
+pub struct FailureTiming {
     #[serde(rename = "atSeconds", serialize_with = "as_seconds")]
     pub at: Span,
     #[serde(rename = "forSeconds", serialize_with = "as_seconds")]
@@ -46,7 +46,7 @@ pub struct Resilience {
     #[serde(skip)]
     pub is_fleet: bool,
     #[serde(flatten)]
-    pub timing: Timing,
+    pub timing: FailureTiming,
     /// The worst of all cases.
     pub verdict: Verdict,
     pub calm: BTreeMap<Figure, f64>,
@@ -89,7 +89,7 @@ pub struct Case {
     pub cost_series: Vec<(f64, f64)>,
 }
 
-impl Timing {
+impl FailureTiming {
     pub fn new(at: Span, lasts: Span, duration: Option<Span>) -> Result<Self> {
         ensure!(lasts > Span::ZERO, "--for: it must be more than 0s");
         let (end, duration) = (at + lasts, duration.unwrap_or(at + lasts + AFTERMATH));
@@ -107,7 +107,7 @@ enum Loss {
 }
 
 impl Loss {
-    fn event(self, Timing { at, lasts, .. }: Timing) -> WrittenEvent {
+    fn event(self, FailureTiming { at, lasts, .. }: FailureTiming) -> WrittenEvent {
         let (mut event, lasts) = (WrittenEvent { at, ..WrittenEvent::default() }, Some(lasts));
         match self {
             Self::Zone(zone) => event.zone_outage = Some(ZoneOutage { zone, lasts, launches_only: false }.into()),
@@ -138,7 +138,7 @@ impl Loss {
 
 impl Resilience {
     /// Every case is a fork of the calm run, from just before the failure.
-    pub fn of(mut run: Run, timing: Timing, wording: Wording, progress: &dyn Progress) -> Result<Self> {
+    pub fn of(mut run: Run, timing: FailureTiming, wording: Wording, progress: &dyn Progress) -> Result<Self> {
         progress.begin(Task::Studying, 1);
         let is_fleet = run.fleet().karmada.is_some();
         let mut calm = Watch::new(timing.at, is_fleet);
@@ -182,7 +182,7 @@ impl Resilience {
 }
 
 impl Case {
-    fn new(loss: Loss, nodes: i64, timing: Timing, own: (&Watch, &Summary), calm: (&Watch, &Summary)) -> Self {
+    fn new(loss: Loss, nodes: i64, timing: FailureTiming, own: (&Watch, &Summary), calm: (&Watch, &Summary)) -> Self {
         let over = timing.at + if loss == Loss::Spot { timing.lasts.max(NOTICE) } else { timing.lasts };
         let (mut workloads, mut changes) = (Vec::new(), BTreeMap::from([(Span::ZERO, 0), (timing.duration, 0)]));
         for (subject, steps) in &own.0.lacks {

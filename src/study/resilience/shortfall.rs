@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::Timing;
-use super::causes::{Cause, Evidence, Subject};
+use super::FailureTiming;
+use super::causes::{Affected, Cause, Evidence};
 use super::watch::{Lack, Steps};
 use crate::objects::Span;
 
@@ -52,10 +52,10 @@ pub fn excess(own: &[(Span, Lack)], calm: &[(Span, Lack)], from: Span, over: Spa
 
 impl Shortfall {
     pub fn new(
-        subject: &Subject,
+        subject: &Affected,
         excess: &Steps,
         evidence: Option<&BTreeMap<Cause, Evidence>>,
-        timing: Timing,
+        timing: FailureTiming,
     ) -> Option<Self> {
         let ends = excess.iter().skip(1).map(|step| step.0).chain([timing.duration]);
         let spells: Vec<_> = excess.iter().zip(ends).filter(|(step, _)| step.1.missing > 0).collect();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::causes::{Cause, Evidence, Inquiry, Subject};
+use super::causes::{Affected, Cause, Evidence, Inquiry};
 use crate::cluster::{CapacityType, MemberId, Phase, PodCount, PodId, Role, WorkloadId};
 use crate::objects::{Span, Sym};
 use crate::sim::Simulation;
@@ -32,10 +32,10 @@ pub struct Watch {
     /// The nodes of each zone at that time, and how many of all are spot.
     pub zones: BTreeMap<Option<Sym>, i64>,
     pub spot_nodes: i64,
-    pub lacks: BTreeMap<Subject, Steps>,
+    pub lacks: BTreeMap<Affected, Steps>,
     pub inquiry: Option<Inquiry>,
     /// In a fleet, whose journal tells the causes without any inquiry.
-    pub found: BTreeMap<Subject, BTreeMap<Cause, Evidence>>,
+    pub found: BTreeMap<Affected, BTreeMap<Cause, Evidence>>,
     touched: BTreeSet<WorkloadId>,
     /// Pods that nothing owns, and whether they were driven off, so that nothing will replace them.
     touched_bare: BTreeSet<PodId>,
@@ -47,7 +47,7 @@ impl Watch {
         Self { at, is_fleet, ..Self::default() }
     }
 
-    fn note(&mut self, subject: Subject, at: Span, lack: Lack) {
+    fn note(&mut self, subject: Affected, at: Span, lack: Lack) {
         let last = self.lacks.get(&subject).and_then(|steps| steps.last()).map_or(Lack::default(), |step| step.1);
         if lack != last && (lack.missing > 0 || last.missing > 0) {
             self.lacks.entry(subject).or_default().push((at, lack));
@@ -60,7 +60,7 @@ impl Observer for Watch {
         let (karmada::Change::Binding(id, _) | karmada::Change::Work(id, ..)) = change else { return Ok(()) };
         let (binding, elapsed) = (&picture.bindings[*id], *at - picture.start);
         let (namespace, name) = binding.facts.name.split_once('/').unwrap_or(("", &binding.facts.name));
-        let subject = Subject { namespace: namespace.into(), name: name.into(), kind: "ResourceBinding" };
+        let subject = Affected { namespace: namespace.into(), name: name.into(), kind: "ResourceBinding" };
         let lack = Lack { missing: binding.shortfall() as i64, running: binding.running as i64 };
         // Of all that happens at one instant, only the outcome lasts.
         self.lacks.entry(subject.clone()).and_modify(|steps| _ = steps.pop_if(|step| step.0 == elapsed));
@@ -123,13 +123,13 @@ impl Observer for Watch {
                 PodCount::WorkLeft | PodCount::Rows => view.pending,
                 PodCount::Replicas => (i64::from(view.desired.unwrap_or(0)) - view.running).max(0),
             };
-            self.note(Subject::of_workload(cluster, id), elapsed, Lack { missing, running: view.running });
+            self.note(Affected::of_workload(cluster, id), elapsed, Lack { missing, running: view.running });
         }
         for id in std::mem::take(&mut self.touched_bare) {
             let phase = picture.pods[id].phase;
             let missing = (phase == Phase::Pending || self.lost_bare.contains(&id)).into();
             self.note(
-                Subject::of_pod(cluster, id),
+                Affected::of_pod(cluster, id),
                 elapsed,
                 Lack { missing, running: (phase == Phase::Running).into() },
             );

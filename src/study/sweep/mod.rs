@@ -14,13 +14,13 @@ pub use results::{Results, merge};
 pub use shard::Shard;
 
 use super::runs;
-use super::spread::{self, Spread};
+use super::spread::{self, Distribution};
 use super::summary::{self, Figure, Summary};
 use crate::diagnostics::{Code, Progress, Task, Warning, some_of};
 use crate::input::{self, Grid, Request, RunSpec, Source};
 
 pub struct Plan {
-    pub outline: Outline,
+    pub outline: SweepOutline,
     base: Request,
     requests: Vec<Request>,
     specs: Vec<RunSpec>,
@@ -28,7 +28,7 @@ pub struct Plan {
 
 /// All that an answer needs beside the runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Outline {
+pub struct SweepOutline {
     pub description: Option<String>,
     pub seconds: f64,
     #[serde(flatten)]
@@ -44,22 +44,22 @@ pub type Done = BTreeMap<usize, Summary>;
 #[derive(Serialize)]
 pub struct Sweep {
     #[serde(flatten)]
-    pub outline: Outline,
+    pub outline: SweepOutline,
     /// What is traded against evictions: the bill, where that is not the list price.
     pub cost: Figure,
-    pub points: Vec<Point>,
+    pub points: Vec<SweepPoint>,
     #[serde(skip)]
     pub warnings: Vec<Warning>,
 }
 
 #[derive(Serialize)]
-pub struct Point {
+pub struct SweepPoint {
     pub name: String,
     pub values: IndexMap<String, Value>,
     /// No other point has less of cost or evictions without more of the other.
     pub best: bool,
     #[serde(flatten)]
-    pub figures: BTreeMap<Figure, Spread>,
+    pub figures: BTreeMap<Figure, Distribution>,
 }
 
 impl Plan {
@@ -68,7 +68,7 @@ impl Plan {
         let specs = runs::check_all(&requests, progress)?;
         let (description, seconds) = (specs[0].description.clone(), specs[0].duration.as_seconds_f64());
         let caveat = runs::unequal_lengths(&specs).map(|warning| warning.message);
-        let outline = Outline { description, seconds, grid, caveat };
+        let outline = SweepOutline { description, seconds, grid, caveat };
         Ok(Self { outline, base, requests, specs })
     }
 
@@ -82,7 +82,7 @@ impl Plan {
 
     /// Adds the shard's runs that `done` lacks, each to `results` as soon as it ends.
     pub fn run(&self, shard: Shard, done: &mut Done, results: Option<&Results>, progress: &dyn Progress) -> Result<()> {
-        let Outline { grid, .. } = &self.outline;
+        let SweepOutline { grid, .. } = &self.outline;
         let left: Vec<_> = (0..grid.runs()).filter(|run| shard.has(*run) && !done.contains_key(run)).collect();
         done.extend(runs::each(Task::Studying, progress, &left, |&run| {
             let point = run / grid.seeds;
@@ -98,7 +98,7 @@ impl Plan {
     }
 }
 
-impl Outline {
+impl SweepOutline {
     pub fn warnings(&self, done: &Done) -> Vec<Warning> {
         let named = done.iter().map(|(run, summary)| (self.grid.name(run / self.grid.seeds), summary));
         let caveat = self.caveat.iter().map(|message| Warning::new(Code::DurationsDiffer, message));
@@ -108,15 +108,15 @@ impl Outline {
 
 impl Sweep {
     /// `done` has every run.
-    pub fn new(outline: Outline, done: Done) -> Self {
+    pub fn new(outline: SweepOutline, done: Done) -> Self {
         let (mut warnings, grid, all) = (outline.warnings(&done), &outline.grid, Vec::from_iter(done.into_values()));
         let is_billed = all.iter().any(|run| run.figure(Figure::BilledCost) != run.figure(Figure::TotalCost));
         let cost = if is_billed { Figure::BilledCost } else { Figure::TotalCost };
-        let point = |(point, runs)| Point {
+        let point = |(point, runs)| SweepPoint {
             name: grid.name(point),
             values: grid.axes.iter().map(|it| it.key.clone()).zip(grid.values(point).into_iter().cloned()).collect(),
             best: false,
-            figures: Spread::of_each_figure(runs),
+            figures: Distribution::of_each_figure(runs),
         };
         let mut points: Vec<_> = all.chunks(grid.seeds).enumerate().map(point).collect();
         let places: Vec<_> = points.iter().map(|it| (it.mean(cost), it.mean(Figure::Evictions))).collect();
@@ -128,14 +128,14 @@ impl Sweep {
     }
 }
 
-impl Point {
+impl SweepPoint {
     pub fn mean(&self, figure: Figure) -> f64 {
         self.figures[&figure].mean
     }
 }
 
 /// Pods that never run cost nothing and are never evicted.
-fn false_economy(points: &[Point]) -> Option<Warning> {
+fn false_economy(points: &[SweepPoint]) -> Option<Warning> {
     let fewest = points.iter().map(|it| it.figures[&Figure::EndPendingPods].high).reduce(f64::min)?;
     let short = points.iter().filter(|it| it.best && it.figures[&Figure::EndPendingPods].low > fewest);
     let names = some_of(short.map(|it| format!("\"{}\"", it.name)));

@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Done, Outline, Plan};
+use super::{Done, Plan, SweepOutline};
 use crate::diagnostics::some_of;
 use crate::study::summary::{Figure, Summary};
 
@@ -21,7 +21,7 @@ const LINE_BYTES: u64 = 64 << 20;
 struct Heading {
     /// The fingerprint of the inputs.
     sweep_of: String,
-    outline: Outline,
+    outline: SweepOutline,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -113,7 +113,7 @@ fn take_in(line: &[u8], heading: &mut Option<Heading>, done: &mut Done) -> Resul
 }
 
 /// Every run of one sweep, from the files of its shards. With a plan, they must be of that sweep.
-pub fn merge(paths: &[PathBuf], plan: Option<&Plan>) -> Result<(Outline, Done)> {
+pub fn merge(paths: &[PathBuf], plan: Option<&Plan>) -> Result<(SweepOutline, Done)> {
     let (mut first, mut done) = (plan.map(Heading::of).transpose()?, Done::new());
     for path in paths {
         let mut take = || {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 
 use super::Kind::{Bar, Figure, Name};
-use super::{Cell, Row, Sheet};
+use super::{Cell, RowIndex, Sheet};
 use crate::cluster::Price;
 use crate::objects::{Sym, fingerprint};
 use crate::tui::pane::Subject;
@@ -21,7 +21,7 @@ struct Part {
     subject: Option<Subject>,
 }
 
-fn parts(moment: &Moment) -> IndexMap<Row, Part> {
+fn parts(moment: &Moment) -> IndexMap<RowIndex, Part> {
     let costs = moment.costs();
     let in_use: Price = costs.by_namespace.values().copied().sum();
     let uses = [("workloads", in_use), ("DaemonSets", costs.daemon_sets), ("idle", costs.idle)];
@@ -39,14 +39,14 @@ fn parts(moment: &Moment) -> IndexMap<Row, Part> {
         parts.extend(prices.iter().map(|(&name, &price)| Part { by, name, price, subject: Some(subject(name)) }));
         parts[first..].sort_by_key(|part| Reverse(part.price));
     }
-    parts.into_iter().map(|part| (fingerprint(&[part.by, &part.name].join(" ")) as Row, part)).collect()
+    parts.into_iter().map(|part| (fingerprint(&[part.by, &part.name].join(" ")) as RowIndex, part)).collect()
 }
 
 pub fn sheet(moment: &Moment) -> Sheet<'_> {
     let (parts, all) = (Rc::new(parts(moment)), moment.picture.counts().cost_per_hour.as_f64());
     let of = |cell: fn(Part, f64) -> Cell| {
         let parts = parts.clone();
-        move |row: Row| cell(parts[&row], all.max(f64::MIN_POSITIVE))
+        move |row: RowIndex| cell(parts[&row], all.max(f64::MIN_POSITIVE))
     };
     let (rows, subjects) = (parts.clone(), parts.clone());
     Sheet::new(moment.entries, "", move || rows.keys().copied().collect())

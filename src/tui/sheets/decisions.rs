@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::Kind::{Figure, Name, Prose};
-use super::{Cell, Row, Sheet};
+use super::{Cell, RowIndex, Sheet};
 use crate::cluster::Price;
 use crate::objects::Span;
 use crate::report::log::Decision;
@@ -29,11 +29,11 @@ pub fn actor(decision: &Decision) -> String {
 
 pub fn sheet(recording: &Recording, cursor: Span, duration: Span, shows_all: bool) -> Sheet<'_> {
     let log = &recording.log;
-    let toned = move |row: Row, cell: Cell| if log[row].at > cursor { cell.styled(theme::MUTED) } else { cell };
-    let last = Rc::new(RefCell::new(None::<(Row, Decision)>));
+    let toned = move |row: RowIndex, cell: Cell| if log[row].at > cursor { cell.styled(theme::MUTED) } else { cell };
+    let last = Rc::new(RefCell::new(None::<(RowIndex, Decision)>));
     let of = |cell: fn(&Decision) -> Cell| {
         let last = last.clone();
-        move |row: Row| {
+        move |row: RowIndex| {
             let mut last = last.borrow_mut();
             if last.as_ref().is_none_or(|it| it.0 != row) {
                 *last = recording.decision(row).map(|it| (row, it));

@@ -12,7 +12,7 @@ use crate::objects::Span;
 use crate::report::measures::tell_loop;
 use crate::study::recommend::Trial;
 use crate::tui::pane::Subject;
-use crate::tui::track::{Advice, Track};
+use crate::tui::track::{AdviceState, Track};
 use crate::tui::{theme, words};
 
 struct Finding {
@@ -39,20 +39,22 @@ fn findings(run: &Track) -> Vec<Finding> {
     let mut add = |kind, style, text: String, subject| all.push(Finding { kind, style, text, subject });
     let mut advise = |text, subject| add("saving", theme::GOOD, text, subject);
     match &run.advice {
-        Advice::Unasked if run.is_in_fleet() => {}
-        Advice::Unasked => advise(
+        AdviceState::Unasked if run.is_in_fleet() => {}
+        AdviceState::Unasked => advise(
             "Press Enter to look for savings. Each idea is measured by replaying the whole run.".into(),
             Some(Subject::Search),
         ),
-        Advice::Sought(progress) => advise(
+        AdviceState::Sought(progress) => advise(
             match progress.steps() {
                 0 => "Looking for savings…".into(),
                 runs => format!("Looking for savings: {} of up to {runs} replays…", progress.done()),
             },
             None,
         ),
-        Advice::Given(trials) if trials.is_empty() => advise("None of the changes tried saves money.".into(), None),
-        Advice::Given(trials) => {
+        AdviceState::Given(trials) if trials.is_empty() => {
+            advise("None of the changes tried saves money.".into(), None)
+        }
+        AdviceState::Given(trials) => {
             trials.iter().enumerate().for_each(|(at, it)| advise(tell_trial(it), Some(Subject::Recommendation(at))))
         }
     }

@@ -1,7 +1,7 @@
 //! A fleet's tables: its clusters and bindings at the cursor, and the log of Karmada's decisions.
 
 use super::Kind::{Figure, Name, Prose};
-use super::{Cell, Row, Sheet};
+use super::{Cell, RowIndex, Sheet};
 use crate::cluster::{BindingId, Id, MemberId};
 use crate::objects::Span;
 use crate::report::fleet::shares;
@@ -17,7 +17,7 @@ fn version(fleet: &FleetRecording) -> usize {
 }
 
 pub fn clusters(fleet: &FleetRecording) -> Sheet<'_> {
-    let member = |row: Row| &fleet.picture.members[MemberId::at(row)];
+    let member = |row: RowIndex| &fleet.picture.members[MemberId::at(row)];
     let state = move |row| fleet.state.clusters.get(&member(row).name).copied().unwrap_or_default();
     let money = move |row, value: f64, words| match member(row).picture.is_some() || member(row).price.is_some() {
         true => Cell::figure(value, words),
@@ -42,7 +42,7 @@ pub fn clusters(fleet: &FleetRecording) -> Sheet<'_> {
 }
 
 pub fn bindings(fleet: &FleetRecording) -> Sheet<'_> {
-    let binding = |row: Row| &fleet.picture.bindings[BindingId::at(row)];
+    let binding = |row: RowIndex| &fleet.picture.bindings[BindingId::at(row)];
     let now = fleet.picture.start + fleet.state.total.elapsed;
     Sheet::new(version(fleet), "There is no binding at this moment.", || (0..fleet.picture.bindings.len()).collect())
         .about(|row| Some(Subject::Binding(BindingId::at(row))))
@@ -64,8 +64,9 @@ pub fn bindings(fleet: &FleetRecording) -> Sheet<'_> {
 
 /// What lies after the cursor is muted.
 pub fn log(fleet: &FleetRecording, cursor: Span, duration: Span) -> Sheet<'_> {
-    let of = |row: Row| &fleet.log[row].1;
-    let toned = move |row: Row, cell: Cell| if of(row).seconds > cursor { cell.styled(theme::MUTED) } else { cell };
+    let of = |row: RowIndex| &fleet.log[row].1;
+    let toned =
+        move |row: RowIndex, cell: Cell| if of(row).seconds > cursor { cell.styled(theme::MUTED) } else { cell };
     let sheet = Sheet::new(fleet.log.len(), "Nothing has been decided so far.", || (0..fleet.log.len()).collect())
         .about(|row| fleet.log[row].0.map(Subject::Binding))
         .column("TIME", Name(12), 0, move |row| {

@@ -19,7 +19,7 @@ use super::pane::Subject;
 use super::{theme, words};
 
 /// It stands for the same object at any time.
-pub type Row = usize;
+pub type RowIndex = usize;
 
 pub struct Cell {
     pub content: Content,
@@ -52,13 +52,13 @@ pub struct Column<'a> {
     pub spare: u8,
     /// What a planner looks for comes first: the dearest, the emptiest.
     pub begins_high: bool,
-    cell: Box<dyn Fn(Row) -> Cell + 'a>,
+    cell: Box<dyn Fn(RowIndex) -> Cell + 'a>,
 }
 
 pub struct Sheet<'a> {
     pub columns: Vec<Column<'a>>,
-    pub rows: Box<dyn Fn() -> Vec<Row> + 'a>,
-    pub subject: Box<dyn Fn(Row) -> Option<Subject> + 'a>,
+    pub rows: Box<dyn Fn() -> Vec<RowIndex> + 'a>,
+    pub subject: Box<dyn Fn(RowIndex) -> Option<Subject> + 'a>,
     pub sort: Option<Sort>,
     /// The rows and their order hold while this does.
     pub version: usize,
@@ -73,16 +73,16 @@ pub fn share(part: i64, whole: i64) -> f64 {
 }
 
 impl<'a> Sheet<'a> {
-    pub fn new(version: usize, if_empty: &'static str, rows: impl Fn() -> Vec<Row> + 'a) -> Self {
+    pub fn new(version: usize, if_empty: &'static str, rows: impl Fn() -> Vec<RowIndex> + 'a) -> Self {
         let (rows, subject) = (Box::new(rows), Box::new(|_| None));
         Self { columns: Vec::new(), rows, subject, sort: None, version, only_grows: false, if_empty }
     }
 
-    pub fn about(self, subject: impl Fn(Row) -> Option<Subject> + 'a) -> Self {
+    pub fn about(self, subject: impl Fn(RowIndex) -> Option<Subject> + 'a) -> Self {
         Self { subject: Box::new(subject), ..self }
     }
 
-    pub fn column(mut self, title: &str, kind: Kind, spare: u8, cell: impl Fn(Row) -> Cell + 'a) -> Self {
+    pub fn column(mut self, title: &str, kind: Kind, spare: u8, cell: impl Fn(RowIndex) -> Cell + 'a) -> Self {
         let (title, cell) = (title.into(), Box::new(cell));
         self.columns.push(Column { title, kind, spare, begins_high: kind == Kind::Figure, cell });
         self
@@ -94,7 +94,7 @@ impl<'a> Sheet<'a> {
         Self { sort: sort.map(|(column, it)| Sort { column, descends: it.begins_high }), ..self }
     }
 
-    pub fn cell(&self, row: Row, column: usize) -> Cell {
+    pub fn cell(&self, row: RowIndex, column: usize) -> Cell {
         (self.columns[column].cell)(row)
     }
 }

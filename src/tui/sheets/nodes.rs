@@ -1,7 +1,7 @@
 //! A row for each live node.
 
 use super::Kind::{Bar, Figure, Name};
-use super::{Cell, Row, Sheet, share};
+use super::{Cell, RowIndex, Sheet, share};
 use crate::cluster::{CapacityType, Departure, Id, NodeId, Stage};
 use crate::sim::picture::NodeView;
 use crate::study::measures::costs;
@@ -23,7 +23,7 @@ pub fn state(node: &NodeView) -> Cell {
 }
 
 pub fn sheet(moment: &Moment) -> Sheet<'_> {
-    let node = move |row: Row| &moment.picture.nodes[NodeId::at(row)];
+    let node = move |row: RowIndex| &moment.picture.nodes[NodeId::at(row)];
     let bought = move |row| node(row).facts.purchase;
     let bar = |part, whole| Cell::bar(share(part, whole), theme::fullness(share(part, whole)));
     let rows = || moment.picture.live_nodes().map(|it| it.0.index()).collect();

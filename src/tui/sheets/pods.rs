@@ -1,7 +1,7 @@
 //! The pods of a node or of a workload, or all that are pending.
 
 use super::Kind::{Figure, Name, Prose};
-use super::{Cell, Row, Sheet};
+use super::{Cell, RowIndex, Sheet};
 use crate::cluster::{Id, Phase, PodId, Role};
 use crate::objects::keys;
 use crate::report::text::amount;
@@ -23,7 +23,7 @@ fn state(pod: &PodView) -> Cell {
 
 pub fn sheet<'a>(moment: &'a Moment, among: Among, volumes: &'a [(PodId, String)]) -> Sheet<'a> {
     let picture = &moment.picture;
-    let pod = move |row: Row| &picture.pods[PodId::at(row)];
+    let pod = move |row: RowIndex| &picture.pods[PodId::at(row)];
     let node = move |row| pod(row).node.map(|node| &picture.nodes[node]);
     let belongs = move |pod: &PodView| match among {
         _ if matches!(pod.phase, Phase::Gone | Phase::Finished) => false,

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::Kind::{Figure, Name};
-use super::{Cell, Row, Sheet, zones};
+use super::{Cell, RowIndex, Sheet, zones};
 use crate::cluster::{Id, WorkloadId};
 use crate::sim::journal::SkewFacts;
 use crate::sim::picture::WorkloadView;
@@ -20,7 +20,7 @@ pub fn name(workload: &WorkloadView) -> String {
 
 pub fn sheet(moment: &Moment) -> Sheet<'_> {
     let picture = &moment.picture;
-    let workload = move |row: Row| &picture.workloads[WorkloadId::at(row)];
+    let workload = move |row: RowIndex| &picture.workloads[WorkloadId::at(row)];
     let is_in_use = |it: &WorkloadView| it.running + it.pending > 0 || it.desired > Some(0) || it.evictions > 0;
     let rows = move || picture.workloads.iter().filter(|it| is_in_use(it.1)).map(|it| it.0.index()).collect();
     let worst = Rc::new(LazyCell::new(|| {

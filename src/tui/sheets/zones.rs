@@ -1,7 +1,7 @@
 //! The totals of each zone, and the heat map of workloads by zone.
 
 use super::Kind::{Bar, Figure, Name};
-use super::{Cell, Row, Sheet};
+use super::{Cell, RowIndex, Sheet};
 use crate::objects::Sym;
 use crate::sim::journal::SkewFacts;
 use crate::sim::picture::{NO_ZONE, State};
@@ -23,7 +23,7 @@ pub fn verdict(facts: &SkewFacts) -> Cell {
 }
 
 pub fn totals(state: &State) -> Sheet<'_> {
-    let zone = move |row: Row| state.zones.values().nth(row).copied().unwrap_or_default();
+    let zone = move |row: RowIndex| state.zones.values().nth(row).copied().unwrap_or_default();
     let all = state.cost_per_hour.as_f64().max(f64::MIN_POSITIVE);
     Sheet::new(0, "There are no nodes, and so no zones.", || (0..state.zones.len()).collect())
         .column("ZONE", Name(12), 0, |row| Cell::name(state.zones.keys().nth(row).copied()))
@@ -47,7 +47,7 @@ fn heat(facts: &SkewFacts, zone: Sym) -> Cell {
 
 pub fn sheet(moment: &Moment) -> Sheet<'_> {
     let picture = &moment.picture;
-    let facts = move |row: Row| &*picture.skews[&row];
+    let facts = move |row: RowIndex| &*picture.skews[&row];
     let if_empty = "No pod has a topology spread constraint over zones at this moment.";
     let sheet = Sheet::new(moment.entries, if_empty, || picture.skews.keys().copied().collect())
         .about(move |row| {

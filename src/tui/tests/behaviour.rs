@@ -9,7 +9,7 @@ use crate::objects::Span;
 use crate::tui::app::App;
 use crate::tui::keys::bindings;
 use crate::tui::pane::{Page, Subject};
-use crate::tui::track::Advice;
+use crate::tui::track::AdviceState;
 
 #[test]
 fn no_key_is_bound_twice() {
@@ -79,7 +79,7 @@ fn each_kind_of_fork_happens_at_the_cursor() {
     for (keys, event) in forks {
         assert_shows(&mut app, &format!("t1m\r{keys}"), "difference");
         let [baseline, fork] = [0, 1].map(|run| &app.runs[run].recording);
-        assert!(fork.events.iter().any(|it| it.0 == Span::minutes(1) && it.1.starts_with(event)), "{keys:?}");
+        assert!(fork.events.iter().any(|it| it.0 == Span::minutes(1) && it.1.words.starts_with(event)), "{keys:?}");
         assert_eq!(fork.levels_at(Span::seconds(59)), baseline.levels_at(Span::seconds(59)));
         assert_eq!(fork.latest.warnings, [], "{keys:?}");
         assert_shows(&mut app, "bbD", "Drop fork");
@@ -99,7 +99,7 @@ fn a_bad_fork_says_why_and_leaves_the_baseline() {
 fn a_recommendation_becomes_a_fork_that_saves_what_it_said() {
     let mut app = open(demo(Span::minutes(3)));
     assert_shows(&mut app, "f/recommendation\r", "Enter tries it");
-    let Advice::Given(trials) = &app.run().advice else { panic!("no advice") };
+    let AdviceState::Given(trials) = &app.run().advice else { panic!("no advice") };
     let saving = trials[0].saving;
     assert_shows(&mut app, "\r", "difference");
     let [baseline, fork] = [0, 1].map(|run| app.runs[run].results().unwrap().outcome.end.total_cost);
@@ -111,4 +111,13 @@ fn a_loop_leads_to_its_decisions() {
     let mut app = open(scenario("eviction-loop", Span::hours(1)));
     assert_shows(&mut app, "7j", "evicted again and again");
     assert_shows(&mut app, "\r", "descheduler");
+}
+
+#[test]
+fn an_event_leads_to_the_workload_that_it_names() {
+    let mut app = open(scenario("eviction-loop", Span::minutes(2)));
+    type_in(&mut app, "t1m\rf/scale\r\r2\r");
+    assert_shows(&mut app, "6/scale\r\r", "scale ");
+    assert_shows(&mut app, "\r", " running and ");
+    assert!(matches!(app.pane().page, Page::Why(Subject::Workload(_))));
 }

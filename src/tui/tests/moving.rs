@@ -145,7 +145,7 @@ fn a_forks_screens_are_those_of_its_scenario_run_from_the_beginning() {
         }
         for (time, view) in [("0m", "2"), ("99m", "3"), ("119m", log), ("2h", "2")] {
             let body = |app| {
-                Vec::from_iter(type_in(app, &format!("{view}t{time}\r")).lines().skip(2).take(20).map(String::from))
+                Vec::from_iter(type_in(app, &format!("{view}t{time}\r")).lines().skip(2).take(18).map(String::from))
             };
             assert_eq!(body(&mut forked), body(&mut whole), "{keys:?}, view {view} at {time}");
         }

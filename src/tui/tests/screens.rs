@@ -16,7 +16,7 @@ use crate::objects::Span;
 use crate::tui::app::Mode;
 use crate::tui::keys::bindings;
 use crate::tui::terminal::Terminal;
-use crate::tui::work::Job;
+use crate::tui::work::WorkItem;
 
 #[test]
 fn each_view_at_both_sizes() {
@@ -119,7 +119,7 @@ fn random_keys_clicks_and_sizes_never_panic() {
             if app.mode == Mode::Quitting {
                 (app.mode, app.dialogs) = (Mode::Browsing, Vec::new());
             }
-            app.jobs.retain(|job| !matches!(job.1, Job::Write(_)));
+            app.jobs.retain(|job| !matches!(job.1, WorkItem::Write(_)));
             match random.random_range(0..8) {
                 0 => work(&mut app),
                 1..4 => continue,

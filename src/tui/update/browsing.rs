@@ -3,74 +3,81 @@
 use crate::cluster::Price;
 use crate::objects::Span;
 use crate::tui::app::{App, Mode};
-use crate::tui::dialog::{Dialog, Export, Purpose, Step};
+use crate::tui::dialog::{Dialog, Export, PromptPurpose, Step};
 use crate::tui::forks::Choosing;
-use crate::tui::keys::Action;
+use crate::tui::keys::KeyAction;
 use crate::tui::pane::{Among, Page, Pane, Subject};
 use crate::tui::recording::Levels;
-use crate::tui::scroll::Move;
-use crate::tui::track::Advice;
+use crate::tui::scroll::Movement;
+use crate::tui::track::AdviceState;
 
 fn cycle(from: usize, by: isize, count: usize) -> usize {
     (from as isize + by).rem_euclid(count as isize) as usize
 }
 
 impl App {
-    pub(super) fn browse(&mut self, action: Action) {
+    pub(super) fn browse(&mut self, action: KeyAction) {
         let (is_fleet, is_member) = (self.shown_fleet().is_some(), self.run().member.is_some());
         let clock = &mut self.clock;
         match action {
-            Action::Pending if is_fleet => self.notice = Some("Open a cluster to see its pods; 2 lists them.".into()),
-            Action::View(view) if view >= self.views.len() => {}
-            Action::PlayOrPause => clock.play_or_pause(),
-            Action::Step(by) => clock.step(by),
-            Action::Leap(by) => clock.leap(by),
-            Action::ToBeginning => clock.go(Span::ZERO),
-            Action::ToEnd => clock.go(clock.duration),
-            Action::Speed(by) => clock.change_speed(by),
-            Action::Zoom(by) => clock.zoom(by > 0),
-            Action::ToTime => {
-                let advice = "Since the beginning, as 90m or 07:30, or an RFC 3339 time.";
-                self.dialogs.push(Dialog::prompt("Go to".into(), Purpose::Time, String::new(), advice));
+            KeyAction::Pending if is_fleet => {
+                self.notice = Some("Open a cluster to see its pods; 2 lists them.".into())
             }
-            Action::ToDecision(by) => self.go_to_decision(by),
-            Action::ToPeakCost => self.go_to_peak("peak of cost", |it| it.cost_per_hour),
-            Action::ToWorstSkew => self.go_to_peak("worst skew", |it| it.max_skew),
-            Action::View(view) => self.show(view),
-            Action::Cycle(by) => self.show(cycle(self.view, by, self.views.len())),
-            Action::Pending if self.pane().page == Page::Pods(Among::Pending) => {}
-            Action::Pending => self.opened.push(Page::Pods(Among::Pending).into()),
-            Action::Filter if self.pane().page.is_table() => self.mode = Mode::Filtering,
-            Action::Filter => {}
-            Action::AllDecisions => {
+            KeyAction::View(view) if view >= self.views.len() => {}
+            KeyAction::PlayOrPause => clock.play_or_pause(),
+            KeyAction::Step(by) => clock.step(by),
+            KeyAction::Leap(by) => clock.leap(by),
+            KeyAction::ToBeginning => clock.go(Span::ZERO),
+            KeyAction::ToEnd => clock.go(clock.duration),
+            KeyAction::Speed(by) => clock.change_speed(by),
+            KeyAction::Zoom(by) => clock.zoom(by > 0),
+            KeyAction::ToTime => {
+                let advice = "Since the beginning, as 90m or 07:30, or an RFC 3339 time.";
+                self.dialogs.push(Dialog::prompt("Go to".into(), PromptPurpose::Time, String::new(), advice));
+            }
+            KeyAction::ToDecision(by) => self.go_to_decision(by),
+            KeyAction::ToPeakCost => self.go_to_peak("peak of cost", |it| it.cost_per_hour),
+            KeyAction::ToWorstSkew => self.go_to_peak("worst skew", |it| it.max_skew),
+            KeyAction::View(view) => self.show(view),
+            KeyAction::Cycle(by) => self.show(cycle(self.view, by, self.views.len())),
+            KeyAction::Pending if self.pane().page == Page::Pods(Among::Pending) => {}
+            KeyAction::Pending => self.opened.push(Page::Pods(Among::Pending).into()),
+            KeyAction::Filter if self.pane().page.is_table() => self.mode = Mode::Filtering,
+            KeyAction::Filter => {}
+            KeyAction::AllDecisions => {
                 self.shows_all_decisions ^= self.pane().page == Page::Decisions;
                 self.pane_mut().list.outdate();
             }
-            Action::Switch(by) if self.rival().is_some() => {
+            KeyAction::Switch(by) if self.rival().is_some() => {
                 let places = (0..self.runs.len()).filter(|&at| self.runs[at].past.member == self.run().past.member);
                 let places = Vec::from_iter(places);
                 self.switch(places[cycle(places.partition_point(|&at| at < self.shown), by, places.len())])
             }
-            Action::Switch(_) if self.runs.len() == 1 => {
+            KeyAction::Switch(_) if self.runs.len() == 1 => {
                 self.notice = Some("There is no fork yet; f makes one.".into())
             }
-            Action::Switch(by) => self.switch(cycle(self.shown, by, self.runs.len())),
-            Action::Save | Action::DropFork if !self.run().is_fork() => {
+            KeyAction::Switch(by) => self.switch(cycle(self.shown, by, self.runs.len())),
+            KeyAction::Save | KeyAction::DropFork if !self.run().is_fork() => {
                 self.notice = Some("This is the baseline; f forks it, and b switches to a fork.".into())
             }
-            Action::Save => self.proceed(Step::Name(Export::Scenario)),
-            Action::DropFork if self.run().is_saved => self.proceed(Step::Drop),
-            Action::DropFork => self
+            KeyAction::Save => self.proceed(Step::Name(Export::Scenario)),
+            KeyAction::DropFork if self.run().is_saved => self.proceed(Step::Drop),
+            KeyAction::DropFork => self
                 .dialogs
                 .push(Dialog::Confirm(format!("Drop {}, which is not saved?", self.run().run_name()), Step::Drop)),
-            Action::Export => self.offer_exports(),
-            Action::Help => self.dialogs.push(Dialog::Help(Default::default())),
-            Action::Back if !self.opened.is_empty() && self.is_filter_given() => _ = self.opened.pop(),
-            Action::Back if !self.pane().list.filter.is_empty() => self.pane_mut().list.filter.clear(),
-            Action::Back if is_member && self.opened.is_empty() => self.switch(self.place_of(None).unwrap_or(0)),
-            Action::Back => self.view = self.opened.pop().map_or(0, |_| self.view),
-            Action::Quit => self.quit(),
-            Action::Go(_) | Action::Open | Action::Why | Action::Sort(_) | Action::Reverse | Action::Fork => {
+            KeyAction::Export => self.offer_exports(),
+            KeyAction::Help => self.dialogs.push(Dialog::Help(Default::default())),
+            KeyAction::Back if !self.opened.is_empty() && self.is_filter_given() => _ = self.opened.pop(),
+            KeyAction::Back if !self.pane().list.filter.is_empty() => self.pane_mut().list.filter.clear(),
+            KeyAction::Back if is_member && self.opened.is_empty() => self.switch(self.place_of(None).unwrap_or(0)),
+            KeyAction::Back => self.view = self.opened.pop().map_or(0, |_| self.view),
+            KeyAction::Quit => self.quit(),
+            KeyAction::Go(_)
+            | KeyAction::Open
+            | KeyAction::Why
+            | KeyAction::Sort(_)
+            | KeyAction::Reverse
+            | KeyAction::Fork => {
                 self.settle();
                 self.act_on_rows(action);
             }
@@ -83,25 +90,25 @@ impl App {
     }
 
     /// These need the rows as they are at the cursor.
-    pub(super) fn act_on_rows(&mut self, action: Action) {
+    pub(super) fn act_on_rows(&mut self, action: KeyAction) {
         match action {
-            Action::Go(by) if matches!(self.pane().page, Page::Why(_)) => self.read_on(by),
-            Action::Go(by) => {
+            KeyAction::Go(by) if matches!(self.pane().page, Page::Why(_)) => self.read_on(by),
+            KeyAction::Go(by) => {
                 self.pane_mut().list.go(by);
                 self.lead_the_cursor();
             }
-            Action::Sort(by) => self.with_sheet(|list, sheet| {
+            KeyAction::Sort(by) => self.with_sheet(|list, sheet| {
                 let count = sheet.columns.len();
                 let column =
                     list.sort_of(sheet).map_or(if by > 0 { 1 } else { count - 1 }, |it| cycle(it.column, by, count));
                 list.sort_by(column, sheet);
             }),
-            Action::Reverse => {
+            KeyAction::Reverse => {
                 self.with_sheet(|list, sheet| list.sort_by(list.sort_of(sheet).map_or(0, |it| it.column), sheet))
             }
-            Action::Fork if self.is_known() => self.proceed(Step::Choose(Choosing::Change(self.at_hand()))),
-            Action::Fork => self.notice = Some("The simulation has not come this far yet.".into()),
-            Action::Open if !matches!(self.pane().page, Page::Why(_) | Page::Overview) => {
+            KeyAction::Fork if self.is_known() => self.proceed(Step::Choose(Choosing::Change(self.at_hand()))),
+            KeyAction::Fork => self.notice = Some("The simulation has not come this far yet.".into()),
+            KeyAction::Open if !matches!(self.pane().page, Page::Why(_) | Page::Overview) => {
                 self.selected().into_iter().for_each(|subject| self.open(subject))
             }
             _ => self.explain(),
@@ -137,7 +144,7 @@ impl App {
                 self.show_view(Page::Decisions);
             }
             Subject::Recommendation(index) => {
-                let Advice::Given(trials) = &self.run().advice else { return };
+                let AdviceState::Given(trials) = &self.run().advice else { return };
                 let idea = &trials[index].idea;
                 self.proceed(Step::Fork(idea.title.clone(), idea.variant.as_events()));
             }
@@ -175,11 +182,13 @@ impl App {
     }
 
     /// From name to name while the next is in sight, and otherwise through the text.
-    fn read_on(&mut self, by: Move) {
+    fn read_on(&mut self, by: Movement) {
         let Pane { list, link_lines, .. } = self.pane_mut();
         let (lines, next) = (link_lines.get_mut(), list.scroll.row_after(list.place, by));
         match lines.get(next) {
-            Some(line) if matches!(by, Move::Rows(_)) && next != list.place && list.scroll.shown().contains(line) => {
+            Some(line)
+                if matches!(by, Movement::Rows(_)) && next != list.place && list.scroll.shown().contains(line) =>
+            {
                 list.place = next
             }
             _ => {

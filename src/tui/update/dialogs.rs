@@ -8,11 +8,11 @@ use crossterm::event::{KeyCode, KeyEvent};
 use super::edit;
 use crate::input::ensure_repeatable;
 use crate::tui::app::{App, Mode};
-use crate::tui::dialog::{Choice, Dialog, Export, Purpose, Step};
-use crate::tui::keys::Action;
+use crate::tui::dialog::{Choice, Dialog, Export, PromptPurpose, Step};
+use crate::tui::keys::KeyAction;
 use crate::tui::words;
-use crate::tui::work::Job;
-use crate::tui::work::files::{Content, Order};
+use crate::tui::work::WorkItem;
+use crate::tui::work::files::{FileContent, Order};
 
 impl App {
     /// Whether a dialog that reads keys of its own took this one.
@@ -38,21 +38,21 @@ impl App {
         true
     }
 
-    pub(super) fn act_on_dialog(&mut self, action: Action) {
+    pub(super) fn act_on_dialog(&mut self, action: KeyAction) {
         self.settle();
         match (self.dialogs.last_mut(), action) {
-            (Some(Dialog::Help(scroll)), Action::Go(by)) => scroll.shift(by),
-            (Some(Dialog::Menu(menu)), Action::Go(by)) => menu.list.go(by),
-            (Some(Dialog::Menu(_)), Action::Filter) => self.mode = Mode::Filtering,
-            (Some(Dialog::Menu(menu)), Action::Open) => {
+            (Some(Dialog::Help(scroll)), KeyAction::Go(by)) => scroll.shift(by),
+            (Some(Dialog::Menu(menu)), KeyAction::Go(by)) => menu.list.go(by),
+            (Some(Dialog::Menu(_)), KeyAction::Filter) => self.mode = Mode::Filtering,
+            (Some(Dialog::Menu(menu)), KeyAction::Open) => {
                 let step = menu.list.selected().map(|row| menu.choices[row].step.clone());
                 step.into_iter().for_each(|step| self.proceed(step));
             }
-            (_, Action::Quit) => {
+            (_, KeyAction::Quit) => {
                 self.dialogs.clear();
                 self.quit();
             }
-            (_, Action::Back) | (Some(Dialog::Help(_) | Dialog::Failure(..)), Action::Open | Action::Help) => {
+            (_, KeyAction::Back) | (Some(Dialog::Help(_) | Dialog::Failure(..)), KeyAction::Open | KeyAction::Help) => {
                 self.dialogs.pop();
             }
             _ => {}
@@ -113,7 +113,12 @@ impl App {
             }
             Step::Fill(blank) => {
                 let (title, text, advice) = blank.prompt();
-                self.dialogs.push(Dialog::prompt(format!("At {at}, {title}"), Purpose::Fork(blank), text, advice));
+                self.dialogs.push(Dialog::prompt(
+                    format!("At {at}, {title}"),
+                    PromptPurpose::Fork(blank),
+                    text,
+                    advice,
+                ));
             }
             Step::Name(export) => {
                 let (verb, ending) = match export {
@@ -125,14 +130,14 @@ impl App {
                 let name = if export == Export::Scenario { self.run().run_name() } else { self.run().name() };
                 let advice = "The name of a file. Typing replaces it, and → keeps it.";
                 let file = name.replace(' ', "-") + &ending;
-                self.dialogs.push(Dialog::prompt(format!("{verb} {name}"), Purpose::File(export), file, advice));
+                self.dialogs.push(Dialog::prompt(format!("{verb} {name}"), PromptPurpose::File(export), file, advice));
             }
             Step::Fork(title, events) => self.fork(title, events),
             Step::Advise => self.advise(),
             Step::Write(run, order) => {
                 self.notice = Some(format!("Writing {}…", order.path.display()));
                 self.files_under_way += 1;
-                self.jobs.push((run, Job::Write(order)));
+                self.jobs.push((run, WorkItem::Write(order)));
             }
             Step::Drop => self.drop_fork(self.run().id),
             Step::Quit => self.mode = Mode::Quitting,
@@ -143,11 +148,13 @@ impl App {
         let Some(Dialog::Prompt(prompt)) = self.dialogs.last() else { return };
         let text = prompt.text.trim();
         let step = match &prompt.purpose {
-            Purpose::Time => {
+            PromptPurpose::Time => {
                 self.clock.read(text, self.run().recording.start).map(|at| self.clock.go(at)).map(|()| None)
             }
-            Purpose::Fork(blank) => blank.filled(text).map(Some),
-            &Purpose::File(export) => self.order(export, text).map(|it| Some(Step::Write(self.run().id, it.into()))),
+            PromptPurpose::Fork(blank) => blank.filled(text).map(Some),
+            &PromptPurpose::File(export) => {
+                self.order(export, text).map(|it| Some(Step::Write(self.run().id, it.into())))
+            }
         };
         match (step, self.dialogs.last_mut()) {
             (Ok(step), _) => {
@@ -164,10 +171,10 @@ impl App {
         let outline = run.outline.as_ref().ok_or(early)?;
         let content = match export {
             _ if name.is_empty() => return Err("It needs a name.".into()),
-            Export::Csv => Content::Csv(run.finished.clone().ok_or(early)?),
-            Export::Page => Content::Page(run.finished.clone().ok_or(early)?),
-            Export::Snapshot => Content::Snapshot(run.past.clone(), run.recording.start + self.clock.cursor),
-            Export::Scenario => Content::Scenario(run.request.clone().into()),
+            Export::Csv => FileContent::Csv(run.finished.clone().ok_or(early)?),
+            Export::Page => FileContent::Page(run.finished.clone().ok_or(early)?),
+            Export::Snapshot => FileContent::Snapshot(run.past.clone(), run.recording.start + self.clock.cursor),
+            Export::Scenario => FileContent::Scenario(run.request.clone().into()),
         };
         let what_if = run.is_fork().then(|| format!("What if: {}.", run.changes_in_words()));
         let description = outline.spec.description.clone().into_iter().chain(what_if).reduce(|a, b| format!("{a} {b}"));

@@ -12,12 +12,12 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use super::app::{App, Mode};
 use super::dialog::{self, Dialog};
-use super::keys::{self, Action};
+use super::keys::{self, KeyAction};
 use super::list::List;
 use super::pane::{Page, Subject};
 use super::sheets::Sheet;
 use super::why;
-use super::work::Job;
+use super::work::WorkItem;
 use crate::objects::Span;
 
 /// Whether the key was one that edits text.
@@ -59,7 +59,7 @@ impl App {
         }
     }
 
-    fn act(&mut self, action: Action) {
+    fn act(&mut self, action: KeyAction) {
         match self.dialogs.is_empty() {
             true => self.browse(action),
             false => self.act_on_dialog(action),
@@ -142,7 +142,7 @@ impl App {
             (_, page) => why::question(&run.recording, &run.moment, self.clock.duration, page),
         };
         if let Some(question) = question {
-            let (id, job) = (run.id, Job::Ask(question, run.past.clone()));
+            let (id, job) = (run.id, WorkItem::Ask(question, run.past.clone()));
             self.jobs.push((id, job));
             self.asked = Some((id, asker));
         }

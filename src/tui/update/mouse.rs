@@ -4,11 +4,11 @@ use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::{Position, Rect};
 
 use crate::objects::Span;
-use crate::tui::app::{App, Mode, Target};
-use crate::tui::clock::Axis;
-use crate::tui::keys::Action;
+use crate::tui::app::{App, ClickTarget, Mode};
+use crate::tui::clock::TimeAxis;
+use crate::tui::keys::KeyAction;
 use crate::tui::pane::Page;
-use crate::tui::scroll::Move;
+use crate::tui::scroll::Movement;
 
 impl App {
     pub(super) fn point(&mut self, MouseEvent { kind, column, row, .. }: MouseEvent) {
@@ -21,42 +21,42 @@ impl App {
                 (self.notice, self.mode) = (None, Mode::Browsing);
                 self.click(area, target, column);
             }
-            (MouseEventKind::ScrollUp | MouseEventKind::ScrollDown, Some((_, Target::Axis)), _) => {
-                self.act(Action::Step(by))
+            (MouseEventKind::ScrollUp | MouseEventKind::ScrollDown, Some((_, ClickTarget::TimeAxis)), _) => {
+                self.act(KeyAction::Step(by))
             }
-            (MouseEventKind::ScrollUp | MouseEventKind::ScrollDown, ..) => self.act(Action::Go(Move::Rows(by))),
+            (MouseEventKind::ScrollUp | MouseEventKind::ScrollDown, ..) => self.act(KeyAction::Go(Movement::Rows(by))),
             _ => {}
         }
     }
 
     /// A click on what is selected opens it; in a menu or a text, the first does.
-    fn click(&mut self, area: Rect, target: Target, column: u16) {
+    fn click(&mut self, area: Rect, target: ClickTarget, column: u16) {
         self.settle();
         match target {
-            Target::Key(action) => self.act(action),
-            Target::Row(place) if self.dialogs.is_empty() && matches!(self.pane().page, Page::Why(_)) => {
+            ClickTarget::Key(action) => self.act(action),
+            ClickTarget::RowIndex(place) if self.dialogs.is_empty() && matches!(self.pane().page, Page::Why(_)) => {
                 self.list().place = place;
-                self.act(Action::Open);
+                self.act(KeyAction::Open);
             }
-            Target::Row(place) => {
+            ClickTarget::RowIndex(place) => {
                 let opens = self.list().place == place || !self.dialogs.is_empty();
                 self.list().select(place);
-                if opens { self.act(Action::Open) } else { self.lead_the_cursor() }
+                if opens { self.act(KeyAction::Open) } else { self.lead_the_cursor() }
             }
-            Target::Heading(column) => self.with_sheet(|list, sheet| {
+            ClickTarget::Heading(column) => self.with_sheet(|list, sheet| {
                 (column < sheet.columns.len()).then(|| list.sort_by(column, sheet));
             }),
-            Target::Axis if self.dialogs.is_empty() => {
+            ClickTarget::TimeAxis if self.dialogs.is_empty() => {
                 self.mode = Mode::Dragging(area);
                 self.scrub(area, column);
             }
-            Target::Axis => {}
+            ClickTarget::TimeAxis => {}
         }
     }
 
     /// To the first whole second of that column.
     fn scrub(&mut self, area: Rect, column: u16) {
-        let axis = Axis::new(&self.clock, area.width);
+        let axis = TimeAxis::new(&self.clock, area.width);
         let at = axis.time(usize::from(column.saturating_sub(area.x)).min(axis.places));
         self.clock.go((at + Span::micros(999_999)).rough().min(self.clock.from + self.clock.width));
     }

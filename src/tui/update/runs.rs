@@ -7,14 +7,14 @@ use anyhow::Result;
 
 use crate::input::Variant;
 use crate::input::events::WrittenEvent;
-use crate::study::checkpoints::{Budget, Checkpoints};
+use crate::study::checkpoints::{Checkpoints, MemoryLimit};
 use crate::tui::app::App;
 use crate::tui::counter::Counter;
 use crate::tui::dialog::{Dialog, Step};
 use crate::tui::pane::{Page, Pane};
-use crate::tui::track::{Advice, RunId, Track};
-use crate::tui::work::files::{Content, Order, Written};
-use crate::tui::work::{About, Job, News};
+use crate::tui::track::{AdviceState, RunId, Track};
+use crate::tui::work::files::{FileContent, Order, WriteOutcome};
+use crate::tui::work::{About, News, WorkItem};
 
 fn listed(paths: &[PathBuf]) -> String {
     Vec::from_iter(paths.iter().map(|path| path.display().to_string())).join(", ")
@@ -28,13 +28,13 @@ impl App {
         let placed = |event: WrittenEvent| WrittenEvent { at: event.at.max(cursor), member: parent.member, ..event };
         let variant = Variant::of_events(events.into_iter().map(placed)).named(&title);
         let (request, wanted, shown) = (parent.request.with(variant.clone()), Arc::new(()), parent.past.member);
-        let checkpoints = Checkpoints::of_fork(parent.past.checkpoints.clone(), variant, Budget::INTERACTIVE);
+        let checkpoints = Checkpoints::of_fork(parent.past.checkpoints.clone(), variant, MemoryLimit::INTERACTIVE);
         let of_parent = self.runs.iter().filter(|track| track.id == parent.id);
         let mut tracks = Vec::from_iter(of_parent.map(|track| track.fork(id, &request, &checkpoints, &wanted)));
         tracks.iter_mut().for_each(|track| track.changes.push((cursor, title.clone())));
         let place = self.runs.len() + tracks.iter().position(|track| track.past.member == shown).unwrap_or(0);
         self.runs.extend(tracks);
-        self.jobs.push((id, Job::Simulate(checkpoints, Arc::downgrade(&wanted))));
+        self.jobs.push((id, WorkItem::Simulate(checkpoints, Arc::downgrade(&wanted))));
         self.forks_made = id;
         self.dialogs.clear();
         self.switch(place);
@@ -71,10 +71,10 @@ impl App {
         self.dialogs.clear();
         self.show_view(Page::Findings);
         let run = &mut self.runs[self.shown];
-        if let Advice::Unasked = run.advice {
+        if let AdviceState::Unasked = run.advice {
             let progress = Arc::new(Counter::default());
-            self.jobs.push((run.id, Job::Advise(run.request.clone().into(), progress.clone())));
-            run.advice = Advice::Sought(progress);
+            self.jobs.push((run.id, WorkItem::Advise(run.request.clone().into(), progress.clone())));
+            run.advice = AdviceState::Sought(progress);
         }
     }
 
@@ -85,7 +85,7 @@ impl App {
     pub fn hear(&mut self, (id, news): About<News>) {
         let index = self.runs.iter().position(|run| run.id == id);
         match (news, index.map(|index| &mut self.runs[index])) {
-            (News::Written(order, written), _) => self.hear_of_file(id, *order, written),
+            (News::WriteOutcome(order, written), _) => self.hear_of_file(id, *order, written),
             (_, None) => {}
             (News::Began(run), Some(_)) => self.tracks_of(id).for_each(|track| track.begin(&run)),
             (News::Recorded(mut batch), Some(_)) => self.tracks_of(id).for_each(|track| track.extend(&mut batch)),
@@ -94,11 +94,11 @@ impl App {
             }
             (News::Advised(Ok(trials)), Some(run)) => {
                 self.notice = Some(format!("The search for savings in {} is done; 7 shows them.", run.name()));
-                run.advice = Advice::Given(trials);
+                run.advice = AdviceState::Given(trials);
                 self.notice.take_if(|_| self.views[self.view].page == Page::Findings);
             }
             (News::Advised(Err(error)), Some(run)) => {
-                run.advice = Advice::Unasked;
+                run.advice = AdviceState::Unasked;
                 self.interrupt(Dialog::Failure("The search for savings failed", format!("{error:#}")));
             }
             (News::Failed(cause), Some(_)) => {
@@ -123,16 +123,16 @@ impl App {
         }
     }
 
-    fn hear_of_file(&mut self, id: RunId, order: Order, written: Result<Written>) {
+    fn hear_of_file(&mut self, id: RunId, order: Order, written: Result<WriteOutcome>) {
         self.files_under_way -= 1;
         self.notice = None;
         match written {
-            Ok(Written::Done(paths)) => {
+            Ok(WriteOutcome::Done(paths)) => {
                 self.notice = Some(format!("Wrote {}.", listed(&paths)));
-                let is_scenario = matches!(order.content, Content::Scenario(_));
+                let is_scenario = matches!(order.content, FileContent::Scenario(_));
                 self.tracks_of(id).for_each(|track| track.is_saved |= is_scenario);
             }
-            Ok(Written::InTheWay(paths)) => {
+            Ok(WriteOutcome::InTheWay(paths)) => {
                 let again = Step::Write(id, Order { may_overwrite: true, ..order }.into());
                 self.interrupt(Dialog::Confirm(format!("Overwrite {}?", listed(&paths)), again));
             }

@@ -11,7 +11,7 @@ const EIGHTHS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇'
 /// From the bottom.
 const DOTS: [char; 4] = ['⣀', '⠤', '⠒', '⠉'];
 
-pub struct Chart {
+pub struct BarChart {
     pub title: &'static str,
     pub style: Style,
     pub value: fn(&Levels) -> f64,
@@ -23,7 +23,7 @@ pub struct Chart {
 }
 
 /// What all the charts draw of one run.
-pub struct Series {
+pub struct ChartColumns {
     pub name: String,
     pub at_cursor: Option<Levels>,
     /// The highest in each column that the simulation has reached.
@@ -37,9 +37,16 @@ fn floor(lowest: f64, peak: f64, finest: f64) -> f64 {
     (((lowest - range / 4.0) / unit).floor() * unit).max(0.0)
 }
 
-impl Chart {
+impl BarChart {
     /// `cursor` is a column.
-    pub fn draw(&self, shown: &Series, rival: Option<&Series>, cursor: usize, area: Rect, buffer: &mut Buffer) {
+    pub fn draw(
+        &self,
+        shown: &ChartColumns,
+        rival: Option<&ChartColumns>,
+        cursor: usize,
+        area: Rect,
+        buffer: &mut Buffer,
+    ) {
         let [title, plot] = split(track(area), 1);
         self.title(shown, rival).render(title, buffer);
         if plot.is_empty() {
@@ -79,8 +86,8 @@ impl Chart {
         }
     }
 
-    fn title(&self, shown: &Series, rival: Option<&Series>) -> Line<'static> {
-        let now = |series: &Series| series.at_cursor.as_ref().map(self.value);
+    fn title(&self, shown: &ChartColumns, rival: Option<&ChartColumns>) -> Line<'static> {
+        let now = |series: &ChartColumns| series.at_cursor.as_ref().map(self.value);
         let in_words = |series| now(series).map_or("…".into(), self.words);
         let mut line = Line::from(Span::styled(format!("{}  ", self.title), self.style.bold()));
         let Some(rival) = rival else { return line + Span::raw(in_words(shown)) };

@@ -3,8 +3,8 @@
 use ratatui::prelude::*;
 
 use super::split;
-use crate::tui::app::{App, Target};
-use crate::tui::keys::Action;
+use crate::tui::app::{App, ClickTarget};
+use crate::tui::keys::KeyAction;
 use crate::tui::pane::{Among, Page, Subject};
 use crate::tui::sheets::workloads;
 use crate::tui::{theme, words};
@@ -17,7 +17,7 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let (clock, mut line) = (clock(app), Line::default());
     if app.runs.len() > 1 {
         line.push_span(Span::styled(format!(" {} ", app.run().name()), theme::FORK.bold().reversed()));
-        app.offer(Rect { x: rule.x + 1, width: line.width() as u16, ..rule }, Target::Key(Action::Switch(1)));
+        app.offer(Rect { x: rule.x + 1, width: line.width() as u16, ..rule }, ClickTarget::Key(KeyAction::Switch(1)));
     }
     let filter = Some(&app.pane().list.filter).filter(|it| !it.is_empty());
     let filter = filter.map(|it| Span::styled(format!("/{} ", words::cut(it, 16)), theme::NOTICE.bold()));
@@ -49,7 +49,7 @@ fn draw_tabs(app: &App, area: Rect, buffer: &mut Buffer) {
         let style = if index == app.view { style.bold().reversed() } else { style };
         let tab = Span::styled(format!(" {} {name}{count} ", index + 1), style);
         let end = buffer.set_span(x, area.y, &tab, area.right().saturating_sub(x)).0;
-        app.offer(Rect { x, width: end - x, ..area }, Target::Key(Action::View(index)));
+        app.offer(Rect { x, width: end - x, ..area }, ClickTarget::Key(KeyAction::View(index)));
         x = end;
     }
     if area.width >= 120 {

@@ -3,9 +3,9 @@
 use crossterm::event::KeyCode;
 use ratatui::prelude::*;
 
-use crate::tui::app::{App, Mode, Target};
+use crate::tui::app::{App, ClickTarget, Mode};
 use crate::tui::dialog::Dialog;
-use crate::tui::keys::{self, Action, Binding, GROUPS};
+use crate::tui::keys::{self, GROUPS, KeyAction, KeyBinding};
 use crate::tui::{theme, words};
 
 const KEYS_WIDTH: usize = 13;
@@ -39,7 +39,7 @@ pub fn draw_footer(app: &App, area: Rect, buffer: &mut Buffer) {
 }
 
 fn draw_hints(app: &App, mut area: Rect, buffer: &mut Buffer) {
-    let of = |binding: &Binding| -> Option<(u8, Line, (KeyCode, Action))> {
+    let of = |binding: &KeyBinding| -> Option<(u8, Line, (KeyCode, KeyAction))> {
         let it = binding.hint.as_ref()?;
         Some((it.spare, hint(binding.names()[..it.keys].concat(), (it.word)(app)?), binding.keys[it.keys - 1]))
     };
@@ -50,21 +50,21 @@ fn draw_hints(app: &App, mut area: Rect, buffer: &mut Buffer) {
     for (_, line, key) in hints {
         let width = area.width.min(line.width() as u16);
         line.render(area, buffer);
-        app.offer(Rect { width, ..area }, Target::Key(key.1));
+        app.offer(Rect { width, ..area }, ClickTarget::Key(key.1));
         (area.x, area.width) = (area.x + width, area.width - width);
     }
 }
 
 /// In two columns, if there is room.
 pub fn page(width: u16) -> Vec<Line<'static>> {
-    let line = |binding: &Binding| {
+    let line = |binding: &KeyBinding| {
         let names = binding.names();
         let keys =
             if names.len() > 4 { format!("{} to {}", names[0], names[names.len() - 1]) } else { names.join(" ") };
         let help = format!("{:1$}", binding.help, COLUMN_WIDTH - KEYS_WIDTH - 1);
         Line::from_iter([Span::styled(format!("{keys:KEYS_WIDTH$} "), theme::ACCENT.bold()), help.into()])
     };
-    let group = |&(title, bindings): &(&str, &[Binding])| {
+    let group = |&(title, bindings): &(&str, &[KeyBinding])| {
         let title = Line::from(format!("{title:COLUMN_WIDTH$}").bold());
         Vec::from_iter([title].into_iter().chain(bindings.iter().map(line)).chain([" ".repeat(COLUMN_WIDTH).into()]))
     };

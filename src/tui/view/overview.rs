@@ -2,16 +2,16 @@
 
 use ratatui::prelude::*;
 
-use super::chart::{Chart, Series};
+use super::chart::{BarChart, ChartColumns};
 use super::timeline::track;
 use super::{comparison, draw_waiting, figures, split, table};
-use crate::tui::app::{App, Target};
-use crate::tui::clock::Axis;
+use crate::tui::app::{App, ClickTarget};
+use crate::tui::clock::TimeAxis;
 use crate::tui::track::Track;
 use crate::tui::{theme, words};
 
-const CHARTS: [Chart; 4] = [
-    Chart {
+const CHARTS: [BarChart; 4] = [
+    BarChart {
         title: "Cost an hour",
         style: theme::COST,
         value: |it| it.cost_per_hour.as_f64(),
@@ -19,7 +19,7 @@ const CHARTS: [Chart; 4] = [
         finest_floor: Some(0.01),
         weight: 5,
     },
-    Chart {
+    BarChart {
         title: "Nodes",
         style: theme::NODES,
         value: |it| it.nodes as f64,
@@ -27,7 +27,7 @@ const CHARTS: [Chart; 4] = [
         finest_floor: Some(1.0),
         weight: 4,
     },
-    Chart {
+    BarChart {
         title: "Pending pods",
         style: theme::PENDING,
         value: |it| it.pending_pods as f64,
@@ -35,7 +35,7 @@ const CHARTS: [Chart; 4] = [
         finest_floor: None,
         weight: 3,
     },
-    Chart {
+    BarChart {
         title: "Max skew",
         style: theme::SKEW,
         value: |it| it.max_skew.into(),
@@ -60,16 +60,16 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         table::draw_plain(&comparison::sheet(&compared, app.run()), above, buffer);
     }
 
-    let axis = Axis::new(&app.clock, track(area).width);
+    let axis = TimeAxis::new(&app.clock, track(area).width);
     let series = |run: &Track| {
         let reached = (0..axis.places).take_while(|&place| run.recording.has(axis.time(place)));
         let columns = reached.map(|place| run.recording.highest(axis.time(place), axis.end(place))).collect();
-        Series { name: run.name(), at_cursor: run.recording.levels_at(app.clock.cursor), columns }
+        ChartColumns { name: run.name(), at_cursor: run.recording.levels_at(app.clock.cursor), columns }
     };
     let (shown, rival) = (series(app.run()), app.rival().map(series));
     let heights = Layout::vertical(CHARTS.iter().map(|chart| Constraint::Fill(chart.weight)));
     for (chart, &place) in CHARTS.iter().zip(heights.spacing(u16::from(is_tall)).split(area).iter()) {
         chart.draw(&shown, rival.as_ref(), axis.place(app.clock.cursor), place, buffer);
     }
-    app.offer(track(area), Target::Axis);
+    app.offer(track(area), ClickTarget::TimeAxis);
 }

@@ -7,7 +7,7 @@ use ratatui::widgets::{Scrollbar, ScrollbarOrientation, ScrollbarState};
 use unicode_width::UnicodeWidthStr;
 
 use super::split;
-use crate::tui::app::{App, Target};
+use crate::tui::app::{App, ClickTarget};
 use crate::tui::list::List;
 use crate::tui::sheets::{Cell, Content, Kind, Sheet};
 use crate::tui::{theme, words};
@@ -62,7 +62,7 @@ pub fn draw(app: Option<&App>, sheet: &Sheet, list: &List, area: Rect, buffer: &
         let style = if order.is_some() { theme::ACCENT.bold() } else { theme::MUTED };
         let title = Line::from(Span::styled(format!("{}{}", column.title, order.unwrap_or_default()), style));
         if column.kind == Kind::Figure { title.right_aligned() } else { title }.render(place, buffer);
-        offer(place, Target::Heading(index));
+        offer(place, ClickTarget::Heading(index));
     }
     if rows.is_empty() {
         Line::raw(if list.all > 0 { "Nothing passes the filter." } else { sheet.if_empty }).render(body, buffer);
@@ -81,7 +81,7 @@ pub fn draw(app: Option<&App>, sheet: &Sheet, list: &List, area: Rect, buffer: &
             }
             buffer.set_string(row.x - 1, row.y, "›", theme::ACCENT.bold());
         }
-        offer(row, Target::Row(at));
+        offer(row, ClickTarget::RowIndex(at));
     }
     draw_scrollbar(window, list.rows.len(), body, buffer);
 }

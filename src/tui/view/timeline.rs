@@ -4,8 +4,8 @@ use ratatui::prelude::{Buffer, Line, Rect, Widget};
 
 use super::split;
 use crate::objects::Span;
-use crate::tui::app::{App, Target};
-use crate::tui::clock::{Axis, round_lengths};
+use crate::tui::app::{App, ClickTarget};
+use crate::tui::clock::{TimeAxis, round_lengths};
 use crate::tui::{theme, words};
 
 /// Left of the time axis, for the charts' scales.
@@ -18,7 +18,7 @@ pub fn track(area: Rect) -> Rect {
 
 pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let (run, clock, track) = (app.run(), &app.clock, track(area));
-    let (axis, events) = (Axis::new(clock, track.width), &run.recording.events);
+    let (axis, events) = (TimeAxis::new(clock, track.width), &run.recording.events);
     let cursor = axis.place(clock.cursor);
     for place in 0..axis.places {
         let (within, is_past) = (axis.time(place)..axis.end(place), place <= cursor);
@@ -33,7 +33,7 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         };
         buffer[(track.x + place as u16, area.y)].set_char(sign).set_style(style);
     }
-    app.offer(track, Target::Axis);
+    app.offer(track, ClickTarget::TimeAxis);
     if clock.width < clock.duration {
         buffer.set_string(area.x, area.y, "zoom", theme::NOTICE);
         buffer.set_stringn(area.x, area.y + 1, words::length(clock.width), usize::from(GUTTER - 1), theme::NOTICE);

@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::table::draw_scrollbar;
 use super::{WIDEST, split};
-use crate::tui::app::{App, Target};
+use crate::tui::app::{App, ClickTarget};
 
 use crate::tui::{theme, words};
 
@@ -69,7 +69,7 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
                 let is_selected = link == pane.list.place && first_lines[link] == at;
                 buffer
                     .set_style(place, if is_selected { theme::ACCENT.reversed() } else { theme::ACCENT.underlined() });
-                app.offer(place, Target::Row(link));
+                app.offer(place, ClickTarget::RowIndex(link));
             }
             x += word.width() as u16 + 1;
         }

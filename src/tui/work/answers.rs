@@ -3,13 +3,13 @@
 use indexmap::IndexMap;
 
 use super::past::Past;
-use crate::cluster::{BindingId, ClaimId, Cluster, MemberId, NodeId, PodId, Stage};
+use crate::cluster::{BindingId, ClaimId, Cluster, MemberId, NodeId, ObjectRef, PodId, Stage};
 use crate::objects::{Span, Sym, Time, keys};
 use crate::report::Answer as _;
 use crate::report::explain_node::NodeExplanation;
 use crate::report::explain_pod::PodExplanation;
 use crate::report::fleet::plan::BindingExplanation;
-use crate::report::prose::{Mention, ObjectRef, Prose};
+use crate::report::prose::{Mention, Prose};
 use crate::report::text::{Page as Text, amount};
 use crate::sim::Simulation;
 use crate::sim::fleet::Fleet;
@@ -25,7 +25,7 @@ pub enum Topic {
     Nothing,
 }
 
-pub struct Question {
+pub struct WhyQuestion {
     /// The page that asks, and the cursor then.
     pub asker: (Page, Span),
     /// Paragraphs from the journal, to go before the explanation and after it.
@@ -46,7 +46,7 @@ pub struct Answer {
     pub volumes: Vec<(PodId, String)>,
 }
 
-impl Question {
+impl WhyQuestion {
     pub fn answer(self, past: &Past) -> Answer {
         let (mut text, mut volumes) = (Text::on_screen(), Vec::new());
         let mut simulation = past.cluster(self.time);
@@ -58,7 +58,7 @@ impl Question {
                 let mut fleet = past.fleet(self.time);
                 fleet.iter_mut().for_each(Fleet::collect_statuses);
                 let plane = fleet.as_ref().and_then(|fleet| Some(&fleet.karmada.as_ref()?.plane));
-                if let Some(plane) = plane.filter(|plane| plane.fleet.bindings.get(id).is_some()) {
+                if let Some(plane) = plane.filter(|plane| plane.api.bindings.get(id).is_some()) {
                     BindingExplanation::of(plane, id).render(&mut text);
                 }
             }

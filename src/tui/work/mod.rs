@@ -1,4 +1,4 @@
-//! All that is slow. The state asks for it with a `Job` and hears of it as `News`, and knows nothing of threads.
+//! All that is slow. The state asks for it with a `WorkItem` and hears of it as `News`, and knows nothing of threads.
 
 pub mod answers;
 pub mod files;
@@ -9,10 +9,10 @@ use std::sync::{Arc, Weak};
 
 use anyhow::Result;
 
-pub use self::recorder::Batch;
+pub use self::recorder::Delivery;
 
-use self::answers::{Answer, Question};
-use self::files::{Order, Written};
+use self::answers::{Answer, WhyQuestion};
+use self::files::{Order, WriteOutcome};
 use self::past::Past;
 use super::counter::Counter;
 use super::track::RunId;
@@ -26,10 +26,10 @@ use crate::study::run::Run;
 /// As `recommend` has it by default.
 const SEEDS: u64 = 3;
 
-pub enum Job {
+pub enum WorkItem {
     /// It goes on to the end, or until nobody holds the token any more.
     Simulate(Arc<Checkpoints>, Weak<()>),
-    Ask(Question, Past),
+    Ask(WhyQuestion, Past),
     Advise(Box<Request>, Arc<Counter>),
     Write(Box<Order>),
 }
@@ -37,18 +37,18 @@ pub enum Job {
 pub enum News {
     /// The run as it is taken up. For a fork, all before this is as in its parent.
     Began(Box<Run>),
-    Recorded(Batch),
+    Recorded(Delivery),
     Finished(Arc<Finished>),
     Failed(String),
     Answered(Answer),
     Advised(Result<Vec<Trial>>),
-    Written(Box<Order>, Result<Written>),
+    WriteOutcome(Box<Order>, Result<WriteOutcome>),
 }
 
 /// A job or its news, with the run that it is about.
 pub type About<T> = (RunId, T);
 
-impl Job {
+impl WorkItem {
     pub fn work(self, run: RunId, tell_about: &dyn Fn(About<News>)) {
         let tell = |news| tell_about((run, news));
         match self {
@@ -67,7 +67,7 @@ impl Job {
             }
             Self::Write(order) => {
                 let written = order.carry_out();
-                tell(News::Written(order, written));
+                tell(News::WriteOutcome(order, written));
             }
         }
     }

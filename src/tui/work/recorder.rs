@@ -27,7 +27,7 @@ const HANDOVER: Duration = Duration::from_millis(100);
 
 /// What has happened since the last batch.
 #[derive(Default)]
-pub struct Batch {
+pub struct Delivery {
     /// All up to and at this time is recorded.
     pub reached: Option<Span>,
     /// By member. Under `None` is a fleet as a whole, whose only entries are the scenario's events.
@@ -36,12 +36,12 @@ pub struct Batch {
 }
 
 struct Recorder<'a> {
-    batch: Batch,
+    batch: Delivery,
     levels: BTreeMap<Option<MemberId>, Levels>,
     /// How many entries each member's last kept picture had taken in.
     pictured: BTreeMap<MemberId, usize>,
     wanted: &'a Weak<()>,
-    tell: &'a dyn Fn(Batch),
+    tell: &'a dyn Fn(Delivery),
     handed_over: Option<Instant>,
 }
 
@@ -76,7 +76,7 @@ impl Recorder<'_> {
 impl Observer for Recorder<'_> {
     fn karmada_entry(&mut self, entry: &karmada::Entry, _: &FleetPicture) -> Result<()> {
         if let karmada::Change::Event(words) = &entry.change {
-            self.stretch(None).entries.push(Entry { at: entry.at, change: Change::Event(words.clone()) });
+            self.stretch(None).entries.push(Entry { at: entry.at, change: Change::event(words.to_string(), None) });
         }
         self.batch.of_karmada.push(entry.clone());
         Ok(())
@@ -109,7 +109,12 @@ impl Observer for Recorder<'_> {
 }
 
 /// Simulates to the end, or until nobody wants the run any more.
-pub fn record(run: &mut Run, checkpoints: &Checkpoints, wanted: &Weak<()>, tell: &dyn Fn(Batch)) -> Result<Finished> {
+pub fn record(
+    run: &mut Run,
+    checkpoints: &Checkpoints,
+    wanted: &Weak<()>,
+    tell: &dyn Fn(Delivery),
+) -> Result<Finished> {
     let (batch, levels, pictured) = Default::default();
     let mut recorder = Recorder { batch, levels, pictured, wanted, tell, handed_over: None };
     let finished = checkpoints.record(run, &mut [&mut recorder])?;

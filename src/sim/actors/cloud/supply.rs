@@ -60,7 +60,7 @@ impl Actor for Supply {
             Some(Timer::ShortageEnds) => world.restock(),
             Some(Timer::ZoneRecovers(zone)) if self.outages.get(&zone).is_some_and(|&end| end <= world.now) => {
                 self.outages.remove(&zone);
-                world.record(Change::Event(format!("zone {zone} recovers").into()));
+                world.record(Change::event(format!("zone {zone} recovers"), None));
                 self.revive_nodes(world);
             }
             _ => {}
