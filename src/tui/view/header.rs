@@ -110,7 +110,7 @@ fn caption(app: &App) -> String {
         Some((at, latest)) => {
             let others = past.len() - 1 - past.partition_point(|event| event.0 < *at);
             let more = if others > 0 { format!(", and {others} more") } else { String::new() };
-            format!("{} {latest}{more}", words::clock(*at, app.clock.duration))
+            format!("{} {}{more}", words::clock(*at, app.clock.duration), latest.words)
         }
     }
 }
