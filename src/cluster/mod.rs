@@ -182,6 +182,12 @@ impl Cluster {
         self.digest
     }
 
+    /// Gives every state another digest. It is only a cache key, so no result may differ.
+    #[cfg(test)]
+    pub fn shift_digest(&mut self) {
+        self.digest = self.digest.wrapping_add(0x5eed);
+    }
+
     /// The nodes that have changed after `version`, some more than once. `None` if that is too long ago.
     pub fn nodes_changed_since(&self, version: u64) -> Option<impl Iterator<Item = NodeId> + '_> {
         self.node_changes.since(version)

@@ -8,7 +8,7 @@ use super::{
 use crate::cloud;
 use crate::objects::{
     Budget, Condition, ConsolidationPolicy, Labels, NodeClaimSpec, NodePool, NodeTemplate, Span, SpanOrNever, Sym,
-    Taint, Time, fingerprint, keys,
+    Taint, Time, json_fingerprint, keys,
 };
 
 const DEFAULT_EXPIRY: Span = Span::hours(720);
@@ -143,7 +143,7 @@ impl Cluster {
         let mut hashes = known.map(|id| self.pools[id].hashes.clone()).unwrap_or_default();
         let earlier = hashes.iter().find(|entry| entry.0 == template).map(|entry| entry.1);
         let stated = object.metadata.annotations().pool_hash.filter(|_| known.is_none());
-        let hash = earlier.or(stated).unwrap_or_else(|| Sym::new(&fingerprint(&format!("{template:?}")).to_string()));
+        let hash = earlier.or(stated).unwrap_or_else(|| Sym::new(&json_fingerprint(&template).to_string()));
         hashes.push((template, hash));
 
         let totals = known.map(|id| self.pools[id].totals.clone()).unwrap_or_default();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::admission::{tolerate_as_daemon, tolerate_failures};
 use super::{Batch, Blueprint, Cluster, PodId, ShapeId, WorkloadId, WorkloadKind};
-use crate::objects::{Controller, List, OwnerReference, PodSpec, RollingUpdate, Sym, fingerprint, keys};
+use crate::objects::{Controller, List, OwnerReference, PodSpec, RollingUpdate, Sym, json_fingerprint, keys};
 
 /// What a new pod is made from.
 #[derive(Clone, Debug, PartialEq)]
@@ -157,7 +157,7 @@ impl Cluster {
             OwnerReference { kind: kind.pod_owner().name().into(), name: object.metadata.sym(), controller: true };
         let mut selector = object.spec.selector.clone();
         if kind.owns_replica_sets() {
-            let hash = Sym::new(&format!("{:010x}", fingerprint(&format!("{revision}{written:?}")) >> 24));
+            let hash = Sym::new(&format!("{:010x}", json_fingerprint(&(revision, written)) >> 24));
             blueprint.labels.insert(*keys::TEMPLATE_HASH, hash);
             selector.get_or_insert_default().match_labels.insert(*keys::TEMPLATE_HASH, hash);
             owner.name = Sym::new(&format!("{}-{hash}", owner.name));

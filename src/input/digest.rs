@@ -10,7 +10,8 @@ use super::source::Source;
 use crate::diagnostics::Unwatched;
 use crate::objects::{fingerprint, stir};
 
-/// Of the flags and of what the files hold, wherever they lie.
+/// Of the flags and of what the files hold, wherever they lie. Stored results carry it, so it must not change: a test
+/// resumes a released file.
 pub fn digest<'a>(request: &Request, files: impl Iterator<Item = &'a Source>) -> Result<String> {
     let Request { now, seed, duration, overrides, variant, .. } = request;
     let mut hash = fingerprint(&format!("{:?}", (env!("CARGO_PKG_VERSION"), now, seed, duration, overrides, variant)));

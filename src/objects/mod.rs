@@ -34,7 +34,7 @@ pub use pod::*;
 pub use quantity::*;
 pub use selector::*;
 pub use storage::*;
-pub use sym::{Sym, fingerprint, parse_scalar, stir};
+pub use sym::{Sym, fingerprint, json_fingerprint, parse_scalar, stir};
 pub(crate) use sym::{scalar_schema, scalar_serde};
 pub use time::*;
 pub use workload::*;

@@ -51,6 +51,11 @@ pub fn fingerprint(text: &str) -> u64 {
     text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
 }
 
+/// The fingerprint of a value as JSON. Objects leave their defaults out, so it stays the same when they gain a field.
+pub fn json_fingerprint(value: &impl serde::Serialize) -> u64 {
+    fingerprint(&serde_json::to_string(value).expect("every map of ours has text for its keys"))
+}
+
 /// Stirs two numbers into one, to hash them, or to shuffle thousands of objects by a single draw.
 pub fn stir(a: u64, b: u64) -> u64 {
     let wide = u128::from(a ^ 0x9e37_79b9_7f4a_7c15) * u128::from(b ^ 0xd1b5_4a32_d192_ed03);

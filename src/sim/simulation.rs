@@ -85,10 +85,11 @@ impl Simulation {
         self.world.journal.clear();
     }
 
-    /// Turns off every cache and shortcut. No decision may differ.
+    /// Turns off every cache and shortcut, and changes the caches' keys. No decision may differ.
     #[cfg(test)]
     pub fn take_plain_path(&mut self) {
         self.world.cluster.plain = true;
+        self.world.cluster.shift_digest();
     }
 
     /// Adds events that are still ahead. The simulation goes on as one whose script had them from the start.

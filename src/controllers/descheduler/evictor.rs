@@ -41,6 +41,9 @@ impl TargetNodes {
     /// Nothing is reserved: room for one pod lets any number go.
     pub fn has_other_place_for(&self, cluster: &Cluster, pod: PodId) -> bool {
         let (shape, home) = (cluster.pods[pod].shape, cluster.pods[pod].node);
+        if cluster.plain {
+            return self.nodes.iter().any(|&node| Some(node) != home && fits(cluster, shape, node));
+        }
         let mut fitting = self.fitting.borrow_mut();
         let search = || self.nodes.iter().copied().filter(|&node| fits(cluster, shape, node)).take(2).collect();
         fitting.entry(shape).or_insert_with(search).iter().any(|&node| Some(node) != home)

@@ -63,7 +63,7 @@ pub enum Version {
 }
 
 /// A way of finding nodes to disrupt.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Method {
     Expiration,
     Drift,

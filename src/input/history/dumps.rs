@@ -17,7 +17,7 @@ use crate::input::snapshot;
 use crate::input::source::Source;
 use crate::input::trace::{Trace, no_workload};
 use crate::objects::{
-    Controller, LabelSelector, Meta, Name, PodTemplate, Snapshot, Span, Sym, Time, fingerprint, keys,
+    Controller, LabelSelector, Meta, Name, PodTemplate, Snapshot, Span, Sym, Time, json_fingerprint, keys,
 };
 use crate::sim::script::{Place, Target};
 
@@ -173,11 +173,7 @@ impl Digester {
             observation: Observation::of_snapshot(snapshot),
             workloads,
             pods: (!snapshot.pods.is_empty()).then_some(pods),
-            pools: snapshot
-                .pools
-                .iter()
-                .map(|it| (it.metadata.sym(), fingerprint(&format!("{:?}", it.spec))))
-                .collect(),
+            pools: snapshot.pools.iter().map(|pool| (pool.metadata.sym(), json_fingerprint(&pool.spec))).collect(),
         }
     }
 }

@@ -17,7 +17,7 @@ pub use consolidation::{SPOT_TYPES_NEEDED, Unconsolidatable};
 pub use methods::{Search, SearchStep, Timeout};
 
 use self::candidates::{Candidate, Candidates};
-use super::provisioning::{Launch, Packing, Provisioner};
+use super::provisioning::{Launch, Packing, PackingRequest, Provisioner};
 use super::{KarpenterSettings, Method};
 use crate::cluster::{Cluster, Id, NodeId, PoolId, Price, Table, TypeSet};
 use crate::controllers::dice::Dice;
@@ -54,13 +54,15 @@ impl Command {
 struct Unchanged {
     version: u64,
     until: Time,
+    /// The nodes that a method has tried on their own meanwhile.
+    tried: FxHashSet<(NodeId, Method)>,
 }
 
 /// What the current pass has done so far.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct PassEffort {
     pub ran_trial: bool,
-    /// Whether it tried, on its own, a node that had not yet failed on the cluster as it is.
+    /// Whether it tried, on its own, a node that no pass had tried since the cluster last changed.
     pub tried_new_node: bool,
 }
 
@@ -75,7 +77,7 @@ pub struct Disruptor {
     /// Pools that the last search for single nodes did not get to.
     unseen_pools: Vec<PoolId>,
     unchanged: Option<Unchanged>,
-    /// A hash of each trial that failed, with all that it depended on.
+    /// A cache: a hash of each trial that failed, with all that it depended on.
     failed: FxHashSet<u64>,
 }
 
@@ -113,7 +115,7 @@ impl Disruptor {
         if self.unchanged_until(cluster, now).is_none() {
             self.candidates.catch_up(cluster, &self.settings);
             let until = self.candidates.next_change(now).min(blocks::next_budget_change(cluster, now));
-            self.unchanged = Some(Unchanged { version: cluster.version(), until });
+            self.unchanged = Some(Unchanged { version: cluster.version(), until, tried: FxHashSet::default() });
         }
     }
 
@@ -187,17 +189,15 @@ impl Disruptor {
         nodes: &[NodeId],
         now: Time,
     ) -> Option<Command> {
+        if let ([node], Some(unchanged)) = (nodes, &mut self.unchanged) {
+            self.effort.tried_new_node |= unchanged.tried.insert((*node, method));
+        }
+        if !nodes.iter().all(|&node| cluster.nodes[node].is_staying()) {
+            return None;
+        }
         let request = consolidation::request(&self.settings, method, nodes, now);
-        // Where the time matters, so does when each node last saw a pod event, which the digest leaves out.
-        let moment = request.settled_by.map_or(0, |_| {
-            stir(cluster.version(), (self.unchanged_until(cluster, now).unwrap_or(now) - Time::Y2K).as_micros() as u64)
-        });
-        let which =
-            nodes.iter().fold(0, |sum: u64, node| sum.wrapping_add(stir(method.rotates().into(), node.index() as u64)));
-        let key = stir(stir(cluster.digest(), moment), which);
-        let failed_before = self.failed.contains(&key);
-        self.effort.tried_new_node |= nodes.len() == 1 && !failed_before;
-        if (failed_before && !cluster.plain) || !nodes.iter().all(|&node| cluster.nodes[node].is_staying()) {
+        let key = self.cache_key(cluster, method, &request);
+        if !cluster.plain && self.failed.contains(&key) {
             return None;
         }
         let packing = provisioner.pack(cluster, &request);
@@ -206,6 +206,15 @@ impl Disruptor {
             self.failed.clear();
         }
         command
+    }
+
+    fn cache_key(&self, cluster: &Cluster, method: Method, request: &PackingRequest) -> u64 {
+        // Where the time matters, so does when each node last saw a pod event, which the digest leaves out.
+        let moment = request.settled_by.map_or(0, |now| {
+            stir(cluster.version(), (self.unchanged_until(cluster, now).unwrap_or(now) - Time::Y2K).as_micros() as u64)
+        });
+        let candidates = request.without.iter().map(|node| stir(method.rotates().into(), node.index() as u64));
+        stir(stir(cluster.digest(), moment), candidates.fold(0, u64::wrapping_add))
     }
 
     fn judge(

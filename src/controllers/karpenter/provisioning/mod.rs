@@ -32,7 +32,7 @@ use crate::cluster::{
     TopologyKeyId,
 };
 use crate::controllers::dice::{Dice, Purpose};
-use crate::objects::{Sym, Taint, Time};
+use crate::objects::{Sym, Taint, Time, stir};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Destination {
@@ -150,8 +150,7 @@ pub fn pending_pods(cluster: &Cluster) -> impl Iterator<Item = PodId> {
 pub struct Provisioner {
     pub settings: KarpenterSettings,
     pub dice: Dice,
-    /// In a replay, ties between domains fall anew with each change; otherwise by the seed alone.
-    pub reshuffles: bool,
+    domain_ties: DomainTies,
     config_version: Option<u64>,
     templates: NodeClaimTemplates,
     relaxations: Table<ShapeId, Option<Relaxations>>,
@@ -160,6 +159,15 @@ pub struct Provisioner {
     group_domains: Vec<Vec<Sym>>,
     keys: Table<TopologyKeyId, PoolDomains>,
     daemons_by_class: Table<ClassId, Resources>,
+}
+
+/// How a pass chooses among equally good domains. Upstream leaves that to the order of a map.
+#[derive(Clone, Copy, Debug)]
+enum DomainTies {
+    /// For a single question, consecutive seeds go through the choices in turn.
+    BySeed,
+    /// In a replay, a pass that is tried again on a changed cluster may choose differently.
+    Drawn,
 }
 
 #[derive(Clone, Debug)]
@@ -176,7 +184,7 @@ impl Provisioner {
         Self {
             settings,
             dice,
-            reshuffles: false,
+            domain_ties: DomainTies::BySeed,
             config_version: None,
             templates,
             relaxations,
@@ -185,6 +193,10 @@ impl Provisioner {
             keys,
             daemons_by_class,
         }
+    }
+
+    pub fn for_replay(settings: KarpenterSettings, dice: Dice) -> Self {
+        Self { domain_ties: DomainTies::Drawn, ..Self::new(settings, dice) }
     }
 
     /// One pass over the pending pods, those of departing nodes and those of the request's candidates.
@@ -234,8 +246,12 @@ impl Provisioner {
         if self.config_version != Some(cluster.config_version()) || cluster.plain {
             let (templates, config_version) =
                 (NodeClaimTemplates::new(cluster, &self.settings), Some(cluster.config_version()));
-            *self =
-                Self { templates, config_version, reshuffles: self.reshuffles, ..Self::new(self.settings, self.dice) };
+            *self = Self {
+                templates,
+                config_version,
+                domain_ties: self.domain_ties,
+                ..Self::new(self.settings, self.dice)
+            };
         }
         for shape in pods.iter().map(|&pod| cluster.pods[pod].shape) {
             self.relaxations.entry(shape).get_or_insert_with(|| {
@@ -292,10 +308,19 @@ impl Provisioner {
         &self.keys[topology_key].values
     }
 
-    /// Which of several equally good domains comes first. Upstream leaves that to the order of a map.
-    fn tie_break(&self, cluster: &Cluster) -> usize {
-        let chance =
-            if self.reshuffles { self.dice.draw(Purpose::DomainTie, cluster.digest()) } else { self.dice.seed };
+    /// Which of several equally good domains comes first. A draw is for the pods of the pass, in a cluster of so many
+    /// nodes and bound pods. It may depend on nothing else, such as the time: a trial that is repeated on the same
+    /// cluster must come out the same, or validation would drop sound commands and a failure could not be cached.
+    fn tie_break(&self, cluster: &Cluster, pods: &[PodId]) -> usize {
+        let chance = match self.domain_ties {
+            DomainTies::BySeed => self.dice.seed,
+            DomainTies::Drawn => {
+                let identities = pods.iter().fold(0, |sum: u64, &pod| sum.wrapping_add(cluster.pods[pod].uid.0));
+                let size =
+                    stir(cluster.live_nodes().len() as u64, cluster.bound_by_priority.values().sum::<i32>() as u64);
+                self.dice.draw(Purpose::DomainTie, stir(identities, size))
+            }
+        };
         (chance % (1 << 30)) as usize
     }
 }

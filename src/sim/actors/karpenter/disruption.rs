@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use super::node_claims::{launch, nominate};
-use super::provisioning::replay_provisioner;
+
 use crate::cluster::Departure;
 use crate::controllers::karpenter::Method;
 use crate::controllers::karpenter::disruption::{Command, Disruptor, PassEffort, Search, SearchStep, Timeout};
@@ -22,6 +22,7 @@ const AFTER_COMMAND: Span = Span::millis(100);
 /// Karpenter takes the cluster to have changed after this long, whatever it has heard.
 const CONSOLIDATION_STATE_LIFETIME: Span = Span::minutes(5);
 /// After this many passes over an unchanged cluster that try no new node, more of them are taken to be fruitless.
+/// This is a rule of the model and no shortcut, so the plain path follows it too.
 const PASSES_TO_SETTLE: u32 = 8;
 
 #[derive(Clone, Debug, Default)]
@@ -124,7 +125,7 @@ impl Disruption {
     fn restarted(world: &World) -> Self {
         Self {
             disruptor: Disruptor::new(world.settings.karpenter, world.dice),
-            provisioner: replay_provisioner(world),
+            provisioner: Provisioner::for_replay(world.settings.karpenter, world.dice),
             state: State::Idle,
             next: world.now,
             pass: Pass { began: world.now, methods_done: 0, skipped_single_node: false },

@@ -46,13 +46,13 @@ impl Actor for Provisioning {
     fn observe(&mut self, notice: &Notice, world: &mut World) {
         match notice {
             Notice::Started => {
-                self.provisioner = replay_provisioner(world);
+                self.provisioner = Provisioner::for_replay(world.settings.karpenter, world.dice);
                 if pending_pods(&world.cluster).next().is_some() {
                     self.trigger(world.now);
                 }
             }
             Notice::SettingsChanged => {
-                self.provisioner = replay_provisioner(world);
+                self.provisioner = Provisioner::for_replay(world.settings.karpenter, world.dice);
                 self.trigger(world.now);
             }
             Notice::PodUnschedulable | Notice::NodeLeaving | Notice::NodeCordonChanged | Notice::GroupHandedOver => {
@@ -77,13 +77,6 @@ impl Actor for Provisioning {
             _ => self.provision(world),
         };
     }
-}
-
-/// In a replay, ties fall anew as the cluster changes.
-pub(super) fn replay_provisioner(world: &World) -> Provisioner {
-    let mut provisioner = Provisioner::new(world.settings.karpenter, world.dice);
-    provisioner.reshuffles = true;
-    provisioner
 }
 
 impl Provisioning {
