@@ -32,6 +32,7 @@ pub enum Code {
     SpotZonesMissing,
     TypeUnpriced,
     TypeSizeUnknown,
+    TypeCloudUnknown,
     NodeUnpriced,
     VolumeUnpriced,
 

@@ -59,6 +59,23 @@ fn a_list_may_bring_types_of_its_own() {
 }
 
 #[test]
+fn only_a_type_with_a_name_of_aws_is_sized_and_labelled_as_on_eks() {
+    let folder = folder();
+    let plan = |name: &str, spec: &str| {
+        folder.write("p.csv", format!("type,price,vcpu,memory\n{name},0.2,4,16Gi\n"));
+        folder.write("pod.yaml", format!("{{kind: Pod, metadata: {{name: one}}, spec: {spec}}}"));
+        folder.json("plan provision --snapshot pool.yaml --snapshot pod.yaml --prices p.csv")
+    };
+    let launches = |name, spec| plan(name, spec)["launch"][0]["instanceType"] == name;
+    let whole_node = "{containers: [{resources: {requests: {cpu: 4, memory: 15Gi}}}]}";
+    let by_label = "{containers: [{}], nodeSelector: {karpenter.k8s.aws/instance-cpu: '4'}}";
+    assert!(launches("n2-standard-4", whole_node) && !launches("n2-standard-4", by_label));
+    assert!(!launches("m99.xlarge", whole_node) && launches("m99.xlarge", by_label));
+    assert!(warns(&plan("n2-standard-4", whole_node), "would show its real size: n2-standard-4"));
+    assert!(!warns(&plan("m99.xlarge", whole_node), "The cloud of these types is unknown"));
+}
+
+#[test]
 fn a_node_of_an_unknown_type_is_unpriced_and_does_not_drift() {
     let folder = folder();
     let owned = "z9.huge, karpenter.sh/nodepool: default, karpenter.sh/capacity-type: on-demand, \

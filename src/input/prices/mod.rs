@@ -69,7 +69,7 @@ pub fn load(files: &[Option<Source>], snapshot: &Snapshot, discount: Discount) -
     let mut known = if needs_more { built_in::sheets()? } else { PriceSheets::default() };
 
     let (mut types, mut sizeless, mut guesses_spot) = (Vec::new(), Vec::new(), false);
-    let mut clouds = Vec::new();
+    let (mut clouds, mut sized_plainly) = (Vec::new(), Vec::new());
     let priceless: Vec<_> =
         sheets.iter().filter(|(_, sheet)| sheet.prices.is_empty() && !sheet.is_kwok()).map(|(&name, _)| name).collect();
     if !priceless.is_empty() {
@@ -90,6 +90,9 @@ pub fn load(files: &[Option<Source>], snapshot: &Snapshot, discount: Discount) -
         let built_in = known.swap_remove(&name).and_then(|sheet| sheet.specification);
         match describe(name, sheet.specification, built_in, &site) {
             Some((cloud, instance_type)) => {
+                if cloud == Cloud::Generic && !site.has_node_of(name) {
+                    sized_plainly.push(name);
+                }
                 clouds.push(cloud);
                 types.push(InstanceType { offerings, ..instance_type });
             }
@@ -102,6 +105,14 @@ pub fn load(files: &[Option<Source>], snapshot: &Snapshot, discount: Discount) -
     if !sizeless.is_empty() {
         let names = some_of(&sizeless);
         warnings.push(Warning::new(Code::TypeSizeUnknown, format!("The size of these priced types is unknown, so they are never launched; add the columns vcpu and memory: {names}.")));
+    }
+    if !sized_plainly.is_empty() {
+        let message = format!(
+            "The cloud of these types is unknown, so their new nodes reserve nothing for the system and have no cloud's \
+             labels; a node of the type in the snapshot would show its real size: {}.",
+            some_of(&sized_plainly)
+        );
+        warnings.push(Warning::new(Code::TypeCloudUnknown, message));
     }
     let cloud = Cloud::of_catalog(&clouds);
     let zone_labels = |zone| if cloud.rules().has_regions() { site.labels_of(zone) } else { Labels::default() };
@@ -126,7 +137,7 @@ fn describe(
         }
         (own, _) => match (site.instance_type(name), own) {
             (Some(instance_type), _) => return Some((Cloud::of_type_name(name), instance_type)),
-            (None, Some(Listed(listed))) => (Cloud::Aws, listed.alone(name)?),
+            (None, Some(Listed(listed))) => (Cloud::of_type_name(name), listed.alone(name)?),
             (None, _) => return None,
         },
     };

@@ -78,6 +78,10 @@ impl<'a> Site<'a> {
         memory_capacity(self.examples.get(&kind)?)
     }
 
+    pub fn has_node_of(&self, instance_type: Sym) -> bool {
+        self.examples.contains_key(&instance_type)
+    }
+
     /// A type known only from a node of it.
     pub fn instance_type(&self, name: Sym) -> Option<InstanceType> {
         Some(generic::instance_type_like(name, self.examples.get(&name)?))
