@@ -199,10 +199,13 @@ impl<'de> Visitor<'de> for YamlValueVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<YamlValue, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(YamlValue::List)
+        let items: Result<Box<[_]>, _> = std::iter::from_fn(|| items.next_element().transpose()).collect();
+        Ok(YamlValue::List(items?.into()))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<YamlValue, A::Error> {
-        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(YamlValue::Map)
+        // Boxed on the way, so that a day of small events keeps no spare room.
+        let entries: Result<Box<[_]>, _> = std::iter::from_fn(|| entries.next_entry().transpose()).collect();
+        Ok(YamlValue::Map(entries?.into()))
     }
 }

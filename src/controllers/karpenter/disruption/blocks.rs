@@ -101,8 +101,12 @@ pub fn of_node(
 }
 
 /// Until when an annotation protects the pod.
+#[inline]
 pub fn protection(cluster: &Cluster, settings: &KarpenterSettings, id: PodId) -> Option<Time> {
     let (pod, shape) = (&cluster.pods[id], cluster.shape_of(id));
+    if !shape.is_marked {
+        return None;
+    }
     let until = match settings.rules().legacy_annotations {
         true => {
             shape.blueprint.annotation(|all| all.do_not_evict).filter(|&value| value == "true").map(|_| Time::NEVER)

@@ -69,23 +69,32 @@ impl Candidate {
     fn new(cluster: &Cluster, settings: &KarpenterSettings, id: NodeId) -> Option<Self> {
         let (pool_id, node, rules) = (disruptable_pool(cluster, id).ok()?, &cluster.nodes[id], settings.rules());
         let (pool, node_claim, pods) = (&cluster.pools[pool_id], node.node_claim.as_ref()?, &node.allocated.pods);
-        let movable = || pods.iter().filter(|&&pod| is_movable(cluster, pod)).map(|&pod| pod_cost(cluster, pod));
-        let weight = 1.0 + movable().map(|cost| cost.max(0.0)).sum::<f64>();
-        let protections = || pods.iter().filter_map(|&pod| blocks::protection(cluster, settings, pod));
+        let (mut weights, mut movable_cost, mut has_movable) = (0.0, 0.0, false);
+        let (mut protected_until, mut has_pdb) = (None, false);
+        for &pod in pods {
+            if is_movable(cluster, pod) {
+                let cost = pod_cost(cluster, pod);
+                weights += cost.max(0.0);
+                movable_cost += cost;
+                has_movable = true;
+            }
+            protected_until = protected_until.max(blocks::protection(cluster, settings, pod));
+            has_pdb = has_pdb || cluster.pdbs_of(cluster.pods[pod].shape).next().is_some();
+        }
+        let weight = 1.0 + weights;
         let only_when_empty = pool.policy() == ConsolidationPolicy::WhenEmpty;
         Some(Self {
             node: id,
             pool: pool_id,
-            is_empty: if rules.ranking == Ranking::SavingRatio { weight <= 1.0 } else { movable().next().is_none() },
+            is_empty: if rules.ranking == Ranking::SavingRatio { weight <= 1.0 } else { !has_movable },
             only_when_empty,
-            may_be_blocked: protections().next().is_some()
-                || pods.iter().any(|&pod| cluster.pdbs_of(cluster.pods[pod].shape).next().is_some()),
+            may_be_blocked: protected_until.is_some() || has_pdb,
             drifted: node_claim.drifted_since.is_some(),
             cost: match rules.ranking {
                 Ranking::AllPods => {
                     pods.iter().chain(&node.allocated.finished).map(|&pod| pod_cost(cluster, pod)).sum()
                 }
-                Ranking::MovablePods => movable().sum(),
+                Ranking::MovablePods => movable_cost,
                 Ranking::SavingRatio => -cluster.price_in_decisions(node).as_f64() / weight,
             },
             weight,
@@ -97,7 +106,7 @@ impl Candidate {
                 None => Time::NEVER,
             },
             nominated_until: node.nominated_until,
-            protected_until: protections().max().unwrap_or(Time::EARLIEST),
+            protected_until: protected_until.unwrap_or(Time::EARLIEST),
         })
     }
 }

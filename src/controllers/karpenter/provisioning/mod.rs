@@ -205,10 +205,11 @@ impl Provisioner {
         let leaving = leaving.filter(|&pod| !is_stuck(cluster, pod));
         let under_trial = request.without.iter().flat_map(|&node| movable_pods(cluster, node));
         let under_trial = under_trial.filter(|&pod| !(request.leaves_stuck_pods && is_stuck(cluster, pod)));
-        let mut pods: Vec<_> = pending_pods(cluster).chain(leaving).chain(under_trial).collect();
-        self.prepare(cluster, &pods);
+        let (mut pods, bound) = (Vec::from_iter(pending_pods(cluster)), Vec::from_iter(leaving.chain(under_trial)));
+        self.prepare(cluster, &[pods.as_slice(), &bound].concat());
         let refused = self.take_invalid(cluster, &mut pods);
-        let mut packing = scheduler::pack(cluster, self, pods, request);
+        pods.extend(bound);
+        let mut packing = scheduler::pack(cluster, self, &pods, request);
         packing.failed.extend(refused);
         packing
     }
@@ -234,7 +235,7 @@ impl Provisioner {
     }
 
     fn why_invalid(&self, cluster: &Cluster, id: PodId) -> Option<PodError> {
-        let pod = Some(&cluster.pods[id]).filter(|pod| pod.node.is_none())?;
+        let pod = &cluster.pods[id];
         let bad_claim = |&claim| Some(PodError::Claim(claim, volumes::fault(cluster, self.settings.rules(), claim)?));
         self.relaxations(pod.shape)
             .unsupported

@@ -73,21 +73,29 @@ struct Requeued {
     error: PodError,
 }
 
-pub fn pack(cluster: &Cluster, provisioner: &Provisioner, mut pods: Vec<PodId>, request: &PackingRequest) -> Packing {
-    pods.sort_by_cached_key(|&id| {
-        let (pod, requests) = (&cluster.pods[id], &cluster.shape_of(id).requests);
-        (Reverse(requests.cpu), Reverse(requests.memory), pod.created, pod.uid)
+/// The largest first, then the oldest.
+fn queue_of(cluster: &Cluster, pods: &[PodId]) -> VecDeque<QueuedPod> {
+    let keyed = pods.iter().map(|&pod| {
+        let requests = &cluster.shape_of(pod).requests;
+        (Reverse((i128::from(requests.cpu) << 64) + i128::from(requests.memory)), pod)
     });
+    let mut keyed = Vec::from_iter(keyed);
+    let age = |pod: PodId| (cluster.pods[pod].created, cluster.pods[pod].uid);
+    keyed.sort_by(|one, other| one.0.cmp(&other.0).then_with(|| age(one.1).cmp(&age(other.1))));
     let (mut size, mut last) = (0, None);
-    let sized = |&pod: &PodId| {
+    let sized = |(_, pod)| {
         let requests = &cluster.shape_of(pod).requests;
         size += u32::from(last.replace(requests) != Some(requests));
         QueuedPod { pod, size, last_failure: None }
     };
-    let mut queue: VecDeque<_> = pods.iter().map(sized).collect();
+    keyed.into_iter().map(sized).collect()
+}
 
+pub fn pack(cluster: &Cluster, provisioner: &Provisioner, pods: &[PodId], request: &PackingRequest) -> Packing {
+    let mut queue = queue_of(cluster, pods);
+    let pods = Vec::from_iter(queue.iter().map(|queued| queued.pod));
     let mut pass = SchedulingPass::new(cluster, provisioner, &pods, request);
-    let mut packing = Packing::default();
+    let mut packing = Packing { placed: Vec::with_capacity(pods.len()), ..Packing::default() };
     while queue
         .front()
         .is_some_and(|next| next.last_failure.as_ref().is_none_or(|last| last.queue_length != queue.len()))

@@ -229,9 +229,13 @@ impl<'a> TopologyGroups<'a> {
     ) -> Self {
         let (all, by_spec, by_selection, inverse) = Default::default();
         let mut groups = Self { cluster, provisioner, without, tie_break, all, by_spec, by_selection, inverse };
-        let mut last = None;
-        for shape in pods.iter().map(|&pod| cluster.pods[pod].shape).filter(|&shape| last.replace(shape) != Some(shape))
-        {
+        let mut shapes = Vec::from_iter(pods.iter().map(|&pod| cluster.pods[pod].shape));
+        shapes.dedup();
+        let expected = shapes.iter().map(|&shape| provisioner.relaxations(shape).steps[0].groups.len()).sum();
+        groups.all.reserve(expected);
+        groups.by_spec.reserve(expected);
+        groups.by_selection.reserve(expected);
+        for shape in shapes {
             provisioner.relaxations(shape).steps[0].groups.iter().for_each(|&spec| groups.ensure(spec));
             for (id, carried) in
                 cluster.topology.carried_towards(shape).filter(|(_, carried)| carried.pull == Pull::Repelled)

@@ -21,11 +21,11 @@ impl Provisioner {
                 .collect();
         self.prepare(cluster, &[&pending[..], &running].concat());
         let refused = self.take_invalid(cluster, &mut pending);
-        let mut packing = scheduler::pack(cluster, self, pending.clone(), &PackingRequest::default());
+        let mut packing = scheduler::pack(cluster, self, &pending, &PackingRequest::default());
         if !packing.failed.is_empty() {
             let failed: FxHashSet<_> = packing.failed.iter().take(EXPLAINED).map(|entry| entry.0).collect();
             let request = PackingRequest { explains: Some(&|pod| failed.contains(&pod)), ..PackingRequest::default() };
-            packing.existing_refusals = scheduler::pack(cluster, self, pending, &request).existing_refusals;
+            packing.existing_refusals = scheduler::pack(cluster, self, &pending, &request).existing_refusals;
         }
         packing.failed.extend(refused);
         packing.failed.extend(running.into_iter().filter_map(|pod| Some((pod, self.refusals(cluster, pod)?))));
