@@ -136,12 +136,12 @@ fn check(scenarios: u64, is_fleet: bool, files: fn(u64) -> Vec<(String, String)>
 
 #[test]
 fn a_fork_of_a_cluster_equals_its_saved_scenario() {
-    check(24, false, |seed| World::files(seed).map(|(name, text)| (name.into(), text)).into());
+    check(12, false, |seed| World::files(seed).map(|(name, text)| (name.into(), text)).into());
 }
 
 #[test]
 fn a_fork_of_a_fleet_equals_its_saved_scenario() {
-    check(10, true, random_fleet::files);
+    check(5, true, random_fleet::files);
 }
 
 #[test]

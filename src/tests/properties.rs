@@ -1,14 +1,18 @@
 //! What must hold in any scenario. `SCENARIOS=2000` runs more of them; `SCENARIOS=17..18` runs one and prints its files.
 
+use std::collections::BTreeSet;
+
 use super::random::World;
 use super::random_fleet;
+use crate::cluster::MemberId;
 use crate::diagnostics::Unwatched;
 use crate::input::{self, Loaded};
 use crate::objects::Span;
 use crate::sim::Simulation;
 use crate::sim::check::Checkers;
 use crate::sim::journal::{Change, Entry, NodeCause, Origin, PodCause};
-use crate::sim::picture::State;
+use crate::sim::observer::Observer;
+use crate::sim::picture::{Picture, State};
 use crate::study::run::Run;
 
 pub fn worlds(usual: u64) -> impl Iterator<Item = (u64, Loaded)> {
@@ -38,31 +42,51 @@ fn assert_same(seed: u64, one: &[Entry], other: &[Entry]) {
     assert_eq!(one.get(agreed), other.get(agreed), "scenario {seed}, entry {agreed}");
 }
 
+/// The kinds of decision that the scenarios have come to.
+#[derive(Default)]
+struct Reached(BTreeSet<String>);
+
+impl Observer for Reached {
+    fn entry(&mut self, _: MemberId, entry: &Entry, _: &Picture) -> anyhow::Result<()> {
+        self.0.extend(match entry.change {
+            Change::PodStopping(_, PodCause::Drained(_) | PodCause::Forced(NodeCause::Deleted)) => None,
+            Change::PodStopping(_, PodCause::Forced(_)) => Some("Forced".into()),
+            Change::PodStopping(_, cause) => Some(format!("{cause:?}")),
+            Change::NodeAdded(.., Origin::Replacement(reason)) => Some(format!("Replaced{reason:?}")),
+            Change::NodeGone(_, cause) => Some(format!("{cause:?}")),
+            _ => None,
+        });
+        Ok(())
+    }
+}
+
+/// The properties are worth only as much as the scenarios contain.
 #[test]
-fn every_step_passes_the_checker() {
+fn every_step_passes_the_checker_and_every_kind_of_decision_is_reached() {
     let fleet = |seed| (seed, input::load(&super::request(random_fleet::files(seed)), &Unwatched).unwrap());
+    let mut reached = Reached::default();
     for (seed, loaded) in worlds(150).chain(super::seeds(8).map(fleet)) {
-        if let Err(breach) = Run::new(loaded).finish(&mut [&mut Checkers::default()]) {
+        if let Err(breach) = Run::new(loaded).finish(&mut [&mut Checkers::default(), &mut reached]) {
             panic!("scenario {seed}: {breach}");
         }
     }
-}
-
-#[test]
-fn the_plain_path_and_the_fast_path_write_the_same_journal() {
-    for (seed, simulation, duration) in simulations(60) {
-        let mut plain = simulation.clone();
-        plain.take_plain_path();
-        assert_same(seed, &journal(simulation, duration), &journal(plain, duration));
+    let seen = Vec::from_iter(reached.0).join(" ");
+    let wanted = "ScaledDown RolledOut DemandEnded Finished Evacuated Expelled Reclaimed LaunchFailed Preempted Forced NodeEnded (Empty) (Underutilized) (Drifted) (Expired) \
+        ReplacedUnderutilized ReplacedDrifted TopologySpread LowNodeUtilization HighNodeUtilization RemoveDuplicates \
+        ViolatingNodeAffinity NodeTaints InterPodAntiAffinity PodLifeTime";
+    for kind in wanted.split(' ').filter(|_| super::seeds(150).count() >= 150) {
+        assert!(seen.contains(kind), "no {kind} among {seen}");
     }
 }
 
 #[test]
-fn a_clone_goes_on_as_the_original_does() {
-    for (seed, simulation, duration) in simulations(20) {
-        let mut paused = simulation.clone();
-        while paused.step(paused.start() + Span::micros(duration.as_micros() / 3)) {}
-        assert_same(seed, &journal(simulation, duration), &journal(paused.clone(), duration));
+fn the_fast_path_and_a_clone_of_it_write_the_journal_of_the_plain_path() {
+    for (seed, mut fast, duration) in simulations(60) {
+        let mut plain = fast.clone();
+        plain.take_plain_path();
+        while fast.step(fast.start() + Span::micros(duration.as_micros() / 3)) {}
+        let resumed = if seed % 3 == 0 { fast.clone() } else { fast };
+        assert_same(seed, &journal(resumed, duration), &journal(plain, duration));
     }
 }
 
@@ -103,25 +127,4 @@ fn the_lower_bound_is_never_above_a_real_packing() {
         }
     }
     assert!(tight > 10 || std::env::var("SCENARIOS").is_ok(), "the bound is near a packing only {tight} times");
-}
-
-/// The other properties are worth only as much as the scenarios contain.
-#[test]
-fn the_scenarios_reach_every_kind_of_decision() {
-    let mut seen = std::collections::BTreeSet::new();
-    for (_, simulation, duration) in simulations(150) {
-        seen.extend(journal(simulation, duration).into_iter().filter_map(|entry| match entry.change {
-            Change::PodStopping(_, PodCause::Drained(_) | PodCause::Forced(NodeCause::Deleted)) => None,
-            Change::PodStopping(_, PodCause::Forced(_)) => Some("Forced".into()),
-            Change::PodStopping(_, cause) => Some(format!("{cause:?}")),
-            Change::NodeAdded(.., Origin::Replacement(reason)) => Some(format!("Replaced{reason:?}")),
-            Change::NodeGone(_, cause) => Some(format!("{cause:?}")),
-            _ => None,
-        }));
-    }
-    let seen = Vec::from_iter(seen).join(" ");
-    let wanted = "ScaledDown RolledOut DemandEnded Finished Evacuated Expelled Reclaimed LaunchFailed Preempted Forced NodeEnded (Empty) (Underutilized) (Drifted) (Expired) \
-        ReplacedUnderutilized ReplacedDrifted TopologySpread LowNodeUtilization HighNodeUtilization RemoveDuplicates \
-        ViolatingNodeAffinity NodeTaints InterPodAntiAffinity PodLifeTime";
-    wanted.split(' ').for_each(|kind| assert!(seen.contains(kind), "no {kind} among {seen}"));
 }

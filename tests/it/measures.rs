@@ -105,7 +105,7 @@ fn a_node_that_karpenter_removes_and_launches_in_turn_is_a_loop() {
     // With this seed Karpenter finds room for a node's pods that kube-scheduler then gives to others.
     let (shop, folder) = (shipped("scenarios/settling.yaml"), Folder::new());
     folder.write("reclaim.yaml", "events: [{at: 10m, spotReclaim: {for: 30m}}]");
-    let run = folder.json(&format!("run {shop} --patch reclaim.yaml --duration 100m"));
+    let run = folder.json(&format!("run {shop} --patch reclaim.yaml --duration 100m --seed 3"));
     let found = &run["loops"][0];
     assert_eq!([&found["kind"], &found["name"]], ["nodes", "general"]);
     assert!(found["nodes"].as_u64() > Some(10) && found["cost"].as_f64() > Some(0.01), "{found}");
@@ -113,8 +113,10 @@ fn a_node_that_karpenter_removes_and_launches_in_turn_is_a_loop() {
 }
 
 #[test]
-fn the_shops_day_adds_up_and_has_no_loop() {
-    let run = Folder::new().json(&format!("run {} --step 24h", shipped("scenarios/daily-wave.yaml")));
+fn the_shops_day_adds_up_has_no_loop_and_is_dearest_in_the_evening() {
+    let run = Folder::new().json(&format!("run {} --step 1h", shipped("scenarios/daily-wave.yaml")));
+    let [night, noon, evening] = [4, 13, 20].map(|hour| run["series"][hour]["costPerHour"].as_f64().unwrap());
+    assert!(night < noon && noon < evening, "{night} {noon} {evening}");
     assert_eq!(run["loops"], json!([]));
     assert_adds_up(&run);
     let causes = run["evictionsByCause"].as_object().unwrap().values();

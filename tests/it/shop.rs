@@ -68,13 +68,6 @@ fn the_first_line_of_an_explanation_names_the_cause() {
 }
 
 #[test]
-fn the_daily_wave_is_dearest_in_the_evening() {
-    let run = example("daily-wave", "--step 1h");
-    let [night, noon, evening] = [4, 13, 20].map(|hour| run["series"][hour]["costPerHour"].as_f64().unwrap());
-    assert!(night < noon && noon < evening, "{night} {noon} {evening}");
-}
-
-#[test]
 fn a_scale_down_leaves_skew_until_the_descheduler_runs() {
     let policy = format!("--descheduler {}", shipped("scenarios/spread-policy.yaml"));
     let (alone, mended) = (example("scale-down-skew", "--check"), example("scale-down-skew", &policy));

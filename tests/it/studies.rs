@@ -130,6 +130,16 @@ fn a_sweep_resumes_where_it_was_cut_off() {
 }
 
 #[test]
+fn results_of_the_first_release_merge_and_resume() {
+    let (folder, stored) = (crate::small::folder(), include_str!("files/results-v1.jsonl"));
+    folder.write("s.yaml", "{snapshot: c.yaml, duration: 10m, sweep: {vary: {pods.startup: [1s, 2s]}}}");
+    folder.write("r.jsonl", stored);
+    let merged = folder.text("sweep --json --merge r.jsonl");
+    assert_eq!(folder.text("sweep s.yaml --json --results r.jsonl"), merged);
+    assert_eq!(folder.read("r.jsonl"), stored);
+}
+
+#[test]
 fn a_bad_grid_is_refused_before_any_run() {
     let folder = busy("");
     for (flags, part) in [

@@ -46,6 +46,18 @@ fn a_members_own_pods_take_from_its_room() {
 }
 
 #[test]
+fn a_fleet_is_inspected_and_an_event_reaches_one_member() {
+    let inside = [node("n", "z", 4), node("m", "z", 4)];
+    let events = "events: [{at: 30m, member: a, delete: {kind: Node, name: m}}]";
+    let folder = with_member(&[binding(EVENLY, 2)], &inside, events);
+    let inspected = folder.json("inspect s.yaml");
+    assert_eq!([&inspected["bindings"], &inspected["clusters"]["a"]["state"]["nodes"]], [1, 2], "{inspected:#}");
+    assert_eq!(folder.json("run s.yaml --check")["end"]["clusters"]["a"]["nodes"], 1);
+    with_member(&[], &inside, &events.replace("member: a", "member: c"))
+        .refuses("run s.yaml", &["events[0]: member: give one of"]);
+}
+
+#[test]
 fn the_estimator_sees_that_room_is_in_pieces() {
     let large = binding(BY_ROOM, 5).with("spec: {replicaRequirements: {resourceRequest: {cpu: 2}}}");
     let folder = with_member(&[large], &[node("m", "z", 3), node("n", "z", 3)], "");

@@ -18,14 +18,16 @@ use crate::support::{Folder, shipped};
 
 type Verdict = Result<(), String>;
 
-/// `judge` gets each case, and a folder that holds its `snapshot.json` and any `prices.json`.
+/// `judge` gets each case, and a folder that holds its `snapshot.json` and `prices.json`.
 fn suite(name: &str, size: usize, judge: fn(&Value, &Folder) -> Verdict) {
     let file = File::open(shipped(&format!("tests/reference/{name}.jsonl.gz"))).unwrap();
     let (mut cases, mut wrong) = (0, Vec::new());
     for line in BufReader::new(GzDecoder::new(file)).lines() {
         let (case, folder): (Value, _) = (serde_json::from_str(&line.unwrap()).unwrap(), Folder::new());
         folder.write("snapshot.json", json!({"kind": "List", "items": case["objects"]}).to_string());
-        folder.write("prices.json", case["prices"].to_string());
+        // Where prices play no part, one type saves reading the built-in catalog hundreds of times.
+        let one_type = json!([{"name": "any", "resources": {"cpu": "1", "memory": "1Gi"}, "offerings": []}]);
+        folder.write("prices.json", case.get("prices").unwrap_or(&one_type).to_string());
         wrong.extend(judge(&case, &folder).err().map(|why| format!("{}: {why}", case["name"])));
         cases += 1;
     }

@@ -53,7 +53,7 @@ fn pattern(case: &Value, evictions: &[Value]) -> String {
 fn judge(case: &Value, folder: &Folder) -> Verdict {
     folder.write("policy.json", case["policy"].to_string());
     let answer = folder.json(&format!(
-        "plan rebalance --snapshot snapshot.json --descheduler policy.json --now {}",
+        "plan rebalance --snapshot snapshot.json --prices prices.json --descheduler policy.json --now {}",
         text(&case["now"])
     ));
     let outcomes = list(&case["expected"]["outcomes"]);

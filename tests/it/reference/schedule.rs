@@ -10,7 +10,8 @@ fn explain_pod_agrees_with_kube_scheduler() {
 fn judge(case: &Value, folder: &Folder) -> Verdict {
     folder.write("scheduler.json", case["schedulerConfig"].to_string());
     let config = case.get("schedulerConfig").map_or("", |_| "--scheduler-config scheduler.json");
-    let answer = folder.json(&format!("explain pod {} --snapshot snapshot.json {config}", text(&case["pod"])));
+    let answer = folder
+        .json(&format!("explain pod {} --snapshot snapshot.json --prices prices.json {config}", text(&case["pod"])));
     let real = &case["expected"];
     if real["gated"] == true {
         one_of(entries(&answer["nodes"]).any(|(_, node)| node["feasible"] == true), [false])?;
