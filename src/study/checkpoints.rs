@@ -15,8 +15,10 @@ use crate::sim::observer::Observer;
 /// Checkpoints are spaced by the work between them, which is what taking one up again costs. No result depends on it.
 const FIRST_GAP: Duration = Duration::from_millis(25);
 /// A few checkpoints are enough while they lie closer than this.
-const QUICK_GAP: Duration = Duration::from_millis(400);
+const QUICK_GAP: Duration = Duration::from_millis(700);
 const FEW: usize = 24;
+/// Up to `QUICK_GAP`, a gap is at least so many times as long as making a checkpoint takes.
+const LEAST_WORK: u32 = 100;
 
 /// How many pods, nodes and bindings all the checkpoints of a run may hold, if they share none.
 #[derive(Clone, Copy)]
@@ -84,7 +86,9 @@ impl Checkpoints {
             if last.elapsed() < gap {
                 continue;
             }
+            let began = Instant::now();
             self.keep(run);
+            gap = gap.max(QUICK_GAP.min(LEAST_WORK * began.elapsed()));
             let mut shelf = self.shelf();
             let count = shelf.kept.len();
             if (count > FEW && gap < QUICK_GAP) || count * weight(run.fleet()) > self.budget.0 {
@@ -92,7 +96,7 @@ impl Checkpoints {
                 let dropped = Vec::from_iter(shelf.kept.extract_if(.., |_| goes.next() == Some(true)));
                 // Freeing them takes a while, in which a question need not wait.
                 drop((shelf, dropped));
-                gap *= 2;
+                gap = if gap < QUICK_GAP { QUICK_GAP.min(2 * gap) } else { 2 * gap };
             }
             last = Instant::now();
         }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::level::Meter;
 use super::workloads::by_name;
-use crate::cluster::{Cost, NodeId, PodId, Price, Role, Table, WorkloadId};
+use crate::cluster::{Cost, NodeId, PodId, Price, Role, SharedTable, Table, WorkloadId};
 use crate::controllers::descheduler::DeschedulerPlugin;
 use crate::objects::DisruptionReason::{Empty, Underutilized};
 use crate::objects::{Span, Sym, Time};
@@ -107,7 +107,7 @@ pub struct Loops {
     pub interval: Span,
     /// Numbers the stretches of time in which nothing from outside stirs the cluster. Jobs do not: they come and go all day.
     calm: u64,
-    streaks: Vec<Streak>,
+    streaks: SharedTable<usize, Streak>,
     current: Table<WorkloadId, Option<usize>>,
     /// Pods in the place of evicted ones: their streak, and since when they wait.
     successors: FxHashMap<PodId, (usize, Option<Time>)>,
@@ -201,8 +201,7 @@ impl Loops {
         let Some(owner) = pod.facts.workload else { return };
         let index = (*self.current.entry(owner)).filter(|&it| self.goes_on(it, at)).unwrap_or_else(|| {
             let facts = &picture.workloads[owner].facts;
-            self.streaks.push(Streak { name: format!("{}/{}", facts.namespace, facts.name), ..Streak::default() });
-            self.streaks.len() - 1
+            self.streaks.push(Streak { name: format!("{}/{}", facts.namespace, facts.name), ..Streak::default() })
         });
         self.current[owner] = Some(index);
         let streak = &mut self.streaks[index];
@@ -238,7 +237,7 @@ impl Loops {
     pub fn found(mut self, start: Time) -> Vec<Loop> {
         self.looped.extend(self.turnovers.into_iter().filter(|it| it.1.rounds >= ROUNDS));
         let mut all = BTreeMap::<(Looping, &str), Damage>::new();
-        for streak in self.streaks.iter().filter(|it| it.rounds >= ROUNDS) {
+        for streak in self.streaks.values().filter(|it| it.rounds >= ROUNDS) {
             all.entry((Looping::Pods, &streak.name)).or_default().add(&streak.damage);
         }
         for (pool, turnover) in &self.looped {

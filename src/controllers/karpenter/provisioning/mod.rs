@@ -15,6 +15,8 @@ mod topology;
 mod unschedulable;
 mod volumes;
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
 pub use launch::Launch;
@@ -28,8 +30,8 @@ use self::templates::{NodeClaimTemplates, pool_domains};
 use self::topology::TopologyGroupSpec;
 use super::KarpenterSettings;
 use crate::cluster::{
-    ClaimId, ClassId, Cluster, HostPort, NodeId, Phase, PodId, PoolId, Requirements, Resources, Role, ShapeId, Table,
-    TopologyKeyId,
+    ClaimId, ClassId, Cluster, HostPort, NodeId, Phase, PodId, PoolId, Requirements, Resources, Role, ShapeId, Shared,
+    Table, TopologyKeyId,
 };
 use crate::controllers::dice::{Dice, Purpose};
 use crate::objects::{Sym, Taint, Time, stir};
@@ -153,10 +155,10 @@ pub struct Provisioner {
     domain_ties: DomainTies,
     config_version: Option<u64>,
     templates: NodeClaimTemplates,
-    relaxations: Table<ShapeId, Option<Relaxations>>,
-    group_specs: TopologyGroupSpecs,
+    relaxations: Table<ShapeId, Option<Arc<Relaxations>>>,
+    group_specs: Shared<TopologyGroupSpecs>,
     /// The domains that pools offer to each group spec, and to any group without a filter.
-    group_domains: Vec<Vec<Sym>>,
+    group_domains: Shared<Vec<Vec<Sym>>>,
     keys: Table<TopologyKeyId, PoolDomains>,
     daemons_by_class: Table<ClassId, Resources>,
 }
@@ -256,13 +258,13 @@ impl Provisioner {
         }
         for shape in pods.iter().map(|&pod| cluster.pods[pod].shape) {
             self.relaxations.entry(shape).get_or_insert_with(|| {
-                Relaxations::new(
+                Arc::new(Relaxations::new(
                     cluster,
                     &cluster.shapes[shape],
                     &self.settings,
                     &self.templates,
                     &mut self.group_specs,
-                )
+                ))
             });
         }
         for topology_key in cluster.topology.keys.values().skip(self.keys.len()) {
@@ -294,7 +296,7 @@ impl Provisioner {
     }
 
     fn relaxations(&self, shape: ShapeId) -> &Relaxations {
-        self.relaxations[shape].as_ref().expect("every pod of a pass is prepared first")
+        self.relaxations[shape].as_deref().expect("every pod of a pass is prepared first")
     }
 
     fn group_spec(&self, index: usize) -> (&TopologyGroupSpec, &[Sym]) {
