@@ -11,3 +11,4 @@ spec:
         - {key: kubernetes.io/arch, operator: In, values: [amd64]}
         - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
         - {key: karpenter.k8s.aws/instance-category, operator: In, values: [c, m, r, g, p]}
+        - {key: karpenter.k8s.aws/instance-generation, operator: Gt, values: ["2"]}

@@ -6,8 +6,10 @@ pub mod aws;
 pub mod generic;
 pub mod kwok;
 pub mod node_labels;
+mod options;
 mod rules;
 
+pub use options::*;
 pub use rules::*;
 
 use crate::objects::{NodeClassRef, Sym};

@@ -87,8 +87,19 @@ impl Cluster {
         id
     }
 
+    /// It also has the pods counted that `Topology::listed_for` names.
+    fn select_for_term(&mut self, query: Query) -> SelectionId {
+        if let Some(widened) = query.widened() {
+            self.select(widened);
+        }
+        self.select(query)
+    }
+
     fn term(&mut self, namespace: Sym, term: &PodAffinityTerm) -> Term {
-        Term { selection: self.select(term_query(namespace, term)), topology_key: self.topology_key(term.topology_key) }
+        Term {
+            selection: self.select_for_term(term_query(namespace, term)),
+            topology_key: self.topology_key(term.topology_key),
+        }
     }
 
     fn spread(&mut self, namespace: Sym, constraint: &SpreadConstraint) -> Spread {
@@ -97,7 +108,7 @@ impl Cluster {
             let own = |expression: &&Expression| !constraint.match_label_keys.contains(&expression.key);
             selector.match_expressions = selector.match_expressions.iter().filter(own).cloned().collect();
         }
-        let selection = self.select(Query::within(namespace, constraint.label_selector.as_ref()));
+        let selection = self.select_for_term(Query::within(namespace, constraint.label_selector.as_ref()));
         let term = Term { selection, topology_key: self.topology_key(constraint.topology_key) };
         Spread { bare_selection: self.select(Query::within(namespace, bare.as_ref())), ..Spread::new(term, constraint) }
     }

@@ -78,15 +78,15 @@ pub struct Scope {
 pub struct Query {
     pub scopes: Vec<Scope>,
     pub expressions: Vec<Expression>,
+    /// It then matches no pod.
+    pub lacks_selector: bool,
 }
 
 impl Query {
     /// A missing selector matches nothing, an empty one everything.
     pub fn new(scope: Scope, selector: Option<&LabelSelector>) -> Self {
-        match selector {
-            Some(selector) => Self { scopes: vec![scope], expressions: selector.expressions().collect() }.tidy(),
-            None => Self { scopes: vec![Scope::default()], expressions: Vec::new() },
-        }
+        let expressions = selector.into_iter().flat_map(LabelSelector::expressions).collect();
+        Self { scopes: vec![scope], expressions, lacks_selector: selector.is_none() }.tidy()
     }
 
     pub fn within(namespace: Sym, selector: Option<&LabelSelector>) -> Self {
@@ -96,7 +96,13 @@ impl Query {
     pub fn and(mut self, other: Self) -> Self {
         self.scopes.extend(other.scopes);
         self.expressions.extend(other.expressions);
+        self.lacks_selector |= other.lacks_selector;
         self.tidy()
+    }
+
+    /// For a query without a selector, the one for every pod in its scopes.
+    pub fn widened(&self) -> Option<Self> {
+        self.lacks_selector.then(|| Self { lacks_selector: false, ..self.clone() })
     }
 
     fn tidy(mut self) -> Self {
@@ -236,6 +242,12 @@ impl Topology {
         self.selecting(shape).contains(&selection)
     }
 
+    /// The pods that Karpenter lists for a term's selection. Without a selector, those are all in its namespaces.
+    pub fn listed_for(&self, selection: SelectionId) -> SelectionId {
+        let widened = self.selections[selection].query.widened();
+        widened.and_then(|query| self.selection_ids.get(&query).copied()).unwrap_or(selection)
+    }
+
     /// The terms, of pods anywhere, that select pods of this shape.
     pub fn carried_towards(&self, shape: ShapeId) -> impl Iterator<Item = (CarriedId, &Carried)> {
         let ids = self.selecting(shape).iter().flat_map(|&selection| &self.selections[selection].carried);
@@ -253,7 +265,9 @@ impl Topology {
             scope.names.contains(&pod.namespace)
                 || scope.selector.as_ref().is_some_and(|selector| self.namespace_matches(pod.namespace, selector))
         };
-        query.expressions.iter().all(|need| need.admits(pod.labels.get(need.key))) && query.scopes.iter().all(holds)
+        !query.lacks_selector
+            && query.expressions.iter().all(|need| need.admits(pod.labels.get(need.key)))
+            && query.scopes.iter().all(holds)
     }
 
     pub(super) fn add_shape(&mut self, id: ShapeId, blueprint: Arc<Blueprint>) {

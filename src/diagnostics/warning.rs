@@ -58,6 +58,9 @@ pub enum Code {
     NodeOvercommitted,
 
     // Karpenter.
+    KarpenterVersionApproximated,
+    KarpenterOptionsIgnored,
+    InterruptionQueueAssumed,
     NodePoolStatic,
     NodePoolNotReady,
     BalancedPolicyUnavailable,
@@ -81,6 +84,7 @@ pub enum Code {
     EventAfterEnd,
     AppliedKindIgnored,
     PatchFieldsIgnored,
+    ControllerChangeIgnored,
 
     // Traces and histories.
     TraceColumnsIgnored,

@@ -3,6 +3,7 @@
 mod arrivals;
 pub mod bill;
 mod configs;
+mod deployed;
 mod digest;
 mod discount;
 mod documents;
@@ -33,6 +34,7 @@ mod warnings;
 mod written_sweep;
 mod yaml;
 
+pub use self::deployed::{Controllers, FoundDescheduler, FoundKarpenter};
 pub use digest::digest;
 #[cfg(test)]
 pub use documents::drop_nulls;

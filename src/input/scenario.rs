@@ -85,7 +85,7 @@ pub struct Descheduler {
 
 impl Default for Descheduler {
     fn default() -> Self {
-        Self { policy: None, interval: Span::minutes(5) }
+        Self { policy: None, interval: Span::minutes(2) }
     }
 }
 
@@ -156,7 +156,14 @@ impl Scenario {
 
     /// Its values are read by the same rules as in a file.
     pub fn of_document(document: &serde_json::Value) -> Result<Self> {
-        Yaml::as_if_typed(document).read::<Self>()?.checked()
+        let document = Yaml::as_if_typed(document);
+        let scenario: Self = document.read()?;
+        Self { document, ..scenario }.checked()
+    }
+
+    /// Whether it gives a setting itself, and does not leave it to the snapshot or the default.
+    pub fn sets(&self, section: &str, key: &str) -> bool {
+        self.document.get(section).is_some_and(|section| section.get(key).is_some())
     }
 
     pub fn is_fleet(&self) -> bool {
@@ -172,6 +179,7 @@ impl Scenario {
             jobs: self.jobs.clone(),
             spot: self.spot,
             descheduler_interval: self.descheduler.interval,
+            descheduler_schedule: None,
         }
     }
 }

@@ -46,10 +46,11 @@ pub fn read_further(sources: &[Source], progress: &dyn Progress) -> Result<Snaps
             !saw(Sighting::WatchEvents),
             "{names}: no object is left at the end of the watch: all that it adds, it deletes"
         );
-        let hint = if saw(Sighting::DeschedulerPolicy) { "; pass a policy with --descheduler" } else { "" };
+        let hint = if snapshot.has_descheduler_policy() { "; pass a policy with --descheduler" } else { "" };
         ensure!(!kinds.is_empty(), "{names}: there is no object in it");
         ensure!(!is_empty, "{names}: it holds only {kinds}, and sandtable reads {}{hint}", Object::KINDS.join(", "));
     }
+    documents::programs::attach_policies(&mut snapshot);
     Ok(snapshot)
 }
 
@@ -83,6 +84,11 @@ impl WatchedObjects {
 }
 
 pub fn add(snapshot: &mut Snapshot, InputObject { kind, object, sighting, .. }: InputObject) -> Result<()> {
+    if let Some(Sighting::PolicyConfigMap { namespace, name, .. }) = sighting {
+        snapshot.sightings.retain(|seen| {
+            !matches!(*seen, Sighting::PolicyConfigMap { namespace: within, name: earlier, .. } if (within, earlier) == (namespace, name))
+        });
+    }
     snapshot.sightings.extend(sighting);
     let count = snapshot.kinds.entry(kind).or_default();
     *count += 1;

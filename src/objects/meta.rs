@@ -57,6 +57,13 @@ record! {
         pub claiming_policy: Option<Sym>,
         #[serde(rename = "clusterpropagationpolicy.karmada.io/name")]
         pub claiming_cluster_policy: Option<Sym>,
+        /// Of a workload that runs a controller which we model: its name, and then its options as `name=value`.
+        /// They are gathered from its arguments and environment as it is read.
+        #[serde(rename = "sandtable/program")]
+        pub program: Option<Sym>,
+        /// Of the descheduler's workload: the policy in its ConfigMap.
+        #[serde(rename = "sandtable/descheduler-policy")]
+        pub descheduler_policy: Option<Sym>,
         /// Of each pod of a Job or CronJob. Saved snapshots keep it here.
         #[serde(rename = "sandtable/run-time")]
         pub run_time: Option<Span>,

@@ -13,6 +13,17 @@ pub enum Sighting {
     WatchEvents,
     AutoscalerStatus,
     DeschedulerPolicy,
+    /// A ConfigMap that holds a policy of the descheduler.
+    PolicyConfigMap {
+        namespace: Sym,
+        name: Sym,
+        policy: Sym,
+    },
+    /// The ConfigMap that a descheduler mounts.
+    PolicyMount {
+        namespace: Sym,
+        name: Sym,
+    },
 }
 
 macro_rules! kinds {
@@ -167,6 +178,10 @@ fn keep_last<T>(objects: &mut Vec<T>, metadata: impl Fn(&T) -> &Meta) -> usize {
 }
 
 impl Snapshot {
+    pub fn has_descheduler_policy(&self) -> bool {
+        self.sightings.iter().any(|seen| matches!(seen, Sighting::DeschedulerPolicy | Sighting::PolicyConfigMap { .. }))
+    }
+
     pub fn count(&self, kind: &str) -> u64 {
         self.kinds.get(&Sym::new(kind)).copied().unwrap_or(0)
     }

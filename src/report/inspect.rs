@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::Answer;
 use super::text::{Page, amount, percent};
 use super::traps::{self, Trap, TrapKind};
+use super::{Answer, controllers};
 use crate::cluster::{CapacityType, Phase, Price};
 use crate::diagnostics::{Code, Warning, counted};
 use crate::input::{Findings, MemberInputs};
@@ -203,6 +203,7 @@ impl Answer for Inspection {
             counted(*types, "instance type"),
             counted(zones.len(), "zone")
         ));
+        controllers::render(&self.findings.controllers, self.pools.values().any(|share| share.karpenter), page);
         let unpriced = self.findings.unpriced.iter().map(|it| [it.what.clone(), it.nodes.to_string()]);
         page.table(["unpriced", ">nodes"], unpriced);
         page.list("Missing kinds", self.findings.missing_kinds.iter().map(|it| it.sentence()));

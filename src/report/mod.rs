@@ -2,6 +2,7 @@
 
 pub mod backtest;
 pub mod compare;
+mod controllers;
 mod csv;
 pub mod explain_node;
 pub mod explain_pod;

@@ -58,7 +58,8 @@ impl Simulation {
         waiting.iter().for_each(|&pod| self.world.cluster.change_pod(pod, |pod| pod.unschedulable = true));
         let mut nodes = Vec::new();
         loop {
-            let packing = self.actors.provisioning.provisioner.pack(&self.world.cluster, &PackingRequest::default());
+            let packing =
+                self.actors.provisioning.provisioner.pack(&self.world.cluster, &PackingRequest::at(self.world.now));
             let launches: Vec<_> = packing
                 .planned
                 .iter()

@@ -39,11 +39,10 @@ impl Simulation {
     /// With `explained`, it notes why existing nodes refuse that pod.
     pub fn plan_provisioning(&mut self, explained: Option<PodId>) -> ProvisioningPass {
         let is_explained = |pod| Some(pod) == explained;
-        let packing = self
-            .actors
-            .provisioning
-            .provisioner
-            .pack(&self.world.cluster, &PackingRequest { explains: Some(&is_explained), ..PackingRequest::default() });
+        let packing = self.actors.provisioning.provisioner.pack(
+            &self.world.cluster,
+            &PackingRequest { explains: Some(&is_explained), ..PackingRequest::at(self.world.now) },
+        );
         let launches = packing
             .planned
             .iter()
@@ -53,7 +52,7 @@ impl Simulation {
     }
 
     pub fn find_unschedulable(&mut self) -> Packing {
-        self.actors.provisioning.provisioner.find_unschedulable(&self.world.cluster)
+        self.actors.provisioning.provisioner.find_unschedulable(&self.world.cluster, self.world.now)
     }
 
     /// What a pod that Karpenter has looked at requires of a node, without its preferences.
@@ -120,7 +119,7 @@ impl Simulation {
             .actors
             .provisioning
             .provisioner
-            .pack(&self.world.cluster, &PackingRequest { without: nodes, ..PackingRequest::default() });
+            .pack(&self.world.cluster, &PackingRequest { without: nodes, ..PackingRequest::at(self.world.now) });
         let is_running = |pod: &PodId| self.world.cluster.pods[*pod].node.is_some();
         let needed = packing.planned.iter().filter(|planned| planned.pods.iter().any(is_running));
         let launches = needed
@@ -145,7 +144,8 @@ impl Simulation {
     /// A snapshot does not show nominations. Once a replay has begun, they are kept.
     fn nominate_as_provisioning_would(&mut self) {
         if !self.is_started() {
-            let packing = self.actors.provisioning.provisioner.pack(&self.world.cluster, &PackingRequest::default());
+            let packing =
+                self.actors.provisioning.provisioner.pack(&self.world.cluster, &PackingRequest::at(self.world.now));
             nominate(&packing.destinations(), &mut self.world);
         }
     }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::cluster::Workload;
 use crate::controllers::karpenter::KarpenterSettings;
-use crate::objects::{Span, merge};
+use crate::objects::{Schedule, Span, merge};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -18,6 +18,8 @@ pub struct Settings {
     pub jobs: JobSettings,
     pub spot: SpotSettings,
     pub descheduler_interval: Span,
+    /// That of its CronJob, which holds until an interval is set.
+    pub descheduler_schedule: Option<Schedule>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -72,7 +74,9 @@ impl Settings {
     pub fn patched(&self, patches: &[Value]) -> anyhow::Result<Self> {
         let Tunables { karpenter, pods, descheduler } = serde_json::from_value(self.merged(patches)?)?;
         anyhow::ensure!(karpenter.version == self.karpenter.version, "karpenter.version cannot change during a run");
-        Ok(Self { karpenter, pods, descheduler_interval: descheduler.interval, ..self.clone() })
+        let keeps_schedule = patches.iter().all(|patch| patch.get("descheduler").is_none());
+        let descheduler_schedule = self.descheduler_schedule.clone().filter(|_| keeps_schedule);
+        Ok(Self { karpenter, pods, descheduler_interval: descheduler.interval, descheduler_schedule, ..self.clone() })
     }
 }
 

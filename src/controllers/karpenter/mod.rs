@@ -3,5 +3,7 @@
 pub mod disruption;
 pub mod provisioning;
 mod settings;
+mod version;
 
 pub use settings::*;
+pub use version::Version;

@@ -5,6 +5,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Version;
+use crate::cloud::{MemoryOverhead, ProviderOptions};
 use crate::objects::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -17,6 +19,15 @@ pub struct KarpenterSettings {
     pub spot_to_spot_consolidation: bool,
     pub preference_policy: PreferencePolicy,
     pub min_values_policy: MinValuesPolicy,
+    pub batch_idle_duration: Span,
+    pub batch_max_duration: Span,
+    /// Whether a spot node is drained on its notice. It is assumed to be, if nothing tells.
+    pub interruption_queue: Option<bool>,
+    /// The feature gate. It is assumed to be on, if nothing tells.
+    pub node_overlay: Option<bool>,
+    pub vm_memory_overhead_percent: MemoryOverhead,
+    #[serde(rename = "reservedENIs")]
+    pub reserved_enis: u8,
     pub node_startup: Span,
     pub trial_time_per_node: Span,
 }
@@ -30,6 +41,12 @@ impl Default for KarpenterSettings {
             spot_to_spot_consolidation: false,
             preference_policy: PreferencePolicy::Respect,
             min_values_policy: MinValuesPolicy::Strict,
+            batch_idle_duration: Span::seconds(1),
+            batch_max_duration: Span::seconds(10),
+            interruption_queue: None,
+            node_overlay: None,
+            vm_memory_overhead_percent: MemoryOverhead::default(),
+            reserved_enis: 0,
             node_startup: Span::seconds(60),
             trial_time_per_node: Span::micros(900),
         }
@@ -50,16 +67,6 @@ pub enum MinValuesPolicy {
     Strict,
     #[serde(alias = "bestEffort", alias = "besteffort")]
     BestEffort,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Version {
-    #[serde(rename = "v0.29")]
-    V0_29,
-    #[serde(rename = "v1.13")]
-    V1_13,
-    #[serde(rename = "v1.14")]
-    V1_14,
 }
 
 /// A way of finding nodes to disrupt.
@@ -93,6 +100,8 @@ pub struct Rules {
     pub min_values: bool,
     /// In-tree volumes count under their CSI driver. Without this a claim falls back on its class, or the default.
     pub csi_migration: bool,
+    /// Whether a DaemonSet counts only against the instance types that it would run on, and not against the whole pool.
+    pub daemon_overhead_by_type: bool,
 
     pub methods: &'static [Method],
     pub ranking: Ranking,
@@ -121,6 +130,7 @@ const V1_13: Rules = Rules {
     preference_policy: true,
     min_values: true,
     csi_migration: true,
+    daemon_overhead_by_type: false,
     methods: &[Method::Emptiness, Method::Drift, Method::MultiNodeConsolidation, Method::SingleNodeConsolidation],
     ranking: Ranking::AllPods,
     drift_by_default: true,
@@ -138,8 +148,13 @@ const V1_13: Rules = Rules {
     balanced_policy: false,
 };
 
-const V1_14: Rules =
-    Rules { ranking: Ranking::SavingRatio, unsettled_nodes_receive: false, balanced_policy: true, ..V1_13 };
+const V1_14: Rules = Rules {
+    daemon_overhead_by_type: true,
+    ranking: Ranking::SavingRatio,
+    unsettled_nodes_receive: false,
+    balanced_policy: true,
+    ..V1_13
+};
 
 const V0_29: Rules = Rules {
     empty_nodes_add_domains: false,
@@ -172,11 +187,24 @@ const V0_29: Rules = Rules {
 
 impl KarpenterSettings {
     pub fn rules(&self) -> &'static Rules {
-        match self.version {
+        match self.version.modelled() {
             Version::V0_29 => &V0_29,
             Version::V1_13 => &V1_13,
-            Version::V1_14 => &V1_14,
+            _ => &V1_14,
         }
+    }
+
+    pub fn provider_options(&self) -> ProviderOptions {
+        ProviderOptions {
+            memory_overhead: self.vm_memory_overhead_percent,
+            reserved_enis: self.reserved_enis,
+            ignores_overlays: self.node_overlay == Some(false),
+        }
+    }
+
+    /// How long pods are expected on a node that a pass has put them on.
+    pub fn nomination_window(&self) -> Span {
+        (self.batch_max_duration * 2).max(Span::seconds(10))
     }
 
     pub fn respects_preferences(&self) -> bool {

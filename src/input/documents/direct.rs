@@ -1,6 +1,6 @@
 //! The quick way through a JSON list: items that begin with their `apiVersion` and `kind`, as kubectl prints them,
-//! are read in one pass. It stops at any other item, at a ConfigMap and at a fault, and leaves that item to the
-//! careful reader.
+//! are read in one pass. It stops at any other item, at a ConfigMap, at a workload whose arguments may matter and
+//! at a fault, and leaves that item to the careful reader.
 
 use std::{fmt, thread};
 
@@ -9,6 +9,7 @@ use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::item::InputObject;
+use super::programs;
 use crate::objects::Object;
 
 /// The items at the start of a text, and the length up to the end of the last.
@@ -76,6 +77,9 @@ impl<'de> Visitor<'de> for DirectVisitor {
                 if kind != "ConfigMap" && !kind.is_empty() =>
             {
                 let object = Object::read(api, kind, MapAccessDeserializer::new(fields))?;
+                if object.as_ref().is_some_and(programs::may_run_one) {
+                    return Err(A::Error::missing_field("args"));
+                }
                 InputObject::new(api, kind, object).map(Direct).map_err(A::Error::custom)
             }
             _ => Err(A::Error::missing_field("kind")),

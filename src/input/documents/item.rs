@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::Value;
 
 use super::values::{drop_nulls, typed};
-use super::versions;
+use super::{programs, versions};
 use crate::input::limits;
 use crate::input::yaml::Yaml;
 use crate::objects::{Meta, Object, Sighting, Sym};
@@ -45,14 +45,18 @@ impl InputObject {
             bail!("this is not a Kubernetes object, or it is cut off: it has no `kind`");
         };
         let (api, metadata) = (text(&value["apiVersion"]), &value["metadata"]);
-        let object = Object::read(&api, &kind, &value).map_err(|terse| {
+        let mut object = Object::read(&api, &kind, &value).map_err(|terse| {
             let name = [text(&metadata["namespace"]), text(&metadata["name"])].join("/");
             // Reading it again as a tree is slower, and tells the field's path.
             let cause = Object::read(&api, &kind, &Yaml::from(&value)).err();
             let cause = cause.map_or_else(|| terse.to_string(), |misfit| misfit.to_string());
             anyhow!("{kind} {}: {cause}", name.trim_start_matches('/'))
         })?;
-        Ok(Self { sighting: sighting(&kind, &value), ..Self::new(&api, &kind, object)? })
+        let sighting = match object.as_mut().filter(|object| programs::may_run_one(object)) {
+            Some(workload) => programs::note(workload, &value),
+            None => sighting(&kind, &value),
+        };
+        Ok(Self { sighting, ..Self::new(&api, &kind, object)? })
     }
 
     fn from_event(event: &str, object: Value) -> Result<Self> {
@@ -114,10 +118,14 @@ impl InputObject {
 }
 
 fn sighting(kind: &str, object: &Value) -> Option<Sighting> {
-    let holds_policy = |entry: &Value| entry.as_str().is_some_and(|text| text.contains("DeschedulerPolicy"));
     match kind {
         "ConfigMap" if object["metadata"]["name"] == "cluster-autoscaler-status" => Some(Sighting::AutoscalerStatus),
-        "ConfigMap" if object["data"].as_object()?.values().any(holds_policy) => Some(Sighting::DeschedulerPolicy),
+        "ConfigMap" => {
+            let mut entries = object["data"].as_object()?.values().filter_map(Value::as_str);
+            let policy = entries.find(|text| text.contains("DeschedulerPolicy"))?.into();
+            let metadata: Meta = typed(object["metadata"].clone()).ok()?;
+            Some(Sighting::PolicyConfigMap { namespace: metadata.namespace(), name: metadata.sym(), policy })
+        }
         "DeschedulerPolicy" => Some(Sighting::DeschedulerPolicy),
         _ => None,
     }

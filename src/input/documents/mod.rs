@@ -6,6 +6,7 @@ mod document;
 mod item;
 mod json;
 mod pieces;
+pub mod programs;
 mod values;
 mod versions;
 mod yaml;

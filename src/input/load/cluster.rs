@@ -11,6 +11,7 @@ use crate::cluster::{CapacityType, Catalog, Cluster};
 use crate::controllers::descheduler::Policy;
 use crate::controllers::dice::Dice;
 use crate::diagnostics::{Code, Progress, Warning, counted};
+use crate::input::deployed::Deployed;
 use crate::input::history::History;
 use crate::input::inputs::Dump;
 use crate::input::request::{Files, Resolved};
@@ -96,7 +97,9 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     let profiles = files.scheduler_config.as_ref().map(|file| inputs.parsed(file, configs::profiles));
     let profiles = profiles.transpose()?.unwrap_or_default();
     let Beginning { dump, now, history, timing } = begin(resolved, &mut files, dump, progress)?;
-    let (mut spec, written) = events::read(resolved, timing)?;
+    let Deployed { settings, policy, controllers, warnings: of_controllers } =
+        Deployed::read(&dump.snapshot, scenario, scenario.settings(request.seed), policy, now);
+    let (mut spec, written) = events::read(resolved, settings, timing)?;
     if let Some(stray) = written.of_members.first() {
         return Err(anyhow!("{}: member: this is one cluster, and not a fleet", stray.event.place));
     }
@@ -111,7 +114,10 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     let script = Script::new(&mut cluster, events, &rows).map_err(|cause| anyhow!(cause))?;
 
     warnings.extend(prices.warnings(&cluster, scenario.spot_discount.0));
-    let mut findings = Findings::default();
+    warnings.extend(of_controllers);
+    let is_descheduler_off =
+        scenario.sets("descheduler", "policy") || controllers.descheduler.as_ref().is_some_and(|found| found.is_idle);
+    let mut findings = Findings { controllers, ..Findings::default() };
     Audit {
         snapshot,
         cluster: &cluster,
@@ -119,7 +125,7 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
         settings: &settings,
         profiles: &profiles,
         now,
-        has_policy: policy.is_some(),
+        lacks_policy: policy.is_none() && !is_descheduler_off,
         warnings: &mut warnings,
         findings: &mut findings,
     }

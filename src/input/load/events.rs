@@ -17,6 +17,7 @@ use crate::objects::{Span, Sym};
 use crate::sim::Simulation;
 use crate::sim::fleet::{Fleet, InjectError};
 use crate::sim::script::Event;
+use crate::sim::settings::Settings;
 
 /// The events of a scenario and its variants.
 pub struct ScenarioEvents {
@@ -27,13 +28,17 @@ pub struct ScenarioEvents {
 }
 
 /// The run's spec, without what its clusters' files add, and its events.
-pub fn read(resolved: &Resolved, Timing { duration, step }: Timing) -> Result<(RunSpec, ScenarioEvents)> {
+pub fn read(
+    resolved: &Resolved,
+    settings: Settings,
+    Timing { duration, step }: Timing,
+) -> Result<(RunSpec, ScenarioEvents)> {
     let Resolved { request, scenario, variants } = resolved;
     let patch_files = request.patch_files.iter().map(|path| Source::from(path.as_path()));
     let mut spec = RunSpec {
         duration,
         step,
-        settings: scenario.settings(request.seed),
+        settings,
         description: scenario.description.clone(),
         variants: scenario.variants.keys().cloned().collect(),
         expect: scenario.expect.clone(),

@@ -38,7 +38,8 @@ pub fn load(mut resolved: Resolved, snapshot: &Snapshot, progress: &dyn Progress
     }
     let newest = dumps.values().map(|dump| &dump.snapshot).chain([snapshot]).filter_map(Snapshot::newest_timestamp);
     let now = request.now.or(scenario.now).or(newest.max()).unwrap_or(Time::Y2K);
-    let (mut spec, written) = events::read(&resolved, Timing::new(&resolved, Span::ZERO)?)?;
+    let (mut spec, written) =
+        events::read(&resolved, scenario.settings(request.seed), Timing::new(&resolved, Span::ZERO)?)?;
     let settings = scenario.fleet.unwrap_or_default();
     let plane = ControlPlane::new(snapshot.clone().into_objects(), settings.scheduler_name, now);
     check_pods(&plane, dumps.len() as u64)?;

@@ -16,7 +16,8 @@ pub struct Audit<'a> {
     pub settings: &'a Settings,
     pub profiles: &'a Profiles,
     pub now: Time,
-    pub has_policy: bool,
+    /// The descheduler has no policy, and nothing says that it should have none.
+    pub lacks_policy: bool,
     pub warnings: &'a mut Vec<Warning>,
     pub findings: &'a mut Findings,
 }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::input::deployed::Controllers;
 use crate::objects::Sym;
 
 /// The warnings that `inspect` lists apart.
@@ -10,6 +11,7 @@ use crate::objects::Sym;
 pub struct Findings {
     pub missing_kinds: Vec<MissingKinds>,
     pub unpriced: Vec<Unpriced>,
+    pub controllers: Controllers,
     #[serde(skip)]
     pub budget_holes: Vec<BudgetHole>,
 }

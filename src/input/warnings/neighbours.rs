@@ -41,10 +41,11 @@ impl Audit<'_> {
                 "Cluster Autoscaler runs here, by {signs}, and is not modelled: node groups change size only by events."
             )));
         }
-        if !self.has_policy && (snapshot.sightings.contains(&Sighting::DeschedulerPolicy) || pods_run("descheduler")) {
+        let has_workload = self.findings.controllers.descheduler.is_some();
+        if self.lacks_policy && (has_workload || snapshot.has_descheduler_policy() || pods_run("descheduler")) {
             self.warnings.push(Warning::new(
                 Code::DeschedulerPolicyMissing,
-                "The snapshot shows a descheduler, which acts only if its policy is given with --descheduler.",
+                "The snapshot shows a descheduler, which acts only if its policy is given with --descheduler, or if the snapshot has both its ConfigMap and its CronJob or Deployment.",
             ));
         }
         if snapshot.sightings.contains(&Sighting::WatchEvents) {

@@ -1,4 +1,4 @@
-//! Runs a pass of the descheduler at each interval.
+//! Runs a pass of the descheduler at each interval, or as its CronJob fires.
 //!
 //! Upstream: kubernetes-sigs/descheduler, pkg/descheduler/descheduler.go.
 
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Actor, ActorSetup};
 use crate::controllers::descheduler::{self, Eviction, Policy};
 use crate::controllers::dice::Purpose;
-use crate::objects::Time;
+use crate::objects::{Span, Time};
 use crate::sim::journal::PodCause;
 use crate::sim::world::World;
 
@@ -21,7 +21,9 @@ pub struct Descheduler {
 
 impl Actor for Descheduler {
     fn new(setup: &mut ActorSetup) -> Self {
-        let next_pass = if setup.policy.is_some() { setup.world.now } else { Time::NEVER };
+        let now = setup.world.now;
+        let first = next_firing(setup.world, now - Span::micros(1)).unwrap_or(now);
+        let next_pass = if setup.policy.is_some() { first } else { Time::NEVER };
         Self { policy: setup.policy.cloned().map(Arc::new), next_pass, seen_version: None }
     }
 
@@ -30,7 +32,7 @@ impl Actor for Descheduler {
     }
 
     fn act(&mut self, world: &mut World) {
-        self.next_pass = world.now + world.settings.descheduler_interval;
+        self.next_pass = next_firing(world, world.now).unwrap_or(world.now + world.settings.descheduler_interval);
         let version = Some(world.cluster.version());
         let is_unchanged = std::mem::replace(&mut self.seen_version, version) == version && !world.cluster.plain;
         if is_unchanged && self.policy.as_ref().is_none_or(|policy| !policy.watches_the_clock()) {
@@ -40,6 +42,11 @@ impl Actor for Descheduler {
             world.stop_pod(eviction.pod, PodCause::Descheduled(eviction.strategy));
         }
     }
+}
+
+/// `None` without a schedule.
+fn next_firing(world: &World, after: Time) -> Option<Time> {
+    Some(world.settings.descheduler_schedule.as_ref()?.next_after(after).unwrap_or(Time::NEVER))
 }
 
 impl Descheduler {

@@ -116,7 +116,7 @@ impl Inquiry {
         let (cluster, settings) = (simulation.cluster(), simulation.settings());
         let provisioner =
             self.provisioner.get_or_insert_with(|| Provisioner::new(settings.karpenter, Dice { seed: settings.seed }));
-        let packing = provisioner.pack(cluster, &PackingRequest::default());
+        let packing = provisioner.pack(cluster, &PackingRequest::at(simulation.now()));
         self.asked = simulation.now();
 
         let (mut verdicts, mut twin) = (FxHashMap::default(), None);

@@ -33,6 +33,7 @@ pub enum Unconsolidatable {
 pub fn request<'a>(settings: &KarpenterSettings, method: Method, nodes: &'a [NodeId], now: Time) -> PackingRequest<'a> {
     let needs_settled_nodes = !method.rotates() && !settings.rules().unsettled_nodes_receive;
     PackingRequest {
+        now,
         without: nodes,
         leaves_stuck_pods: method.rotates(),
         most_new_nodes: if method.rotates() { usize::MAX } else { 1 },

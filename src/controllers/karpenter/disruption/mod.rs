@@ -17,7 +17,7 @@ pub use consolidation::{SPOT_TYPES_NEEDED, Unconsolidatable};
 pub use methods::{Search, SearchStep, Timeout};
 
 use self::candidates::{Candidate, Candidates};
-use super::provisioning::{Launch, Packing, PackingRequest, Provisioner};
+use super::provisioning::{Launch, Packing, PackingRequest, Provisioner, next_release};
 use super::{KarpenterSettings, Method};
 use crate::cluster::{Cluster, Id, NodeId, PoolId, Price, Table, TypeSet};
 use crate::controllers::dice::Dice;
@@ -214,6 +214,9 @@ impl Disruptor {
             stir(cluster.version(), (self.unchanged_until(cluster, now).unwrap_or(now) - Time::Y2K).as_micros() as u64)
         });
         let candidates = request.without.iter().map(|node| stir(method.rotates().into(), node.index() as u64));
+        let release = next_release(cluster, if request.leaves_stuck_pods { request.without } else { &[] }, request.now);
+        let moment =
+            if release == Time::NEVER { moment } else { stir(moment, (release - Time::Y2K).as_micros() as u64) };
         stir(stir(cluster.digest(), moment), candidates.fold(0, u64::wrapping_add))
     }
 

@@ -3,6 +3,7 @@
 //!
 //! Upstream: kubernetes-sigs/karpenter, `pkg/controllers/provisioning/provisioner.go`.
 
+mod daemon_overhead;
 mod existing_node;
 mod launch;
 mod lower_bound;
@@ -79,9 +80,10 @@ pub enum PodError {
 
 #[derive(Clone, Copy)]
 pub struct PackingRequest<'a> {
+    pub now: Time,
     /// The candidates for disruption. Their movable pods are placed with the pending ones.
     pub without: &'a [NodeId],
-    /// Whether to leave out the candidates' pods that no drain would evict.
+    /// Whether to leave out the candidates' pods that a drain could not evict now.
     pub leaves_stuck_pods: bool,
     /// The pass stops as soon as it has planned more NodeClaims than this.
     pub most_new_nodes: usize,
@@ -91,9 +93,17 @@ pub struct PackingRequest<'a> {
     pub explains: Option<&'a dyn Fn(PodId) -> bool>,
 }
 
-impl Default for PackingRequest<'_> {
-    fn default() -> Self {
-        Self { without: &[], leaves_stuck_pods: false, most_new_nodes: usize::MAX, settled_by: None, explains: None }
+impl PackingRequest<'_> {
+    /// For the pending pods and those of departing nodes.
+    pub fn at(now: Time) -> Self {
+        Self {
+            now,
+            without: &[],
+            leaves_stuck_pods: false,
+            most_new_nodes: usize::MAX,
+            settled_by: None,
+            explains: None,
+        }
     }
 }
 
@@ -128,12 +138,19 @@ pub fn movable_pods(cluster: &Cluster, node: NodeId) -> impl Iterator<Item = Pod
     cluster.nodes[node].allocated.pods.iter().copied().filter(|&pod| is_movable(cluster, pod))
 }
 
-/// Whether no drain would ever evict the pod, so that nothing is launched for it.
-fn is_stuck(cluster: &Cluster, id: PodId) -> bool {
+/// Whether a drain cannot evict the pod for now, so that nothing is launched for it.
+fn is_stuck(cluster: &Cluster, id: PodId, now: Time) -> bool {
     let (pod, shape) = (&cluster.pods[id], cluster.shape_of(id));
     let is_guarded =
         || cluster.pdbs_of(pod.shape).enumerate().any(|(others, pdb)| others > 0 || cluster.pdbs[pdb].forbids_all());
-    pod.is_active() && (shape.protected_until(pod.started) == Some(Time::NEVER) || is_guarded())
+    pod.is_active() && (shape.protected_until(pod.started).is_some_and(|until| until > now) || is_guarded())
+}
+
+/// When the next `do-not-disrupt` ends on the departing nodes and the `candidates`, so that a pass has one more pod.
+pub fn next_release(cluster: &Cluster, candidates: &[NodeId], now: Time) -> Time {
+    let pods = cluster.departing.iter().chain(candidates).flat_map(|&node| &cluster.nodes[node].allocated.pods);
+    let ends = pods.filter_map(|&pod| cluster.shape_of(pod).protected_until(cluster.pods[pod].started));
+    ends.filter(|&until| until > now).min().unwrap_or(Time::NEVER)
 }
 
 /// The pods that kube-scheduler has given up on.
@@ -204,9 +221,10 @@ impl Provisioner {
     /// One pass over the pending pods, those of departing nodes and those of the request's candidates.
     pub fn pack(&mut self, cluster: &Cluster, request: &PackingRequest) -> Packing {
         let leaving = cluster.departing.iter().flat_map(|&node| movable_pods(cluster, node));
-        let leaving = leaving.filter(|&pod| !is_stuck(cluster, pod));
+        let leaving = leaving.filter(|&pod| !is_stuck(cluster, pod, request.now));
         let under_trial = request.without.iter().flat_map(|&node| movable_pods(cluster, node));
-        let under_trial = under_trial.filter(|&pod| !(request.leaves_stuck_pods && is_stuck(cluster, pod)));
+        let under_trial =
+            under_trial.filter(|&pod| !(request.leaves_stuck_pods && is_stuck(cluster, pod, request.now)));
         let (mut pods, bound) = (Vec::from_iter(pending_pods(cluster)), Vec::from_iter(leaving.chain(under_trial)));
         self.prepare(cluster, &[pods.as_slice(), &bound].concat());
         let refused = self.take_invalid(cluster, &mut pods);

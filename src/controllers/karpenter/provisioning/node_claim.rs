@@ -2,6 +2,7 @@
 //!
 //! Upstream: kubernetes-sigs/karpenter, `pkg/controllers/provisioning/scheduling/nodeclaim.go`.
 
+use super::daemon_overhead::DaemonGroups;
 use super::scheduler::{PodAttempt, SchedulingPass};
 use super::templates::NodeClaimTemplate;
 use super::topology::TopologyNode;
@@ -15,10 +16,11 @@ pub struct PlannedNodeClaim {
     pub pool: PoolId,
     pub requirements: Requirements,
     pub types: TypeSet,
-    /// These include the DaemonSets' requests.
+    /// These include the requests of the DaemonSets that count against all its types.
     pub requests: Resources,
     pub pods: Vec<PodId>,
     ports: Vec<HostPort>,
+    daemon_groups: DaemonGroups,
 }
 
 /// A planned node's place in the order in which they are tried.
@@ -139,7 +141,7 @@ impl<'a> SchedulingPass<'a> {
                 return Err(Refusal::Limit(resource));
             }
         }
-        let NodeClaimTemplate { pool, requirements, daemon_requests, daemon_ports, .. } = template;
+        let NodeClaimTemplate { pool, requirements, daemon_requests, daemon_ports, daemon_groups, .. } = template;
         let (requests, ports) = (daemon_requests.clone(), daemon_ports.clone());
         Ok(PlannedNodeClaim {
             pool: *pool,
@@ -148,6 +150,7 @@ impl<'a> SchedulingPass<'a> {
             requests,
             pods: Vec::new(),
             ports,
+            daemon_groups: daemon_groups.clone(),
         })
     }
 
@@ -161,7 +164,8 @@ impl<'a> SchedulingPass<'a> {
 
     fn holding(&self, node: &PlannedNodeClaim, attempt: &PodAttempt) -> TypeSet {
         let mut types = node.types.clone();
-        self.cluster.catalog_of(node.pool).keep_holding(&mut types, &node.requests.plus(&attempt.shape.requests));
+        let requests = node.requests.plus(&attempt.shape.requests);
+        node.daemon_groups.keep_holding(self.cluster.catalog_of(node.pool), &mut types, &requests);
         types
     }
 
@@ -170,7 +174,7 @@ impl<'a> SchedulingPass<'a> {
         &self,
         index: usize,
         node: &PlannedNodeClaim,
-        roomy: TypeSet,
+        mut roomy: TypeSet,
         attempt: &PodAttempt,
     ) -> Result<(NodeClaimDraft<'a>, TypeSet), Refusal> {
         let (catalog, taints) = (&*self.cluster.catalog, self.cluster.pools[node.pool].taints());
@@ -180,6 +184,7 @@ impl<'a> SchedulingPass<'a> {
         if let Some(port) = HostPort::first_clash(&attempt.shape.ports, &node.ports) {
             return Err(Refusal::Port(port));
         }
+        node.daemon_groups.keep_free(&mut roomy, &attempt.shape.ports).map_err(Refusal::Port)?;
         if let Some(key) =
             node.requirements.conflict(&attempt.constraints.requirements, |key| catalog.is_well_known(key))
         {

@@ -5,6 +5,7 @@
 
 use std::cmp::Reverse;
 
+use super::daemon_overhead::DaemonGroups;
 use super::node_claim::check_min_values;
 use super::preferences::alternatives;
 use super::{Refusal, topology::TopologyNodeFilter};
@@ -17,8 +18,10 @@ pub struct NodeClaimTemplate {
     pub pool: PoolId,
     pub requirements: Requirements,
     pub types: TypeSet,
+    /// Of the DaemonSets that count against all its types.
     pub daemon_requests: Resources,
     pub daemon_ports: Vec<HostPort>,
+    pub daemon_groups: DaemonGroups,
     /// The most capacity that any of its types has, resource by resource.
     pub largest: Resources,
 }
@@ -39,6 +42,18 @@ struct Daemon {
     shape: ShapeId,
     /// It runs on the nodes that meet any one of these.
     any_of: Vec<Requirements>,
+}
+
+impl Daemon {
+    fn runs<'a>(
+        &self,
+        cluster: &Cluster,
+        mut taints: impl Iterator<Item = &'a Taint>,
+        fits: impl Fn(&Requirements) -> bool,
+    ) -> bool {
+        let tolerations = &cluster.shapes[self.shape].spec().tolerations;
+        taints.all(|taint| !taint.is_hard() || taint.is_tolerated_by(tolerations)) && self.any_of.iter().any(fits)
+    }
 }
 
 impl NodeClaimTemplates {
@@ -91,13 +106,25 @@ impl NodeClaimTemplates {
         let fits = |wanted: &Requirements| requirements.conflict(wanted, |key| catalog.is_well_known(key)).is_none();
         let (mut daemon_requests, mut daemon_ports, mut largest) =
             (Resources::default(), Vec::new(), Resources::default());
-        for shape in self.daemons_on(cluster, pool.taints().iter(), fits).map(|shape| &cluster.shapes[shape]) {
-            daemon_requests += &shape.requests;
-            daemon_ports.extend(&shape.ports);
+        let mut choosy = Vec::new();
+        for daemon in self.daemons.iter().filter(|daemon| daemon.runs(cluster, pool.taints().iter(), fits)) {
+            let (shape, mut hosts) = (&*cluster.shapes[daemon.shape], types.none());
+            for wanted in daemon.any_of.iter().filter(|wanted| fits(wanted)) {
+                let mut meeting = types.clone();
+                wanted.iter().for_each(|(key, requirement)| catalog.keep_meeting(&mut meeting, key, requirement));
+                hosts.add_all(&meeting);
+            }
+            if hosts == types || !settings.rules().daemon_overhead_by_type {
+                daemon_requests += &shape.requests;
+                daemon_ports.extend(&shape.ports);
+            } else if !hosts.is_empty() {
+                choosy.push((shape, hosts));
+            }
         }
+        let daemon_groups = DaemonGroups::new(&types, &choosy);
         types.iter().for_each(|kind| largest.raise_to(&catalog.types[kind].capacity));
         requirements.narrow(*keys::HOSTNAME, &Requirement::one_of([Sym::new("(a new node)")]));
-        Ok(NodeClaimTemplate { pool: id, requirements, types, daemon_requests, daemon_ports, largest })
+        Ok(NodeClaimTemplate { pool: id, requirements, types, daemon_requests, daemon_ports, daemon_groups, largest })
     }
 
     pub fn daemons_on<'a>(
@@ -106,12 +133,7 @@ impl NodeClaimTemplates {
         taints: impl Iterator<Item = &'a Taint> + Clone,
         fits: impl Fn(&Requirements) -> bool,
     ) -> impl Iterator<Item = ShapeId> {
-        let runs = move |Daemon { shape, any_of }: &&Daemon| {
-            let tolerations = &cluster.shapes[*shape].spec().tolerations;
-            taints.clone().all(|taint| !taint.is_hard() || taint.is_tolerated_by(tolerations))
-                && any_of.iter().any(&fits)
-        };
-        self.daemons.iter().filter(runs).map(|daemon| daemon.shape)
+        self.daemons.iter().filter(move |daemon| daemon.runs(cluster, taints.clone(), &fits)).map(|daemon| daemon.shape)
     }
 }
 

@@ -215,6 +215,8 @@ pub struct TopologyGroups<'a> {
     pub all: Vec<TopologyGroup<'a>>,
     by_spec: FxHashMap<usize, usize>,
     by_selection: FxHashMap<SelectionId, SmallVec<[usize; 2]>>,
+    /// The groups without a selector. They begin with every pod of their namespaces, and add none that the pass places.
+    by_listing: FxHashMap<SelectionId, SmallVec<[usize; 2]>>,
     inverse: FxHashMap<CarriedId, usize>,
 }
 
@@ -227,8 +229,9 @@ impl<'a> TopologyGroups<'a> {
         without: &'a [NodeId],
         tie_break: usize,
     ) -> Self {
-        let (all, by_spec, by_selection, inverse) = Default::default();
-        let mut groups = Self { cluster, provisioner, without, tie_break, all, by_spec, by_selection, inverse };
+        let (all, by_spec, by_selection, by_listing, inverse) = Default::default();
+        let mut groups =
+            Self { cluster, provisioner, without, tie_break, all, by_spec, by_selection, by_listing, inverse };
         let mut shapes = Vec::from_iter(pods.iter().map(|&pod| cluster.pods[pod].shape));
         shapes.dedup();
         let expected = shapes.iter().map(|&shape| provisioner.relaxations(shape).steps[0].groups.len()).sum();
@@ -294,9 +297,11 @@ impl<'a> TopologyGroups<'a> {
         }
         let (spec, domains) = self.provisioner.group_spec(index);
         self.by_spec.insert(index, self.all.len());
-        self.by_selection.entry(spec.term.selection).or_default().push(self.all.len());
+        let listed = self.cluster.topology.listed_for(spec.term.selection);
+        let groups = if listed == spec.term.selection { &mut self.by_selection } else { &mut self.by_listing };
+        groups.entry(listed).or_default().push(self.all.len());
         let filter = spec.filter.as_ref().filter(|filter| self.cluster.plain || !filter.passes_all());
-        self.push(spec.kind, spec.term, filter, &self.cluster.topology.selections[spec.term.selection].pods, domains);
+        self.push(spec.kind, spec.term, filter, &self.cluster.topology.selections[listed].pods, domains);
     }
 
     fn push(
@@ -372,7 +377,12 @@ impl<'a> TopologyGroups<'a> {
         let cluster = self.cluster;
         for pod in pods.iter().map(|&pod| &cluster.pods[pod]) {
             let Some(node) = pod.node else { continue };
-            for index in self.counting(pod.shape).into_iter().filter(|&index| index >= first) {
+            let mut counting = self.counting(pod.shape);
+            if !self.by_listing.is_empty() {
+                let selections = cluster.topology.selecting(pod.shape).iter();
+                counting.extend(selections.filter_map(|selection| self.by_listing.get(selection)).flatten().copied());
+            }
+            for index in counting.into_iter().filter(|&index| index >= first) {
                 let group = &mut self.all[index];
                 if !(pod.is_active() || group.kind == TopologyType::InverseAntiAffinity)
                     || !group.passes(&RegisteredNode { cluster, id: node })

@@ -6,11 +6,12 @@ use super::preferences::PodConstraints;
 use super::templates::NodeClaimTemplate;
 use super::{Packing, PackingRequest, PodError, Provisioner, Refusal, is_movable, pending_pods, scheduler};
 use crate::cluster::{Cluster, PodId, Shape};
+use crate::objects::Time;
 
 impl Provisioner {
     /// Packs one pending pod of each shape. Adds the running pods of Karpenter's nodes, one of each size and placement,
     /// that no new node would take.
-    pub fn find_unschedulable(&mut self, cluster: &Cluster) -> Packing {
+    pub fn find_unschedulable(&mut self, cluster: &Cluster, now: Time) -> Packing {
         let (mut shapes, mut needs) = (FxHashSet::default(), FxHashSet::default());
         let mut pending: Vec<_> = pending_pods(cluster).filter(|&pod| shapes.insert(cluster.pods[pod].shape)).collect();
         let hosted =
@@ -21,10 +22,10 @@ impl Provisioner {
                 .collect();
         self.prepare(cluster, &[&pending[..], &running].concat());
         let refused = self.take_invalid(cluster, &mut pending);
-        let mut packing = scheduler::pack(cluster, self, &pending, &PackingRequest::default());
+        let mut packing = scheduler::pack(cluster, self, &pending, &PackingRequest::at(now));
         if !packing.failed.is_empty() {
             let failed: FxHashSet<_> = packing.failed.iter().take(EXPLAINED).map(|entry| entry.0).collect();
-            let request = PackingRequest { explains: Some(&|pod| failed.contains(&pod)), ..PackingRequest::default() };
+            let request = PackingRequest { explains: Some(&|pod| failed.contains(&pod)), ..PackingRequest::at(now) };
             packing.existing_refusals = scheduler::pack(cluster, self, &pending, &request).existing_refusals;
         }
         packing.failed.extend(refused);
@@ -73,7 +74,7 @@ fn refusal(
         }
     }
     let (candidates, total) = (types.clone(), template.daemon_requests.plus(&shape.requests));
-    catalog.keep_holding(&mut types, &total);
+    template.daemon_groups.keep_holding(catalog, &mut types, &total);
     let none_has = |name, amount| candidates.iter().all(|kind| catalog.types[kind].allocatable.get(name) < amount);
     types
         .is_empty()

@@ -2,6 +2,7 @@
 
 use crate::cluster::{CapacityType, NodeId, OfferingSelector, Stage};
 use crate::controllers::dice::{self, Purpose};
+use crate::diagnostics::Code;
 use crate::objects::{Span, Time, fingerprint, stir};
 use crate::sim::actors::{Actor, ActorSetup};
 use crate::sim::journal::NodeCause;
@@ -13,9 +14,22 @@ use crate::sim::world::World;
 /// Karpenter takes an offering to be unavailable for this long after one of its instances was interrupted.
 const UNAVAILABLE_FOR: Span = Span::minutes(3);
 
+/// From the notice to the end of the instance.
+pub const SPOT_NOTICE: Span = Span::minutes(2);
+/// The node's grace period of 50 s passes, and then the cloud's node controller, which looks every 5 s, deletes it.
+const UNNOTICED_FOR: Span = Span::seconds(55);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Timer {
+    Notice(NodeId),
+    /// These two are for a node whose notice nobody hears.
+    InstanceEnds(NodeId),
+    NodeDeleted(NodeId),
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Spot {
-    interruptions: Timers<NodeId>,
+    timers: Timers<Timer>,
 }
 
 impl Actor for Spot {
@@ -33,7 +47,7 @@ impl Actor for Spot {
                     if let Some(lasts) = *sold_out_for {
                         sell_out(choice, &nodes, lasts, world);
                     }
-                    nodes.into_iter().for_each(|node| interrupt(node, world));
+                    nodes.into_iter().for_each(|node| self.interrupt(node, world));
                 }
             }
             _ => {}
@@ -41,17 +55,54 @@ impl Actor for Spot {
     }
 
     fn due(&self, _: &World) -> Time {
-        self.interruptions.next()
+        self.timers.next()
     }
 
     fn act(&mut self, world: &mut World) {
-        if let Some(node) = self.interruptions.pop() {
-            interrupt(node, world);
+        match self.timers.pop() {
+            Some(Timer::Notice(node)) => self.interrupt(node, world),
+            Some(Timer::InstanceEnds(node)) if world.cluster.nodes[node].stage == Stage::Initialized => {
+                world.kill_node(node);
+                self.timers.set(world, world.now + UNNOTICED_FOR, Timer::NodeDeleted(node));
+            }
+            Some(Timer::InstanceEnds(node) | Timer::NodeDeleted(node))
+                if world.cluster.nodes[node].stage != Stage::Gone =>
+            {
+                world.interrupt_spot_node(node);
+                world.remove_node(node);
+            }
+            _ => {}
         }
     }
 }
 
 impl Spot {
+    /// The drain begins at once, whatever the budgets. Karpenter hears of the notice only through its queue.
+    fn interrupt(&mut self, id: NodeId, world: &mut World) {
+        let node = &world.cluster.nodes[id];
+        if node.stage == Stage::Gone
+            || world.deletion(id).is_some_and(|deletion| deletion.cause == NodeCause::Reclaimed)
+        {
+            return;
+        }
+        let offerings = OfferingSelector::of(node.purchase);
+        if let Some(pool) = node.pool() {
+            match world.settings.karpenter.interruption_queue {
+                _ if world.cluster.pools[pool].is_auto_mode() => {}
+                Some(true) => {}
+                Some(false) => return self.timers.set(world, world.now + SPOT_NOTICE, Timer::InstanceEnds(id)),
+                None => world.warn(
+                    Code::InterruptionQueueAssumed,
+                    "Karpenter is taken to have an interruption queue, and so to drain a spot node on its notice; the setting is karpenter.interruptionQueue.".into(),
+                ),
+            }
+            if offerings.instance_type.is_some() {
+                world.avoid_offerings(offerings, UNAVAILABLE_FOR);
+            }
+        }
+        world.interrupt_spot_node(id);
+    }
+
     /// Each name has its own Poisson stream on the run's clock, so variants that share a node lose it at one time.
     fn draw_interruption(&mut self, id: NodeId, world: &World) {
         let node = &world.cluster.nodes[id];
@@ -69,7 +120,7 @@ impl Spot {
             shares.take_while(|&share| share < 1.0).map(at).find(|&at| at > world.now)
         };
         if let Some(at) = (world.elapsed().as_micros() / mean.as_micros()..).find_map(first_within) {
-            self.interruptions.set(world, at, id);
+            self.timers.set(world, at, Timer::Notice(id));
         }
     }
 }
@@ -82,17 +133,4 @@ fn sell_out(choice: &NodeChoice, nodes: &[NodeId], lasts: Span, world: &mut Worl
     for &node in nodes {
         world.sell_out(OfferingSelector::of(world.cluster.nodes[node].purchase), Some(lasts));
     }
-}
-
-/// The drain begins at once, whatever the budgets.
-fn interrupt(id: NodeId, world: &mut World) {
-    let node = &world.cluster.nodes[id];
-    if node.stage == Stage::Gone || world.deletion(id).is_some_and(|deletion| deletion.cause == NodeCause::Reclaimed) {
-        return;
-    }
-    let offerings = OfferingSelector::of(node.purchase);
-    if node.pool().is_some() && offerings.instance_type.is_some() {
-        world.avoid_offerings(offerings, UNAVAILABLE_FOR);
-    }
-    world.interrupt_spot_node(id);
 }

@@ -12,7 +12,6 @@ use crate::sim::world::World;
 
 /// A node is initialised up to this long after it is ready.
 const INITIALISATION_LAG: Span = Span::seconds(2);
-const NOMINATION: Span = Span::seconds(20);
 
 pub fn launch(launch: &Launch, origin: Origin, world: &mut World) -> NodeId {
     let owner = Owner::Pool(launch.pool);
@@ -39,7 +38,7 @@ pub fn launch(launch: &Launch, origin: Origin, world: &mut World) -> NodeId {
 pub fn nominate(nodes: &[NodeId], world: &mut World) {
     for &node in nodes {
         if world.cluster.nodes[node].is_staying() {
-            world.cluster.nominate_node(node, world.now + NOMINATION);
+            world.cluster.nominate_node(node, world.now + world.settings.karpenter.nomination_window());
         }
     }
 }

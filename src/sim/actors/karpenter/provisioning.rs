@@ -3,7 +3,7 @@
 //! Upstream: kubernetes-sigs/karpenter, pkg/controllers/provisioning/batcher.go and controller.go.
 
 use super::node_claims::{launch, nominate};
-use crate::controllers::karpenter::provisioning::{PackingRequest, Provisioner, pending_pods};
+use crate::controllers::karpenter::provisioning::{PackingRequest, Provisioner, next_release, pending_pods};
 use crate::diagnostics::Code;
 use crate::objects::{Span, Time};
 use crate::sim::actors::{Actor, ActorSetup};
@@ -11,8 +11,6 @@ use crate::sim::journal::Origin;
 use crate::sim::notice::Notice;
 use crate::sim::world::World;
 
-const BATCH_IDLE_DURATION: Span = Span::seconds(1);
-const BATCH_MAX_DURATION: Span = Span::seconds(10);
 const RETRY: Span = Span::seconds(10);
 
 #[derive(Clone, Copy, Debug)]
@@ -25,10 +23,11 @@ enum State {
     Retrying {
         at: Time,
     },
-    /// The last pass did nothing, and nor will another while the cluster has this version.
+    /// The last pass did nothing, and nor will another while the cluster has this version and no protection ends.
     Dormant {
         since: Time,
         version: u64,
+        until: Time,
     },
 }
 
@@ -48,15 +47,15 @@ impl Actor for Provisioning {
             Notice::Started => {
                 self.provisioner = Provisioner::for_replay(world.settings.karpenter, world.dice);
                 if pending_pods(&world.cluster).next().is_some() {
-                    self.trigger(world.now);
+                    self.trigger(world);
                 }
             }
             Notice::SettingsChanged => {
                 self.provisioner = Provisioner::for_replay(world.settings.karpenter, world.dice);
-                self.trigger(world.now);
+                self.trigger(world);
             }
             Notice::PodUnschedulable | Notice::NodeLeaving | Notice::NodeCordonChanged | Notice::GroupHandedOver => {
-                self.trigger(world.now)
+                self.trigger(world)
             }
             _ => {}
         }
@@ -66,12 +65,16 @@ impl Actor for Provisioning {
         match self.state {
             State::Batching { closes: at, .. } | State::Retrying { at } => at,
             State::Dormant { version, .. } if version != world.cluster.version() => world.now,
-            State::Dormant { .. } | State::Idle => Time::NEVER,
+            State::Dormant { until, .. } => until,
+            State::Idle => Time::NEVER,
         }
     }
 
     fn act(&mut self, world: &mut World) {
         self.state = match self.state {
+            State::Dormant { since, until, .. } if until <= world.now => {
+                State::Retrying { at: since.next_tick(RETRY, until) }
+            }
             // A pass comes first at its instant, so the next one is the first to see the change.
             State::Dormant { since, .. } => State::Retrying { at: since.next_tick(RETRY, world.now + Span::micros(1)) },
             _ => self.provision(world),
@@ -80,15 +83,19 @@ impl Actor for Provisioning {
 }
 
 impl Provisioning {
-    fn trigger(&mut self, now: Time) {
+    fn trigger(&mut self, world: &World) {
+        let (now, settings) = (world.now, &world.settings.karpenter);
         let opened = if let State::Batching { opened, .. } = self.state { opened } else { now };
-        self.state = State::Batching { opened, closes: (now + BATCH_IDLE_DURATION).min(opened + BATCH_MAX_DURATION) };
+        self.state = State::Batching {
+            opened,
+            closes: (now + settings.batch_idle_duration).min(opened + settings.batch_max_duration),
+        };
     }
 
     /// Returns the state after the pass.
     fn provision(&mut self, world: &mut World) -> State {
         let version = world.cluster.version();
-        let packing = self.provisioner.pack(&world.cluster, &PackingRequest::default());
+        let packing = self.provisioner.pack(&world.cluster, &PackingRequest::at(world.now));
         nominate(&packing.destinations(), world);
         for planned in &packing.planned {
             match self.provisioner.launch(&world.cluster, planned) {
@@ -105,7 +112,7 @@ impl Provisioning {
         if pending_pods(cluster).next().is_none() && cluster.departing.is_empty() {
             State::Idle
         } else if version == cluster.version() && !cluster.plain {
-            State::Dormant { since: world.now, version }
+            State::Dormant { since: world.now, version, until: next_release(cluster, &[], world.now) }
         } else {
             State::Retrying { at: world.now + RETRY }
         }

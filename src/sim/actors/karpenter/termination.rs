@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::cluster::{NodeId, PodId, Role};
 use crate::controllers::karpenter::disruption::protection;
 use crate::objects::{Span, Time};
+use crate::sim::actors::cloud::SPOT_NOTICE;
 use crate::sim::actors::{Actor, ActorSetup};
 use crate::sim::journal::{NodeCause, PodCause};
 use crate::sim::notice::Notice;
@@ -18,8 +19,6 @@ const SHORTEST_DRAIN: Span = Span::seconds(5);
 const SHUTDOWN: Span = Span::seconds(1);
 const FIRST_RETRY: Span = Span::millis(100);
 const LONGEST_RETRY: Span = Span::seconds(10);
-/// An interrupted spot instance ends after this long, whatever the PDBs.
-const SPOT_NOTICE: Span = Span::minutes(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {

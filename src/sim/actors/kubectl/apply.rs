@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::rollout::{running_spec, with_injections};
 use crate::cluster::{ActiveJob, EquivalenceClass, NodeId, Workload, WorkloadId, WorkloadKind, as_controller};
+use crate::diagnostics::Code;
 use crate::objects::{self, Controller, CronJob, Job, Object, PodTemplate, keys};
 use crate::sim::journal::Origin;
 use crate::sim::notice::Notice;
@@ -13,6 +14,12 @@ use crate::sim::world::World;
 pub fn apply(object: Object, world: &mut World) {
     use Object::{DaemonSet, Deployment, ReplicaSet, StatefulSet};
     let kind = workload_kind(&object);
+    if object.metadata().annotations().program.is_some() {
+        let name = &object.metadata().name;
+        let message =
+            format!("A change to {name} reaches only its pods; an event `set` changes a controller's settings.");
+        world.warn(Code::ControllerChangeIgnored, message);
+    }
     match (world.cluster.put_reference(object), kind) {
         (Some(Deployment(object) | ReplicaSet(object) | StatefulSet(object) | DaemonSet(object)), Some(kind)) => {
             apply_workload(kind, *object, world);

@@ -1,0 +1,41 @@
+//! What `inspect` says of Karpenter's and the descheduler's settings, and of where they come from.
+
+use serde_json::json;
+
+use super::text::Page;
+use crate::controllers::karpenter::KarpenterSettings;
+use crate::input::{Controllers, FoundDescheduler, FoundKarpenter};
+
+pub fn render(controllers: &Controllers, has_pools: bool, page: &mut Page) {
+    if has_pools || controllers.karpenter.deployment.is_some() {
+        page.say(format_args!("{}", karpenter(&controllers.karpenter)));
+    }
+    if let Some(found) = &controllers.descheduler {
+        page.say(format_args!("{}", descheduler(found)));
+    }
+}
+
+fn karpenter(FoundKarpenter { deployment, settings, from_deployment }: &FoundKarpenter) -> String {
+    let version = settings.version;
+    let Some(deployment) = deployment else {
+        let queue = if settings.interruption_queue == Some(false) { "without" } else { "with" };
+        return format!(
+            "Karpenter: its Deployment is not in the snapshot, so it is taken to be {version} {queue} an interruption queue."
+        );
+    };
+    let (own, usual) = (json!(settings), json!(KarpenterSettings::default()));
+    let unusual = from_deployment.iter().filter(|&&key| key != "version" && own[key] != usual[key]);
+    let unusual = unusual.map(|&key| format!(", {key} {}", own[key].to_string().trim_matches('"')));
+    let source = if from_deployment.contains(&"version") { "" } else { " by the setting" };
+    format!("Karpenter: Deployment {deployment}, {version}{source}{}.", String::from_iter(unusual))
+}
+
+fn descheduler(FoundDescheduler { workload, interval, schedule, is_idle, has_policy }: &FoundDescheduler) -> String {
+    let pace = match schedule {
+        _ if !has_policy && *is_idle => "suspended, scaled to zero or in a dry run".into(),
+        _ if !has_policy => "without a policy".into(),
+        Some(schedule) => format!("on the schedule {schedule}"),
+        None => format!("every {interval}"),
+    };
+    format!("Descheduler: {workload}, {pace}.")
+}
