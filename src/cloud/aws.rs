@@ -7,9 +7,11 @@ use smallvec::SmallVec;
 
 use super::generic::{self, EVICTION_MEMORY};
 use super::kwok;
-use super::rules::{CloudRules, Hardware, InTreePlugin, PoolSizing};
+use super::rules::{Attachments, CloudRules, Hardware, InTreePlugin, PoolSizing, SizingFacts};
 use crate::cluster::{Catalog, InstanceType, NodeConfig, Pool, Requirements, Resources, TypeSet};
-use crate::objects::{Ec2NodeClassSpec, KubeletConfiguration, Labels, NodeClassRef, Quantity, Sym, SymMap, keys};
+use crate::objects::{
+    Ec2NodeClassSpec, Expression, KubeletConfiguration, Labels, NodeClassRef, Operator, Quantity, Sym, SymMap, keys,
+};
 
 /// The provider and Auto Mode name the same facts of a type under these prefixes.
 const LABEL_PREFIX: &str = "karpenter.k8s.aws/instance-";
@@ -19,6 +21,21 @@ const AUTO_MODE_GROUP: &str = "eks.amazonaws.com";
 const AUTO_MODE_PODS: i64 = 110;
 const AUTO_MODE_VOLUME: i64 = 80 << 30;
 const ROOT_VOLUME: i64 = 20 << 30;
+/// The pod limit by interfaces counts these beside the addresses.
+const HOST_NETWORK_PODS: i64 = 2;
+const WINDOWS_PODS: i64 = 110;
+const WINDOWS_VOLUME: i64 = 50 << 30;
+/// By the family of images, the commonest first.
+const WINDOWS_BUILDS: [(&str, &str); 3] =
+    [("windows2022", "10.0.20348"), ("windows2019", "10.0.17763"), ("windows2025", "10.0.26100")];
+/// Well-known labels that only a node in a capacity reservation or a placement group has.
+const RESERVATION_AND_PLACEMENT: [&str; 5] = [
+    "karpenter.k8s.aws/capacity-reservation-id",
+    "karpenter.k8s.aws/capacity-reservation-type",
+    "karpenter.k8s.aws/capacity-reservation-interruptible",
+    "karpenter.k8s.aws/placement-group-id",
+    "karpenter.k8s.aws/placement-group-partition",
+];
 
 pub struct Aws;
 
@@ -30,29 +47,38 @@ impl CloudRules for Aws {
 
     fn instance_type(&self, hardware: Hardware, reported_memory: Option<i64>) -> InstanceType {
         let mut capacity = hardware.resources();
-        capacity.memory = reported_memory.unwrap_or_else(|| guessed_memory(&hardware));
         capacity.set(*keys::EPHEMERAL_STORAGE, ROOT_VOLUME);
-        let mut reserved = Resources::default();
-        (reserved.cpu, reserved.memory) = (reserved_cpu(hardware.vcpu), reserved_memory(hardware.max_pods));
-        reserved.set(*keys::EPHEMERAL_STORAGE, 1 << 30);
-        let allocatable =
-            capacity.minus(&reserved).minus(&eviction_thresholds(&KubeletConfiguration::default(), &capacity));
+        let mut kube_reserved = Resources::default();
+        (kube_reserved.cpu, kube_reserved.memory) = (reserved_cpu(hardware.vcpu), reserved_memory(hardware.max_pods));
+        kube_reserved.set(*keys::EPHEMERAL_STORAGE, 1 << 30);
         let has_accelerator = hardware.devices.others().iter().any(|(device, _)| !device.starts_with("vpc."));
-        InstanceType {
+        let attachments = hardware.attachments.unwrap_or_else(|| usual_attachments(&hardware));
+        let local_gigabytes = fact(&hardware, "local-nvme").and_then(|size| size.parse::<u32>().ok());
+        let facts = SizingFacts {
+            kube_reserved,
+            // Graviton keeps 64 MiB for itself.
+            memory_mib: hardware.memory_mib - if hardware.arch == "arm64" { 64 } else { 0 },
+            reported_memory,
+            addresses_per_interface: hardware.addresses_per_interface,
+            local_disk_bytes: local_gigabytes.map(|size| i64::from(size) * 1_000_000_000),
+            shares_attachments: attachments.are_shared,
+        };
+        let mut instance_type = InstanceType {
             name: hardware.name,
             exotic: has_accelerator || TypeName::of(&hardware.name).is_metal(),
-            attach_limits: ebs_limit(&hardware).map(|limit| (*keys::EBS_DRIVER, limit)).into_iter().collect(),
+            attach_limits: vec![(*keys::EBS_DRIVER, attachments.most.saturating_sub(1))],
             labels: labels(&hardware),
             capacity,
-            allocatable,
-            kube_reserved: Some(reserved),
-            offerings: Vec::new(),
-        }
+            sizing_facts: Some(facts),
+            ..InstanceType::default()
+        };
+        self.resize(&mut instance_type, &PoolSizing::default());
+        instance_type
     }
 
     fn pool_sizing(&self, pool: &Pool, config: &NodeConfig) -> PoolSizing {
         let (class, is_auto_mode) = (config.class_of(pool), pool.is_auto_mode());
-        let is_bottlerocket = is_auto_mode || class.is_some_and(|class| class.is_of_family("bottlerocket"));
+        let is_bottlerocket = is_auto_mode || class.is_some_and(|class| class.family() == "bottlerocket");
         let mut kubelet = config.kubelet_of(pool).cloned().unwrap_or_default();
         if is_bottlerocket {
             // Bottlerocket has no such setting.
@@ -65,29 +91,72 @@ impl CloudRules for Aws {
             reserves_for_allowed_pods: is_bottlerocket,
             volume: volume.or(is_auto_mode.then_some(AUTO_MODE_VOLUME)),
             uses_local_disks: class.is_some_and(|class| class.instance_store_policy == "RAID0"),
+            further_volumes: class.map_or(is_auto_mode.into(), Ec2NodeClassSpec::further_volumes),
+            windows_build: windows_build(pool, class),
+            memory_overhead: config.options.memory_overhead,
+            reserved_enis: config.options.reserved_enis,
         }
     }
 
     fn resize(&self, instance_type: &mut InstanceType, sizing: &PoolSizing) {
-        let Some(mut reserved) = instance_type.kube_reserved.clone() else { return };
-        let local_disks = if sizing.uses_local_disks { local_disk_bytes(instance_type) } else { None };
-        let (kubelet, capacity) = (&sizing.kubelet, &mut instance_type.capacity);
+        let InstanceType { sizing_facts: Some(facts), capacity, allocatable, attach_limits, labels, .. } =
+            instance_type
+        else {
+            return;
+        };
+        let (kubelet, mut reserved) = (&sizing.kubelet, facts.kube_reserved.clone());
+        capacity.memory = facts.reported_memory.unwrap_or_else(|| sizing.memory_overhead.taken_from(facts.memory_mib));
+        let secondary_addresses = (facts.addresses_per_interface - 1).max(0);
+        if sizing.reserved_enis > 0 {
+            let left = capacity.pods - i64::from(sizing.reserved_enis) * secondary_addresses;
+            capacity.pods = if left > HOST_NETWORK_PODS { left } else { 0 };
+        }
+        if let Some(build) = sizing.windows_build {
+            capacity.pods = WINDOWS_PODS;
+            capacity.set(*keys::EPHEMERAL_STORAGE, WINDOWS_VOLUME);
+            capacity.set("vpc.amazonaws.com/PrivateIPv4Address".into(), secondary_addresses);
+            labels.retain(|(key, _)| ![*keys::OS, *keys::WINDOWS_BUILD].contains(key));
+            labels.extend([(*keys::OS, ["windows".into()].into()), (*keys::WINDOWS_BUILD, [build].into())]);
+        }
         let max_pods = kubelet.max_pods.and_then(|text| text.parse::<u32>().ok());
         let per_core = kubelet.pods_per_core.filter(|&pods| pods > 0);
         let by_cores = per_core.map(|pods| i64::from(pods).saturating_mul(capacity.cpu / 1000));
         let ceiling = by_cores.or(sizing.pod_ceiling).unwrap_or(i64::MAX);
         capacity.pods = max_pods.map_or(capacity.pods, i64::from).min(ceiling);
-        if sizing.reserves_for_allowed_pods {
+        if sizing.reserves_for_allowed_pods || sizing.windows_build.is_some() {
             reserved.memory = reserved_memory(capacity.pods);
         }
-        if let Some(bytes) = local_disks.or(sizing.volume) {
+        if let Some(bytes) = facts.local_disk_bytes.filter(|_| sizing.uses_local_disks).or(sizing.volume) {
             capacity.set(*keys::EPHEMERAL_STORAGE, bytes);
+        }
+        // Kubernetes would read a limit of 0 as none, so the driver never reports it.
+        for (_, limit) in attach_limits {
+            *limit = limit.saturating_sub(sizing.further_volumes).max(1);
         }
 
         let overhead = overridden(Resources::default(), &kubelet.system_reserved)
             .plus(&overridden(reserved, &kubelet.kube_reserved));
-        instance_type.allocatable =
-            capacity.minus(&overhead).minus(&eviction_thresholds(kubelet, capacity)).at_least_zero();
+        *allocatable = capacity.minus(&overhead).minus(&eviction_thresholds(kubelet, capacity)).at_least_zero();
+    }
+
+    /// Upstream: `pkg/providers/instancetype/compatibility/` and the families in `pkg/providers/amifamily/`.
+    fn class_requirements(&self, class: Option<&Ec2NodeClassSpec>, sizing: &PoolSizing) -> Vec<Expression> {
+        let mut requirements = Vec::new();
+        let has_alias = class.is_some_and(|class| class.ami_selector_terms.iter().any(|term| !term.alias.is_empty()));
+        let but_family = |family: &str| Expression::new(label_key("family"), Operator::NotIn, [Sym::new(family)]);
+        match class.map(Ec2NodeClassSpec::family).unwrap_or_default().as_str() {
+            "al2023" => requirements.push(but_family("a1")),
+            // It has no image for GPUs on Graviton.
+            "al2" if has_alias => requirements.push(but_family("g5g")),
+            _ => {}
+        }
+        if sizing.windows_build.is_some() {
+            requirements.push(Expression::equals(*keys::ARCH, "amd64".into()));
+        }
+        if class.is_some_and(|class| !class.connection_tracking.is_empty()) {
+            requirements.push(Expression::equals(label_key("hypervisor"), "nitro".into()));
+        }
+        requirements
     }
 
     fn normalize(&self, key: Sym) -> Sym {
@@ -188,13 +257,10 @@ fn labels(hardware: &Hardware) -> Vec<(Sym, SmallVec<[Sym; 1]>)> {
     let mut labels = kwok::labels(hardware.name, &hardware.resources());
     labels.extend(own.chain(platform).map(|(key, value)| (key, [value].into())));
     labels.extend(hardware.labels.iter().map(|&(key, value)| (key, SmallVec::from_iter(value))));
+    labels.push((label_key("tenancy"), ["default", "dedicated"].into_iter().map(Sym::new).collect()));
+    let lacking = RESERVATION_AND_PLACEMENT.into_iter().map(Sym::new).chain([*keys::WINDOWS_BUILD]);
+    labels.extend(lacking.map(|key| (key, SmallVec::new())));
     labels
-}
-
-/// Karpenter's guess: 7.5% goes to the hypervisor and the kernel, and 64 MiB more on Graviton.
-fn guessed_memory(hardware: &Hardware) -> i64 {
-    let mib = hardware.memory_mib - if hardware.arch == "arm64" { 64 } else { 0 };
-    (mib - (mib as f64 * 0.075).ceil() as i64) << 20
 }
 
 /// 60m for the first core, 10m for the second, 5m each for the next two and 2.5m each for the rest.
@@ -230,25 +296,23 @@ fn eviction_thresholds(kubelet: &KubeletConfiguration, capacity: &Resources) -> 
     thresholds
 }
 
-fn local_disk_bytes(instance_type: &InstanceType) -> Option<i64> {
-    let (_, values) = instance_type.labels.iter().find(|(key, _)| key.ends_with("local-nvme"))?;
-    Some(i64::from(values.first()?.parse::<u32>().ok()?) * 1_000_000_000)
+fn fact(hardware: &Hardware, name: &str) -> Option<Sym> {
+    hardware.labels.iter().find(|(key, _)| key.strip_prefix(LABEL_PREFIX) == Some(name))?.1
 }
 
-/// The EBS driver's figure for the type, less the root volume.
-fn ebs_limit(hardware: &Hardware) -> Option<u32> {
-    let label = |fact: &str| hardware.labels.iter().find(|(key, _)| key.ends_with(fact))?.1;
-    let name = TypeName::of(&hardware.name);
-    let shares_slots = name.generation.parse::<u32>().ok()? < if hardware.arch == "arm64" { 8 } else { 7 };
-    let slots = match hardware.vcpu {
-        _ if label("hypervisor")? == "xen" => 39,
-        _ if shares_slots && name.is_metal() => 31,
-        _ if shares_slots => 27 - u32::from(label("local-nvme").is_some()),
-        ..=48 => 32,
-        49..=64 => 48,
-        65..=96 => 64,
-        97..=128 => 88,
-        _ => 128,
-    };
-    Some(slots - 1)
+/// The EBS driver's figures for a type that its table lacks.
+fn usual_attachments(hardware: &Hardware) -> Attachments {
+    let is_xen = fact(hardware, "hypervisor") == Some("xen".into());
+    Attachments { most: if is_xen { 39 } else { 27 }, are_shared: !is_xen }
+}
+
+/// Without its class, a pool that allows nothing but Windows is taken to have a class for it.
+fn windows_build(pool: &Pool, class: Option<&Ec2NodeClassSpec>) -> Option<Sym> {
+    if let Some(class) = class {
+        return WINDOWS_BUILDS.iter().find(|(family, _)| class.family() == *family).map(|&(_, build)| build.into());
+    }
+    let allows = |key, value: &str| pool.requirements.allows(key, value.into());
+    let is_for_windows = allows(*keys::OS, "windows") && !allows(*keys::OS, "linux") && !pool.is_auto_mode();
+    let mut builds = WINDOWS_BUILDS.iter().map(|&(_, build)| build);
+    builds.find(|build| is_for_windows && allows(*keys::WINDOWS_BUILD, build)).map(Sym::new)
 }

@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use super::generic;
+use super::{MemoryOverhead, generic};
 use crate::cluster::{
     CapacityType, Catalog, InstanceType, NodeConfig, Pool, Price, Requirements, Resources, TypeId, TypeSet,
     ZonalOfferingsId,
 };
-use crate::objects::{KubeletConfiguration, Labels, NodeClassRef, PersistentVolume, Sym};
+use crate::objects::{Ec2NodeClassSpec, Expression, KubeletConfiguration, Labels, NodeClassRef, PersistentVolume, Sym};
 
 /// An instance type as it is advertised, before a cloud's rules size and label it.
 #[derive(Clone, Debug, Default)]
@@ -17,13 +17,38 @@ pub struct Hardware {
     pub vcpu: i64,
     pub memory_mib: i64,
     pub max_pods: i64,
+    /// 0 if it is not known.
+    pub addresses_per_interface: i64,
+    pub attachments: Option<Attachments>,
     pub devices: Resources,
     /// A label without a value is one for hardware that the type lacks.
     pub labels: Vec<(Sym, Option<Sym>)>,
 }
 
+/// How many disks a type takes, its root volume included.
+#[derive(Clone, Copy, Debug)]
+pub struct Attachments {
+    pub most: u32,
+    /// Whether network interfaces use the same slots.
+    pub are_shared: bool,
+}
+
+/// What it takes to size a type anew for a pool.
+#[derive(Clone, Debug)]
+pub struct SizingFacts {
+    /// What its kubelet reserves by default.
+    pub kube_reserved: Resources,
+    /// Before the hypervisor and the kernel take theirs.
+    pub memory_mib: i64,
+    /// The least capacity that a node of it has shown, which takes the place of a guess.
+    pub reported_memory: Option<i64>,
+    pub addresses_per_interface: i64,
+    pub local_disk_bytes: Option<i64>,
+    pub shares_attachments: bool,
+}
+
 /// What a NodePool and its node class change about the size of their nodes. The default changes nothing.
-#[derive(Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct PoolSizing {
     pub kubelet: KubeletConfiguration,
     /// A limit on pods that no setting of the kubelet can raise.
@@ -33,6 +58,12 @@ pub struct PoolSizing {
     /// The size of the volume that holds ephemeral storage, in bytes.
     pub volume: Option<i64>,
     pub uses_local_disks: bool,
+    /// Those that a node boots with, beside its root volume.
+    pub further_volumes: u32,
+    /// Set if its nodes run Windows.
+    pub windows_build: Option<Sym>,
+    pub memory_overhead: MemoryOverhead,
+    pub reserved_enis: u8,
 }
 
 /// The cheapest type that a NodeClaim could get as one capacity type in one zone.
@@ -68,6 +99,11 @@ pub trait CloudRules: Sync {
     }
 
     fn resize(&self, _instance_type: &mut InstanceType, _sizing: &PoolSizing) {}
+
+    /// What a type has to meet to run as the class has it.
+    fn class_requirements(&self, _class: Option<&Ec2NodeClassSpec>, _sizing: &PoolSizing) -> Vec<Expression> {
+        Vec::new()
+    }
 
     /// The key under which Karpenter knows a label.
     fn normalize(&self, key: Sym) -> Sym {
@@ -133,6 +169,7 @@ impl Hardware {
             }
         }
         self.devices.raise_to(&known.devices);
+        self.attachments = self.attachments.or(known.attachments);
         self
     }
 }

@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use smallvec::SmallVec;
 
-use super::{Id, Price, Requirement, Requirements, Resources, Table, TypeId, ZonalOfferingsId};
-use crate::cloud::Cloud;
+use super::{Id, Price, Requirement, Requirements, Resources, Shared, Table, TypeId, ZonalOfferingsId};
+use crate::cloud::{Cloud, SizingFacts};
 use crate::objects::{Expression, Labels, Operator, Sym, keys};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
@@ -48,8 +48,8 @@ pub struct InstanceType {
     pub labels: Vec<(Sym, SmallVec<[Sym; 1]>)>,
     pub capacity: Resources,
     pub allocatable: Resources,
-    /// What its kubelet reserves by default. `None` if no setting of a pool changes the type's size.
-    pub kube_reserved: Option<Resources>,
+    /// `None` if no setting of a pool changes the type's size.
+    pub sizing_facts: Option<SizingFacts>,
     /// Metal, or with a GPU or an accelerator.
     pub exotic: bool,
     pub attach_limits: Vec<(Sym, u32)>,
@@ -69,9 +69,11 @@ pub struct ZonalOfferings {
     pub zone: Sym,
     pub capacity_type: CapacityType,
     pub labels: Labels,
-    pub prices: Table<TypeId, Option<Price>>,
+    pub prices: Shared<Table<TypeId, Option<Price>>>,
     pub available: TypeSet,
-    by_price: Thresholds<Price>,
+    /// The types that a node class rules out here.
+    barred: TypeSet,
+    by_price: Shared<Thresholds<Price>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -131,15 +133,16 @@ struct LabelIndex {
     silent: FixedBitSet,
 }
 
+/// A clone shares the large parts, so that each pool can have its own view.
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
     pub cloud: Cloud,
-    pub types: Table<TypeId, InstanceType>,
+    pub types: Shared<Table<TypeId, InstanceType>>,
     pub zonal_offerings: Table<ZonalOfferingsId, ZonalOfferings>,
-    by_name: FxHashMap<Sym, TypeId>,
-    by_label: FxHashMap<Sym, LabelIndex>,
+    by_name: Shared<FxHashMap<Sym, TypeId>>,
+    by_label: FxHashMap<Sym, Shared<LabelIndex>>,
     /// By each allocatable resource.
-    by_size: FxHashMap<Sym, Thresholds<i64>>,
+    by_size: Shared<FxHashMap<Sym, Thresholds<i64>>>,
 }
 
 impl Catalog {
@@ -158,9 +161,10 @@ impl Catalog {
                         zone,
                         capacity_type,
                         labels,
-                        prices: vec![None; count].into(),
+                        prices: Table::from(vec![None; count]).into(),
+                        barred: available.clone(),
                         available,
-                        by_price: Thresholds::default(),
+                        by_price: Shared::default(),
                     }
                 });
                 zonal.prices[TypeId::at(index)] = Some(offering.price);
@@ -179,23 +183,76 @@ impl Catalog {
         }
         let mut catalog = Self {
             cloud,
-            by_name: types.iter().enumerate().map(|(index, kind)| (kind.name, TypeId::at(index))).collect(),
-            by_label: index_labels(&types),
-            by_size: FxHashMap::default(),
+            by_name: FxHashMap::from_iter(types.iter().enumerate().map(|(index, kind)| (kind.name, TypeId::at(index))))
+                .into(),
+            by_label: FxHashMap::default(),
+            by_size: Shared::default(),
             zonal_offerings: zonal_offerings.into_values().collect(),
-            types: types.into(),
+            types: Table::from(types).into(),
         };
-        catalog.reindex();
+        catalog.reindex_labels(|_| true);
+        catalog.reindex_sizes();
+        catalog.reindex_prices();
         catalog
     }
 
-    /// Has to follow any change of sizes or prices.
-    pub(super) fn reindex(&mut self) {
+    pub(super) fn reindex_prices(&mut self) {
         for zonal in self.zonal_offerings.values_mut() {
             let prices = zonal.prices.iter().filter_map(|(kind, price)| Some(((*price)?, kind.index())));
-            zonal.by_price = Thresholds::new(self.types.len(), prices);
+            zonal.by_price = Thresholds::new(self.types.len(), prices).into();
         }
-        self.by_size = index_sizes(&self.types);
+    }
+
+    pub(super) fn reindex_sizes(&mut self) {
+        self.by_size = index_sizes(&self.types).into();
+    }
+
+    pub(super) fn reindex_labels(&mut self, has_changed: impl Fn(Sym) -> bool) {
+        self.by_label
+            .extend(index_labels(&self.types, has_changed).into_iter().map(|(key, index)| (key, index.into())));
+    }
+
+    /// Offers only these types, and only in these zones if any are given.
+    pub(super) fn narrow(&mut self, types: &TypeSet, zones: Option<&[Sym]>) {
+        let all = self.all();
+        for zonal in self.zonal_offerings.values_mut() {
+            zonal.barred = all.clone();
+            if zones.is_none_or(|zones| zones.contains(&zonal.zone)) {
+                zonal.barred.remove_all(types);
+            }
+            zonal.available.remove_all(&zonal.barred);
+        }
+    }
+
+    /// Takes over what is sold out from the catalog that it is a view of.
+    pub(super) fn follow_supply(&mut self, listed: &Self) {
+        for (own, listed) in self.zonal_offerings.values_mut().zip(listed.zonal_offerings.values()) {
+            own.available = listed.available.clone();
+            own.available.remove_all(&own.barred);
+        }
+    }
+
+    pub(super) fn follow_prices(&mut self, listed: &Self) {
+        for (own, listed) in self.zonal_offerings.values_mut().zip(listed.zonal_offerings.values()) {
+            (own.prices, own.by_price) = (listed.prices.clone(), listed.by_price.clone());
+        }
+    }
+
+    /// Sells in a further zone what `model` sells, at the same prices.
+    pub(super) fn add_zone(&mut self, zone: Sym, zone_id: Option<Sym>, model: Sym) {
+        for mut zonal in Vec::from_iter(self.zonal_offerings.values().filter(|zonal| zonal.zone == model).cloned()) {
+            zonal.zone = zone;
+            zonal.labels.remove(*keys::ZONE_ID);
+            zonal.labels.extend(zone_id.map(|id| (*keys::ZONE_ID, id)).into_iter().chain([(*keys::ZONE, zone)]));
+            zonal.available = self.all().filtered(|kind| zonal.prices[kind].is_some());
+            self.zonal_offerings.push(zonal);
+        }
+        for (key, values) in self.types.values_mut().flat_map(|kind| &mut kind.labels) {
+            if *key == *keys::ZONE && values.contains(&model) {
+                values.push(zone);
+            }
+        }
+        self.reindex_labels(|key| key == *keys::ZONE);
     }
 
     pub fn find(&self, name: Sym) -> Option<TypeId> {
@@ -240,16 +297,27 @@ impl Catalog {
     pub fn is_well_known(&self, key: Sym) -> bool {
         [*keys::ZONE, *keys::REGION, *keys::NODE_POOL, *keys::WINDOWS_BUILD].contains(&key)
             || self.by_label.contains_key(&key)
+            || (key == *keys::ZONE_ID && self.cloud.rules().has_regions())
             || self.zonal_offerings.values().any(|zonal| zonal.labels.has(key))
     }
 
+    /// Some come more than once. A zone counts even while it is sold out, but not if a node class rules it out.
     pub fn label_values(&self, key: Sym) -> impl Iterator<Item = Sym> + '_ {
-        self.by_label.get(&key).into_iter().flat_map(|index| index.by_value.keys().copied())
+        let of_types = self.by_label.get(&key).filter(|_| key != *keys::ZONE);
+        let of_zones = self.zonal_offerings.values().filter(move |zonal| of_types.is_none() && zonal.is_open());
+        let of_zones = of_zones.filter_map(move |zonal| zonal.labels.get(key));
+        of_types.into_iter().flat_map(|index| index.by_value.keys().copied()).chain(of_zones)
     }
 
     pub fn distinct_values(&self, types: &TypeSet, key: Sym) -> u32 {
         let sets = self.by_label.get(&key).into_iter().flat_map(|index| index.by_value.values());
         sets.filter(|set| !set.is_disjoint(&types.0)).count() as u32
+    }
+
+    pub fn meeting(&self, requirements: &Requirements) -> TypeSet {
+        let mut types = self.all();
+        requirements.iter().for_each(|(key, requirement)| self.keep_meeting(&mut types, key, requirement));
+        types
     }
 
     pub fn keep_meeting(&self, types: &mut TypeSet, key: Sym, requirement: &Requirement) {
@@ -288,6 +356,10 @@ impl Catalog {
 }
 
 impl ZonalOfferings {
+    fn is_open(&self) -> bool {
+        !self.barred.0.is_full()
+    }
+
     pub fn suits(&self, requirements: &Requirements) -> bool {
         self.labels.iter().all(|(key, value)| requirements.allows(key, value))
     }
@@ -331,11 +403,11 @@ fn full(count: usize) -> FixedBitSet {
     all
 }
 
-fn index_labels(types: &[InstanceType]) -> FxHashMap<Sym, LabelIndex> {
+fn index_labels(types: &Table<TypeId, InstanceType>, wanted: impl Fn(Sym) -> bool) -> FxHashMap<Sym, LabelIndex> {
     let none = || FixedBitSet::with_capacity(types.len());
     let mut indexes = FxHashMap::<Sym, LabelIndex>::default();
-    for (at, kind) in types.iter().enumerate() {
-        for (key, values) in &kind.labels {
+    for (at, kind) in types.values().enumerate() {
+        for (key, values) in kind.labels.iter().filter(|(key, _)| wanted(*key)) {
             let empty = || LabelIndex { by_value: FxHashMap::default(), lacking: none(), silent: full(types.len()) };
             let index = indexes.entry(*key).or_insert_with(empty);
             index.silent.remove(at);

@@ -1,6 +1,6 @@
 //! A node, from its launch to its termination.
 
-use super::{CapacityType, ClaimId, ClassId, GroupId, PodId, PoolId, Price, Resources};
+use super::{CapacityType, ClaimId, ClassId, ClassMarks, GroupId, PodId, PoolId, Price, Resources};
 use crate::cloud::InTreePlugin;
 use crate::objects::{Effect, Labels, List, Span, Sym, Taint, Time, keys};
 
@@ -70,9 +70,10 @@ pub struct NodeClaim {
     /// The last pod event, or the time of initialisation.
     pub quiet_since: Time,
     pub drifted_since: Option<Time>,
-    /// Drift that the snapshot shows and we cannot derive, such as a new machine image.
+    /// Drift that the snapshot shows and we cannot derive.
     pub provider_drift: bool,
     pub pool_hash: Option<Sym>,
+    pub class_marks: ClassMarks,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -73,7 +73,7 @@ impl Cluster {
             zonal.prices.iter().for_each(|(kind, price)| zonal.available.set(kind, price.is_some()));
         }
         gone.into_iter().for_each(|(zonal, kind)| zonal_offerings[zonal].available.set(kind, false));
-        self.refresh_pool_catalogs();
+        self.follow_in_pools(Catalog::follow_supply);
     }
 
     pub fn change_prices(&mut self, offerings: OfferingSelector, change: impl Fn(Price) -> Price) {
@@ -82,7 +82,11 @@ impl Cluster {
         for (zonal, kind) in changed {
             catalog.zonal_offerings[zonal].prices[kind].iter_mut().for_each(|price| *price = change(*price));
         }
-        catalog.reindex();
-        self.refresh_pool_catalogs();
+        catalog.reindex_prices();
+        if self.node_config.overlays_in_force().is_empty() {
+            self.follow_in_pools(Catalog::follow_prices);
+        } else {
+            self.refresh_pool_catalogs();
+        }
     }
 }

@@ -1,17 +1,21 @@
-//! NodePools, what their nodes add up to, and which of those have drifted.
+//! NodePools, and what their nodes add up to.
 
 use std::sync::Arc;
 
+use super::drift::{Hashes, template_fingerprint};
+use super::evidence::Evidence;
+use super::likeness::Likeness;
+use super::pool_catalog::Tailoring;
 use super::{
-    Catalog, Cluster, Departure, Node, NodeClaim, NodeId, PoolId, Price, Requirement, Requirements, Resources, Stage,
+    Catalog, Cluster, Departure, Node, NodeClaim, NodeId, PoolId, Price, Requirement, Requirements, Resources, Shared,
+    Stage,
 };
 use crate::cloud;
 use crate::objects::{
-    Budget, Condition, ConsolidationPolicy, Labels, NodeClaimSpec, NodePool, NodeTemplate, Span, SpanOrNever, Sym,
-    Taint, Time, json_fingerprint, keys,
+    Budget, Condition, ConsolidationPolicy, NodeClaimSpec, NodePool, Span, SpanOrNever, Sym, Taint, Time, keys,
 };
 
-const DEFAULT_EXPIRY: Span = Span::hours(720);
+pub(super) const DEFAULT_EXPIRY: Span = Span::hours(720);
 
 #[derive(Clone, Debug)]
 pub struct Pool {
@@ -20,11 +24,14 @@ pub struct Pool {
     /// Those that its template states, and those that its labels and its name imply.
     pub requirements: Requirements,
     pub deleted: bool,
+    pub(super) is_class_ready: bool,
     /// `None` if it sees the cluster's catalog as it is.
     pub(super) catalog: Option<Arc<Catalog>>,
+    pub(super) tailoring: Arc<Tailoring>,
+    pub evidence: Shared<Evidence>,
+    pub(super) likeness: Arc<Likeness>,
     pub totals: PoolTotals,
-    /// Each template that it has had, less the requirements, with its hash. The last is current.
-    hashes: Vec<(NodeTemplate, Sym)>,
+    hashes: Hashes,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -68,7 +75,7 @@ impl Pool {
 
     pub fn is_ready(&self) -> bool {
         let refused = Condition::find(&self.object.status.conditions, "Ready").is_some_and(|ready| !ready.holds());
-        !refused && !self.deleted && self.object.metadata.deletion_timestamp.is_none()
+        !refused && self.is_class_ready && !self.deleted && self.object.metadata.deletion_timestamp.is_none()
     }
 
     pub fn policy(&self) -> ConsolidationPolicy {
@@ -85,7 +92,7 @@ impl Pool {
     }
 
     pub fn hash(&self) -> Option<Sym> {
-        self.hashes.last().map(|entry| entry.1)
+        self.hashes.current()
     }
 
     /// The NodeClaim of a node that it launches.
@@ -109,15 +116,6 @@ impl NodeClaim {
     }
 }
 
-/// Why a node differs from what its pool would launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Drift {
-    Requirement(Sym),
-    Template,
-    OfferingGone,
-    Provider,
-}
-
 impl Cluster {
     pub fn find_pool(&self, name: Sym) -> Option<PoolId> {
         self.pools.iter().find(|(_, pool)| pool.name == name && !pool.deleted).map(|(id, _)| id)
@@ -126,7 +124,7 @@ impl Cluster {
     /// Adds the pool, or replaces the one of its name.
     pub fn put_pool(&mut self, object: NodePool, now: Time) -> PoolId {
         let (name, known) = (object.metadata.sym(), self.find_pool(object.metadata.sym()));
-        let mut template = object.spec.template.clone();
+        let template = &object.spec.template;
         let mut requirements = self.catalog.requirements(&template.metadata.labels, &template.spec.requirements);
         let class = &template.spec.node_class_ref;
         let class_key =
@@ -139,15 +137,22 @@ impl Cluster {
             requirements.narrow(key, &Requirement::one_of([value]));
         }
 
-        template.spec.requirements = Default::default();
-        let mut hashes = known.map(|id| self.pools[id].hashes.clone()).unwrap_or_default();
-        let earlier = hashes.iter().find(|entry| entry.0 == template).map(|entry| entry.1);
-        let stated = object.metadata.annotations().pool_hash.filter(|_| known.is_none());
-        let hash = earlier.or(stated).unwrap_or_else(|| Sym::new(&json_fingerprint(&template).to_string()));
-        hashes.push((template, hash));
-
-        let totals = known.map(|id| self.pools[id].totals.clone()).unwrap_or_default();
-        let pool = Pool { name, object: Arc::new(object), requirements, deleted: false, catalog: None, totals, hashes };
+        let earlier = known.map(|id| &self.pools[id]);
+        let mut hashes = earlier.map(|pool| pool.hashes.clone()).unwrap_or_default();
+        hashes.put(template_fingerprint(template), object.metadata.annotations().pool_hash);
+        let pool = Pool {
+            name,
+            object: Arc::new(object),
+            requirements,
+            deleted: false,
+            is_class_ready: true,
+            catalog: None,
+            tailoring: Arc::default(),
+            evidence: earlier.map(|pool| pool.evidence.clone()).unwrap_or_default(),
+            likeness: Arc::default(),
+            totals: earlier.map(|pool| pool.totals.clone()).unwrap_or_default(),
+            hashes,
+        };
         let id = known.unwrap_or(self.pools.next_id());
         match known {
             Some(id) => self.pools[id] = pool,
@@ -166,31 +171,5 @@ impl Cluster {
 
     pub fn nodes_of_pool(&self, pool: PoolId) -> Vec<NodeId> {
         self.live_nodes().filter(|(_, node)| node.pool() == Some(pool)).map(|(id, _)| id).collect()
-    }
-
-    pub fn drift_of(&self, id: NodeId) -> Option<Drift> {
-        let node = &self.nodes[id];
-        let (node_claim, pool) = (node.node_claim.as_ref()?, &self.pools[node.pool()?]);
-        let requirements = self.catalog.requirements(&Labels::default(), &pool.claim_spec().requirements);
-        let is_known_type = node.purchase.instance_type.is_some_and(|name| self.catalog.find(name).is_some());
-        if node_claim.pool_hash != pool.hash() {
-            Some(Drift::Template)
-        } else if let Some(key) = requirements.unmet_by(|key| self.karpenter_label(id, key)) {
-            Some(Drift::Requirement(key))
-        } else if is_known_type && node.purchase.price.is_none() && self.catalog.cloud.rules().drifts_without_offering()
-        {
-            Some(Drift::OfferingGone)
-        } else {
-            node_claim.provider_drift.then_some(Drift::Provider)
-        }
-    }
-
-    pub fn review_drift(&mut self, id: NodeId, now: Time) {
-        let drifted = self.drift_of(id).is_some();
-        self.change_node(id, |node| {
-            if let Some(node_claim) = &mut node.node_claim {
-                node_claim.drifted_since = drifted.then(|| node_claim.drifted_since.unwrap_or(now));
-            }
-        });
     }
 }

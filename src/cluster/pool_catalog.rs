@@ -1,26 +1,77 @@
-//! Each pool's own view of the catalog: sizes by its kubelet's settings, prices and devices by NodeOverlays.
+//! Each pool's own view of the catalog: sizes by its kubelet's settings, zones and types by its class, prices and
+//! devices by NodeOverlays.
 //!
-//! Karpenter decides by that view. Nodes are billed by the cluster's catalog.
+//! Karpenter decides by that view. Nodes are billed by the cluster's catalog, and turn out as `evidence.rs` has it.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Catalog, Cluster, Node, Pool, PoolId, Price, Requirements, Resources};
-use crate::cloud::PoolSizing;
+use super::evidence::AttachLimits;
+use super::likeness::Likeness;
+use super::{Catalog, Cluster, Node, NodeClass, Pool, PoolId, Price, Requirements, Resources};
+use crate::cloud::{PoolSizing, ProviderOptions};
 use crate::objects::{
-    Condition, Ec2NodeClass, Ec2NodeClassSpec, KubeletConfiguration, NodeOverlay, OverlaySpec, Sym, keys,
+    Condition, Ec2NodeClassSpec, Expression, KubeletConfiguration, Labels, List, NodeOverlay, OverlaySpec, Sym, keys,
 };
 
 #[derive(Clone, Debug, Default)]
 pub struct NodeConfig {
-    pub node_classes: BTreeMap<Sym, Ec2NodeClass>,
+    pub node_classes: BTreeMap<Sym, NodeClass>,
     pub overlays: BTreeMap<Sym, NodeOverlay>,
+    pub options: ProviderOptions,
+    /// The lowest that the snapshot's CSINodes show: by instance type, and under `None` of all.
+    pub(super) attach_limits: BTreeMap<Option<Sym>, AttachLimits>,
+}
+
+/// All that sets a pool's view apart from the catalog, but for overlays. Pools that agree in it share a view.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Tailoring {
+    sizing: PoolSizing,
+    /// The memory that Karpenter has seen nodes of each type report.
+    learnt_memory: BTreeMap<Sym, i64>,
+    /// Without its class, the pool's nodes are all that tells what Karpenter expects of new ones.
+    likeness: Option<Arc<Likeness>>,
+    zones: Option<Vec<Sym>>,
+    /// A type has to meet all of these, and all of one of `images`, if there are any.
+    requirements: Vec<Expression>,
+    images: Vec<List<Expression>>,
+}
+
+impl Tailoring {
+    fn apply(&self, listed: &Catalog) -> Catalog {
+        let mut catalog = listed.clone();
+        for kind in catalog.types.values_mut() {
+            if let Some(facts) = &mut kind.sizing_facts {
+                facts.reported_memory = self.learnt_memory.get(&kind.name).copied();
+            }
+            match &self.likeness {
+                Some(likeness) => likeness.apply(listed.cloud, kind),
+                None => listed.cloud.rules().resize(kind, &self.sizing),
+            }
+        }
+        if self.sizing.windows_build.is_some() {
+            catalog.reindex_labels(|key| key == *keys::OS || key == *keys::WINDOWS_BUILD);
+        }
+        let meeting = |terms: &[Expression]| catalog.meeting(&catalog.requirements(&Labels::default(), terms));
+        let mut types = meeting(&self.requirements);
+        if !self.images.is_empty() {
+            let mut with_image = types.none();
+            self.images.iter().for_each(|terms| with_image.add_all(&meeting(terms)));
+            types.keep_only(&with_image);
+        }
+        catalog.narrow(&types, self.zones.as_deref());
+        catalog
+    }
 }
 
 impl NodeConfig {
+    pub fn node_class(&self, pool: &Pool) -> Option<&NodeClass> {
+        self.node_classes.get(&pool.ec2_class()?)
+    }
+
     pub fn class_of(&self, pool: &Pool) -> Option<&Ec2NodeClassSpec> {
-        Some(&self.node_classes.get(&pool.ec2_class()?)?.spec)
+        Some(&self.node_class(pool)?.object().spec)
     }
 
     pub fn kubelet_of<'a>(&'a self, pool: &'a Pool) -> Option<&'a KubeletConfiguration> {
@@ -32,6 +83,7 @@ impl NodeConfig {
         let is_valid = |overlay: &&NodeOverlay| {
             Condition::find(&overlay.status.conditions, "ValidationSucceeded")
                 .is_none_or(|valid| valid.status != "False")
+                && !self.options.ignores_overlays
         };
         let mut overlays: Vec<_> = self.overlays.values().rev().filter(is_valid).collect();
         overlays.sort_by_key(|overlay| Reverse(overlay.spec.weight));
@@ -55,10 +107,8 @@ fn lay_over(catalog: &mut Catalog, listed: &Catalog, pool: &Pool, spec: &Overlay
     if wanted.iter().any(|(key, need)| of_pool(key) && !pool.requirements.can_meet(key, need, |_| false)) {
         return;
     }
-    let mut types = listed.all();
-    wanted.iter().for_each(|(key, requirement)| listed.keep_meeting(&mut types, key, requirement));
-    listed.keep_offered(&mut types, &wanted);
-    for id in types.iter() {
+    let is_sold = |&id: &_| listed.offerings_for(&wanted).any(|zonal| zonal.prices[id].is_some());
+    for id in listed.meeting(&wanted).iter().filter(is_sold) {
         let kind = &mut catalog.types[id];
         // The API refuses an overlay on the usual resources.
         for &(name, amount) in
@@ -91,23 +141,59 @@ impl Cluster {
         overlaid().unwrap_or(node.price())
     }
 
+    fn tailoring(&self, pool: &Pool, sizing: PoolSizing) -> Tailoring {
+        let class = self.node_config.node_class(pool);
+        let images = class.into_iter().flat_map(|class| &class.object().status.amis);
+        Tailoring {
+            learnt_memory: self.learnt_memory(pool),
+            likeness: (class.is_none() && !pool.likeness.is_blank()).then(|| pool.likeness.clone()),
+            zones: class.and_then(NodeClass::zones),
+            requirements: self.catalog.cloud.rules().class_requirements(self.node_config.class_of(pool), &sizing),
+            images: images.map(|image| image.requirements.clone()).collect(),
+            sizing,
+        }
+    }
+
     pub(super) fn refresh_pool_catalog(&mut self, id: PoolId) {
+        let sizing = self.sizing_of(&self.pools[id]);
+        self.pools[id].likeness = Arc::new(self.likeness(&self.pools[id], &sizing));
+        self.pools[id].is_class_ready = self.node_config.node_class(&self.pools[id]).is_none_or(NodeClass::is_ready);
+
         let (pool, overlays) = (&self.pools[id], self.node_config.overlays_in_force());
-        let rules = self.catalog.cloud.rules();
-        let sizing = rules.pool_sizing(pool, &self.node_config);
-        let is_twin = |other: &&Pool| {
-            overlays.is_empty() && other.name != pool.name && rules.pool_sizing(other, &self.node_config) == sizing
-        };
+        let tailoring = self.tailoring(pool, sizing);
+        let is_twin = |other: &&Pool| overlays.is_empty() && other.name != pool.name && *other.tailoring == tailoring;
         let make = || {
-            let mut catalog = Catalog::clone(&self.catalog);
-            catalog.types.values_mut().for_each(|kind| rules.resize(kind, &sizing));
-            overlays.iter().rev().for_each(|overlay| lay_over(&mut catalog, &self.catalog, pool, &overlay.spec));
-            catalog.reindex();
+            let mut catalog = tailoring.apply(&self.catalog);
+            if !overlays.is_empty() {
+                let listed = catalog.clone();
+                overlays.iter().rev().for_each(|overlay| lay_over(&mut catalog, &listed, pool, &overlay.spec));
+                catalog.reindex_prices();
+            }
+            catalog.reindex_sizes();
             Arc::new(catalog)
         };
         let shared = || self.pools.values().filter(is_twin).find_map(|twin| twin.catalog.clone());
-        let catalog = (sizing != PoolSizing::default() || !overlays.is_empty()).then(|| shared().unwrap_or_else(make));
-        self.pools[id].catalog = catalog;
+        let mut facts = self.catalog.types.values().filter_map(|kind| kind.sizing_facts.as_ref());
+        let differs = tailoring != Tailoring::default()
+            || !overlays.is_empty()
+            || facts.any(|facts| facts.reported_memory.is_some());
+        let catalog = differs.then(|| shared().unwrap_or_else(make));
+        (self.pools[id].catalog, self.pools[id].tailoring) = (catalog, Arc::new(tailoring));
+    }
+
+    /// Brings one part of each view up to date, which is far less work than making it anew.
+    pub(super) fn follow_in_pools(&mut self, follow: fn(&mut Catalog, &Catalog)) {
+        for view in self.pools.values_mut().filter_map(|pool| pool.catalog.as_mut()) {
+            follow(Arc::make_mut(view), &self.catalog);
+        }
+        self.reconfigured();
+    }
+
+    pub fn set_provider_options(&mut self, options: ProviderOptions) {
+        if self.node_config.options != options {
+            self.node_config.options = options;
+            self.refresh_pool_catalogs();
+        }
     }
 
     pub(super) fn refresh_pool_catalogs(&mut self) {
@@ -119,22 +205,5 @@ impl Cluster {
     pub(super) fn put_overlay(&mut self, overlay: NodeOverlay) {
         self.node_config.overlays.insert(overlay.metadata.sym(), overlay);
         self.refresh_pool_catalogs();
-    }
-
-    /// A change to a class drifts the nodes that were launched from it.
-    pub(super) fn put_node_class(&mut self, class: Ec2NodeClass) {
-        let (name, spec) = (class.metadata.sym(), class.spec.clone());
-        let is_changed = self.node_config.node_classes.insert(name, class).is_some_and(|earlier| earlier.spec != spec);
-        self.refresh_pool_catalogs();
-        let is_of_class =
-            |node: &Node| is_changed && node.pool().is_some_and(|pool| self.pools[pool].ec2_class() == Some(name));
-        for id in self.live_nodes().filter(|(_, node)| is_of_class(node)).map(|(id, _)| id).collect::<Vec<_>>() {
-            self.change_node(id, |node| {
-                if let Some(node_claim) = &mut node.node_claim {
-                    (node_claim.provider_drift, node_claim.drifted_since) =
-                        (true, node_claim.drifted_since.or(Some(node_claim.created)));
-                }
-            });
-        }
     }
 }

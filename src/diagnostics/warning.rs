@@ -34,6 +34,8 @@ pub enum Code {
     TypeSizeUnknown,
     TypeCloudUnknown,
     NodeUnpriced,
+    WindowsPricedAsLinux,
+    DedicatedPricedAsShared,
     VolumeUnpriced,
 
     // The snapshot.
@@ -67,6 +69,9 @@ pub enum Code {
     ReservationsNotModelled,
     NodePoolLabelUnknown,
     BudgetHole,
+    NodeClassAssumed,
+    NodeClassFieldsIgnored,
+    DeviceUnknownToKarpenter,
     AutoModeAssumed,
     KubeletExpressionIgnored,
     KubeletSettingsIgnored,

@@ -85,6 +85,7 @@ impl Inputs {
     pub(super) fn dump(&self, sources: &[Source], progress: &dyn Progress) -> Result<Arc<Dump>> {
         self.read_once(sources, String::new(), || {
             let mut snapshot = snapshot::read(sources, progress)?;
+            snapshot.note_earlier_versions();
             Ok(Dump { repeats: snapshot.drop_repeats(), snapshot })
         })
     }

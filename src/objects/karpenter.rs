@@ -45,8 +45,14 @@ record! {
     }
 
     pub struct NodeTemplate {
-        pub metadata: Meta,
+        pub metadata: NodeTemplateMeta,
         pub spec: NodeClaimSpec,
+    }
+
+    /// It keeps every annotation, since a change to any drifts nodes.
+    pub struct NodeTemplateMeta {
+        pub labels: Labels,
+        pub annotations: Labels,
     }
 
     pub struct DisruptionSpec {
@@ -92,6 +98,8 @@ record! {
         #[serde(rename = "providerID")]
         pub provider_id: Sym,
         pub node_name: Sym,
+        #[serde(rename = "imageID")]
+        pub image_id: Sym,
         pub capacity: ResourceList,
         pub allocatable: ResourceList,
         pub conditions: List<Condition>,
@@ -105,7 +113,7 @@ record! {
 
     pub struct ProvisionerSpec {
         pub labels: Labels,
-        pub annotations: Option<Box<super::Annotations>>,
+        pub annotations: Labels,
         pub requirements: List<Expression>,
         pub taints: List<Taint>,
         pub startup_taints: List<Taint>,
@@ -156,7 +164,7 @@ impl From<Provisioner> for NodePool {
         let defaults = defaults.map(|(key, value)| Expression::equals(key, value.into()));
         let requirements = spec.requirements.iter().cloned().chain(defaults).collect();
         let template = NodeTemplate {
-            metadata: Meta { labels: spec.labels, annotations: spec.annotations, ..Meta::default() },
+            metadata: NodeTemplateMeta { labels: spec.labels, annotations: spec.annotations },
             spec: NodeClaimSpec {
                 requirements,
                 node_class_ref: spec.provider_ref,

@@ -27,6 +27,10 @@ record! {
         pub pool_hash: Option<Sym>,
         #[serde(rename = "karpenter.sh/nodepool-hash-version")]
         pub pool_hash_version: Option<Sym>,
+        #[serde(rename = "karpenter.k8s.aws/ec2nodeclass-hash")]
+        pub class_hash: Option<Sym>,
+        #[serde(rename = "karpenter.k8s.aws/ec2nodeclass-hash-version")]
+        pub class_hash_version: Option<Sym>,
         #[serde(rename = "controller.kubernetes.io/pod-deletion-cost")]
         pub deletion_cost: Option<Sym>,
         #[serde(rename = "kubernetes.io/config.mirror")]
@@ -64,6 +68,12 @@ record! {
         /// Of the descheduler's workload: the policy in its ConfigMap.
         #[serde(rename = "sandtable/descheduler-policy")]
         pub descheduler_policy: Option<Sym>,
+        /// Of a saved NodeClaim: its subnet and its security groups, which only EC2 knows of a real one.
+        #[serde(rename = "sandtable/network")]
+        pub network: Option<Sym>,
+        /// Of a saved NodePool: what its nodes have shown, as JSON.
+        #[serde(rename = "sandtable/evidence")]
+        pub evidence: Option<Sym>,
         /// Of each pod of a Job or CronJob. Saved snapshots keep it here.
         #[serde(rename = "sandtable/run-time")]
         pub run_time: Option<Span>,

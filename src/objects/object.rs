@@ -39,6 +39,9 @@ macro_rules! kinds {
             /// Every object that the input held, of kinds that we do not read too.
             pub kinds: BTreeMap<Sym, u64>,
             pub sightings: BTreeSet<Sighting>,
+            /// The NodePools and classes that the nodes were launched from, where a later file changes them.
+            pub earlier_pools: Vec<NodePool>,
+            pub earlier_classes: Vec<Ec2NodeClass>,
         }
 
         impl Object {
@@ -168,6 +171,20 @@ fn in_group(api: &str, ours: &str) -> bool {
     api.is_empty() || group(api) == group(ours) || (group(api) == "extensions" && group(ours) == "apps")
 }
 
+/// Of each name, the last version that Karpenter has hashed anew, or else the first, if another follows it.
+fn earlier_versions<T: Clone + PartialEq>(objects: &[T], identity: impl Fn(&T) -> (&Meta, Option<Sym>)) -> Vec<T> {
+    let mut versions = BTreeMap::new();
+    for object in objects {
+        let (metadata, hash) = identity(object);
+        let (hashed, last) = versions.entry(&metadata.name).or_insert((object, object));
+        if hash.is_some() && hash != identity(hashed).1 {
+            *hashed = object;
+        }
+        *last = object;
+    }
+    versions.into_values().filter(|(hashed, last)| hashed != last).map(|(hashed, _)| hashed.clone()).collect()
+}
+
 fn keep_last<T>(objects: &mut Vec<T>, metadata: impl Fn(&T) -> &Meta) -> usize {
     let mut seen = rustc_hash::FxHashSet::with_capacity_and_hasher(objects.len(), Default::default());
     let names = objects.iter().rev().map(&metadata).map(|meta| (meta.namespace(), meta.name.as_str()));
@@ -180,6 +197,14 @@ fn keep_last<T>(objects: &mut Vec<T>, metadata: impl Fn(&T) -> &Meta) -> usize {
 impl Snapshot {
     pub fn has_descheduler_policy(&self) -> bool {
         self.sightings.iter().any(|seen| matches!(seen, Sighting::DeschedulerPolicy | Sighting::PolicyConfigMap { .. }))
+    }
+
+    /// Has to come before `drop_repeats`.
+    pub fn note_earlier_versions(&mut self) {
+        self.earlier_pools =
+            earlier_versions(&self.pools, |pool| (&pool.metadata, pool.metadata.annotations().pool_hash));
+        self.earlier_classes =
+            earlier_versions(&self.node_classes, |class| (&class.metadata, class.metadata.annotations().class_hash));
     }
 
     pub fn count(&self, kind: &str) -> u64 {

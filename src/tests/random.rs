@@ -92,6 +92,7 @@ impl World {
                 "volumeBindingMode": self.pick(&["WaitForFirstConsumer", "WaitForFirstConsumer", "Immediate"]),
                 "allowedTopologies": self.maybe(4, |_| json!([{"matchLabelExpressions": [{"key": ZONE, "values": ZONES[..2]}]}]))}),
             json!({"kind": "PersistentVolumeClaim", "metadata": {"name": "shared"}, "spec": {"storageClassName": "disk"}}),
+            self.node_class(),
             self.pool("main"),
             self.maybe(2, |it| it.pool("other")),
             self.maybe(2, Self::daemon_set),
@@ -143,14 +144,22 @@ impl World {
                 "budgets": [{"nodes": self.pick(&["10%", "1", "50%", "100%"])}, self.maybe(4, |_| nightly)]},
             "template": {"metadata": {"labels": {"tier": self.pick(&["gold", "silver"])}}, "spec": {
                 "requirements": requirements,
+                "nodeClassRef": {"name": "main"},
                 "taints": self.maybe(6, |it| json!([{"key": "own", "effect": it.pick(&["NoSchedule", "PreferNoSchedule"])}])),
                 "expireAfter": self.pick(&["Never", "720h", "14m"]),
                 "terminationGracePeriod": self.maybe(3, |_| json!("90s"))}}}})
     }
 
+    fn node_class(&mut self) -> Value {
+        let zones = self.pick(&[&ZONES[..], &ZONES[..], &ZONES[1..], &[]]);
+        let subnets = Vec::from_iter(zones.iter().map(|zone| json!({"id": zone, "zone": zone})));
+        json!({"kind": "EC2NodeClass", "metadata": {"name": "main"}, "status": {"subnets": subnets},
+            "spec": {"userData": self.maybe(4, |_| json!("echo")), "amiSelectorTerms": [{"id": self.pick(&["ami-1", "ami-1", "ami-2"])}]}})
+    }
+
     fn daemon_set(&mut self) -> Value {
         let spec = json!({"containers": [{"resources": {"requests": {"cpu": "100m", "memory": "100Mi"}}}],
-            "nodeSelector": self.maybe(4, |_| json!({"tier": "gold"})),
+            "nodeSelector": self.maybe(2, |it| it.pick(&[json!({"tier": "gold"}), json!({"karpenter.kwok.sh/instance-family": "m"})])),
             "tolerations": self.maybe(2, |_| json!([{"operator": "Exists"}]))});
         json!({"kind": "DaemonSet", "metadata": {"name": "agent"}, "spec": {"template": {"spec": spec}}})
     }
@@ -218,7 +227,7 @@ impl World {
 
     fn spread(&mut self, index: u64, key: &str) -> Value {
         let is_hard = !self.one_in(3);
-        json!({"topologyKey": key, "maxSkew": 1 + self.below(2), "labelSelector": app(index),
+        json!({"topologyKey": key, "maxSkew": 1 + self.below(2), "labelSelector": (!self.one_in(10)).then(|| app(index)),
             "whenUnsatisfiable": if is_hard { "DoNotSchedule" } else { "ScheduleAnyway" },
             "minDomains": (is_hard && self.one_in(5)).then_some(3),
             "matchLabelKeys": self.maybe(4, |_| json!(["pod-template-hash"])),
@@ -273,6 +282,7 @@ impl World {
             2 => self.pool("main"),
             3 | 4 => self.node(node),
             5 => self.pdb(index),
+            6 if self.one_in(2) => self.node_class(),
             6 => self.daemon_set(),
             7 => self.cron_job(),
             8 => json!({"kind": "Job", "metadata": {"name": "once"}, "spec": self.job_spec()}),
@@ -327,6 +337,8 @@ impl World {
                 "nodeStartup": self.pick(&["5s", "60s"]),
                 "trialTimePerNode": self.pick(&["0.9ms", "0.9ms", "0s", "2s"]),
                 "spotToSpotConsolidation": self.one_in(2),
+                "interruptionQueue": !self.one_in(3),
+                "batchIdleDuration": self.pick(&["1s", "1s", "5s"]),
                 "preferencePolicy": self.pick(&["Respect", "Respect", "Ignore"]),
                 "minValuesPolicy": self.pick(&["Strict", "BestEffort"])},
             "jobs": {"runTime": self.pick(&["30s", "3m"])},

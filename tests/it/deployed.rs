@@ -88,7 +88,14 @@ fn the_descheduler_runs_by_its_own_schedule_and_policy() {
     ] {
         let config = json!({"kind": "ConfigMap", "metadata": {"name": "d"}, "data": {"policy.yaml": policy}});
         let web = replica("web-1", "n", "1").with("metadata: {creationTimestamp: '2026-03-01T00:00:00Z'}");
-        let objects = [config, descheduler, node("n", "a", 4), web, workload("Deployment", pod("web", "", "1"), 1)];
+        let objects = [
+            config,
+            descheduler,
+            node("n", "a", 4),
+            node("m", "a", 4),
+            web,
+            workload("Deployment", pod("web", "", "1"), 1),
+        ];
         let answer = world(objects, &format!("jobs: {{cron: false}}, {settings}")).json("run s.yaml");
         assert_eq!(answer["evictions"], evictions, "{settings}");
         assert!(!has_warning(&answer, "descheduler-policy-missing"));

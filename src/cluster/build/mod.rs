@@ -35,13 +35,35 @@ impl Cluster {
             .chain(snapshot.volumes.iter().map(|object| Object::PersistentVolume(object.clone().into())))
             .chain(snapshot.claims.iter().map(|object| Object::PersistentVolumeClaim(object.clone().into())));
         references.for_each(|object| drop(cluster.put_reference(object)));
-        snapshot.node_classes.iter().for_each(|class| cluster.put_node_class(class.clone()));
+        for class in &snapshot.node_classes {
+            let earlier = snapshot.earlier_classes.iter().find(|earlier| earlier.metadata.name == class.metadata.name);
+            cluster.put_node_class(earlier.unwrap_or(class).clone(), now);
+        }
         snapshot.overlays.iter().for_each(|overlay| cluster.put_overlay(overlay.clone()));
-        snapshot.pools.iter().for_each(|pool| _ = cluster.put_pool(pool.clone(), now));
+        for pool in &snapshot.pools {
+            let earlier = snapshot.earlier_pools.iter().find(|earlier| earlier.metadata.name == pool.metadata.name);
+            cluster.put_pool(earlier.unwrap_or(pool).clone(), now);
+        }
         snapshot.pdbs.iter().for_each(|pdb| cluster.put_pdb(pdb));
         cluster.load_nodes(snapshot, now, &mut notes);
+        cluster.gather_evidence();
+        cluster.put_later_versions(snapshot, now);
         cluster.load_pods(snapshot, now, &mut notes);
         (cluster, notes)
+    }
+
+    /// A manifest that follows a dump acts as if it were applied.
+    fn put_later_versions(&mut self, snapshot: &Snapshot, now: Time) {
+        for class in &snapshot.node_classes {
+            if snapshot.earlier_classes.iter().any(|earlier| earlier.metadata.name == class.metadata.name) {
+                self.put_node_class(class.clone(), now);
+            }
+        }
+        for pool in &snapshot.pools {
+            if snapshot.earlier_pools.iter().any(|earlier| earlier.metadata.name == pool.metadata.name) {
+                self.put_pool(pool.clone(), now);
+            }
+        }
     }
 
     /// Takes an object that pods only refer to, and hands back any other.
@@ -58,7 +80,6 @@ impl Cluster {
             Object::StorageClass(class) => drop(self.storage.classes.insert(name, class.into())),
             Object::PersistentVolume(volume) => self.storage.put_volume(*volume),
             Object::PersistentVolumeClaim(claim) => drop(self.storage.put_claim(*claim)),
-            Object::EC2NodeClass(class) => self.put_node_class(*class),
             Object::NodeOverlay(overlay) => self.put_overlay(*overlay),
             other => return Some(other),
         }

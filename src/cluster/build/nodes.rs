@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::BuildNotes;
 use crate::cloud;
 use crate::cluster::{
-    Cluster, Departure, EquivalenceClass, Node, NodeClaim, NodeId, Owner, Purchase, Resources, Stage,
+    ClassMarks, Cluster, Departure, EquivalenceClass, Node, NodeClaim, NodeId, Owner, Purchase, Resources, Stage,
 };
 use crate::objects::{self, Condition, Meta, Snapshot, Sym, Time, keys};
 
@@ -119,16 +119,29 @@ impl Cluster {
         let (own, pools) = (claim.metadata.annotations(), pool.map(|pool| pool.object.metadata.annotations()));
         let comparable =
             pools.is_some_and(|pools| pools.pool_hash.is_some() && pools.pool_hash_version == own.pool_hash_version);
+        let class =
+            pool.and_then(|pool| self.node_config.node_class(pool)).map(|class| class.object().metadata.annotations());
+        let is_class_comparable =
+            class.is_some_and(|class| class.class_hash.is_some() && class.class_hash_version == own.class_hash_version);
+        let network = own.network.and_then(|both| both.as_str().split_once(' '));
+        let class_marks = ClassMarks {
+            hash: own.class_hash.filter(|_| is_class_comparable),
+            image: claim.status.image_id.non_empty(),
+            subnet: network.and_then(|(subnet, _)| Sym::new(subnet).non_empty()),
+            security_groups: network.map(|(_, groups)| groups.into()),
+        };
         let initialized = Condition::true_since(&claim.status.conditions, "Initialized");
         NodeClaim {
             quiet_since: claim.status.last_pod_event_time.or(initialized).unwrap_or(created),
             drifted_since: Condition::true_since(&claim.status.conditions, "Drifted"),
             pool_hash: own.pool_hash.filter(|_| comparable).or(pool.and_then(|pool| pool.hash())),
+            class_marks,
             ..NodeClaim::new(created, &claim.spec, claim.spec.expire_after.or(inherited))
         }
     }
 
     fn load_drift(&mut self, id: NodeId, now: Time) {
+        self.complete_class_marks(id);
         let Some(node_claim) = &self.nodes[id].node_claim else { return };
         match (node_claim.drifted_since, self.drift_of(id)) {
             (Some(_), None) => {

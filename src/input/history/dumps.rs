@@ -1,6 +1,6 @@
 //! Periodic dumps as a history: what differs from one to the next, and when it most likely changed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,15 +10,14 @@ use rustc_hash::FxHashSet;
 
 use super::observed::Observation;
 use super::owners::{Owners, follows_nodes, target};
+use super::pools::Pools;
 use super::timeline::{Models, Timeline};
 use crate::diagnostics::{Code, Progress, Task, Warning};
 use crate::input::limits::check_trace_rows;
 use crate::input::snapshot;
 use crate::input::source::Source;
 use crate::input::trace::{Trace, no_workload};
-use crate::objects::{
-    Controller, LabelSelector, Meta, Name, PodTemplate, Snapshot, Span, Sym, Time, json_fingerprint, keys,
-};
+use crate::objects::{Controller, LabelSelector, Meta, Name, PodTemplate, Snapshot, Span, Sym, Time, keys};
 use crate::sim::script::{Place, Target};
 
 /// Taking a dump takes a while, so it may hold timestamps this much later than its name.
@@ -31,7 +30,7 @@ pub struct DatedDump {
     workloads: IndexMap<Target, Scaled>,
     /// The pods that no count of replicas stands for; `None` if the dump lists no pods at all.
     pods: Option<IndexMap<(Target, Name), Seen>>,
-    pools: BTreeMap<Sym, u64>,
+    pools: Pools,
 }
 
 /// A pod, and when it was made.
@@ -173,7 +172,7 @@ impl Digester {
             observation: Observation::of_snapshot(snapshot),
             workloads,
             pods: (!snapshot.pods.is_empty()).then_some(pods),
-            pools: snapshot.pools.iter().map(|pool| (pool.metadata.sym(), json_fingerprint(&pool.spec))).collect(),
+            pools: Pools::of(snapshot),
         }
     }
 }
@@ -181,16 +180,15 @@ impl Digester {
 pub fn trace(dumps: &[DatedDump]) -> Result<Trace> {
     let (Some(first), Some(last)) = (dumps.first(), dumps.last()) else { return Ok(Trace::default()) };
     let (mut timeline, mut running, mut before) = (Timeline::new(first.at, last.at), IndexMap::new(), first.at);
-    let (mut changed_pools, mut empty) = (BTreeSet::<Sym>::new(), Vec::new());
+    let (mut pools, mut empty) = (first.pools.clone(), Vec::new());
     for dump in dumps {
-        let is_changed = |name: &&Sym| first.pools.get(name) != dump.pools.get(name) && !dump.pools.is_empty();
-        changed_pools.extend(first.pools.keys().chain(dump.pools.keys()).filter(is_changed));
         if dump.pods.is_none() && dump.workloads.is_empty() {
             empty.push(&dump.files[0]);
             continue;
         }
         let place = Place::File(Sym::new(&dump.files[0].to_string()));
         let halfway = before + Span::micros((dump.at - before).as_micros() / 2);
+        pools.follow(&dump.pools).into_iter().for_each(|action| timeline.act(halfway, action, place));
         let is_between = |at: &Time| before < *at && *at <= dump.at;
         let gone: Vec<_> = timeline.workloads.keys().filter(|&it| !dump.workloads.contains_key(it)).copied().collect();
         gone.into_iter().for_each(|workload| timeline.remove(halfway, workload, place));
@@ -225,11 +223,6 @@ pub fn trace(dumps: &[DatedDump]) -> Result<Trace> {
         Code::DumpWithoutLoad,
         "These dumps hold neither pods nor workloads, so they tell nothing of the load",
         empty,
-    ));
-    trace.warnings.extend(Warning::naming(
-        Code::DumpNodePoolsChange,
-        "These NodePools change from dump to dump, which is not replayed",
-        changed_pools,
     ));
     Ok(trace)
 }

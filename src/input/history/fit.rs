@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::owners::{Owners, cron_job_of, follows_nodes, target};
+use super::pools;
 use super::recorded::History;
 use super::timeline::controller;
 use crate::cluster::WorkloadKind;
@@ -145,6 +146,7 @@ impl History {
         let claims: FxHashSet<_> =
             snapshot.claims.iter().map(|it| (it.metadata.namespace(), it.metadata.sym())).collect();
         trace.events.sort_by_key(|event| event.at);
+        pools::fit(trace, snapshot);
         trace.events.retain_mut(|event| {
             if let Action::Apply(objects) = &event.action
                 && let Some((workload, object)) = objects.first().and_then(controller)

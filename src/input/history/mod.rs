@@ -8,6 +8,7 @@ mod msgpack;
 mod observed;
 mod owners;
 mod pods;
+mod pools;
 mod prometheus;
 mod reading;
 mod recorded;

@@ -107,6 +107,7 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     let (snapshot, settings) = (&dump.snapshot, spec.settings.clone());
     let prices = SharedPrices::read(resolved, &files, snapshot)?;
     let (mut cluster, notes) = Cluster::build(snapshot, prices.catalog.clone(), now);
+    cluster.set_provider_options(settings.karpenter.provider_options());
     let Trace { mut rows, mut events, warnings: of_trace, .. } = history.trace;
     let mut warnings = Vec::from_iter(trace::strangers(&rows, &cluster));
     rows.extend(arrivals(resolved, &spec)?);

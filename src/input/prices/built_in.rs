@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 
 use super::sheet::{PriceSheet, PriceSheets, Specification};
 use crate::cloud::aws::label_key;
-use crate::cloud::{Cloud, Hardware};
+use crate::cloud::{Attachments, Cloud, Hardware};
 use crate::cluster::{CapacityType, Price};
 use crate::objects::Sym;
 
@@ -12,7 +12,7 @@ const TABLE: &str = include_str!("../../../assets/aws-us-east-1.csv");
 const REGION: &str = "us-east-1";
 const PRICE_DATE: &str = "2026-07-20";
 /// The table's columns before those of labels and extended resources.
-const FIXED_COLUMNS: usize = 8;
+const FIXED_COLUMNS: usize = 11;
 
 pub fn assumption(region: Option<Sym>) -> String {
     let elsewhere =
@@ -37,6 +37,8 @@ pub fn sheets() -> Result<PriceSheets> {
             vcpu: row[2].parse()?,
             memory_mib: row[3].parse()?,
             max_pods: row[4].parse()?,
+            addresses_per_interface: row[8].parse()?,
+            attachments: Some(Attachments { most: row[9].parse()?, are_shared: row[10].parse()? }),
             ..Hardware::default()
         };
         for (&(is_resource, key), cell) in columns.iter().zip(row.iter().skip(FIXED_COLUMNS)) {
@@ -83,7 +85,7 @@ mod tests {
     }
 
     #[test]
-    fn labels_and_attach_limits_follow_the_name() {
+    fn labels_and_attach_limits_follow_the_name_and_the_table() {
         let types = types();
         let find = |name: &str| types.iter().find(|kind| kind.name == name).unwrap();
         let label = |name, key| {
@@ -102,6 +104,10 @@ mod tests {
         );
         assert_eq!(["category", "generation"].map(|key| label("u-6tb1.56xlarge", key)), [Some("u"), Some("1")]);
         assert_eq!([label("g5.xlarge", "gpu-name"), label("m5.large", "gpu-name")], [Some("a10g"), None]);
-        assert_eq!(["m5.large", "m7i.large", "m4.large"].map(|name| find(name).attach_limits[0].1), [26, 31, 38]);
+        assert_eq!(
+            ["m5.large", "m7i.large", "m4.large", "d3.8xlarge", "p5.48xlarge"]
+                .map(|name| find(name).attach_limits[0].1),
+            [26, 31, 38, 2, 63]
+        );
     }
 }

@@ -167,6 +167,7 @@ impl Described {
             vcpu,
             memory_mib,
             max_pods: interfaces * (addresses - 1) + 2,
+            addresses_per_interface: addresses,
             ..Hardware::default()
         };
         self.add_hardware(&mut kind);

@@ -12,7 +12,7 @@ const DEFAULT_ZONES: [&str; 3] = ["us-east-1a", "us-east-1b", "us-east-1c"];
 
 #[derive(Default)]
 pub struct Site<'a> {
-    /// Those of its nodes and those that its NodePools name.
+    /// Those of its nodes and its classes' subnets, and those that its NodePools name.
     pub zones: Vec<Sym>,
     zone_labels: BTreeMap<Sym, Labels>,
     /// Of each type, the node with the least memory.
@@ -39,6 +39,11 @@ impl<'a> Site<'a> {
             let implied =
                 [*keys::REGION, *keys::ZONE_ID].into_iter().filter_map(|key| Some((key, label(labels, key)?)));
             site.zone_labels.entry(zone).or_default().extend(implied);
+        }
+        let classes = snapshot.earlier_classes.iter().chain(&snapshot.node_classes);
+        for subnet in classes.flat_map(|class| &class.status.subnets).filter(|subnet| !subnet.zone.is_empty()) {
+            let zone_id = subnet.zone_id.non_empty().map(|id| (*keys::ZONE_ID, id));
+            site.zone_labels.entry(subnet.zone).or_default().extend(zone_id);
         }
         for node in &snapshot.nodes {
             let Some(kind) = label(&node.metadata.labels, *keys::INSTANCE_TYPE) else { continue };
@@ -73,7 +78,7 @@ impl<'a> Site<'a> {
         namesakes.copied().min_by_key(|&known| (known != name, known)).unwrap_or(name)
     }
 
-    /// Once nodes of a type have run, Karpenter uses the least memory that they reported in place of its guess.
+    /// The least that a node of the type reports, whoever launched it.
     pub fn memory_of(&self, kind: Sym) -> Option<i64> {
         memory_capacity(self.examples.get(&kind)?)
     }

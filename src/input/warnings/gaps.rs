@@ -66,7 +66,7 @@ impl Audit<'_> {
             (
                 cluster.pools.values().any(lacks_class),
                 "EC2NodeClasses for some NodePools",
-                "their new nodes have the default kubelet settings and root volume",
+                "their new nodes are sized after the pool's own, and may launch in any zone",
             ),
             (snapshot.pdbs.is_empty() && is_bare, "PodDisruptionBudgets", "none holds a node or slows a drain"),
             (

@@ -6,6 +6,7 @@ mod findings;
 pub mod fleet;
 mod gaps;
 mod neighbours;
+mod node_classes;
 mod pods;
 mod pools;
 
@@ -45,6 +46,7 @@ impl Audit<'_> {
         );
         self.pools();
         self.node_config();
+        self.node_classes();
         self.neighbours();
         self.bounds();
         for (kind, effect) in UNMODELLED.iter().filter(|entry| self.snapshot.count(entry.0) > 0) {

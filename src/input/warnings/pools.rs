@@ -87,7 +87,7 @@ impl Audit<'_> {
             "Kubelet settings that are expressions keep their defaults",
         );
         let types = &self.cluster.catalog.types;
-        let is_fixed = !types.values().any(|kind| kind.kube_reserved.is_some());
+        let is_fixed = !types.values().any(|kind| kind.sizing_facts.is_some());
         self.about(
             Code::KubeletSettingsIgnored,
             "NodePool",
@@ -99,14 +99,21 @@ impl Audit<'_> {
             Code::NodeOverlayAssumed,
             "NodeOverlay",
             in_force.iter().map(|overlay| &overlay.metadata.name),
-            "Taken to have their feature gate on. They change what Karpenter chooses, and costs stay at the listed prices",
+            match self.settings.karpenter.node_overlay {
+                None => "Taken to have their feature gate on. They change what Karpenter chooses, and costs stay at the listed prices",
+                Some(_) => "Overlays change what Karpenter chooses, and costs stay at the listed prices",
+            },
         );
         let refused = node_config.overlays.values().filter(|overlay| !in_force.contains(overlay));
         self.about(
             Code::NodeOverlayRefused,
             "NodeOverlay",
             refused.map(|it| &it.metadata.name),
-            "Refused by Karpenter, and left out",
+            if node_config.options.ignores_overlays {
+                "Their feature gate is off, so these are left out"
+            } else {
+                "Refused by Karpenter, and left out"
+            },
         );
     }
 

@@ -27,6 +27,10 @@ pub fn node(cluster: &Cluster, id: NodeId) -> String {
             Drift::Requirement(key) => format!(" It has drifted: its {key} no longer meets the pool's requirements."),
             Drift::Template => " It has drifted: the pool's template has changed.".into(),
             Drift::OfferingGone => " It has drifted: the catalog no longer has its offering.".into(),
+            Drift::Class => " It has drifted: its node class has changed.".into(),
+            Drift::Image => " It has drifted: its node class has another image for it.".into(),
+            Drift::SecurityGroups => " It has drifted: its node class has other security groups.".into(),
+            Drift::Subnet => " It has drifted: its node class no longer has its subnet.".into(),
             Drift::Provider => " Its NodeClaim is marked as drifted.".into(),
         });
     format!(

@@ -155,7 +155,7 @@ fn too_large(cluster: &Cluster, pool: Option<PoolId>, name: Sym, asked: i64) -> 
     let catalog = pool.map_or(&*cluster.catalog, |pool| cluster.catalog_of(pool));
     let mut types = catalog.all();
     let requirements = pool.into_iter().flat_map(|pool| cluster.pools[pool].requirements.iter());
-    requirements.for_each(|(key, requirement)| cluster.catalog.keep_meeting(&mut types, key, requirement));
+    requirements.for_each(|(key, requirement)| catalog.keep_meeting(&mut types, key, requirement));
     match types.iter().map(|kind| catalog.types[kind].allocatable.get(name)).max().unwrap_or(0) {
         0 => format!("it needs {} {name}, and no instance type that the pool allows has any", amount(name, asked)),
         most => format!(

@@ -22,6 +22,7 @@ impl Actor for ScenarioPlayer {
         let Action::Set(change) = &**action else { return };
         match world.settings.patched(change) {
             Ok(settings) => {
+                world.cluster.set_provider_options(settings.karpenter.provider_options());
                 world.settings = settings;
                 world.notify(Notice::SettingsChanged);
             }

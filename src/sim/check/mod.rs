@@ -5,6 +5,7 @@ mod accounts;
 mod binding;
 mod books;
 mod disruption;
+mod launch;
 #[cfg(test)]
 mod tests;
 
@@ -34,6 +35,7 @@ pub enum Invariant {
     Pdb,
     DoNotDisrupt,
     Budget,
+    NodeClass,
     /// Each pod and node goes through its stages in order, and nothing is left on a node that is gone.
     Lifecycle,
     Replicas,
@@ -78,6 +80,7 @@ impl Checker {
                 Change::PodBound(pod, node) => binding::check(&self.books, simulation, *pod, *node)?,
                 Change::PodStopping(pod, cause) => disruption::check_eviction(&self.books, simulation, *pod, *cause)?,
                 Change::Command(command) => disruption::check_command(&self.books, simulation, command)?,
+                Change::NodeAdded(node, _, origin) => launch::check(simulation.cluster(), *node, *origin)?,
                 _ => {}
             }
             self.books.enter(simulation.cluster(), entry)?;

@@ -7,7 +7,7 @@ use crate::cluster::{NodeId, PodId, Price};
 use crate::diagnostics::{Code, Warning};
 use crate::objects::{DisruptionReason, Span};
 use crate::sim::Simulation;
-use crate::sim::journal::{Change, CommandFacts, Entry, NodeCause, PodCause};
+use crate::sim::journal::{Change, CommandFacts, Entry, NodeCause, Origin, PodCause};
 use crate::sim::picture::Picture;
 
 const CLUSTER: &str = r#"
@@ -200,4 +200,23 @@ fn a_snapshot_that_is_over_capacity_is_reported_and_passes() {
     let scene = Scene::new(&[("scenario", "snapshot: cluster"), ("cluster", &CLUSTER.replace("{cpu: 1}", "{cpu: 3}"))]);
     let message = "In the snapshot, the pods of node a already request more cpu than it has.";
     assert_eq!(scene.checker.inherited, [Warning::new(Code::NodeOvercommitted, message)]);
+}
+
+#[test]
+fn a_launch_against_the_class_is_a_breach() {
+    for status in [
+        "subnets: [{id: s, zone: two}]",
+        "amis: [{id: i, requirements: [{key: kubernetes.io/arch, operator: In, values: [arm64]}]}]",
+        "conditions: [{type: Ready, status: 'False'}]",
+    ] {
+        let cluster = CLUSTER
+            .replace("spec: {disruption:", "spec: {template: {spec: {nodeClassRef: {name: c}}}, disruption:")
+            + &format!("- {{kind: EC2NodeClass, metadata: {{name: c}}, status: {{{status}}}}}");
+        let scene = Scene::new(&[("scenario", "snapshot: cluster"), ("cluster", &cluster)]);
+        let breach = scene.forge(|scene| {
+            let node = scene.node("a");
+            Change::NodeAdded(node, scene.picture.nodes[node].facts.clone(), Origin::Provisioned(1))
+        });
+        assert_eq!(breach, Some(Invariant::NodeClass), "{status}");
+    }
 }

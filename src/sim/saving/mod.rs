@@ -40,12 +40,18 @@ pub fn references(cluster: &Cluster) -> Snapshot {
         spec: pdb.spec.clone(),
         status: None,
     }));
-    saved.node_classes.extend(cluster.node_config.node_classes.values().cloned());
+    for class in cluster.node_config.node_classes.values() {
+        let mut object = class.object().clone();
+        let annotations = object.metadata.annotations_mut();
+        (annotations.class_hash, annotations.class_hash_version) = (class.hash(), Some(HASH_VERSION.into()));
+        saved.node_classes.push(object);
+    }
     saved.overlays.extend(cluster.node_config.overlays.values().cloned());
     for pool in cluster.pools.values().filter(|pool| !pool.deleted) {
         let mut object = NodePool::clone(&pool.object);
         let annotations = object.metadata.annotations_mut();
         (annotations.pool_hash, annotations.pool_hash_version) = (pool.hash(), Some(HASH_VERSION.into()));
+        annotations.evidence = serde_json::to_string(&*pool.evidence).ok().map(|text| Sym::new(&text));
         saved.pools.push(object);
     }
     saved

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{HASH_VERSION, named};
-use crate::cluster::{Node, NodeClaim, NodeId, Resources, Stage};
+use crate::cluster::{ClassMarks, Node, NodeClaim, NodeId, Resources, Stage};
 use crate::objects::{
     self, AttachmentSource, AttachmentSpec, Condition, CsiAllocatable, CsiDriver, CsiNode, CsiNodeSpec, Image, Meta,
     NodeClaimSpec, NodeClaimStatus, NodeSpec, NodeStatus, ResourceList, Snapshot, SpanOrNever, Sym, Taint,
@@ -72,6 +72,9 @@ fn claim(node: &Node, node_claim: &NodeClaim, mut metadata: Meta, taints: &[Tain
     let annotations = metadata.annotations_mut();
     annotations.pool_hash = node_claim.pool_hash;
     annotations.pool_hash_version = Some(HASH_VERSION.into());
+    let ClassMarks { hash, image, subnet, security_groups } = node_claim.class_marks;
+    (annotations.class_hash, annotations.class_hash_version) = (hash, hash.map(|_| HASH_VERSION.into()));
+    annotations.network = security_groups.map(|groups| Sym::new(&format!("{} {groups}", subnet.unwrap_or_default())));
     let initialized = Condition::new("Initialized", node.stage == Stage::Initialized, None);
     let drifted = node_claim.drifted_since.map(|since| Condition::new("Drifted", true, Some(since)));
     let spec = NodeClaimSpec {
@@ -83,6 +86,7 @@ fn claim(node: &Node, node_claim: &NodeClaim, mut metadata: Meta, taints: &[Tain
     };
     let status = NodeClaimStatus {
         provider_id: provider_id(node),
+        image_id: image.unwrap_or_default(),
         node_name: if node.is_registered() { node.name } else { Sym::default() },
         capacity: listed(&node.capacity),
         allocatable: listed(&node.allocatable),

@@ -21,7 +21,6 @@ pub use self::new_pods::NewPod;
 pub use self::nodes::Deletion;
 
 use self::capacity::Shortage;
-use self::nodes::AttachLimits;
 use self::skew::SkewWatch;
 use self::volumes::AnnouncedVolumes;
 use super::journal::{Change, Entry, Origin, WorkloadFacts};
@@ -53,7 +52,6 @@ pub struct World {
     /// The nodes whose machines are down, with the time of their failure.
     dead: BTreeMap<NodeId, Time>,
     shortages: Vec<Shortage>,
-    attach_limits: Arc<AttachLimits>,
     /// Counts from which new pods and nodes draw their identity.
     pods_created: Table<WorkloadId, u64>,
     nodes_launched: FxHashMap<Owner, u64>,
@@ -71,7 +69,6 @@ impl World {
             is_started: false,
             dice: Dice { seed: settings.seed },
             journal: Vec::with_capacity(cluster.nodes.len() + cluster.pods.len()),
-            attach_limits: Arc::new(nodes::observed_attach_limits(&cluster)),
             cluster,
             settings,
             script,

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use rand::Rng;
-use rustc_hash::FxHashMap;
 
 use super::World;
 use super::new_pods::suffix;
-use crate::cluster::{ClassId, Cluster, Departure, EquivalenceClass, Node, NodeId, Owner, Phase, Role, Stage};
+use crate::cluster::{ClassId, Departure, EquivalenceClass, Node, NodeId, Owner, Phase, Role, Stage};
 use crate::controllers::dice::Purpose;
 use crate::objects::{Effect, Sym, Taint, Time, fingerprint, keys, stir};
 use crate::sim::journal::{Change, NodeCause, NodeFacts, Origin, PodCause};
@@ -17,25 +16,6 @@ use crate::sim::notice::Notice;
 pub struct Deletion {
     pub cause: NodeCause,
     pub since: Time,
-}
-
-/// The attach limits that the snapshot's CSINodes show: by instance type, and under `None` the lowest of all.
-pub type AttachLimits = FxHashMap<Option<Sym>, Vec<(Sym, u32)>>;
-
-pub fn observed_attach_limits(cluster: &Cluster) -> AttachLimits {
-    let mut observed = AttachLimits::default();
-    for (_, node) in cluster.live_nodes() {
-        for (kind, &(driver, limit)) in
-            node.storage.attach_limits.iter().flat_map(|it| [(node.purchase.instance_type, it), (None, it)])
-        {
-            let limits = observed.entry(kind).or_default();
-            match limits.iter_mut().find(|known| known.0 == driver) {
-                Some(known) => known.1 = known.1.min(limit),
-                None => limits.push((driver, limit)),
-            }
-        }
-    }
-    observed
 }
 
 impl World {
@@ -124,11 +104,10 @@ impl World {
             let marks = [*keys::REGISTERED, *keys::INITIALIZED].map(|key| (key, "true".into()));
             class.labels.extend(marks.into_iter().filter(|_| node.node_claim.is_some()));
         });
-        let (catalog, kind) = (&self.cluster.catalog, node.purchase.instance_type);
-        let of_type = kind.and_then(|name| catalog.find(name)).map(|kind| &catalog.types[kind].attach_limits);
-        let sources =
-            [Some(&node.storage.attach_limits), self.attach_limits.get(&kind), of_type, self.attach_limits.get(&None)];
-        let limits = sources.into_iter().flatten().find(|limits| !limits.is_empty()).cloned().unwrap_or_default();
+        let limits = match &node.storage.attach_limits[..] {
+            [] => self.cluster.attach_limits_of(node.pool(), node.purchase.instance_type),
+            own => own.to_vec(),
+        };
         let now = self.now;
         self.change_node(id, |node| {
             (node.stage, node.ready, node.class) = (Stage::Initialized, true, class);
@@ -137,6 +116,7 @@ impl World {
                 node_claim.quiet_since = now;
             }
         });
+        self.cluster.learn_memory(id);
         self.notices.extend(node.allocated.pods.into_iter().map(Notice::PodStartable));
         self.notices.extend([Notice::NodeOpened(id), Notice::NodeInitialized]);
     }

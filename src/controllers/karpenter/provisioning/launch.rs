@@ -57,7 +57,7 @@ impl Launch {
 
     /// The labels and taints of the node, once it has started.
     pub fn class(&self, cluster: &Cluster, chance: u64) -> EquivalenceClass {
-        let catalog = &cluster.catalog;
+        let catalog = cluster.catalog_of(self.pool);
         let mut labels: Labels = self.requirements.pick(chance).collect();
         labels.remove(*keys::HOSTNAME);
         for (key, values) in &catalog.types[self.kind].labels {
@@ -75,6 +75,7 @@ impl Launch {
         }
         let known_zone_keys = keys::csi_zone_labels().into_iter().filter(|&key| catalog.normalize(key) == *keys::ZONE);
         labels.extend(known_zone_keys.map(|key| (key, zonal.zone)));
+        cluster.zone_keys_of(self.pool).for_each(|key| labels.insert_if_absent(key, zonal.zone));
         EquivalenceClass { labels, taints: cluster.pools[self.pool].taints().to_vec(), cordoned: false }
     }
 }

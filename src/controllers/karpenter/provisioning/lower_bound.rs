@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use super::templates::NodeClaimTemplate;
 use super::{Provisioner, movable_pods};
 use crate::cluster::{
-    CapacityType, Cluster, NodeId, PlacementId, PodId, Price, Requirements, Resources, TypeId, TypeSet,
+    CapacityType, Cluster, NodeId, PlacementId, PodId, Price, Requirements, Resources, Table, TypeId, TypeSet,
 };
 use crate::objects::keys;
 
@@ -121,6 +121,12 @@ impl Provisioner {
             let (catalog, taints) = (cluster.catalog_of(template.pool), cluster.pools[template.pool].taints());
             let everywhere = self.templates.daemons_on(cluster, taints.iter(), Requirements::is_empty);
             let daemons = everywhere.fold(Resources::default(), |sum, shape| sum.plus(&cluster.shapes[shape].requests));
+            // A node may turn out larger than Karpenter expects, and kube-scheduler fills it all the same.
+            let mut rooms = Table::<TypeId, Resources>::default();
+            for kind in template.types.iter() {
+                *rooms.entry(kind) = cluster.launched_as(template.pool, kind).allocatable;
+                rooms[kind].raise_to(&catalog.types[kind].allocatable);
+            }
             for (kind, sold_as) in
                 template.types.iter().flat_map(|kind| CapacityType::ALL.map(|sold_as| (kind, sold_as)))
             {
@@ -128,7 +134,7 @@ impl Provisioner {
                     .catalog
                     .offerings_for(&template.requirements)
                     .filter(|zonal| zonal.capacity_type == sold_as);
-                let room = amounts(&catalog.types[kind].allocatable.minus(&daemons));
+                let room = amounts(&rooms[kind].minus(&daemons));
                 let cheapest = zonal_offerings.filter_map(|zonal| zonal.offer(kind)).min();
                 options
                     .extend(cheapest.map(|price| option(NodeSource::New { template: at, kind, sold_as }, room, price)));

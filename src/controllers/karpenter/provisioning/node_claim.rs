@@ -177,7 +177,7 @@ impl<'a> SchedulingPass<'a> {
         mut roomy: TypeSet,
         attempt: &PodAttempt,
     ) -> Result<(NodeClaimDraft<'a>, TypeSet), Refusal> {
-        let (catalog, taints) = (&*self.cluster.catalog, self.cluster.pools[node.pool].taints());
+        let (catalog, taints) = (self.cluster.catalog_of(node.pool), self.cluster.pools[node.pool].taints());
         if let Some(taint) = taints.iter().find(|taint| !taint.is_tolerated_by(&attempt.constraints.tolerations)) {
             return Err(Refusal::Taint(*taint));
         }
@@ -210,7 +210,7 @@ impl<'a> SchedulingPass<'a> {
         mut types: TypeSet,
         attempt: &PodAttempt,
     ) -> Result<TypeSet, Refusal> {
-        let catalog = &self.cluster.catalog;
+        let catalog = self.cluster.catalog_of(node.pool);
         if types.is_empty() {
             return Err(self.why_too_small(node, attempt));
         }

@@ -45,10 +45,10 @@ impl Packing {
 
 fn template_node(cluster: &Cluster, launch: &Launch, index: usize) -> TemplateNode {
     let (name, class) = (Sym::new(&format!("(new node {index})")), launch.class(cluster, 0));
-    let kind = &cluster.catalog_of(launch.pool).types[launch.kind];
+    let kind = cluster.launched_as(launch.pool, launch.kind);
     let runs_there =
         |&shape: &_| cluster.placements[cluster.shapes[shape].placement].judge(&class, name, Some(name)).admits();
     let daemons = cluster.daemons().map(|(_, shape)| shape).filter(runs_there).collect();
-    let storage = NodeStorage { attach_limits: kind.attach_limits.clone(), ..NodeStorage::default() };
-    TemplateNode { name, class, allocatable: kind.allocatable.clone(), storage, daemons }
+    let storage = NodeStorage { attach_limits: kind.attach_limits, ..NodeStorage::default() };
+    TemplateNode { name, class, allocatable: kind.allocatable, storage, daemons }
 }

@@ -94,8 +94,7 @@ impl NodeClaimTemplates {
         if !settings.rules().min_values {
             pool.requirements.iter().for_each(|(key, _)| requirements.lower_min_values(key, 0));
         }
-        let mut types = catalog.all();
-        requirements.iter().for_each(|(key, requirement)| catalog.keep_meeting(&mut types, key, requirement));
+        let mut types = catalog.meeting(&requirements);
         catalog.keep_offered(&mut types, &requirements);
         if types.is_empty() {
             return Err(Refusal::PoolHasNoTypes);
@@ -139,14 +138,13 @@ impl NodeClaimTemplates {
 
 /// The values of `key` that some pool could launch, whether or not a given pod may use that pool. Sorted.
 pub fn pool_domains(cluster: &Cluster, key: Sym, filter: Option<&TopologyNodeFilter>) -> Vec<Sym> {
-    let pools = cluster.pools.values().filter(|pool| pool.is_ready() && !pool.is_static());
+    let pools = cluster.pools.iter().filter(|(_, pool)| pool.is_ready() && !pool.is_static());
     let mut domains = Vec::new();
-    for pool in pools.filter(|pool| filter.is_none_or(|filter| filter.tolerates(pool.taints().iter()))) {
+    for (id, pool) in pools.filter(|(_, pool)| filter.is_none_or(|filter| filter.tolerates(pool.taints().iter()))) {
         match pool.requirements.get(key).and_then(Requirement::listed) {
             Some(listed) => domains.extend(listed),
-            None => {
-                domains.extend(cluster.catalog.label_values(key).filter(|&value| pool.requirements.allows(key, value)))
-            }
+            None => domains
+                .extend(cluster.catalog_of(id).label_values(key).filter(|&value| pool.requirements.allows(key, value))),
         }
     }
     domains.sort();

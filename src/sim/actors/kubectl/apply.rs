@@ -30,6 +30,7 @@ pub fn apply(object: Object, world: &mut World) {
             world.cluster.put_pool(*pool, world.now);
             world.notify(Notice::NodePoolApplied);
         }
+        (Some(Object::EC2NodeClass(class)), _) => apply_node_class(*class, world),
         (Some(Object::PodDisruptionBudget(pdb)), _) => {
             world.cluster.put_pdb(&objects::Pdb { status: None, ..*pdb });
             world.notify(Notice::PdbApplied);
@@ -86,6 +87,19 @@ fn apply_cron_job(CronJob { metadata, spec }: CronJob, world: &mut World) {
         batch.describe(&metadata, &spec.job_template.spec);
         batch.cron = Some(Arc::new(spec));
     });
+}
+
+fn apply_node_class(class: objects::Ec2NodeClass, world: &mut World) {
+    let name = class.metadata.sym();
+    for (zone, model) in world.cluster.open_zones(&class) {
+        let message =
+            format!("EC2NodeClass {name} gets a subnet in {zone}, which is taken to have the prices of {model}.");
+        world.warn(Code::NodeClassAssumed, message);
+    }
+    if let Some(message) = world.cluster.put_node_class(class, world.now).assumption() {
+        world.warn(Code::NodeClassAssumed, message);
+    }
+    world.notify(Notice::NodePoolApplied);
 }
 
 fn apply_pod(mut object: objects::Pod, world: &mut World) {
