@@ -19,6 +19,7 @@ mod limits;
 mod load;
 mod members;
 mod prices;
+mod remarks;
 mod request;
 mod scenario;
 pub mod scrub;

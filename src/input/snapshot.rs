@@ -32,7 +32,7 @@ pub fn read_further(sources: &[Source], progress: &dyn Progress) -> Result<Snaps
                 Some(watched) => watch.note(&watched, item),
                 None => add(&mut snapshot, item),
             };
-            let documents = file.open(progress).and_then(|bytes| documents::read(bytes, &mut take));
+            let documents = file.open_output(progress).and_then(|bytes| documents::read(bytes, &mut take));
             ensure!(documents.with_context(|| file.to_string())? > 0, "{file}: the file is empty");
             watch.finish(&mut snapshot).with_context(|| file.to_string())?;
         }

@@ -12,7 +12,7 @@ use encoding_rs::{UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
-use super::limits;
+use super::{limits, remarks};
 use crate::diagnostics::{Progress, Unwatched};
 
 /// Files by name, which refer to each other by those names.
@@ -97,10 +97,15 @@ impl Source {
         }
     }
 
+    /// The same, without the warnings that a tool printed before its output.
+    pub fn open_output<'a>(&self, progress: &'a dyn Progress) -> Result<impl Read + use<'a>> {
+        Ok(remarks::without_leading(BufReader::new(self.open(progress)?))?)
+    }
+
     /// The whole of a small file.
     pub fn text(&self) -> Result<String> {
         let mut bytes = Vec::new();
-        self.open(&Unwatched)?.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        self.open_output(&Unwatched)?.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes)?;
         ensure!(
             bytes.len() as u64 <= limits::FILE_BYTES,
             "the file is over the limit of {} MiB",

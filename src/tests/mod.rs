@@ -1,6 +1,7 @@
 //! Tests that need the inside of a simulation: properties over random scenarios.
 
 mod forks;
+mod forms;
 mod fuzz;
 mod measures;
 mod overlay;

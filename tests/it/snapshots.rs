@@ -82,3 +82,38 @@ fn repeats_count_once_and_namesakes_of_other_groups_not_at_all() {
     assert_eq!(answer["kinds"]["Node.longhorn.io"], 1);
     assert!(warns(&answer, "6 objects came more than once") && warns(&answer, "Node.longhorn.io"));
 }
+
+#[test]
+fn a_pods_run_time_counts_in_yaml_as_in_json() {
+    let (folder, yaml) = (Folder::new(), include_str!("files/run-time.yaml"));
+    folder.write("d.yaml", yaml).write("d.json", serde_yaml::from_str::<Value>(yaml).unwrap().to_string());
+    let [yaml, json] =
+        ["yaml", "json"].map(|form| folder.text(&format!("run --snapshot d.{form} --duration 3h --json")));
+    assert_eq!(yaml, json);
+    let running: u64 = series(&serde_json::from_str(&yaml).unwrap(), "runningPods").iter().sum();
+    assert_eq!(running, 10, "one pod runs for ten minutes");
+}
+
+#[test]
+fn warnings_of_kubectl_and_stray_bytes_change_nothing_and_its_errors_are_named() {
+    let (folder, items) = (folder(), items());
+    let expected = folder.json("inspect --snapshot c.yaml");
+    let remarks = "Warning: v1 Endpoints is deprecated: use \"EndpointSlice\"\n\
+        I0301 08:00:00.123456    4242 request.go:700] Waited for 1.1s: GET:https://cluster/apis\n";
+    let (first, rest) = (json!(items[..2]), json!(items[2..]));
+    for bytes in [
+        format!("{remarks}{:#}", list()).into_bytes(),
+        format!("{remarks}{CLUSTER}").into(),
+        format!("{first:#}\n{remarks}{rest:#}").into(),
+        format!("{}{remarks}{}", documents(&items[..2]), documents(&items[2..])).into(),
+        utf16(&format!("{remarks}{}", list())),
+        [b"# Z\xfcrich\n", CLUSTER.as_bytes()].concat(),
+    ] {
+        assert_eq!(folder.write("dump", bytes).json("inspect --snapshot dump"), expected);
+    }
+    let failure = "Error from server (Forbidden): pods is forbidden\n";
+    for text in [format!("{failure}{CLUSTER}"), format!("{CLUSTER}{failure}"), format!("{}\n{failure}", list())] {
+        folder.write("dump", text).refuses("inspect --snapshot dump", &["dump: ", "failed", "pods is forbidden"]);
+    }
+    folder.write("dump", json!([list(), items[0]]).to_string()).refuses("inspect --snapshot dump", &["within a list"]);
+}

@@ -1,10 +1,11 @@
-//! Blanks out what tools print between objects: the logs of `kubectl cluster-info dump`, and Helm's notes.
+//! Blanks out what tools print between objects: warnings, the logs of `kubectl cluster-info dump`, and Helm's notes.
 
 use std::io::{self, BufRead, Read};
 
 use memchr::memmem;
 
 use crate::input::limits;
+use crate::input::remarks::is_remark;
 
 const PIECE: u64 = 64 << 10;
 
@@ -36,7 +37,7 @@ pub struct Quiet<R> {
 
 impl<R: BufRead> Quiet<R> {
     pub fn new(mut inner: R, syntax: Syntax) -> io::Result<Self> {
-        let start = inner.fill_buf()?;
+        let start = inner.fill_buf()?.trim_ascii_start();
         let is_helms = ["NAME: ", "Release \"", "Pulled: "].iter().any(|word| start.starts_with(word.as_bytes()));
         let part = if is_helms { Section::Preamble } else { Section::Objects };
         let longest_line = if syntax == Syntax::Json { usize::MAX } else { limits::OBJECT_BYTES };
@@ -61,6 +62,7 @@ impl<R: BufRead> Quiet<R> {
             Section::Preamble if begins("---") => (true, Section::Objects),
             Section::Objects if begins("==== START logs for ") => (false, Section::Logs),
             Section::Objects if self.is_helms && begins("NOTES:") => (false, Section::Notes),
+            Section::Objects if self.column == 0 && is_remark(piece)? => (false, Section::Objects),
             Section::Objects => (!begins("Cluster info dumped to ") && !begins("MANIFEST:"), Section::Objects),
             other => (false, other),
         };

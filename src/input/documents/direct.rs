@@ -1,5 +1,5 @@
 //! The quick way through a JSON list: items that begin with their `apiVersion` and `kind`, as kubectl prints them,
-//! are read in one pass. It stops at any other item, at a ConfigMap, at a workload whose arguments may matter and
+//! are read in one pass. It stops at any other item, at a possible sighting, at a workload whose arguments may matter and
 //! at a fault, and leaves that item to the careful reader.
 
 use std::{fmt, thread};
@@ -8,7 +8,7 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::item::InputObject;
+use super::item::{InputObject, may_be_sighting};
 use super::programs;
 use crate::objects::Object;
 
@@ -74,7 +74,7 @@ impl<'de> Visitor<'de> for DirectVisitor {
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Direct, A::Error> {
         match (fields.next_entry::<&str, &str>()?, fields.next_entry::<&str, &str>()?) {
             (Some(("apiVersion", api)), Some(("kind", kind))) | (Some(("kind", kind)), Some(("apiVersion", api)))
-                if kind != "ConfigMap" && !kind.is_empty() =>
+                if !may_be_sighting(kind) && !kind.is_empty() =>
             {
                 let object = Object::read(api, kind, MapAccessDeserializer::new(fields))?;
                 if object.as_ref().is_some_and(programs::may_run_one) {

@@ -3,7 +3,8 @@
 use anyhow::{Result, anyhow, ensure};
 use serde_json::{Map, Value};
 
-use super::item::{InputObject, Sink};
+use super::direct::LeadingItems;
+use super::item::{ImpliedType, InputObject, Sink};
 use crate::input::limits;
 
 /// A document: one object, or a list whose items have been handed on as they came.
@@ -22,13 +23,22 @@ impl Document {
     }
 
     pub fn item(&mut self, index: usize, value: Value) -> Result<Option<InputObject>> {
-        let implied = kind_of_items(&self.fields);
-        if value.get("metadata").is_some() && value["kind"].is_null() && !self.fields.contains_key("kind") {
+        let knows_type = self.fields.contains_key("kind")
+            && (self.fields.contains_key("apiVersion") || type_of_items(&self.fields).is_none());
+        if value.get("metadata").is_some() && value["kind"].is_null() && !knows_type {
             ensure!(index as u64 <= limits::OBJECTS, "a list is over the limit of {} items", limits::OBJECTS);
             self.deferred.push((index, value.to_string()));
             return Ok(None);
         }
-        InputObject::from_value(value, implied).map(Some).map_err(|cause| anyhow!("items[{index}]: {cause}"))
+        let item = InputObject::from_value(value, type_of_items(&self.fields));
+        item.map(Some).map_err(|cause| anyhow!("items[{index}]: {cause}"))
+    }
+
+    pub fn item_in_json(&mut self, index: usize, json: &str) -> Result<Option<InputObject>> {
+        match LeadingItems::of(json).items.pop() {
+            Some(item) => Ok(Some(item)),
+            None => self.item(index, serde_json::from_str(json)?),
+        }
     }
 
     /// kubectl prints a list's kind after its items.
@@ -45,7 +55,7 @@ impl Document {
         ensure!(kind.ends_with("List"), "the file is cut off or damaged: a list of items has the kind {kind:?}");
         for (index, value) in self.deferred {
             sink(
-                InputObject::from_value(serde_json::from_str(&value)?, kind_of_items(&self.fields))
+                InputObject::from_value(serde_json::from_str(&value)?, type_of_items(&self.fields))
                     .map_err(|cause| anyhow!("items[{index}]: {cause}"))?,
             )?;
         }
@@ -53,7 +63,8 @@ impl Document {
     }
 }
 
-/// The kind that a typed list, such as a PodList, gives to items that state none.
-fn kind_of_items(list: &Map<String, Value>) -> Option<&str> {
-    list.get("kind")?.as_str()?.strip_suffix("List").filter(|kind| !kind.is_empty())
+/// What a typed list, such as a PodList, says of items that state no kind.
+fn type_of_items(list: &Map<String, Value>) -> Option<ImpliedType<'_>> {
+    let kind = list.get("kind")?.as_str()?.strip_suffix("List").filter(|kind| !kind.is_empty())?;
+    Some(ImpliedType { api: list.get("apiVersion").and_then(Value::as_str).unwrap_or_default(), kind })
 }

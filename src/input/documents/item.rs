@@ -25,10 +25,17 @@ pub struct WatchEvent {
     pub is_deleted: bool,
 }
 
+/// The type that a list gives to its items.
+#[derive(Clone, Copy)]
+pub struct ImpliedType<'a> {
+    pub api: &'a str,
+    pub kind: &'a str,
+}
+
 pub type Sink<'a> = dyn FnMut(InputObject) -> Result<()> + 'a;
 
 impl InputObject {
-    pub fn from_value(mut value: Value, implied_kind: Option<&str>) -> Result<Self> {
+    pub fn from_value(mut value: Value, implied: Option<ImpliedType>) -> Result<Self> {
         drop_nulls(&mut value);
         ensure!(value.is_object(), "expected a Kubernetes object with a kind, and found {}", describe(&value));
         let text = |field: &Value| field.as_str().unwrap_or_default().to_owned();
@@ -39,16 +46,18 @@ impl InputObject {
             value.get("api_version").is_none(),
             "its keys are in snake case, as Python's client has them; save it with kubectl"
         );
-        let Some(kind) = value["kind"].as_str().filter(|kind| !kind.is_empty()).or(implied_kind).map(Sym::new) else {
+        let own_kind = value["kind"].as_str().filter(|kind| !kind.is_empty());
+        let Some(kind) = own_kind.or(implied.map(|list| list.kind)).map(Sym::new) else {
             let is_prices = ["InstanceTypes", "SpotPriceHistory"].iter().any(|list| value.get(list).is_some());
             ensure!(!is_prices, "this is a reply of the AWS CLI; pass it with --prices");
             bail!("this is not a Kubernetes object, or it is cut off: it has no `kind`");
         };
-        let (api, metadata) = (text(&value["apiVersion"]), &value["metadata"]);
-        let mut object = Object::read(&api, &kind, &value).map_err(|terse| {
+        let (api, metadata) =
+            (value["apiVersion"].as_str().or(implied.map(|list| list.api)).unwrap_or_default(), &value["metadata"]);
+        let mut object = Object::read(api, &kind, &value).map_err(|terse| {
             let name = [text(&metadata["namespace"]), text(&metadata["name"])].join("/");
             // Reading it again as a tree is slower, and tells the field's path.
-            let cause = Object::read(&api, &kind, &Yaml::from(&value)).err();
+            let cause = Object::read(api, &kind, &Yaml::from(&value)).err();
             let cause = cause.map_or_else(|| terse.to_string(), |misfit| misfit.to_string());
             anyhow!("{kind} {}: {cause}", name.trim_start_matches('/'))
         })?;
@@ -56,7 +65,7 @@ impl InputObject {
             Some(workload) => programs::note(workload, &value),
             None => sighting(&kind, &value),
         };
-        Ok(Self { sighting, ..Self::new(&api, &kind, object)? })
+        Ok(Self { sighting, ..Self::new(api, &kind, object)? })
     }
 
     fn from_event(event: &str, object: Value) -> Result<Self> {
@@ -82,6 +91,7 @@ impl InputObject {
 
     fn checked(self) -> Result<Self> {
         let Some(object) = &self.object else {
+            ensure!(self.kind != "List", "a List lies within a list; save the lists one after the other");
             let written = self.kind.trim_matches(|c: char| !c.is_alphanumeric());
             return match Object::KINDS.iter().find(|kind| kind.eq_ignore_ascii_case(written)) {
                 Some(meant) => Err(anyhow!("there is no kind {:?}; did you mean {meant}?", self.kind)),
@@ -117,7 +127,14 @@ impl InputObject {
     }
 }
 
+pub fn may_be_sighting(kind: &str) -> bool {
+    matches!(kind, "ConfigMap" | "DeschedulerPolicy")
+}
+
 fn sighting(kind: &str, object: &Value) -> Option<Sighting> {
+    if !may_be_sighting(kind) {
+        return None;
+    }
     match kind {
         "ConfigMap" if object["metadata"]["name"] == "cluster-autoscaler-status" => Some(Sighting::AutoscalerStatus),
         "ConfigMap" => {

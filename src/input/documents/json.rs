@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, Read};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use encoding_rs::UTF_8;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -11,6 +11,7 @@ use super::direct::LeadingItems;
 use super::document::Document;
 use super::item::Sink;
 use crate::input::limits;
+use crate::input::remarks::is_remark;
 
 /// At least this much lies ahead of the cursor, unless the input ends sooner.
 const LOOKAHEAD: usize = 32 << 10;
@@ -33,6 +34,10 @@ pub fn read(reader: impl BufRead, sink: &mut Sink) -> Result<usize> {
     let mut window = Window { reader, text, incoming, at: 0, lines_behind: 0, is_last: false, was_shared: false };
     let mut documents = 0;
     while let Some(next) = window.peek()? {
+        if is_remark(window.ahead()).with_context(|| format!("line {}", window.line()))? {
+            window.at += memchr::memchr(b'\n', window.ahead()).unwrap_or(window.ahead().len());
+            continue;
+        }
         match next {
             b'[' => window.items(&mut Document::bare_list(), sink),
             _ => window.document(sink),

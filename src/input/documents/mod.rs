@@ -7,6 +7,7 @@ mod item;
 mod json;
 mod pieces;
 pub mod programs;
+mod transcript;
 mod values;
 mod versions;
 mod yaml;
@@ -14,8 +15,10 @@ mod yaml;
 use std::io::{BufRead, BufReader, Read};
 
 use anyhow::Result;
+use encoding_rs::UTF_8;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
-pub use self::item::{InputObject, WatchEvent};
+pub use self::item::{ImpliedType, InputObject, WatchEvent};
 pub use self::values::{drop_nulls, from_json, typed};
 
 use self::chatter::{Quiet, Syntax};
@@ -28,13 +31,21 @@ pub fn read(mut source: impl Read, sink: &mut Sink) -> Result<usize> {
     source.by_ref().take(1024).read_to_end(&mut head)?;
     let mut reader = head.as_slice().chain(BufReader::new(source));
     let mut start = reader.fill_buf()?.iter().filter(|byte| !byte.is_ascii_whitespace());
-    let is_json = matches!((start.next(), start.next()), (Some(b'['), _) | (Some(b'{'), Some(b'"' | b'}') | None));
+    let is_json = match [start.next(), start.next(), start.next()] {
+        [Some(b'['), Some(b'{'), Some(key)] => !key.is_ascii_alphabetic(),
+        [Some(b'['), ..] | [Some(b'{'), Some(b'"' | b'}') | None, _] => true,
+        _ => false,
+    };
     // `kubectl cluster-info dump` prints typed lists. Other JSON has no logs in it, and is spared the search.
     let opening = reader.fill_buf()?.split(|&byte| byte == b'[').next().unwrap_or_default();
     let is_typed = opening.windows(6).any(|six| six[0] != b'"' && six.ends_with(b"List\""));
     match (is_json, is_typed) {
         (true, false) => json::read(reader, sink),
         (true, true) => json::read(BufReader::new(Quiet::new(reader, Syntax::Json)?), sink),
-        (false, _) => pieces::read(Quiet::new(reader, Syntax::Yaml)?, sink),
+        (false, _) => {
+            // As in JSON, a byte that is not UTF-8 becomes a replacement character.
+            let text = DecodeReaderBytesBuilder::new().encoding(Some(UTF_8)).build(Quiet::new(reader, Syntax::Yaml)?);
+            pieces::read(text, sink)
+        }
     }
 }

@@ -19,8 +19,12 @@ pub fn read(reader: impl Read, sink: &mut Sink) -> Result<usize> {
 
 fn read_by(piece_bytes: usize, mut reader: impl BufRead, sink: &mut Sink) -> Result<usize> {
     let (mut head, mut rest, mut count, mut lines) = (Vec::new(), Vec::new(), 0, 0);
+    while reader.fill_buf()?.starts_with(b"\n") && head.len() < piece_bytes {
+        reader.read_until(b'\n', &mut head)?;
+    }
     (0..2).try_for_each(|_| reader.read_until(b'\n', &mut head).map(drop))?;
-    let mut goes_on = [&b"apiVersion: v1\nitems:\n"[..], b"apiVersion: v1\r\nitems:\r\n"].contains(&&head[..]);
+    let openings = [&b"apiVersion: v1\nitems:\n"[..], b"apiVersion: v1\r\nitems:\r\n"];
+    let mut goes_on = openings.contains(&head.trim_ascii_start());
     while goes_on {
         let cuts;
         (cuts, goes_on) = gather(&mut reader, &mut rest, 2 * piece_bytes)?;

@@ -7,14 +7,12 @@ use std::io::{self, Read};
 use anyhow::{Result, anyhow};
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
 use super::document::Document;
 use super::item::{InputObject, Sink};
-use crate::input::limits;
+use super::transcript::{Transcript, check_size};
 use crate::input::yaml::{over_limit, stream_options};
-use crate::objects::Name;
 
 pub fn read(reader: impl Read, sink: &mut Sink) -> Result<usize> {
     let position = Cell::default();
@@ -112,15 +110,16 @@ impl<'de> Visitor<'de> for ParsedDocument {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut fields: A) -> Result<Self, A::Error> {
-        let size = Cell::default();
+        let mut size = 0;
         while let Some(key) = fields.next_key::<String>()? {
             if key == "items" {
                 self.document.is_list = true;
                 fields.next_value_seed(Items(&mut self))?;
             } else {
-                self.document
-                    .fields
-                    .insert(key, fields.next_value_seed(Trimming { scalars_only: false, size: &size })?);
+                let Transcript(json) = fields.next_value()?;
+                size += key.len() + json.len();
+                check_size(size)?;
+                self.document.fields.insert(key, serde_json::from_str(&json).map_err(A::Error::custom)?);
             }
         }
         Ok(self)
@@ -150,8 +149,8 @@ impl<'de> Visitor<'de> for Items<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         for index in 0.. {
-            let Some(item) = items.next_element::<Spanned<Trimmed>>()? else { break };
-            match self.0.document.item(index, item.value.0) {
+            let Some(item) = items.next_element::<Spanned<Transcript>>()? else { break };
+            match self.0.document.item_in_json(index, &item.value.0) {
                 Ok(read) => self.0.items.extend(read),
                 Err(cause) => {
                     self.0.fault = Some(anyhow!("line {}: {cause}", item.defined.line()));
@@ -160,105 +159,5 @@ impl<'de> Visitor<'de> for Items<'_> {
             }
         }
         Ok(())
-    }
-}
-
-/// A value without the bulky fields of a dump, which nothing reads. Scalars under these names may be labels, and stay.
-struct Trimmed(Value);
-
-const BULKY: [&str; 9] = [
-    "env",
-    "managedFields",
-    "livenessProbe",
-    "readinessProbe",
-    "startupProbe",
-    "volumeMounts",
-    "state",
-    "securityContext",
-    "projected",
-];
-
-impl<'de> Deserialize<'de> for Trimmed {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Trimming { scalars_only: false, size: &Cell::default() }.deserialize(deserializer).map(Self)
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Trimming<'a> {
-    scalars_only: bool,
-    /// Of the object so far, with its aliases written out.
-    size: &'a Cell<usize>,
-}
-
-impl Trimming<'_> {
-    fn count<E: Error>(self, bytes: usize) -> Result<(), E> {
-        self.size.set(self.size.get() + bytes);
-        if self.size.get() > limits::OBJECT_BYTES {
-            Err(E::custom(limits::too_large("an object, with its aliases written out,")))
-        } else {
-            Ok(())
-        }
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for Trimming<'_> {
-    type Value = Value;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
-        self.count(8)?;
-        deserializer.deserialize_any(self)
-    }
-}
-
-macro_rules! scalars {
-    ($($method:ident($type:ty)),*) => {$(
-        fn $method<E: Error>(self, scalar: $type) -> Result<Value, E> {
-            Ok(scalar.into())
-        }
-    )*};
-}
-
-impl<'de> Visitor<'de> for Trimming<'_> {
-    type Value = Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("any value")
-    }
-
-    scalars!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64));
-
-    fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
-        self.count(text.len()).map(|()| text.into())
-    }
-
-    fn visit_string<E: Error>(self, text: String) -> Result<Value, E> {
-        self.count(text.len()).map(|()| text.into())
-    }
-
-    fn visit_unit<E: Error>(self) -> Result<Value, E> {
-        Ok(Value::Null)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        if self.scalars_only {
-            return IgnoredAny.visit_seq(items).map(|_| Value::Null);
-        }
-        std::iter::from_fn(|| items.next_element_seed(self).transpose()).collect()
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Value, A::Error> {
-        if self.scalars_only {
-            return IgnoredAny.visit_map(fields).map(|_| Value::Null);
-        }
-        let mut kept = Map::new();
-        while let Some(key) = fields.next_key::<Name>()? {
-            self.count(key.len())?;
-            match fields.next_value_seed(Self { scalars_only: BULKY.contains(&key.as_str()), ..self })? {
-                Value::Null => {}
-                value => _ = kept.insert(key.into(), value),
-            }
-        }
-        Ok(kept.into())
     }
 }

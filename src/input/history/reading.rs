@@ -43,7 +43,7 @@ impl HistoryFiles {
     }
 
     fn add(&mut self, file: &Source, folder: Option<&Source>) -> Result<()> {
-        let (mut reader, mut bytes) = (file.open(&Unwatched)?, Vec::new());
+        let (mut reader, mut bytes) = (file.open_output(&Unwatched)?, Vec::new());
         reader.by_ref().take(HEAD_BYTES).read_to_end(&mut bytes)?;
         let format = Format::of(&bytes);
         if format == Format::Dump {

@@ -11,7 +11,7 @@ use super::msgpack;
 use super::owners::target;
 use super::timeline::{Models, Timeline, controller};
 use crate::diagnostics::{Code, Warning};
-use crate::input::documents::{InputObject, typed};
+use crate::input::documents::{ImpliedType, InputObject, typed};
 use crate::input::limits::check_trace_rows;
 use crate::input::trace::{Trace, no_workload};
 use crate::objects::{Object, PodTemplate, Span, Sym, Time};
@@ -169,8 +169,8 @@ impl SimKubeReader {
         }
         let runs =
             self.runs.remove(&key).or_else(|| self.runs.remove(&(String::new(), key.1.clone()))).unwrap_or_default();
-        let object =
-            InputObject::from_value(written.clone(), Some(key.0.as_str()).filter(|kind| !kind.is_empty()))?.object;
+        let implied = (!key.0.is_empty()).then_some(ImpliedType { api: "", kind: &key.0 });
+        let object = InputObject::from_value(written.clone(), implied)?.object;
         if let Some((workload, object)) = object.as_ref().and_then(controller) {
             self.timeline.put(at, workload, &Arc::new(object.clone()), object.spec.replicas.unwrap_or(1), place);
         } else if let Some(Object::Pod(pod)) = &object {
