@@ -33,7 +33,7 @@ pub struct ImportOptions {
 #[command(mut_arg("duration", |it| it.help("How long to replay [default: to the last observation]")))]
 #[command(mut_arg("step", |it| it.hide(true)))]
 pub struct BacktestOptions {
-    /// What really happened: later dumps, or Prometheus replies with nodes or cost; repeatable [default: the trace's dumps]
+    /// What really happened: later dumps, or Prometheus replies or a CSV with nodes or cost; repeatable [default: the trace's dumps]
     #[arg(long, value_name = "PATH")]
     observed: Vec<PathBuf>,
     /// Write both curves as CSV

@@ -44,6 +44,7 @@ pub enum Code {
     KindOfOtherGroup,
     ObjectRepeated,
     WatchEventsCollapsed,
+    SnapshotBackdated,
     NodeNotReady,
     NodeClaimNotLaunched,
     PodNodeMissing,
@@ -87,6 +88,7 @@ pub enum Code {
 
     // The scenario's events.
     EventAfterEnd,
+    ArrivalsNamedLikeWorkload,
     AppliedKindIgnored,
     PatchFieldsIgnored,
     ControllerChangeIgnored,

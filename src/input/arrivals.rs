@@ -5,7 +5,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::limits;
+use crate::cluster::Cluster;
 use crate::controllers::dice::{self, Dice, Purpose};
+use crate::diagnostics::{Code, Warning};
 use crate::objects::{Quantity, Span, fingerprint, keys};
 use crate::sim::script::{Place, Row, Target};
 
@@ -26,6 +28,9 @@ pub struct Arrivals {
     #[serde(default)]
     from: Span,
     until: Option<Span>,
+    /// Its pods are then those of a workload `NAME-arrivals`.
+    #[serde(skip)]
+    has_namesake: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
@@ -37,6 +42,23 @@ enum Distribution {
 }
 
 impl Arrivals {
+    /// A stream with the name of a workload copies its template, and leaves its pods alone.
+    pub fn beside_workloads_of(&self, cluster: &Cluster, warnings: &mut Vec<Warning>) -> Self {
+        let own = Target::parse(&self.name, None);
+        let namesake = cluster.workloads.values().find(|workload| {
+            workload.name == own.name && own.namespace.is_none_or(|namespace| namespace == workload.namespace)
+        });
+        let Some(namesake) = namesake.filter(|_| self.like.is_none()) else { return self.clone() };
+        let message = format!(
+            "The arrivals {} are named like a workload of the snapshot, and come on top of its pods. To replace \
+             those, scale it to 0.",
+            self.name
+        );
+        warnings.push(Warning::new(Code::ArrivalsNamedLikeWorkload, message));
+        let can_be_copied = namesake.template.is_some() && !namesake.kind.is_one_per_node();
+        Self { like: can_be_copied.then(|| self.name.clone()), has_namesake: true, ..self.clone() }
+    }
+
     /// The draws depend on the seed and the stream's name alone, so that a longer run begins with the same arrivals.
     pub fn rows(&self, dice: Dice, duration: Span, place: Place) -> Result<Vec<Row>> {
         ensure!(self.per_hour > 0.0 && self.per_hour.is_finite(), "{place}: perHour: it must be more than 0");
@@ -53,7 +75,8 @@ impl Arrivals {
             limits::EVENTS
         );
 
-        let workload = Target::parse(&self.name, None);
+        let suffix = if self.has_namesake { "-arrivals" } else { "" };
+        let workload = Target::parse(&format!("{}{suffix}", self.name), None);
         let asked = [(*keys::CPU, self.cpu), (*keys::MEMORY, self.memory), (*keys::NVIDIA_GPU, self.gpu)];
         let mut chance = dice.stream(Purpose::Arrivals, fingerprint(&self.name));
         let mut exponential = || dice::exponential(&mut chance);

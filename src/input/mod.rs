@@ -29,6 +29,7 @@ mod spec;
 mod standalone;
 mod sweep;
 mod table;
+mod table_times;
 mod trace;
 mod variants;
 mod warnings;

@@ -133,8 +133,12 @@ impl Files {
         }
     }
 
-    pub fn all(self) -> impl Iterator<Item = Source> {
-        let snapshots = self.snapshots.into_iter().flat_map(|source| source.files().unwrap_or_default());
-        snapshots.chain(self.prices.into_iter().chain([self.policy, self.scheduler_config]).flatten())
+    pub fn all(self) -> Result<Vec<Source>> {
+        let mut all = Vec::new();
+        for snapshot in &self.snapshots {
+            all.extend(snapshot.files()?);
+        }
+        all.extend(self.prices.into_iter().chain([self.policy, self.scheduler_config]).flatten());
+        Ok(all)
     }
 }

@@ -1,4 +1,4 @@
-//! CSV as people save it: any usual separator, a title above the header, loose column names, empty rows.
+//! CSV as people save it: any usual separator, a title above the header, loose column names, empty rows, totals.
 
 use std::cell::OnceCell;
 use std::str::FromStr;
@@ -14,6 +14,25 @@ const HEADER_SEARCH: usize = 20;
 
 /// What a formula or a comment begins with, and the mark that keeps it text.
 const GUARDED: [char; 6] = ['=', '+', '-', '@', '#', '\''];
+
+/// What spreadsheets call a row that sums up others.
+const TOTALS: [&str; 15] = [
+    "total",
+    "totals",
+    "subtotal",
+    "sum",
+    "average",
+    "summe",
+    "gesamt",
+    "gesamtergebnis",
+    "ergebnis",
+    "somme",
+    "totale",
+    "totaal",
+    "итого",
+    "合計",
+    "合计",
+];
 
 /// A name as a cell that no spreadsheet computes. `Line::name` reads it back.
 pub fn as_text(name: &str) -> String {
@@ -121,6 +140,7 @@ impl<'a> CsvTable<'a> {
 
     pub fn for_each(&self, mut take: impl FnMut(&CsvRow) -> Result<()>) -> Result<()> {
         let (mut reader, mut record, mut rows) = (reader(self.text, self.separator), StringRecord::new(), 0);
+        let mut above = StringRecord::new();
         reader.read_record(&mut record)?;
         while reader.read_record(&mut record)? {
             let start = record.position().map_or(0, |position| position.byte()) as usize;
@@ -132,6 +152,10 @@ impl<'a> CsvTable<'a> {
             let number =
                 self.lines_above + record.position().map_or(0, |position| position.line()) + blank_lines as u64;
             if record.iter().all(str::is_empty) || is_comment(&record) {
+                continue;
+            }
+            let is_last = self.text[reader.position().byte() as usize..].trim_start().is_empty();
+            if rows > 0 && is_total(&record, is_last.then_some(&above)) {
                 continue;
             }
             let written = &self.text[start..reader.position().byte() as usize];
@@ -157,6 +181,7 @@ impl<'a> CsvTable<'a> {
             );
             take(&CsvRow { table: self, record: &record, number })
                 .map_err(|cause| anyhow!("line {number}: {cause:#}"))?;
+            std::mem::swap(&mut above, &mut record);
             rows += 1;
         }
         ensure!(rows > 0, "there is no row below the header");
@@ -254,6 +279,16 @@ fn decimal_mark(number: &str) -> Option<char> {
     let (last, other) = if number[at..].starts_with(',') { (',', '.') } else { ('.', ',') };
     let may_be_thousands = fraction.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0');
     if whole.contains(last) { Some(other) } else { (!may_be_thousands).then_some(last) }
+}
+
+/// A pod may be called `total`, but not `Total`. The last row is also told by the gaps that the row `above` it lacks.
+fn is_total(record: &StringRecord, above: Option<&StringRecord>) -> bool {
+    let label = record.iter().find(|cell| !cell.is_empty()).unwrap_or_default();
+    let could_be_name = label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.' | b'/'));
+    let has_gaps =
+        |above: &StringRecord| record.iter().zip(above).any(|(own, over)| own.is_empty() && !over.is_empty());
+    (!could_be_name || above.is_some_and(has_gaps))
+        && label.split([' ', ':']).any(|word| TOTALS.contains(&word.to_lowercase().as_str()))
 }
 
 /// A spreadsheet's `#N/A`, `#REF!` or `####` is a lost value, and no comment.

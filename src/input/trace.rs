@@ -2,12 +2,11 @@
 
 use anyhow::{Result, anyhow, ensure};
 use indexmap::IndexSet;
-use jiff::civil::{Date, DateTime};
-use jiff::tz::TimeZone;
 use rustc_hash::FxHashSet;
 
 use super::limits::{check_replicas, check_trace_rows};
 use super::table::{ColumnNames, CsvColumn, CsvRow, CsvTable};
+use super::table_times::{self, TIME, TableTime};
 use crate::cluster::Cluster;
 use crate::diagnostics::{Code, Warning, counted, some_of};
 use crate::objects::{Quantity, ResourceList, Span, Sym, Time, keys};
@@ -22,13 +21,9 @@ const NAMESPACE: ColumnNames = &["namespace"];
 const WORKLOAD: ColumnNames = &["workload"];
 const GPU: ColumnNames = &["gpu", "gpus"];
 const MAX_PER_NODE: ColumnNames = &["max_per_node"];
-const TIME: ColumnNames = &["time", "timestamp"];
 const REPLICAS: ColumnNames = &["replicas"];
 
 pub const NO_WORKLOAD: &str = "(no workload)";
-
-/// A number of seconds from here on is read as a Unix time.
-const UNIX_TIMES_FROM: f64 = 1e9;
 
 #[derive(Clone, Default)]
 pub struct Trace {
@@ -39,12 +34,6 @@ pub struct Trace {
     /// How long it was recorded for, which may be past its last change.
     pub until: Span,
     pub warnings: Vec<Warning>,
-}
-
-#[derive(Clone, Copy)]
-enum TraceTime {
-    Elapsed(Span),
-    Dated(Time),
 }
 
 impl Trace {
@@ -60,7 +49,7 @@ impl Trace {
             ));
         }
         let times = if form == 0 { vec![table.field(START), table.field(END)] } else { vec![table.field(TIME)] };
-        trace.beginning = beginning(&table, &times)?;
+        trace.beginning = table_times::beginning(&table, &times)?;
         if form == 0 { trace.read_pods(&table, file) } else { trace.read_replicas(&table, file) }?;
         trace.warn_of(Code::TraceMemoryTiny, "ask for less than 1Mi of memory; a bare number means bytes", |row| {
             row.requests.get(*keys::MEMORY).is_some_and(|memory| (1..1 << 20).contains(&memory.units()))
@@ -109,9 +98,9 @@ impl Trace {
     }
 
     fn elapsed(&self, line: &CsvRow, field: CsvColumn) -> Result<Option<Span>> {
-        Ok(trace_time(line, field)?.map(|trace_time| match trace_time {
-            TraceTime::Elapsed(span) => span,
-            TraceTime::Dated(time) => time - self.beginning.unwrap_or(time),
+        Ok(table_times::read(line, field)?.map(|time| match time {
+            TableTime::Elapsed(span) => span,
+            TableTime::Dated(time) => time - self.beginning.unwrap_or(time),
         }))
     }
 
@@ -186,67 +175,4 @@ pub fn no_workload(namespace: Sym) -> Target {
 fn target(line: &CsvRow, namespace: CsvColumn, workload: &str) -> Target {
     let named = Target::parse(workload, None);
     Target { namespace: named.namespace.or(line.name(namespace).map(Sym::new)), ..named }
-}
-
-/// The earliest date, if the times are dates.
-fn beginning(table: &CsvTable, times: &[CsvColumn]) -> Result<Option<Time>> {
-    let (mut earliest, mut has_elapsed, mut rows) = (None::<Time>, false, 0);
-    table.for_each(|line| {
-        rows += 1;
-        check_trace_rows(rows)?;
-        for &field in times {
-            match trace_time(line, field)? {
-                Some(TraceTime::Dated(time)) => earliest = Some(earliest.map_or(time, |known| known.min(time))),
-                Some(TraceTime::Elapsed(_)) => has_elapsed = true,
-                None => {}
-            }
-        }
-        ensure!(!(has_elapsed && earliest.is_some()), "the times mix dates with seconds from the beginning");
-        Ok(())
-    })?;
-    Ok(earliest)
-}
-
-fn trace_time(line: &CsvRow, field: CsvColumn) -> Result<Option<TraceTime>> {
-    line.parse_with(field, |text| {
-        if let Some(time) = date(text)? {
-            return Ok(TraceTime::Dated(time));
-        }
-        let number = line.with_decimal_point(text)?;
-        match number.parse::<f64>() {
-            Ok(seconds) if (UNIX_TIMES_FROM..8.0 * UNIX_TIMES_FROM).contains(&seconds) => {
-                Ok(TraceTime::Dated(Time::default() + Span::from_seconds_f64(seconds)))
-            }
-            _ => number
-                .parse()
-                .map(TraceTime::Elapsed)
-                .map_err(|_| format!("{text:?} is neither seconds from the beginning nor an RFC 3339 time")),
-        }
-    })
-}
-
-/// A date without an offset is in UTC.
-fn date(text: &str) -> Result<Option<Time>, String> {
-    if text.len() < 8 || text.parse::<f64>().is_ok() {
-        return Ok(None);
-    }
-    let bare = text.trim_end_matches(" UTC");
-    let written = |day: &str| {
-        let timed = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"]
-            .iter()
-            .find_map(|clock| DateTime::strptime(format!("{day} {clock}"), bare).ok());
-        timed.or_else(|| Date::strptime(day, bare).ok().map(DateTime::from)).filter(|date| date.year() > 1900)
-    };
-    let local = || match (
-        bare.parse()
-            .ok()
-            .or_else(|| ["%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y"].into_iter().find_map(written)),
-        written("%m/%d/%Y").or(written("%d/%m/%Y")),
-    ) {
-        (None, Some(_)) => Err(format!(
-            "{text:?} is ambiguous: with slashes the day or the month may come first; write it as 2026-01-31T08:00:00Z"
-        )),
-        (local, _) => Ok(local.and_then(|local| TimeZone::UTC.to_timestamp(local).ok()).map(Time::from)),
-    };
-    text.parse().map_or_else(|_| local(), |time| Ok(Some(time)))
 }

@@ -91,6 +91,7 @@ record! {
         pub status: Sym,
         pub reason: Sym,
         pub last_transition_time: Option<Time>,
+        pub last_heartbeat_time: Option<Time>,
     }
 
     /// An object of which only the metadata matters.
@@ -131,7 +132,7 @@ impl Meta {
 impl Condition {
     pub fn new(kind: &str, holds: bool, since: Option<Time>) -> Self {
         let status = if holds { "True" } else { "False" }.into();
-        Self { kind: kind.into(), status, reason: Sym::default(), last_transition_time: since }
+        Self { kind: kind.into(), status, last_transition_time: since, ..Self::default() }
     }
 
     pub fn find<'a>(conditions: &'a [Self], kind: &str) -> Option<&'a Self> {

@@ -211,8 +211,14 @@ impl Snapshot {
         self.kinds.get(&Sym::new(kind)).copied().unwrap_or(0)
     }
 
-    /// The latest instant that the snapshot knows to have passed. Deletion timestamps lie ahead.
+    /// The latest instant that the snapshot knows to have passed.
     pub fn newest_timestamp(&self) -> Option<Time> {
+        let conditions = self.nodes.iter().flat_map(|node| &node.status.conditions);
+        conditions.filter_map(|condition| condition.last_heartbeat_time).chain(self.last_change()).max()
+    }
+
+    /// When something last happened in it. Deletion timestamps lie ahead.
+    pub fn last_change(&self) -> Option<Time> {
         let conditions = (self.pods.iter().flat_map(|pod| &pod.status.conditions))
             .chain(self.nodes.iter().flat_map(|node| &node.status.conditions))
             .chain(self.node_claims.iter().flat_map(|claim| &claim.status.conditions))
@@ -220,6 +226,7 @@ impl Snapshot {
         (self.metadata().map(|meta| meta.creation_timestamp))
             .chain(conditions.map(|condition| condition.last_transition_time))
             .chain(self.pods.iter().map(|pod| pod.status.start_time))
+            .chain(self.jobs.iter().map(|job| job.status.start_time.max(job.status.completion_time)))
             .chain(self.node_claims.iter().map(|claim| claim.status.last_pod_event_time))
             .max()
             .flatten()

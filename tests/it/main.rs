@@ -34,6 +34,7 @@ mod snapshots;
 mod studies;
 mod support;
 mod surprises;
+mod tables;
 mod terminal;
 mod traces;
 mod upsets;

@@ -16,6 +16,7 @@ use crate::diagnostics::{Code, Progress, Task, Warning};
 use crate::input::limits::check_trace_rows;
 use crate::input::snapshot;
 use crate::input::source::Source;
+use crate::input::table_times::unix_time;
 use crate::input::trace::{Trace, no_workload};
 use crate::objects::{Controller, LabelSelector, Meta, Name, PodTemplate, Snapshot, Span, Sym, Time, keys};
 use crate::sim::script::{Place, Target};
@@ -47,8 +48,10 @@ struct Scaled {
 pub fn time_in(name: &str) -> Option<Time> {
     let numbers: Vec<_> = name.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty()).collect();
     (0..numbers.len()).find_map(|from| {
-        if numbers[from].len() == 10 && numbers[from].starts_with('1') {
-            return Some(Time::default() + Span::seconds(numbers[from].parse().ok()?));
+        if numbers[from].starts_with('1')
+            && let Some(time) = numbers[from].parse().ok().and_then(unix_time)
+        {
+            return Some(time);
         }
         let digits = numbers[from..].concat();
         let digits = format!("{:0<14.14}", Some(digits).filter(|it| it.starts_with("20") && it.len() >= 8)?);

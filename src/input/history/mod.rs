@@ -6,6 +6,7 @@ mod flatten;
 mod format;
 mod msgpack;
 mod observed;
+mod observed_table;
 mod owners;
 mod pods;
 mod pools;

@@ -10,6 +10,7 @@ use super::series::{SeriesTopic, TimeSeries};
 use super::{observed, pods, replicas};
 use crate::diagnostics::{Code, Warning, some_of};
 use crate::input::limits;
+use crate::input::table_times::unix_time;
 use crate::input::trace::Trace;
 use crate::objects::{Name, Span, Sym, Time, parse_scalar};
 
@@ -87,8 +88,9 @@ pub fn parse(text: &str, file: Sym, warnings: &mut Vec<Warning>) -> Result<Vec<T
             bail!("result[{index}] has no values over time; ask /api/v1/query_range, and not /api/v1/query");
         };
         let mut samples = Vec::with_capacity(values.len());
-        for (Number(seconds), Number(value)) in values.into_iter().filter(|sample| !sample.1.0.is_nan()) {
-            ensure!((0.0..8e9).contains(&seconds), "result[{index}]: {seconds} is not a Unix time in seconds");
+        for (Number(time), Number(value)) in values.into_iter().filter(|sample| !sample.1.0.is_nan()) {
+            let seconds = unix_time(time).map_or(time, |time| (time - Time::default()).as_seconds_f64());
+            ensure!((0.0..8e9).contains(&seconds), "result[{index}]: {seconds} is not a Unix time");
             ensure!((0.0..1e18).contains(&value), "result[{index}]: {value} is not an amount");
             samples.push((Time::default() + Span::millis((seconds * 1e3).round() as i64), value));
         }

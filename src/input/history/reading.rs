@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::format::{Format, HEAD_BYTES, wrapped_json};
+use super::observed_table::ObservedTable;
 use super::recorded::History;
 use super::series::TimeSeries;
 use super::{dumps, observed, prometheus, simkube};
@@ -24,14 +25,16 @@ pub(super) struct HistoryFiles {
     pub series: Vec<TimeSeries>,
     /// Each with the folder in which it was found.
     pub dumps: Vec<(Source, Option<Source>)>,
+    /// If the files tell what was observed, their CSVs go here.
+    pub observed_table: Option<ObservedTable>,
     pub has_simkube: bool,
     pub warnings: Vec<Warning>,
     pub files: Vec<Source>,
 }
 
 impl HistoryFiles {
-    fn read(sources: &[Source]) -> Result<Self> {
-        let mut parts = Self::default();
+    fn read(sources: &[Source], observed_table: Option<ObservedTable>) -> Result<Self> {
+        let mut parts = Self { observed_table, ..Self::default() };
         for source in sources {
             let folder = source.path().filter(|path| path.is_dir());
             for file in folder.map_or_else(|| Ok(vec![source.clone()]), files_in)? {
@@ -69,6 +72,7 @@ impl HistoryFiles {
             Format::Csv if let Some(line) = wrapped_json(bytes) => {
                 bail!("line {line}: JSON begins here; remove the comments or Markdown fences around it")
             }
+            Format::Csv if let Some(table) = &mut self.observed_table => table.read(&text())?,
             Format::Csv | Format::Dump => self.traces.push(Trace::parse(&text(), file)?),
         }
         Ok(())
@@ -118,16 +122,20 @@ fn files_in(folder: &Path) -> Result<Vec<Source>> {
 
 impl History {
     pub fn read(sources: &[Source], progress: &dyn Progress) -> Result<Self> {
-        HistoryFiles::read(sources)?.into_history(progress)
+        HistoryFiles::read(sources, None)?.into_history(progress)
     }
 
     /// Takes what to compare with from other files than the trace's. `is_idle` if nothing else drives the replay.
     pub fn observe(&mut self, sources: &[Source], is_idle: bool, progress: &dyn Progress) -> Result<()> {
         if !sources.is_empty() {
-            let mut parts = HistoryFiles::read(sources)?;
+            let mut parts = HistoryFiles::read(sources, Some(ObservedTable::default()))?;
+            self.observed_table = parts.observed_table.unwrap_or_default();
+            let given = [!parts.dumps.is_empty(), !parts.series.is_empty()];
             ensure!(
-                parts.traces.is_empty() && parts.dumps.is_empty() != parts.series.is_empty(),
-                "{}: --observed takes either dumps, or Prometheus replies with at least one series",
+                parts.traces.is_empty()
+                    && given != [true; 2]
+                    && (given != [false; 2] || !self.observed_table.is_empty()),
+                "{}: --observed takes a CSV of time, nodes and cost, and either dumps or Prometheus replies with at least one series",
                 some_of(sources)
             );
             let warnings = &mut self.trace.warnings;
@@ -144,7 +152,7 @@ impl History {
             self.files.extend(parts.files);
         }
         ensure!(
-            !self.observed.is_empty(),
+            !self.observed.is_empty() || !self.observed_table.is_empty(),
             "there is nothing to compare with: give a folder of dumps that hold nodes, or --observed FILE"
         );
         Ok(())

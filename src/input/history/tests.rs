@@ -117,6 +117,7 @@ fn a_name_tells_when_a_dump_was_taken() {
         "k8s-prod2-20260301-0830.yaml.gz",
         "2026/03/01/08_30/pods.json",
         "dump.1772353800.json",
+        "dump.1772353800000.json",
     ] {
         assert_eq!(dumps::time_in(name), "2026-03-01T08:30:00Z".parse().ok(), "{name}");
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
 
+use super::backdating::backdate;
 use super::events;
 use super::timing::Timing;
 use crate::cluster::{CapacityType, Catalog, Cluster};
@@ -77,6 +78,10 @@ fn begin(resolved: &Resolved, files: &mut Files, mut dump: Arc<Dump>, progress: 
     }
     let now = request.now.or(scenario.now).or(taken).or_else(|| dump.snapshot.newest_timestamp());
     let now = now.or(history.trace.beginning).unwrap_or(Time::Y2K);
+    if dump.snapshot.last_change().is_some_and(|last| last > now) {
+        history.trace.warnings.push(backdate(&mut Arc::make_mut(&mut dump).snapshot, now)?);
+    }
+    history.date_observations(now);
     let mut length = history.trace.length();
     if let Some(last) = history.observed.last().filter(|_| request.observed.is_some()) {
         length = last.at.max(now) - now;
@@ -110,7 +115,7 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     cluster.set_provider_options(settings.karpenter.provider_options());
     let Trace { mut rows, mut events, warnings: of_trace, .. } = history.trace;
     let mut warnings = Vec::from_iter(trace::strangers(&rows, &cluster));
-    rows.extend(arrivals(resolved, &spec)?);
+    rows.extend(arrivals(resolved, &spec, &cluster, &mut warnings)?);
     events.extend(written.own);
     let script = Script::new(&mut cluster, events, &rows).map_err(|cause| anyhow!(cause))?;
 
@@ -133,7 +138,7 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     .run();
     warnings.extend(policy.as_ref().and_then(unmodelled_policy).into_iter().chain(of_trace).chain(oddities(&dump)));
     spec.warnings.of_inputs.extend(warnings);
-    spec.files.extend(files.all().chain(history.files));
+    spec.files.extend(files.all()?.into_iter().chain(history.files));
 
     let inputs = MemberInputs {
         bill: scenario.bill.clone(),
@@ -150,12 +155,18 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     Ok((Built { simulation, inputs }, spec))
 }
 
-fn arrivals(Resolved { request, scenario, .. }: &Resolved, spec: &RunSpec) -> Result<Vec<Row>> {
+fn arrivals(
+    Resolved { request, scenario, .. }: &Resolved,
+    spec: &RunSpec,
+    cluster: &Cluster,
+    warnings: &mut Vec<Warning>,
+) -> Result<Vec<Row>> {
     let file = Sym::new(&request.scenario.as_ref().unwrap_or(&Source::Stdin).to_string());
     let (mut rows, mut names) = (Vec::new(), BTreeSet::new());
     for (index, arrivals) in scenario.arrivals.iter().enumerate() {
         let (place, limit) = (Place::Item { file, list: "arrivals", index }, limits::EVENTS);
         ensure!(names.insert(&arrivals.name), "{place}: name: an earlier stream is named {} too", arrivals.name);
+        let arrivals = arrivals.beside_workloads_of(cluster, warnings);
         rows.extend(arrivals.rows(Dice { seed: spec.settings.seed }, spec.duration, place)?);
         ensure!(rows.len() <= limit, "{place}: there are over {limit} arrivals, which is the limit");
     }

@@ -68,7 +68,7 @@ pub fn load(mut resolved: Resolved, snapshot: &Snapshot, progress: &dyn Progress
         .of_inputs
         .extend(warnings::of_replay(snapshot, &fleet).into_iter().chain(Warning::of_members(of_members)));
     spec.members = fleet.members.iter().filter_map(|(id, member)| Some((id, inputs.remove(&member.name)?))).collect();
-    spec.files.extend(files.all());
+    spec.files.extend(files.all()?);
     spec.inputs = own_inputs;
     events::complete(fleet, spec, written.of_members)
 }
