@@ -112,6 +112,8 @@ pub enum Code {
     SeriesMeaningAssumed,
     SeriesRequestsMissing,
     SeriesOwnersAssumed,
+    SeriesPhasesMissing,
+    SeriesInitContainersAssumed,
     SeriesRequestsChange,
     SeriesHasGaps,
     DumpTimeAssumed,

@@ -9,7 +9,7 @@ use super::table::{ColumnNames, CsvColumn, CsvRow, CsvTable};
 use super::table_times::{self, TIME, TableTime};
 use crate::cluster::Cluster;
 use crate::diagnostics::{Code, Warning, counted, some_of};
-use crate::objects::{Quantity, ResourceList, Span, Sym, Time, keys};
+use crate::objects::{Name, Quantity, ResourceList, Span, Sym, Time, keys};
 use crate::sim::script::{Action, Event, Place, Row, Target};
 
 const NAME: ColumnNames = &["name", "pod", "pod_name"];
@@ -33,6 +33,8 @@ pub struct Trace {
     pub beginning: Option<Time>,
     /// How long it was recorded for, which may be past its last change.
     pub until: Span,
+    /// The pods that are known to have no owner, whatever their names suggest.
+    pub ownerless: FxHashSet<(Sym, Name)>,
     pub warnings: Vec<Warning>,
 }
 
@@ -72,6 +74,7 @@ impl Trace {
             all.rows.append(&mut trace.rows);
             all.events.append(&mut trace.events);
             all.warnings.append(&mut trace.warnings);
+            all.ownerless.extend(trace.ownerless);
             all.until = all.until.max(trace.until);
         }
         check_trace_rows(all.rows.len() + all.events.len())?;

@@ -23,6 +23,7 @@ mod node_classes;
 mod outputs;
 mod picture;
 mod prices;
+mod prometheus;
 mod pty;
 mod reference;
 mod scenarios;

@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::owners::{Owners, cron_job_of, follows_nodes, target};
 use super::pools;
 use super::recorded::History;
+use super::requests::without_marks;
 use super::timeline::controller;
 use crate::cluster::WorkloadKind;
 use crate::diagnostics::{Code, Warning};
@@ -81,6 +82,7 @@ impl History {
         if !self.is_recorded {
             return Ok(());
         }
+        self.fit_resources(snapshot);
         let is_bare = known.0.is_empty();
         self.fit_events(snapshot, &mut known)?;
         if let Some(beginning) =
@@ -119,7 +121,10 @@ impl History {
                         target("Pod", namespace, &row.name)
                     })
                 });
-                let may_guess = is_recorded && row.model.is_none() && row.workload.kind.is_none();
+                let may_guess = is_recorded
+                    && row.model.is_none()
+                    && row.workload.kind.is_none()
+                    && !self.trace.ownerless.contains(&(namespace, row.name.clone()));
                 found = namesake.or(found).or_else(|| may_guess.then(|| known.by_prefix(row)).flatten());
                 row.workload = found.unwrap_or(row.workload);
             }
@@ -138,6 +143,21 @@ impl History {
         }
         let what = "DaemonSets and static pods follow the nodes as the snapshot has them, so the trace's pods of these are left out";
         self.trace.warnings.extend(Warning::naming(Code::HistoryDaemonPodsIgnored, what, daemons));
+    }
+
+    /// A metric's label does not keep the marks of a resource's name, and the snapshot does.
+    fn fit_resources(&mut self, snapshot: &Snapshot) {
+        let offered = snapshot.nodes.iter().map(|node| &node.status.allocatable);
+        let offered = offered.chain(snapshot.overlays.iter().map(|overlay| &overlay.spec.capacity));
+        let known: BTreeSet<_> = offered.flat_map(|list| list.iter().map(|(name, _)| name)).collect();
+        let mut spellings = FxHashMap::from_iter(known.iter().map(|&name| (name, name)));
+        let mut spelling = |name: Sym| {
+            let alike = || known.iter().copied().find(|own| without_marks(own) == without_marks(&name));
+            *spellings.entry(name).or_insert_with(|| alike().unwrap_or(name))
+        };
+        for row in &mut self.trace.rows {
+            row.requests = row.requests.iter().map(|(name, amount)| (spelling(name), amount)).collect();
+        }
     }
 
     fn fit_events(&mut self, snapshot: &Snapshot, known: &mut KnownWorkloads) -> Result<()> {

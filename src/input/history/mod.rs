@@ -5,6 +5,7 @@ mod fit;
 mod flatten;
 mod format;
 mod msgpack;
+mod nameless_owners;
 mod observed;
 mod observed_table;
 mod owners;
@@ -14,6 +15,7 @@ mod prometheus;
 mod reading;
 mod recorded;
 mod replicas;
+mod requests;
 mod series;
 mod simkube;
 #[cfg(test)]

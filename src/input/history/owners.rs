@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::series::TimeSeries;
 use crate::cluster::Role;
+use crate::input::trace::no_workload;
 use crate::objects::{Meta, Name, Snapshot, Sym, keys};
 use crate::sim::script::Target;
 
@@ -36,17 +37,37 @@ pub fn cron_job_of(job: &str) -> Option<&str> {
     without_number(job, 8..=10)
 }
 
+/// The object that a series is about. A scrape job may have given it the `pod` label of the scraped pod.
+fn subject(series: &TimeSeries) -> Option<(Sym, Sym, Name)> {
+    let is_of_pod = series.metric().contains("pod") || series.label("resource").is_some();
+    let labels = [("ReplicaSet", "replicaset"), ("Job", "job_name")];
+    let parent = labels.into_iter().find_map(|(kind, label)| Some((kind, series.label(label)?)));
+    let is_of_parent = !is_of_pod && (series.has_owner_labels() || series.is_owner_metric() || series.pod().is_none());
+    let (kind, name) = parent.filter(|_| is_of_parent).or(series.pod().map(|pod| ("Pod", pod)))?;
+    Some((series.namespace(), kind.into(), name.into()))
+}
+
 impl Owners {
+    /// From a series that may have been joined with its owner's labels. Of several owners, the controller counts.
     pub fn learn(&mut self, series: &TimeSeries) {
-        let namespace = series.namespace();
-        let pair = |kind, name| Some(target(series.label(kind)?, namespace, series.label(name)?));
+        let pair = |kind, name| Some(target(series.label(kind)?, series.namespace(), series.label(name)?));
         let owner = pair("owner_kind", "owner_name").or(pair("created_by_kind", "created_by_name"));
-        let is_of_pod = series.metric().contains("pod") || series.label("resource").is_some();
-        let mut parents = [("ReplicaSet", "replicaset"), ("Job", "job_name")].into_iter();
-        let parent = parents.find_map(|(kind, label)| Some((kind, series.label(label)?)));
-        let owned = parent.filter(|_| !is_of_pod && owner.is_some()).or(series.pod().map(|pod| ("Pod", pod)));
-        if let (Some((kind, name)), Some(owner)) = (owned, owner.or(series.workload())) {
-            self.0.insert((namespace, kind.into(), name.into()), owner);
+        let owned = subject(series).filter(|owned| owned.1 == "Pod" || owner.is_some());
+        if let (Some(owned), Some(owner)) = (owned, owner.or(series.workload())) {
+            let known = self.0.entry(owned).or_insert(owner);
+            if series.label("owner_is_controller") != Some("false") {
+                *known = owner;
+            }
+        }
+    }
+
+    /// Such a metric has a series for an object without an owner too.
+    pub fn learn_from_owner_metric(&mut self, series: &TimeSeries) {
+        self.learn(series);
+        // An aggregation may have dropped the owner from `kube_pod_info`.
+        if let Some((namespace, kind, name)) = subject(series).filter(|_| series.metric() != "kube_pod_info") {
+            let own = if kind == "Pod" { no_workload(namespace) } else { target(&kind, namespace, &name) };
+            self.0.entry((namespace, kind, name)).or_insert(own);
         }
     }
 
@@ -58,6 +79,7 @@ impl Owners {
         known.or(deployment.map(|name| target("Deployment", owner.namespace(), name))).unwrap_or(owner)
     }
 
+    /// `no_workload` for a pod that is known to have no owner.
     pub fn of_pod(&self, namespace: Sym, pod: &str) -> Option<Target> {
         self.0.get(&(namespace, "Pod".into(), pod.into())).map(|&owner| self.top(owner))
     }

@@ -6,8 +6,9 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde::{Deserialize, Deserializer};
 
 use super::owners::Owners;
-use super::series::{SeriesTopic, TimeSeries};
-use super::{observed, pods, replicas};
+use super::pods::PodSeries;
+use super::series::{PHASE, SeriesTopic, TimeSeries};
+use super::{nameless_owners, observed, replicas};
 use crate::diagnostics::{Code, Warning, some_of};
 use crate::input::limits;
 use crate::input::table_times::unix_time;
@@ -74,16 +75,19 @@ pub fn parse(text: &str, file: Sym, warnings: &mut Vec<Warning>) -> Result<Vec<T
     };
     let (stream, mut written) = (serde_json::Deserializer::from_str(text), Vec::new());
     if text.trim_start().starts_with('[') {
-        for result in stream.into_iter::<Vec<ReplySeries>>() {
-            written.extend(result.map_err(described)?);
+        for (number, result) in stream.into_iter::<Vec<ReplySeries>>().enumerate() {
+            written.extend(result.map_err(described)?.into_iter().map(|series| (number, series)));
         }
     } else {
-        for reply in stream.into_iter::<Reply>() {
-            written.extend(reply.map_err(described)?.series(file, warnings)?);
+        for (number, reply) in stream.into_iter::<Reply>().enumerate() {
+            let reply = reply.map_err(described)?;
+            // Series that stand alone are those of one reply.
+            let number = if reply.metric.is_some() { 0 } else { number };
+            written.extend(reply.series(file, warnings)?.into_iter().map(|series| (number, series)));
         }
     }
     let mut all = Vec::new();
-    for (index, ReplySeries { metric, values }) in written.into_iter().enumerate() {
+    for (index, (reply, ReplySeries { metric, values })) in written.into_iter().enumerate() {
         let Some(values) = values else {
             bail!("result[{index}] has no values over time; ask /api/v1/query_range, and not /api/v1/query");
         };
@@ -94,6 +98,10 @@ pub fn parse(text: &str, file: Sym, warnings: &mut Vec<Warning>) -> Result<Vec<T
             ensure!((0.0..1e18).contains(&value), "result[{index}]: {value} is not an amount");
             samples.push((Time::default() + Span::millis((seconds * 1e3).round() as i64), value));
         }
+        if metric.get("__name__").is_some_and(|name| name == PHASE) {
+            // It is 0 for each phase that the pod is not in.
+            samples.retain(|sample| sample.1 > 0.0);
+        }
         samples.sort_by_key(|sample| sample.0);
         samples.dedup_by_key(|sample| sample.0);
         all.extend((!samples.is_empty()).then_some(TimeSeries {
@@ -101,6 +109,7 @@ pub fn parse(text: &str, file: Sym, warnings: &mut Vec<Warning>) -> Result<Vec<T
             samples,
             step: ASSUMED_STEP,
             file,
+            reply,
             index,
         }));
     }
@@ -119,24 +128,27 @@ pub fn parse(text: &str, file: Sym, warnings: &mut Vec<Warning>) -> Result<Vec<T
 }
 
 pub fn trace(all: &[TimeSeries]) -> Result<Trace> {
-    let (mut counts, mut requests, mut owners, mut others) =
-        (Vec::new(), Vec::new(), Owners::default(), BTreeSet::new());
-    for reply in all.chunk_by(|one, other| one.file == other.file) {
-        let is_flag = reply.iter().flat_map(|series| &series.samples).all(|sample| sample.1 == 1.0);
-        for series in reply {
-            match series.topic(is_flag) {
-                SeriesTopic::Replicas(workload, rank) => counts.push((workload, rank, series)),
-                SeriesTopic::Requests => {
-                    owners.learn(series);
-                    requests.push(series);
-                }
-                SeriesTopic::Ownership => owners.learn(series),
-                SeriesTopic::Other if observed::is_about_nodes(series) => {}
-                SeriesTopic::Other => _ = others.insert(series.title()),
+    let (mut counts, mut pods, mut owners) = (Vec::new(), PodSeries::default(), Owners::default());
+    let (nameless_owners, mut others) = (nameless_owners::find(all), BTreeSet::new());
+    for series in all {
+        let is_of_owner = nameless_owners.contains(&(series.file, series.index));
+        match if is_of_owner { SeriesTopic::Ownership } else { series.topic() } {
+            SeriesTopic::Replicas(workload, rank) => counts.push((workload, rank, series)),
+            SeriesTopic::Requests => {
+                owners.learn(series);
+                pods.requests.push(series);
             }
+            SeriesTopic::Phase => pods.phases.push(series),
+            SeriesTopic::InitContainer => pods.init_containers.push(series),
+            SeriesTopic::Ownership => {
+                owners.learn_from_owner_metric(series);
+                pods.owners.push(series);
+            }
+            SeriesTopic::Other if observed::is_about_nodes(series) => {}
+            SeriesTopic::Other => _ = others.insert(series.title()),
         }
     }
-    if counts.is_empty() && requests.is_empty() {
+    if counts.is_empty() && pods.is_empty() {
         let (files, titles): (BTreeSet<_>, BTreeSet<_>) = all.iter().map(|it| (it.file, it.title())).unzip();
         bail!(
             "{}: it holds 0 pods and 0 workloads: of its {} series, none has requests with a pod label, or replicas with a deployment, \
@@ -146,10 +158,10 @@ pub fn trace(all: &[TimeSeries]) -> Result<Trace> {
             some_of(titles)
         );
     }
-    let mut trace = Trace::merged(vec![replicas::trace(&counts, &owners)?, pods::trace(&requests, &owners)])?;
+    let mut trace = Trace::merged(vec![replicas::trace(&counts, &owners)?, pods.trace(&owners)])?;
     trace.warnings.extend(Warning::naming(
         Code::SeriesIgnored,
-        "These series are neither replicas, requests nor owners, and are not read",
+        "These series are neither replicas, phases, requests nor owners, and are not read",
         others,
     ));
     Ok(trace)

@@ -9,6 +9,10 @@ use crate::sim::script::{Place, Target};
 const WORKLOAD_LABELS: [(&str, &str); 3] =
     [("deployment", "Deployment"), ("statefulset", "StatefulSet"), ("replicaset", "ReplicaSet")];
 
+pub const PHASE: &str = "kube_pod_status_phase";
+/// What the names of both metrics of a runtime class's overhead begin with.
+pub const OVERHEAD: &str = "kube_pod_overhead_";
+
 pub struct TimeSeries {
     pub labels: BTreeMap<Name, Name>,
     /// By time, and never empty.
@@ -16,7 +20,9 @@ pub struct TimeSeries {
     /// That of its reply.
     pub step: Span,
     pub file: Sym,
-    /// In its reply.
+    /// Which of the replies that stand back to back in the file.
+    pub reply: usize,
+    /// In its file.
     pub index: usize,
 }
 
@@ -24,6 +30,9 @@ pub enum SeriesTopic {
     /// Of several metrics about one workload, that of the lowest rank counts.
     Replicas(Target, u8),
     Requests,
+    Phase,
+    /// Whether an init container is a sidecar.
+    InitContainer,
     Ownership,
     Other,
 }
@@ -63,31 +72,40 @@ impl TimeSeries {
         Some(Target { kind, namespace: Some(self.namespace()), name: Sym::new(name) })
     }
 
-    /// `is_flag` if all values of its file are 1, as those of an owner metric are.
-    pub fn topic(&self, is_flag: bool) -> SeriesTopic {
+    pub fn has_owner_labels(&self) -> bool {
+        ["owner_kind", "exported_owner_kind", "created_by_kind"].iter().any(|&name| self.labels.contains_key(name))
+    }
+
+    /// Of the metrics that tell of a pod without an owner too.
+    pub fn is_owner_metric(&self) -> bool {
+        self.metric().contains("_owner") || self.metric() == "kube_pod_info"
+    }
+
+    pub fn topic(&self) -> SeriesTopic {
         let metric = self.metric();
         let ranks = [
-            "spec_replicas",
-            "statefulset_replicas",
-            "status_replicas",
-            "replicas",
-            "_current",
-            "_available",
-            "_ready",
+            ("spec_replicas", 0),
+            ("statefulset_replicas", 0),
+            ("status_replicas", 1),
+            ("replicas", 2),
+            ("_current", 3),
+            ("_available", 4),
+            ("_ready", 5),
         ];
-        let rank = ranks.iter().position(|ending| metric.ends_with(ending)).filter(|_| metric.contains("replicas"));
+        let rank = ranks.into_iter().find(|(ending, _)| metric.contains("replicas") && metric.ends_with(ending));
         let is_of_pod = self.pod().is_some_and(|pod| !pod.contains("kube-state-metrics"));
-        let names_owner = self.label("owner_kind").is_some() || self.label("created_by_kind").is_some();
         match (self.workload(), rank) {
-            (Some(workload), Some(rank)) => SeriesTopic::Replicas(workload, rank as u8),
-            _ if metric.contains("_owner") || metric == "kube_pod_info" => SeriesTopic::Ownership,
-            _ if metric.contains("request") && !metric.contains("init_container") && self.pod().is_some() => {
+            (Some(workload), Some((_, rank))) => SeriesTopic::Replicas(workload, rank),
+            _ if self.is_owner_metric() => SeriesTopic::Ownership,
+            _ if metric == PHASE && self.pod().is_some() => SeriesTopic::Phase,
+            _ if metric == "kube_pod_init_container_info" && self.pod().is_some() => SeriesTopic::InitContainer,
+            _ if metric.starts_with(OVERHEAD) && self.pod().is_some() => SeriesTopic::Requests,
+            _ if metric.contains("request") && self.pod().is_some() => {
                 let is_resource = ["resource", "cpu", "memory"].iter().any(|word| metric.contains(word));
                 if is_resource && !metric.ends_with("_total") { SeriesTopic::Requests } else { SeriesTopic::Other }
             }
             _ if !metric.is_empty() => SeriesTopic::Other,
             _ if self.label("resource").is_some() && self.pod().is_some() => SeriesTopic::Requests,
-            _ if names_owner && is_flag => SeriesTopic::Ownership,
             (Some(workload), _) if !is_of_pod && self.label("resource").is_none() => SeriesTopic::Replicas(workload, 0),
             _ if self.pod().is_some() => SeriesTopic::Requests,
             _ => SeriesTopic::Other,
