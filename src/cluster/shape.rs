@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{CarriedId, EquivalenceClass, PlacementId, Resources, SelectionId, TopologyKeyId, WorkloadKind};
+use super::{CarriedId, EquivalenceClass, PlacementId, Resize, Resources, SelectionId, TopologyKeyId, WorkloadKind};
 use crate::objects::{
     Annotations, Effect, LabelSelector, Labels, Meta, NodeAffinity, NodeSelector, OwnerReference, PodSpec, Span, Sym,
     Taint, Time, Toleration, keys,
@@ -18,6 +18,7 @@ pub struct Blueprint {
     /// That of its ReplicaSet or StatefulSet, from which default spread constraints are made.
     pub owner_selector: Option<LabelSelector>,
     pub spec: PodSpec,
+    pub resize: Option<Box<Resize>>,
     /// A trace's `max_per_node`, and the pods that count against it.
     pub per_node_cap: Option<(u32, LabelSelector)>,
 }
@@ -135,6 +136,13 @@ impl Shape {
 
     pub fn grace_period(&self) -> Span {
         Span::seconds(self.spec().termination_grace_period_seconds.unwrap_or(30).into())
+    }
+
+    /// How long the pod holds its room once it is deleted, where processes take `shutdown` to end.
+    pub fn stopping_time(&self, shutdown: Span) -> Span {
+        let hooks = self.spec().all_containers().filter_map(|container| container.lifecycle.as_ref());
+        let sleep = hooks.map(|hooks| hooks.pre_stop.sleep.seconds).max().unwrap_or(0);
+        shutdown.max(Span::seconds(sleep.into())).min(self.grace_period())
     }
 
     pub fn is_gated(&self) -> bool {

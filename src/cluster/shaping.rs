@@ -48,6 +48,7 @@ impl Cluster {
         let carried = pulls.map(|(term, pull)| self.topology.carry(term, pull)).collect();
         let all_terms = towards.required.iter().map(|term| term_query(namespace, term)).reduce(Query::and);
         let cap = blueprint.per_node_cap.as_ref();
+        let held = blueprint.held_spec();
         Shape {
             role: blueprint.role(),
             has_stable_identity: blueprint.owner_kind().is_some_and(WorkloadKind::has_stable_identity),
@@ -58,9 +59,9 @@ impl Cluster {
                 .unwrap_or(0),
             is_marked: blueprint.annotation(|all| all.do_not_disrupt.or(all.do_not_evict)).is_some(),
             has_inline_disks: spec.volumes.iter().any(|volume| volume.aws_elastic_block_store.is_some()),
-            requests: requests(spec),
-            scored: scored(spec, true),
-            scored_incoming: scored(spec, false),
+            requests: requests(&held),
+            scored: scored(&held, true),
+            scored_incoming: scored(&held, false),
             placement: self.intern_placement(PodPlacement::of(spec)),
             ports: host_ports(spec),
             spreads: spec.topology_spread_constraints.iter().map(|spread| self.spread(namespace, spread)).collect(),

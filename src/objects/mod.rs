@@ -3,6 +3,7 @@
 mod batch;
 mod cron;
 pub mod descheduler;
+mod hooks;
 pub mod karmada;
 mod karpenter;
 pub mod keys;
@@ -23,6 +24,7 @@ mod workload;
 
 pub use batch::*;
 pub use cron::*;
+pub use hooks::*;
 pub use karpenter::*;
 pub use map::*;
 pub use merge::merge;

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ClaimTemplate, Condition, LabelSelector, Labels, List, Meta, Name, NodeSelector, NodeSelectorTerm, ResourceList,
-    Sym, Time, Toleration, record,
+    ClaimTemplate, Condition, LabelSelector, Labels, Lifecycle, List, Meta, Name, NodeSelector, NodeSelectorTerm,
+    ResourceList, Sym, Time, Toleration, record,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -59,10 +59,12 @@ record! {
     }
 
     pub struct Container {
+        pub name: Sym,
         pub image: Sym,
         pub resources: ResourceNeeds,
         pub ports: List<Port>,
         pub restart_policy: Sym,
+        pub lifecycle: Option<Lifecycle>,
     }
 
     pub struct ResourceNeeds {
@@ -159,11 +161,23 @@ record! {
         pub nominated_node_name: Sym,
         pub conditions: List<Condition>,
         pub container_statuses: List<ContainerStatus>,
+        pub init_container_statuses: List<ContainerStatus>,
+        /// Until Kubernetes 1.33, which made a condition of it.
+        pub resize: Sym,
+        pub resources: GrantedResources,
+        pub allocated_resources: ResourceList,
     }
 
     pub struct ContainerStatus {
+        pub name: Sym,
         pub restart_count: u32,
         pub state: ContainerState,
+        pub resources: GrantedResources,
+        pub allocated_resources: ResourceList,
+    }
+
+    pub struct GrantedResources {
+        pub requests: ResourceList,
     }
 
     pub struct ContainerState {

@@ -22,11 +22,13 @@ pub struct Settings {
     pub descheduler_schedule: Option<Schedule>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct PodSettings {
     /// From binding to running: pulling images, starting, passing probes.
     pub startup: Span,
+    /// From deletion to its end, unless its preStop hook sleeps longer or its grace period is shorter.
+    pub shutdown: Span,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -77,6 +79,12 @@ impl Settings {
         let keeps_schedule = patches.iter().all(|patch| patch.get("descheduler").is_none());
         let descheduler_schedule = self.descheduler_schedule.clone().filter(|_| keeps_schedule);
         Ok(Self { karpenter, pods, descheduler_interval: descheduler.interval, descheduler_schedule, ..self.clone() })
+    }
+}
+
+impl Default for PodSettings {
+    fn default() -> Self {
+        Self { startup: Span::ZERO, shutdown: Span::seconds(30) }
     }
 }
 

@@ -133,7 +133,9 @@ impl Cluster {
     fn load_template(&mut self, id: WorkloadId, set: Option<&Controller>, exemplar: Option<&Pod>) -> Option<Template> {
         let (kind, object) = (self.workloads[id].kind, self.workloads[id].object.clone());
         let running = exemplar.map(|pod| self.shapes[pod.shape].clone());
-        let spec = running.as_ref().map(|shape| shape.spec());
+        let written = set.or(object.as_deref()).map(|owner| &owner.spec.template.spec);
+        let spec = running.zip(written).map(|(shape, written)| shape.blueprint.spec_before_resize(written));
+        let spec = spec.as_ref();
         match (set, object, exemplar) {
             (Some(set), ..) => Some(self.template_of(WorkloadKind::ReplicaSet, set, 1, spec)),
             (None, Some(object), _) if !kind.owns_replica_sets() || exemplar.is_none() => {
@@ -141,11 +143,9 @@ impl Cluster {
             }
             (.., exemplar) => {
                 let pod = exemplar?;
+                let shape = self.without_resize(pod.shape);
                 let named = self.named_claims(pod);
-                Some(Template {
-                    shape: pod.shape,
-                    claims: named.iter().map(|&claim| self.storage.claims[claim].name).collect(),
-                })
+                Some(Template { shape, claims: named.iter().map(|&claim| self.storage.claims[claim].name).collect() })
             }
         }
     }
@@ -173,6 +173,7 @@ impl Cluster {
                 (self.intern_shape(blueprint), pinned, claims)
             }
         };
+        let shape = self.with_resize(shape, status);
         let has_ordinal = self.shapes[shape].has_stable_identity;
         let uid = if metadata.uid == Uid::default() {
             Uid(stir(fingerprint(&namespace), fingerprint(&metadata.name)), false)

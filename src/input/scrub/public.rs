@@ -4,7 +4,7 @@ use crate::objects::keys;
 
 /// Fields that hold a term of the API, an amount or a time. So does all that is below them.
 const FIELDS: &str = "apiVersion kind group uid creationTimestamp deletionTimestamp operator effect type phase \
-    containerStatuses startTime completionTime lastPodEventTime requests limits capacity allocatable \
+    finishedAt allocatedResources resize startTime completionTime lastPodEventTime requests limits capacity allocatable \
     overhead podFixed restartPolicy protocol preemptionPolicy whenUnsatisfiable nodeAffinityPolicy nodeTaintsPolicy \
     strategy updateStrategy podManagementPolicy minAvailable maxUnavailable unhealthyPodEvictionPolicy accessModes \
     volumeMode volumeBindingMode driver drivers attacher provisioner disruption expireAfter terminationGracePeriod \
@@ -64,7 +64,7 @@ pub fn is_word(word: &str) -> bool {
 
 /// The types and the reason that we read. Others, such as a load balancer's readiness gates, can hold names.
 pub fn is_condition(term: &str) -> bool {
-    "Ready PodScheduled Unschedulable Initialized Drifted Complete Failed ValidationSucceeded"
+    "Ready PodScheduled Unschedulable Initialized Drifted Complete Failed ValidationSucceeded PodResizePending Infeasible"
         .split(' ')
         .any(|known| known == term)
 }

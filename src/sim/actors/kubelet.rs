@@ -15,7 +15,7 @@ const SHORTEST_RUN: Span = Span::seconds(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {
-    GracePeriodEnds(PodId),
+    Stopped(PodId),
     Finishes(PodId),
     Starts(PodId),
 }
@@ -25,11 +25,19 @@ pub struct Kubelet {
     timers: Timers<Timer>,
 }
 
+/// What is left of a pod's grace period when it has stopped.
+fn unused_grace(pod: PodId, world: &World) -> Span {
+    Span::micros(world.cluster.shape_of(pod).grace_period().as_micros() - world.stopping_time(pod).as_micros())
+}
+
 impl Actor for Kubelet {
     fn new(setup: &mut ActorSetup) -> Self {
         let mut timers = Timers::default();
-        for &(pod, end) in &setup.notes.terminating {
-            timers.set(setup.world, end, Timer::GracePeriodEnds(pod));
+        for &(pod, deadline) in &setup.notes.terminating {
+            let expected = deadline - unused_grace(pod, setup.world);
+            // A pod that has outlasted what we assume takes its whole grace period.
+            let end = if expected > setup.world.now { expected } else { deadline };
+            timers.set(setup.world, end, Timer::Stopped(pod));
         }
         Self { timers }
     }
@@ -47,8 +55,8 @@ impl Actor for Kubelet {
             },
             Notice::PodStarted(pod) => self.await_finish(pod, world),
             Notice::PodStopping(pod, _) if world.cluster.pods[pod].phase == Phase::Terminating => {
-                let end = world.now + world.cluster.shape_of(pod).grace_period();
-                self.timers.set(world, end, Timer::GracePeriodEnds(pod));
+                let end = world.now + world.stopping_time(pod);
+                self.timers.set(world, end, Timer::Stopped(pod));
             }
             _ => {}
         }
@@ -60,7 +68,7 @@ impl Actor for Kubelet {
 
     fn act(&mut self, world: &mut World) {
         match self.timers.pop() {
-            Some(Timer::GracePeriodEnds(pod)) if !world.is_stuck_on_dead_node(pod) => world.remove_pod(pod),
+            Some(Timer::Stopped(pod)) if !world.is_stuck_on_dead_node(pod) => world.remove_pod(pod),
             Some(Timer::Finishes(pod)) if world.cluster.pods[pod].phase == Phase::Running => {
                 world.stop_pod(pod, PodCause::Finished);
                 world.remove_pod(pod);
@@ -73,9 +81,9 @@ impl Actor for Kubelet {
 
 impl Kubelet {
     /// When each terminating pod's grace period ends.
-    pub fn deletion_timestamps(&self) -> impl Iterator<Item = (PodId, Time)> {
+    pub fn deletion_timestamps(&self, world: &World) -> impl Iterator<Item = (PodId, Time)> {
         self.timers.iter().filter_map(|(at, timer)| match *timer {
-            Timer::GracePeriodEnds(pod) => Some((pod, at)),
+            Timer::Stopped(pod) => Some((pod, at + unused_grace(pod, world))),
             _ => None,
         })
     }

@@ -95,8 +95,13 @@ impl Books {
             Change::NodeGone(id, _) => self.nodes[id].ended.replace(*at).is_none() && self.nodes[id].pods.is_empty(),
             Change::PodAdded(id, ref facts) => {
                 let (blueprint, node, phase) = (cluster.shape_of(id).blueprint.clone(), facts.node, facts.phase);
-                let record =
-                    PodRecord { requests: requests(&blueprint.spec), blueprint, node, phase, ready: facts.ready };
+                let record = PodRecord {
+                    requests: requests(&blueprint.held_spec()),
+                    blueprint,
+                    node,
+                    phase,
+                    ready: facts.ready,
+                };
                 if !matches!(phase, Phase::Finished | Phase::Gone) {
                     self.present.insert(id);
                     node.into_iter().for_each(|node| self.nodes[node].pods.push(id));

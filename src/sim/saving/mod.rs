@@ -89,7 +89,11 @@ impl Simulation {
         let metadata = Meta { creation_timestamp: Some(self.now()), ..named(CLOCK.into()) };
         saved.namespaces.push(Namespace { metadata });
         nodes::save_nodes(&self.world, &mut saved);
-        workloads::save_workloads(&self.world, &self.actors.kubelet.deletion_timestamps().collect(), &mut saved);
+        workloads::save_workloads(
+            &self.world,
+            &self.actors.kubelet.deletion_timestamps(&self.world).collect(),
+            &mut saved,
+        );
 
         let mut objects = saved.into_objects();
         for of_kind in objects.chunk_by_mut(|a, b| a.kind() == b.kind()) {

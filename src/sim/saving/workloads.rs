@@ -132,12 +132,16 @@ pub fn pod_object(cluster: &Cluster, id: PodId, end: Time) -> objects::Pod {
     let refused = Condition { reason: "Unschedulable".into(), ..Condition::new("PodScheduled", false, None) };
     let ready = Condition::new("Ready", pod.ready_since.is_some(), pod.ready_since);
     let restarts = ContainerStatus { restart_count: pod.restarts, ..ContainerStatus::default() };
-    let status = PodStatus {
+    let mut status = PodStatus {
         phase: if pod.phase == Phase::Pending { "Pending" } else { "Running" }.into(),
         start_time: pod.started,
         nominated_node_name: name_of(pod.nominated),
         conditions: [if pod.unschedulable { refused } else { ready }].into(),
         container_statuses: (pod.restarts > 0).then_some(restarts).into_iter().collect(),
+        ..PodStatus::default()
     };
+    if let Some(resize) = &blueprint.resize {
+        resize.write_to(&mut status);
+    }
     objects::Pod { metadata, spec, status }
 }

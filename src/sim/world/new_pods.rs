@@ -56,12 +56,13 @@ impl World {
         self.create_pod_or_warn(workload, new);
     }
 
-    fn copy_of(&self, lost: PodId) -> NewPod {
+    fn copy_of(&mut self, lost: PodId) -> NewPod {
+        let shape = self.cluster.without_resize(self.cluster.pods[lost].shape);
         let pod = &self.cluster.pods[lost];
         let claims = self.cluster.named_claims(pod).iter().map(|&claim| self.cluster.storage.claims[claim].name);
         NewPod {
             name: (pod.ordinal.is_some() || pod.demand.is_some()).then(|| pod.name.clone()),
-            shape: Some(pod.shape),
+            shape: Some(shape),
             ordinal: pod.ordinal,
             demand: pod.demand,
             pinned: None,

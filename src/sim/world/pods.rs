@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::World;
 use crate::cluster::{NodeId, Phase, Pod, PodId, ShapeId};
 use crate::controllers::scheduler;
-use crate::objects::keys;
+use crate::objects::{Span, keys};
 use crate::sim::journal::{Change, PodCause, PodFacts};
 use crate::sim::notice::Notice;
 
@@ -117,6 +117,10 @@ impl World {
             Some(_) => self.skew.touch(&self.cluster, self.cluster.pods[id].shape),
             None => self.remove_pod(id),
         }
+    }
+
+    pub fn stopping_time(&self, id: PodId) -> Span {
+        self.cluster.shape_of(id).stopping_time(self.settings.pods.shutdown)
     }
 
     /// Does nothing unless the pod is terminating.
