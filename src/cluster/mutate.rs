@@ -191,12 +191,10 @@ impl Cluster {
     }
 
     pub fn add_pod(&mut self, pod: Pod) -> PodId {
-        let (node, phase) = (pod.node, pod.phase);
+        let host = host_of(&pod);
         let id = self.pods.push(pod);
-        match node {
-            Some(node) if phase == Phase::Finished => self.nodes[node].allocated.finished.push(id),
-            Some(node) => self.occupy(id, node, 1),
-            None => {}
+        if let Some(node) = host {
+            self.occupy(id, node, 1);
         }
         self.count_pod(id, 1);
         id
@@ -242,7 +240,19 @@ impl Cluster {
     fn count_pod(&mut self, id: PodId, sign: i32) {
         self.version += 1;
         let pod = &self.pods[id];
-        if matches!(pod.phase, Phase::Finished | Phase::Gone) {
+        if pod.phase == Phase::Gone {
+            return;
+        }
+        for &selection in self.topology.selecting(pod.shape) {
+            for &pdb in &self.topology.selections[selection].pdbs {
+                self.pdbs[pdb].count(pod, self.shapes[pod.shape].role, sign);
+            }
+        }
+        if pod.phase == Phase::Finished {
+            if let Some(node) = pod.node {
+                list(&mut self.nodes[node].allocated.finished, id, sign);
+                self.touch(node);
+            }
             return;
         }
         let state =
@@ -263,11 +273,6 @@ impl Cluster {
             }
         }
         adjust(&mut self.topology.shapes[pod.shape].pods, sign);
-        for &selection in self.topology.selecting(pod.shape) {
-            for &pdb in &self.topology.selections[selection].pdbs {
-                self.pdbs[pdb].count(pod, sign);
-            }
-        }
         if let Some(node) = pod.node {
             self.tally(id, node, sign);
             self.touch(node);

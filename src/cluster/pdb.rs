@@ -1,9 +1,13 @@
 //! PodDisruptionBudgets, and the eviction API that obeys them.
+//!
+//! Upstream: kubernetes/kubernetes, pkg/controller/disruption/disruption.go and
+//! pkg/registry/core/pod/storage/eviction.go.
 
 use smallvec::SmallVec;
 
 use super::mutate::adjust;
-use super::{Cluster, PdbId, Phase, Pod, PodId, Query, SelectionId, ShapeId, WorkloadId};
+use super::pdb_count::Members;
+use super::{Cluster, PdbFault, PdbId, PdbWitness, Phase, Pod, PodId, PodOwner, Query, Role, SelectionId, ShapeId};
 use crate::objects::{self, PdbSpec, PdbStatus, Portion, Sym};
 
 #[derive(Clone, Debug)]
@@ -12,12 +16,23 @@ pub struct Pdb {
     pub name: Sym,
     pub spec: PdbSpec,
     pub selection: SelectionId,
-    /// The snapshot's status, which holds until time moves.
+    /// The snapshot's status.
     pub recorded: Option<PdbStatus>,
+    /// That status holds until time moves.
+    pub(super) is_recorded_current: bool,
+    pub witness: PdbWitness,
     pub deleted: bool,
-    healthy: u32,
-    /// The selected pods, by owner.
-    members: SmallVec<[(Option<WorkloadId>, i32); 1]>,
+    pub(super) healthy: u32,
+    pub(super) members: SmallVec<[Members; 1]>,
+}
+
+/// A budget's status, and what pins it at 0.
+#[derive(Clone, Copy, Debug)]
+pub struct Allowance {
+    pub disruptions_allowed: u32,
+    pub current_healthy: u32,
+    pub desired_healthy: u32,
+    pub fault: Option<PdbFault>,
 }
 
 /// Why the API server refuses an eviction.
@@ -28,12 +43,29 @@ pub enum PdbRefusal {
 }
 
 impl Pdb {
-    pub(super) fn count(&mut self, pod: &Pod, sign: i32) {
+    pub(super) fn count(&mut self, pod: &Pod, role: Role, sign: i32) {
         adjust(&mut self.healthy, sign * i32::from(pod.is_ready()));
-        match self.members.iter().position(|member| member.0 == pod.workload) {
-            Some(at) if self.members[at].1 + sign == 0 => drop(self.members.remove(at)),
-            Some(at) => self.members[at].1 += sign,
-            None => self.members.push((pod.workload, sign)),
+        let owner = PodOwner::of(pod, role);
+        let at = self.members.binary_search_by_key(&owner, |members| members.owner).unwrap_or_else(|at| {
+            self.members.insert(at, Members { owner, live: 0, finished: 0 });
+            at
+        });
+        let members = &mut self.members[at];
+        adjust(if pod.phase == Phase::Finished { &mut members.finished } else { &mut members.live }, sign);
+        if members.live + members.finished == 0 {
+            self.members.remove(at);
+        }
+    }
+
+    pub fn guards_live_pods(&self) -> bool {
+        self.members.iter().any(|members| members.live > 0)
+    }
+
+    pub fn desired_healthy(&self, expected: u32) -> u32 {
+        match (self.spec.max_unavailable, self.spec.min_available) {
+            (Some(unavailable), _) => expected.saturating_sub(unavailable.rounded_up(expected)),
+            (None, Some(available)) => available.rounded_up(expected),
+            (None, None) => 0,
         }
     }
 
@@ -51,13 +83,28 @@ impl Pdb {
 impl Cluster {
     pub fn put_pdb(&mut self, object: &objects::Pdb) {
         let (namespace, name) = (object.metadata.namespace(), object.metadata.sym());
-        self.delete_pdb(namespace, name);
         let selection = self.select(Query::within(namespace, object.spec.selector.as_ref()));
-        let (spec, recorded) = (object.spec.clone(), object.status);
-        let mut pdb =
-            Pdb { namespace, name, spec, selection, recorded, deleted: false, healthy: 0, members: SmallVec::new() };
-        let counted = self.pods.values().filter(|pod| !matches!(pod.phase, Phase::Finished | Phase::Gone));
-        counted.filter(|pod| self.topology.selects(selection, pod.shape)).for_each(|pod| pdb.count(pod, 1));
+        // Other terms for the same pods meet the same owners.
+        let mut earlier = self.topology.selections[selection].pdbs.iter().map(|&id| self.pdbs[id].witness);
+        let witness = earlier.next().unwrap_or_default();
+        self.delete_pdb(namespace, name);
+        let mut pdb = Pdb {
+            namespace,
+            name,
+            spec: object.spec.clone(),
+            selection,
+            recorded: object.status.clone(),
+            is_recorded_current: true,
+            witness,
+            deleted: false,
+            healthy: 0,
+            members: SmallVec::new(),
+        };
+        for pod in self.pods.values() {
+            if pod.phase != Phase::Gone && self.topology.selects(selection, pod.shape) {
+                pdb.count(pod, self.shapes[pod.shape].role, 1);
+            }
+        }
         let id = self.pdbs.push(pdb);
         self.topology.selections[selection].pdbs.push(id);
         self.reconfigured();
@@ -74,7 +121,7 @@ impl Cluster {
 
     /// From now on every status follows the pods.
     pub fn forget_recorded_pdb_status(&mut self) {
-        self.pdbs.values_mut().for_each(|pdb| pdb.recorded = None);
+        self.pdbs.values_mut().for_each(|pdb| pdb.is_recorded_current = false);
         self.reconfigured();
     }
 
@@ -82,32 +129,24 @@ impl Cluster {
         self.topology.selecting(shape).iter().flat_map(|&selection| &self.topology.selections[selection].pdbs).copied()
     }
 
-    pub fn pdb_status(&self, id: PdbId) -> PdbStatus {
+    pub fn pdb_status(&self, id: PdbId) -> Allowance {
         let pdb = &self.pdbs[id];
-        if let Some(recorded) = pdb.recorded {
-            return recorded;
-        }
-        let desired_healthy = self.wanted_by(pdb).1;
-        let current_healthy = pdb.healthy;
-        PdbStatus {
-            disruptions_allowed: current_healthy.saturating_sub(desired_healthy),
-            current_healthy,
-            desired_healthy,
-        }
-    }
-
-    /// How many pods a budget expects, and how many of them it wants healthy.
-    pub fn wanted_by(&self, pdb: &Pdb) -> (u32, u32) {
-        let replicas = |&(owner, pods): &(Option<WorkloadId>, i32)| {
-            owner.and_then(|owner| self.workloads[owner].desired()).unwrap_or(pods as u32)
+        let expected = self.expected_pods(pdb);
+        let (disruptions_allowed, current_healthy, desired_healthy) = match (&pdb.recorded, expected) {
+            (Some(status), _) if pdb.is_recorded_current => {
+                (status.disruptions_allowed, status.current_healthy, status.desired_healthy)
+            }
+            (_, Ok(expected)) => {
+                let desired = pdb.desired_healthy(expected);
+                (pdb.healthy.saturating_sub(desired), pdb.healthy, desired)
+            }
+            // A sync that fails leaves the counts as they were.
+            (Some(status), Err(PdbFault::NoScale(_) | PdbFault::SyncFailed)) => {
+                (0, status.current_healthy, status.desired_healthy)
+            }
+            (_, Err(_)) => (0, pdb.healthy, 0),
         };
-        let expected = pdb.members.iter().map(replicas).fold(0, u32::saturating_add);
-        let healthy = match (pdb.spec.max_unavailable, pdb.spec.min_available) {
-            (Some(unavailable), _) => expected.saturating_sub(unavailable.rounded_up(expected)),
-            (None, Some(available)) => available.rounded_up(expected),
-            (None, None) => 0,
-        };
-        (expected, healthy)
+        Allowance { disruptions_allowed, current_healthy, desired_healthy, fault: expected.err() }
     }
 
     /// The API server's answer to an eviction: the budget that it would use one of, if any.

@@ -9,16 +9,20 @@ pub enum Phase {
     Pending,
     Running,
     Terminating,
+    /// It holds no room, but its object is still there.
     Finished,
     Gone,
 }
 
 impl Phase {
-    /// A running pod is pending again while its node is dead. Only a snapshot has finished pods.
+    /// A running pod is pending again while its node is dead.
     pub(super) fn may_become(self, next: Self) -> bool {
-        use Phase::{Gone, Pending, Running, Terminating};
+        use Phase::{Finished, Gone, Pending, Running, Terminating};
         self == next
-            || matches!((self, next), (Pending | Running, Pending | Running | Terminating) | (Terminating, Gone))
+            || matches!(
+                (self, next),
+                (Pending | Running, Pending | Running | Terminating) | (Terminating | Finished, Finished | Gone)
+            )
     }
 }
 

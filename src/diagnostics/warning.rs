@@ -55,6 +55,7 @@ pub enum Code {
     VolumeClaimMissing,
     VolumeClaimAssumed,
     PriorityClassMissing,
+    PdbScaleAssumed,
     BoundNotInteger,
     CronScheduleInvalid,
     JobRunTimeAssumed,

@@ -1,7 +1,8 @@
 //! What owns, ranks, selects and guards pods.
 
 use super::{
-    ClaimTemplate, LabelSelector, Labels, List, Meta, PodTemplate, Portion, ResourceList, Sym, Toleration, record,
+    ClaimTemplate, Condition, LabelSelector, Labels, List, Meta, PodTemplate, Portion, ResourceList, Sym, Toleration,
+    record,
 };
 
 record! {
@@ -50,11 +51,12 @@ record! {
         pub unhealthy_pod_eviction_policy: Sym,
     }
 
-    #[derive(Copy)]
     pub struct PdbStatus {
         pub disruptions_allowed: u32,
         pub current_healthy: u32,
         pub desired_healthy: u32,
+        pub expected_pods: Option<u32>,
+        pub conditions: List<Condition>,
     }
 
     pub struct PriorityClass {

@@ -65,6 +65,13 @@ fn describe(simulation: &Simulation, hazard: Hazard) -> Trap {
             let message = format!("PodDisruptionBudget {name} can never allow an eviction: it {terms}.");
             Trap::new(TrapKind::BlockingPdb, name, message)
         }
+        Hazard::PdbCannotCount(pdb, fault) => {
+            let (name, why) = (cluster.pdb_name(pdb), words::pdb_fault(cluster, fault));
+            let message = format!(
+                "PodDisruptionBudget {name} can never allow an eviction: {why}. A whole number as minAvailable would work."
+            );
+            Trap::new(TrapKind::BlockingPdb, name, message)
+        }
         Hazard::OverlappingPdbs(one, other) => {
             let [one, other] = [one, other].map(|pdb| cluster.pdb_name(pdb));
             let message =

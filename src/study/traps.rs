@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::cluster::{Cluster, DomainId, NodeId, PdbId, PodId, Role, Term, TopologyKeyId};
+use crate::cluster::{Cluster, DomainId, NodeId, PdbFault, PdbId, PodId, Role, Term, TopologyKeyId};
 use crate::controllers::karpenter::provisioning::{Packing, PodError, Refusal};
 use crate::objects::{PersistentVolume, Sym};
 use crate::sim::Simulation;
@@ -23,6 +23,7 @@ pub enum Hazard {
         expected: u32,
         healthy: u32,
     },
+    PdbCannotCount(PdbId, PdbFault),
     OverlappingPdbs(PdbId, PdbId),
     InTreeVolume {
         volume: Arc<PersistentVolume>,
@@ -63,9 +64,14 @@ pub fn find(simulation: &mut Simulation) -> Vec<Hazard> {
 fn blocking_pdbs(cluster: &Cluster) -> Vec<Hazard> {
     let mut hazards = Vec::new();
     for (id, pdb) in cluster.pdbs.iter().filter(|(_, pdb)| !pdb.deleted) {
-        let (expected, healthy) = cluster.wanted_by(pdb);
-        if healthy >= expected && (expected > 0 || pdb.forbids_all()) {
-            hazards.push(Hazard::PdbNeverAllows { pdb: id, expected, healthy });
+        let (count, expected) = (cluster.expected_pods(pdb), cluster.most_healthy(pdb));
+        let healthy = pdb.desired_healthy(count.unwrap_or(expected));
+        match count {
+            Err(fault) if pdb.guards_live_pods() => hazards.push(Hazard::PdbCannotCount(id, fault)),
+            _ if healthy >= expected && (expected > 0 || pdb.forbids_all()) => {
+                hazards.push(Hazard::PdbNeverAllows { pdb: id, expected, healthy });
+            }
+            _ => {}
         }
     }
     let pairs = cluster.shapes.ids().filter_map(|shape| {

@@ -21,6 +21,7 @@ mod measures;
 mod new_nodes;
 mod node_classes;
 mod outputs;
+mod pdbs;
 mod picture;
 mod prices;
 mod prometheus;

@@ -49,6 +49,7 @@ impl Cluster {
         cluster.gather_evidence();
         cluster.put_later_versions(snapshot, now);
         cluster.load_pods(snapshot, now, &mut notes);
+        cluster.hear_pdb_witnesses();
         (cluster, notes)
     }
 

@@ -64,7 +64,7 @@ pub fn is_word(word: &str) -> bool {
 
 /// The types and the reason that we read. Others, such as a load balancer's readiness gates, can hold names.
 pub fn is_condition(term: &str) -> bool {
-    "Ready PodScheduled Unschedulable Initialized Drifted Complete Failed ValidationSucceeded PodResizePending Infeasible"
+    "Ready PodScheduled Unschedulable Initialized Drifted Complete Failed ValidationSucceeded PodResizePending Infeasible DisruptionAllowed SyncFailed"
         .split(' ')
         .any(|known| known == term)
 }

@@ -37,6 +37,7 @@ impl Audit<'_> {
         self.prices();
         self.missing_kinds();
         self.pods();
+        self.pdbs();
         let down = self.cluster.live_nodes().filter(|(_, it)| it.stage == Stage::Initialized && !it.ready);
         self.about(
             Code::NodeNotReady,

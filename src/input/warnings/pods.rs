@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::audit::Audit;
-use crate::cluster::{Phase, PodId, Role};
+use crate::cluster::{PdbWitness, Phase, PodId, Role};
 use crate::diagnostics::Code;
 
 impl Audit<'_> {
@@ -65,6 +65,20 @@ impl Audit<'_> {
             "name",
             BTreeSet::from_iter(unknown),
             "PriorityClasses that the snapshot lacks count as priority 0",
+        );
+    }
+
+    pub(super) fn pdbs(&mut self) {
+        let cluster = self.cluster;
+        let unwitnessed =
+            cluster.pdbs.values().filter(|pdb| pdb.spec.needs_scale() && pdb.witness == PdbWitness::Silent);
+        let kinds = unwitnessed.flat_map(|pdb| cluster.unseen_owners(pdb)).map(|id| cluster.workloads[id].kind);
+        let custom = kinds.filter(|kind| !kind.is_built_in() && kind.name() != "ReplicationController");
+        self.about(
+            Code::PdbScaleAssumed,
+            "kind",
+            BTreeSet::from_iter(custom.map(|kind| kind.name())),
+            "No PDB's status shows whether these owners have a scale, without which it allows nothing; all but Jobs are taken to have one",
         );
     }
 }

@@ -1,7 +1,9 @@
 //! What keeps Karpenter from disrupting a node.
 
 use super::provisioning::{existing_refusals, failure, refusal};
-use crate::cluster::{Cluster, Departure, Drift, NodeId, ObjectRef, Owner, PdbId, PdbRefusal, PodId, Price};
+use crate::cluster::{
+    Cluster, Departure, Drift, NodeId, ObjectRef, Owner, PdbFault, PdbId, PdbRefusal, PodId, PodOwner, Price,
+};
 use crate::controllers::karpenter::disruption::{
     Assessment, BALANCED_THRESHOLD, DisruptionBlock, SPOT_TYPES_NEEDED, Unconsolidatable, tightest_budget,
 };
@@ -127,6 +129,22 @@ fn pdb_of(cluster: &Cluster, pod: PodId, pdb: PdbId) -> Prose {
     }
 }
 
+pub fn pdb_fault(cluster: &Cluster, fault: PdbFault) -> String {
+    match fault {
+        PdbFault::NoTerms => "it has neither minAvailable nor maxUnavailable, and so expects no pods".into(),
+        PdbFault::ExpectsNone => "it expects no pods, since none of its own has an owner that wants replicas".into(),
+        PdbFault::NoScale(PodOwner::Workload(id)) => {
+            let owner = &cluster.workloads[id];
+            let (kind, name) = (owner.kind.name(), owner.full_name());
+            let is_missing = owner.deleted || (owner.kind.is_built_in() && owner.kind.has_replicas());
+            let lack = if is_missing { "does not exist" } else { "has no scale to count by" };
+            format!("it selects a pod of {kind} {name}, which {lack}")
+        }
+        PdbFault::NoScale(_) => "it selects a static pod, which has no scale to count by".into(),
+        PdbFault::SyncFailed => "its status says SyncFailed, for a pod that the snapshot lacks".into(),
+    }
+}
+
 fn exhausted(cluster: &Cluster, pod: PodId, pdb: PdbId) -> Prose {
     let (spec, status) = (&cluster.pdbs[pdb].spec, cluster.pdb_status(pdb));
     let terms = match (spec.max_unavailable, spec.min_available) {
@@ -134,9 +152,10 @@ fn exhausted(cluster: &Cluster, pod: PodId, pdb: PdbId) -> Prose {
         (None, Some(least)) => format!("minAvailable {least}"),
         (None, None) => "no terms".into(),
     };
-    let (healthy, needed) = (status.current_healthy, status.desired_healthy);
+    let counts = || format!("{} healthy, {} needed", status.current_healthy, status.desired_healthy);
+    let why = status.fault.map_or_else(counts, |fault| pdb_fault(cluster, fault));
     prose!(
-        "pod {} cannot be evicted, as PDB {} allows no disruption ({terms}: {healthy} healthy, {needed} needed)",
+        "pod {} cannot be evicted, as PDB {} allows no disruption ({terms}: {why})",
         Prose::pod(cluster, pod),
         pdb_of(cluster, pod, pdb),
     )

@@ -5,7 +5,6 @@
 use super::{Actor, ActorSetup};
 use crate::cluster::{Phase, PodId};
 use crate::objects::{Span, Time};
-use crate::sim::journal::PodCause;
 use crate::sim::notice::Notice;
 use crate::sim::timers::Timers;
 use crate::sim::world::World;
@@ -70,8 +69,7 @@ impl Actor for Kubelet {
         match self.timers.pop() {
             Some(Timer::Stopped(pod)) if !world.is_stuck_on_dead_node(pod) => world.remove_pod(pod),
             Some(Timer::Finishes(pod)) if world.cluster.pods[pod].phase == Phase::Running => {
-                world.stop_pod(pod, PodCause::Finished);
-                world.remove_pod(pod);
+                world.finish_pod(pod);
             }
             Some(Timer::Starts(pod)) => world.start_pod(pod),
             _ => {}

@@ -1,10 +1,10 @@
 //! No PDB, annotation or budget is overrun by an action that has to respect it.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use super::books::{Books, NodeRecord};
 use super::{CheckResult, Invariant, require};
-use crate::cluster::{Cluster, Departure, NodeId, Pdb, Phase, PodId, Stage};
+use crate::cluster::{Cluster, Departure, NodeId, Pdb, PdbWitness, Phase, PodId, Role, Stage};
 use crate::objects::Sym;
 use crate::sim::Simulation;
 use crate::sim::journal::{CommandFacts, PodCause};
@@ -22,26 +22,51 @@ pub fn check_eviction(books: &Books, simulation: &Simulation, id: PodId, cause: 
     let guards = |pdb: &&Pdb| !pdb.deleted && pod.is_selected(pdb.namespace, pdb.spec.selector.as_ref());
     let is_allowed = match cluster.pdbs.values().filter(guards).collect::<Vec<_>>()[..] {
         [] => true,
-        [pdb] => (!pod.ready && pdb.always_allows_unhealthy()) || spare_pods(books, cluster, pdb) >= pod.ready.into(),
+        [pdb] => (!pod.ready && pdb.always_allows_unhealthy()) || allows(books, cluster, pdb, pod.ready),
         _ => false,
     };
     require(is_allowed, Invariant::Pdb, detail)
 }
 
-/// Healthy pods beyond those that the budget wants.
-fn spare_pods(books: &Books, cluster: &Cluster, pdb: &Pdb) -> i64 {
-    let (mut healthy, mut by_owner) = (0, BTreeMap::<_, u32>::new());
-    for (&id, pod) in books.present.iter().map(|id| (id, &books.pods[*id])) {
+fn allows(books: &Books, cluster: &Cluster, pdb: &Pdb, is_ready: bool) -> bool {
+    match spare_pods(books, cluster, pdb) {
+        Some(spare) => spare >= is_ready.into(),
+        None => !is_ready && pdb.recorded.as_ref().is_some_and(|stale| stale.current_healthy >= stale.desired_healthy),
+    }
+}
+
+/// Healthy pods beyond those that the budget wants. `None` if it cannot tell how many to expect, or expects none.
+fn spare_pods(books: &Books, cluster: &Cluster, pdb: &Pdb) -> Option<i64> {
+    // The journal does not tell when the object of a finished pod goes.
+    let is_left = |&id: &PodId| cluster.pods[id].phase == Phase::Finished && !books.present.contains(&id);
+    let is_owned = |&id: &PodId| cluster.pods[id].workload.is_none_or(|owner| !cluster.workloads[owner].deleted);
+    let finished = books.pods.ids().filter(is_left).filter(is_owned);
+    let (mut healthy, mut owners, mut is_static) = (0, BTreeSet::new(), false);
+    for id in books.present.iter().copied().chain(finished) {
+        let pod = &books.pods[id];
         if pod.is_selected(pdb.namespace, pdb.spec.selector.as_ref()) {
             healthy += i64::from(pod.phase == Phase::Running && pod.ready);
-            *by_owner.entry(cluster.pods[id].workload).or_default() += 1;
+            owners.extend(cluster.pods[id].workload);
+            is_static |= pod.blueprint.role() == Role::Static;
         }
     }
-    let replicas =
-        |(owner, pods): (Option<_>, u32)| owner.and_then(|it| cluster.workloads[it].desired()).unwrap_or(pods);
-    let expected: u32 = by_owner.into_iter().map(replicas).sum();
+    if !pdb.spec.needs_scale() {
+        return Some(healthy - i64::from(pdb.spec.min_available?.rounded_up(0)));
+    }
+    let mut expected = 0;
+    for &owner in &owners {
+        expected += i64::from(cluster.workloads[owner].scale(pdb.witness)?);
+    }
+    match pdb.witness {
+        PdbWitness::Counted(more) if owners.iter().any(|&id| cluster.workloads[id].is_scale_unseen()) => {
+            expected += more
+        }
+        PdbWitness::FailsForUnseenPod => return None,
+        _ => {}
+    }
+    let expected = u32::try_from(expected).ok().filter(|&expected| expected > 0 && !is_static)?;
     let by_unavailable = pdb.spec.max_unavailable.map(|most| expected.saturating_sub(most.rounded_up(expected)));
-    healthy - i64::from(by_unavailable.or(pdb.spec.min_available.map(|least| least.rounded_up(expected))).unwrap_or(0))
+    Some(healthy - i64::from(by_unavailable.or(pdb.spec.min_available.map(|least| least.rounded_up(expected)))?))
 }
 
 pub fn check_command(books: &Books, simulation: &Simulation, command: &CommandFacts) -> CheckResult {

@@ -150,6 +150,15 @@ fn catches_disruption_that_is_not_allowed() {
 }
 
 #[test]
+fn catches_an_eviction_under_a_budget_that_expects_no_pods() {
+    let drained = |terms| {
+        Scene::new(&[("scenario", "snapshot: cluster"), ("cluster", &CLUSTER.replace("minAvailable: 1,", terms))])
+            .forge(|it| Change::PodStopping(it.pod("web"), PodCause::Drained(NodeCause::Deleted)))
+    };
+    assert_eq!([drained("maxUnavailable: 5,"), drained("")], [Some(Invariant::Pdb); 2]);
+}
+
+#[test]
 fn catches_pods_that_are_lost() {
     assert_eq!(
         Scene::usual().forge(|it| Change::NodeGone(it.node("a"), NodeCause::Deleted)),

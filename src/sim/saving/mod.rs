@@ -35,10 +35,10 @@ pub fn references(cluster: &Cluster) -> Snapshot {
     saved.storage_classes.extend(storage.classes.values().map(|class| (**class).clone()));
     saved.volumes.extend(storage.volumes.values().map(|volume| (**volume).clone()));
     saved.claims.extend(storage.claims.values().filter_map(|claim| claim.object.as_deref().cloned()));
-    saved.pdbs.extend(cluster.pdbs.values().filter(|pdb| !pdb.deleted).map(|pdb| Pdb {
+    saved.pdbs.extend(cluster.pdbs.iter().filter(|(_, pdb)| !pdb.deleted).map(|(id, pdb)| Pdb {
         metadata: Meta::named(pdb.namespace, &pdb.name),
         spec: pdb.spec.clone(),
-        status: None,
+        status: cluster.status_as_witness(id),
     }));
     for class in cluster.node_config.node_classes.values() {
         let mut object = class.object().clone();

@@ -67,13 +67,26 @@ pub fn save_workloads(world: &World, deletions: &FxHashMap<PodId, Time>, saved: 
         }
     }
     let mut taken = FxHashSet::default();
-    for (id, _) in cluster.pods.iter().filter(|(_, pod)| !matches!(pod.phase, Phase::Finished | Phase::Gone)) {
+    for id in cluster.pods.ids().filter(|&id| is_saved(cluster, id)) {
         let mut pod = pod_object(cluster, id, deletions.get(&id).copied().unwrap_or(world.now));
         // A trace's pod comes back under its name while the evicted one is still there.
         while !taken.insert((pod.metadata.namespace, pod.metadata.name.clone())) {
             pod.metadata.name.insert(0, 'x');
         }
         saved.pods.push(pod);
+    }
+}
+
+/// A finished pod matters only to a PDB.
+fn is_saved(cluster: &Cluster, id: PodId) -> bool {
+    let pod = &cluster.pods[id];
+    match pod.phase {
+        Phase::Gone => false,
+        Phase::Finished => {
+            cluster.pdbs_of(pod.shape).next().is_some()
+                && pod.workload.is_none_or(|owner| !cluster.workloads[owner].deleted)
+        }
+        _ => true,
     }
 }
 
@@ -133,7 +146,12 @@ pub fn pod_object(cluster: &Cluster, id: PodId, end: Time) -> objects::Pod {
     let ready = Condition::new("Ready", pod.ready_since.is_some(), pod.ready_since);
     let restarts = ContainerStatus { restart_count: pod.restarts, ..ContainerStatus::default() };
     let mut status = PodStatus {
-        phase: if pod.phase == Phase::Pending { "Pending" } else { "Running" }.into(),
+        phase: match pod.phase {
+            Phase::Pending => "Pending",
+            Phase::Finished => "Succeeded",
+            _ => "Running",
+        }
+        .into(),
         start_time: pod.started,
         nominated_node_name: name_of(pod.nominated),
         conditions: [if pod.unschedulable { refused } else { ready }].into(),

@@ -175,6 +175,7 @@ impl World {
             self.stop_pod(pod, if is_lost { PodCause::Forced(cause) } else { PodCause::NodeEnded });
             self.remove_pod(pod);
         }
+        self.delete_finished_pods_on(id);
         self.clear_nominees(id, i32::MAX);
         self.cluster.change_node(id, |node| node.stage = Stage::Gone);
         self.record(Change::NodeGone(id, cause));

@@ -125,8 +125,32 @@ impl World {
 
     /// Does nothing unless the pod is terminating.
     pub fn remove_pod(&mut self, id: PodId) {
-        if self.cluster.pods[id].phase == Phase::Terminating {
+        self.vacate(id, Phase::Gone);
+    }
+
+    /// For a Job's pod that has done its work. Its object is kept only where a PDB counts it.
+    pub fn finish_pod(&mut self, id: PodId) {
+        self.stop_pod(id, PodCause::Finished);
+        let is_counted = self.cluster.pdbs_of(self.cluster.pods[id].shape).next().is_some();
+        self.vacate(id, if is_counted { Phase::Finished } else { Phase::Gone });
+    }
+
+    /// Does nothing unless the pod has finished.
+    pub fn delete_finished_pod(&mut self, id: PodId) {
+        if self.cluster.pods[id].phase == Phase::Finished {
             self.cluster.change_pod(id, |pod| pod.phase = Phase::Gone);
+        }
+    }
+
+    pub fn delete_finished_pods_on(&mut self, node: NodeId) {
+        for pod in self.cluster.nodes[node].allocated.finished.clone() {
+            self.delete_finished_pod(pod);
+        }
+    }
+
+    fn vacate(&mut self, id: PodId, next: Phase) {
+        if self.cluster.pods[id].phase == Phase::Terminating {
+            self.cluster.change_pod(id, |pod| pod.phase = next);
             self.record(Change::PodGone(id));
             self.end_ephemeral_volumes(id);
             self.notify(Notice::PodRemoved(id));

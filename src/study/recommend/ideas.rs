@@ -81,7 +81,12 @@ fn against(cluster: &Cluster, blocker: Blocker) -> Option<Idea> {
             unmark(workload.kind.name(), &workload.full_name(), json!({"spec": {"template": unmarked}}))
         }
         Blocker::Pdb(pdb) => {
-            let (name, looser) = (cluster.pdb_name(pdb), json!({"spec": {"minAvailable": null, "maxUnavailable": 1}}));
+            let (name, all_but_one) =
+                (cluster.pdb_name(pdb), cluster.most_healthy(&cluster.pdbs[pdb]).saturating_sub(1));
+            let looser = match cluster.pdb_status(pdb).fault {
+                Some(_) => json!({"spec": {"minAvailable": all_but_one, "maxUnavailable": null}}),
+                None => json!({"spec": {"minAvailable": null, "maxUnavailable": 1}}),
+            };
             Idea::patch(format!("Let PDB {name} allow one pod to be down"), "PodDisruptionBudget", &name, looser)
                 .provided("its workload can do without one pod for a while")
         }

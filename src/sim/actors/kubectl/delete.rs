@@ -12,6 +12,7 @@ pub fn delete(target: Target, world: &mut World) {
         "Pod" => {
             if let Some(pod) = world.cluster.find_pod(namespace, &name) {
                 world.stop_pod(pod, PodCause::Deleted);
+                world.delete_finished_pod(pod);
             }
         }
         "Node" | "NodeClaim" => {
