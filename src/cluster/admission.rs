@@ -11,6 +11,8 @@ use crate::objects::{
 pub struct Admission {
     pub priority_classes: FxHashMap<Sym, PriorityClass>,
     pub runtime_classes: FxHashMap<Sym, RuntimeClass>,
+    /// The feature gate MaxUnavailableStatefulSet, which Kubernetes 1.34 has off.
+    pub allows_stateful_max_unavailable: bool,
 }
 
 impl Admission {

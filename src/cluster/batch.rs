@@ -68,5 +68,5 @@ impl CronJobSpec {
 /// The part that a Job has in common with other workloads.
 pub fn as_controller(metadata: &Meta, spec: &JobSpec) -> Controller {
     let spec = ControllerSpec { template: spec.template.clone(), ..ControllerSpec::default() };
-    Controller { metadata: metadata.clone(), spec }
+    Controller { metadata: metadata.clone(), spec, ..Controller::default() }
 }

@@ -27,6 +27,7 @@ mod pool_catalog;
 mod requirements;
 mod resize;
 mod resources;
+mod revisions;
 mod shape;
 mod shaping;
 mod shared;
@@ -40,7 +41,6 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-pub use admission::unmerge_label_keys;
 pub use batch::*;
 pub use build::*;
 pub use catalog::*;
@@ -60,6 +60,7 @@ pub use pool_catalog::NodeConfig;
 pub use requirements::*;
 pub use resize::Resize;
 pub use resources::*;
+pub use revisions::{ReplicaSet, Revision};
 pub use shape::*;
 pub use shared::{Shared, SharedTable};
 pub use storage::*;

@@ -1,7 +1,7 @@
 //! A pod: what sets it apart from the others of its shape.
 
 use super::{ClaimId, DemandId, NodeId, ShapeId, WorkloadId};
-use crate::objects::{List, Name, Time, Uid};
+use crate::objects::{List, Name, Span, Time, Uid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
@@ -39,7 +39,7 @@ pub struct Pod {
     pub started: Option<Time>,
     pub ready_since: Option<Time>,
     pub restarts: u32,
-    /// Lower than its workload's until a rollout has replaced it.
+    /// Its place among its workload's revisions.
     pub revision: u32,
     pub ordinal: Option<u32>,
     pub demand: Option<DemandId>,
@@ -85,5 +85,15 @@ impl Pod {
 
     pub fn is_ready(&self) -> bool {
         self.phase == Phase::Running && self.ready_since.is_some()
+    }
+
+    /// When it has been ready for `min_ready`, if it stays so. Rollouts go by that.
+    pub fn available_from(&self, min_ready: Span) -> Option<Time> {
+        let since = self.ready_since.filter(|_| self.is_ready())?;
+        Some(if min_ready == Span::ZERO { Time::EARLIEST } else { since + min_ready })
+    }
+
+    pub fn is_available(&self, min_ready: Span, now: Time) -> bool {
+        self.available_from(min_ready).is_some_and(|from| from <= now)
     }
 }

@@ -106,10 +106,12 @@ impl Role {
 
 impl Blueprint {
     pub fn from_template(namespace: Sym, metadata: &Meta, spec: PodSpec) -> Self {
+        // These two only tell templates apart.
+        let annotations = Annotations { restarted_at: None, unread_fields: None, ..metadata.annotations().clone() };
         Self {
             namespace,
             labels: metadata.labels.clone(),
-            annotations: metadata.annotations.clone(),
+            annotations: (annotations != Annotations::default()).then(|| annotations.into()),
             spec,
             ..Self::default()
         }

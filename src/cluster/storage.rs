@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{ClaimId, Shared, SharedTable};
 use crate::objects::{
     ClaimRef, ClaimSpec, CsiSource, Expression, Meta, NodeSelector, NodeSelectorTerm, PersistentVolume,
-    PersistentVolumeClaim, StorageClass, Sym, VolumeAffinity, VolumeSpec, keys,
+    PersistentVolumeClaim, StorageClass, Sym, VolumeAffinity, VolumeSpec, fingerprint, keys,
 };
 
 #[derive(Clone, Debug)]
@@ -68,7 +68,7 @@ impl Storage {
 
     pub fn put_volume(&mut self, volume: PersistentVolume) {
         let (name, volume) = (volume.metadata.sym(), Arc::new(volume));
-        if volume.status.phase == "Bound" {
+        if matches!(volume.status.phase.as_str(), "Bound" | "Released") {
             self.unbound.remove(&name);
         } else {
             self.unbound.insert(name, volume.clone());
@@ -86,6 +86,28 @@ impl Storage {
         let id = self.claim_id(claim.metadata.namespace(), claim.metadata.sym());
         self.claims[id].object = Some(Arc::new(claim));
         id
+    }
+
+    /// Returns the name of its volume if that goes with it. One that is retained serves no claim again.
+    pub fn remove_claim(&mut self, id: ClaimId) -> Option<Sym> {
+        let claim = self.claims[id].object.take()?;
+        let (name, volume) = (claim.spec.volume_name.non_empty()?, self.volume_of(&claim));
+        // A volume that states no policy has its class's, if it may come from one.
+        let is_retained =
+            match (volume.and_then(|volume| volume.spec.reclaim_policy.non_empty()), self.class_of(&claim)) {
+                (Some(policy), _) => policy != "Delete",
+                (None, Some(class)) => class.reclaim_policy == "Retain" || !class.can_provision(),
+                (None, None) => claim.class_name().is_none(),
+            };
+        if !is_retained {
+            self.volumes.remove(&name);
+            self.unbound.remove(&name);
+            return Some(name);
+        }
+        let mut volume = volume?.clone();
+        volume.status.phase = "Released".into();
+        self.put_volume(volume);
+        None
     }
 
     /// Makes the claim unless it exists, and stands in for admission by giving it the default class.
@@ -117,7 +139,10 @@ impl Storage {
     pub fn new_volume(&self, id: ClaimId, zone: Option<(Sym, Sym)>) -> PersistentVolume {
         let VolumeClaim { namespace, name, .. } = self.claims[id];
         let claim = self.claim(id);
-        let name = Sym::new(&format!("pvc-{namespace}-{name}"));
+        let mut name = Sym::new(&format!("pvc-{namespace}-{name}"));
+        while self.volumes.get(&name).is_some_and(|earlier| earlier.status.phase == "Released") {
+            name = Sym::new(&format!("pvc-{:016x}", fingerprint(&name)));
+        }
         let zone = zone.filter(|_| !claim.is_some_and(|claim| claim.has_mode("ReadWriteMany")));
         let in_zone = |(key, zone)| NodeSelector {
             node_selector_terms: [NodeSelectorTerm::of([Expression::equals(key, zone)])].into(),

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use super::admission::{tolerate_as_daemon, tolerate_failures};
-use super::{Batch, Blueprint, Cluster, PodId, ShapeId, WorkloadId, WorkloadKind};
-use crate::objects::{Controller, List, OwnerReference, PodSpec, RollingUpdate, Sym, json_fingerprint, keys};
+use super::{Batch, Blueprint, Cluster, PodId, Revision, ShapeId, WorkloadId, WorkloadKind};
+use crate::objects::{Controller, List, OwnerReference, PodSpec, RollingUpdate, Sym};
 
 /// What a new pod is made from.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,7 +27,12 @@ pub struct Workload {
     pub replicas: u32,
     /// What multipliers made of `replicas` before rounding, so that small steps add up.
     pub unrounded: Option<f64>,
+    /// Empty for a kind without rollouts.
+    pub revisions: Vec<Revision>,
+    /// The one that its template has.
     pub revision: u32,
+    /// The last that all of a StatefulSet's pods had, and that those below its partition keep.
+    pub settled_revision: u32,
     /// For this revision only, in place of its strategy's.
     pub rollout_limits: RollingUpdate,
     /// A trace decides which pods it has.
@@ -53,7 +58,9 @@ impl Workload {
             batch: kind.runs_to_completion().then(Box::default),
             replicas: 0,
             unrounded: None,
+            revisions: Vec::new(),
             revision: 0,
+            settled_revision: 0,
             rollout_limits: RollingUpdate::default(),
             traced: false,
             deleted: false,
@@ -116,26 +123,20 @@ impl Cluster {
     }
 
     pub fn change_workload<T>(&mut self, id: WorkloadId, change: impl FnOnce(&mut Workload) -> T) -> T {
-        let revision = self.workloads[id].revision;
         let outcome = change(&mut self.workloads[id]);
-        let workload = &mut self.workloads[id];
-        if workload.revision != revision {
-            workload.outdated = workload.active;
-        }
         self.version += 1;
         self.changed_workloads.push(id);
-        if workload.kind.is_one_per_node() {
+        if self.workloads[id].kind.is_one_per_node() {
             self.reconfigured();
         }
         outcome
     }
 
     /// The template of `object`. `running` is the spec of one of its pods, which also shows what webhooks added.
-    pub fn template_of(
+    pub(super) fn template_of(
         &mut self,
         kind: WorkloadKind,
         object: &Controller,
-        revision: u32,
         running: Option<&PodSpec>,
     ) -> Template {
         let written = &object.spec.template;
@@ -153,17 +154,12 @@ impl Cluster {
             tolerate_failures(&mut spec);
         }
         let mut blueprint = Blueprint::from_template(object.metadata.namespace(), &written.metadata, spec);
-        let mut owner =
-            OwnerReference { kind: kind.pod_owner().name().into(), name: object.metadata.sym(), controller: true };
-        let mut selector = object.spec.selector.clone();
-        if kind.owns_replica_sets() {
-            let hash = Sym::new(&format!("{:010x}", json_fingerprint(&(revision, written)) >> 24));
-            blueprint.labels.insert(*keys::TEMPLATE_HASH, hash);
-            selector.get_or_insert_default().match_labels.insert(*keys::TEMPLATE_HASH, hash);
-            owner.name = Sym::new(&format!("{}-{hash}", owner.name));
-        }
-        blueprint.owner = Some(owner);
-        blueprint.owner_selector = selector.filter(|_| !kind.is_one_per_node());
+        blueprint.owner = Some(OwnerReference {
+            kind: kind.pod_owner().name().into(),
+            name: object.metadata.sym(),
+            controller: true,
+        });
+        blueprint.owner_selector = object.spec.selector.clone().filter(|_| !kind.is_one_per_node());
         Template { shape: self.intern_shape(blueprint), claims }
     }
 }

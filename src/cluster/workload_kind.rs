@@ -45,7 +45,7 @@ pub enum RolloutStyle {
     Surging,
     /// One pod at a time, from the highest ordinal down.
     ByOrdinal,
-    /// Within `maxUnavailable`.
+    /// So many nodes at a time.
     ByNode,
 }
 

@@ -19,6 +19,7 @@ pub enum Code {
     RolloutImpossible,
     RolloutLimitsIgnored,
     RolloutOnDelete,
+    RolloutPaused,
     NodeGroupSoldOut,
     StorageClassAssumed,
     PriceLimitReached,

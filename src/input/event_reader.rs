@@ -90,7 +90,8 @@ impl<'a> EventReader<'a> {
             event.hand_over.as_ref().map(|it| Ok(Action::HandOver(it.group, it.node_pool))),
             event.patch.as_ref().map(|it| patch::action(it, &mut self.spec.warnings.of_events)),
             event.rollout.as_ref().map(|it| {
-                let limits = RollingUpdate { max_surge: it.max_surge, max_unavailable: it.max_unavailable };
+                let limits =
+                    RollingUpdate { max_surge: it.max_surge, max_unavailable: it.max_unavailable, partition: None };
                 Ok(Action::Rollout(Target::parse(&it.workload, it.kind), limits))
             }),
             event.multiply.as_deref().map(multiply),

@@ -46,6 +46,8 @@ symbols! {
     UNREGISTERED = "karpenter.sh/unregistered";
 
     TEMPLATE_HASH = "pod-template-hash";
+    REVISION_HASH = "controller-revision-hash";
+    TEMPLATE_GENERATION = "pod-template-generation";
     POD_NAME = "statefulset.kubernetes.io/pod-name";
     POD_INDEX = "apps.kubernetes.io/pod-index";
 

@@ -19,7 +19,13 @@ pub fn merge(into: &mut Value, patch: &Value) {
 
 impl Object {
     pub fn patched(&self, patch: &Value) -> Result<Self, String> {
-        let mut value = self.to_value();
+        let mut kept = self.clone();
+        if let Self::Deployment(it) | Self::ReplicaSet(it) | Self::StatefulSet(it) | Self::DaemonSet(it) = &mut kept
+            && let Some(change) = patch.pointer("/spec/template")
+        {
+            it.spec.template.forget_overwritten(change);
+        }
+        let mut value = kept.to_value();
         merge(&mut value, patch);
         let new = Self::read("", self.kind(), &value).map_err(|cause| cause.to_string())?.ok_or_else(String::new)?;
         match new.flaw().filter(|_| self.flaw().is_none()) {

@@ -1,6 +1,6 @@
 //! What all objects share: metadata and conditions.
 
-use super::{Labels, List, Name, Span, Sym, Time, record};
+use super::{Labels, List, Name, Portion, Span, Sym, Time, record};
 
 record! {
     pub struct Meta {
@@ -45,6 +45,22 @@ record! {
         pub scale_down_disabled: Option<Sym>,
         #[serde(rename = "deployment.kubernetes.io/revision")]
         pub revision: Option<Sym>,
+        #[serde(rename = "deployment.kubernetes.io/desired-replicas")]
+        pub desired_replicas: Option<Sym>,
+        #[serde(rename = "deployment.kubernetes.io/max-replicas")]
+        pub max_replicas: Option<Sym>,
+        #[serde(rename = "deprecated.daemonset.template.generation")]
+        pub template_generation: Option<Sym>,
+        #[serde(rename = "kubectl.kubernetes.io/restartedAt")]
+        pub restarted_at: Option<Sym>,
+        /// Of a pod template: the digest of all in it that is dropped.
+        #[serde(rename = "sandtable/unread-fields")]
+        pub unread_fields: Option<Sym>,
+        /// The limits that an event gave to a workload's rollout. Saved snapshots keep them here.
+        #[serde(rename = "sandtable/max-surge")]
+        pub max_surge: Option<Portion>,
+        #[serde(rename = "sandtable/max-unavailable")]
+        pub max_unavailable: Option<Portion>,
         #[serde(rename = "pv.kubernetes.io/bind-completed")]
         pub bind_completed: Option<Sym>,
         #[serde(rename = "volume.kubernetes.io/selected-node")]

@@ -19,7 +19,9 @@ pub mod scheduler;
 mod selector;
 mod storage;
 mod sym;
+mod template;
 mod time;
+mod unread;
 mod workload;
 
 pub use batch::*;

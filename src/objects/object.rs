@@ -42,6 +42,8 @@ macro_rules! kinds {
             /// The NodePools and classes that the nodes were launched from, where a later file changes them.
             pub earlier_pools: Vec<NodePool>,
             pub earlier_classes: Vec<Ec2NodeClass>,
+            /// Workloads as they were before a later file wrote them again, by kind, namespace and name.
+            pub rewritten: BTreeMap<(Sym, Sym, Sym), Controller>,
         }
 
         impl Object {
@@ -115,6 +117,7 @@ macro_rules! kinds {
             /// Of objects with one kind and name, as overlapping files have them, the last stays.
             /// Returns how many went.
             pub fn drop_repeats(&mut self) -> usize {
+                self.note_rewritten_workloads();
                 0 $(+ keep_last(&mut self.$field, |object| &object.metadata))*
             }
 

@@ -15,6 +15,8 @@ record! {
         pub volume_mode: Sym,
         pub storage_class_name: Sym,
         pub claim_ref: Option<ClaimRef>,
+        #[serde(rename = "persistentVolumeReclaimPolicy")]
+        pub reclaim_policy: Sym,
         pub node_affinity: Option<VolumeAffinity>,
         pub csi: Option<CsiSource>,
         pub aws_elastic_block_store: Option<EbsSource>,
@@ -70,6 +72,7 @@ record! {
         pub metadata: Meta,
         pub provisioner: Sym,
         pub volume_binding_mode: Sym,
+        pub reclaim_policy: Sym,
         pub allowed_topologies: List<TopologyTerm>,
     }
 

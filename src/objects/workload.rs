@@ -1,8 +1,10 @@
 //! What owns, ranks, selects and guards pods.
 
+use std::ops::Range;
+
 use super::{
-    ClaimTemplate, Condition, LabelSelector, Labels, List, Meta, PodTemplate, Portion, ResourceList, Sym, Toleration,
-    record,
+    ClaimTemplate, Condition, LabelSelector, Labels, List, Meta, PodTemplate, Portion, ResourceList, Span, Sym,
+    Toleration, record,
 };
 
 record! {
@@ -10,17 +12,36 @@ record! {
     pub struct Controller {
         pub metadata: Meta,
         pub spec: ControllerSpec,
+        pub status: ControllerStatus,
     }
 
     pub struct ControllerSpec {
         pub replicas: Option<u32>,
         pub selector: Option<LabelSelector>,
+        #[serde(deserialize_with = "PodTemplate::with_digest")]
         pub template: PodTemplate,
         #[serde(alias = "updateStrategy")]
         pub strategy: Strategy,
         pub pod_management_policy: Sym,
         pub volume_claim_templates: List<ClaimTemplate>,
         pub ordinals: Ordinals,
+        pub min_ready_seconds: u32,
+        pub paused: bool,
+        #[serde(rename = "persistentVolumeClaimRetentionPolicy")]
+        pub claim_retention: ClaimRetention,
+    }
+
+    pub struct ClaimRetention {
+        pub when_deleted: Sym,
+        pub when_scaled: Sym,
+    }
+
+    /// What tells how far a rollout has come.
+    pub struct ControllerStatus {
+        pub current_revision: Sym,
+        /// A saved DaemonSet has it too.
+        pub update_revision: Sym,
+        pub updated_number_scheduled: u32,
     }
 
     pub struct Ordinals {
@@ -36,6 +57,7 @@ record! {
     pub struct RollingUpdate {
         pub max_surge: Option<Portion>,
         pub max_unavailable: Option<Portion>,
+        pub partition: Option<u32>,
     }
 
     pub struct Pdb {
@@ -88,5 +110,25 @@ record! {
 
     pub struct ServiceSpec {
         pub selector: Labels,
+    }
+}
+
+impl ControllerSpec {
+    pub fn min_ready(&self) -> Span {
+        Span::seconds(self.min_ready_seconds.into())
+    }
+
+    pub fn recreates(&self) -> bool {
+        self.strategy.kind == "Recreate"
+    }
+
+    pub fn waits_for_deletion(&self) -> bool {
+        self.strategy.kind == "OnDelete"
+    }
+
+    /// A StatefulSet's first `count`.
+    pub fn ordinals(&self, count: u32) -> Range<u32> {
+        let first = u32::from(self.ordinals.start);
+        first..first.saturating_add(count)
     }
 }

@@ -90,6 +90,7 @@ impl World {
             json!({"kind": "StorageClass", "provisioner": self.pick(&["ebs.csi.aws.com", "kubernetes.io/aws-ebs"]),
                 "metadata": {"name": "disk", "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}},
                 "volumeBindingMode": self.pick(&["WaitForFirstConsumer", "WaitForFirstConsumer", "Immediate"]),
+                "reclaimPolicy": self.pick(&["Delete", "Retain"]),
                 "allowedTopologies": self.maybe(4, |_| json!([{"matchLabelExpressions": [{"key": ZONE, "values": ZONES[..2]}]}]))}),
             json!({"kind": "PersistentVolumeClaim", "metadata": {"name": "shared"}, "spec": {"storageClassName": "disk"}}),
             self.node_class(),
@@ -161,7 +162,8 @@ impl World {
         let spec = json!({"containers": [{"resources": {"requests": {"cpu": "100m", "memory": "100Mi"}}}],
             "nodeSelector": self.maybe(2, |it| it.pick(&[json!({"tier": "gold"}), json!({"karpenter.kwok.sh/instance-family": "m"})])),
             "tolerations": self.maybe(2, |_| json!([{"operator": "Exists"}]))});
-        json!({"kind": "DaemonSet", "metadata": {"name": "agent"}, "spec": {"template": {"spec": spec}}})
+        json!({"kind": "DaemonSet", "metadata": {"name": "agent"}, "spec": {"template": {"spec": spec},
+            "updateStrategy": self.strategy("DaemonSet"), "minReadySeconds": self.pick(&[0, 20])}})
     }
 
     fn job_spec(&mut self) -> Value {
@@ -192,9 +194,27 @@ impl World {
             "replicas": self.below(9),
             "selector": app(index),
             "podManagementPolicy": self.pick(&["Parallel", "OrderedReady"]),
-            "strategy": self.maybe(6, |_| json!({"type": "Recreate"})),
+            "strategy": self.strategy(kind_of(index)),
+            "minReadySeconds": self.pick(&[0, 0, 45]),
+            "paused": kind_of(index) == "Deployment" && self.one_in(8),
+            "ordinals": self.maybe(5, |_| json!({"start": 2})),
+            "persistentVolumeClaimRetentionPolicy": self.maybe(2, |_| json!({"whenScaled": "Delete", "whenDeleted": "Delete"})),
             "volumeClaimTemplates": self.maybe(2, |_| json!([{"metadata": {"name": "data"}}])),
-            "template": {"metadata": {"labels": app(index)["matchLabels"], "annotations": annotations}, "spec": self.pod_spec(index)}}})
+            "template": {"metadata": {"labels": app(index)["matchLabels"], "annotations": annotations}, "spec": self.pod_spec(index)}},
+            "status": self.maybe(3, |_| json!({"currentRevision": "first"}))})
+    }
+
+    fn strategy(&mut self, kind: &str) -> Value {
+        let name = if kind == "Deployment" { "Recreate" } else { "OnDelete" };
+        let limits = json!({"maxSurge": self.maybe(2, |it| json!(it.pick(&["0", "1", "60%"]))),
+            "maxUnavailable": self.maybe(2, |it| json!(it.pick(&["0", "2", "50%"]))),
+            "partition": self.maybe(3, |it| json!(it.below(4)))});
+        self.pick(&[
+            json!({"type": name}),
+            json!({"type": "RollingUpdate"}),
+            json!({"rollingUpdate": limits}),
+            json!({"rollingUpdate": limits}),
+        ])
     }
 
     fn pod_spec(&mut self, index: u64) -> Value {
@@ -327,6 +347,7 @@ impl World {
     fn scenario(&mut self) -> Value {
         let mut events: Vec<_> = (0..5 + self.below(12)).map(|_| self.event()).collect();
         events.push(self.maybe(3, |_| json!({"at": "26m", "delete": {"kind": "Deployment", "name": "app-0"}})));
+        events.push(self.maybe(4, |_| json!({"at": "27m", "delete": {"kind": "StatefulSet", "name": "app-2"}})));
         let hand_over =
             json!({"at": "13m", "handOver": {"group": "fixed", "nodePool": self.maybe(2, |_| json!("main"))}});
         events.extend((self.nodes > 0 && self.one_in(3)).then_some(hand_over));

@@ -28,6 +28,7 @@ mod prometheus;
 mod pty;
 mod reference;
 mod resizes;
+mod rollouts;
 mod scenarios;
 mod scheduling;
 mod sharing;

@@ -22,7 +22,7 @@ impl Cluster {
             for batch in self.workloads[workload].batch.iter_mut().filter(|_| !job.is_over()) {
                 batch.begin(ActiveJob::of(&job.spec, job.status.succeeded));
             }
-            let lineage = Lineage { workload, selector: None, current: true };
+            let lineage = Lineage { workload, selector: None };
             lineages.insert((namespace, "Job".into(), job.metadata.sym()), lineage);
         }
     }
@@ -30,7 +30,6 @@ impl Cluster {
     fn add_batch(&mut self, kind: WorkloadKind, metadata: &Meta, spec: &JobSpec) -> WorkloadId {
         let mut workload = Workload {
             object: Some(Arc::new(as_controller(metadata, spec))),
-            revision: 1,
             ..Workload::new(kind, metadata.namespace(), metadata.sym())
         };
         workload.batch.iter_mut().for_each(|batch| batch.describe(metadata, spec));

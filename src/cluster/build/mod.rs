@@ -3,6 +3,7 @@
 mod jobs;
 mod nodes;
 mod pods;
+mod revisions;
 
 use std::sync::Arc;
 
@@ -20,6 +21,8 @@ pub struct BuildNotes {
     pub guessed_node_claims: usize,
     /// NodeClaims that have not been launched.
     pub unlaunched_claims: Vec<Sym>,
+    /// StatefulSets whose `maxUnavailable` the API server would drop.
+    pub gated_limits: Vec<String>,
     pub terminating: Vec<(PodId, Time)>,
     pub draining: Vec<(NodeId, Time)>,
 }

@@ -6,10 +6,11 @@ use rustc_hash::FxHashMap;
 
 use super::BuildNotes;
 use crate::cluster::{
-    Blueprint, ClaimId, Cluster, Phase, Pod, PodId, Role, Template, Workload, WorkloadId, WorkloadKind, take_claims,
+    Blueprint, ClaimId, Cluster, Phase, Pod, PodId, Role, Workload, WorkloadId, WorkloadKind, take_claims,
 };
 use crate::objects::{
-    self, Condition, Controller, LabelSelector, List, PodSpec, Snapshot, Sym, Time, Uid, fingerprint, keys, stir,
+    self, Condition, Controller, LabelSelector, List, PodSpec, RollingUpdate, Snapshot, Sym, Time, Uid, fingerprint,
+    keys, stir,
 };
 
 /// What an owner reference leads to.
@@ -17,19 +18,16 @@ use crate::objects::{
 pub struct Lineage<'a> {
     pub workload: WorkloadId,
     pub selector: Option<&'a LabelSelector>,
-    /// False for a ReplicaSet that a rollout is leaving behind.
-    pub current: bool,
 }
 
 pub type Lineages<'a> = FxHashMap<(Sym, Sym, Sym), Lineage<'a>>;
 
 impl Cluster {
     pub(super) fn load_pods(&mut self, snapshot: &Snapshot, now: Time, notes: &mut BuildNotes) {
-        let (mut lineages, newest_sets) = self.load_workloads(snapshot);
+        let (mut lineages, sets) = self.load_workloads(snapshot, notes);
         self.load_jobs(snapshot, &mut lineages);
         // Shapes come first, so that no selector has to count pods that are already there.
         let mut pods = Vec::with_capacity(snapshot.pods.len());
-        let mut newest = FxHashMap::<WorkloadId, usize>::default();
         for object in &snapshot.pods {
             let node = object.spec.node_name.non_empty();
             if let Some(missing) = node.filter(|&name| self.find_node(name).is_none() && !object.is_finished()) {
@@ -42,20 +40,10 @@ impl Cluster {
             let is_twin = |(pod, other): &&(Pod, &objects::Pod)| pod.claims.is_empty() && object.is_twin_of(other);
             let twin = pods.last().filter(is_twin).map(|(pod, _)| pod);
             let mut pod = self.pod_from(object, lineage.and_then(|lineage| lineage.selector), twin, now);
-            (pod.workload, pod.revision) =
-                (lineage.map(|lineage| lineage.workload), u32::from(lineage.is_some_and(|lineage| lineage.current)));
-            if let Some(lineage) = lineage.filter(|lineage| lineage.current && pod.is_active()) {
-                let at = newest.entry(lineage.workload).or_insert(pods.len());
-                if pods.get(*at).is_some_and(|(known, _): &(Pod, _)| known.created < pod.created) {
-                    *at = pods.len();
-                }
-            }
+            pod.workload = lineage.map(|lineage| lineage.workload);
             pods.push((pod, object));
         }
-        for id in self.workloads.ids() {
-            let exemplar = newest.get(&id).map(|&at| &pods[at].0);
-            self.workloads[id].template = self.load_template(id, newest_sets.get(&id).copied(), exemplar);
-        }
+        self.load_revisions(snapshot, &sets, &mut pods, now);
         for (pod, object) in pods {
             let id = self.add_pod(pod);
             let terminating = object.metadata.deletion_timestamp.filter(|_| self.pods[id].phase == Phase::Terminating);
@@ -69,20 +57,38 @@ impl Cluster {
         self.settle_jobs(snapshot, &lineages);
     }
 
-    fn load_workloads<'a>(&mut self, snapshot: &'a Snapshot) -> (Lineages<'a>, FxHashMap<WorkloadId, &'a Controller>) {
+    /// Also returns the Deployments' ReplicaSets, the latest last.
+    fn load_workloads<'a>(
+        &mut self,
+        snapshot: &'a Snapshot,
+        notes: &mut BuildNotes,
+    ) -> (Lineages<'a>, Vec<(WorkloadId, &'a Controller)>) {
+        // A StatefulSet that an API server has stored with the field shows that its gate is on.
+        self.admission.allows_stateful_max_unavailable =
+            (snapshot.stateful_sets.iter().chain(snapshot.rewritten.values())).any(|set| {
+                !set.status.current_revision.is_empty() && set.spec.strategy.rolling_update.max_unavailable.is_some()
+            });
         let mut lineages = Lineages::default();
         let mut add = |cluster: &mut Self, kind: WorkloadKind, object: &'a Controller| {
             let (namespace, name) = (object.metadata.namespace(), object.metadata.sym());
-            let (replicas, shared) = (object.spec.replicas.unwrap_or(1), Some(Arc::new(object.clone())));
-            let replicas = if object.metadata.deletion_timestamp.is_some() { 0 } else { replicas };
+            let mut stored = object.clone();
+            if cluster.drop_gated_limit(kind, &mut stored) {
+                notes.gated_limits.push(format!("{namespace}/{name}"));
+            }
+            let mut rollout_limits = RollingUpdate::default();
+            if let Some(saved) = &mut stored.metadata.annotations {
+                (rollout_limits.max_surge, rollout_limits.max_unavailable) =
+                    (saved.max_surge.take(), saved.max_unavailable.take());
+            }
+            let is_deleted = object.metadata.deletion_timestamp.is_some();
             let workload = cluster.add_workload(Workload {
-                object: shared,
-                replicas,
-                revision: 1,
+                object: Some(Arc::new(stored)),
+                replicas: if is_deleted { 0 } else { object.spec.replicas.unwrap_or(1) },
+                rollout_limits,
                 ..Workload::new(kind, namespace, name)
             });
             let selector = object.spec.selector.as_ref().filter(|_| !kind.is_one_per_node());
-            lineages.insert((namespace, kind.name().into(), name), Lineage { workload, selector, current: true });
+            lineages.insert((namespace, kind.name().into(), name), Lineage { workload, selector });
         };
         snapshot.daemon_sets.iter().for_each(|object| add(self, WorkloadKind::DaemonSet, object));
         snapshot.deployments.iter().for_each(|object| add(self, WorkloadKind::Deployment, object));
@@ -102,16 +108,11 @@ impl Cluster {
             let revision = set.metadata.annotations().revision.and_then(|revision| revision.parse::<u64>().ok());
             (revision, set.spec.replicas != Some(0), set.metadata.creation_timestamp)
         });
-        let newest: FxHashMap<_, _> = owned.iter().copied().collect();
-        for (workload, set) in owned {
-            let lineage = Lineage {
-                workload,
-                selector: set.spec.selector.as_ref(),
-                current: std::ptr::eq(newest[&workload], set),
-            };
+        for &(workload, set) in &owned {
+            let lineage = Lineage { workload, selector: set.spec.selector.as_ref() };
             lineages.insert((set.metadata.namespace(), "ReplicaSet".into(), set.metadata.sym()), lineage);
         }
-        (lineages, newest)
+        (lineages, owned)
     }
 
     /// Makes up the owner if the snapshot lacks it. A ReplicaSet's name tells that of its Deployment.
@@ -123,31 +124,11 @@ impl Cluster {
                 Some(deployment) => (WorkloadKind::Deployment, Sym::new(deployment)),
                 None => (WorkloadKind::named(owner.kind), owner.name),
             };
-            let made_up = Workload { revision: 1, ..Workload::new(kind, namespace, name) };
+            let made_up = Workload::new(kind, namespace, name);
             let workload = self.find_workload(kind, namespace, name).unwrap_or_else(|| self.add_workload(made_up));
-            Lineage { workload, selector: None, current: true }
+            Lineage { workload, selector: None }
         });
         Some(*lineage)
-    }
-
-    fn load_template(&mut self, id: WorkloadId, set: Option<&Controller>, exemplar: Option<&Pod>) -> Option<Template> {
-        let (kind, object) = (self.workloads[id].kind, self.workloads[id].object.clone());
-        let running = exemplar.map(|pod| self.shapes[pod.shape].clone());
-        let written = set.or(object.as_deref()).map(|owner| &owner.spec.template.spec);
-        let spec = running.zip(written).map(|(shape, written)| shape.blueprint.spec_before_resize(written));
-        let spec = spec.as_ref();
-        match (set, object, exemplar) {
-            (Some(set), ..) => Some(self.template_of(WorkloadKind::ReplicaSet, set, 1, spec)),
-            (None, Some(object), _) if !kind.owns_replica_sets() || exemplar.is_none() => {
-                Some(self.template_of(kind, &object, 1, spec))
-            }
-            (.., exemplar) => {
-                let pod = exemplar?;
-                let shape = self.without_resize(pod.shape);
-                let named = self.named_claims(pod);
-                Some(Template { shape, claims: named.iter().map(|&claim| self.storage.claims[claim].name).collect() })
-            }
-        }
     }
 
     /// A pod as its object describes it, not yet in the cluster. `twin` is one made from the same template.

@@ -113,6 +113,7 @@ struct Digester {
 impl Digester {
     fn scaled(&mut self, workload: Target, mut object: Controller, replicas: u32) -> Scaled {
         (object.metadata, object.spec.replicas) = (Meta::named(workload.namespace(), &workload.name), None);
+        object.status = Default::default();
         let object = self.objects.get(&object).cloned().unwrap_or_else(|| Arc::new(object));
         self.objects.insert(object.clone());
         Scaled { object, replicas, births: Vec::new() }
@@ -123,10 +124,14 @@ impl Digester {
         let mut object = Controller::default();
         object.spec.template = PodTemplate::clone(&self.models.of(&pod.metadata, &pod.spec));
         let labels = &mut object.spec.template.metadata.labels;
-        for key in [*keys::TEMPLATE_HASH, *keys::POD_NAME, *keys::POD_INDEX, "controller-revision-hash".into()] {
+        for key in [*keys::TEMPLATE_HASH, *keys::POD_NAME, *keys::POD_INDEX, *keys::REVISION_HASH] {
             labels.remove(key);
         }
         object.spec.selector = Some(LabelSelector::of(labels.clone()));
+        // The hash of its revision stands for all that we do not read of a pod.
+        let hash =
+            [*keys::TEMPLATE_HASH, *keys::REVISION_HASH].into_iter().find_map(|key| pod.metadata.labels.get(key));
+        object.spec.template.metadata.annotations_mut().unread_fields = hash;
         object
     }
 

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::owners::target;
 use crate::cluster::{Resources, take_claims};
 use crate::input::trace::Trace;
-use crate::objects::{Controller, Meta, Object, PodSpec, PodTemplate, ResourceList, Span, Sym, Time};
+use crate::objects::{Controller, ControllerSpec, Meta, Object, PodSpec, PodTemplate, ResourceList, Span, Sym, Time};
 use crate::sim::script::{Action, Event, Place, Row, Target};
 
 /// The workload in an object.
@@ -52,6 +52,10 @@ impl Models {
     }
 }
 
+fn is_only_scaled(old: &Arc<Controller>, new: &Arc<Controller>) -> bool {
+    Arc::ptr_eq(old, new) || ControllerSpec { replicas: new.spec.replicas, ..old.spec.clone() } == new.spec
+}
+
 pub struct Timeline {
     pub trace: Trace,
     beginning: Time,
@@ -77,7 +81,7 @@ impl Timeline {
     pub fn put(&mut self, at: Time, workload: Target, object: &Arc<Controller>, replicas: u32, place: Place) {
         let kind = workload.kind.unwrap_or_default();
         match self.workloads.insert(workload, (object.clone(), replicas)) {
-            Some((known, before)) if known.spec.template == object.spec.template => {
+            Some((known, before)) if is_only_scaled(&known, object) => {
                 if before != replicas && workload.workload_kind().has_replicas() {
                     self.act(at, Action::Scale(workload, replicas), place);
                 }

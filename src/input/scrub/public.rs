@@ -7,7 +7,8 @@ const FIELDS: &str = "apiVersion kind group uid creationTimestamp deletionTimest
     finishedAt allocatedResources resize startTime completionTime lastPodEventTime requests limits capacity allocatable \
     overhead podFixed restartPolicy protocol preemptionPolicy whenUnsatisfiable nodeAffinityPolicy nodeTaintsPolicy \
     strategy updateStrategy podManagementPolicy minAvailable maxUnavailable unhealthyPodEvictionPolicy accessModes \
-    volumeMode volumeBindingMode driver drivers attacher provisioner disruption expireAfter terminationGracePeriod \
+    volumeMode reclaimPolicy persistentVolumeReclaimPolicy persistentVolumeClaimRetentionPolicy \
+    volumeBindingMode driver drivers attacher provisioner disruption expireAfter terminationGracePeriod \
     schedule timeZone concurrencyPolicy kubelet price priceAdjustment amiFamily alias blockDeviceMappings \
     instanceStorePolicy apiEnablements resourceSummary resourceModels resourceRequest provider region zones fieldSelector \
     replicaSchedulingType replicaDivisionPreference dynamicWeight spreadByField purgeMode activationPreference \
@@ -17,7 +18,8 @@ const FIELDS: &str = "apiVersion kind group uid creationTimestamp deletionTimest
 const VALUES: [&str; 6] =
     ["kube-system", "default-scheduler", "system-cluster-critical", "system-node-critical", "true", "0.0.0.0"];
 
-const KEYS: [&str; 6] = [
+const KEYS: [&str; 7] = [
+    "pod-template-generation",
     "pod-template-hash",
     "controller-revision-hash",
     "metadata.name",
@@ -87,7 +89,7 @@ pub fn has_public_values(key: &str) -> bool {
 
 /// Of the annotations that we read, those that name another object or hold a digest of it.
 pub fn is_annotation(key: &str) -> bool {
-    !["selected-node", "storage-class", "config.mirror", "karmada.io/name", "applied-placement"]
+    !["selected-node", "storage-class", "config.mirror", "karmada.io/name", "applied-placement", "unread-fields"]
         .iter()
         .any(|ending| key.ends_with(ending))
 }

@@ -16,6 +16,8 @@ impl Audit<'_> {
         let spec = |pod| cluster.shape_of(pod).spec();
         let homeless = self.notes.pods_on_missing_nodes.iter().map(|(pod, node)| format!("{pod} on {node}"));
         self.about(Code::PodNodeMissing, "pod", homeless, "Bound to a node that the snapshot lacks, and left out");
+        let gated = "Its maxUnavailable needs a feature gate, so it replaces one pod at a time";
+        self.about(Code::RolloutLimitsIgnored, "StatefulSet", &self.notes.gated_limits, gated);
         let foreign = pods_where(&|pod| profiles.named(spec(pod).scheduler_name).is_none());
         self.about(
             Code::PodOfOtherScheduler,

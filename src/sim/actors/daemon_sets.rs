@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use super::{Actor, ActorSetup};
 use crate::cluster::{NodeId, WorkloadId};
-use crate::controllers::workloads::reconcile_daemon;
+use crate::controllers::workloads::{is_surging, reconcile_daemon};
 use crate::objects::Time;
 use crate::sim::notice::Notice;
 use crate::sim::world::World;
@@ -17,7 +17,7 @@ pub struct DaemonSets {
 }
 
 fn reconcile(set: WorkloadId, node: NodeId, world: &mut World) {
-    if let Some(action) = reconcile_daemon(&world.cluster, set, node) {
+    for action in reconcile_daemon(&world.cluster, set, node) {
         world.perform(set, action);
     }
 }
@@ -48,6 +48,11 @@ impl Actor for DaemonSets {
             Notice::PodRemoved(pod) => {
                 let pod = &cluster.pods[pod];
                 self.queue.extend(pod.workload.filter(is_daemon_set).zip(pod.node.or(pod.pinned)));
+            }
+            Notice::PodStopping(pod, _) => {
+                let pod = &cluster.pods[pod];
+                let surging = pod.workload.filter(|set| is_daemon_set(set) && is_surging(&cluster.workloads[*set]));
+                self.queue.extend(surging.zip(pod.node));
             }
             _ => {}
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Actor, ActorSetup};
 use crate::cluster::{Cluster, PodId, WorkloadId};
-use crate::controllers::workloads;
+use crate::controllers::workloads::{self, Reconciliation};
 use crate::objects::Time;
 use crate::sim::journal::PodCause;
 use crate::sim::notice::Notice;
@@ -13,6 +13,8 @@ use crate::sim::world::World;
 #[derive(Clone, Debug, Default)]
 pub struct Workloads {
     queue: BTreeSet<WorkloadId>,
+    /// Those that wait for a pod to become available.
+    waiting: BTreeSet<(Time, WorkloadId)>,
 }
 
 /// The pod that this notice leaves its workload to replace. A StatefulSet waits until the old pod is gone.
@@ -47,18 +49,28 @@ impl Actor for Workloads {
     }
 
     fn due(&self, world: &World) -> Time {
-        if self.queue.is_empty() { Time::NEVER } else { world.now }
+        if self.queue.is_empty() { self.waiting.first().map_or(Time::NEVER, |next| next.0) } else { world.now }
     }
 
     fn act(&mut self, world: &mut World) {
-        let Some(id) = self.queue.pop_first() else { return };
-        let actions = workloads::reconcile(&world.cluster, id, world.now);
-        if !world.cluster.workloads[id].vacancies.is_empty() {
-            world.cluster.change_workload(id, |workload| workload.vacancies.clear());
+        let Some(id) = self.queue.pop_first().or_else(|| Some(self.waiting.pop_first()?.1)) else { return };
+        let Reconciliation { actions, sets, has_settled, again_at } =
+            workloads::reconcile(&world.cluster, id, world.now);
+        if sets.is_some() || has_settled || !world.cluster.workloads[id].vacancies.is_empty() {
+            world.cluster.change_workload(id, |workload| {
+                workload.vacancies.clear();
+                for (revision, set) in workload.revisions.iter_mut().zip(sets.unwrap_or_default()) {
+                    revision.set = set;
+                }
+                if has_settled {
+                    workload.settled_revision = workload.revision;
+                }
+            });
         }
-        // Room that a rollout makes is used at once.
-        if !actions.is_empty() && world.cluster.workloads[id].outdated > 0 {
-            self.queue.insert(id);
+        match again_at {
+            Some(at) if at > world.now => _ = self.waiting.insert((at, id)),
+            Some(_) => _ = self.queue.insert(id),
+            None => {}
         }
         actions.into_iter().for_each(|action| world.perform(id, action));
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::books::{Books, Totals};
 use super::{CheckResult, Invariant, require};
-use crate::cluster::{Cluster, Cost, Phase, Price};
+use crate::cluster::{Cluster, Cost, Phase, Price, Workload};
 use crate::objects::{Sym, keys};
 use crate::sim::Simulation;
 use crate::sim::journal::Size;
@@ -124,6 +124,11 @@ fn check_replicas(books: &Books, cluster: &Cluster) -> CheckResult {
         *active.entry(owner).or_default() += u32::from(books.pods[id].is_active());
         rolling.extend((cluster.pods[id].revision != cluster.workloads[owner].revision).then_some(owner));
     }
+    // A Deployment that was made paused has no ReplicaSet yet.
+    let has_no_set = |workload: &Workload| {
+        workload.kind.owns_replica_sets() && workload.revisions.iter().all(|revision| revision.set.created.is_none())
+    };
+    rolling.extend(cluster.workloads.iter().filter(|(_, workload)| has_no_set(workload)).map(|(id, _)| id));
     for (id, workload) in cluster.workloads.iter().filter(|(id, it)| it.template.is_some() && !rolling.contains(id)) {
         if !workload.kind.has_stable_identity() && !workload.kind.is_one_per_node() {
             let what = || format!("the replicas of {}", workload.full_name());

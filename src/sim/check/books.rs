@@ -51,6 +51,10 @@ impl PodRecord {
         matches!(self.phase, Phase::Pending | Phase::Running)
     }
 
+    pub fn is_ready(&self) -> bool {
+        self.phase == Phase::Running && self.ready
+    }
+
     pub fn is_selected(&self, namespace: Sym, selector: Option<&LabelSelector>) -> bool {
         self.blueprint.namespace == namespace && selector.is_some_and(|it| it.matches(&self.blueprint.labels))
     }

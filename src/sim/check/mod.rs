@@ -6,6 +6,7 @@ mod binding;
 mod books;
 mod disruption;
 mod launch;
+mod rollouts;
 #[cfg(test)]
 mod tests;
 
@@ -13,7 +14,7 @@ use std::fmt;
 
 use self::books::Books;
 use super::Simulation;
-use super::journal::Change;
+use super::journal::{Change, PodCause};
 use super::observer::Observer;
 use super::picture::Picture;
 use crate::cluster::{MemberId, Table};
@@ -39,6 +40,8 @@ pub enum Invariant {
     /// Each pod and node goes through its stages in order, and nothing is left on a node that is gone.
     Lifecycle,
     Replicas,
+    /// A rollout keeps to its strategy.
+    Rollout,
     /// What the engine keeps, and what is reported, equals a recount.
     Counts,
     Ledger,
@@ -69,6 +72,7 @@ impl std::error::Error for Breach {}
 #[derive(Default)]
 struct Checker {
     books: Books,
+    sizes: rollouts::Sizes,
     /// Rules that the snapshot arrived breaking. They are nobody's fault here, so they are only reported.
     inherited: Vec<Warning>,
 }
@@ -78,6 +82,9 @@ impl Checker {
         for entry in simulation.journal() {
             match &entry.change {
                 Change::PodBound(pod, node) => binding::check(&self.books, simulation, *pod, *node)?,
+                Change::PodStopping(pod, PodCause::RolledOut) => {
+                    rollouts::check_retirement(&self.books, simulation, *pod)?
+                }
                 Change::PodStopping(pod, cause) => disruption::check_eviction(&self.books, simulation, *pod, *cause)?,
                 Change::Command(command) => disruption::check_command(&self.books, simulation, command)?,
                 Change::NodeAdded(node, _, origin) => launch::check(simulation.cluster(), *node, *origin)?,
@@ -88,6 +95,7 @@ impl Checker {
         if !simulation.is_started() {
             self.inherited = binding::already_broken(&self.books, simulation.cluster());
         }
+        self.sizes.check(&self.books, simulation)?;
         accounts::check(&self.books, simulation, picture)
     }
 }

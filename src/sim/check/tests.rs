@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Checker, Invariant};
 use crate::cluster::{NodeId, PodId, Price};
+use crate::controllers::workloads::PodAction;
 use crate::diagnostics::{Code, Warning};
 use crate::objects::{DisruptionReason, Span};
 use crate::sim::Simulation;
@@ -169,6 +170,43 @@ fn catches_pods_that_are_lost() {
     scene.step();
     scene.simulation.world.cluster.workloads.values_mut().for_each(|workload| workload.replicas += 1);
     assert_eq!(scene.verdict(), Some(Invariant::Replicas));
+}
+
+#[test]
+fn catches_a_rollout_beyond_its_bounds() {
+    let rolling = |kind: &str, spec: &str| {
+        let cluster = format!(
+            "kind: List\nitems:
+- {{kind: Node, metadata: {{name: a}}, status: {{allocatable: {{cpu: 9, pods: 9}}}}}}
+- {{kind: Node, metadata: {{name: b}}, status: {{allocatable: {{cpu: 9, pods: 9}}}}}}
+- {{kind: {kind}, metadata: {{name: web}}, spec: {{replicas: 2, template: {{spec: {{containers: [{{}}]}}}}, {spec}}}}}"
+        );
+        let scenario = "{snapshot: cluster, pods: {startup: 1m}, events: [{at: 10m, rollout: {workload: web}}]}";
+        let mut scene = Scene::new(&[("scenario", scenario), ("cluster", &cluster)]);
+        while scene.simulation.now() < scene.simulation.start() + Span::minutes(10) {
+            scene.step();
+        }
+        scene
+    };
+    let oldest_ready =
+        |scene: &Scene| scene.simulation.cluster().pods.iter().find(|(_, pod)| pod.is_ready()).unwrap().0;
+    for (kind, spec) in [
+        ("Deployment", ""),
+        ("Deployment", "paused: true, strategy: {type: Recreate}"),
+        ("StatefulSet", ""),
+        ("StatefulSet", "updateStrategy: {rollingUpdate: {partition: 2}}"),
+        ("DaemonSet", ""),
+        ("DaemonSet", "updateStrategy: {rollingUpdate: {maxSurge: 1}}"),
+    ] {
+        let verdict = rolling(kind, spec).forge(|scene| Change::PodStopping(oldest_ready(scene), PodCause::RolledOut));
+        assert_eq!(verdict, Some(Invariant::Rollout), "{kind} with {spec}");
+    }
+    for spec in ["", "strategy: {type: Recreate}"] {
+        let mut scene = rolling("Deployment", spec);
+        let web = scene.simulation.cluster().workloads.ids().next().unwrap();
+        scene.simulation.world.perform(web, PodAction::Create);
+        assert_eq!(scene.verdict(), Some(Invariant::Rollout), "{spec}");
+    }
 }
 
 #[test]

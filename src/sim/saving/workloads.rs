@@ -1,13 +1,12 @@
 //! Workloads and pods as objects, with the ReplicaSets and Jobs that stand between them.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::cluster::{Blueprint, Cluster, Phase, PodId, Workload, WorkloadKind};
+use crate::cluster::{Cluster, Phase, PodId, Workload, WorkloadId, WorkloadKind};
 use crate::objects::{
-    self, ClaimSource, Condition, ContainerStatus, Controller, ControllerSpec, CronJob, Expression, Job, JobSpec, Meta,
-    NodeSelector, NodeSelectorTerm, Object, OwnerReference, PodSpec, PodStatus, Snapshot, Sym, Time, Volume,
+    self, ClaimSource, Condition, ContainerStatus, Controller, ControllerStatus, CronJob, Expression, Job, JobSpec,
+    Meta, NodeSelector, NodeSelectorTerm, Object, OwnerReference, PodSpec, PodStatus, Snapshot, Sym, Time, Volume,
+    keys,
 };
 use crate::sim::world::World;
 
@@ -23,6 +22,7 @@ impl Workload {
         if let Some(run_time) = self.batch.as_ref().and_then(|batch| batch.run_time) {
             object.metadata.annotations_mut().run_time = Some(run_time);
         }
+        object.status = self.rollout_status();
         Some(match (self.kind, self.batch.as_ref().and_then(|batch| batch.cron.as_deref())) {
             (_, Some(cron)) => {
                 let mut spec = cron.clone();
@@ -35,6 +35,18 @@ impl Workload {
             (WorkloadKind::DaemonSet, _) => Object::DaemonSet(object.into()),
             _ => Object::ReplicaSet(object.into()),
         })
+    }
+
+    fn rollout_status(&self) -> ControllerStatus {
+        let name_of = |revision: u32| self.revisions.get(revision as usize).map(|own| own.name).unwrap_or_default();
+        let mut status = ControllerStatus::default();
+        if !self.kind.owns_replica_sets() {
+            status.update_revision = name_of(self.revision);
+        }
+        if self.kind.has_stable_identity() {
+            status.current_revision = name_of(self.settled_revision);
+        }
+        status
     }
 
     fn work_left(&self, metadata: Meta) -> Option<Job> {
@@ -55,13 +67,20 @@ impl Workload {
 /// `deletions` has the end of each terminating pod's grace period.
 pub fn save_workloads(world: &World, deletions: &FxHashMap<PodId, Time>, saved: &mut Snapshot) {
     let cluster = &world.cluster;
-    for workload in cluster.workloads.values() {
-        let Some(object) = workload.to_object() else { continue };
+    for (id, workload) in cluster.workloads.iter() {
+        let Some(mut object) = workload.to_object() else { continue };
+        let limits = &workload.rollout_limits;
+        if let Object::Deployment(own) | Object::StatefulSet(own) | Object::DaemonSet(own) = &mut object
+            && limits.max_surge.or(limits.max_unavailable).is_some()
+        {
+            let annotations = own.metadata.annotations_mut();
+            (annotations.max_surge, annotations.max_unavailable) = (limits.max_surge, limits.max_unavailable);
+        }
         saved.push(object);
         let owner_references = [owned_by(workload.kind, workload.name)].into();
         let child = Meta { owner_references, ..Meta::named(workload.namespace, &workload.name) };
         match workload.kind {
-            WorkloadKind::Deployment => saved.replica_sets.extend(replica_sets(cluster, workload, &child)),
+            WorkloadKind::Deployment => saved.replica_sets.extend(replica_sets(cluster, id, &child)),
             WorkloadKind::CronJob if workload.replicas > 0 => saved.jobs.extend(workload.work_left(child)),
             _ => {}
         }
@@ -69,6 +88,7 @@ pub fn save_workloads(world: &World, deletions: &FxHashMap<PodId, Time>, saved: 
     let mut taken = FxHashSet::default();
     for id in cluster.pods.ids().filter(|&id| is_saved(cluster, id)) {
         let mut pod = pod_object(cluster, id, deletions.get(&id).copied().unwrap_or(world.now));
+        pod.metadata.labels.extend(revision_label(cluster, id));
         // A trace's pod comes back under its name while the evicted one is still there.
         while !taken.insert((pod.metadata.namespace, pod.metadata.name.clone())) {
             pod.metadata.name.insert(0, 'x');
@@ -90,25 +110,34 @@ fn is_saved(cluster: &Cluster, id: PodId) -> bool {
     }
 }
 
-fn replica_sets(cluster: &Cluster, workload: &Workload, child: &Meta) -> Vec<Controller> {
-    let Some((object, template)) = workload.object.as_ref().zip(workload.template.as_ref()) else { return Vec::new() };
-    let name_of = |blueprint: &Blueprint| blueprint.owner.as_ref().map(|owner| owner.name);
-    let current = &*cluster.shapes[template.shape].blueprint;
-    let mut sets = BTreeMap::from([(name_of(current), (current, 0))]);
-    for &pod in &workload.pods {
-        let blueprint = &*cluster.shape_of(pod).blueprint;
-        sets.entry(name_of(blueprint)).or_insert((blueprint, 0)).1 += u32::from(cluster.pods[pod].is_active());
+/// A pod of a StatefulSet or DaemonSet tells its revision by a label, which one that was written by hand lacks.
+fn revision_label(cluster: &Cluster, id: PodId) -> Option<(Sym, Sym)> {
+    let pod = &cluster.pods[id];
+    let workload = Some(&cluster.workloads[pod.workload?]).filter(|workload| !workload.kind.owns_replica_sets())?;
+    Some((*keys::REVISION_HASH, workload.revisions.get(pod.revision as usize)?.name.non_empty()?))
+}
+
+fn replica_sets(cluster: &Cluster, id: WorkloadId, child: &Meta) -> Vec<Controller> {
+    let (workload, active, mut sets) = (&cluster.workloads[id], cluster.active_by_revision(id), Vec::new());
+    for (index, revision) in workload.revisions.iter().enumerate() {
+        let (Some(written), Some(created)) = (&revision.written, revision.set.created) else { continue };
+        let mut metadata =
+            Meta { name: revision.name.as_str().into(), creation_timestamp: Some(created), ..child.clone() };
+        let (annotations, text) = (metadata.annotations_mut(), |count: u32| Some(Sym::new(&count.to_string())));
+        let rank = if index == workload.revision as usize { workload.revisions.len() } else { index };
+        annotations.revision = text(rank as u32 + 1);
+        let mut spec = written.spec.clone();
+        spec.min_ready_seconds = revision.set.min_ready.as_seconds_f64() as u32;
+        if workload.traced {
+            spec.replicas = Some(active[index]);
+        } else {
+            spec.replicas = Some(revision.set.replicas);
+            (annotations.desired_replicas, annotations.max_replicas) =
+                (text(revision.set.desired_replicas), text(revision.set.max_replicas));
+        }
+        sets.push(Controller { metadata, spec, ..Controller::default() });
     }
-    let set = |(name, (blueprint, replicas)): (Option<Sym>, (&Blueprint, u32))| {
-        let mut metadata = Meta { name: name?.as_str().into(), ..child.clone() };
-        metadata.annotations_mut().revision = Some(if name == name_of(current) { "2" } else { "1" }.into());
-        let mut template = object.spec.template.clone();
-        template.metadata.labels = blueprint.labels.clone();
-        let selector = blueprint.owner_selector.clone();
-        let spec = ControllerSpec { replicas: Some(replicas), selector, template, ..ControllerSpec::default() };
-        Some(Controller { metadata, spec })
-    };
-    sets.into_iter().filter_map(set).collect()
+    sets
 }
 
 pub fn pod_object(cluster: &Cluster, id: PodId, end: Time) -> objects::Pod {

@@ -1,7 +1,7 @@
 //! The claims that new pods bring with them.
 
 use super::World;
-use crate::cluster::{ClaimId, Pod, WorkloadId};
+use crate::cluster::{ClaimId, Pod, Template, WorkloadId};
 use crate::controllers::dice::Purpose;
 use crate::diagnostics::Code;
 use crate::objects::{ClaimSpec, Meta, Object, StorageClass, Sym, fingerprint, keys};
@@ -9,11 +9,11 @@ use crate::objects::{ClaimSpec, Meta, Object, StorageClass, Sym, fingerprint, ke
 const ASSUMED_DRIVER: &str = "sandtable/assumed";
 
 impl World {
-    /// The names of a new pod's claims. Those of a StatefulSet are made if they do not exist, and outlive their pod.
-    pub(super) fn claims_for(&mut self, id: WorkloadId, ordinal: Option<u32>) -> Vec<Sym> {
+    /// The names of a new pod's claims. Those of a StatefulSet are made if they do not exist.
+    pub(super) fn claims_for(&mut self, id: WorkloadId, template: Option<Template>, ordinal: Option<u32>) -> Vec<Sym> {
         let workload = &self.cluster.workloads[id];
         let (namespace, set, object) = (workload.namespace, workload.name, workload.object.clone());
-        let mut names = workload.template.as_ref().map(|template| template.claims.to_vec()).unwrap_or_default();
+        let mut names = template.map(|template| template.claims.into_vec()).unwrap_or_default();
         let Some(ordinal) = ordinal else { return names };
         let mut own: Vec<(String, ClaimSpec)> = object
             .iter()
@@ -36,6 +36,9 @@ impl World {
         for (template, spec) in own {
             let name = Sym::new(&format!("{template}-{set}-{ordinal}"));
             let claim = self.cluster.storage.claim_id(namespace, name);
+            if self.is_being_deleted(claim) {
+                self.remove_claim(claim);
+            }
             self.make_claim(claim, &spec);
             names.push(name);
         }

@@ -9,6 +9,7 @@ mod claims;
 mod new_pods;
 mod nodes;
 mod pods;
+mod retention;
 mod skew;
 mod volumes;
 

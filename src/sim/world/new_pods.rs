@@ -22,6 +22,7 @@ pub(super) fn suffix(chance: u64) -> String {
 pub struct NewPod {
     pub name: Option<Name>,
     pub shape: Option<ShapeId>,
+    pub revision: Option<u32>,
     pub ordinal: Option<u32>,
     pub demand: Option<DemandId>,
     pub pinned: Option<NodeId>,
@@ -50,6 +51,9 @@ impl World {
             PodAction::Retire(pod) => return self.stop_pod(pod, PodCause::RolledOut),
             PodAction::Create => NewPod::default(),
             PodAction::CreateOrdinal(ordinal) => NewPod { ordinal: Some(ordinal), ..NewPod::default() },
+            PodAction::CreateFrom { revision, ordinal } => {
+                NewPod { revision: Some(revision), ordinal, ..NewPod::default() }
+            }
             PodAction::CreateOn(node) => NewPod { pinned: Some(node), ..NewPod::default() },
             PodAction::Recreate(lost) => self.copy_of(lost),
         };
@@ -63,6 +67,7 @@ impl World {
         NewPod {
             name: (pod.ordinal.is_some() || pod.demand.is_some()).then(|| pod.name.clone()),
             shape: Some(shape),
+            revision: Some(pod.revision),
             ordinal: pod.ordinal,
             demand: pod.demand,
             pinned: None,
@@ -80,11 +85,16 @@ impl World {
     }
 
     pub fn create_pod(&mut self, id: WorkloadId, new: NewPod) -> Result<PodId, CreateError> {
-        let NewPod { name, shape, ordinal, demand, pinned, claims } = new;
+        let NewPod { name, shape, revision, ordinal, demand, pinned, claims } = new;
         let workload = &self.cluster.workloads[id];
-        let of_template = workload.template.as_ref().map(|template| template.shape);
+        let revision = revision.unwrap_or(workload.revision);
+        let template = match workload.revisions.get(revision as usize) {
+            Some(earlier) if revision != workload.revision => earlier.template.clone(),
+            _ => workload.template.clone(),
+        };
+        let of_template = template.as_ref().map(|template| template.shape);
         let mut shape = shape.or(of_template).ok_or(CreateError::NoTemplate)?;
-        let (namespace, revision, count) = (workload.namespace, workload.revision, self.pods_created.entry(id));
+        let (namespace, count) = (workload.namespace, self.pods_created.entry(id));
         *count += 1;
         let identity = stir(fingerprint(&namespace) ^ fingerprint(&workload.name).rotate_left(1), *count);
         let uid = self.dice.draw(Purpose::PodIdentity, identity);
@@ -92,7 +102,7 @@ impl World {
         let ending = || ordinal.map_or_else(|| suffix(uid), |ordinal| ordinal.to_string());
         let name = name.unwrap_or_else(|| compact_str::format_compact!("{owner}-{}", ending()));
 
-        let named_claims = claims.unwrap_or_else(|| self.claims_for(id, ordinal));
+        let named_claims = claims.unwrap_or_else(|| self.claims_for(id, template, ordinal));
         if let Some(ordinal) = ordinal {
             let mut blueprint = Blueprint::clone(&self.cluster.shapes[shape].blueprint);
             blueprint

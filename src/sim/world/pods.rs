@@ -153,6 +153,7 @@ impl World {
             self.cluster.change_pod(id, |pod| pod.phase = next);
             self.record(Change::PodGone(id));
             self.end_ephemeral_volumes(id);
+            self.release_claims(id);
             self.notify(Notice::PodRemoved(id));
         }
     }

@@ -1,4 +1,4 @@
-//! Tells the journal when a volume comes and goes. Only ephemeral volumes go: each ends with its pod.
+//! Tells the journal when a volume comes and goes. An ephemeral volume ends with its pod.
 
 use std::sync::Arc;
 
@@ -72,7 +72,7 @@ impl World {
         self.record(Change::VolumeAdded(facts));
     }
 
-    fn end_volume(&mut self, name: Sym) {
+    pub(super) fn end_volume(&mut self, name: Sym) {
         if let Some(facts) = self.volumes.live.remove(&name) {
             self.record(Change::VolumeGone(facts));
         }

@@ -2,16 +2,28 @@
 
 use std::sync::Arc;
 
-use super::rollout::{running_spec, with_injections};
+use super::rollout::warn_if_held;
 use crate::cluster::{ActiveJob, EquivalenceClass, NodeId, Workload, WorkloadId, WorkloadKind, as_controller};
 use crate::diagnostics::Code;
-use crate::objects::{self, Controller, CronJob, Job, Object, PodTemplate, keys};
+use crate::objects::{self, Controller, CronJob, Job, Object, keys};
 use crate::sim::journal::Origin;
 use crate::sim::notice::Notice;
 use crate::sim::script::workload_kind;
 use crate::sim::world::World;
 
-pub fn apply(object: Object, world: &mut World) {
+pub fn apply(mut object: Object, world: &mut World) {
+    if let Some(kind) = workload_kind(&object)
+        && let Object::Deployment(new) | Object::StatefulSet(new) | Object::DaemonSet(new) = &mut object
+        && let Some(id) = world.cluster.find_workload(kind, new.metadata.namespace(), new.metadata.sym())
+        && let Some(live) = &world.cluster.workloads[id].object
+    {
+        new.spec.template.keep_restart_of(&live.spec.template);
+    }
+    replace(object, world);
+}
+
+/// Stores the object just as it is.
+pub fn replace(object: Object, world: &mut World) {
     use Object::{DaemonSet, Deployment, ReplicaSet, StatefulSet};
     let kind = workload_kind(&object);
     if object.metadata().annotations().program.is_some() {
@@ -46,24 +58,22 @@ fn apply_workload(kind: WorkloadKind, mut object: Controller, world: &mut World)
     let id = cluster
         .find_workload(kind, namespace, name)
         .unwrap_or_else(|| cluster.add_workload(Workload { replicas: 1, ..Workload::new(kind, namespace, name) }));
-    let workload = &cluster.workloads[id];
-    let (old, new) = (workload.object.as_ref().map(|old| &old.spec.template), &object.spec.template);
-    let is_same = old.is_some_and(|old| with_defaults(old) == with_defaults(new));
-    let revision = workload.revision + u32::from(!is_same && kind.has_revisions());
-    let running = running_spec(cluster, workload).filter(|_| old.is_some_and(|old| old.spec == new.spec));
-    let admitted = with_injections(cluster, workload, &object);
-    let template = (!is_same).then(|| cluster.template_of(kind, &admitted, revision, running.as_ref()));
+    let (replicas, revision) = (object.spec.replicas.take(), cluster.workloads[id].revision);
+    let is_gated = cluster.drop_gated_limit(kind, &mut object);
+    cluster.write_workload(id, object, None);
     world.change_workload(id, |workload| {
-        if let Some(new) = object.spec.replicas.take().filter(|&new| !workload.traced && new != workload.replicas) {
+        if let Some(new) = replicas.filter(|&new| !workload.traced && new != workload.replicas) {
             (workload.replicas, workload.unrounded) = (new, None);
         }
-        if !is_same {
-            workload.rollout_limits = Default::default();
-        }
-        (workload.revision, workload.template) = (revision, template.or(workload.template.take()));
-        workload.object = Some(Arc::new(object));
-        workload.vacancies.retain(|_| workload.traced);
     });
+    if is_gated {
+        let message =
+            format!("{namespace}/{name} replaces one pod at a time: its maxUnavailable needs a feature gate.");
+        world.warn(Code::RolloutLimitsIgnored, message);
+    }
+    if world.cluster.workloads[id].revision != revision {
+        warn_if_held(id, world);
+    }
     world.notify(Notice::WorkloadApplied(id));
     id
 }
@@ -144,16 +154,4 @@ pub fn edit_node(id: NodeId, written: EquivalenceClass, world: &mut World) {
     });
     world.cluster.review_drift(id, world.now);
     world.notices.extend([Notice::NodeEdited(id), Notice::NodeOpened(id)]);
-}
-
-/// A stored template has these filled in, and a manifest need not; that is no reason for a rollout.
-fn with_defaults(template: &PodTemplate) -> PodTemplate {
-    let mut template = template.clone();
-    let spec = &mut template.spec;
-    spec.scheduler_name = spec.scheduler_name.non_empty().unwrap_or("default-scheduler".into());
-    spec.termination_grace_period_seconds.get_or_insert(30);
-    for port in spec.containers.iter_mut().chain(&mut spec.init_containers).flat_map(|container| &mut container.ports) {
-        port.protocol = port.protocol.non_empty().unwrap_or("TCP".into());
-    }
-    template
 }

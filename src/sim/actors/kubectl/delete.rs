@@ -46,9 +46,11 @@ fn delete_namespace(namespace: Sym, world: &mut World) {
             world.stop_pod(pod, PodCause::Deleted);
         }
     }
+    world.delete_claims_in(namespace);
 }
 
 fn delete_workload(id: WorkloadId, world: &mut World) {
     world.change_workload(id, |workload| (workload.deleted, workload.replicas) = (true, 0));
     world.cluster.workloads[id].pods.clone().into_iter().for_each(|pod| world.stop_pod(pod, PodCause::Deleted));
+    world.delete_claims_of(id);
 }

@@ -42,7 +42,7 @@ impl Actor for Kubectl {
             Action::Patch(target, merge) => patch::patch(*target, merge, world),
             Action::Rollout(target, limits) => {
                 if let Some(id) = target.workload(&world.cluster) {
-                    rollout::roll_out(id, limits, |_| {}, world);
+                    rollout::restart(id, limits, world);
                 }
             }
             Action::Multiply(scope, factors) => rollout::multiply(*scope, *factors, world),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::apply::{apply, edit_node};
+use super::apply::{edit_node, replace};
 use crate::cluster::{Blueprint, EquivalenceClass};
 use crate::diagnostics::Code;
 use crate::objects::{Object, PodSpec, keys};
@@ -43,7 +43,7 @@ pub fn patch(target: Target, merge: &Value, world: &mut World) {
                 let message = format!("The patch to {what} replaces a list of containers whole, and drops {lost}.");
                 world.warn(Code::PatchDropsContainers, message);
             }
-            apply(new, world)
+            replace(new, world)
         }
     }
 }
