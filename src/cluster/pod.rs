@@ -1,6 +1,6 @@
 //! A pod: what sets it apart from the others of its shape.
 
-use super::{ClaimId, DemandId, NodeId, ShapeId, WorkloadId};
+use super::{ClaimId, DemandId, JobPod, NodeId, ShapeId, WorkloadId};
 use crate::objects::{List, Name, Span, Time, Uid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +43,7 @@ pub struct Pod {
     pub revision: u32,
     pub ordinal: Option<u32>,
     pub demand: Option<DemandId>,
+    pub job: Option<JobPod>,
     /// The only node for a DaemonSet's pod.
     pub pinned: Option<NodeId>,
     /// The node on which it has preempted other pods.
@@ -68,6 +69,7 @@ impl Pod {
             revision: 0,
             ordinal: None,
             demand: None,
+            job: None,
             pinned: None,
             nominated: None,
             unschedulable: false,

@@ -2,6 +2,7 @@
 
 pub mod descheduler;
 pub mod dice;
+pub mod jobs;
 pub mod karmada;
 pub mod karpenter;
 pub mod scheduler;

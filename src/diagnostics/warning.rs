@@ -25,6 +25,7 @@ pub enum Code {
     PriceLimitReached,
     LaunchFailed,
     PodNotCreated,
+    JobExitCodeAssumed,
 
     // Prices.
     BuiltInPrices,
@@ -60,6 +61,7 @@ pub enum Code {
     BoundNotInteger,
     CronScheduleInvalid,
     JobRunTimeAssumed,
+    JobManagedElsewhere,
     NodeOvercommitted,
 
     // Karpenter.

@@ -1,11 +1,13 @@
 //! What a replay has to assume about Jobs and CronJobs, and how many pods they may make.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail, ensure};
 
 use super::limits;
 use crate::cluster::Cluster;
 use crate::diagnostics::{Code, Warning, counted, did_you_mean, some_of};
-use crate::objects::{CronJobSpec, Object, Span, Time};
+use crate::objects::{CronJobSpec, JobSpec, Object, Span, Time};
 use crate::sim::script::{Action, Script};
 use crate::sim::settings::JobSettings;
 
@@ -35,10 +37,14 @@ pub fn audit(
     now: Time,
     duration: Span,
 ) -> Result<Vec<Warning>> {
-    let (mut jobs, mut names) = (Vec::new(), Vec::new());
+    let (mut jobs, mut names, mut foreign) = (Vec::new(), Vec::new(), BTreeSet::new());
     for (job, batch) in cluster.workloads.values().filter_map(|it| Some((it, it.batch.as_deref()?))) {
-        let cron = batch.cron.as_deref().filter(|cron| settings.cron && !cron.suspend);
+        let cron = batch.cron.as_ref().map(|cron| &*cron.spec).filter(|cron| settings.cron && !cron.suspend);
         names.push(job.full_name());
+        let unfinished = batch.jobs.values().filter(|run| run.outcome.is_none()).map(|run| &*run.spec);
+        if unfinished.chain(cron.map(|cron| &cron.job_template.spec)).any(JobSpec::is_managed_elsewhere) {
+            foreign.insert(job.full_name());
+        }
         if !job.traced && (job.replicas > 0 || cron.is_some()) {
             jobs.push(Upcoming { name: job.full_name(), has_run_time: batch.run_time.is_some(), cron });
         }
@@ -50,6 +56,11 @@ pub fn audit(
         if cron.is_some() || matches!(object, Object::Job(_)) {
             let name = format!("{}/{}", object.metadata().namespace(), object.metadata().name);
             names.push(name.clone());
+            let spec =
+                if let Object::Job(job) = object { Some(&job.spec) } else { cron.map(|cron| &cron.job_template.spec) };
+            if spec.is_some_and(JobSpec::is_managed_elsewhere) {
+                foreign.insert(name.clone());
+            }
             let has_run_time = object.metadata().annotations().run_time.is_some();
             jobs.push(Upcoming { name, has_run_time, cron: cron.filter(|_| settings.cron) });
         }
@@ -70,6 +81,8 @@ pub fn audit(
     let mut warnings: Vec<_> = unparsed
         .map(|(name, cause)| Warning::new(Code::CronScheduleInvalid, format!("CronJob {name} never fires: {cause}.")))
         .collect();
+    let left_alone = "Managed by another controller, as spec.managedBy says, and so never given a new pod here";
+    warnings.extend(Warning::about(Code::JobManagedElsewhere, "Job", foreign, left_alone));
     let assumed: Vec<_> = jobs
         .iter()
         .filter(|job| !job.has_run_time && !settings.run_times.contains_key(&job.name))

@@ -1,4 +1,6 @@
 //! Cron schedules.
+//!
+//! Upstream: robfig/cron, spec.go and parser.go.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -28,9 +30,41 @@ impl Schedule {
             Rhythm::Cron(cron, zone) => (cron, zone),
             Rhythm::Every(period) => return Some(time + *period),
         };
-        let from = zone.to_datetime(time.floor(Span::seconds(1)).timestamp());
-        let local = std::iter::successors(Some(from), |last| cron.find_next_occurrence(last, false).ok());
-        local.skip(1).map_while(|next| zone.to_timestamp(next).ok().map(Time::from)).find(|&next| next > time)
+        // Each stretch of one offset is searched by itself, so that an hour which the clocks skip has no firing, and
+        // one which they repeat has its firings twice.
+        let mut earliest = (time.floor(Span::seconds(1)) + Span::seconds(1)).timestamp();
+        loop {
+            let offset = zone.to_offset(earliest);
+            let local = cron.find_next_occurrence(&offset.to_datetime(earliest), true).ok()?;
+            let next = offset.to_timestamp(local).ok()?;
+            match zone.following(earliest).next().map(|change| change.timestamp()) {
+                Some(change) if change <= next => earliest = change,
+                _ => return Some(Time::from(next)).filter(|&next| next > time),
+            }
+        }
+    }
+
+    /// The first firing strictly after `time`, where a period counts from the firing at `last`.
+    pub fn following(&self, last: Time, time: Time) -> Option<Time> {
+        match self.rhythm {
+            Rhythm::Every(period) => Some(last.next_tick(period, time + Span::micros(1))),
+            Rhythm::Cron(..) => self.next_after(time),
+        }
+    }
+
+    /// The latest firing after the one at `last`, up to `now`.
+    pub fn latest(&self, last: Time, now: Time) -> Option<Time> {
+        let is_past = |time: &Time| *time <= now;
+        self.following(last, last).filter(is_past)?;
+        // It may be years since `last`, so the search goes back from now.
+        let mut reach = Span::seconds(1);
+        loop {
+            let first = self.following(last, last.max(now - reach)).filter(is_past);
+            if first.is_some() {
+                return std::iter::successors(first, |&time| self.following(last, time).filter(is_past)).last();
+            }
+            reach = reach * 2;
+        }
     }
 }
 
@@ -46,13 +80,20 @@ impl FromStr for Schedule {
         let parser = CronParser::builder().seconds(Seconds::Disallowed).sloppy_ranges(true).build();
         let rhythm = match fields.strip_prefix("@every ") {
             Some(period) => Rhythm::Every(period.parse::<Span>().map_err(|it| refuse(&it))?.max(Span::seconds(1))),
-            None => Rhythm::Cron(
-                parser.parse(&fields.replace("@midnight", "@daily")).map_err(|it| refuse(&it))?.into(),
-                zone,
-            ),
+            None => Rhythm::Cron(parser.parse(&plainly(fields)).map_err(|it| refuse(&it))?.into(), zone),
         };
         Ok(Self { text: text.into(), rhythm })
     }
+}
+
+/// The day of the month and that of the week are alternatives unless one is a star, which has several spellings.
+fn plainly(fields: &str) -> String {
+    let plain = fields.split_whitespace().map(|field| match field {
+        "@midnight" => "@daily",
+        "?" | "*/1" => "*",
+        other => other,
+    });
+    Vec::from_iter(plain).join(" ")
 }
 
 impl fmt::Display for Schedule {

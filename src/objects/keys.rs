@@ -50,6 +50,7 @@ symbols! {
     TEMPLATE_GENERATION = "pod-template-generation";
     POD_NAME = "statefulset.kubernetes.io/pod-name";
     POD_INDEX = "apps.kubernetes.io/pod-index";
+    JOB_INDEX = "batch.kubernetes.io/job-completion-index";
 
     NOT_READY = "node.kubernetes.io/not-ready";
     UNREACHABLE = "node.kubernetes.io/unreachable";

@@ -1,6 +1,6 @@
 //! What all objects share: metadata and conditions.
 
-use super::{Labels, List, Name, Portion, Span, Sym, Time, record};
+use super::{JobMemoryText, Labels, List, Name, Portion, Span, Sym, Time, record};
 
 record! {
     pub struct Meta {
@@ -93,6 +93,13 @@ record! {
         /// Of each pod of a Job or CronJob. Saved snapshots keep it here.
         #[serde(rename = "sandtable/run-time")]
         pub run_time: Option<Span>,
+        /// Of a saved Job or CronJob: the moment from which an assumed run time counts for older pods.
+        #[serde(rename = "sandtable/timed-from")]
+        pub timed_from: Option<Time>,
+        #[serde(rename = "sandtable/job-state")]
+        pub job_state: Option<JobMemoryText>,
+        #[serde(rename = "batch.kubernetes.io/job-index-failure-count")]
+        pub index_failures: Option<Sym>,
     }
 
     pub struct OwnerReference {

@@ -52,6 +52,7 @@ record! {
         pub resource_claims: List<Named>,
         pub host_network: bool,
         pub termination_grace_period_seconds: Option<u32>,
+        pub active_deadline_seconds: Option<u32>,
     }
 
     pub struct Named {
@@ -204,8 +205,11 @@ impl Pod {
     /// How long it took, if it has succeeded.
     pub fn run_time(&self) -> Option<super::Span> {
         let began = self.status.start_time.filter(|_| self.status.phase == "Succeeded")?;
-        let ends = self.status.container_statuses.iter().filter_map(|it| it.state.terminated.as_ref()?.finished_at);
-        Some(ends.max()? - began)
+        Some(self.finished_at()? - began)
+    }
+
+    pub fn finished_at(&self) -> Option<Time> {
+        self.status.container_statuses.iter().filter_map(|status| status.state.terminated.as_ref()?.finished_at).max()
     }
 
     pub fn is_finished(&self) -> bool {

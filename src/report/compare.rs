@@ -72,6 +72,10 @@ impl Comparison {
         if pending.mean > 0.0 && pending.within_noise != Some(true) {
             finding += &format!(" It leaves {} more pending at the end.", shown(Figure::EndPendingPods, pending.mean));
         }
+        let failed = variant.differences[&Figure::FailedJobs];
+        if failed.mean > 0.0 && failed.within_noise != Some(true) {
+            finding += &format!(" It fails {} more of the Jobs.", shown(Figure::FailedJobs, failed.mean));
+        }
         if replaced > 0 {
             finding += &format!(" It replaces {} through drift.", counted(replaced, "node"));
         }

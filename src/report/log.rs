@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::cluster::{NodeId, PodId, Price};
+use crate::cluster::{JobOutcome, NodeId, PodId, Price};
 use crate::diagnostics::counted;
 use crate::objects::{DisruptionReason, Span, Time};
 use crate::sim::journal::{Change, Entry, NodeCause, Origin, PodCause};
@@ -29,7 +29,7 @@ pub struct Decision {
     pub seconds: Span,
     pub controller: Decider,
     pub action: &'static str,
-    /// As `pod/NAMESPACE/NAME` and `node/NAME`.
+    /// As `pod/NAMESPACE/NAME`, `job/NAMESPACE/NAME` and `node/NAME`.
     pub objects: Vec<String>,
     pub reason: String,
     /// In the cost an hour, at this moment.
@@ -51,9 +51,13 @@ fn why_node_goes(cause: NodeCause) -> (Decider, String) {
 fn why_pod_stops(cause: PodCause) -> (Decider, String) {
     let for_node = |cause, how: &str| (why_node_goes(cause).0, format!("{}{how}", why_node_goes(cause).1));
     match cause {
-        PodCause::ScaledDown | PodCause::RolledOut | PodCause::Finished | PodCause::NodeEnded | PodCause::Expelled => {
-            (Decider::Workloads, format!("{cause:?}"))
-        }
+        PodCause::ScaledDown
+        | PodCause::RolledOut
+        | PodCause::Finished
+        | PodCause::JobEnded
+        | PodCause::DeadlineExceeded
+        | PodCause::NodeEnded
+        | PodCause::Expelled => (Decider::Workloads, format!("{cause:?}")),
         PodCause::Deleted | PodCause::DemandEnded | PodCause::Evacuated => (Decider::Scenario, format!("{cause:?}")),
         PodCause::Preempted => (Decider::Scheduler, "Preempted".into()),
         PodCause::Descheduled(strategy) => (Decider::Descheduler, format!("{strategy:?}")),
@@ -84,6 +88,18 @@ impl Decision {
             }
             Change::PodStopping(id, cause) => {
                 (why_pod_stops(*cause), if cause.is_eviction() { "evict" } else { "delete-pod" }, pod(id))
+            }
+            Change::WorkLost(id, work) => {
+                ((Decider::Workloads, format!("{} of work has to be done again", work.rough())), "lose-work", pod(id))
+            }
+            Change::JobEnded(workload, job) => {
+                let (action, reason) = match job.outcome {
+                    JobOutcome::Complete => ("complete-job", "Complete"),
+                    JobOutcome::Failed(failure) => ("fail-job", failure.name()),
+                    JobOutcome::Deleted => ("delete-job", "Replaced"),
+                };
+                let name = format!("job/{}/{}", picture.workloads[*workload].facts.namespace, job.name);
+                ((Decider::Workloads, reason.into()), action, vec![name])
             }
             Change::NodeAdded(id, facts, origin) => {
                 let (actor, why) = match *origin {

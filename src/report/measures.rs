@@ -9,7 +9,7 @@ use crate::diagnostics::{counted, some_of};
 use crate::objects::{Span, Sym};
 use crate::study::bill::{Bill, Commitment};
 use crate::study::expect::Checked;
-use crate::study::measures::{Loop, Looping, Measures, Waiting, WorkloadMeasures};
+use crate::study::measures::{BatchMeasures, Loop, Looping, Measures, Waiting, WorkloadMeasures};
 
 const SHOWN_WORKLOADS: usize = 5;
 pub const EXPECT_HEADINGS: [&str; 4] = ["expected of", "to be", ">found", "result"];
@@ -71,6 +71,31 @@ pub fn tell_waiting(waiting: &Waiting) -> Option<String> {
     })
 }
 
+/// Nothing while all went well.
+pub fn tell_batch(measures: &Measures) -> Vec<String> {
+    let names = |harm: fn(&BatchMeasures) -> f64| {
+        let mut harmed = Vec::from_iter(measures.workloads.iter().filter(|workload| harm(&workload.batch) > 0.0));
+        harmed.sort_by(|a, b| harm(&b.batch).total_cmp(&harm(&a.batch)));
+        some_of(harmed.into_iter().map(|workload| &workload.name))
+    };
+    let (all, mut sentences) = (measures.batch, Vec::new());
+    if all.failed_jobs > 0 {
+        sentences.push(format!(
+            "{} failed ({}), and {} completed. The failures are of {}.",
+            counted(all.failed_jobs as usize, "Job"),
+            largest(&measures.failed_jobs_by_reason),
+            all.completed_jobs,
+            names(|own| own.failed_jobs as f64)
+        ));
+    }
+    if all.lost_pod_seconds > 0.0 {
+        let [pods, cpus] = [all.lost_pod_seconds, all.lost_cpu_seconds].map(lasting);
+        let names = names(|own| own.lost_cpu_seconds + own.lost_pod_seconds);
+        sentences.push(format!("Interrupted batch pods lost {pods} of work, or {cpus} of CPU time: {names}."));
+    }
+    sentences
+}
+
 pub fn tell_floor(bill: &Bill) -> String {
     format!("The on-demand floor, by which to size a commitment, is {} an hour at list prices.", bill.on_demand_floor)
 }
@@ -129,6 +154,7 @@ pub fn render(measures: &Measures, whole: &str, page: &mut Page) {
     if !measures.evictions_by_cause.is_empty() {
         page.say(format_args!("Evictions by cause: {}.", largest(&measures.evictions_by_cause)));
     }
+    tell_batch(measures).into_iter().for_each(|words| page.say(words));
     page.table(WORKLOAD_HEADINGS, troubled(measures).into_iter().take(SHOWN_WORKLOADS).map(workload_row));
     let more = measures.loops.len().checked_sub(SHOWN_WORKLOADS).filter(|&more| more > 0);
     let shown = measures.loops.iter().take(SHOWN_WORKLOADS).map(tell_loop);

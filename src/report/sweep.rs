@@ -60,10 +60,20 @@ impl Sweep {
         let mut headings = Vec::from_iter([">best"].into_iter().chain(self.outline.grid.titles()).map(String::from));
         headings.extend(figures.map(|figure| format!(">{}", figure.label())));
         headings.insert(headings.len() - 3, ">range".into());
+        let is_above_zero =
+            |point: &SweepPoint, figure| point.figures.get(figure).is_some_and(|spread| spread.high > 0.0);
+        let of_batch = [Figure::FailedJobs, Figure::LostPodSeconds];
+        let of_batch = Vec::from_iter(
+            of_batch.iter().filter(|figure| self.points.iter().any(|point| is_above_zero(point, *figure))),
+        );
+        headings.extend(of_batch.iter().map(|figure| format!(">{}", figure.label())));
         let row = |(rank, point): (usize, &SweepPoint)| {
             let mut row = vec![if point.best { (rank + 1).to_string() } else { String::new() }];
             row.extend(point.values.values().map(spelled).chain(figures.map(|it| shown(it, point.mean(it)))));
             row.insert(row.len() - 3, range(self.cost, point.figures[&self.cost]));
+            for &figure in &of_batch {
+                row.push(point.figures.get(figure).map_or("unknown".into(), |spread| shown(*figure, spread.mean)));
+            }
             row
         };
         FigureTable { headings, rows: self.ranked().into_iter().enumerate().map(row).collect() }
@@ -109,7 +119,10 @@ pub fn write_csv(sweep: &Sweep, to: impl Write) -> Result<()> {
     writer.write_record(keys.chain(["best".into()]).chain(Figure::ALL.iter().flat_map(of_figure)))?;
     for point in &sweep.points {
         let values = point.values.values().map(|value| text(&spelled(value)));
-        let figures = point.figures.values().flat_map(|it| [it.mean, it.low, it.high]).map(|it| it.to_string());
+        let figures = Figure::ALL.iter().flat_map(|figure| match point.figures.get(figure) {
+            Some(spread) => [spread.mean, spread.low, spread.high].map(|value| value.to_string()),
+            None => Default::default(),
+        });
         writer.write_record(values.chain([point.best.to_string()]).chain(figures))?;
     }
     Ok(writer.flush()?)

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::cluster::{
-    ClassId, Departure, NodeId, ObjectRef, Phase, PodId, Price, Purchase, Role, Stage, WorkloadId, WorkloadKind,
+    ClassId, Departure, JobOutcome, NodeId, ObjectRef, Phase, PodId, Price, Purchase, Role, Stage, WorkloadId,
+    WorkloadKind,
 };
 use crate::controllers::descheduler::DeschedulerPlugin;
 use crate::diagnostics::Warning;
-use crate::objects::{DisruptionReason, List, Name, Sym, Time};
+use crate::objects::{DisruptionReason, List, Name, Span, Sym, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
@@ -35,6 +36,9 @@ pub enum Change {
     /// An unbound pod is gone at once.
     PodStopping(PodId, PodCause),
     PodGone(PodId),
+    /// A batch pod had run for so long when it was evicted or its node died.
+    WorkLost(PodId, Span),
+    JobEnded(WorkloadId, Arc<JobFacts>),
     /// A volume that changes its class or size goes, and is added again.
     VolumeAdded(Arc<VolumeFacts>),
     VolumeGone(Arc<VolumeFacts>),
@@ -78,6 +82,10 @@ pub enum PodCause {
     DemandEnded,
     /// A Job's pod has done its work.
     Finished,
+    /// Its Job has failed, or has succeeded without it.
+    JobEnded,
+    /// Its own `activeDeadlineSeconds` have passed.
+    DeadlineExceeded,
     Preempted,
     Descheduled(DeschedulerPlugin),
     Drained(NodeCause),
@@ -157,6 +165,12 @@ pub struct WorkloadFacts {
     pub kind: WorkloadKind,
     pub namespace: Sym,
     pub name: Sym,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct JobFacts {
+    pub name: Name,
+    pub outcome: JobOutcome,
 }
 
 #[derive(Clone, Debug, PartialEq)]

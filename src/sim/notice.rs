@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::journal::{CommandFacts, PodCause};
 use super::script::Action;
-use crate::cluster::{NodeId, PodId, WorkloadId};
+use crate::cluster::{JobId, NodeId, PodId, WorkloadId};
 use crate::objects::Time;
 
 /// Every actor hears every notice, before the next turn. The world may have moved on a little since it was sent.
@@ -64,6 +64,10 @@ pub enum Notice {
     WorkloadChanged(WorkloadId),
     /// Its object was written.
     WorkloadApplied(WorkloadId),
+    /// It was made, rewritten or deleted.
+    JobWritten(JobId),
+    /// It has an outcome, and its last pod has stopped.
+    JobFinished(JobId),
     NodePoolApplied,
     PdbApplied,
     /// An object that only kube-scheduler watches, such as a claim or a storage class.

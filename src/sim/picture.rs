@@ -187,6 +187,8 @@ impl Picture {
             Change::Warning(warning) => self.warnings.push(Warning::clone(warning)),
             Change::PodUnschedulable(_)
             | Change::PodRevised(_)
+            | Change::WorkLost(..)
+            | Change::JobEnded(..)
             | Change::VolumeAdded(_)
             | Change::VolumeGone(_)
             | Change::DrainBegun(..)

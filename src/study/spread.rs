@@ -33,9 +33,11 @@ impl Distribution {
         Self { mean: tidy(values.iter().sum::<f64>() / values.len() as f64).max(low).min(high), low, high }
     }
 
+    /// Of each that all the runs have.
     pub fn of_each_figure(runs: &[Summary]) -> BTreeMap<Figure, Self> {
         let of = |figure| Self::of(&Vec::from_iter(runs.iter().map(|run| run.figure(figure))));
-        Figure::ALL.iter().map(|&figure| (figure, of(figure))).collect()
+        let is_known = |figure: &&Figure| runs.iter().all(|run| run.figures.contains_key(figure));
+        Figure::ALL.iter().filter(is_known).map(|&figure| (figure, of(figure))).collect()
     }
 }
 

@@ -70,6 +70,14 @@ figures! {
     PeakSkew "peak skew" Count |run| run.measures.peak_skew as f64;
     EndSkew "skew at the end" Count |run| run.outcome.end.max_skew.into();
     SecondsOverSkewLimit "time over skew limit" Seconds |run| run.measures.seconds_over_skew_limit;
+    FailedJobs "failed Jobs" Count |run| run.measures.batch.failed_jobs as f64;
+    LostPodSeconds "lost pod time" Seconds |run| run.measures.batch.lost_pod_seconds;
+    LostCpuSeconds "lost CPU time" Seconds |run| run.measures.batch.lost_cpu_seconds;
+}
+
+impl Figure {
+    /// Stored results of the first release lack these.
+    pub const OF_BATCH: [Self; 3] = [Self::FailedJobs, Self::LostPodSeconds, Self::LostCpuSeconds];
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -167,12 +167,30 @@ impl World {
     }
 
     fn job_spec(&mut self) -> Value {
-        json!({"parallelism": 1 + self.below(3), "completions": self.maybe(2, |it| json!(it.below(7))),
-            "template": {"spec": {"containers": [{"resources": {"requests": {"cpu": self.pick(&["200m", "2"])}}}]}}})
+        let completions = self.maybe(2, |world| json!(world.below(7)));
+        let is_indexed = !completions.is_null() && self.one_in(2);
+        let action = self.pick(&["Ignore", "Ignore", "FailJob", "FailIndex"]);
+        let policy = json!({"rules": [{"action": action, "onPodConditions": [{"type": "DisruptionTarget"}]}]});
+        json!({"parallelism": 1 + self.below(3), "completions": completions,
+            "completionMode": is_indexed.then_some("Indexed"),
+            "backoffLimit": self.maybe(2, |world| json!(world.below(3))),
+            "backoffLimitPerIndex": self.maybe(2, |world| json!(is_indexed.then_some(world.below(2)))),
+            "maxFailedIndexes": self.maybe(3, |_| json!(is_indexed.then_some(1))),
+            "successPolicy": self.maybe(4, |_| json!({"rules": [{"succeededIndexes": "0,2-3", "succeededCount": 2}]})),
+            "podFailurePolicy": self.maybe(3, |_| policy),
+            "podReplacementPolicy": self.maybe(4, |_| json!("Failed")),
+            "activeDeadlineSeconds": self.maybe(3, |world| json!(60 + world.below(400))),
+            "ttlSecondsAfterFinished": self.maybe(2, |world| json!(world.below(200))),
+            "suspend": self.one_in(8),
+            "template": {"metadata": {"labels": self.maybe(4, |_| app(3)["matchLabels"].clone())}, "spec": {
+                "activeDeadlineSeconds": self.maybe(6, |_| json!(100)),
+                "containers": [{"resources": {"requests": {"cpu": self.pick(&["200m", "2"])}}}]}}})
     }
 
     fn cron_job(&mut self) -> Value {
         json!({"kind": "CronJob", "metadata": {"name": "nightly"}, "spec": {"schedule": self.pick(&["*/2 * * * *", "*/7 * * * *"]),
+            "suspend": self.one_in(6), "startingDeadlineSeconds": self.maybe(3, |_| json!(45)),
+            "successfulJobsHistoryLimit": self.maybe(2, |world| json!(world.below(2))),
             "concurrencyPolicy": self.pick(&["Allow", "Forbid", "Replace"]), "jobTemplate": {"spec": self.job_spec()}}})
     }
 
@@ -230,7 +248,7 @@ impl World {
             json!({"emptyDir": {}}),
         ];
         json!({
-            "containers": [{"resources": {"requests": requests}, "ports": self.maybe(12, |_| json!([{"hostPort": 80}]))}],
+            "containers": [{"resources": {"requests": requests}, "lifecycle": self.maybe(5, |_| json!({"preStop": {"sleep": {"seconds": 70}}})), "ports": self.maybe(12, |_| json!([{"hostPort": 80}]))}],
             "initContainers": self.maybe(8, |it| json!([{"resources": {"limits": {"cpu": "300m"}}, "restartPolicy": it.pick(&["Always", ""])}])),
             "priorityClassName": self.maybe(4, |_| json!("high")),
             "terminationGracePeriodSeconds": self.pick(&[0, 5, 30, 120]),
@@ -364,7 +382,7 @@ impl World {
                 "minValuesPolicy": self.pick(&["Strict", "BestEffort"])},
             "jobs": {"runTime": self.pick(&["30s", "3m"])},
             "spot": self.maybe(4, |_| json!({"meanLifetime": "25m"})),
-            "pods": {"startup": self.pick(&["0s", "20s"])},
+            "pods": {"startup": self.pick(&["0s", "20s"]), "shutdown": self.pick(&["30s", "2s"])},
             "descheduler": self.maybe(2, |_| json!({"policy": "policy", "interval": "3m"})),
             "arrivals": [self.maybe(2, |_| json!({"name": "job", "perHour": 40, "lifetime": "5m", "cpu": 1, "memory": "1Gi", "like": like}))],
             "events": events})

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use crate::cluster::Price;
+use crate::cluster::{JobOutcome, Price};
 use crate::objects::{Span, Time};
 use crate::report::log::Decision;
 use crate::sim::journal::{Change, Entry, EventFacts, Origin};
@@ -215,7 +215,8 @@ fn notability(change: &Change) -> Option<bool> {
         Change::NodeAdded(.., origin) => (*origin != Origin::Snapshot).then_some(true),
         Change::Event(_) | Change::Command(_) | Change::NodeGone(..) | Change::DrainBegun(..) => Some(true),
         Change::PodStopping(_, cause) => Some(cause.is_eviction()),
-        Change::PodBound(..) | Change::PodUnschedulable(_) => Some(false),
+        Change::JobEnded(_, job) => Some(matches!(job.outcome, JobOutcome::Failed(_))),
+        Change::PodBound(..) | Change::PodUnschedulable(_) | Change::WorkLost(..) => Some(false),
         _ => None,
     }
 }

@@ -137,6 +137,9 @@ fn results_of_the_first_release_merge_and_resume() {
     let merged = folder.text("sweep --json --merge r.jsonl");
     assert_eq!(folder.text("sweep s.yaml --json --results r.jsonl"), merged);
     assert_eq!(folder.read("r.jsonl"), stored);
+    assert!(!merged.contains("failedJobs"));
+    folder.text("sweep --merge r.jsonl --csv points.csv");
+    assert!(folder.read("points.csv").lines().skip(1).all(|row| row.ends_with(",,,,,,,,,")));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Makes a cluster from a snapshot's objects.
 
+mod job_status;
 mod jobs;
 mod nodes;
 mod pods;

@@ -25,7 +25,7 @@ pub type Lineages<'a> = FxHashMap<(Sym, Sym, Sym), Lineage<'a>>;
 impl Cluster {
     pub(super) fn load_pods(&mut self, snapshot: &Snapshot, now: Time, notes: &mut BuildNotes) {
         let (mut lineages, sets) = self.load_workloads(snapshot, notes);
-        self.load_jobs(snapshot, &mut lineages);
+        self.load_jobs(snapshot, &mut lineages, now);
         // Shapes come first, so that no selector has to count pods that are already there.
         let mut pods = Vec::with_capacity(snapshot.pods.len());
         for object in &snapshot.pods {
@@ -44,17 +44,21 @@ impl Cluster {
             pods.push((pod, object));
         }
         self.load_revisions(snapshot, &sets, &mut pods, now);
+        let mut of_jobs = Vec::new();
         for (pod, object) in pods {
             let id = self.add_pod(pod);
             let terminating = object.metadata.deletion_timestamp.filter(|_| self.pods[id].phase == Phase::Terminating);
             notes.terminating.extend(terminating.map(|end| (id, end)));
             self.guess_volumes(id, snapshot, notes);
+            if self.pods[id].workload.is_some_and(|workload| self.workloads[workload].batch.is_some()) {
+                of_jobs.push((id, object));
+            }
         }
         for workload in self.workloads.values_mut().filter(|workload| workload.object.is_none()) {
             let counts_terminating = workload.kind.has_stable_identity();
             workload.replicas = if counts_terminating { workload.pods.len() as u32 } else { workload.active };
         }
-        self.settle_jobs(snapshot, &lineages);
+        self.settle_jobs(snapshot, &lineages, &of_jobs, now);
     }
 
     /// Also returns the Deployments' ReplicaSets, the latest last.

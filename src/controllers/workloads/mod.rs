@@ -51,6 +51,7 @@ pub fn reconcile(cluster: &Cluster, id: WorkloadId, now: Time) -> Reconciliation
     match (workload.kind.rollout_style(), workload.object.as_ref().map(|object| &object.spec)) {
         _ if workload.deleted => Reconciliation::default(),
         _ if workload.traced => Vec::from_iter(workload.vacancies.iter().map(|&pod| PodAction::Recreate(pod))).into(),
+        _ if workload.kind.runs_to_completion() => Reconciliation::default(),
         (Some(RolloutStyle::ByNode), Some(spec)) => daemon_set::roll(cluster, workload, spec, now),
         (Some(RolloutStyle::ByNode), None) => Reconciliation::default(),
         (Some(RolloutStyle::ByOrdinal), spec) => stateful_set::reconcile(cluster, workload, spec, now),

@@ -4,7 +4,7 @@ use crate::objects::keys;
 
 /// Fields that hold a term of the API, an amount or a time. So does all that is below them.
 const FIELDS: &str = "apiVersion kind group uid creationTimestamp deletionTimestamp operator effect type phase \
-    finishedAt allocatedResources resize startTime completionTime lastPodEventTime requests limits capacity allocatable \
+    lastScheduleTime completedIndexes failedIndexes succeededIndexes uncountedTerminatedPods action completionMode podReplacementPolicy finishedAt allocatedResources resize startTime completionTime lastPodEventTime requests limits capacity allocatable \
     overhead podFixed restartPolicy protocol preemptionPolicy whenUnsatisfiable nodeAffinityPolicy nodeTaintsPolicy \
     strategy updateStrategy podManagementPolicy minAvailable maxUnavailable unhealthyPodEvictionPolicy accessModes \
     volumeMode reclaimPolicy persistentVolumeReclaimPolicy persistentVolumeClaimRetentionPolicy \

@@ -36,6 +36,9 @@ impl RunPage<'_> {
             let short = if short.is_empty() { short } else { format!(" Short of replicas: {short}.") };
             details.push(format!("It ends with {} waiting to run.{short}", counted(end.pending_pods as usize, "pod")));
         }
+        if measures.batch.failed_jobs > 0 {
+            details.push(format!("{} failed.", counted(measures.batch.failed_jobs as usize, "Job")));
+        }
         if !measures.loops.is_empty() {
             let names = some_of(measures.loops.iter().map(|it| &it.name));
             details.push(format!(
@@ -136,6 +139,7 @@ impl RunPage<'_> {
         let troubled = measures::troubled(measures);
         html! {
             @if let Some(words) = measures::tell_waiting(&measures.waiting) { p { (words) } }
+            @for words in measures::tell_batch(measures) { p { (words) } }
             (parts("Evictions by cause", causes, |count| number(count, 0)))
             @if troubled.is_empty() { p { "No workload was evicted, short of replicas or over its limit of skew." } } @else {
                 (table(&WORKLOAD_HEADINGS, troubled.into_iter().map(measures::workload_row)))

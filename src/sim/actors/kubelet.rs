@@ -5,6 +5,7 @@
 use super::{Actor, ActorSetup};
 use crate::cluster::{Phase, PodId};
 use crate::objects::{Span, Time};
+use crate::sim::journal::PodCause;
 use crate::sim::notice::Notice;
 use crate::sim::timers::Timers;
 use crate::sim::world::World;
@@ -15,7 +16,9 @@ const SHORTEST_RUN: Span = Span::seconds(1);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {
     Stopped(PodId),
-    Finishes(PodId),
+    /// With when it became ready, since a pod that starts again has all its work to do.
+    Finishes(PodId, Option<Time>),
+    DeadlinePasses(PodId),
     Starts(PodId),
 }
 
@@ -27,6 +30,15 @@ pub struct Kubelet {
 /// What is left of a pod's grace period when it has stopped.
 fn unused_grace(pod: PodId, world: &World) -> Span {
     Span::micros(world.cluster.shape_of(pod).grace_period().as_micros() - world.stopping_time(pod).as_micros())
+}
+
+fn has_kubelet(pod: PodId, world: &World) -> bool {
+    world.cluster.pods[pod].node.is_some_and(|node| world.dead_since(node).is_none())
+}
+
+fn is_working(id: PodId, since: Option<Time>, world: &World) -> bool {
+    let pod = &world.cluster.pods[id];
+    pod.phase == Phase::Running && pod.ready_since == since && has_kubelet(id, world)
 }
 
 impl Actor for Kubelet {
@@ -46,12 +58,16 @@ impl Actor for Kubelet {
             Notice::Started => {
                 for (id, _) in world.cluster.pods.iter().filter(|(_, pod)| pod.phase == Phase::Running) {
                     self.await_finish(id, world);
+                    self.await_deadline(id, world);
                 }
             }
-            Notice::PodBound(pod) | Notice::PodStartable(pod) => match world.settings.pods.startup {
-                Span::ZERO => world.start_pod(pod),
-                delay => self.timers.set(world, world.now + delay, Timer::Starts(pod)),
-            },
+            Notice::PodBound(pod) | Notice::PodStartable(pod) => {
+                self.await_deadline(pod, world);
+                match world.settings.pods.startup {
+                    Span::ZERO => world.start_pod(pod),
+                    delay => self.timers.set(world, world.now + delay, Timer::Starts(pod)),
+                }
+            }
             Notice::PodStarted(pod) => self.await_finish(pod, world),
             Notice::PodStopping(pod, _) if world.cluster.pods[pod].phase == Phase::Terminating => {
                 let end = world.now + world.stopping_time(pod);
@@ -68,8 +84,9 @@ impl Actor for Kubelet {
     fn act(&mut self, world: &mut World) {
         match self.timers.pop() {
             Some(Timer::Stopped(pod)) if !world.is_stuck_on_dead_node(pod) => world.remove_pod(pod),
-            Some(Timer::Finishes(pod)) if world.cluster.pods[pod].phase == Phase::Running => {
-                world.finish_pod(pod);
+            Some(Timer::Finishes(pod, since)) if is_working(pod, since, world) => world.finish_pod(pod),
+            Some(Timer::DeadlinePasses(pod)) if has_kubelet(pod, world) => {
+                world.stop_pod(pod, PodCause::DeadlineExceeded)
             }
             Some(Timer::Starts(pod)) => world.start_pod(pod),
             _ => {}
@@ -86,7 +103,17 @@ impl Kubelet {
         })
     }
 
-    /// An assumed run time counts from now, since a pod of the snapshot may have outlasted it already.
+    fn await_deadline(&mut self, id: PodId, world: &World) {
+        let (pod, Some(seconds)) = (&world.cluster.pods[id], world.cluster.shape_of(id).spec().active_deadline_seconds)
+        else {
+            return;
+        };
+        if pod.workload.is_none_or(|workload| !world.cluster.workloads[workload].traced) {
+            let began = pod.started.unwrap_or(world.now).min(world.now);
+            self.timers.set(world, began + Span::seconds(seconds.into()).max(SHORTEST_RUN), Timer::DeadlinePasses(id));
+        }
+    }
+
     fn await_finish(&mut self, id: PodId, world: &World) {
         let (pod, settings, now) = (&world.cluster.pods[id], &world.settings.jobs, world.now);
         let Some(job) = pod.workload.map(|job| &world.cluster.workloads[job]).filter(|job| !job.traced) else { return };
@@ -94,9 +121,8 @@ impl Kubelet {
         let began = pod.ready_since.or(pod.started).unwrap_or(now).min(now);
         let end = match settings.known_run_time(job) {
             Some(known) => began + known.max(SHORTEST_RUN),
-            None => now + settings.run_time.max(SHORTEST_RUN),
+            None => began.max(batch.timed_from) + settings.run_time.max(SHORTEST_RUN),
         };
-        let deadline = batch.deadline.map_or(end, |deadline| began + deadline.max(SHORTEST_RUN));
-        self.timers.set(world, end.min(deadline), Timer::Finishes(id));
+        self.timers.set(world, end, Timer::Finishes(id, pod.ready_since));
     }
 }

@@ -3,6 +3,7 @@
 //! An actor owns its state and timers, and never calls another. To add one, give it a file here and a line in the list.
 
 mod cloud;
+mod cron_jobs;
 mod daemon_sets;
 mod descheduler;
 mod jobs;
@@ -89,6 +90,7 @@ actors! {
     trace: trace::TracePlayer,
     kubelet: kubelet::Kubelet,
     jobs: jobs::Jobs,
+    cron_jobs: cron_jobs::CronJobs,
     startup: cloud::Startup,
     expiration: karpenter::Expiration,
     orchestration: karpenter::Orchestration,

@@ -14,7 +14,7 @@ use crate::sim::timers::Timers;
 use crate::sim::world::World;
 
 /// kube-controller-manager's `--node-monitor-grace-period` and `--node-eviction-rate`.
-const MONITOR_GRACE_PERIOD: Span = Span::seconds(50);
+pub const MONITOR_GRACE_PERIOD: Span = Span::seconds(50);
 const BETWEEN_NODES: Span = Span::seconds(10);
 /// The API server gives every pod this toleration of an unreachable node.
 const DEFAULT_TOLERATION: Span = Span::minutes(5);

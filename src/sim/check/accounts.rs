@@ -115,7 +115,7 @@ fn check_engine(books: &Books, cluster: &Cluster) -> CheckResult {
     Ok(())
 }
 
-/// A ReplicaSet or a trace makes up for a lost pod at once. Rollouts and StatefulSets take their time.
+/// A ReplicaSet or a trace makes up for a lost pod at once. Rollouts, StatefulSets and Jobs take their time.
 fn check_replicas(books: &Books, cluster: &Cluster) -> CheckResult {
     let mut active = BTreeMap::<_, u32>::new();
     let mut rolling = Vec::new();
@@ -130,7 +130,7 @@ fn check_replicas(books: &Books, cluster: &Cluster) -> CheckResult {
     };
     rolling.extend(cluster.workloads.iter().filter(|(_, workload)| has_no_set(workload)).map(|(id, _)| id));
     for (id, workload) in cluster.workloads.iter().filter(|(id, it)| it.template.is_some() && !rolling.contains(id)) {
-        if !workload.kind.has_stable_identity() && !workload.kind.is_one_per_node() {
+        if !workload.kind.has_stable_identity() && !workload.kind.is_one_per_node() && cluster.batch(id).is_none() {
             let what = || format!("the replicas of {}", workload.full_name());
             agree(Invariant::Replicas, what, workload.replicas, active.get(&id).copied().unwrap_or(0))?;
         }

@@ -5,6 +5,7 @@ mod accounts;
 mod binding;
 mod books;
 mod disruption;
+mod jobs;
 mod launch;
 mod rollouts;
 #[cfg(test)]
@@ -13,6 +14,7 @@ mod tests;
 use std::fmt;
 
 use self::books::Books;
+use self::jobs::JobBooks;
 use super::Simulation;
 use super::journal::{Change, PodCause};
 use super::observer::Observer;
@@ -42,6 +44,7 @@ pub enum Invariant {
     Replicas,
     /// A rollout keeps to its strategy.
     Rollout,
+    Job,
     /// What the engine keeps, and what is reported, equals a recount.
     Counts,
     Ledger,
@@ -73,6 +76,7 @@ impl std::error::Error for Breach {}
 struct Checker {
     books: Books,
     sizes: rollouts::Sizes,
+    jobs: JobBooks,
     /// Rules that the snapshot arrived breaking. They are nobody's fault here, so they are only reported.
     inherited: Vec<Warning>,
 }
@@ -90,13 +94,15 @@ impl Checker {
                 Change::NodeAdded(node, _, origin) => launch::check(simulation.cluster(), *node, *origin)?,
                 _ => {}
             }
+            self.jobs.enter(simulation, entry)?;
             self.books.enter(simulation.cluster(), entry)?;
         }
         if !simulation.is_started() {
             self.inherited = binding::already_broken(&self.books, simulation.cluster());
         }
         self.sizes.check(&self.books, simulation)?;
-        accounts::check(&self.books, simulation, picture)
+        accounts::check(&self.books, simulation, picture)?;
+        if simulation.is_started() { jobs::check(&self.books, simulation) } else { Ok(()) }
     }
 }
 

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::{Checker, Invariant};
-use crate::cluster::{NodeId, PodId, Price};
+use crate::cluster::{JobId, JobRun, NodeId, PodId, Price};
 use crate::controllers::workloads::PodAction;
 use crate::diagnostics::{Code, Warning};
 use crate::objects::{DisruptionReason, Span};
 use crate::sim::Simulation;
 use crate::sim::journal::{Change, CommandFacts, Entry, NodeCause, Origin, PodCause};
 use crate::sim::picture::Picture;
+use crate::sim::world::NewPod;
 
 const CLUSTER: &str = r#"
 kind: List
@@ -207,6 +208,36 @@ fn catches_a_rollout_beyond_its_bounds() {
         scene.simulation.world.perform(web, PodAction::Create);
         assert_eq!(scene.verdict(), Some(Invariant::Rollout), "{spec}");
     }
+}
+
+#[test]
+fn catches_a_job_that_goes_on_against_its_terms() {
+    let cluster = format!(
+        "{CLUSTER}- {{kind: Job, metadata: {{name: sum}}, spec: {{template: {{spec: {{containers: [{{}}]}}}}}}}}"
+    );
+    let running = || {
+        let mut scene = Scene::new(&[("scenario", "snapshot: cluster"), ("cluster", &cluster)]);
+        scene.step();
+        let cluster = scene.simulation.cluster();
+        let (pod, (job, _)) = cluster.pods.ids().find_map(|pod| Some((pod, cluster.job_of(pod)?))).unwrap();
+        (scene, job, pod)
+    };
+    let tamperings: [fn(&mut JobRun); 3] = [
+        |job| job.failed = 7,
+        |job| Arc::make_mut(&mut job.spec).suspend = true,
+        |job| Arc::make_mut(&mut job.spec).active_deadline_seconds = Some(0),
+    ];
+    for tamper in tamperings {
+        let (mut scene, job, _) = running();
+        scene.simulation.world.cluster.change_job(job, tamper);
+        scene.simulation.world.report_counts();
+        assert_eq!(scene.verdict(), Some(Invariant::Job));
+    }
+    let (mut scene, JobId { workload, .. }, pod) = running();
+    let world = &mut scene.simulation.world;
+    world.stop_pod(pod, PodCause::Preempted);
+    world.create_pod(workload, NewPod { job: world.cluster.pods[pod].job, ..NewPod::default() }).unwrap();
+    assert_eq!(scene.verdict(), Some(Invariant::Job));
 }
 
 #[test]

@@ -235,12 +235,14 @@ impl Karmada {
         while simulation.step(now) {}
         act(simulation);
         while simulation.step(now) {}
-        let pods = simulation.journal()[seen..].iter().filter_map(|entry| match entry.change {
-            Local::PodStarted(pod) | Local::PodStalled(pod) | Local::PodStopping(pod, _) => Some(pod),
+        let workloads = simulation.journal()[seen..].iter().filter_map(|entry| match entry.change {
+            Local::PodStarted(pod) | Local::PodStalled(pod) | Local::PodStopping(pod, _) => {
+                simulation.cluster().pods[pod].workload
+            }
+            Local::JobEnded(workload, _) => Some(workload),
             _ => None,
         });
-        let touched: BTreeSet<_> =
-            pods.filter_map(|pod| agent.by_workload.get(&simulation.cluster().pods[pod].workload?).copied()).collect();
+        let touched: BTreeSet<_> = workloads.filter_map(|workload| agent.by_workload.get(&workload).copied()).collect();
         agent.status_is_stale |= simulation.journal().len() > seen;
         touched.into_iter().for_each(|id| self.count_running(member_id, id, members));
     }

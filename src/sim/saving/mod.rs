@@ -1,12 +1,13 @@
 //! The cluster at one moment, as Kubernetes objects that load again.
 
+mod jobs;
 mod nodes;
 mod workloads;
 
 use super::Simulation;
 use super::script::Target;
 use super::world::World;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Workload};
 use crate::objects::{Meta, Namespace, NodePool, Object, Pdb, Service, ServiceSpec, Snapshot, Sym};
 
 /// An empty namespace whose age tells when the snapshot was taken.
@@ -59,8 +60,9 @@ pub fn references(cluster: &Cluster) -> Snapshot {
 
 /// Any object but a node or a pod.
 pub fn object(cluster: &Cluster, target: Target) -> Option<Object> {
-    match target.workload(cluster) {
-        Some(workload) => cluster.workloads[workload].to_object(),
+    match target.workload(cluster).map(|id| &cluster.workloads[id]) {
+        Some(workload @ Workload { batch: Some(batch), .. }) => jobs::batch_object(cluster, workload, batch),
+        Some(workload) => workload.to_object(),
         None => references(cluster).into_objects().into_iter().find(|object| target.names(object)),
     }
 }

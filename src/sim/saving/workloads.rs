@@ -2,15 +2,15 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::jobs::{save_batch, tie_to_job};
 use crate::cluster::{Cluster, Phase, PodId, Workload, WorkloadId, WorkloadKind};
 use crate::objects::{
-    self, ClaimSource, Condition, ContainerStatus, Controller, ControllerStatus, CronJob, Expression, Job, JobSpec,
-    Meta, NodeSelector, NodeSelectorTerm, Object, OwnerReference, PodSpec, PodStatus, Snapshot, Sym, Time, Volume,
-    keys,
+    self, ClaimSource, Condition, ContainerStatus, Controller, ControllerStatus, Expression, Meta, NodeSelector,
+    NodeSelectorTerm, Object, OwnerReference, PodSpec, PodStatus, Snapshot, Sym, Time, Volume, keys,
 };
 use crate::sim::world::World;
 
-fn owned_by(kind: WorkloadKind, name: Sym) -> OwnerReference {
+pub fn owned_by(kind: WorkloadKind, name: Sym) -> OwnerReference {
     OwnerReference { kind: kind.name().into(), name, controller: true }
 }
 
@@ -19,20 +19,11 @@ impl Workload {
     pub fn to_object(&self) -> Option<Object> {
         let mut object = Controller::clone(self.object.as_ref().filter(|_| !self.deleted)?);
         object.spec.replicas = self.desired();
-        if let Some(run_time) = self.batch.as_ref().and_then(|batch| batch.run_time) {
-            object.metadata.annotations_mut().run_time = Some(run_time);
-        }
         object.status = self.rollout_status();
-        Some(match (self.kind, self.batch.as_ref().and_then(|batch| batch.cron.as_deref())) {
-            (_, Some(cron)) => {
-                let mut spec = cron.clone();
-                spec.job_template.spec.template = object.spec.template;
-                Object::CronJob(CronJob { metadata: object.metadata, spec }.into())
-            }
-            (WorkloadKind::Job, _) => Object::Job(self.work_left(object.metadata)?.into()),
-            (WorkloadKind::Deployment, _) => Object::Deployment(object.into()),
-            (WorkloadKind::StatefulSet, _) => Object::StatefulSet(object.into()),
-            (WorkloadKind::DaemonSet, _) => Object::DaemonSet(object.into()),
+        Some(match self.kind {
+            WorkloadKind::Deployment => Object::Deployment(object.into()),
+            WorkloadKind::StatefulSet => Object::StatefulSet(object.into()),
+            WorkloadKind::DaemonSet => Object::DaemonSet(object.into()),
             _ => Object::ReplicaSet(object.into()),
         })
     }
@@ -48,26 +39,16 @@ impl Workload {
         }
         status
     }
-
-    fn work_left(&self, metadata: Meta) -> Option<Job> {
-        let batch = self.batch.as_ref()?;
-        let pods_left = batch.runs.iter().map(|run| run.pods_left).fold(0, u32::saturating_add);
-        let is_written = self.kind == WorkloadKind::Job && !self.traced;
-        let spec = JobSpec {
-            parallelism: Some(if is_written { batch.parallelism } else { self.replicas }),
-            completions: Some(if self.traced { self.replicas } else { pods_left }),
-            active_deadline_seconds: batch.deadline.map(|deadline| deadline.as_seconds_f64() as u32),
-            suspend: is_written && batch.suspend,
-            template: self.object.as_ref()?.spec.template.clone(),
-        };
-        Some(Job { metadata, spec, ..Job::default() })
-    }
 }
 
 /// `deletions` has the end of each terminating pod's grace period.
 pub fn save_workloads(world: &World, deletions: &FxHashMap<PodId, Time>, saved: &mut Snapshot) {
     let cluster = &world.cluster;
     for (id, workload) in cluster.workloads.iter() {
+        if let Some(batch) = &workload.batch {
+            save_batch(cluster, workload, batch, saved);
+            continue;
+        }
         let Some(mut object) = workload.to_object() else { continue };
         let limits = &workload.rollout_limits;
         if let Object::Deployment(own) | Object::StatefulSet(own) | Object::DaemonSet(own) = &mut object
@@ -79,10 +60,8 @@ pub fn save_workloads(world: &World, deletions: &FxHashMap<PodId, Time>, saved: 
         saved.push(object);
         let owner_references = [owned_by(workload.kind, workload.name)].into();
         let child = Meta { owner_references, ..Meta::named(workload.namespace, &workload.name) };
-        match workload.kind {
-            WorkloadKind::Deployment => saved.replica_sets.extend(replica_sets(cluster, id, &child)),
-            WorkloadKind::CronJob if workload.replicas > 0 => saved.jobs.extend(workload.work_left(child)),
-            _ => {}
+        if workload.kind == WorkloadKind::Deployment {
+            saved.replica_sets.extend(replica_sets(cluster, id, &child));
         }
     }
     let mut taken = FxHashSet::default();
@@ -142,20 +121,16 @@ fn replica_sets(cluster: &Cluster, id: WorkloadId, child: &Meta) -> Vec<Controll
 
 pub fn pod_object(cluster: &Cluster, id: PodId, end: Time) -> objects::Pod {
     let (pod, blueprint) = (&cluster.pods[id], &cluster.shape_of(id).blueprint);
-    let cron = pod.workload.map(|it| &cluster.workloads[it]).filter(|it| it.kind == WorkloadKind::CronJob);
-    let metadata = Meta {
+    let mut metadata = Meta {
         uid: pod.uid,
         creation_timestamp: Some(pod.created),
         deletion_timestamp: (pod.phase == Phase::Terminating).then_some(end),
         labels: blueprint.labels.clone(),
         annotations: blueprint.annotations.clone(),
-        owner_references: cron
-            .map(|it| owned_by(WorkloadKind::Job, it.name))
-            .or(blueprint.owner.clone())
-            .into_iter()
-            .collect(),
+        owner_references: blueprint.owner.clone().into_iter().collect(),
         ..Meta::named(blueprint.namespace, &pod.name)
     };
+    tie_to_job(cluster, id, &mut metadata);
     let name_of = |node: Option<_>| node.map(|node| cluster.nodes[node].name).unwrap_or_default();
     let claims =
         cluster.named_claims(pod).iter().map(|&claim| cluster.storage.claims[claim].name).map(|claim_name| Volume {

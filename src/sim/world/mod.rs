@@ -6,6 +6,7 @@
 mod capacity;
 mod choice;
 mod claims;
+mod jobs;
 mod new_pods;
 mod nodes;
 mod pods;
@@ -28,7 +29,7 @@ use super::journal::{Change, Entry, Origin, WorkloadFacts};
 use super::notice::Notice;
 use super::script::{Action, Script};
 use super::settings::Settings;
-use crate::cluster::{Batch, Cluster, NodeId, Owner, Phase, Table, Workload, WorkloadId};
+use crate::cluster::{Cluster, NodeId, Owner, Phase, Table, Workload, WorkloadId};
 use crate::controllers::dice::Dice;
 use crate::diagnostics::{Code, Warning};
 use crate::objects::{Span, Time};
@@ -136,16 +137,6 @@ impl World {
     pub fn change_workload(&mut self, id: WorkloadId, change: impl FnOnce(&mut Workload)) {
         self.cluster.change_workload(id, change);
         self.notify(Notice::WorkloadChanged(id));
-    }
-
-    /// For a change to a Job's or CronJob's work. One that a trace drives has none of its own.
-    pub fn change_batch(&mut self, id: WorkloadId, change: impl FnOnce(&mut Batch)) {
-        self.change_workload(id, |workload| {
-            if let Some(batch) = workload.batch.as_mut().filter(|_| !workload.traced && !workload.deleted) {
-                change(batch);
-                workload.replicas = batch.wanted();
-            }
-        });
     }
 
     /// Journals the skews and the desired replicas that have changed. Only their values at the end of an instant count.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::World;
-use crate::cluster::{Blueprint, DemandId, NodeId, Pod, PodId, ShapeId, WorkloadId};
+use crate::cluster::{Blueprint, DemandId, JobPod, NodeId, Pod, PodId, ShapeId, WorkloadId};
 use crate::controllers::dice::Purpose;
 use crate::controllers::workloads::PodAction;
 use crate::diagnostics::Code;
@@ -25,6 +25,7 @@ pub struct NewPod {
     pub revision: Option<u32>,
     pub ordinal: Option<u32>,
     pub demand: Option<DemandId>,
+    pub job: Option<JobPod>,
     pub pinned: Option<NodeId>,
     /// The claims of the pod that it replaces.
     pub claims: Option<Vec<Sym>>,
@@ -70,6 +71,7 @@ impl World {
             revision: Some(pod.revision),
             ordinal: pod.ordinal,
             demand: pod.demand,
+            job: None,
             pinned: None,
             claims: Some(claims.collect()),
         }
@@ -85,7 +87,7 @@ impl World {
     }
 
     pub fn create_pod(&mut self, id: WorkloadId, new: NewPod) -> Result<PodId, CreateError> {
-        let NewPod { name, shape, revision, ordinal, demand, pinned, claims } = new;
+        let NewPod { name, shape, revision, ordinal, demand, job, pinned, claims } = new;
         let workload = &self.cluster.workloads[id];
         let revision = revision.unwrap_or(workload.revision);
         let template = match workload.revisions.get(revision as usize) {
@@ -113,6 +115,6 @@ impl World {
         let blueprint = self.cluster.shapes[shape].blueprint.clone();
         let claims = self.cluster.claims_of(namespace, &name, &named_claims, &blueprint.spec);
         let bare = Pod::new(name, Uid(uid, false), shape, self.now);
-        Ok(self.add_pod(Pod { workload: Some(id), claims, revision, ordinal, demand, pinned, ..bare }))
+        Ok(self.add_pod(Pod { workload: Some(id), claims, revision, ordinal, demand, job, pinned, ..bare }))
     }
 }

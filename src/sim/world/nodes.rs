@@ -188,6 +188,7 @@ impl World {
 
     /// Its machine fails, and its pods stop running. The control plane has yet to notice.
     pub fn kill_node(&mut self, id: NodeId) {
+        self.cluster.nodes[id].allocated.pods.clone().into_iter().for_each(|pod| self.record_lost_work(pod));
         self.dead.insert(id, self.now);
         self.change_node(id, |node| node.ready = false);
         for pod in self.cluster.nodes[id].allocated.pods.clone() {

@@ -110,6 +110,9 @@ impl World {
             return;
         }
         self.record(Change::PodStopping(id, cause));
+        if cause.is_eviction() {
+            self.record_lost_work(id);
+        }
         self.skew.declare(&self.cluster, id, -1);
         self.cluster.change_pod(id, |pod| (pod.phase, pod.nominated) = (Phase::Terminating, None));
         self.notify(Notice::PodStopping(id, cause));

@@ -60,6 +60,8 @@ impl FleetLevels {
                 *sum = Utilization::new(sum.requested + more.requested, sum.allocatable + more.allocatable);
             }
             add(&mut all.evictions_by_cause, &own.evictions_by_cause);
+            all.batch += own.batch;
+            add(&mut all.failed_jobs_by_reason, &own.failed_jobs_by_reason);
             all.peak_skew = all.peak_skew.max(own.peak_skew);
             let within = |name: &str| format!("{member}/{name}");
             all.loops.extend(own.loops.iter().map(|found| Loop { name: within(&found.name), ..found.clone() }));

@@ -190,7 +190,8 @@ impl Loops {
         let (pod, heir_of) = (&picture.pods[id], self.successors.remove(&id).map(|it| it.0));
         if !is_rearranging(cause) {
             // A DaemonSet's pod goes with its node, whatever took that.
-            if !matches!(cause, PodCause::NodeEnded | PodCause::Finished) && pod.facts.role == Role::Ordinary {
+            let is_of_batch = matches!(cause, PodCause::Finished | PodCause::JobEnded | PodCause::DeadlineExceeded);
+            if cause != PodCause::NodeEnded && !is_of_batch && pod.facts.role == Role::Ordinary {
                 self.stir(pod.facts.workload.filter(|_| cause == PodCause::RolledOut));
             }
             return;

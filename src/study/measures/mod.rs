@@ -1,5 +1,6 @@
 //! What a replay comes to, beyond its curve. All of it is exact, whatever the step.
 
+mod batch;
 pub mod bindings;
 pub mod costs;
 pub mod fleet;
@@ -12,10 +13,12 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+pub use self::batch::BatchMeasures;
 pub use self::loops::{Loop, Looping};
 pub use self::waiting::Waiting;
 pub use self::workloads::{WorkloadMeasures, cause_names};
 
+use self::batch::BatchRecords;
 use self::costs::{Breakdown, Costs};
 use self::level::Level;
 use self::loops::Loops;
@@ -53,6 +56,9 @@ pub struct Measures {
     pub seconds_below_desired: f64,
     /// Of all workloads.
     pub missing_pod_seconds: f64,
+    #[serde(flatten)]
+    pub batch: BatchMeasures,
+    pub failed_jobs_by_reason: BTreeMap<&'static str, u64>,
     pub loops: Vec<Loop>,
     pub workloads: Vec<WorkloadMeasures>,
 }
@@ -95,6 +101,7 @@ pub struct Measuring {
     costs: Costs,
     waits: Waits,
     loops: Loops,
+    batch: BatchRecords,
     workloads: WorkloadRecords,
     nodes: Level,
     pending: Level,
@@ -110,6 +117,7 @@ impl Measuring {
         self.costs.note(entry, picture);
         self.waits.note(entry);
         self.loops.note(entry, picture);
+        self.batch.note(entry, picture);
         self.workloads.note(entry, picture);
     }
 
@@ -127,7 +135,7 @@ impl Measuring {
             Utilization::new(mean(self.costs.requested), mean(self.costs.allocatable))
         };
         let cost = self.costs.until(end);
-        let workloads = self.workloads.list(self.start, end, &cost.by_workload);
+        let workloads = self.workloads.list(self.start, end, &cost.by_workload, &self.batch);
         Measures {
             cost,
             cpu: utilization(0, 1000.0),
@@ -138,6 +146,8 @@ impl Measuring {
             seconds_over_skew_limit: self.workloads.skewed.closed(end).above_zero.as_seconds_f64(),
             seconds_below_desired: self.workloads.short.closed(end).above_zero.as_seconds_f64(),
             missing_pod_seconds: workloads.iter().fold(0.0, |sum, workload| sum + workload.missing_pod_seconds),
+            batch: self.batch.total(),
+            failed_jobs_by_reason: self.batch.failures_by_reason(),
             loops: self.loops.clone().found(self.start),
             workloads,
             ..Measures::of_levels(last, self.nodes.closed(end), self.pending.closed(end))

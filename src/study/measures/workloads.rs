@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::batch::{BatchMeasures, BatchRecords};
 use super::level::Level;
 use crate::cluster::{Cost, SharedTable, WorkloadId};
 use crate::controllers::descheduler::{BALANCE, DESCHEDULE};
@@ -36,6 +37,8 @@ pub struct WorkloadMeasures {
     pub last_short_seconds: Option<f64>,
     pub peak_skew: i64,
     pub seconds_over_skew_limit: f64,
+    #[serde(flatten)]
+    pub batch: BatchMeasures,
 }
 
 #[derive(Clone, Default)]
@@ -146,7 +149,13 @@ impl WorkloadRecords {
     }
 
     /// By name.
-    pub fn list(&self, start: Time, end: Time, costs: &BTreeMap<WorkloadId, Cost>) -> Vec<WorkloadMeasures> {
+    pub fn list(
+        &self,
+        start: Time,
+        end: Time,
+        costs: &BTreeMap<WorkloadId, Cost>,
+        batch: &BatchRecords,
+    ) -> Vec<WorkloadMeasures> {
         let elapsed = |time: Time| (time - start).as_seconds_f64();
         let measure = |(id, record): (WorkloadId, &WorkloadRecord)| {
             let (facts, short) = (record.facts.as_ref()?, record.shortfall.closed(end));
@@ -167,6 +176,7 @@ impl WorkloadRecords {
                 last_short_seconds: short.last_above_zero.map(elapsed),
                 peak_skew: skew.closed(end).peak,
                 seconds_over_skew_limit: over.closed(end).above_zero.as_seconds_f64(),
+                batch: batch.of(id),
             })
         };
         let mut all: Vec<_> = self.records.iter().filter_map(measure).collect();

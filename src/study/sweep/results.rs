@@ -106,7 +106,8 @@ fn take_in(line: &[u8], heading: &mut Option<Heading>, done: &mut Done) -> Resul
     } else if !line.trim_ascii().is_empty() {
         let Line::<Summary> { run, summary } = serde_json::from_slice(line)?;
         ensure!(heading.as_ref().is_some_and(|it| run < it.outline.grid.runs()), "the grid has no run {run}");
-        ensure!(summary.figures.len() == Figure::ALL.len(), "it lacks some figures");
+        let is_there = |figure| summary.figures.contains_key(figure) || Figure::OF_BATCH.contains(figure);
+        ensure!(Figure::ALL.iter().all(is_there), "it lacks some figures");
         done.insert(run, summary);
     }
     Ok(())

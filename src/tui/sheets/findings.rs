@@ -9,7 +9,7 @@ use rustc_hash::FxBuildHasher;
 use super::Kind::{Name, Prose};
 use super::{Cell, Sheet};
 use crate::objects::Span;
-use crate::report::measures::tell_loop;
+use crate::report::measures::{tell_batch, tell_loop};
 use crate::study::recommend::Trial;
 use crate::tui::pane::Subject;
 use crate::tui::track::{AdviceState, Track};
@@ -63,6 +63,9 @@ fn findings(run: &Track) -> Vec<Finding> {
         Some(results) => results.measures.loops.iter().for_each(|it| {
             add("loop", theme::BAD, tell_loop(it), Some(Subject::Time(Span::from_seconds_f64(it.from_seconds))))
         }),
+    }
+    for words in run.results().into_iter().flat_map(|results| tell_batch(&results.measures)) {
+        add("batch", theme::BAD, words, None);
     }
     run.warnings().into_iter().for_each(|warning| add("warning", theme::NOTICE, warning.to_string(), None));
     let is_one_cluster = run.member.is_some() || !run.is_in_fleet();

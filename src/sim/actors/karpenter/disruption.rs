@@ -86,6 +86,7 @@ impl Actor for Disruption {
             Started | Event(_) | ClusterRecovered | GroupHandedOver | CommandIssued(_) | CapacitySoldOut { .. } => {
                 false
             }
+            JobWritten(_) | JobFinished(_) => false,
             PodCreated(_) | PodUnschedulable | PodStartable(_) | PodStarted(_) | PodStopping(..) => false,
             NodeLaunched { .. } | NodeClaimCreated(_) | NodeInitialized | NodeEdited(_) | NodeLeaving => false,
             NodeStaying(_) | NodesDied(_) | NodeTaintedUnreachable | NodeRevived(_) | NodeLost(_) => false,

@@ -1,11 +1,10 @@
 //! `kubectl apply`.
 
-use std::sync::Arc;
-
+use super::jobs::{apply_cron_job, apply_job};
 use super::rollout::warn_if_held;
-use crate::cluster::{ActiveJob, EquivalenceClass, NodeId, Workload, WorkloadId, WorkloadKind, as_controller};
+use crate::cluster::{EquivalenceClass, NodeId, Workload, WorkloadId, WorkloadKind};
 use crate::diagnostics::Code;
-use crate::objects::{self, Controller, CronJob, Job, Object, keys};
+use crate::objects::{self, Controller, Object, keys};
 use crate::sim::journal::Origin;
 use crate::sim::notice::Notice;
 use crate::sim::script::workload_kind;
@@ -53,7 +52,7 @@ pub fn replace(object: Object, world: &mut World) {
     }
 }
 
-fn apply_workload(kind: WorkloadKind, mut object: Controller, world: &mut World) -> WorkloadId {
+pub(super) fn apply_workload(kind: WorkloadKind, mut object: Controller, world: &mut World) -> WorkloadId {
     let (cluster, namespace, name) = (&mut world.cluster, object.metadata.namespace(), object.metadata.sym());
     let id = cluster
         .find_workload(kind, namespace, name)
@@ -76,27 +75,6 @@ fn apply_workload(kind: WorkloadKind, mut object: Controller, world: &mut World)
     }
     world.notify(Notice::WorkloadApplied(id));
     id
-}
-
-/// A Job that is still running keeps its progress; one that is over starts again.
-fn apply_job(Job { metadata, spec, .. }: Job, world: &mut World) {
-    let id = apply_workload(WorkloadKind::Job, as_controller(&metadata, &spec), world);
-    world.change_batch(id, |batch| {
-        batch.describe(&metadata, &spec);
-        let fresh = ActiveJob::of(&spec, 0);
-        match batch.runs.front_mut() {
-            Some(running) => running.width = fresh.width,
-            None => batch.begin(fresh),
-        }
-    });
-}
-
-fn apply_cron_job(CronJob { metadata, spec }: CronJob, world: &mut World) {
-    let id = apply_workload(WorkloadKind::CronJob, as_controller(&metadata, &spec.job_template.spec), world);
-    world.change_batch(id, |batch| {
-        batch.describe(&metadata, &spec.job_template.spec);
-        batch.cron = Some(Arc::new(spec));
-    });
 }
 
 fn apply_node_class(class: objects::Ec2NodeClass, world: &mut World) {

@@ -4,6 +4,7 @@
 
 mod apply;
 mod delete;
+mod jobs;
 mod patch;
 mod rollout;
 

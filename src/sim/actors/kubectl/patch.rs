@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::apply::{edit_node, replace};
+use super::jobs::patch_job;
 use crate::cluster::{Blueprint, EquivalenceClass};
 use crate::diagnostics::Code;
 use crate::objects::{Object, PodSpec, keys};
@@ -43,7 +44,10 @@ pub fn patch(target: Target, merge: &Value, world: &mut World) {
                 let message = format!("The patch to {what} replaces a list of containers whole, and drops {lost}.");
                 world.warn(Code::PatchDropsContainers, message);
             }
-            replace(new, world)
+            match new {
+                Object::Job(job) => patch_job(*job, world),
+                other => replace(other, world),
+            }
         }
     }
 }

@@ -106,7 +106,7 @@ pub fn warn_if_held(id: WorkloadId, world: &mut World) {
 pub fn multiply(scope: WorkloadScope, factors: Factors, world: &mut World) {
     for id in world.cluster.workloads.ids() {
         let workload = &world.cluster.workloads[id];
-        let is_over = workload.batch.as_ref().is_some_and(|batch| batch.runs.is_empty() && batch.cron.is_none());
+        let is_over = workload.batch.as_ref().is_some_and(|batch| batch.is_over());
         if !scope.has(workload.kind, workload.namespace, workload.name)
             || workload.traced
             || workload.deleted
