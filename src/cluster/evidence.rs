@@ -223,8 +223,13 @@ impl Cluster {
         (node.capacity.memory > 0 && self.has_current_image(id)).then_some((kind.name, node.capacity.memory))
     }
 
-    /// By instance type. Classes with the same images share what is learnt.
+    /// By instance type. Classes with the same images share what is learnt. A pool that names no class may have the
+    /// images of any node.
     pub(super) fn learnt_memory(&self, pool: &Pool) -> BTreeMap<Sym, i64> {
+        if pool.claim_spec().node_class_ref.name.is_empty() {
+            let reported = |kind: &InstanceType| Some((kind.name, kind.sizing_facts.as_ref()?.reported_memory?));
+            return self.catalog.types.values().filter_map(reported).collect();
+        }
         let (images, mut learnt) = (self.images_key(pool), BTreeMap::new());
         for (&kind, &bytes) in self.pools.values().filter_map(|pool| pool.evidence.memory.get(&images)).flatten() {
             let least = learnt.entry(kind).or_insert(bytes);
@@ -239,8 +244,23 @@ impl Cluster {
         if self.learnt_memory(&self.pools[pool]).get(&kind).is_none_or(|&known| bytes < known) {
             let images = self.images_key(&self.pools[pool]);
             self.pools[pool].evidence.memory.entry(images).or_default().insert(kind, bytes);
-            self.refresh_pool_catalogs();
+            for id in Vec::from_iter(self.pools.ids().filter(|&id| self.images_key(&self.pools[id]) == images)) {
+                self.refresh_pool_catalog(id);
+            }
+            self.reconfigured();
         }
+    }
+
+    /// Until a node registers, it has the size that Karpenter expects. This is the one that it then shows, if it differs.
+    pub fn unexpected_size(&self, id: NodeId) -> Option<InstanceType> {
+        let node = &self.nodes[id];
+        let (pool, kind) = (node.pool()?, self.catalog.find(node.purchase.instance_type?)?);
+        // Its pool may make other nodes by now.
+        if node.is_registered() || node.node_claim.as_ref()?.drifted_since.is_some() {
+            return None;
+        }
+        let (real, expected) = (self.launched_as(pool, kind), &self.catalog_of(pool).types[kind]);
+        ((&real.capacity, &real.allocatable) != (&expected.capacity, &expected.allocatable)).then_some(real)
     }
 
     /// A new node of the pool as it turns out, which need not be as Karpenter expects.

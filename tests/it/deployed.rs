@@ -25,7 +25,9 @@ fn the_deployment_gives_the_settings_that_the_scenario_does_not() {
           interruptionQueue: false, nodeOverlay: false, minValuesPolicy: Strict}",
     );
     world.text("run s.yaml --duration 1m --save-snapshot saved.json");
-    for snapshot in ["cluster.json", "saved.json"] {
+    let objects: Value = serde_json::from_str(&world.read("cluster.json")).unwrap();
+    world.write("cluster.yaml", serde_yaml::to_string(&objects).unwrap());
+    for snapshot in ["cluster.json", "cluster.yaml", "saved.json"] {
         let answer = world.json(&format!("inspect s.yaml --snapshot {snapshot}"));
         let found = &answer["controllers"]["karpenter"];
         expected

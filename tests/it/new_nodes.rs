@@ -204,3 +204,11 @@ fn the_providers_labels_can_be_selected() {
         assert_eq!(launches([both(), pod], ""), expected, "{label}");
     }
 }
+
+#[test]
+fn karpenter_finds_out_that_a_node_is_smaller_only_when_it_registers() {
+    let small = node("n").with("status: {capacity: {pods: 20}, allocatable: {pods: 20}}");
+    let run = cluster([pool("m5.large"), class("{}"), small, web(76, "cpu: 10m")], "duration: 5m, step: 30s")
+        .json("run s.yaml --check");
+    assert_eq!([&run["series"][1]["nodes"], &run["end"]["nodes"], &run["end"]["runningPods"]], [3, 4, 76]);
+}

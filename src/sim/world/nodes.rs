@@ -55,7 +55,7 @@ impl World {
         self.record(Change::NodeAdded(id, self.node_facts(id), origin));
     }
 
-    /// After a change of its owner or price.
+    /// After a change of its owner, price or size.
     pub fn announce_revision(&mut self, id: NodeId) {
         self.record(Change::NodeRevised(id, self.node_facts(id)));
     }
@@ -108,14 +108,20 @@ impl World {
             [] => self.cluster.attach_limits_of(node.pool(), node.purchase.instance_type),
             own => own.to_vec(),
         };
-        let now = self.now;
+        let (now, surprise) = (self.now, self.cluster.unexpected_size(id));
         self.change_node(id, |node| {
             (node.stage, node.ready, node.class) = (Stage::Initialized, true, class);
+            if let Some(real) = &surprise {
+                (node.capacity, node.allocatable) = (real.capacity.clone(), real.allocatable.clone());
+            }
             node.storage.attach_limits = limits;
             if let Some(node_claim) = &mut node.node_claim {
                 node_claim.quiet_since = now;
             }
         });
+        if surprise.is_some() {
+            self.announce_revision(id);
+        }
         self.cluster.learn_memory(id);
         self.notices.extend(node.allocated.pods.into_iter().map(Notice::PodStartable));
         self.notices.extend([Notice::NodeOpened(id), Notice::NodeInitialized]);

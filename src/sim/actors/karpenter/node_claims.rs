@@ -17,7 +17,7 @@ pub fn launch(launch: &Launch, origin: Origin, world: &mut World) -> NodeId {
     let owner = Owner::Pool(launch.pool);
     let (name, mut chance) = world.next_node_identity(owner, world.cluster.pools[launch.pool].name);
     let class = world.cluster.intern_class(launch.class(&world.cluster, chance.next_u64()));
-    let (pool, kind) = (&world.cluster.pools[launch.pool], world.cluster.launched_as(launch.pool, launch.kind));
+    let (pool, kind) = (&world.cluster.pools[launch.pool], &world.cluster.catalog_of(launch.pool).types[launch.kind]);
     let is_marked = |key: &str| pool.object.spec.template.metadata.annotations.get(key.into()) == Some("true".into());
     let node = Node {
         // Real names are random, and so is a new node's place among them.
@@ -26,8 +26,8 @@ pub fn launch(launch: &Launch, origin: Origin, world: &mut World) -> NodeId {
         node_claim: Some(pool.node_claim(world.now)),
         do_not_disrupt: is_marked("karpenter.sh/do-not-disrupt"),
         do_not_consolidate: is_marked("karpenter.sh/do-not-consolidate"),
-        capacity: kind.capacity,
-        allocatable: kind.allocatable,
+        capacity: kind.capacity.clone(),
+        allocatable: kind.allocatable.clone(),
         ..Node::new(name, class, launch.purchase(&world.cluster))
     };
     let lag = Span::millis((chance.next_u64() % (INITIALISATION_LAG.as_micros() as u64 / 1000)) as i64);
