@@ -7,6 +7,7 @@ mod deployed;
 mod digest;
 mod discount;
 mod documents;
+mod dump_command;
 mod event_reader;
 pub mod events;
 pub mod expect;

@@ -126,9 +126,14 @@ macro_rules! kinds {
             }
 
             /// In the order of their kinds above, in which each finds what it refers to.
-            pub fn into_objects(self) -> Vec<Object> {
+            pub fn into_objects(mut self) -> Vec<Object> {
+                self.take_objects()
+            }
+
+            /// The same, and what else the snapshot knows stays.
+            pub fn take_objects(&mut self) -> Vec<Object> {
                 let mut objects = Vec::new();
-                $(objects.extend(self.$field.into_iter().map(|object| Object::$kind(Box::new(object))));)*
+                $(objects.extend(std::mem::take(&mut self.$field).into_iter().map(|object| Object::$kind(Box::new(object))));)*
                 objects
             }
         }

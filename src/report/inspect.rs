@@ -207,6 +207,9 @@ impl Answer for Inspection {
         let unpriced = self.findings.unpriced.iter().map(|it| [it.what.clone(), it.nodes.to_string()]);
         page.table(["unpriced", ">nodes"], unpriced);
         page.list("Missing kinds", self.findings.missing_kinds.iter().map(|it| it.sentence()));
+        if let Some(command) = &self.findings.dump_command {
+            page.command("To fetch what the snapshot lacks, run this and add --snapshot more.json", command);
+        }
         let traps = self.traps.chunk_by(|a, b| a.kind == b.kind).flat_map(|alike| {
             let more = alike.len().saturating_sub(MOST_TRAPS);
             let more = (more > 0).then(|| format!("... and {more} more of this kind; --json lists all"));

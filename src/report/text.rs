@@ -79,6 +79,12 @@ impl Page {
         self.blocks.push(printable(&paragraph.to_string()).into_owned());
     }
 
+    /// Lines to copy into a shell.
+    pub fn command(&mut self, title: &str, command: &str) {
+        let lines = command.lines().map(|line| format!("\n  {}", printable(line)));
+        self.blocks.push(format!("{}:{}", printable(title), String::from_iter(lines)));
+    }
+
     pub fn list(&mut self, title: &str, items: impl IntoIterator<Item = impl Display>) {
         let lines: Vec<_> = items.into_iter().map(|item| format!("  - {}", printable(&item.to_string()))).collect();
         if !lines.is_empty() {

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::small::{CLUSTER, folder, gzip, list, series, utf16, warns};
 use crate::support::Folder;
+use crate::world::assert_mentions;
 
 fn items() -> Vec<Value> {
     list()["items"].as_array().unwrap().clone()
@@ -116,4 +117,22 @@ fn warnings_of_kubectl_and_stray_bytes_change_nothing_and_its_errors_are_named()
         folder.write("dump", text).refuses("inspect --snapshot dump", &["dump: ", "failed", "pods is forbidden"]);
     }
     folder.write("dump", json!([list(), items[0]]).to_string()).refuses("inspect --snapshot dump", &["within a list"]);
+}
+
+#[test]
+fn inspect_prints_the_command_for_what_is_missing() {
+    let folder = folder();
+    let command = |more: &str| folder.json(&format!("inspect --snapshot c.yaml {more}"))["dumpCommand"].to_string();
+    assert_mentions(command(""), &["poddisruptionbudgets", "nodepools.karpenter.sh", "name=descheduler"]);
+    assert!(!command("").contains("pods,") && !command("").contains("deployments"));
+    assert_mentions(folder.text("inspect --snapshot c.yaml"), &["--snapshot more.json", "\n  } > more.json"]);
+
+    let descheduler = |name: &str| {
+        let spec = format!("containers: [{{image: descheduler}}], volumes: [{{configMap: {{name: '{name}'}}}}]");
+        format!("{{kind: Deployment, metadata: {{name: d}}, spec: {{template: {{spec: {{{spec}}}}}}}}}")
+    };
+    folder.write("d.yaml", descheduler("our-policy"));
+    assert_mentions(command("--snapshot d.yaml"), &["metadata.name=our-policy"]);
+    folder.write("d.yaml", descheduler("a; b"));
+    assert!(!command("--snapshot d.yaml").contains("a; b"));
 }

@@ -179,6 +179,8 @@ impl<'a> PodSeries<'a> {
             "No series names the owner of {}, so workloads are told from pods' names, and a DaemonSet that the snapshot lacks passes for an ordinary workload.",
             counted(doubts.unowned, "pod")
         );
+        let phases_missing = "No series gives phases, so pods without requests may be missing. The queries of \
+            docs/history.md bring them, and sidecars too.";
         let warnings = [
             Warning::naming(
                 Code::SeriesMeaningAssumed,
@@ -186,9 +188,10 @@ impl<'a> PodSeries<'a> {
                 BTreeSet::from_iter(nameless.map(|series| series.file)),
             ),
             (doubts.unowned > 0).then(|| Warning::new(Code::SeriesOwnersAssumed, guessed)),
+            self.phases.is_empty().then(|| Warning::new(Code::SeriesPhasesMissing, phases_missing)),
             Warning::naming(
                 Code::SeriesPhasesMissing,
-                "No series gives phases, so these pods, which have owners and no requests, are taken to run",
+                "These pods, which have owners and no requests, are taken to run",
                 BTreeSet::from_iter(unsized_pods.map(|(namespace, name)| format!("{namespace}/{name}"))),
             ),
             Warning::naming(

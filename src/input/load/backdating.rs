@@ -10,9 +10,7 @@ use crate::objects::{Object, Snapshot, Span, Time};
 /// would otherwise wait for what has happened already.
 pub fn backdate(snapshot: &mut Snapshot, now: Time) -> Result<Warning> {
     let taken = snapshot.newest_timestamp().unwrap_or(now);
-    let moved =
-        Snapshot { kinds: snapshot.kinds.clone(), sightings: snapshot.sightings.clone(), ..Snapshot::default() };
-    for object in std::mem::replace(snapshot, moved).into_objects() {
+    for object in snapshot.take_objects() {
         let mut value = object.to_value();
         move_back(&mut value, taken - now);
         let api = value["apiVersion"].as_str().unwrap_or_default();

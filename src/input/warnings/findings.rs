@@ -10,6 +10,8 @@ use crate::objects::Sym;
 #[serde(rename_all = "camelCase")]
 pub struct Findings {
     pub missing_kinds: Vec<MissingKinds>,
+    /// For a shell: it fetches what the snapshot lacks.
+    pub dump_command: Option<String>,
     pub unpriced: Vec<Unpriced>,
     pub controllers: Controllers,
     #[serde(skip)]

@@ -6,6 +6,11 @@ use super::audit::Audit;
 use super::findings::{MissingKinds, Unpriced};
 use crate::cluster::{Pool, Purchase, WorkloadKind};
 use crate::diagnostics::{Code, Warning, counted, some_of};
+use crate::input::dump_command;
+
+fn singular(kinds: &str) -> &str {
+    kinds.strip_suffix(if kinds.ends_with("sses") { "es" } else { "s" }).unwrap_or(kinds)
+}
 
 impl Audit<'_> {
     pub(super) fn prices(&mut self) {
@@ -30,6 +35,25 @@ impl Audit<'_> {
                 ),
             ));
         }
+    }
+
+    /// Has to come after the warnings that it goes by.
+    pub(super) fn dump_command(&mut self) {
+        // A snapshot may have some objects of a kind, and lack the one that is needed.
+        let (mut part, mut lacks_something) = (Vec::new(), false);
+        for warning in self.warnings.iter() {
+            match warning.code {
+                Code::KindMissing | Code::VolumeClaimAssumed | Code::DeschedulerPolicyMissing => {}
+                Code::PodNodeMissing => part.push("Node"),
+                Code::PriorityClassMissing => part.push("PriorityClass"),
+                Code::VolumeClaimMissing => part.extend(["PersistentVolumeClaim", "PersistentVolume"]),
+                _ => continue,
+            }
+            lacks_something = true;
+        }
+        let named = self.findings.missing_kinds.iter().flat_map(|missing| missing.kinds.split(" for ").next());
+        part.extend(named.flat_map(|kinds| kinds.split(" or ")).map(singular));
+        self.findings.dump_command = lacks_something.then(|| dump_command::for_missing(self.snapshot, &part));
     }
 
     pub(super) fn missing_kinds(&mut self) {

@@ -50,6 +50,7 @@ impl Audit<'_> {
         self.node_classes();
         self.neighbours();
         self.bounds();
+        self.dump_command();
         for (kind, effect) in UNMODELLED.iter().filter(|entry| self.snapshot.count(entry.0) > 0) {
             self.warnings.push(Warning::new(
                 Code::KindNotModelled,
