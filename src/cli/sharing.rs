@@ -33,10 +33,15 @@ pub fn scrub(options: ScrubOptions) -> Result<()> {
     ensure!(!sources.is_empty(), "there is nothing to scrub: give --snapshot FILE");
     let files = sources.iter().map(Source::files).collect::<Result<Vec<_>>>()?.concat();
     let [mut dump, mut key] = Output::each([&options.output, &options.names], &files)?;
+    key.iter().try_for_each(Output::keep_private)?;
     let objects = input::objects(&sources, &Bar::default())?;
-    let (mut names, mut stdout) = (Names::of(&objects), BufWriter::new(io::stdout().lock()));
+    let (mut names, mut stdout) = (Names::of(&objects)?, BufWriter::new(io::stdout().lock()));
     let to: &mut dyn Write = if let Some(file) = &mut dump { file } else { &mut stdout };
-    export::write(objects.iter().map(|it| names.scrub(it)), options.output.as_deref().unwrap_or(Path::new("")), to)?;
+    export::write(
+        objects.iter().map(|object| names.scrub(object)),
+        options.output.as_deref().unwrap_or(Path::new("")),
+        to,
+    )?;
     let pairs: std::collections::BTreeMap<_, _> = names.pairs().collect();
     key.iter_mut().try_for_each(|file| serde_json::to_writer_pretty(file, &pairs))?;
     stdout.flush()?;

@@ -23,7 +23,7 @@ pub const SPOT_LABELS: [(&str, &str); 14] = [
 ];
 
 /// Labels that name a node group. The first that a node has counts.
-const GROUP_LABELS: [&str; 10] = [
+pub const GROUP_LABELS: [&str; 10] = [
     "karpenter.sh/nodepool",
     "eks.amazonaws.com/nodegroup",
     "alpha.eksctl.io/nodegroup-name",

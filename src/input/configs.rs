@@ -7,6 +7,7 @@ use super::documents::typed;
 use super::yaml;
 use crate::controllers::descheduler::Policy;
 use crate::controllers::scheduler::Profiles;
+use crate::objects::descheduler::DeschedulerPolicy;
 use crate::objects::scheduler::SchedulerConfiguration;
 
 /// Keys of the scheduler's configuration that change no placement, or whose effect other keys carry.
@@ -15,13 +16,17 @@ const HARMLESS: &str = "apiVersion kind metadata clientConnection leaderElection
     preFilter preScore reserve preBind postBind extenders";
 
 pub fn policy(text: &str) -> Result<Policy> {
+    Policy::new(&written_policy(text)?).map_err(|cause| anyhow!(cause))
+}
+
+pub fn written_policy(text: &str) -> Result<DeschedulerPolicy> {
     let document = find(text, "DeschedulerPolicy")?;
     let api = document["apiVersion"].as_str().unwrap_or_default();
     ensure!(
         api != "descheduler/v1alpha1",
         "apiVersion: {api} is too old; write the policy as descheduler/v1alpha2, with profiles"
     );
-    Policy::new(&typed(document)?).map_err(|cause| anyhow!(cause))
+    typed(document)
 }
 
 pub fn profiles(text: &str) -> Result<Profiles> {

@@ -70,7 +70,7 @@ impl Saving<'_> {
         }
         let (name, mut bytes) = ("snapshot.json.gz", Vec::new());
         let objects = request.inputs.dump(sources, &Unwatched)?.snapshot.clone().into_objects();
-        export::write(objects.iter().map(Object::to_value), Path::new(name), &mut bytes)?;
+        export::write(objects.iter().map(Object::to_value).map(Ok), Path::new(name), &mut bytes)?;
         Ok(self.put_beside(name, bytes))
     }
 

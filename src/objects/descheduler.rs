@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 
 use super::{LabelSelector, List, Span, Sym, SymMap, WhenUnsatisfiable, record};
 
 /// Keys that we do not read, kept so that they can be reported.
 pub type Unread = BTreeMap<String, IgnoredAny>;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct DeschedulerPolicy {
     pub api_version: Sym,
@@ -20,18 +20,18 @@ pub struct DeschedulerPolicy {
     pub max_no_of_pods_to_evict_per_node: Option<u32>,
     pub max_no_of_pods_to_evict_per_namespace: Option<u32>,
     pub profiles: Vec<PolicyProfile>,
-    #[serde(flatten)]
+    #[serde(flatten, skip_serializing)]
     pub unread: Unread,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PolicyProfile {
     pub plugin_config: Vec<PluginEntry>,
     pub plugins: PolicyPlugins,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PluginEntry {
     pub name: Sym,
@@ -39,7 +39,7 @@ pub struct PluginEntry {
 }
 
 /// Those of all plugins together; where names clash, so do their meanings.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Arguments {
     pub namespaces: Inclusions,
@@ -83,7 +83,7 @@ pub struct Arguments {
     pub states: List<Sym>,
     pub owner_kinds: Inclusions,
 
-    #[serde(flatten)]
+    #[serde(flatten, skip_serializing)]
     pub unread: Unread,
 }
 

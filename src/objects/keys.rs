@@ -7,6 +7,8 @@ use super::Sym;
 macro_rules! symbols {
     ($($name:ident = $text:literal;)*) => {
         $(pub static $name: LazyLock<Sym> = LazyLock::new(|| Sym::new($text));)*
+
+        pub const ALL: &[&str] = &[$($text),*];
     };
 }
 

@@ -1,7 +1,8 @@
 //! A file that appears whole or not at all.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -47,6 +48,12 @@ impl Output {
             *output = Some(Self::create(path, inputs)?);
         }
         Ok(outputs)
+    }
+
+    /// Lets its owner alone read it. This has to come before anything is written.
+    pub fn keep_private(&self) -> Result<()> {
+        let Sink::Replaced(file) = self.writer.get_ref() else { return Ok(()) };
+        file.as_file().set_permissions(Permissions::from_mode(0o600)).with_context(|| self.path.display().to_string())
     }
 
     /// All are written out before any takes its place, so that a full disk replaces none.

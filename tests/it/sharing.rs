@@ -1,6 +1,7 @@
 //! Saved snapshots, scrubbed dumps, the schema and completions.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
@@ -72,6 +73,27 @@ fn ids_addresses_and_readiness_gates_are_scrubbed() {
     let safe = folder.read("safe.json");
     ["0abc", "0def", "cme", "20-30"].iter().for_each(|word| assert!(!safe.contains(word), "{word}"));
     assert_mentions(safe, &["Ready"]);
+}
+
+#[test]
+fn no_private_word_survives_and_the_key_is_its_owners_alone() {
+    let folder = Folder::new();
+    folder.write("c.yaml", include_str!("files/canary.yaml")).write("names.json", "readable by all");
+    folder.text("scrub c.yaml --output safe.json --names names.json");
+    let [before, after] = ["c.yaml", "safe.json"].map(|file| folder.json(&format!("inspect --snapshot {file}")));
+    let shared = (folder.read("safe.json") + &after.to_string()).to_lowercase();
+    for canary in ["leak", "1eac", "123456789012", "48213", "10.77", "10.78", "10.44", "10-11", "digest-"] {
+        assert!(!shared.contains(canary), "{canary} is in {shared}");
+    }
+    for pointer in [
+        "/state/costPerHour",
+        "/requested",
+        "/controllers/karpenter/fromDeployment",
+        "/controllers/descheduler/hasPolicy",
+    ] {
+        assert_eq!(before.pointer(pointer).unwrap(), after.pointer(pointer).unwrap(), "{pointer}");
+    }
+    assert_eq!(folder.path("names.json").metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
 
 #[test]

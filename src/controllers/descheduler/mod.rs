@@ -9,7 +9,7 @@ mod spread;
 mod utilization;
 mod violations;
 
-pub use policy::{BALANCE, DESCHEDULE, DeschedulerPlugin, Policy};
+pub use policy::{BALANCE, DESCHEDULE, DeschedulerPlugin, Policy, parse_selector};
 
 use self::evictor::{EvictionTotals, Evictor, ready_nodes};
 use crate::cluster::{Cluster, NodeId, PodId};

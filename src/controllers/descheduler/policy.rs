@@ -144,7 +144,7 @@ fn check(strategy: DeschedulerPlugin, arguments: &Arguments) -> Result<(), &'sta
 }
 
 /// A selector as `kubectl -l` takes it: `a=b,c!=d,e in (f,g),!h`.
-fn parse_selector(text: &str) -> Result<LabelSelector, String> {
+pub fn parse_selector(text: &str) -> Result<LabelSelector, String> {
     let mut depth = 0;
     let parts = text.split(|c| {
         depth += i32::from(c == '(') - i32::from(c == ')');

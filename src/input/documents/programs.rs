@@ -15,7 +15,7 @@ pub const TERMINATION_HANDLER: &str = "node-termination-handler";
 pub const UNSEEN: &str = "?";
 
 /// Each is also an environment variable, in capitals and with underscores.
-const KARPENTER_OPTIONS: [&str; 8] = [
+pub const KARPENTER_OPTIONS: [&str; 8] = [
     "feature-gates",
     "batch-idle-duration",
     "batch-max-duration",

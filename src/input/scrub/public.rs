@@ -1,99 +1,209 @@
 //! What a scrubbed dump keeps as it is: the words of Kubernetes and the clouds. All other text is replaced.
 
-use crate::objects::keys;
+use std::sync::LazyLock;
 
-/// Fields that hold a term of the API, an amount or a time. So does all that is below them.
-const FIELDS: &str = "apiVersion kind group uid creationTimestamp deletionTimestamp operator effect type phase \
-    lastScheduleTime completedIndexes failedIndexes succeededIndexes uncountedTerminatedPods action completionMode podReplacementPolicy finishedAt allocatedResources resize startTime completionTime lastPodEventTime requests limits capacity allocatable \
-    overhead podFixed restartPolicy protocol preemptionPolicy whenUnsatisfiable nodeAffinityPolicy nodeTaintsPolicy \
-    strategy updateStrategy podManagementPolicy minAvailable maxUnavailable unhealthyPodEvictionPolicy accessModes \
-    volumeMode reclaimPolicy persistentVolumeReclaimPolicy persistentVolumeClaimRetentionPolicy \
-    volumeBindingMode driver drivers attacher provisioner disruption expireAfter terminationGracePeriod \
-    schedule timeZone concurrencyPolicy kubelet price priceAdjustment amiFamily alias blockDeviceMappings \
-    instanceStorePolicy apiEnablements resourceSummary resourceModels resourceRequest provider region zones fieldSelector \
-    replicaSchedulingType replicaDivisionPreference dynamicWeight spreadByField purgeMode activationPreference \
-    lastScheduledTime rescheduleTriggeredAt addOnConditions removeOnConditions";
+use jiff::tz::TimeZone;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Whole values that a controller looks for.
-const VALUES: [&str; 6] =
-    ["kube-system", "default-scheduler", "system-cluster-critical", "system-node-critical", "true", "0.0.0.0"];
+use crate::cloud::node_labels::{GROUP_LABELS, SPOT_LABELS};
+use crate::objects::{Object, Quantity, Schedule, SpanOrNever, Time, keys};
 
-const KEYS: [&str; 7] = [
-    "pod-template-generation",
-    "pod-template-hash",
-    "controller-revision-hash",
-    "metadata.name",
-    "node-lifecycle",
-    "agentpool",
-    "CriticalAddonsOnly",
+/// Whole values that stay wherever they are. None is a word that a name could be made from.
+const TERMS: &str = "true false True False Unknown ? * 0.0.0.0 \
+    kube-system default-scheduler system-cluster-critical system-node-critical sandtable-saved sandtable/assumed \
+    In NotIn Exists DoesNotExist Gt Lt Gte Lte Equal NoSchedule PreferNoSchedule NoExecute \
+    DoNotSchedule ScheduleAnyway Honor Ignore Always OnFailure Never PreemptLowerPriority TCP UDP SCTP \
+    Pending Running Succeeded Failed Available Bound Released Lost Ready Initialized PodScheduled Unschedulable \
+    PodResizePending PodResizeInProgress Infeasible Deferred InProgress Proposed DisruptionTarget \
+    RollingUpdate Recreate OnDelete Parallel OrderedReady Retain Delete Recycle \
+    Allow Forbid Replace Complete Suspended FailureTarget SuccessCriteriaMet Indexed NonIndexed FailJob FailIndex Count \
+    TerminatingOrFailed DeadlineExceeded BackoffLimitExceeded PodFailurePolicy Evicted \
+    AlwaysAllow IfHealthyBudget DisruptionAllowed SyncFailed SufficientPods InsufficientPods \
+    ReadWriteOnce ReadWriteOncePod ReadWriteMany ReadOnlyMany Filesystem Block WaitForFirstConsumer Immediate \
+    WhenEmpty WhenEmptyOrUnderutilized Balanced Empty Underutilized Drifted Expired ValidationSucceeded \
+    Launched Registered Consolidatable RAID0 AL2 AL2023 Bottlerocket Ubuntu Custom Windows2019 Windows2022 Windows2025 \
+    Respect Strict BestEffort SpotToSpotConsolidation NodeRepair NodeOverlay ReservedCapacity StaticCapacity Drift \
+    ReplicationController Rollout DeploymentConfig Demand ConfigMap Secret NodeClass AKSNodeClass KWOKNodeClass \
+    Divided Duplicated Weighted Aggregated AvailableReplicas Directly Immediately Gracefully Graciously Lazy Scheduled \
+    CompleteAPIEnablements \
+    DeschedulerPolicy descheduler/v1alpha2 DefaultEvictor Mandatory Preferred OnlyThresholdingResources \
+    RemovePodsViolatingTopologySpreadConstraint LowNodeUtilization HighNodeUtilization RemoveDuplicates PodLifeTime \
+    RemovePodsViolatingNodeAffinity RemovePodsViolatingNodeTaints RemovePodsViolatingInterPodAntiAffinity \
+    RemoveFailedPods RemovePodsHavingTooManyRestarts \
+    PodsWithLocalStorage DaemonSetPods SystemCriticalPods FailedBarePods PodsWithPVC PodsWithoutPDB PodsWithResourceClaims \
+    requiredDuringSchedulingIgnoredDuringExecution preferredDuringSchedulingIgnoredDuringExecution \
+    apps/v1 batch/v1 policy/v1 karpenter.sh karpenter.k8s.aws eks.amazonaws.com karpenter.azure.com karpenter.kwok.sh \
+    kubernetes.io/no-provisioner kubernetes.io/aws-ebs kubernetes.io/gce-pd kubernetes.io/azure-disk \
+    kubernetes.io/azure-file kubernetes.io/cinder kubernetes.io/vsphere-volume kubernetes.io/portworx-volume \
+    ebs.csi.aws.com ebs.csi.eks.amazonaws.com efs.csi.aws.com pd.csi.storage.gke.io disk.csi.azure.com \
+    file.csi.azure.com cinder.csi.openstack.org csi.vsphere.vmware.com pxd.portworx.com";
+
+/// Values that stay only where `Rule::Word` holds, in any letter case. Elsewhere they may be parts of names.
+const WORDS: &str = "spot on-demand on_demand reserved preemptible regular normal standard ec2spot ondemand \
+    amd64 arm64 linux windows auto ec2 fargate api file http v1 v2 v3 v4 v5 v6 cluster region zone provider \
+    gp2 gp3 io1 io2 sc1 st1 enabled disabled optional required interface efa-only capacity-block \
+    karpenter descheduler node-termination-handler version interval dry-run env-from respect ignore strict besteffort";
+
+/// Keys of labels, taints and other maps, beside those to which the models give a meaning.
+const KEYS: &str = "metadata.name provider region zone controller-revision-hash CriticalAddonsOnly \
+    app.kubernetes.io/name app.kubernetes.io/instance app.kubernetes.io/component app.kubernetes.io/version \
+    batch.kubernetes.io/job-name batch.kubernetes.io/job-completion-index \
+    node.kubernetes.io/disk-pressure node.kubernetes.io/memory-pressure node.kubernetes.io/pid-pressure \
+    node.kubernetes.io/network-unavailable node.kubernetes.io/out-of-service \
+    node.kubernetes.io/exclude-from-external-load-balancers node.openshift.io/os_id \
+    node-role.kubernetes.io/control-plane node-role.kubernetes.io/master node-role.kubernetes.io/worker \
+    ToBeDeletedByClusterAutoscaler DeletionCandidateOfClusterAutoscaler \
+    karpenter.sh/do-not-disrupt karpenter.sh/do-not-consolidate karpenter.sh/disruption \
+    karpenter.k8s.aws/ec2nodeclass karpenter.k8s.aws/capacity-reservation-id karpenter.k8s.aws/capacity-reservation-type \
+    karpenter.k8s.aws/capacity-reservation-interruptible karpenter.k8s.aws/placement-group-id \
+    karpenter.k8s.aws/placement-group-partition eks.amazonaws.com/compute-type eks.amazonaws.com/nodeclass \
+    cluster.karmada.io/not-ready cluster.karmada.io/unreachable binding.karmada.io/managed-by \
+    propagationpolicy.karmada.io/permanent-id clusterpropagationpolicy.karmada.io/permanent-id \
+    amd.com/gpu aws.amazon.com/neuron aws.amazon.com/neuroncore habana.ai/gaudi nvidia.com/gpu.shared \
+    vpc.amazonaws.com/efa vpc.amazonaws.com/pod-eni vpc.amazonaws.com/PrivateIPv4Address \
+    hugepages-2Mi hugepages-1Gi hugepages-32Mi hugepages-64Ki \
+    attachable-volumes-aws-ebs attachable-volumes-gce-pd attachable-volumes-azure-disk \
+    pid memory.available nodefs.available nodefs.inodesFree imagefs.available imagefs.inodesFree pid.available \
+    httpEndpoint httpProtocolIPv6 httpPutResponseHopLimit httpTokens";
+
+/// Of other keys in these domains only the name is replaced, since controllers go by the domain.
+const DOMAINS: &str = "kubernetes.io k8s.io node.kubernetes.io node-role.kubernetes.io node-restriction.kubernetes.io \
+    topology.kubernetes.io kops.k8s.io karpenter.sh karpenter.k8s.aws eks.amazonaws.com karpenter.azure.com";
+
+/// A provider's labels that describe an instance type are one of these prefixes and one of these facts.
+const FACT_PREFIXES: &str = "karpenter.k8s.aws/instance- eks.amazonaws.com/instance- karpenter.kwok.sh/instance- \
+    karpenter.k8s.gcp/instance- karpenter.azure.com/sku-";
+const FACTS: &str = "family size category generation capability-flex cpu memory tenancy hypervisor cpu-manufacturer \
+    cpu-sustained-clock-speed-mhz encryption-in-transit-supported nitro-enclaves-supported network-bandwidth \
+    ebs-bandwidth local-nvme gpu-name gpu-manufacturer gpu-count gpu-memory accelerator-name accelerator-manufacturer \
+    accelerator-count name series version networking-accelerated storage-premium-capable storage-ephemeralos-maxsize";
+
+/// What more than the terms may stay of a value. It holds for all that is below the field, too.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rule {
+    TermsOnly,
+    Word,
+    /// A quantity, a percentage or a duration.
+    Amount,
+    Schedule,
+    TimeZone,
+    Device,
+    /// Of an AMI, such as `al2023@v20260101`.
+    Alias,
+    /// What price lists go by, such as zones and instance types.
+    Anything,
+}
+
+const FIELDS: [(Rule, &str); 7] = [
+    (
+        Rule::Word,
+        "apiVersion groupVersion spreadByField volumeType metadataOptions networkInterfaces cpuOptions \
+        kubernetes.io/config.source karpenter.sh/nodepool-hash-version karpenter.k8s.aws/ec2nodeclass-hash-version",
+    ),
+    (
+        Rule::Amount,
+        "requests limits capacity allocatable allocated allocating allocatedResources overhead podFixed resourceRequest \
+        ranges minAvailable maxUnavailable maxSurge nodes duration consolidateAfter expireAfter terminationGracePeriod \
+        maxPods kubeReserved systemReserved evictionHard evictionSoft evictionSoftGracePeriod connectionTracking \
+        volumeSize price priceAdjustment minPodAge karpenter.sh/do-not-disrupt controller.kubernetes.io/pod-deletion-cost \
+        deployment.kubernetes.io/revision deployment.kubernetes.io/desired-replicas deployment.kubernetes.io/max-replicas \
+        deprecated.daemonset.template.generation sandtable/run-time sandtable/max-surge sandtable/max-unavailable",
+    ),
+    (Rule::Schedule, "schedule"),
+    (Rule::TimeZone, "timeZone"),
+    (Rule::Device, "deviceName"),
+    (Rule::Alias, "alias"),
+    (Rule::Anything, "zone zoneID"),
 ];
 
-const DOMAINS: [&str; 13] = [
-    "karmada.io",
-    "kubernetes.io",
-    "k8s.io",
-    "k8s.aws",
-    "karpenter.sh",
-    "kwok.sh",
-    "amazonaws.com",
-    "csi.aws.com",
-    "eksctl.io",
-    "cloud.google.com",
-    "gke.io",
-    "azure.com",
-    "openshift.io",
+const LABELS: [(Rule, &str); 3] = [
+    (
+        Rule::Word,
+        "kubernetes.io/arch kubernetes.io/os beta.kubernetes.io/arch beta.kubernetes.io/os karpenter.sh/capacity-type \
+        eks.amazonaws.com/compute-type karpenter.k8s.aws/capacity-reservation-type",
+    ),
+    (
+        Rule::Amount,
+        "apps.kubernetes.io/pod-index batch.kubernetes.io/job-completion-index pod-template-generation \
+        karpenter.sh/do-not-disrupt",
+    ),
+    (
+        Rule::Anything,
+        "topology.kubernetes.io/zone topology.kubernetes.io/region node.kubernetes.io/instance-type \
+        failure-domain.beta.kubernetes.io/zone failure-domain.beta.kubernetes.io/region beta.kubernetes.io/instance-type \
+        topology.ebs.csi.aws.com/zone topology.gke.io/zone topology.disk.csi.azure.com/zone topology.k8s.aws/zone-id \
+        node.kubernetes.io/windows-build",
+    ),
 ];
 
-/// In these, users choose what follows the slash.
-const OPEN_DOMAINS: [&str; 3] = ["node-role.kubernetes.io", "node-restriction.kubernetes.io", "kubernetes.io/cluster"];
-
-/// The last parts of label keys whose values describe the machine and where it is sold.
-const FACTS: &str = "zone zone-id region arch os windows-build capacity-type capacityType gke-spot gke-preemptible \
-    gke-provisioning scalesetpriority priority lifecycle node-lifecycle compute-type";
-
-pub fn is_field(name: &str) -> bool {
-    FIELDS.split_whitespace().any(|field| field == name)
+fn has(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|known| known == word)
 }
 
-pub fn is_value(text: &str) -> bool {
-    VALUES.contains(&text)
+fn by_name(rules: &[(Rule, &'static str)]) -> FxHashMap<&'static str, Rule> {
+    rules.iter().flat_map(|&(rule, names)| names.split_whitespace().map(move |name| (name, rule))).collect()
 }
 
-/// A default, or a small number such as a pod's ordinal.
-pub fn is_word(word: &str) -> bool {
-    word == "default" || (word.len() <= 5 && word.bytes().all(|byte| byte.is_ascii_digit()))
+impl Rule {
+    pub fn of_field(name: &str) -> Option<Self> {
+        static RULES: LazyLock<FxHashMap<&str, Rule>> = LazyLock::new(|| by_name(&FIELDS));
+        RULES.get(name).copied()
+    }
+
+    /// For the values of a label, a taint or a requirement with this key.
+    pub fn of_label(key: &str) -> Option<Self> {
+        static RULES: LazyLock<FxHashMap<&str, Rule>> = LazyLock::new(|| {
+            by_name(&LABELS).into_iter().chain(SPOT_LABELS.map(|(key, _)| (key, Rule::Word))).collect()
+        });
+        RULES.get(key).copied().or_else(|| is_fact(key).then_some(Self::Anything))
+    }
+
+    pub fn keeps(self, text: &str) -> bool {
+        is_term(text)
+            || match self {
+                Self::TermsOnly => false,
+                Self::Word => has(WORDS, &text.to_lowercase()) || text.parse::<u8>().is_ok(),
+                Self::Amount => {
+                    let number = text.trim_start_matches(['+', '-']).trim_end_matches('%');
+                    number.parse::<Quantity>().is_ok() || text.parse::<SpanOrNever>().is_ok()
+                }
+                Self::Schedule => text.parse::<Schedule>().is_ok(),
+                Self::TimeZone => TimeZone::get(text).is_ok(),
+                Self::Device => ["/dev/xvd", "/dev/sd"]
+                    .iter()
+                    .any(|disks| text.strip_prefix(disks).is_some_and(|letters| letters.len() <= 2)),
+                Self::Alias => text.split_once('@').is_some_and(|(family, version)| {
+                    has("al2 al2023 bottlerocket windows2019 windows2022 windows2025", family)
+                        && (version == "latest" || is_version(version))
+                }),
+                Self::Anything => true,
+            }
+    }
 }
 
-/// The types and the reason that we read. Others, such as a load balancer's readiness gates, can hold names.
-pub fn is_condition(term: &str) -> bool {
-    "Ready PodScheduled Unschedulable Initialized Drifted Complete Failed ValidationSucceeded PodResizePending Infeasible DisruptionAllowed SyncFailed"
-        .split(' ')
-        .any(|known| known == term)
+pub fn is_version(text: &str) -> bool {
+    text.strip_prefix('v').is_some_and(|numbers| numbers.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.'))
+}
+
+fn is_term(text: &str) -> bool {
+    static ALL: LazyLock<FxHashSet<&str>> =
+        LazyLock::new(|| TERMS.split_whitespace().chain(Object::KINDS.iter().copied()).collect());
+    text.is_empty() || ALL.contains(text) || (text.ends_with('Z') && text.parse::<Time>().is_ok())
+}
+
+fn is_fact(key: &str) -> bool {
+    FACT_PREFIXES.split_whitespace().filter_map(|prefix| key.strip_prefix(prefix)).any(|fact| has(FACTS, fact))
 }
 
 pub fn is_key(key: &str) -> bool {
-    let domain = key.split_once('/').map_or("", |parts| parts.0);
-    let is_within =
-        |known: &&str| domain.strip_suffix(known).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
-    KEYS.contains(&key) || (DOMAINS.iter().any(is_within) && !OPEN_DOMAINS.iter().any(|open| key.starts_with(open)))
+    static ALL: LazyLock<FxHashSet<&str>> = LazyLock::new(|| {
+        let modelled = keys::ALL.iter().copied().chain(GROUP_LABELS).chain(SPOT_LABELS.map(|(key, _)| key));
+        KEYS.split_whitespace().chain(modelled).collect()
+    });
+    let is_gpu_slice = |size: &str| size.bytes().all(|byte| byte.is_ascii_digit() || b".cgbme".contains(&byte));
+    ALL.contains(key) || is_fact(key) || key.strip_prefix("nvidia.com/mig-").is_some_and(is_gpu_slice)
 }
 
-pub fn has_public_values(key: &str) -> bool {
-    let last = key.rsplit('/').next().unwrap_or_default();
-    let identifies = ["-id", "-name", "-group", "-profile"].iter().any(|ending| last.ends_with(ending));
-    let describes_machine = (last.starts_with("instance-") && !identifies) || last.starts_with("sku-");
-    is_key(key)
-        && !key.starts_with("app.kubernetes.io/")
-        && (describes_machine || FACTS.split_whitespace().any(|fact| fact == last))
-}
-
-/// Of the annotations that we read, those that name another object or hold a digest of it.
-pub fn is_annotation(key: &str) -> bool {
-    !["selected-node", "storage-class", "config.mirror", "karmada.io/name", "applied-placement", "unread-fields"]
-        .iter()
-        .any(|ending| key.ends_with(ending))
-}
-
-pub fn names_a_node(key: &str) -> bool {
-    key == keys::HOSTNAME.as_str()
+pub fn is_domain(domain: &str) -> bool {
+    has(DOMAINS, domain)
 }

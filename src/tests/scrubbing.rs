@@ -1,0 +1,33 @@
+//! A scrubbed cluster fares as the cluster does.
+
+use serde_json::Value;
+
+use super::random::World;
+use crate::diagnostics::Unwatched;
+use crate::input;
+use crate::input::scrub::Names;
+use crate::study::run::Run;
+
+/// The random worlds' own names are in small letters, so a capital shows a term that the public lists lack.
+#[test]
+fn the_terms_of_the_api_survive_and_the_cluster_starts_the_same() {
+    for seed in super::seeds(40) {
+        let mut files = World::files(seed);
+        let source = super::request([files[1].clone()]).scenario.unwrap();
+        let objects = input::objects(&[source], &Unwatched).unwrap();
+        let mut names = Names::of(&objects).unwrap();
+        let terms =
+            Vec::from_iter(names.pairs().map(|pair| pair.1).filter(|text| text.starts_with(char::is_uppercase)));
+        assert_eq!(terms, Vec::<String>::new(), "scenario {seed}");
+
+        files[0].1 = "{snapshot: cluster, prices: prices, duration: 0s}".into();
+        let start = |files: &[(&str, String); 5]| {
+            let run = Run::new(super::load(&files.each_ref().map(|(name, text)| (*name, text.as_str()))));
+            let codes = Vec::from_iter(run.spec().warnings().iter().map(|warning| warning.code));
+            (run.picture().state(run.fleet().start()).total, codes)
+        };
+        let before = start(&files);
+        files[1].1 = Value::from_iter(objects.iter().map(|object| names.scrub(object).unwrap())).to_string();
+        assert_eq!(start(&files), before, "scenario {seed}");
+    }
+}
