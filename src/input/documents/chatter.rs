@@ -4,6 +4,7 @@ use std::io::{self, BufRead, Read};
 
 use memchr::memmem;
 
+use super::digits;
 use crate::input::limits;
 use crate::input::remarks::is_remark;
 
@@ -29,8 +30,7 @@ pub struct Quiet<R> {
     inner: R,
     part: Section,
     is_helms: bool,
-    /// JSON may be all on one line.
-    longest_line: usize,
+    syntax: Syntax,
     column: usize,
     piece: io::Cursor<Vec<u8>>,
 }
@@ -40,8 +40,7 @@ impl<R: BufRead> Quiet<R> {
         let start = inner.fill_buf()?.trim_ascii_start();
         let is_helms = ["NAME: ", "Release \"", "Pulled: "].iter().any(|word| start.starts_with(word.as_bytes()));
         let part = if is_helms { Section::Preamble } else { Section::Objects };
-        let longest_line = if syntax == Syntax::Json { usize::MAX } else { limits::OBJECT_BYTES };
-        Ok(Self { inner, part, is_helms, longest_line, column: 0, piece: io::Cursor::default() })
+        Ok(Self { inner, part, is_helms, syntax, column: 0, piece: io::Cursor::default() })
     }
 
     /// Lines stay, so that their numbers hold.
@@ -71,11 +70,14 @@ impl<R: BufRead> Quiet<R> {
         if !is_kept {
             piece.clear();
             piece.push(if ends_line { b'\n' } else { b' ' });
+        } else if self.syntax == Syntax::Yaml {
+            // Only JSON may be all on one line.
+            if self.column > limits::OBJECT_BYTES {
+                return Err(io::Error::other(limits::too_large("a line")));
+            }
+            digits::tag_as_text(piece);
         }
-        match is_kept && self.column > self.longest_line {
-            true => Err(io::Error::other(limits::too_large("a line"))),
-            false => Ok(()),
-        }
+        Ok(())
     }
 }
 

@@ -1,6 +1,7 @@
 //! Streams Kubernetes objects out of YAML or JSON, keeping the few fields that matter as they pass.
 
 mod chatter;
+mod digits;
 mod direct;
 mod document;
 mod item;
