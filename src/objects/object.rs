@@ -235,6 +235,7 @@ impl Snapshot {
             .chain(conditions.map(|condition| condition.last_transition_time))
             .chain(self.pods.iter().map(|pod| pod.status.start_time))
             .chain(self.jobs.iter().map(|job| job.status.start_time.max(job.status.completion_time)))
+            .chain(self.cron_jobs.iter().map(|cron| cron.status.last_schedule_time))
             .chain(self.node_claims.iter().map(|claim| claim.status.last_pod_event_time))
             .max()
             .flatten()

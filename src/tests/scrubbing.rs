@@ -6,6 +6,7 @@ use super::random::World;
 use crate::diagnostics::Unwatched;
 use crate::input;
 use crate::input::scrub::Names;
+use crate::objects::{Object, Span};
 use crate::study::run::Run;
 
 /// The random worlds' own names are in small letters, so a capital shows a term that the public lists lack.
@@ -13,6 +14,13 @@ use crate::study::run::Run;
 fn the_terms_of_the_api_survive_and_the_cluster_starts_the_same() {
     for seed in super::seeds(40) {
         let mut files = World::files(seed);
+        if seed % 2 == 1 {
+            // A saved snapshot has more: statuses, revisions and what controllers remember.
+            let mut run = Run::new(super::load(&files.each_ref().map(|(name, text)| (*name, text.as_str()))));
+            run.advance(run.fleet().start() + Span::minutes(10), &mut []).unwrap();
+            files[1].1 =
+                Value::from_iter(run.fleet().single().unwrap().objects().iter().map(Object::to_value)).to_string();
+        }
         let source = super::request([files[1].clone()]).scenario.unwrap();
         let objects = input::objects(&[source], &Unwatched).unwrap();
         let mut names = Names::of(&objects).unwrap();

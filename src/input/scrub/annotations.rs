@@ -1,6 +1,6 @@
 //! The annotations that hold a document or a list of their own.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::public::{self, Rule};
 use super::scrubber::Scrubber;
@@ -40,11 +40,15 @@ pub fn rewrite(scrubber: &mut Scrubber, own: &Annotations, scrubbed: &mut Map<St
         ),
         ("sandtable/descheduler-policy", own.descheduler_policy.map(|text| readable(policy(scrubber, &text)))),
         ("sandtable/program", own.program.map(|text| list(scrubber, &text, is_of_program))),
+        ("sandtable/job-state", own.job_state.as_ref().and_then(|state| Some(scrubber.typed(&state.0)?.to_string()))),
         ("sandtable/network", own.network.map(|text| list(scrubber, &text, |_| false))),
     ];
+    // Any other of our own that has lost its meaning might not load again. A digest only has to differ from others.
+    let written = json!(own);
+    scrubbed.retain(|key, text| {
+        !key.starts_with("sandtable/") || key == "sandtable/unread-fields" || written[key] == *text
+    });
     scrubbed.extend(rewritten.into_iter().filter_map(|(key, text)| Some((key.to_owned(), text?.into()))));
-    // The pool's nodes show it again.
-    scrubbed.remove("sandtable/evidence");
 }
 
 fn is_of_program(word: &str) -> bool {

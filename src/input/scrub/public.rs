@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cloud::node_labels::{GROUP_LABELS, SPOT_LABELS};
-use crate::objects::{Object, Quantity, Schedule, SpanOrNever, Time, keys};
+use crate::objects::{IndexSet, Object, Quantity, Schedule, SpanOrNever, Time, keys};
 
 /// Whole values that stay wherever they are. None is a word that a name could be made from.
 const TERMS: &str = "true false True False Unknown ? * 0.0.0.0 \
@@ -34,20 +34,31 @@ const TERMS: &str = "true false True False Unknown ? * 0.0.0.0 \
     requiredDuringSchedulingIgnoredDuringExecution preferredDuringSchedulingIgnoredDuringExecution \
     apps/v1 batch/v1 policy/v1 karpenter.sh karpenter.k8s.aws eks.amazonaws.com karpenter.azure.com karpenter.kwok.sh \
     kubernetes.io/no-provisioner kubernetes.io/aws-ebs kubernetes.io/gce-pd kubernetes.io/azure-disk \
-    kubernetes.io/azure-file kubernetes.io/cinder kubernetes.io/vsphere-volume kubernetes.io/portworx-volume \
-    ebs.csi.aws.com ebs.csi.eks.amazonaws.com efs.csi.aws.com pd.csi.storage.gke.io disk.csi.azure.com \
-    file.csi.azure.com cinder.csi.openstack.org csi.vsphere.vmware.com pxd.portworx.com";
+    kubernetes.io/azure-file kubernetes.io/cinder kubernetes.io/vsphere-volume kubernetes.io/portworx-volume kubernetes.io/job-controller";
+
+/// Some installers put a namespace or a release before these.
+const DRIVERS: &str = "ebs.csi.aws.com ebs.csi.eks.amazonaws.com pd.csi.storage.gke.io disk.csi.azure.com \
+    cinder.csi.openstack.org diskplugin.csi.alibabacloud.com blockvolume.csi.oraclecloud.com \
+    vpc.block.csi.ibm.io csi.scaleway.com rbd.csi.ceph.com driver.longhorn.io csi.vsphere.vmware.com \
+    csi.hetzner.cloud dobs.csi.digitalocean.com linodebs.csi.linode.com efs.csi.aws.com \
+    fsx.csi.aws.com fsx.openzfs.csi.aws.com s3.csi.aws.com filestore.csi.storage.gke.io \
+    gcsfuse.csi.storage.gke.io file.csi.azure.com blob.csi.azure.com cephfs.csi.ceph.com \
+    nfs.csi.k8s.io smb.csi.k8s.io nfs-subdir-external-provisioner rancher.io/local-path topolvm.io \
+    openebs.io/local local.csi.openebs.io zfs.csi.openebs.io hostpath.csi.k8s.io \
+    microk8s.io/hostpath pxd.portworx.com";
 
 /// Values that stay only where `Rule::Word` holds, in any letter case. Elsewhere they may be parts of names.
 const WORDS: &str = "spot on-demand on_demand reserved preemptible regular normal standard ec2spot ondemand \
     amd64 arm64 linux windows auto ec2 fargate api file http v1 v2 v3 v4 v5 v6 cluster region zone provider \
     gp2 gp3 io1 io2 sc1 st1 enabled disabled optional required interface efa-only capacity-block \
+    premium_lrs premium_zrs standard_lrs standard_zrs standardssd_lrs standardssd_zrs premiumv2_lrs none regional-pd \
+    hyperdisk-balanced-high-availability \
     karpenter descheduler node-termination-handler version interval dry-run env-from respect ignore strict besteffort";
 
 /// Keys of labels, taints and other maps, beside those to which the models give a meaning.
 const KEYS: &str = "metadata.name provider region zone controller-revision-hash CriticalAddonsOnly \
     app.kubernetes.io/name app.kubernetes.io/instance app.kubernetes.io/component app.kubernetes.io/version \
-    batch.kubernetes.io/job-name batch.kubernetes.io/job-completion-index \
+    batch.kubernetes.io/job-name \
     node.kubernetes.io/disk-pressure node.kubernetes.io/memory-pressure node.kubernetes.io/pid-pressure \
     node.kubernetes.io/network-unavailable node.kubernetes.io/out-of-service \
     node.kubernetes.io/exclude-from-external-load-balancers node.openshift.io/os_id \
@@ -85,6 +96,7 @@ pub enum Rule {
     Word,
     /// A quantity, a percentage or a duration.
     Amount,
+    Indexes,
     Schedule,
     TimeZone,
     Device,
@@ -94,10 +106,10 @@ pub enum Rule {
     Anything,
 }
 
-const FIELDS: [(Rule, &str); 7] = [
+const FIELDS: [(Rule, &str); 8] = [
     (
         Rule::Word,
-        "apiVersion groupVersion spreadByField volumeType metadataOptions networkInterfaces cpuOptions \
+        "apiVersion groupVersion spreadByField volumeType metadataOptions networkInterfaces cpuOptions parameters \
         kubernetes.io/config.source karpenter.sh/nodepool-hash-version karpenter.k8s.aws/ec2nodeclass-hash-version",
     ),
     (
@@ -107,8 +119,10 @@ const FIELDS: [(Rule, &str); 7] = [
         maxPods kubeReserved systemReserved evictionHard evictionSoft evictionSoftGracePeriod connectionTracking \
         volumeSize price priceAdjustment minPodAge karpenter.sh/do-not-disrupt controller.kubernetes.io/pod-deletion-cost \
         deployment.kubernetes.io/revision deployment.kubernetes.io/desired-replicas deployment.kubernetes.io/max-replicas \
-        deprecated.daemonset.template.generation sandtable/run-time sandtable/max-surge sandtable/max-unavailable",
+        deprecated.daemonset.template.generation sandtable/run-time sandtable/max-surge sandtable/max-unavailable \
+        batch.kubernetes.io/job-index-failure-count",
     ),
+    (Rule::Indexes, "completedIndexes failedIndexes succeededIndexes"),
     (Rule::Schedule, "schedule"),
     (Rule::TimeZone, "timeZone"),
     (Rule::Device, "deviceName"),
@@ -167,6 +181,7 @@ impl Rule {
                     let number = text.trim_start_matches(['+', '-']).trim_end_matches('%');
                     number.parse::<Quantity>().is_ok() || text.parse::<SpanOrNever>().is_ok()
                 }
+                Self::Indexes => text.parse::<IndexSet>().is_ok(),
                 Self::Schedule => text.parse::<Schedule>().is_ok(),
                 Self::TimeZone => TimeZone::get(text).is_ok(),
                 Self::Device => ["/dev/xvd", "/dev/sd"]
@@ -188,7 +203,7 @@ pub fn is_version(text: &str) -> bool {
 fn is_term(text: &str) -> bool {
     static ALL: LazyLock<FxHashSet<&str>> =
         LazyLock::new(|| TERMS.split_whitespace().chain(Object::KINDS.iter().copied()).collect());
-    text.is_empty() || ALL.contains(text) || (text.ends_with('Z') && text.parse::<Time>().is_ok())
+    text.is_empty() || ALL.contains(text) || (text.contains(':') && !text.contains('[') && text.parse::<Time>().is_ok())
 }
 
 fn is_fact(key: &str) -> bool {
@@ -202,6 +217,12 @@ pub fn is_key(key: &str) -> bool {
     });
     let is_gpu_slice = |size: &str| size.bytes().all(|byte| byte.is_ascii_digit() || b".cgbme".contains(&byte));
     ALL.contains(key) || is_fact(key) || key.strip_prefix("nvidia.com/mig-").is_some_and(is_gpu_slice)
+}
+
+/// The known storage driver in which a name ends.
+pub fn driver_in(name: &str) -> Option<&'static str> {
+    static ALL: LazyLock<Vec<&str>> = LazyLock::new(|| DRIVERS.split_whitespace().collect());
+    ALL.iter().copied().find(|driver| name.ends_with(driver))
 }
 
 pub fn is_domain(domain: &str) -> bool {

@@ -83,12 +83,15 @@ impl Scrubber {
             // The ranges of Karmada's resource models are named after resources.
             "name" if rule == Rule::Amount && public::is_key(text) => text.into(),
             _ if rule.keeps(text) => text.into(),
-            "uid" => self.stand_ins.whole(NameKind::Uid, text),
+            "uid" | "succeeded" | "failed" | "failing" => self.stand_ins.whole(NameKind::Uid, text),
             "image" | "names" if text.rfind(':') > text.rfind('/') => self.stand_ins.whole(NameKind::Image, text),
             "image" | "names" => self.stand_ins.whole(NameKind::Image, &format!("{text}:latest")),
             "volumeID" => self.stand_ins.whole(NameKind::Id, text.rsplit('/').next().unwrap_or_default()),
             "providerID" | "volumeHandle" | "hostIP" => self.stand_ins.whole(NameKind::Id, text),
-            _ => self.stand_ins.words(text),
+            _ => match public::driver_in(text) {
+                Some(driver) => self.stand_ins.words(&text[..text.len() - driver.len()]) + driver,
+                None => self.stand_ins.words(text),
+            },
         }
     }
 }
