@@ -2,6 +2,7 @@ version: 1
 description: One of three clusters fails for an hour. Its replicas stay away until a rebalance.
 snapshot: ../snapshots/fleet/karmada.yaml
 duration: 4h
+fleet: {failover: true}
 members:
   east: {snapshot: ../snapshots/fleet/east.json.gz}
   ohio: {snapshot: ../snapshots/fleet/ohio.json.gz}

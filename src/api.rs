@@ -125,7 +125,7 @@ impl Event {
 
     /// Without a length, for good.
     pub fn zone_outage(zone: &str, lasts: Option<Duration>) -> Self {
-        let outage = ZoneOutage { zone: zone.into(), lasts: lasts.map(span), launches_only: false };
+        let outage = ZoneOutage { zone: zone.into(), lasts: lasts.map(span), launches_only: false, api_down: false };
         Self(WrittenEvent { zone_outage: Some(outage.into()), ..WrittenEvent::default() })
     }
 

@@ -191,6 +191,10 @@ impl CloudRules for Aws {
         Some((label_key("category"), &["c", "m", "r"]))
     }
 
+    fn has_status_checks(&self) -> bool {
+        true
+    }
+
     fn in_tree_plugin(&self) -> Option<InTreePlugin> {
         Some(InTreePlugin {
             name: "kubernetes.io/aws-ebs",

@@ -15,6 +15,10 @@ impl CloudRules for Kwok {
         keys::successor(key)
     }
 
+    fn has_machines(&self) -> bool {
+        false
+    }
+
     fn has_regions(&self) -> bool {
         false
     }

@@ -8,6 +8,7 @@ pub mod kwok;
 pub mod node_labels;
 mod options;
 mod rules;
+pub mod storage_drivers;
 
 pub use options::*;
 pub use rules::*;

@@ -2,7 +2,7 @@
 
 use super::aws;
 use crate::cluster::{CapacityType, EquivalenceClass};
-use crate::objects::{Labels, Sym, keys};
+use crate::objects::{Labels, Span, Sym, keys};
 
 /// Labels that mark capacity as spot, with the value that does, in any letter case.
 pub const SPOT_LABELS: [(&str, &str); 14] = [
@@ -58,6 +58,17 @@ impl EquivalenceClass {
 
     pub fn group_name(&self) -> Option<Sym> {
         GROUP_LABELS.iter().find_map(|key| self.labels.get(Sym::new(key))).or_else(|| self.openshift_role())
+    }
+
+    /// How long a node group waits for PDBs before it ends a node anyway, by the guides of GKE, AKS and EKS.
+    pub fn group_drain_timeout(&self) -> Span {
+        if self.labels.has("cloud.google.com/gke-nodepool".into()) {
+            Span::hours(1)
+        } else if self.labels.has("kubernetes.azure.com/agentpool".into()) {
+            Span::minutes(30)
+        } else {
+            Span::minutes(15)
+        }
     }
 
     /// OpenShift's nodes do not name their machine set. Those with a special role are often workers too.

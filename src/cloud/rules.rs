@@ -134,6 +134,16 @@ pub trait CloudRules: Sync {
         generic::keep_best(options, requirements);
     }
 
+    /// Whether there are machines behind the nodes, so that a node group can find one dead and replace it.
+    fn has_machines(&self) -> bool {
+        true
+    }
+
+    /// Whether its provider of Karpenter asks it which instances have failed.
+    fn has_status_checks(&self) -> bool {
+        false
+    }
+
     fn in_tree_plugin(&self) -> Option<InTreePlugin> {
         None
     }

@@ -34,6 +34,7 @@ mod shaping;
 mod shared;
 mod storage;
 mod topology;
+mod volume_reach;
 mod workload;
 mod workload_kind;
 
@@ -67,6 +68,7 @@ pub use shape::*;
 pub use shared::{Shared, SharedTable};
 pub use storage::*;
 pub use topology::*;
+pub use volume_reach::VolumeReach;
 pub use workload::*;
 pub use workload_kind::*;
 

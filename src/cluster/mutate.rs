@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use super::order::{OrderKey, Room};
 use super::{
-    ClassId, Cluster, Count, DomainId, EquivalenceClass, Node, NodeId, Phase, Pod, PodId, Query, Role, SelectionId,
-    Stage, TopologyKey, TopologyKeyId,
+    ClassId, Cluster, Contact, Count, DomainId, EquivalenceClass, Node, NodeId, Phase, Pod, PodId, Query, Role,
+    SelectionId, Stage, TopologyKey, TopologyKeyId,
 };
 use crate::objects::{Sym, Time, stir};
 
@@ -255,8 +255,11 @@ impl Cluster {
             }
             return;
         }
-        let state =
-            2 + ((pod.phase as u64) << 8 | u64::from(pod.unschedulable) << 16 | u64::from(pod.node.is_some()) << 24);
+        let state = 2
+            + ((pod.phase as u64) << 8
+                | u64::from(pod.unschedulable) << 16
+                | u64::from(pod.node.is_some()) << 24
+                | (pod.contact as u64) << 25);
         self.digest_add([state, id.0.into(), pod.node.or(pod.nominated).map_or(u64::MAX, |node| node.0.into())], sign);
         let pod = &self.pods[id];
         if pod.is_unbound() {
@@ -273,7 +276,7 @@ impl Cluster {
             }
         }
         adjust(&mut self.topology.shapes[pod.shape].pods, sign);
-        if let Some(node) = pod.node {
+        if let Some(node) = host_of(pod) {
             self.tally(id, node, sign);
             self.touch(node);
         } else if let Some(node) = pod.nominated {
@@ -341,7 +344,7 @@ fn list(pods: &mut Vec<PodId>, pod: PodId, sign: i32) {
 
 /// The node whose room the pod holds.
 fn host_of(pod: &Pod) -> Option<NodeId> {
-    pod.node.filter(|_| !matches!(pod.phase, Phase::Finished | Phase::Gone))
+    pod.node.filter(|_| !matches!(pod.phase, Phase::Finished | Phase::Gone) && pod.contact != Contact::NodeDeleted)
 }
 
 fn count_of(pod: &Pod, sign: i32) -> Count {

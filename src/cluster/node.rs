@@ -177,6 +177,11 @@ impl Node {
         if let Owner::Pool(pool) = self.owner { Some(pool) } else { None }
     }
 
+    /// Also if the snapshot lacks its NodePool.
+    pub fn is_karpenters(&self) -> bool {
+        self.pool().is_some() || self.node_claim.is_some()
+    }
+
     pub fn price(&self) -> Price {
         self.purchase.price.unwrap_or(Price::ZERO)
     }

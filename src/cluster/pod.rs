@@ -15,15 +15,24 @@ pub enum Phase {
 }
 
 impl Phase {
-    /// A running pod is pending again while its node is dead.
     pub(super) fn may_become(self, next: Self) -> bool {
         use Phase::{Finished, Gone, Pending, Running, Terminating};
         self == next
             || matches!(
                 (self, next),
-                (Pending | Running, Pending | Running | Terminating) | (Terminating | Finished, Finished | Gone)
+                (Pending | Running, Running | Terminating) | (Terminating | Finished, Finished | Gone)
             )
     }
+}
+
+/// Whether a kubelet looks after a bound pod. Its phase does not tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Contact {
+    Kept,
+    /// Its node has died, and has not started it again yet.
+    Lost,
+    /// It holds no room, and waits for the garbage collector.
+    NodeDeleted,
 }
 
 #[derive(Clone, Debug)]
@@ -34,6 +43,7 @@ pub struct Pod {
     pub workload: Option<WorkloadId>,
     pub claims: List<ClaimId>,
     pub phase: Phase,
+    pub contact: Contact,
     pub node: Option<NodeId>,
     pub created: Time,
     pub started: Option<Time>,
@@ -61,6 +71,7 @@ impl Pod {
             workload: None,
             claims: List::default(),
             phase: Phase::Pending,
+            contact: Contact::Kept,
             node: None,
             created,
             started: None,
@@ -83,6 +94,10 @@ impl Pod {
 
     pub fn is_unbound(&self) -> bool {
         self.phase == Phase::Pending && self.node.is_none()
+    }
+
+    pub fn really_runs(&self) -> bool {
+        self.phase == Phase::Running && self.contact == Contact::Kept
     }
 
     pub fn is_ready(&self) -> bool {

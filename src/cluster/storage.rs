@@ -1,15 +1,12 @@
 //! Claims, the volumes that they are bound to and the classes that make more.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::{ClaimId, Shared, SharedTable};
-use crate::objects::{
-    ClaimRef, ClaimSpec, CsiSource, Expression, Meta, NodeSelector, NodeSelectorTerm, PersistentVolume,
-    PersistentVolumeClaim, StorageClass, Sym, VolumeAffinity, VolumeSpec, fingerprint, keys,
-};
+use crate::objects::{ClaimRef, ClaimSpec, Meta, PersistentVolume, PersistentVolumeClaim, StorageClass, Sym, keys};
 
 #[derive(Clone, Debug)]
 pub struct VolumeClaim {
@@ -28,6 +25,10 @@ pub struct Storage {
     pub classes: BTreeMap<Sym, Arc<StorageClass>>,
     /// The volumes that a claim could still get.
     pub unbound: Shared<BTreeMap<Sym, Arc<PersistentVolume>>>,
+    /// By class, the newest volume that the user has shown us.
+    pub(super) witnesses: BTreeMap<Sym, Arc<PersistentVolume>>,
+    /// The drivers that the snapshot shows to attach volumes.
+    pub(super) attachers: BTreeSet<Sym>,
     changed_volumes: Vec<Sym>,
     claim_ids: Shared<FxHashMap<(Sym, Sym), ClaimId>>,
 }
@@ -66,7 +67,17 @@ impl Storage {
             .map(Arc::as_ref)
     }
 
-    pub fn put_volume(&mut self, volume: PersistentVolume) {
+    /// For a volume of a snapshot or a manifest.
+    pub fn put_given_volume(&mut self, volume: PersistentVolume) {
+        let (name, class, created) =
+            (volume.metadata.sym(), volume.spec.storage_class_name, volume.metadata.creation_timestamp);
+        self.put_volume(volume);
+        if self.witnesses.get(&class).is_none_or(|known| known.metadata.creation_timestamp < created) {
+            self.witnesses.insert(class, self.volumes[&name].clone());
+        }
+    }
+
+    fn put_volume(&mut self, volume: PersistentVolume) {
         let (name, volume) = (volume.metadata.sym(), Arc::new(volume));
         if matches!(volume.status.phase.as_str(), "Bound" | "Released") {
             self.unbound.remove(&name);
@@ -129,35 +140,6 @@ impl Storage {
         volume.spec.claim_ref = Some(ClaimRef { namespace: *namespace, name: *name });
         volume.status.phase = "Bound".into();
         self.put_volume(volume);
-    }
-
-    pub fn provision(&mut self, id: ClaimId, zone: Option<(Sym, Sym)>) {
-        self.bind(id, self.new_volume(id, zone));
-    }
-
-    /// The volume that would be provisioned for the claim. It stays in `zone` unless many nodes may mount it.
-    pub fn new_volume(&self, id: ClaimId, zone: Option<(Sym, Sym)>) -> PersistentVolume {
-        let VolumeClaim { namespace, name, .. } = self.claims[id];
-        let claim = self.claim(id);
-        let mut name = Sym::new(&format!("pvc-{namespace}-{name}"));
-        while self.volumes.get(&name).is_some_and(|earlier| earlier.status.phase == "Released") {
-            name = Sym::new(&format!("pvc-{:016x}", fingerprint(&name)));
-        }
-        let zone = zone.filter(|_| !claim.is_some_and(|claim| claim.has_mode("ReadWriteMany")));
-        let in_zone = |(key, zone)| NodeSelector {
-            node_selector_terms: [NodeSelectorTerm::of([Expression::equals(key, zone)])].into(),
-        };
-        let spec = VolumeSpec {
-            capacity: claim.map(|claim| claim.spec.resources.requests.clone()).unwrap_or_default(),
-            access_modes: claim.map(|claim| claim.spec.access_modes.clone()).unwrap_or_default(),
-            storage_class_name: claim.and_then(PersistentVolumeClaim::class_name).unwrap_or_default(),
-            node_affinity: Some(VolumeAffinity { required: zone.map(in_zone) }),
-            csi: claim
-                .and_then(|claim| self.class_of(claim))
-                .map(|class| CsiSource { driver: class.driver(), volume_handle: name }),
-            ..VolumeSpec::default()
-        };
-        PersistentVolume { metadata: Meta::named(Sym::default(), &name), spec, ..Default::default() }
     }
 
     /// The zones that a bound claim's volume is confined to.

@@ -18,6 +18,7 @@ pub enum Purpose {
     EvictionOrder,
     NodeChoice,
     Reclaim,
+    VolumeNode,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -95,10 +95,14 @@ impl<'a> EventReader<'a> {
                 Ok(Action::Rollout(Target::parse(&it.workload, it.kind), limits))
             }),
             event.multiply.as_deref().map(multiply),
-            event
-                .zone_outage
-                .as_ref()
-                .map(|it| Ok(Action::Outage { zone: it.zone, lasts: it.lasts, kills_nodes: !it.launches_only })),
+            event.zone_outage.as_ref().map(|it| {
+                Ok(Action::Outage {
+                    zone: it.zone,
+                    lasts: it.lasts,
+                    kills_nodes: !it.launches_only,
+                    api_down: it.api_down,
+                })
+            }),
             event
                 .stock_out
                 .as_ref()

@@ -9,7 +9,6 @@ use super::history::Observation;
 use super::inputs::Inputs;
 use super::source::Source;
 use super::warnings::Findings;
-use super::warnings::fleet::FailoverFacts;
 use crate::cluster::MemberId;
 use crate::diagnostics::Warning;
 use crate::objects::{Span, Sym};
@@ -40,7 +39,6 @@ pub struct RunSpec {
     pub files: Vec<Source>,
     pub(super) scenario: Option<Source>,
     pub(super) inputs: Inputs,
-    pub(super) failover: FailoverFacts,
     pub(super) warnings: LoadWarnings,
 }
 

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Condition, Expression, LabelSelector, Labels, List, Meta, NodeSelector, Present, Quantity, ResourceList, Sym,
-    Taint, Time, Toleration, Uid, record,
+    Condition, DatedTaint, Expression, LabelSelector, Labels, List, Meta, NodeSelector, Present, Quantity,
+    ResourceList, Sym, Taint, Time, Toleration, Uid, record,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -41,7 +41,7 @@ record! {
         pub provider: Sym,
         pub region: Sym,
         pub zones: List<Sym>,
-        pub taints: List<Taint>,
+        pub taints: List<DatedTaint>,
         pub resource_models: List<ResourceModel>,
     }
 
@@ -136,6 +136,8 @@ record! {
         pub purge_mode: Sym,
         pub creation_timestamp: Option<Time>,
         pub grace_period_seconds: Option<u32>,
+        /// True keeps the old replicas until someone says false.
+        pub suppress_deletion: Option<bool>,
     }
 
     #[derive(Copy)]

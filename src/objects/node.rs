@@ -1,6 +1,6 @@
 //! Nodes.
 
-use super::{Condition, List, Meta, ResourceList, Sym, Taint, record};
+use super::{Condition, DatedTaint, List, Meta, ResourceList, Sym, record};
 
 record! {
     pub struct Node {
@@ -13,7 +13,7 @@ record! {
         #[serde(rename = "providerID")]
         pub provider_id: Sym,
         pub unschedulable: bool,
-        pub taints: List<Taint>,
+        pub taints: List<DatedTaint>,
     }
 
     pub struct NodeStatus {

@@ -71,6 +71,15 @@ record! {
         pub effect: Effect,
     }
 
+    /// As a Node or a Karmada Cluster has it. Tolerations count from its date.
+    #[derive(Copy)]
+    pub struct DatedTaint {
+        pub key: Sym,
+        pub value: Sym,
+        pub effect: Effect,
+        pub time_added: Option<super::Time>,
+    }
+
     #[derive(Copy)]
     pub struct Toleration {
         pub key: Sym,
@@ -78,6 +87,18 @@ record! {
         pub value: Sym,
         pub effect: Effect,
         pub toleration_seconds: Option<i64>,
+    }
+}
+
+impl From<&DatedTaint> for Taint {
+    fn from(&DatedTaint { key, value, effect, .. }: &DatedTaint) -> Self {
+        Self { key, value, effect }
+    }
+}
+
+impl From<Taint> for DatedTaint {
+    fn from(Taint { key, value, effect }: Taint) -> Self {
+        Self { key, value, effect, time_added: None }
     }
 }
 

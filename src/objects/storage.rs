@@ -71,9 +71,22 @@ record! {
     pub struct StorageClass {
         pub metadata: Meta,
         pub provisioner: Sym,
+        pub parameters: StorageParameters,
         pub volume_binding_mode: Sym,
         pub reclaim_policy: Sym,
         pub allowed_topologies: List<TopologyTerm>,
+    }
+
+    /// Those that tell how far a disk of Azure or GCP reaches.
+    pub struct StorageParameters {
+        #[serde(alias = "skuname", alias = "SkuName")]
+        pub sku_name: Sym,
+        #[serde(rename = "storageAccountType", alias = "storageaccounttype")]
+        pub account_type: Sym,
+        #[serde(rename = "replication-type")]
+        pub replication_type: Sym,
+        #[serde(rename = "type")]
+        pub disk_type: Sym,
     }
 
     pub struct TopologyTerm {

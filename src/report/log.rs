@@ -17,6 +17,8 @@ pub enum Decider {
     Provisioner,
     Disruption,
     Descheduler,
+    /// Karpenter's or a node group's watch over the cloud's status checks.
+    Health,
     KarmadaScheduler,
     KarmadaFailover,
 }
@@ -42,6 +44,7 @@ pub struct Decision {
 fn why_node_goes(cause: NodeCause) -> (Decider, String) {
     match cause {
         NodeCause::Disrupted(reason) => (Decider::Disruption, format!("{reason:?}")),
+        NodeCause::Unhealthy => (Decider::Health, "Unhealthy".into()),
         NodeCause::Deleted | NodeCause::Reclaimed | NodeCause::LaunchFailed => {
             (Decider::Scenario, format!("{cause:?}"))
         }
@@ -57,6 +60,7 @@ fn why_pod_stops(cause: PodCause) -> (Decider, String) {
         | PodCause::JobEnded
         | PodCause::DeadlineExceeded
         | PodCause::NodeEnded
+        | PodCause::Unsuited
         | PodCause::Expelled => (Decider::Workloads, format!("{cause:?}")),
         PodCause::Deleted | PodCause::DemandEnded | PodCause::Evacuated => (Decider::Scenario, format!("{cause:?}")),
         PodCause::Preempted => (Decider::Scheduler, "Preempted".into()),

@@ -29,7 +29,7 @@ pub enum Change {
     PodUnschedulable(PodId),
     PodBound(PodId, NodeId),
     PodStarted(PodId),
-    /// Its node is dead, so it counts as pending again.
+    /// Its node is dead or deleted, so it counts as pending, whatever controllers think.
     PodStalled(PodId),
     /// It has other labels or annotations.
     PodRevised(PodId),
@@ -72,6 +72,8 @@ pub enum NodeCause {
     Reclaimed,
     /// Its zone failed while it was starting.
     LaunchFailed,
+    /// Its machine was dead, and its owner gave it up.
+    Unhealthy,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,12 +91,14 @@ pub enum PodCause {
     Preempted,
     Descheduled(DeschedulerPlugin),
     Drained(NodeCause),
-    /// Its node's `terminationGracePeriod` ran out.
+    /// Its node ended under it, or its node's `terminationGracePeriod` ran out.
     Forced(NodeCause),
     /// By `kubectl drain`.
     Evacuated,
     /// By a NoExecute taint, as on a dead node.
     Expelled,
+    /// A DaemonSet's pod, whose node no longer suits it.
+    Unsuited,
     /// It stayed through the drain.
     NodeEnded,
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::journal::{CommandFacts, PodCause};
+use super::journal::{CommandFacts, NodeCause, PodCause};
 use super::script::Action;
 use crate::cluster::{JobId, NodeId, PodId, WorkloadId};
 use crate::objects::Time;
@@ -25,6 +25,10 @@ pub enum Notice {
     /// Its node can start it now, though it was bound earlier.
     PodStartable(PodId),
     PodStarted(PodId),
+    /// The control plane has missed its node.
+    PodUnready(PodId),
+    /// Its Node is gone.
+    PodOrphaned(PodId, NodeCause),
     PodRelabelled(PodId),
     PodStopping(PodId, PodCause),
     PodRemoved(PodId),
@@ -39,8 +43,6 @@ pub enum Notice {
     NodeInitialized,
     /// It has become ready, or has other labels or taints, so that other pods may suit it.
     NodeOpened(NodeId),
-    /// A user has rewritten its labels or taints.
-    NodeEdited(NodeId),
     /// It was cordoned or uncordoned.
     NodeCordonChanged,
     /// Karpenter has tainted it, to remove it.
@@ -49,10 +51,9 @@ pub enum Notice {
     NodeStaying(NodeId),
     NodeDeleting(NodeId),
     NodeRemoved(NodeId),
-    /// Their zone has failed.
+    /// Their machines have failed.
     NodesDied(Box<[NodeId]>),
-    NodeTaintedUnreachable,
-    NodeRevived(NodeId),
+    NodeTaintedUnreachable(NodeId),
     /// The cloud has given notice that it takes the instance back.
     SpotInterrupted(NodeId),
     /// The cloud has taken a node that its owner still wants.
@@ -78,4 +79,6 @@ pub enum Notice {
     },
     /// Capacity is on sale again, or prices have moved.
     OfferingsChanged,
+    /// Instances can be looked at and ended again, in a zone where they could not.
+    CloudApiRecovered,
 }

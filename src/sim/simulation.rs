@@ -7,7 +7,7 @@ use super::journal::Entry;
 use super::notice::Notice;
 use super::script::{Action, Event, Script};
 use super::settings::Settings;
-use super::world::World;
+use super::world::{Recovery, World};
 use crate::cluster::{BuildNotes, Cluster};
 use crate::controllers::descheduler::Policy;
 use crate::controllers::scheduler::Profiles;
@@ -139,9 +139,10 @@ impl Simulation {
 
     pub(super) fn go_down(&mut self) {
         self.change(|world| {
-            let ready = world.cluster.live_nodes().filter(|(_, node)| node.ready);
+            let ready = world.cluster.live_nodes().filter(|&(id, node)| node.ready && world.dead_since(id).is_none());
             for id in Vec::from_iter(ready.map(|(id, _)| id)) {
-                world.kill_node(id);
+                world.kill_node(id, Recovery::WithOutage);
+                world.mark_not_ready(id);
             }
         });
         self.world.report_counts();

@@ -51,12 +51,8 @@ impl Twins<'_> {
 
     fn bind(&mut self, id: PodId, node: NodeId) {
         self.overlay.bind(id, node);
-        let zone = self.changed.label(node, *keys::ZONE).map(|zone| (*keys::ZONE, zone));
         for (claim, volume) in volumes_to_bind(&self.changed, id, node) {
-            self.changed.change_storage(|storage| match volume {
-                Some(volume) => storage.bind(claim, volume),
-                None => storage.provision(claim, zone),
-            });
+            self.changed.bind_claim(claim, volume, Some(node));
         }
         self.changed.change_pod(id, |pod| (pod.node, pod.nominated) = (Some(node), None));
     }

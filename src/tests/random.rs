@@ -87,12 +87,13 @@ impl World {
     fn cluster(&mut self) -> Value {
         let mut items = vec![
             json!({"kind": "PriorityClass", "metadata": {"name": "high"}, "value": 1000}),
-            json!({"kind": "StorageClass", "provisioner": self.pick(&["ebs.csi.aws.com", "kubernetes.io/aws-ebs"]),
+            json!({"kind": "StorageClass", "provisioner": self.pick(&["ebs.csi.aws.com", "kubernetes.io/aws-ebs", "pd.csi.storage.gke.io", "efs.csi.aws.com", "topolvm.io"]),
+                "parameters": {"replication-type": "regional-pd"},
                 "metadata": {"name": "disk", "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}},
                 "volumeBindingMode": self.pick(&["WaitForFirstConsumer", "WaitForFirstConsumer", "Immediate"]),
                 "reclaimPolicy": self.pick(&["Delete", "Retain"]),
                 "allowedTopologies": self.maybe(4, |_| json!([{"matchLabelExpressions": [{"key": ZONE, "values": ZONES[..2]}]}]))}),
-            json!({"kind": "PersistentVolumeClaim", "metadata": {"name": "shared"}, "spec": {"storageClassName": "disk"}}),
+            json!({"kind": "PersistentVolumeClaim", "metadata": {"name": "shared"}, "spec": {"storageClassName": "disk", "accessModes": ["ReadWriteOnce"]}}),
             self.node_class(),
             self.pool("main"),
             self.maybe(2, |it| it.pool("other")),
@@ -340,9 +341,13 @@ impl World {
         let (name, zone, lasts) = (format!("app-{index}"), self.pick(&ZONES), self.pick(&["30s", "8m", "15m"]));
         let template = json!({"spec": {"template": {"metadata": {"labels": {"tier": "silver"}}}}});
         let taint = json!({"spec": {"taints": [{"key": "own", "effect": "NoExecute"}]}});
-        let (action, details) = match self.below(13) {
+        let (action, details) = match self.below(14) {
+            13 if self.nodes > 1 => return json!({"at": "27m", "delete": {"kind": "Node", "name": "node-1"}}),
             0 => ("rollout", json!({"workload": name, "maxSurge": self.maybe(2, |it| json!(it.below(3)))})),
-            1 | 2 => ("zoneOutage", json!({"zone": zone, "for": lasts, "launchesOnly": self.one_in(4)})),
+            1 | 2 => (
+                "zoneOutage",
+                json!({"zone": zone, "for": lasts, "launchesOnly": self.one_in(4), "apiDown": self.one_in(3)}),
+            ),
             3 => (
                 "spotReclaim",
                 json!({"count": self.pick(&["1", "50%", "100%"]), "for": self.maybe(2, |_| json!(lasts))}),

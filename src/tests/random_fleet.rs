@@ -57,7 +57,7 @@ pub fn files(seed: u64) -> Vec<(String, String)> {
     let mut chance = ChaCha8Rng::seed_from_u64(seed);
     let events = Vec::from_iter((0..5).map(|_| event(&mut chance)));
     let mut scenario = json!({"snapshot": "karmada", "duration": "40m", "seed": seed, "events": events,
-        "fleet": {"estimator": chance.random::<bool>()}, "members": {"edge": {"costPerHour": 0.5}}});
+        "fleet": {"failover": true, "estimator": chance.random::<bool>()}, "members": {"edge": {"costPerHour": 0.5}}});
     let mut files = vec![("karmada".into(), control_plane(&mut chance).to_string())];
     for (member, seed) in MEMBERS.into_iter().zip([seed, seed + 500]) {
         let [(_, own), others @ ..] = World::files(seed);

@@ -196,7 +196,7 @@ impl Choosing {
                 ("lose which zone?".into(), zones.map(|(&zone, it)| choice(zone, it.nodes as usize)).collect())
             }
             Self::Outage(zone) => {
-                let outage = |lasts| Some(ZoneOutage { zone, lasts, launches_only: false }.into());
+                let outage = |lasts| Some(ZoneOutage { zone, lasts, launches_only: false, api_down: false }.into());
                 let event = |lasts| WrittenEvent { zone_outage: outage(lasts), ..WrittenEvent::default() };
                 (format!("lose {zone}"), lengths(zone, event))
             }

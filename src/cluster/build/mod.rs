@@ -26,6 +26,10 @@ pub struct BuildNotes {
     pub gated_limits: Vec<String>,
     pub terminating: Vec<(PodId, Time)>,
     pub draining: Vec<(NodeId, Time)>,
+    /// When the control plane missed each node.
+    pub unreachable: Vec<(NodeId, Time)>,
+    /// When each node got its first NoExecute taint.
+    pub tainted: Vec<(NodeId, Time)>,
 }
 
 impl Cluster {
@@ -83,7 +87,7 @@ impl Cluster {
                 self.services.entry(namespace).or_default().insert(name, LabelSelector::of(service.spec.selector));
             }
             Object::StorageClass(class) => drop(self.storage.classes.insert(name, class.into())),
-            Object::PersistentVolume(volume) => self.storage.put_volume(*volume),
+            Object::PersistentVolume(volume) => self.storage.put_given_volume(*volume),
             Object::PersistentVolumeClaim(claim) => drop(self.storage.put_claim(*claim)),
             Object::NodeOverlay(overlay) => self.put_overlay(*overlay),
             other => return Some(other),

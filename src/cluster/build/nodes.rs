@@ -7,7 +7,7 @@ use crate::cloud;
 use crate::cluster::{
     ClassMarks, Cluster, Departure, EquivalenceClass, Node, NodeClaim, NodeId, Owner, Purchase, Resources, Stage,
 };
-use crate::objects::{self, Condition, Meta, Snapshot, Sym, Time, keys};
+use crate::objects::{self, Condition, Effect, Meta, Snapshot, Sym, Taint, Time, keys};
 
 impl Cluster {
     pub(super) fn load_nodes(&mut self, snapshot: &Snapshot, now: Time, notes: &mut BuildNotes) {
@@ -47,6 +47,9 @@ impl Cluster {
             node.departure = if deleted.is_some() { Departure::Draining } else { Departure::Staying };
             let id = self.add_node(node);
             notes.draining.extend(deleted.map(|since| (id, since)));
+            if let Some(object) = object.filter(|_| self.nodes[id].stage == Stage::Initialized) {
+                note_health(id, object, now, notes);
+            }
             self.load_drift(id, now);
         }
         self.load_attachments(snapshot);
@@ -58,11 +61,10 @@ impl Cluster {
             [claim.map(|claim| &claim.metadata), object.map(|node| &node.metadata)].into_iter().flatten().collect();
         let mut class = EquivalenceClass {
             labels: metas.iter().flat_map(|meta| meta.labels.iter()).collect(),
-            taints: object
-                .map(|node| &node.spec.taints)
-                .or(claim.map(|claim| &claim.spec.taints))
-                .map(|all| all.to_vec())
-                .unwrap_or_default(),
+            taints: match (object, claim) {
+                (Some(node), _) => node.spec.taints.iter().map(Taint::from).collect(),
+                (None, claim) => claim.map(|claim| claim.spec.taints.to_vec()).unwrap_or_default(),
+            },
             cordoned: object.is_some_and(|node| node.spec.unschedulable),
         };
         let hostname = class.labels.remove(*keys::HOSTNAME);
@@ -163,12 +165,26 @@ impl Cluster {
             self.refresh_group_template(id);
         }
         for attachment in snapshot.attachments.iter().map(|attachment| &attachment.spec) {
+            self.storage.attachers.insert(attachment.attacher);
             let volume = self.storage.volumes.get(&attachment.source.persistent_volume_name);
             let handle = volume.and_then(|volume| Some(volume.spec.csi.as_ref()?.volume_handle));
             if let (Some(id), Some(handle)) = (self.find_node(attachment.node_name), handle) {
                 self.nodes[id].storage.attached.push((attachment.attacher, handle));
             }
         }
+    }
+}
+
+fn note_health(id: NodeId, node: &objects::Node, now: Time, notes: &mut BuildNotes) {
+    let failed = Condition::find(&node.status.conditions, "Ready").filter(|ready| !ready.holds());
+    let noticed = failed.and_then(|ready| ready.last_transition_time);
+    let expelling = node.spec.taints.iter().filter(|taint| taint.effect == Effect::NoExecute);
+    let tainted = expelling.map(|taint| taint.time_added.or(noticed).unwrap_or(now)).min();
+    notes.tainted.extend(tainted.map(|since| (id, since)));
+    if failed.is_some_and(|ready| ready.status == "Unknown")
+        || node.spec.taints.iter().any(|taint| taint.key == *keys::UNREACHABLE)
+    {
+        notes.unreachable.push((id, noticed.or(tainted).unwrap_or(now).min(now)));
     }
 }
 

@@ -225,7 +225,7 @@ impl Cluster {
                 }
             };
             if is_missing {
-                self.storage.provision(claim, self.label(node, *keys::ZONE).map(|zone| (*keys::ZONE, zone)));
+                self.bind_claim(claim, None, Some(node));
                 notes.guessed_claims.push(self.claim_name(claim));
             }
         }

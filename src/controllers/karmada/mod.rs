@@ -153,7 +153,12 @@ fn filter(
         None if member.apis.as_ref().is_some_and(|apis| !apis.contains(&(resource.api_version, resource.kind))) => {
             Err(Unfit::NoApi)
         }
-        None => spec.taints.iter().find(repels).map_or(Ok(tier), |taint| Err(Unfit::Taint(*taint))),
+        None => spec
+            .taints
+            .iter()
+            .map(Taint::from)
+            .find(|taint| repels(&taint))
+            .map_or(Ok(tier), |taint| Err(Unfit::Taint(taint))),
     }
 }
 

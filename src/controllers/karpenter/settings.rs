@@ -215,6 +215,10 @@ impl KarpenterSettings {
         self.drift.unwrap_or(self.rules().drift_by_default)
     }
 
+    pub fn polls_instance_status(&self) -> bool {
+        self.version >= Version::new(1, 12)
+    }
+
     /// Whether a claim is deleted the moment it expires, with no budget or simulation.
     pub fn expires_outright(&self) -> bool {
         !self.rules().methods.contains(&Method::Expiration)

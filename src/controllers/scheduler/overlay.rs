@@ -140,13 +140,20 @@ impl<'a> Overlay<'a> {
     /// Moves the pod to the node as a binding would, so that its unbound claims get their volumes there. Whether it
     /// fits is for [`super::Scheduler::feasibility`] to say beforehand.
     pub fn bind(&mut self, pod: PodId, node: NodeId) {
-        let (storage, node_info) = (&self.cluster.storage, self.node(node));
+        let node_info = self.node(node);
         let needs = VolumeNeeds::of(self.cluster, &self.volumes, pod).ok().flatten();
         let assignment = needs.and_then(|needs| needs.assign(node_info).ok()).unwrap_or_default();
-        let zone = node_info.label(*keys::ZONE).map(|zone| (*keys::ZONE, zone));
         let volumes: Vec<_> = assignment
             .into_iter()
-            .map(|(claim, volume)| (claim, volume.cloned().unwrap_or_else(|| storage.new_volume(claim, zone)).into()))
+            .map(|(claim, volume)| {
+                (
+                    claim,
+                    volume
+                        .cloned()
+                        .unwrap_or_else(|| self.cluster.new_volume(claim, |key| node_info.label(key)))
+                        .into(),
+                )
+            })
             .collect();
         self.volumes.extend(volumes);
         self.add_pod(pod, node);

@@ -185,6 +185,9 @@ forms! {
         /// Launches fail, and the nodes that are there live on.
         #[serde(default)]
         pub launches_only: bool,
+        /// The zone's API is down too, so that no instance in it can be ended, and dead ones are not replaced.
+        #[serde(default)]
+        pub api_down: bool,
     }
 
     pub struct StockOut {

@@ -11,7 +11,7 @@ use crate::input::request::Resolved;
 use crate::input::source::Source;
 use crate::input::spec::{LoadWarnings, Loaded, RunSpec};
 use crate::input::variants::Variant;
-use crate::input::warnings::fleet::FailoverFacts;
+use crate::input::warnings::fleet::of_failover;
 use crate::input::{jobs, limits};
 use crate::objects::{Span, Sym};
 use crate::sim::Simulation;
@@ -46,7 +46,6 @@ pub fn read(
         files: request.scenario.iter().cloned().chain(patch_files).collect(),
         scenario: request.scenario.clone(),
         inputs: request.inputs.clone(),
-        failover: FailoverFacts::default(),
         warnings: LoadWarnings::default(),
     };
     let file = Sym::new(&request.scenario.as_ref().unwrap_or(&Source::Stdin).to_string());
@@ -99,9 +98,7 @@ pub fn complete(mut fleet: Fleet, mut spec: RunSpec, events: Vec<Addressed>) -> 
         warnings.extend(checked.into_iter().map(|warning| (name, warning)));
     }
     spec.warnings.of_scripts = match &fleet.karmada {
-        Some(karmada) => {
-            spec.failover.warning(karmada.events()).into_iter().chain(Warning::of_members(warnings)).collect()
-        }
+        Some(karmada) => of_failover(karmada).into_iter().chain(Warning::of_members(warnings)).collect(),
         None => warnings.into_iter().map(|(_, warning)| warning).collect(),
     };
     Ok(Loaded { fleet, spec })

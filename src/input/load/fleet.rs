@@ -13,7 +13,7 @@ use crate::input::members::MemberEntry;
 use crate::input::request::{Files, Request, Resolved};
 use crate::input::source::Source;
 use crate::input::spec::Loaded;
-use crate::input::warnings::fleet::{self as warnings, FailoverFacts};
+use crate::input::warnings::fleet as warnings;
 use crate::objects::karmada::Strategy;
 use crate::objects::{Snapshot, Span, Time};
 use crate::sim::fleet::Member;
@@ -61,7 +61,6 @@ pub fn load(mut resolved: Resolved, snapshot: &Snapshot, progress: &dyn Progress
         }
         listed.push((member, object));
     }
-    spec.failover = FailoverFacts::of(&plane.api, settings);
     spec.warnings.of_placement = warnings::of_placement(snapshot, &plane.api);
     let fleet = Karmada::fleet(plane, listed, settings, written.own).map_err(|cause| anyhow!(cause))?;
     spec.warnings

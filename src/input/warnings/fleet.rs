@@ -7,8 +7,8 @@ use crate::controllers::karmada::triggers::{self, Ignored};
 use crate::diagnostics::{Code, Warning};
 use crate::objects::{Effect, Snapshot};
 use crate::sim::fleet::Fleet;
-use crate::sim::karmada::FleetSettings;
-use crate::sim::script::{Action, Event, MemberChange};
+use crate::sim::karmada::{FailoverMode, Karmada};
+use crate::sim::script::{Action, MemberChange};
 
 /// Kinds that would act on the fleet, and what follows from our not modelling them.
 const UNMODELLED: [(&str, &str); 6] = [
@@ -53,41 +53,33 @@ pub fn of_placement(snapshot: &Snapshot, api: &ApiObjects) -> Vec<Warning> {
     .collect()
 }
 
-/// What the control plane's dump and settings say about failover.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct FailoverFacts {
-    is_on: bool,
-    has_taint_policies: bool,
-    has_no_execute_taint: bool,
-}
-
-impl FailoverFacts {
-    pub fn of(api: &ApiObjects, settings: FleetSettings) -> Self {
-        let mut taints = api.clusters.values().flat_map(|cluster| &cluster.object.spec.taints);
-        Self {
-            is_on: settings.failover,
-            has_taint_policies: !api.taint_policies.is_empty(),
-            has_no_execute_taint: taints.any(|taint| taint.effect == Effect::NoExecute),
-        }
-    }
-
-    /// If failover matters to a run with these events.
-    pub fn warning(self, events: &[Event]) -> Option<Warning> {
-        let mut changes = events.iter().filter_map(|event| match event.action {
+/// If failover matters to a run with these events, and the scenario has not settled it.
+pub fn of_failover(karmada: &Karmada) -> Option<Warning> {
+    let changes = || {
+        karmada.events().iter().filter_map(|event| match event.action {
             Action::ToMember(_, change) => Some(change),
             _ => None,
-        });
-        let fails = changes.clone().any(|change| matches!(change, MemberChange::Fails(_)));
-        let expels = self.has_no_execute_taint
-            || changes
-                .any(|change| matches!(change, MemberChange::Tainted(taint) if taint.effect == Effect::NoExecute));
-        let taint =
-            if fails && !self.has_taint_policies { ", and a failed cluster to get a NoExecute taint" } else { "" };
-        let message = format!(
-            "Failover is assumed to be on{taint}. Karmada has it off by default; the setting is fleet.failover."
-        );
-        (self.is_on && (fails || expels)).then(|| Warning::new(Code::FailoverAssumed, message))
-    }
+        })
+    };
+    let fails = changes().any(|change| matches!(change, MemberChange::Fails(_)));
+    let expels =
+        changes().any(|change| matches!(change, MemberChange::Tainted(taint) if taint.effect == Effect::NoExecute));
+    let (code, message) = match karmada.failover {
+        FailoverMode::Off if karmada.settings.failover.is_none() && (fails || expels) => (
+            Code::FailoverOff,
+            "Failover is off, as it is in Karmada by default, so nothing moves off a failed or tainted cluster. If yours has it on, set fleet.failover.",
+        ),
+        FailoverMode::ShownByDump => (
+            Code::FailoverAssumed,
+            "Failover is taken to be on, as the dump has a NoExecute taint or a policy for one; the setting is fleet.failover.",
+        ),
+        FailoverMode::Asked { assumes_taint: true } if fails => (
+            Code::FailoverAssumed,
+            "The dump has no ClusterTaintPolicy, so a failed cluster is assumed to get a NoExecute taint.",
+        ),
+        _ => return None,
+    };
+    Some(Warning::new(code, message))
 }
 
 pub fn of_replay(snapshot: &Snapshot, whole: &Fleet) -> Vec<Warning> {

@@ -12,6 +12,8 @@ mod pools;
 
 pub use self::audit::Audit;
 pub use self::findings::Findings;
+use std::collections::BTreeSet;
+
 use crate::cluster::Stage;
 use crate::diagnostics::{Code, Warning};
 use crate::objects::{Object, Sym};
@@ -33,18 +35,27 @@ const UNMODELLED: &[(&str, &str)] = &[
 ];
 
 impl Audit<'_> {
+    fn unready_nodes(&mut self) {
+        let (cluster, unreachable) =
+            (self.cluster, BTreeSet::from_iter(self.notes.unreachable.iter().map(|(id, _)| *id)));
+        let unready = cluster
+            .live_nodes()
+            .filter(|(id, node)| node.stage == Stage::Initialized && !node.ready && !unreachable.contains(id));
+        self.about(Code::NodeNotReady, "node", unready.map(|(_, node)| node.name), "Not ready, and taken to stay so");
+        self.about(
+            Code::NodeUnreachable,
+            "node",
+            unreachable.iter().map(|&id| cluster.nodes[id].name),
+            "Unreachable, and taken to be dead, so that their pods count as pending",
+        );
+    }
+
     pub fn run(mut self) {
         self.prices();
         self.missing_kinds();
         self.pods();
         self.pdbs();
-        let down = self.cluster.live_nodes().filter(|(_, it)| it.stage == Stage::Initialized && !it.ready);
-        self.about(
-            Code::NodeNotReady,
-            "node",
-            down.map(|it| it.1.name),
-            "Not ready, and taken to stay so with their pods, which nothing expels",
-        );
+        self.unready_nodes();
         self.pools();
         self.node_config();
         self.node_classes();

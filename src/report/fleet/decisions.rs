@@ -45,6 +45,7 @@ pub fn decision(entry: &Entry, picture: &FleetPicture) -> Option<Decision> {
         ),
         Change::Purged(id, cluster, purge) => {
             let why = match purge {
+                Purge::Confirmed => "its deletion was confirmed",
                 Purge::TimedOut => "the time for a graceful eviction ran out",
                 Purge::Moved => "it is healthy in its other clusters",
             };

@@ -2,8 +2,11 @@
 //!
 //! Upstream: kubernetes/kubernetes, pkg/kubelet/pod_workers.go.
 
+use std::collections::BTreeMap;
+
 use super::{Actor, ActorSetup};
-use crate::cluster::{Phase, PodId};
+use crate::cluster::{ClaimId, Phase, PodId};
+use crate::diagnostics::Code;
 use crate::objects::{Span, Time};
 use crate::sim::journal::PodCause;
 use crate::sim::notice::Notice;
@@ -25,6 +28,8 @@ enum Timer {
 #[derive(Clone, Debug)]
 pub struct Kubelet {
     timers: Timers<Timer>,
+    /// The pods that wait for another node to let go of a claim's disk.
+    awaiting_disks: BTreeMap<ClaimId, Vec<PodId>>,
 }
 
 /// What is left of a pod's grace period when it has stopped.
@@ -33,12 +38,12 @@ fn unused_grace(pod: PodId, world: &World) -> Span {
 }
 
 fn has_kubelet(pod: PodId, world: &World) -> bool {
-    world.cluster.pods[pod].node.is_some_and(|node| world.dead_since(node).is_none())
+    world.cluster.pods[pod].node.is_some() && !world.is_stuck_on_dead_node(pod)
 }
 
 fn is_working(id: PodId, since: Option<Time>, world: &World) -> bool {
     let pod = &world.cluster.pods[id];
-    pod.phase == Phase::Running && pod.ready_since == since && has_kubelet(id, world)
+    pod.really_runs() && pod.ready_since == since
 }
 
 impl Actor for Kubelet {
@@ -50,7 +55,7 @@ impl Actor for Kubelet {
             let end = if expected > setup.world.now { expected } else { deadline };
             timers.set(setup.world, end, Timer::Stopped(pod));
         }
-        Self { timers }
+        Self { timers, awaiting_disks: BTreeMap::new() }
     }
 
     fn observe(&mut self, notice: &Notice, world: &mut World) {
@@ -63,9 +68,13 @@ impl Actor for Kubelet {
             }
             Notice::PodBound(pod) | Notice::PodStartable(pod) => {
                 self.await_deadline(pod, world);
-                match world.settings.pods.startup {
-                    Span::ZERO => world.start_pod(pod),
-                    delay => self.timers.set(world, world.now + delay, Timer::Starts(pod)),
+                self.start_after(world.settings.pods.startup, pod, world);
+            }
+            Notice::PodRemoved(pod) | Notice::PodOrphaned(pod, _) if !self.awaiting_disks.is_empty() => {
+                for claim in world.cluster.pods[pod].claims.clone() {
+                    for waiting in self.awaiting_disks.remove(&claim).unwrap_or_default() {
+                        self.start_after(world.settings.pods.startup, waiting, world);
+                    }
                 }
             }
             Notice::PodStarted(pod) => self.await_finish(pod, world),
@@ -88,13 +97,33 @@ impl Actor for Kubelet {
             Some(Timer::DeadlinePasses(pod)) if has_kubelet(pod, world) => {
                 world.stop_pod(pod, PodCause::DeadlineExceeded)
             }
-            Some(Timer::Starts(pod)) => world.start_pod(pod),
+            Some(Timer::Starts(pod)) => self.start_after(Span::ZERO, pod, world),
             _ => {}
         }
     }
 }
 
 impl Kubelet {
+    fn start_after(&mut self, delay: Span, pod: PodId, world: &mut World) {
+        match world.cluster.disk_held_elsewhere(pod).filter(|_| world.cluster.pods[pod].is_active()) {
+            Some((claim, holder)) => self.await_disk(pod, claim, holder, world),
+            None if delay == Span::ZERO => world.start_pod(pod),
+            None => self.timers.set(world, world.now + delay, Timer::Starts(pod)),
+        }
+    }
+
+    fn await_disk(&mut self, pod: PodId, claim: ClaimId, holder: PodId, world: &mut World) {
+        let cluster = &world.cluster;
+        self.awaiting_disks.entry(claim).or_default().push(pod);
+        if cluster.pods[holder].is_active() || world.is_stuck_on_dead_node(holder) {
+            let name = cluster.claim_name(claim);
+            let message = format!(
+                "A pod had to wait for the disk of claim {name}, which another node had attached (Multi-Attach)."
+            );
+            world.warn(Code::VolumeMultiAttach, message);
+        }
+    }
+
     /// When each terminating pod's grace period ends.
     pub fn deletion_timestamps(&self, world: &World) -> impl Iterator<Item = (PodId, Time)> {
         self.timers.iter().filter_map(|(at, timer)| match *timer {

@@ -12,8 +12,10 @@ mod kubectl;
 mod kubelet;
 mod node_groups;
 mod node_lifecycle;
+mod pod_gc;
 mod scenario;
 mod scheduler;
+mod taint_eviction;
 mod trace;
 mod workloads;
 
@@ -98,8 +100,12 @@ actors! {
     pod_events: karpenter::PodEvents,
     supply: cloud::Supply,
     node_lifecycle: node_lifecycle::NodeLifecycle,
+    taint_eviction: taint_eviction::TaintEviction,
+    pod_gc: pod_gc::PodGarbageCollector,
+    instance_status: karpenter::InstanceStatus,
     spot: cloud::Spot,
     node_groups: node_groups::NodeGroups,
+    group_drains: node_groups::GroupDrains,
     kubectl: kubectl::Kubectl,
     daemon_sets: daemon_sets::DaemonSets,
     workloads: workloads::Workloads,

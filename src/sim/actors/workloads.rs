@@ -38,7 +38,10 @@ impl Actor for Workloads {
         match *notice {
             Notice::Started => self.queue.extend(world.cluster.workloads.ids()),
             Notice::WorkloadChanged(id) => _ = self.queue.insert(id),
-            Notice::PodStarted(pod) | Notice::PodStopping(pod, _) | Notice::PodRemoved(pod) => {
+            Notice::PodStarted(pod)
+            | Notice::PodUnready(pod)
+            | Notice::PodStopping(pod, _)
+            | Notice::PodRemoved(pod) => {
                 self.queue.extend(world.cluster.pods[pod].workload);
                 if lost_pod(notice, &world.cluster).is_some() {
                     note_vacancy(pod, world);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::books::{Books, Totals};
 use super::{CheckResult, Invariant, require};
-use crate::cluster::{Cluster, Cost, Phase, Price, Workload};
+use crate::cluster::{Cluster, Cost, Phase, PodId, Price, Workload};
 use crate::objects::{Sym, keys};
 use crate::sim::Simulation;
 use crate::sim::journal::Size;
@@ -28,7 +28,9 @@ pub fn check(books: &Books, simulation: &Simulation, picture: &Picture) -> Check
     }
     for (id, workload) in simulation.cluster().workloads.iter() {
         let shown = picture.workloads.get(id).map(|it| (it.desired, it.running + it.pending));
-        agree(Invariant::Replicas, || workload.full_name(), shown, Some((workload.desired(), workload.active.into())))?;
+        let is_missed = |&&pod: &&PodId| books.pods[pod].stalled && !books.pods[pod].is_active();
+        let counted = i64::from(workload.active) + workload.pods.iter().filter(is_missed).count() as i64;
+        agree(Invariant::Replicas, || workload.full_name(), shown, Some((workload.desired(), counted)))?;
     }
     let (state, now) = (picture.state(simulation.now()), simulation.now());
     let lives =
@@ -41,10 +43,10 @@ pub fn check(books: &Books, simulation: &Simulation, picture: &Picture) -> Check
     for (id, node) in books.live_nodes() {
         let zone = zones.entry(node.zone.unwrap_or(Sym::new(NO_ZONE))).or_default();
         zone.nodes += 1;
-        zone.pods += books.residents(id).filter(|pod| pod.phase == Phase::Running).count() as i64;
+        zone.pods += books.residents(id).filter(|pod| pod.shown_phase() == Phase::Running).count() as i64;
         zone.cost_per_hour += node.price.unwrap_or_default();
     }
-    let in_phase = |phase| books.present.iter().filter(|&&pod| books.pods[pod].phase == phase).count() as i64;
+    let in_phase = |phase| books.present.iter().filter(|&&pod| books.pods[pod].shown_phase() == phase).count() as i64;
     agree(
         Invariant::Counts,
         || "nodes, running pods, pending pods, skew and zones".into(),

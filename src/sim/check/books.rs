@@ -18,6 +18,8 @@ pub struct NodeRecord {
     pub price: Option<Price>,
     /// When it got that price.
     pub launched: Time,
+    /// When its status last changed.
+    pub changed: Time,
     pub ended: Option<Time>,
     pub pods: Vec<PodId>,
 }
@@ -28,6 +30,9 @@ pub struct PodRecord {
     pub node: Option<NodeId>,
     pub phase: Phase,
     pub ready: bool,
+    /// It counts as pending, whatever its phase.
+    pub stalled: bool,
+    pub bound: Time,
 }
 
 #[derive(Default)]
@@ -53,6 +58,10 @@ impl PodRecord {
 
     pub fn is_ready(&self) -> bool {
         self.phase == Phase::Running && self.ready
+    }
+
+    pub fn shown_phase(&self) -> Phase {
+        if self.stalled { Phase::Pending } else { self.phase }
     }
 
     pub fn is_selected(&self, namespace: Sym, selector: Option<&LabelSelector>) -> bool {
@@ -84,10 +93,22 @@ impl Books {
         let in_order = match *change {
             Change::NodeAdded(id, ref facts, _) => {
                 let (status, zone, price) = (facts.status, facts.purchase.zone, facts.purchase.price);
-                self.nodes.push(NodeRecord { status, zone, price, launched: *at, ended: None, pods: Vec::new() }) == id
+                self.nodes.push(NodeRecord {
+                    status,
+                    zone,
+                    price,
+                    launched: *at,
+                    changed: *at,
+                    ended: None,
+                    pods: Vec::new(),
+                }) == id
             }
             Change::NodeChanged(id, status) => {
                 let node = &mut self.nodes[id];
+                node.changed = *at;
+                if node.status.ready && !status.ready {
+                    node.pods.iter().for_each(|&pod| self.pods[pod].ready = false);
+                }
                 std::mem::replace(&mut node.status, status).stage <= status.stage && node.ended.is_none()
             }
             Change::NodeRevised(id, ref facts) => {
@@ -96,7 +117,11 @@ impl Books {
                 (node.price, node.launched) = (facts.purchase.price, *at);
                 node.ended.is_none()
             }
-            Change::NodeGone(id, _) => self.nodes[id].ended.replace(*at).is_none() && self.nodes[id].pods.is_empty(),
+            Change::NodeGone(id, _) => {
+                let left = std::mem::take(&mut self.nodes[id].pods);
+                self.nodes[id].ended.replace(*at).is_none()
+                    && left.iter().all(|&pod| self.pods[pod].shown_phase() != Phase::Running)
+            }
             Change::PodAdded(id, ref facts) => {
                 let (blueprint, node, phase) = (cluster.shape_of(id).blueprint.clone(), facts.node, facts.phase);
                 let record = PodRecord {
@@ -105,6 +130,8 @@ impl Books {
                     node,
                     phase,
                     ready: facts.ready,
+                    stalled: false,
+                    bound: *at,
                 };
                 if !matches!(phase, Phase::Finished | Phase::Gone) {
                     self.present.insert(id);
@@ -114,25 +141,30 @@ impl Books {
             }
             Change::PodBound(id, node) => {
                 self.nodes[node].pods.push(id);
+                self.pods[id].bound = *at;
                 self.pods[id].node.replace(node).is_none() && self.pods[id].is_active() && self.is_registered(node)
             }
             Change::PodStarted(id) => {
                 self.pods[id].ready = true;
-                self.advance(id, Phase::Running) == Phase::Pending
+                self.pods[id].is_active()
+                    && self.advance(id, Phase::Running) == Phase::Pending
                     && self.pods[id].node.is_some_and(|node| self.nodes[node].status.ready)
             }
-            Change::PodStalled(id) => self.advance(id, Phase::Pending) == Phase::Running,
+            Change::PodStalled(id) => {
+                self.pods[id].stalled = true;
+                self.present.contains(&id) && self.pods[id].node.is_some()
+            }
             Change::PodRevised(id) => {
                 self.pods[id].blueprint = cluster.shape_of(id).blueprint.clone();
                 self.pods[id].is_active()
             }
             Change::PodStopping(id, _) => {
-                matches!(self.advance(id, Phase::Terminating), Phase::Pending | Phase::Running)
+                self.pods[id].is_active() && self.advance(id, Phase::Terminating) != Phase::Terminating
             }
             Change::PodGone(id) => {
                 self.present.remove(&id);
                 self.pods[id].node.into_iter().for_each(|node| self.nodes[node].pods.retain(|&other| other != id));
-                self.advance(id, Phase::Gone) == Phase::Terminating
+                std::mem::replace(&mut self.pods[id].phase, Phase::Gone) == Phase::Terminating
             }
             Change::VolumeAdded(ref facts) => self.volumes.insert(facts.name, Some(facts.clone())).flatten().is_none(),
             Change::VolumeGone(ref facts) => self.volumes.insert(facts.name, None).flatten().as_ref() == Some(facts),
@@ -141,8 +173,12 @@ impl Books {
         require(in_order, Invariant::Lifecycle, || format!("{change:?} is out of order"))
     }
 
-    fn advance(&mut self, pod: PodId, to: Phase) -> Phase {
-        std::mem::replace(&mut self.pods[pod].phase, to)
+    /// Returns the phase that it was shown in.
+    fn advance(&mut self, id: PodId, to: Phase) -> Phase {
+        let pod = &mut self.pods[id];
+        let before = pod.shown_phase();
+        (pod.phase, pod.stalled) = (to, false);
+        before
     }
 
     pub fn live_nodes(&self) -> impl Iterator<Item = (NodeId, &NodeRecord)> {
@@ -154,7 +190,9 @@ impl Books {
     }
 
     pub fn bound_pods(&self) -> impl Iterator<Item = (&PodRecord, NodeId)> {
-        self.present.iter().filter_map(|&id| Some((&self.pods[id], self.pods[id].node?)))
+        self.present.iter().filter_map(|&id| {
+            Some((&self.pods[id], self.pods[id].node.filter(|&node| self.nodes[node].ended.is_none())?))
+        })
     }
 
     pub fn residents(&self, node: NodeId) -> impl Iterator<Item = &PodRecord> {

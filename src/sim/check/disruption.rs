@@ -15,7 +15,8 @@ pub fn check_eviction(books: &Books, simulation: &Simulation, id: PodId, cause: 
     let is_legacy = simulation.settings().karpenter.rules().legacy_annotations;
     let mark = pod.blueprint.annotation(|all| if is_legacy { all.do_not_evict } else { all.do_not_disrupt });
     let is_drained = matches!(cause, PodCause::Drained(_));
-    require(!is_drained || mark != Some(Sym::new("true")), Invariant::DoNotDisrupt, detail)?;
+    let is_karpenters = pod.node.is_some_and(|node| cluster.nodes[node].is_karpenters());
+    require(!(is_drained && is_karpenters) || mark != Some(Sym::new("true")), Invariant::DoNotDisrupt, detail)?;
     if pod.phase != Phase::Running || !(is_drained || matches!(cause, PodCause::Descheduled(_) | PodCause::Evacuated)) {
         return Ok(());
     }

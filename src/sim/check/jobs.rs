@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::books::Books;
 use super::{CheckResult, Invariant, require};
-use crate::cluster::{JobId, JobRun, PodId};
+use crate::cluster::{Contact, JobId, JobRun, PodId};
 use crate::objects::{Span, Time};
 use crate::sim::Simulation;
 use crate::sim::journal::{Change, Entry, PodCause};
@@ -54,7 +54,10 @@ impl JobBooks {
 }
 
 fn earliest_end(simulation: &Simulation, pod: PodId, deleted: Time) -> Time {
-    simulation.cluster().pods[pod].node.and_then(|node| simulation.world.dead_since(node)).unwrap_or(deleted)
+    let pod = &simulation.cluster().pods[pod];
+    // Once a dead node has gone, nothing tells when it died.
+    let unknown = (pod.contact == Contact::NodeDeleted).then_some(Time::EARLIEST);
+    pod.node.and_then(|node| simulation.world.dead_since(node)).or(unknown).unwrap_or(deleted)
 }
 
 pub fn check(books: &Books, simulation: &Simulation) -> CheckResult {

@@ -7,6 +7,7 @@ mod books;
 mod disruption;
 mod jobs;
 mod launch;
+mod nodes;
 mod rollouts;
 #[cfg(test)]
 mod tests;
@@ -39,6 +40,9 @@ pub enum Invariant {
     DoNotDisrupt,
     Budget,
     NodeClass,
+    NoExecute,
+    DeadNode,
+    MultiAttach,
     /// Each pod and node goes through its stages in order, and nothing is left on a node that is gone.
     Lifecycle,
     Replicas,
@@ -90,6 +94,7 @@ impl Checker {
                     rollouts::check_retirement(&self.books, simulation, *pod)?
                 }
                 Change::PodStopping(pod, cause) => disruption::check_eviction(&self.books, simulation, *pod, *cause)?,
+                Change::PodStarted(pod) => nodes::check_start(&self.books, simulation, *pod)?,
                 Change::Command(command) => disruption::check_command(&self.books, simulation, command)?,
                 Change::NodeAdded(node, _, origin) => launch::check(simulation.cluster(), *node, *origin)?,
                 _ => {}
@@ -102,7 +107,11 @@ impl Checker {
         }
         self.sizes.check(&self.books, simulation)?;
         accounts::check(&self.books, simulation, picture)?;
-        if simulation.is_started() { jobs::check(&self.books, simulation) } else { Ok(()) }
+        if !simulation.is_started() {
+            return Ok(());
+        }
+        nodes::check(&self.books, simulation)?;
+        jobs::check(&self.books, simulation)
     }
 }
 

@@ -6,11 +6,11 @@ use super::{Checker, Invariant};
 use crate::cluster::{JobId, JobRun, NodeId, PodId, Price};
 use crate::controllers::workloads::PodAction;
 use crate::diagnostics::{Code, Warning};
-use crate::objects::{DisruptionReason, Span};
+use crate::objects::{DisruptionReason, Effect, Span, Taint};
 use crate::sim::Simulation;
 use crate::sim::journal::{Change, CommandFacts, Entry, NodeCause, Origin, PodCause};
 use crate::sim::picture::Picture;
-use crate::sim::world::NewPod;
+use crate::sim::world::{Death, NewPod, Recovery};
 
 const CLUSTER: &str = r#"
 kind: List
@@ -267,9 +267,9 @@ fn the_picture_has_extended_resources_and_a_recount_holds_them() {
 #[test]
 fn catches_a_volume_that_the_journal_lacks() {
     let mut scene = Scene::usual();
-    let storage = &mut scene.simulation.world.cluster.storage;
-    let claim = storage.claim_id("default".into(), "more".into());
-    storage.provision(claim, None);
+    let cluster = &mut scene.simulation.world.cluster;
+    let claim = cluster.storage.claim_id("default".into(), "more".into());
+    cluster.bind_claim(claim, None, None);
     assert_eq!(scene.verdict(), Some(Invariant::Counts));
 }
 
@@ -297,4 +297,33 @@ fn a_launch_against_the_class_is_a_breach() {
         });
         assert_eq!(breach, Some(Invariant::NodeClass), "{status}");
     }
+}
+
+#[test]
+fn catches_a_pod_that_outstays_a_taint_or_runs_on_a_dead_node() {
+    let mut scene = Scene::usual();
+    scene.step();
+    let node = scene.node("a");
+    scene.simulation.world.change_class(node, |class| class.taints.push(Taint::new("x".into(), Effect::NoExecute)));
+    scene.simulation.world.now = scene.simulation.now() + Span::minutes(1);
+    assert_eq!(scene.verdict(), Some(Invariant::NoExecute));
+
+    let mut scene = Scene::usual();
+    scene.step();
+    scene.simulation.world.adopt_dead_node(node, Death { since: scene.simulation.now(), recovery: Recovery::Never });
+    assert_eq!(scene.verdict(), Some(Invariant::DeadNode));
+}
+
+#[test]
+fn catches_a_disk_on_two_nodes() {
+    let user = |name, node, phase| {
+        format!(
+            "- {{kind: Pod, metadata: {{name: {name}}}, spec: {{nodeName: {node}, volumes: [{{persistentVolumeClaim: {{claimName: data}}}}]}}, status: {{phase: {phase}}}}}\n"
+        )
+    };
+    let cluster = CLUSTER.replace("spec: {csi:", "spec: {accessModes: [ReadWriteOnce], csi:")
+        + &user("old", "a", "Running")
+        + &user("new", "b", "Pending");
+    let scene = Scene::new(&[("scenario", "snapshot: cluster"), ("cluster", &cluster)]);
+    assert_eq!(scene.forge(|scene| Change::PodStarted(scene.pod("new"))), Some(Invariant::MultiAttach));
 }

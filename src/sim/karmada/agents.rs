@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::journal::{Change, Readiness, Work};
 use super::{Karmada, STATUS_PERIOD};
 use crate::cluster::karmada::{BindingState, SpareCapacity, models};
-use crate::cluster::{BindingId, Cluster, MemberId, Phase, Resources, WorkloadId, WorkloadKind};
+use crate::cluster::{BindingId, Cluster, MemberId, Resources, WorkloadId, WorkloadKind};
 use crate::objects::karmada::MemberCluster;
 use crate::objects::{Container, Controller, LabelSelector, Meta, Object, Sym, Time};
 use crate::sim::Simulation;
@@ -203,7 +203,7 @@ impl Karmada {
         let workload = counterpart(cluster, bound).filter(|_| bound.object.spec.is_workload() || bound.deleted);
         agent.by_workload.extend(workload.map(|workload| (workload, id)));
         let (pods, mut work) = (workload.into_iter().flat_map(|it| &cluster.workloads[it].pods), agent.works[&id]);
-        work.running = pods.filter(|&&pod| cluster.pods[pod].phase == Phase::Running).count() as u32;
+        work.running = pods.filter(|&&pod| cluster.pods[pod].really_runs()).count() as u32;
         // A Job that is done lacks nothing.
         if let Some(job) = workload.map(|it| &cluster.workloads[it]).filter(|it| it.kind == WorkloadKind::Job) {
             work.running += work.wanted.saturating_sub(job.replicas);

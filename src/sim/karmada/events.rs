@@ -246,11 +246,11 @@ impl Karmada {
             MemberChange::Recovers => self.set_down(at, false, members),
             MemberChange::Tainted(_) | MemberChange::Untainted(_) => {
                 self.plane.change_cluster(name, |cluster| {
-                    let is_replaced = |own: &&crate::objects::Taint| match change {
+                    let is_replaced = |own: &&crate::objects::DatedTaint| match change {
                         MemberChange::Tainted(taint) => (own.key, own.effect) == (taint.key, taint.effect),
                         _ => change == MemberChange::Untainted(own.key),
                     };
-                    let added = if let MemberChange::Tainted(taint) = change { Some(taint) } else { None };
+                    let added = if let MemberChange::Tainted(taint) = change { Some(taint.into()) } else { None };
                     cluster.spec.taints =
                         cluster.spec.taints.iter().filter(|own| !is_replaced(own)).copied().chain(added).collect();
                 });

@@ -48,6 +48,8 @@ pub enum Purge {
     /// The binding is healthy in its other clusters.
     Moved,
     TimedOut,
+    /// Its task says `suppressDeletion: false`.
+    Confirmed,
 }
 
 /// What queued a binding.

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use failover::FailoverMode;
 pub use plane::ControlPlane;
 
 use self::agents::{Agent, Propagation};
@@ -35,8 +36,9 @@ pub struct FleetSettings {
     pub scheduler_name: Sym,
     /// Room comes from each member's real nodes, as with karmada-scheduler-estimator.
     pub estimator: bool,
-    /// Bindings are evicted from clusters with a NoExecute taint, which a failed cluster gets.
-    pub failover: bool,
+    /// Bindings are evicted from clusters with a NoExecute taint, which a failed cluster gets. By default that is off,
+    /// unless the dump has such a taint or a policy for one.
+    pub failover: Option<bool>,
     /// How long an evicted workload stays while its replacements are not ready.
     pub graceful_eviction_timeout: Span,
 }
@@ -46,7 +48,7 @@ impl Default for FleetSettings {
         Self {
             scheduler_name: DEFAULT_SCHEDULER.into(),
             estimator: false,
-            failover: true,
+            failover: None,
             graceful_eviction_timeout: Span::minutes(10),
         }
     }
@@ -78,6 +80,7 @@ pub struct Karmada {
     pub start: Time,
     pub plane: ControlPlane,
     pub settings: FleetSettings,
+    pub failover: FailoverMode,
     member_ids: BTreeMap<Sym, MemberId>,
     agents: Table<MemberId, Agent>,
     /// What the events can name, before any of them.
@@ -151,6 +154,7 @@ impl Karmada {
         let mut karmada = Self {
             start: plane.now,
             next_eviction: plane.now,
+            failover: FailoverMode::of(settings, &plane.api),
             plane,
             settings,
             member_ids,

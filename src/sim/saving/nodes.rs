@@ -56,7 +56,7 @@ pub fn save_node(world: &World, id: NodeId, saved: &mut Snapshot) {
     let spec = NodeSpec {
         provider_id: provider_id(node),
         unschedulable: class.cordoned,
-        taints: class.taints.as_slice().into(),
+        taints: class.taints.iter().map(|&taint| taint.into()).collect(),
     };
     let status = NodeStatus {
         capacity: listed(&node.capacity),

@@ -23,6 +23,8 @@ pub enum Action {
         zone: Sym,
         lasts: Option<Span>,
         kills_nodes: bool,
+        /// No instance in the zone can be looked at or ended.
+        api_down: bool,
     },
     StockOut(OfferingSelector, Option<Span>),
     Reprice(OfferingSelector, NewPrice),
@@ -158,8 +160,10 @@ impl Action {
             }
             Self::ResizeGroup(group, nodes) => format!("resize node group {group} to {nodes}"),
             Self::HandOver(group, _) => format!("hand node group {group} over to Karpenter"),
-            Self::Outage { zone, lasts, kills_nodes: true } => format!("zone {zone} fails{}", lasting(lasts)),
-            Self::Outage { zone, lasts, .. } => format!("launches in {zone} fail{}", lasting(lasts)),
+            Self::Outage { zone, lasts, kills_nodes, api_down } => {
+                let what = if *kills_nodes { format!("zone {zone} fails") } else { format!("launches in {zone} fail") };
+                format!("{what}{}{}", lasting(lasts), if *api_down { ", and its API is down" } else { "" })
+            }
             Self::StockOut(offerings, lasts) => format!("{offerings} is sold out{}", lasting(lasts)),
             Self::Reprice(offerings, NewPrice::Fixed(price)) => format!("{offerings} costs {price}"),
             Self::Reprice(offerings, NewPrice::Times(factor)) => format!("{offerings} costs {factor} times as much"),

@@ -1,7 +1,7 @@
 //! The claims that new pods bring with them.
 
 use super::World;
-use crate::cluster::{ClaimId, Pod, Template, WorkloadId};
+use crate::cluster::{ClaimId, NodeId, Pod, Template, VolumeReach, WorkloadId};
 use crate::controllers::dice::Purpose;
 use crate::diagnostics::Code;
 use crate::objects::{ClaimSpec, Meta, Object, StorageClass, Sym, fingerprint, keys};
@@ -91,7 +91,30 @@ impl World {
             zones.sort();
             zones.dedup();
             let zone = self.dice.pick(Purpose::VolumeZone, fingerprint(&cluster.claim_name(id)), &zones);
-            self.cluster.change_storage(|storage| storage.provision(id, zone.map(|zone| (*keys::ZONE, zone))));
+            let is_there = |&node: &NodeId| cluster.label(node, *keys::ZONE) == zone;
+            let node = match storage.reach_of(class) {
+                Some(VolumeReach::Node { .. }) => {
+                    let nodes = Vec::from_iter(cluster.registered_nodes().filter(is_there));
+                    self.dice.pick(Purpose::VolumeNode, fingerprint(&cluster.claim_name(id)), &nodes)
+                }
+                _ => cluster.registered_nodes().find(is_there),
+            };
+            self.provision_volume(id, node);
         }
+    }
+
+    pub(super) fn provision_volume(&mut self, id: ClaimId, node: Option<NodeId>) {
+        let storage = &self.cluster.storage;
+        let class = storage.claim(id).and_then(|claim| storage.class_of(claim));
+        if let Some(class) =
+            class.filter(|class| class.provisioner != ASSUMED_DRIVER && storage.reach_of(class).is_none())
+        {
+            let message = format!(
+                "Nothing tells how far a volume of StorageClass {} reaches, so it is taken to stay in its zone unless it is ReadWriteMany; one of its PersistentVolumes in the snapshot would tell.",
+                class.metadata.name
+            );
+            self.warn(Code::VolumeReachAssumed, message);
+        }
+        self.cluster.bind_claim(id, None, node);
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::World;
-use crate::cluster::{JobId, JobOutcome, JobRun, Phase, PodId, WorkloadId};
+use crate::cluster::{JobId, JobOutcome, JobRun, PodId, WorkloadId};
 use crate::objects::Span;
 use crate::sim::journal::{Change, JobFacts, PodCause};
 use crate::sim::notice::Notice;
@@ -49,7 +49,7 @@ impl World {
     /// For a pod that is about to be evicted, or whose node is about to die.
     pub(super) fn record_lost_work(&mut self, id: PodId) {
         let pod = &self.cluster.pods[id];
-        let is_working = pod.phase == Phase::Running && pod.node.is_some_and(|node| self.dead_since(node).is_none());
+        let is_working = pod.really_runs();
         if is_working && pod.workload.is_some_and(|workload| self.cluster.workloads[workload].kind.is_batch()) {
             let work = pod.ready_since.or(pod.started).map_or(Span::ZERO, |began| self.now - began);
             if work > Span::ZERO {

@@ -9,20 +9,23 @@ mod claims;
 mod jobs;
 mod new_pods;
 mod nodes;
+mod outages;
 mod pods;
 mod retention;
 mod skew;
 mod volumes;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 pub use self::new_pods::NewPod;
 pub use self::nodes::Deletion;
+pub use self::outages::{Death, Recovery};
 
 use self::capacity::Shortage;
+use self::outages::Outages;
 use self::skew::SkewWatch;
 use self::volumes::AnnouncedVolumes;
 use super::journal::{Change, Entry, Origin, WorkloadFacts};
@@ -51,8 +54,7 @@ pub struct World {
 
     /// The nodes that are being deleted.
     deletions: FxHashMap<NodeId, Deletion>,
-    /// The nodes whose machines are down, with the time of their failure.
-    dead: BTreeMap<NodeId, Time>,
+    outages: Outages,
     shortages: Vec<Shortage>,
     /// Counts from which new pods and nodes draw their identity.
     pods_created: Table<WorkloadId, u64>,
@@ -77,7 +79,7 @@ impl World {
             notices: Vec::new(),
             warnings: BTreeSet::new(),
             deletions: FxHashMap::default(),
-            dead: BTreeMap::new(),
+            outages: Outages::default(),
             shortages: Vec::new(),
             pods_created: Table::default(),
             nodes_launched: FxHashMap::default(),
@@ -100,6 +102,7 @@ impl World {
         let starting = self.cluster.pods.iter().filter(|(_, pod)| pod.phase == Phase::Pending && pod.node.is_some());
         self.notices.extend(starting.map(|(id, _)| Notice::PodStartable(id)));
         self.notify(Notice::Started);
+        self.notify(Notice::NodesDied(self.dead_nodes().map(|(id, _)| id).collect()));
     }
 
     pub fn elapsed(&self) -> Span {

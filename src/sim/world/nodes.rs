@@ -1,4 +1,4 @@
-//! A node's life: launched, initialised, tainted, deleted and removed, and the failure of its machine.
+//! A node's life: launched, initialised, tainted, deleted and removed.
 
 use std::sync::Arc;
 
@@ -6,10 +6,10 @@ use rand::Rng;
 
 use super::World;
 use super::new_pods::suffix;
-use crate::cluster::{ClassId, Departure, EquivalenceClass, Node, NodeId, Owner, Phase, Role, Stage};
+use crate::cluster::{ClassId, Departure, EquivalenceClass, Node, NodeId, Owner, Stage};
 use crate::controllers::dice::Purpose;
 use crate::objects::{Effect, Sym, Taint, Time, fingerprint, keys, stir};
-use crate::sim::journal::{Change, NodeCause, NodeFacts, Origin, PodCause};
+use crate::sim::journal::{Change, NodeCause, NodeFacts, Origin};
 use crate::sim::notice::Notice;
 
 #[derive(Clone, Copy, Debug)]
@@ -155,9 +155,6 @@ impl World {
         self.deletions.insert(id, deletion);
         self.record(Change::DrainBegun(id, deletion.cause));
         self.set_departure(id, Departure::Draining);
-        if self.dead.contains_key(&id) {
-            self.cluster.nodes[id].allocated.pods.clone().into_iter().for_each(|pod| self.remove_pod(pod));
-        }
         self.notify(Notice::NodeDeleting(id));
     }
 
@@ -172,49 +169,38 @@ impl World {
         }
     }
 
-    /// Ends the instance of a node that is being deleted, with whatever still runs on it.
+    /// Ends the instance of a node that is being deleted, with whatever still runs on it, as soon as the cloud can.
     pub fn remove_node(&mut self, id: NodeId) {
-        let Some(Deletion { cause, .. }) = self.deletions.remove(&id) else { return };
-        let allocated = &self.cluster.nodes[id].allocated;
-        for pod in [allocated.pods.as_slice(), &allocated.pinned].concat() {
-            let is_lost = self.cluster.shape_of(pod).role == Role::Ordinary;
-            self.stop_pod(pod, if is_lost { PodCause::Forced(cause) } else { PodCause::NodeEnded });
-            self.remove_pod(pod);
+        let Some(Deletion { cause, .. }) = self.deletion(id) else { return };
+        if self.is_api_down_for(id) {
+            self.outages.unended.insert(id);
+            return;
+        }
+        if self.dead_since(id).is_none() {
+            for pod in self.cluster.nodes[id].allocated.pods.clone() {
+                self.remove_with_node(pod, cause);
+            }
+        }
+        self.drop_node(id, cause);
+    }
+
+    /// The Node goes at once, with no drain. Its pods are left for the garbage collector.
+    pub fn drop_node(&mut self, id: NodeId, cause: NodeCause) {
+        if self.cluster.nodes[id].stage == Stage::Gone {
+            return;
+        }
+        for pod in self.cluster.nodes[id].allocated.pinned.clone() {
+            self.remove_with_node(pod, cause);
+        }
+        for pod in self.cluster.nodes[id].allocated.pods.clone() {
+            self.orphan_pod(pod, cause);
         }
         self.delete_finished_pods_on(id);
+        self.deletions.remove(&id);
+        self.outages.dead.remove(&id);
         self.clear_nominees(id, i32::MAX);
         self.cluster.change_node(id, |node| node.stage = Stage::Gone);
         self.record(Change::NodeGone(id, cause));
         self.notify(Notice::NodeRemoved(id));
-    }
-
-    pub fn dead_since(&self, id: NodeId) -> Option<Time> {
-        self.dead.get(&id).copied()
-    }
-
-    /// Its machine fails, and its pods stop running. The control plane has yet to notice.
-    pub fn kill_node(&mut self, id: NodeId) {
-        self.cluster.nodes[id].allocated.pods.clone().into_iter().for_each(|pod| self.record_lost_work(pod));
-        self.dead.insert(id, self.now);
-        self.change_node(id, |node| node.ready = false);
-        for pod in self.cluster.nodes[id].allocated.pods.clone() {
-            if self.cluster.pods[pod].phase == Phase::Running {
-                self.cluster.change_pod(pod, |pod| (pod.phase, pod.ready_since) = (Phase::Pending, None));
-                self.record(Change::PodStalled(pod));
-            }
-        }
-    }
-
-    /// Brings back the dead nodes in the zones that are up.
-    pub fn revive_nodes(&mut self, is_up: impl Fn(Sym) -> bool) {
-        let revived = self.dead.extract_if(.., |&id, _| self.cluster.nodes[id].purchase.zone.is_none_or(&is_up));
-        for id in Vec::from_iter(revived.map(|(id, _)| id)) {
-            if self.cluster.nodes[id].stage != Stage::Gone {
-                let class =
-                    self.changed_class(id, |class| class.taints.retain(|taint| taint.key != *keys::UNREACHABLE));
-                self.change_node(id, |node| (node.ready, node.class) = (true, class));
-                self.notices.extend([Notice::NodeRevived(id), Notice::NodeOpened(id)]);
-            }
-        }
     }
 }

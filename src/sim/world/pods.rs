@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::World;
-use crate::cluster::{NodeId, Phase, Pod, PodId, ShapeId};
+use crate::cluster::{Contact, NodeId, PdbRefusal, Phase, Pod, PodId, Role, ShapeId};
 use crate::controllers::scheduler;
-use crate::objects::{Span, keys};
-use crate::sim::journal::{Change, PodCause, PodFacts};
+use crate::objects::Span;
+use crate::sim::journal::{Change, NodeCause, PodCause, PodFacts};
 use crate::sim::notice::Notice;
 
 impl World {
@@ -36,6 +36,9 @@ impl World {
             self.skew.declare(&self.cluster, id, 1);
         }
         self.record(Change::PodAdded(id, Arc::new(facts)));
+        if self.cluster.pods[id].contact == Contact::Lost {
+            self.announce_stall(id);
+        }
         self.announce_volumes_of(id);
     }
 
@@ -67,11 +70,10 @@ impl World {
     pub fn bind(&mut self, id: PodId, node: NodeId) {
         debug_assert!(self.cluster.pods[id].is_unbound() && self.cluster.nodes[node].is_registered());
         for (claim, volume) in scheduler::volumes_to_bind(&self.cluster, id, node) {
-            let zone = self.cluster.label(node, *keys::ZONE).map(|zone| (*keys::ZONE, zone));
-            self.cluster.change_storage(|storage| match volume {
-                Some(volume) => storage.bind(claim, volume),
-                None => storage.provision(claim, zone),
-            });
+            match volume {
+                Some(_) => self.cluster.bind_claim(claim, volume, Some(node)),
+                None => self.provision_volume(claim, Some(node)),
+            }
         }
         let now = self.now;
         self.cluster.change_pod(id, |pod| {
@@ -79,6 +81,9 @@ impl World {
         });
         self.skew.touch(&self.cluster, self.cluster.pods[id].shape);
         self.record(Change::PodBound(id, node));
+        if self.dead_since(node).is_some() {
+            self.stall_pod(id);
+        }
         self.announce_volumes_of(id);
         self.notify(Notice::PodBound(id));
     }
@@ -86,8 +91,12 @@ impl World {
     /// Does nothing unless the pod waits on a node that is ready.
     pub fn start_pod(&mut self, id: PodId) {
         let (pod, now) = (&self.cluster.pods[id], self.now);
-        if pod.phase == Phase::Pending && pod.node.is_some_and(|node| self.cluster.nodes[node].ready) {
-            self.cluster.change_pod(id, |pod| (pod.phase, pod.ready_since) = (Phase::Running, Some(now)));
+        let has_kubelet =
+            pod.node.is_some_and(|node| self.cluster.nodes[node].ready) && !self.is_stuck_on_dead_node(id);
+        if pod.is_active() && !pod.really_runs() && has_kubelet {
+            self.cluster.change_pod(id, |pod| {
+                (pod.phase, pod.ready_since, pod.contact) = (Phase::Running, Some(now), Contact::Kept)
+            });
             self.record(Change::PodStarted(id));
             self.notify(Notice::PodStarted(id));
         }
@@ -115,6 +124,9 @@ impl World {
         }
         self.skew.declare(&self.cluster, id, -1);
         self.cluster.change_pod(id, |pod| (pod.phase, pod.nominated) = (Phase::Terminating, None));
+        if self.cluster.pods[id].node.is_some_and(|node| self.dead_since(node).is_some()) {
+            self.announce_stall(id);
+        }
         self.notify(Notice::PodStopping(id, cause));
         match self.cluster.pods[id].node {
             Some(_) => self.skew.touch(&self.cluster, self.cluster.pods[id].shape),
@@ -161,9 +173,35 @@ impl World {
         }
     }
 
-    /// No kubelet confirms that the pod has stopped. The deletion of its node does not wait for that.
-    pub fn is_stuck_on_dead_node(&self, id: PodId) -> bool {
-        let node = self.cluster.pods[id].node;
-        node.is_some_and(|node| self.dead.contains_key(&node) && !self.deletions.contains_key(&node))
+    /// Asks the eviction API for each of these pods that a drain moves. The error is the last refusal.
+    pub fn evict(&mut self, pods: &[PodId], cause: PodCause) -> Result<(), PdbRefusal> {
+        let mut outcome = Ok(());
+        for &pod in pods {
+            if self.cluster.pods[pod].is_active() && self.cluster.shape_of(pod).role == Role::Ordinary {
+                match self.cluster.may_evict(pod, |_| 0) {
+                    Ok(_) => self.stop_pod(pod, cause),
+                    Err(refusal) => outcome = Err(refusal),
+                }
+            }
+        }
+        outcome
+    }
+
+    /// The pod goes at once, as its node has ended.
+    pub fn remove_with_node(&mut self, id: PodId, cause: NodeCause) {
+        let is_lost = self.cluster.shape_of(id).role == Role::Ordinary;
+        self.stop_pod(id, if is_lost { PodCause::Forced(cause) } else { PodCause::NodeEnded });
+        self.remove_pod(id);
+    }
+
+    /// The pod holds no room from here on, and still counts for its owner and its PDB.
+    pub(super) fn orphan_pod(&mut self, id: PodId, cause: NodeCause) {
+        if self.cluster.pods[id].really_runs() {
+            self.record_lost_work(id);
+            self.record(Change::PodStalled(id));
+        }
+        self.cluster.change_pod(id, |pod| pod.contact = Contact::NodeDeleted);
+        self.skew.touch(&self.cluster, self.cluster.pods[id].shape);
+        self.notify(Notice::PodOrphaned(id, cause));
     }
 }

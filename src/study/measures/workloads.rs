@@ -75,7 +75,7 @@ pub fn cause_name(cause: PodCause) -> String {
         PodCause::Drained(cause) | PodCause::Forced(cause) => match cause {
             NodeCause::Disrupted(reason) => format!("{reason:?}"),
             NodeCause::Deleted => "NodeDeleted".into(),
-            NodeCause::Reclaimed | NodeCause::LaunchFailed => format!("{cause:?}"),
+            NodeCause::Reclaimed | NodeCause::LaunchFailed | NodeCause::Unhealthy => format!("{cause:?}"),
         },
         PodCause::Evacuated => "Drained".into(),
         PodCause::Expelled => "NoExecuteTaint".into(),
@@ -86,7 +86,10 @@ pub fn cause_name(cause: PodCause) -> String {
 /// Every cause that an eviction may have.
 pub fn cause_names() -> Vec<String> {
     let disrupted = [Empty, Underutilized, Drifted, Expired].map(NodeCause::Disrupted);
-    let drains = disrupted.into_iter().chain([NodeCause::Deleted, NodeCause::Reclaimed]).map(PodCause::Drained);
+    let drains = disrupted
+        .into_iter()
+        .chain([NodeCause::Deleted, NodeCause::Reclaimed, NodeCause::Unhealthy])
+        .map(PodCause::Drained);
     let descheduled = BALANCE.into_iter().chain(DESCHEDULE).map(PodCause::Descheduled);
     drains
         .chain(descheduled)

@@ -93,8 +93,6 @@ impl Inquiry {
         for entry in entries {
             let (pod, cause) = match entry.change {
                 Change::PodStalled(pod) => (pod, self.on_dead_node(cluster, pod)),
-                // kube-scheduler goes on using a dead node until it is missed.
-                Change::PodBound(pod, node) if !cluster.nodes[node].ready => (pod, self.on_dead_node(cluster, pod)),
                 Change::PodStopping(pod, _) if cluster.pods[pod].workload.is_none() => (pod, Cause::NoOwner),
                 Change::PodStopping(pod, why) if why.is_eviction() => (pod, Cause::Restart),
                 Change::PodUnschedulable(_) => {

@@ -110,7 +110,9 @@ impl Loss {
     fn event(self, FailureTiming { at, lasts, .. }: FailureTiming) -> WrittenEvent {
         let (mut event, lasts) = (WrittenEvent { at, ..WrittenEvent::default() }, Some(lasts));
         match self {
-            Self::Zone(zone) => event.zone_outage = Some(ZoneOutage { zone, lasts, launches_only: false }.into()),
+            Self::Zone(zone) => {
+                event.zone_outage = Some(ZoneOutage { zone, lasts, launches_only: false, api_down: false }.into())
+            }
             Self::Spot => event.spot_reclaim = Some(Nodes { lasts, ..Nodes::default() }.into()),
             Self::Cluster(cluster) => event.cluster_fails = Some(ClusterFails { cluster, lasts }.into()),
         }

@@ -3,14 +3,18 @@
 use serde_json::{Value, json};
 
 use super::{EVENLY, WEB, binding, cluster, fleet, homes, logged};
+use crate::small::warns;
 use crate::support::Folder;
-use crate::world::{Patch, each};
+use crate::world::{Patch, each, yaml};
 
 const FAILS: &str = "{at: 10m, clusterFails: {cluster: a, for: 10m}}";
 const TAINTED: &str = "{at: 10m, taint: {cluster: a, key: repair, effect: NoExecute}}";
 
 fn pair(cpus_of_b: u32, binding: Value, events: &str) -> Folder {
-    fleet([cluster("a", 4), cluster("b", cpus_of_b), binding], &format!("events: [{events}]"))
+    fleet(
+        [cluster("a", 4), cluster("b", cpus_of_b), binding],
+        &format!("fleet: {{failover: true}}, events: [{events}]"),
+    )
 }
 
 fn tolerating(seconds: u32) -> Value {
@@ -47,7 +51,44 @@ fn without_failover_nothing_moves() {
         (&run["bindings"][WEB]["clusters"], &run["end"]["runningReplicas"]),
         (&json!({"a": 2, "b": 2}), &json!(2))
     );
-    assert!(folder.text("run s.yaml").contains("Failover is assumed to be on"));
+    assert!(folder.text("run s.yaml").contains("assumed to get a NoExecute taint"));
+}
+
+#[test]
+fn failover_is_off_unless_the_dump_shows_it() {
+    let moves =
+        |more: Option<&str>, scenario: &str| {
+            let policy = more.map(|effect| yaml(&format!(
+            "{{kind: ClusterTaintPolicy, metadata: {{name: p}}, spec: {{taints: [{{key: down, effect: {effect}}}], \
+             addOnConditions: [{{conditionType: Ready, operator: NotIn, statusValues: ['True']}}]}}}}"
+        )));
+            let objects = [cluster("a", 4), cluster("b", 4), binding(EVENLY, 4)].into_iter().chain(policy);
+            let run = fleet(objects, &format!("events: [{FAILS}], {scenario}")).json("run s.yaml");
+            (run["failovers"] == 1, warns(&run, "Failover is off"))
+        };
+    assert_eq!([moves(None, ""), moves(Some("NoSchedule"), "")], [(false, true); 2]);
+    assert_eq!(
+        [moves(Some("NoExecute"), ""), moves(Some("NoExecute"), "fleet: {failover: false}")],
+        [(true, false), (false, false)]
+    );
+}
+
+#[test]
+fn a_taints_date_and_a_suppressed_deletion_count() {
+    let tainted =
+        cluster("a", 4).with("spec: {taints: [{key: x, effect: NoExecute, timeAdded: '2026-03-02T11:50:00Z'}]}");
+    let placed = tolerating(900)
+        .with("metadata: {annotations: {policy.karmada.io/applied-placement: same}}")
+        .with("spec: {clusters: [{name: a, replicas: 2}, {name: b, replicas: 2}]}");
+    let folder = fleet([tainted, cluster("b", 4), placed], "now: 2026-03-02T12:00:00Z");
+    assert_eq!(logged(&folder, "evict")[0].0, 300.0);
+    let running = |suppressed| {
+        let task = format!("{{fromCluster: a, replicas: 2, suppressDeletion: {suppressed}}}");
+        let moved = binding(EVENLY, 4)
+            .with(&format!("spec: {{clusters: [{{name: b, replicas: 4}}], gracefulEvictionTasks: [{task}]}}"));
+        fleet([cluster("a", 4), cluster("b", 4), moved], "").json("run s.yaml")["end"]["runningReplicas"].take()
+    };
+    assert_eq!([running(true), running(false)], [6, 4]);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod provision;
 mod rebalance;
 mod replay;
 mod schedule;
+mod upsets;
 
 use std::fmt::Debug;
 use std::fs::File;

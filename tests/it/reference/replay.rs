@@ -20,11 +20,11 @@ fn run_agrees_with_the_real_stack() {
     suite("replay", 6, judge);
 }
 
-fn number(value: &Value) -> f64 {
+pub fn number(value: &Value) -> f64 {
     value.as_f64().unwrap()
 }
 
-fn has_all_of(ours: &Value, real: &Value) -> bool {
+pub fn has_all_of(ours: &Value, real: &Value) -> bool {
     match real.as_f64() {
         Some(real) => ours.as_f64().is_some_and(|ours| (ours - real).abs() < 1e-4),
         None => entries(real).all(|(key, real)| has_all_of(&ours[key], real)),

@@ -9,7 +9,7 @@ use crate::sim::journal::NodeCause;
 use crate::sim::notice::Notice;
 use crate::sim::script::{Action, NodeChoice, NodeOperation};
 use crate::sim::timers::Timers;
-use crate::sim::world::World;
+use crate::sim::world::{Recovery, World};
 
 /// Karpenter takes an offering to be unavailable for this long after one of its instances was interrupted.
 const UNAVAILABLE_FOR: Span = Span::minutes(3);
@@ -62,7 +62,8 @@ impl Actor for Spot {
         match self.timers.pop() {
             Some(Timer::Notice(node)) => self.interrupt(node, world),
             Some(Timer::InstanceEnds(node)) if world.cluster.nodes[node].stage == Stage::Initialized => {
-                world.kill_node(node);
+                world.kill_node(node, Recovery::Never);
+                world.notify(Notice::NodesDied([node].into()));
                 self.timers.set(world, world.now + UNNOTICED_FOR, Timer::NodeDeleted(node));
             }
             Some(Timer::InstanceEnds(node) | Timer::NodeDeleted(node))

@@ -9,12 +9,13 @@ use crate::sim::journal::{Change, NodeCause};
 use crate::sim::notice::Notice;
 use crate::sim::script::{Action, NewPrice};
 use crate::sim::timers::Timers;
-use crate::sim::world::World;
+use crate::sim::world::{Recovery, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {
     ShortageEnds,
     ZoneRecovers(Sym),
+    ApiRecovers,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -34,10 +35,15 @@ impl Actor for Supply {
             Notice::CapacitySoldOut { until } => self.timers.set(world, *until, Timer::ShortageEnds),
             Notice::ClusterRecovered => self.revive_nodes(world),
             Notice::Event(action) => match **action {
-                Action::Outage { zone, lasts, kills_nodes } => {
+                Action::Outage { zone, lasts, kills_nodes, api_down } => {
                     world.sell_out(OfferingSelector { zone: Some(zone), ..OfferingSelector::default() }, lasts);
                     if kills_nodes {
                         self.fail_zone(zone, lasts, world);
+                    }
+                    if api_down {
+                        let end = lasts.map_or(Time::NEVER, |lasts| world.now + lasts);
+                        world.take_api_down(zone, end);
+                        self.timers.set(world, end, Timer::ApiRecovers);
                     }
                 }
                 Action::StockOut(offerings, lasts) => world.sell_out(offerings, lasts),
@@ -58,6 +64,7 @@ impl Actor for Supply {
     fn act(&mut self, world: &mut World) {
         match self.timers.pop() {
             Some(Timer::ShortageEnds) => world.restock(),
+            Some(Timer::ApiRecovers) => world.restore_api(),
             Some(Timer::ZoneRecovers(zone)) if self.outages.get(&zone).is_some_and(|&end| end <= world.now) => {
                 self.outages.remove(&zone);
                 world.record(Change::event(format!("zone {zone} recovers"), None));
@@ -80,8 +87,8 @@ impl Supply {
                 world.delete_node(id, NodeCause::LaunchFailed);
                 world.remove_node(id);
                 world.notify(Notice::NodeLost(id));
-            } else if world.cluster.nodes[id].ready {
-                world.kill_node(id);
+            } else if world.dead_since(id).is_none() {
+                world.kill_node(id, Recovery::WithOutage);
                 killed.push(id);
             }
         }

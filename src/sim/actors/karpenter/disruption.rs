@@ -83,13 +83,12 @@ impl Actor for Disruption {
             PodRemoved(pod) => world.cluster.pods[pod].node.is_some(),
             PodBound(_) | PodRelabelled(_) | NodePoolApplied | PdbApplied | OfferingsChanged => true,
             NodeAdded(_) | NodeOpened(_) | NodeCordonChanged | NodeDeleting(_) | NodeRemoved(_) => true,
-            Started | Event(_) | ClusterRecovered | GroupHandedOver | CommandIssued(_) | CapacitySoldOut { .. } => {
-                false
-            }
-            JobWritten(_) | JobFinished(_) => false,
+            Started | Event(_) | ClusterRecovered | GroupHandedOver | CommandIssued(_) => false,
+            CapacitySoldOut { .. } | CloudApiRecovered | JobWritten(_) | JobFinished(_) => false,
             PodCreated(_) | PodUnschedulable | PodStartable(_) | PodStarted(_) | PodStopping(..) => false,
-            NodeLaunched { .. } | NodeClaimCreated(_) | NodeInitialized | NodeEdited(_) | NodeLeaving => false,
-            NodeStaying(_) | NodesDied(_) | NodeTaintedUnreachable | NodeRevived(_) | NodeLost(_) => false,
+            PodUnready(_) | PodOrphaned(..) => false,
+            NodeLaunched { .. } | NodeClaimCreated(_) | NodeInitialized | NodeLeaving => false,
+            NodeStaying(_) | NodesDied(_) | NodeTaintedUnreachable(_) | NodeLost(_) => false,
             SpotInterrupted(_) | WorkloadChanged(_) | WorkloadApplied(_) | OtherObjectApplied => false,
         };
         if is_change {

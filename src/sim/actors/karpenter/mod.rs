@@ -2,6 +2,7 @@
 
 mod disruption;
 mod expiration;
+mod instance_status;
 mod node_claims;
 mod orchestration;
 mod pod_events;
@@ -10,6 +11,7 @@ mod termination;
 
 pub use disruption::Disruption;
 pub use expiration::Expiration;
+pub use instance_status::InstanceStatus;
 pub use node_claims::{launch, nominate};
 pub use orchestration::Orchestration;
 pub use pod_events::PodEvents;

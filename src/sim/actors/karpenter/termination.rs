@@ -1,4 +1,4 @@
-//! Drains a deleted node in waves, and then ends its instance. Nodes of other owners are drained in the same way.
+//! Drains a deleted node in waves, and then ends its instance.
 //!
 //! Upstream: kubernetes-sigs/karpenter, pkg/controllers/node/termination/controller.go and terminator/terminator.go.
 
@@ -19,6 +19,8 @@ const SHORTEST_DRAIN: Span = Span::seconds(5);
 const SHUTDOWN: Span = Span::seconds(1);
 const FIRST_RETRY: Span = Span::millis(100);
 const LONGEST_RETRY: Span = Span::seconds(10);
+/// A pod that no kubelet confirms as stopped holds a drain up for about its grace period and a minute more.
+const STUCK_AFTER: Span = Span::seconds(90);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {
@@ -63,7 +65,7 @@ impl Actor for Termination {
                     world.resume_deletion(node, Deletion { cause: NodeCause::Deleted, since: since.min(world.now) });
                 }
             }
-            Notice::NodeDeleting(node) => self.begin_drain(node, world),
+            Notice::NodeDeleting(node) if world.cluster.nodes[node].is_karpenters() => self.begin_drain(node, world),
             // That may end a wave.
             Notice::PodRemoved(pod) => {
                 if let Some(node) = world.cluster.pods[pod].node {
@@ -71,6 +73,7 @@ impl Actor for Termination {
                 }
             }
             Notice::SpotInterrupted(node) => self.timers.set(world, world.now + SPOT_NOTICE, Timer::InstanceEnds(node)),
+            Notice::NodesDied(ref nodes) => nodes.iter().for_each(|&node| self.plan_round(node, world.now, world)),
             Notice::NodeRemoved(node) => _ = self.drains.remove(&node),
             _ => {}
         }
@@ -118,7 +121,9 @@ impl Termination {
         let Some(drain) = self.drains.get_mut(&id).filter(|drain| drain.next_round <= now) else { return };
         let Some(Deletion { cause, since }) = world.deletion(id) else { return };
         drain.next_round = Time::NEVER;
-        let (deadline, pods) = (drain.deadline, world.cluster.nodes[id].allocated.pods.clone());
+        let (deadline, mut pods) = (drain.deadline, world.cluster.nodes[id].allocated.pods.clone());
+        let is_dead = world.dead_since(id).is_some();
+        pods.retain(|&pod| !is_dead || now < since + STUCK_AFTER || world.cluster.pods[pod].is_active());
         let Some(wave) = pods.iter().filter_map(|&pod| wave_of(pod, world)).min().filter(|_| now < deadline) else {
             let end = now.max(since + SHORTEST_DRAIN).min(deadline) + SHUTDOWN;
             return self.timers.set(world, end, Timer::InstanceEnds(id));
@@ -143,6 +148,6 @@ impl Termination {
             next = next.min(now + drain.backoff);
             drain.backoff = (drain.backoff * 2).min(LONGEST_RETRY);
         }
-        self.plan_round(id, next, world);
+        self.plan_round(id, if is_dead { next.min(now + STUCK_AFTER) } else { next }, world);
     }
 }

@@ -131,5 +131,5 @@ pub fn edit_node(id: NodeId, written: EquivalenceClass, world: &mut World) {
         class.cordon(class.cordoned);
     });
     world.cluster.review_drift(id, world.now);
-    world.notices.extend([Notice::NodeEdited(id), Notice::NodeOpened(id)]);
+    world.notify(Notice::NodeOpened(id));
 }

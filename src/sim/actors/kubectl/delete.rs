@@ -16,8 +16,11 @@ pub fn delete(target: Target, world: &mut World) {
             }
         }
         "Node" | "NodeClaim" => {
-            if let Some(node) = world.cluster.find_node(name) {
-                world.delete_node(node, NodeCause::Deleted);
+            match world.cluster.find_node(name) {
+                // Karpenter's finalizer keeps the Node until it is drained.
+                Some(node) if world.cluster.nodes[node].is_karpenters() => world.delete_node(node, NodeCause::Deleted),
+                Some(node) => world.drop_node(node, NodeCause::Deleted),
+                None => {}
             }
         }
         "PodDisruptionBudget" => _ = world.cluster.delete_pdb(namespace, name),

@@ -1,28 +1,22 @@
 //! The scenario's user: the events that a person or a pipeline would carry out with kubectl.
-//!
-//! Upstream, for `drain`: kubernetes/kubectl, pkg/drain/drain.go.
 
 mod apply;
 mod delete;
+mod drain;
 mod jobs;
 mod patch;
 mod rollout;
 
+use self::drain::Drain;
 use super::{Actor, ActorSetup};
-use crate::cluster::{NodeId, Role};
-use crate::objects::{Span, Time};
-use crate::sim::journal::PodCause;
+use crate::objects::Time;
 use crate::sim::notice::Notice;
 use crate::sim::script::{Action, NodeOperation};
-use crate::sim::timers::Timers;
 use crate::sim::world::World;
-
-/// The wait after a PDB has refused an eviction.
-const RETRY: Span = Span::seconds(5);
 
 #[derive(Clone, Debug, Default)]
 pub struct Kubectl {
-    drains: Timers<NodeId>,
+    drains: Vec<Drain>,
 }
 
 impl Actor for Kubectl {
@@ -31,6 +25,9 @@ impl Actor for Kubectl {
     }
 
     fn observe(&mut self, notice: &Notice, world: &mut World) {
+        if let Notice::PodRemoved(pod) = *notice {
+            self.drains.iter_mut().for_each(|drain| drain.note_removal(pod, world.now));
+        }
         let Notice::Event(action) = notice else { return };
         match &**action {
             Action::Scale(target, replicas) => {
@@ -48,11 +45,17 @@ impl Actor for Kubectl {
             }
             Action::Multiply(scope, factors) => rollout::multiply(*scope, *factors, world),
             Action::OnNodes(choice, operation) if !matches!(operation, NodeOperation::Reclaim(_)) => {
-                for node in world.choose_nodes(choice, *operation) {
+                let nodes = world.choose_nodes(choice, *operation);
+                for &node in &nodes {
                     world.cordon(node, *operation != NodeOperation::Uncordon);
-                    if *operation == NodeOperation::Drain {
-                        self.drains.set(world, world.now, node);
+                    if *operation == NodeOperation::Uncordon {
+                        self.drains.iter_mut().for_each(|drain| drain.leave_out(node, world.now));
                     }
+                }
+                // A repeated drain that is held up would otherwise pile up.
+                let drain = Drain::new(nodes, world);
+                if *operation == NodeOperation::Drain && self.drains.iter().all(|other| other.nodes != drain.nodes) {
+                    self.drains.push(drain);
                 }
             }
             _ => {}
@@ -60,23 +63,13 @@ impl Actor for Kubectl {
     }
 
     fn due(&self, _: &World) -> Time {
-        self.drains.next()
+        self.drains.iter().map(|drain| drain.due).min().unwrap_or(Time::NEVER)
     }
 
-    /// PDBs hold a drain up, and `do-not-disrupt` does not. The node stays, cordoned, until something removes it.
     fn act(&mut self, world: &mut World) {
-        let Some(node) = self.drains.pop().filter(|&node| world.cluster.class_of(node).cordoned) else { return };
-        let mut was_refused = false;
-        for pod in world.cluster.nodes[node].allocated.pods.clone() {
-            if world.cluster.pods[pod].is_active() && world.cluster.shape_of(pod).role == Role::Ordinary {
-                match world.cluster.may_evict(pod, |_| 0) {
-                    Ok(_) => world.stop_pod(pod, PodCause::Evacuated),
-                    Err(_) => was_refused = true,
-                }
-            }
+        if let Some(drain) = self.drains.iter_mut().find(|drain| drain.due <= world.now) {
+            drain.go_on(world);
         }
-        if was_refused {
-            self.drains.set(world, world.now + RETRY, node);
-        }
+        self.drains.retain(|drain| !drain.nodes.is_empty());
     }
 }

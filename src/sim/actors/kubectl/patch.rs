@@ -8,7 +8,7 @@ use super::apply::{edit_node, replace};
 use super::jobs::patch_job;
 use crate::cluster::{Blueprint, EquivalenceClass};
 use crate::diagnostics::Code;
-use crate::objects::{Object, PodSpec, keys};
+use crate::objects::{Object, PodSpec, Taint, keys};
 use crate::sim::saving;
 use crate::sim::script::Target;
 use crate::sim::world::World;
@@ -36,7 +36,7 @@ pub fn patch(target: Target, merge: &Value, world: &mut World) {
                 node.do_not_disrupt = annotations.do_not_disrupt == Some("true".into());
                 node.do_not_consolidate = annotations.do_not_consolidate == Some("true".into());
             });
-            let (labels, taints) = (object.metadata.labels, object.spec.taints.into());
+            let (labels, taints) = (object.metadata.labels, object.spec.taints.iter().map(Taint::from).collect());
             edit_node(id, EquivalenceClass { labels, taints, cordoned: object.spec.unschedulable }, world);
         }
         Ok(new) => {

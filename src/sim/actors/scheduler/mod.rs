@@ -54,7 +54,7 @@ impl Actor for KubeScheduler {
             Notice::NodeStaying(_) | Notice::NodeCordonChanged | Notice::OtherObjectApplied => {
                 queue.wake(PluginSet::ALL, now)
             }
-            Notice::NodeLeaving | Notice::NodeRemoved(_) | Notice::NodeTaintedUnreachable => {
+            Notice::NodeLeaving | Notice::NodeRemoved(_) | Notice::NodeTaintedUnreachable(_) => {
                 queue.wake(BY_TOPOLOGY, now)
             }
             _ => {}

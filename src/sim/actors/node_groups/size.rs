@@ -2,10 +2,10 @@
 
 use rand::Rng;
 
-use super::{Actor, ActorSetup};
 use crate::cluster::{GroupId, GroupTemplate, Node, NodeClaim, NodeGroup, NodeId, Owner};
 use crate::diagnostics::Code;
 use crate::objects::{Span, Sym, Time, keys};
+use crate::sim::actors::{Actor, ActorSetup};
 use crate::sim::journal::{NodeCause, Origin};
 use crate::sim::notice::Notice;
 use crate::sim::script::Action;
@@ -14,11 +14,14 @@ use crate::sim::world::World;
 
 /// While a group's capacity is sold out.
 const RETRY: Span = Span::minutes(1);
+/// EC2 Auto Scaling gives an instance that fails its status checks a few minutes to recover.
+const PATIENCE: Span = Span::minutes(5);
 
 #[derive(Clone, Debug, Default)]
 pub struct NodeGroups {
     /// The lost nodes that their groups have yet to make up for.
     replacements: Timers<NodeId>,
+    health_checks: Timers<NodeId>,
 }
 
 impl Actor for NodeGroups {
@@ -29,6 +32,11 @@ impl Actor for NodeGroups {
     fn observe(&mut self, notice: &Notice, world: &mut World) {
         match notice {
             Notice::NodeLost(node) => self.replacements.set(world, world.now, *node),
+            Notice::NodesDied(_) | Notice::CloudApiRecovered if world.cluster.catalog.cloud.rules().has_machines() => {
+                for (node, since) in world.dead_nodes() {
+                    self.health_checks.set(world, since + PATIENCE, node);
+                }
+            }
             Notice::Event(action) => match **action {
                 Action::ResizeGroup(name, nodes) => {
                     let Some(group) = world.cluster.find_group(name) else { return };
@@ -48,22 +56,50 @@ impl Actor for NodeGroups {
     }
 
     fn due(&self, _: &World) -> Time {
-        self.replacements.next()
+        self.replacements.next().min(self.health_checks.next())
     }
 
     fn act(&mut self, world: &mut World) {
-        let Some(lost) = self.replacements.pop() else { return };
-        let Node { owner: Owner::Group(group), purchase, .. } = world.cluster.nodes[lost] else { return };
-        if world.is_sold_out(purchase) {
-            self.replacements.set(world, world.now + RETRY, lost);
-        } else {
-            // A group may mix types within a zone, and it replaces a node by one of the same type.
-            launch(group, &GroupTemplate::of(lost, &world.cluster.nodes[lost]), world);
+        if self.health_checks.next() <= world.now {
+            self.health_checks.pop().into_iter().for_each(|node| end_if_unhealthy(node, world));
+        } else if let Some(lost) = self.replacements.pop() {
+            self.replace(lost, world);
+        }
+    }
+}
+
+/// The instance is ended without a drain, and then replaced.
+fn end_if_unhealthy(id: NodeId, world: &mut World) {
+    let node = &world.cluster.nodes[id];
+    if matches!(node.owner, Owner::Group(_)) && world.is_seen_dead_for(id, PATIENCE) {
+        let is_wanted = node.is_staying();
+        world.drop_node(id, NodeCause::Unhealthy);
+        if is_wanted {
+            world.notify(Notice::NodeLost(id));
         }
     }
 }
 
 impl NodeGroups {
+    /// A group may mix types within a zone, so it tries the lost node's own first, and then its other zones.
+    fn replace(&mut self, lost: NodeId, world: &mut World) {
+        let Node { owner: Owner::Group(group), purchase, .. } = world.cluster.nodes[lost] else { return };
+        if !world.is_sold_out(purchase) {
+            launch(group, &GroupTemplate::of(lost, &world.cluster.nodes[lost]), world);
+        } else if let Some(zone) = smallest_open(&mut zones_of(group, world), world) {
+            launch(group, &zone.template, world);
+            let message = format!(
+                "Node group {} replaced a node in another zone. It is not evened out again, as a real group may be.",
+                world.cluster.groups[group].name
+            );
+            if zone.template.purchase.zone != purchase.zone {
+                world.warn(Code::NodeGroupUneven, message);
+            }
+        } else {
+            self.replacements.set(world, world.now + RETRY, lost);
+        }
+    }
+
     /// A new size, or a new owner, settles what the group still had to make up for.
     fn forget_replacements(&mut self, group: GroupId, world: &World) {
         self.replacements.retain(|&lost| world.cluster.nodes[lost].owner != Owner::Group(group));
@@ -77,18 +113,24 @@ struct Zone {
     nodes: Vec<NodeId>,
 }
 
+fn zones_of(id: GroupId, world: &World) -> Vec<Zone> {
+    let zone = |(&zone, template): (&Option<Sym>, &GroupTemplate)| {
+        let nodes = world.cluster.staying_in_group(id).filter(|(_, node)| node.purchase.zone == zone);
+        Zone { template: template.clone(), nodes: nodes.map(|(node, _)| node).collect() }
+    };
+    world.cluster.groups[id].templates.iter().map(zone).collect()
+}
+
+fn smallest_open<'a>(zones: &'a mut [Zone], world: &World) -> Option<&'a mut Zone> {
+    zones.iter_mut().filter(|zone| !world.is_sold_out(zone.template.purchase)).min_by_key(|zone| zone.nodes.len())
+}
+
 /// A group keeps its zones even: it grows in the smallest, and the oldest node of the largest goes.
 fn bring_within_bounds(id: GroupId, world: &mut World) {
-    let NodeGroup { name, bounds, templates } = world.cluster.groups[id].clone();
-    let mut zones = Vec::new();
-    for (zone, template) in templates {
-        let nodes = world.cluster.staying_in_group(id).filter(|(_, node)| node.purchase.zone == zone);
-        zones.push(Zone { template, nodes: nodes.map(|(node, _)| node).collect() });
-    }
+    let (NodeGroup { name, bounds, .. }, mut zones) = (world.cluster.groups[id].clone(), zones_of(id, world));
     let present: usize = zones.iter().map(|zone| zone.nodes.len()).sum();
     for _ in present..*bounds.start() {
-        let open = zones.iter_mut().filter(|zone| !world.is_sold_out(zone.template.purchase));
-        let Some(zone) = open.min_by_key(|zone| zone.nodes.len()) else {
+        let Some(zone) = smallest_open(&mut zones, world) else {
             let message = format!("Node group {name} could not grow, as its capacity was sold out.");
             return world.warn(Code::NodeGroupSoldOut, message);
         };
