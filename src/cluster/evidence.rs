@@ -89,7 +89,9 @@ impl Cluster {
             }
         }
         self.node_config.attach_limits = limits;
-        let common_zone_keys = self.zone_keys(self.registered_nodes());
+        let mut common_zone_keys = self.zone_keys(self.registered_nodes());
+        // A node group may well be named after its zone.
+        common_zone_keys.retain(|key| key.contains("zone") || key.contains("topology"));
         for id in self.pools.ids() {
             let saved = self.pools[id].object.metadata.annotations().evidence;
             let evidence = match (saved.and_then(|text| serde_json::from_str(&text).ok()), by_pool.get(&id)) {
@@ -119,6 +121,7 @@ impl Cluster {
             zone_keys: self.zone_keys(nodes.iter().copied()),
             ..Evidence::default()
         };
+        evidence.zone_keys.retain(|&key| pool.requirements.get(key).is_none());
         let newest = current.last().filter(|&&id| self.karpenter_label(id, *keys::OS) == Some("windows".into()));
         evidence.windows_build = newest.and_then(|&id| self.label(id, *keys::WINDOWS_BUILD));
         let mut sizing = self.catalog.cloud.rules().pool_sizing(pool, &self.node_config);
@@ -169,8 +172,7 @@ impl Cluster {
         for class in BTreeSet::from_iter(nodes.map(|id| self.nodes[id].class)) {
             let class = &self.classes[class];
             let Some(zone) = class.label_or_beta(*keys::ZONE) else { continue };
-            for (key, value) in class.labels.iter().filter(|&(key, _)| key.contains("zone") || key.contains("topology"))
-            {
+            for (key, value) in class.labels.iter() {
                 *repeats_zone.entry(key).or_insert(true) &= value == zone;
             }
         }

@@ -52,6 +52,23 @@ fn the_deployment_gives_the_settings_that_the_scenario_does_not() {
 }
 
 #[test]
+fn its_gate_decides_on_overlays_and_its_window_on_the_first_launch() {
+    let overlay = yaml(
+        "{kind: NodeOverlay, metadata: {name: cheap},
+          spec: {price: '0.01', requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [m5.xlarge]}]}}",
+    );
+    for (container, nodes_early, price) in [
+        ("env: [{name: FEATURE_GATES, value: NodeOverlay=true}]", 1, 0.192),
+        ("args: [--batch-idle-duration=1m, --batch-max-duration=2m]", 0, 0.096),
+    ] {
+        let objects =
+            [eks::pool("m5.large, m5.xlarge"), overlay.clone(), karpenter("1.13.0", container), asking("a", "cpu: 1")];
+        let run = eks::cluster(objects, "duration: 5m, step: 30s").json("run s.yaml");
+        assert_eq!(json!([run["series"][1]["nodes"], run["end"]["costPerHour"]]), json!([nodes_early, price]));
+    }
+}
+
+#[test]
 fn without_a_queue_a_spot_node_is_not_drained_and_dies() {
     let run = |more: Option<Value>| {
         let spot = pooled("n", "a", 2, "main").with("metadata: {labels: {karpenter.sh/capacity-type: spot}}");

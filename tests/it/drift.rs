@@ -105,6 +105,22 @@ fn a_change_that_is_undone_drifts_nothing_after_a_save_either() {
 }
 
 #[test]
+fn scrubbing_a_dump_or_a_saved_snapshot_neither_makes_nor_hides_drift() {
+    for (claim, launches) in [("{}", 0), ("status: {imageID: ami-0}", 1)] {
+        let folder = cluster(dump(claim), "duration: 1m, karpenter: {drift: false}");
+        folder.text("run s.yaml --save-snapshot saved.json");
+        for file in ["cluster.json", "saved.json"] {
+            folder.text(&format!("scrub --snapshot {file} --output scrubbed.json"));
+            assert_eq!(
+                folder.json("run --snapshot scrubbed.json --duration 10m")["launches"],
+                launches,
+                "{file}: {claim}"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_history_replays_changes_to_pools_and_classes() {
     let image =
         "status: {amis: [{id: ami-2, requirements: [{key: kubernetes.io/arch, operator: In, values: [amd64]}]}]}";

@@ -41,7 +41,6 @@ pub fn rewrite(scrubber: &mut Scrubber, own: &Annotations, scrubbed: &mut Map<St
         ("sandtable/descheduler-policy", own.descheduler_policy.map(|text| readable(policy(scrubber, &text)))),
         ("sandtable/program", own.program.map(|text| list(scrubber, &text, is_of_program))),
         ("sandtable/job-state", own.job_state.as_ref().and_then(|state| Some(scrubber.typed(&state.0)?.to_string()))),
-        ("sandtable/network", own.network.map(|text| list(scrubber, &text, |_| false))),
     ];
     // Any other of our own that has lost its meaning might not load again. A digest only has to differ from others.
     let written = json!(own);
