@@ -95,26 +95,37 @@ impl Rollout<'_> {
         self.workload.pods.iter().map(|&id| (id, &self.cluster.pods[id]))
     }
 
-    fn outdated(&self) -> impl Iterator<Item = (PodId, &Pod)> {
-        self.pods().filter(|(_, pod)| pod.is_active() && pod.revision != self.workload.revision)
+    fn is_outdated(&self, pod: &Pod) -> bool {
+        pod.is_active() && pod.revision != self.workload.revision
     }
 
     /// An old pod that is unavailable goes at once, and counts against the limit like any other.
     fn make_room(&self) -> Vec<PodAction> {
         let allowed = limits(self.workload, self.spec).max_unavailable;
         let allowed = allowed.map_or(1, |portion| portion.rounded_up(self.workload.pods.len() as u32).max(1));
-        let unavailable = self.pods().filter(|(_, pod)| !self.is_available(pod)).count();
-        let mut room = (allowed as usize).saturating_sub(unavailable);
-        let mut actions = Vec::new();
-        for (id, pod) in self.outdated() {
-            if !self.is_available(pod) {
-                actions.push(PodAction::Retire(id));
-            } else if room > 0 {
-                room -= 1;
-                actions.push(PodAction::Retire(id));
-            }
+        let (mut actions, mut room) = (Vec::new(), allowed);
+        for (id, pod) in self.pods().filter(|(_, pod)| !self.is_available(pod)) {
+            room = room.saturating_sub(1);
+            actions.extend(self.is_outdated(pod).then_some(PodAction::Retire(id)));
         }
+        let candidates = self.pods().filter(|(_, pod)| self.is_outdated(pod) && self.is_available(pod));
+        let candidates = candidates.filter_map(|(id, pod)| Some((pod.node?, PodAction::Retire(id))));
+        actions.extend(self.first_by_node(candidates, room));
         actions
+    }
+
+    /// Upstream takes any. The nodes' order is one that a saved snapshot keeps.
+    fn first_by_node(&self, candidates: impl Iterator<Item = (NodeId, PodAction)>, count: u32) -> Vec<PodAction> {
+        if count == 0 {
+            return Vec::new();
+        }
+        let mut ranked = Vec::from_iter(candidates.map(|(node, action)| (self.cluster.nodes[node].rank, action)));
+        if ranked.len() > count as usize {
+            ranked.select_nth_unstable_by_key(count as usize, |candidate| candidate.0);
+            ranked.truncate(count as usize);
+        }
+        ranked.sort_by_key(|candidate| candidate.0);
+        ranked.into_iter().map(|candidate| candidate.1).collect()
     }
 
     /// An old pod that is unavailable gets its successor at once, whatever the limit.
@@ -125,20 +136,24 @@ impl Rollout<'_> {
         let latest = self.pods().filter(|(_, pod)| pod.is_active() && pod.revision == self.workload.revision);
         let successors = FxHashMap::from_iter(latest.filter_map(|(_, pod)| Some((node_of(pod)?, pod))));
         let (mut actions, mut waiting, mut surging, mut nodes) = (Vec::new(), Vec::new(), 0, successors.len());
-        for (id, old) in self.outdated() {
+        for (id, old) in self.pods().filter(|(_, pod)| self.is_outdated(pod)) {
             let Some(node) = node_of(old) else { continue };
             match successors.get(&node) {
                 Some(new) if self.is_available(new) || !old.is_ready() => actions.push(PodAction::Retire(id)),
                 Some(_) => surging += 1,
                 None if should_run(self.cluster, shape, node) => {
                     nodes += 1;
-                    if self.is_available(old) { &mut waiting } else { &mut actions }.push(PodAction::CreateOn(node));
+                    if self.is_available(old) {
+                        waiting.push((node, PodAction::CreateOn(node)));
+                    } else {
+                        actions.push(PodAction::CreateOn(node));
+                    }
                 }
                 None => {}
             }
         }
-        waiting.truncate(limit.rounded_up(nodes as u32).saturating_sub(surging) as usize);
-        actions.extend(waiting);
+        let room = limit.rounded_up(nodes as u32).saturating_sub(surging);
+        actions.extend(self.first_by_node(waiting.into_iter(), room));
         actions
     }
 }
