@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Cluster, JobRun, PodId, WorkloadId};
-use crate::objects::{Controller, ControllerSpec, CronJobSpec, JobSpec, Meta, Schedule, Span, Time};
+use crate::objects::{Controller, ControllerSpec, CronJobSpec, JobSpec, Meta, Schedule, Span, Sym, Time, keys};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct JobId {
@@ -118,6 +118,19 @@ impl CronJobSpec {
     pub fn parsed_schedule(&self) -> Result<Schedule, String> {
         let zone = self.time_zone.non_empty().map(|zone| format!("TZ={zone} ")).unwrap_or_default();
         format!("{zone}{}", self.schedule).parse()
+    }
+}
+
+impl JobSpec {
+    /// The API server labels the template, and spread constraints and PDBs select by that.
+    pub fn with_name_labels(&self, name: Sym) -> Self {
+        let mut spec = self.clone();
+        if !spec.manual_selector {
+            for key in [*keys::JOB_NAME, *keys::LEGACY_JOB_NAME] {
+                spec.template.metadata.labels.insert_if_absent(key, name);
+            }
+        }
+        spec
     }
 }
 

@@ -156,6 +156,7 @@ pub enum Code {
     // Studies.
     DurationsDiffer,
     TradeOffLeavesPodsPending,
+    TradeOffFailsJobs,
     NodesWithoutZone,
     ChangeNotTried,
     ObservedNodeUnpriced,

@@ -37,6 +37,7 @@ record! {
         pub success_policy: SuccessPolicy,
         pub ttl_seconds_after_finished: Option<u32>,
         pub managed_by: Sym,
+        pub manual_selector: bool,
         pub suspend: bool,
         pub template: PodTemplate,
     }

@@ -52,6 +52,8 @@ symbols! {
     TEMPLATE_GENERATION = "pod-template-generation";
     POD_NAME = "statefulset.kubernetes.io/pod-name";
     POD_INDEX = "apps.kubernetes.io/pod-index";
+    JOB_NAME = "batch.kubernetes.io/job-name";
+    LEGACY_JOB_NAME = "job-name";
     JOB_INDEX = "batch.kubernetes.io/job-completion-index";
 
     NOT_READY = "node.kubernetes.io/not-ready";

@@ -139,7 +139,11 @@ impl Answer for Recommendations<'_> {
         if !self.recommendations.is_empty() {
             page.say("Each was replayed by itself, so the savings do not add up. --patches DIR writes them as files for run --patch.");
         }
-        let strands = |it: &Trial| if it.more_pending_pods > 0 { ", which leaves pods pending" } else { "" };
+        let strands = |trial: &Trial| match (trial.more_pending_pods, trial.more_failed_jobs) {
+            (1.., _) => ", which leaves pods pending",
+            (_, 1..) => ", which makes Jobs fail",
+            _ => "",
+        };
         page.list("Tried, without gain", self.rejected.iter().map(|it| format!("{}{}", it.idea.title, strands(it))));
     }
 }

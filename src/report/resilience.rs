@@ -52,6 +52,10 @@ impl Resilience {
             Verdict::Waits => format!("Some pods stay down until the failure ends ({worst}); then all recover."),
             Verdict::Stuck => format!("Some workloads have not recovered by the end of the run ({worst})."),
         };
+        let failing =
+            some_of(self.cases.iter().filter(|case| case.extra[&Figure::FailedJobs] > 0.0).map(|case| &case.lost));
+        let verdict =
+            if failing.is_empty() { verdict } else { format!("{verdict} Some Jobs fail for good ({failing}).") };
         let down: std::collections::BTreeSet<_> = self.cases.iter().flat_map(Case::down).collect();
         match down.len() {
             0 => verdict,
@@ -120,7 +124,12 @@ impl Case {
                 format!("Still short at the end: {}.", some_of(stuck.map(|it| &it.workload)))
             }
         };
-        [first].into_iter().chain(down).chain(told).collect()
+        let (failed, lost) = (self.extra[&Figure::FailedJobs], self.extra[&Figure::LostPodSeconds]);
+        let of_batch = [
+            (failed > 0.0).then(|| format!("It fails {}, whose work stays undone.", counted(failed as usize, "Job"))),
+            (lost > 0.0).then(|| format!("Batch pods lose {} of work.", time(lost))),
+        ];
+        [first].into_iter().chain(down).chain(of_batch.into_iter().flatten()).chain(told).collect()
     }
 
     pub(super) fn sheet(&self) -> FigureTable {

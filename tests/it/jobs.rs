@@ -225,3 +225,27 @@ fn failed_jobs_and_lost_work_are_in_every_answer() {
     assert_eq!(folder.json("compare s.yaml --seeds 1")["variants"][0]["failedJobs"]["mean"], 1.0);
     assert_mentions(folder.text("sweep s.yaml --seeds 1 --vary jobs.runTime=1m,1h"), &["FAILED JOBS", "9m20s"]);
 }
+
+#[test]
+fn a_study_says_when_its_answer_comes_at_the_price_of_failed_jobs() {
+    let folder =
+        world([node("n", "a", 2), job("backoffLimit: 0, activeDeadlineSeconds: 36000")], "jobs: {runTime: 9h}");
+    let sweep = folder.json("sweep s.yaml --seeds 1 --vary Job/sum:spec.activeDeadlineSeconds=60,36000");
+    assert!(warns(&sweep, "fail more Jobs"));
+    let folder = world([node("n", "a", 2), node("m", "b", 2), job("backoffLimit: 0")], "jobs: {runTime: 9h}");
+    assert_mentions(
+        folder.text("resilience s.yaml"),
+        &["Some Jobs fail for good", "It fails 1 Job", "Batch pods lose"],
+    );
+}
+
+#[test]
+fn the_pods_of_a_job_carry_its_name() {
+    let term = format!("[{{topologyKey: {HOST}, labelSelector: {{matchLabels: {{job-name: sum}}}}}}]");
+    let apart =
+        format!("{{affinity: {{podAntiAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: {term}}}}}}}");
+    assert_eq!(
+        starts([job(&format!("parallelism: 2, completions: 2, template: {{spec: {apart}}}"))], ""),
+        json!([0, 600])
+    );
+}

@@ -60,6 +60,20 @@ fn one_finished_pod_of_a_job_blocks_the_others() {
 }
 
 #[test]
+fn a_drain_deletes_the_finished_pods_of_its_node() {
+    let finished = owned("web-migrate", "m", "Job").with("status: {phase: Succeeded}");
+    let evictions = |drained: &str| {
+        let usual = [node("m", "a", 2), node("n", "a", 2), budget("maxUnavailable: 1"), finished.clone()];
+        let folder = world(
+            usual.into_iter().chain(pair("ReplicaSet")),
+            &format!("events: [{{at: 1m, drain: {{node: {drained}}}}}]"),
+        );
+        folder.json("run s.yaml --check")["evictions"].clone()
+    };
+    assert_eq!([evictions("m"), evictions("n")], [1, 0]);
+}
+
+#[test]
 fn the_status_is_the_witness_of_what_the_snapshot_lacks() {
     let one = || budget("maxUnavailable: 1");
     let counted =

@@ -24,7 +24,9 @@ impl Cluster {
             let (namespace, owner) =
                 (job.metadata.namespace(), job.metadata.owner().filter(|owner| owner.kind == "CronJob"));
             let cron = owner.and_then(|owner| self.find_workload(WorkloadKind::CronJob, namespace, owner.name));
-            let workload = cron.unwrap_or_else(|| self.add_batch(WorkloadKind::Job, &job.metadata, &job.spec));
+            let workload = cron.unwrap_or_else(|| {
+                self.add_batch(WorkloadKind::Job, &job.metadata, &job.spec.with_name_labels(job.metadata.sym()))
+            });
             let lineage = Lineage { workload, selector: None };
             lineages.insert((namespace, "Job".into(), job.metadata.sym()), lineage);
         }

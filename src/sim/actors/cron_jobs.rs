@@ -27,8 +27,10 @@ impl Actor for CronJobs {
 
     fn observe(&mut self, notice: &Notice, world: &mut World) {
         match *notice {
-            Notice::Started => world.cluster.workloads.ids().for_each(|id| self.sync_now(id, world)),
-            Notice::WorkloadApplied(id) | Notice::JobFinished(JobId { workload: id, .. }) => self.sync_now(id, world),
+            Notice::Started => world.cluster.workloads.ids().for_each(|id| self.tidy_and_sync(id, world)),
+            Notice::WorkloadApplied(id) | Notice::JobFinished(JobId { workload: id, .. }) => {
+                self.tidy_and_sync(id, world)
+            }
             _ => {}
         }
     }
@@ -40,7 +42,7 @@ impl Actor for CronJobs {
     fn act(&mut self, world: &mut World) {
         let Some(id) = self.syncs.pop() else { return };
         let Some(batch @ Batch { cron: Some(cron), .. }) = world.cluster.batch(id) else { return };
-        let (now, old) = (world.now, jobs::beyond_history(batch, cron));
+        let now = world.now;
         if let Some(schedule) = cron.schedule.as_ref().filter(|_| world.settings.jobs.cron && !cron.spec.suspend) {
             let next = schedule.following(cron.last_schedule, now).unwrap_or(Time::NEVER);
             if self.awaited.insert(id, next) != Some(next) {
@@ -50,15 +52,16 @@ impl Actor for CronJobs {
                 fire(id, due, world);
             }
         }
-        old.into_iter().for_each(|serial| world.remove_job(JobId { workload: id, serial }));
     }
 }
 
 impl CronJobs {
-    fn sync_now(&mut self, id: WorkloadId, world: &World) {
-        if world.cluster.batch(id).is_some_and(|batch| batch.cron.is_some()) {
-            self.syncs.set(world, world.now, id);
+    fn tidy_and_sync(&mut self, id: WorkloadId, world: &mut World) {
+        let Some(batch @ Batch { cron: Some(cron), .. }) = world.cluster.batch(id) else { return };
+        for serial in jobs::beyond_history(batch, cron) {
+            world.remove_job(JobId { workload: id, serial });
         }
+        self.syncs.set(world, world.now, id);
     }
 }
 
@@ -76,6 +79,8 @@ fn fire(id: WorkloadId, due: Time, world: &mut World) {
             world.delete_job(JobId { workload: id, serial });
         }
     }
-    world.cluster.change_batch(id, |batch| batch.cron.iter_mut().for_each(|cron| cron.last_schedule = due));
+    if let Some(Batch { cron: Some(cron), .. }) = world.cluster.workloads[id].batch.as_deref_mut() {
+        cron.last_schedule = due;
+    }
     world.start_job(id, job);
 }

@@ -14,6 +14,7 @@ pub use ideas::Idea;
 pub use survey::{Blocker, Survey};
 
 use super::checkpoints::{Checkpoints, MemoryLimit};
+use super::finished::Finished;
 use super::outcome::Outcome;
 use super::run::Run;
 use crate::cluster::{Cost, Price};
@@ -48,6 +49,7 @@ pub struct Trial {
     pub more_evictions: i64,
     pub more_launches: i64,
     pub more_pending_pods: i64,
+    pub more_failed_jobs: i64,
     /// Those that only the changed run gives.
     #[serde(flatten, with = "crate::diagnostics::sentences_and_codes")]
     pub warnings: Vec<Warning>,
@@ -87,6 +89,7 @@ struct Baseline {
     request: Request,
     checkpoints: Arc<Checkpoints>,
     outcome: Outcome,
+    failed_jobs: u64,
 }
 
 impl Baseline {
@@ -95,8 +98,8 @@ impl Baseline {
         only_first_and_last_row(&mut loaded);
         let checkpoints = Checkpoints::new(Run::new(loaded), MemoryLimit::SMALL);
         let mut run = checkpoints.begin()?;
-        let outcome = checkpoints.record(&mut run, &mut [])?.outcome;
-        Ok((Self { request, checkpoints, outcome }, run))
+        let Finished { outcome, measures, .. } = checkpoints.record(&mut run, &mut [])?;
+        Ok((Self { request, checkpoints, outcome, failed_jobs: measures.batch.failed_jobs }, run))
     }
 
     /// Settings hold from the beginning, so an idea that changes them needs a run of its own.
@@ -131,19 +134,19 @@ pub fn advise(request: &Request, loaded: Loaded, seeds: u64, progress: &dyn Prog
         Ok(Baseline::replay(request, loaded).inspect(|_| progress.advance(1))?.0)
     };
     let further = (1..seeds).into_par_iter().map(by_seed).collect::<Result<Vec<_>>>()?;
-    let try_on = |baseline: &Baseline, idea: &Idea| -> Result<(Outcome, Vec<Warning>)> {
+    let try_on = |baseline: &Baseline, idea: &Idea| -> Result<(Finished, Vec<Warning>)> {
         let mut run = baseline.with(idea)?;
-        let outcome = run.finish(&mut [])?.outcome;
+        let finished = run.finish(&mut [])?;
         progress.advance(1);
-        Ok((outcome, run.spec().warnings()))
+        Ok((finished, run.spec().warnings()))
     };
     let measure = |idea: Idea| -> Result<Trial> {
-        let (outcome, mut news) = try_on(&first, &idea)?;
+        let (Finished { outcome, measures, .. }, mut news) = try_on(&first, &idea)?;
         let saving = own.end.total_cost - outcome.end.total_cost;
         let mut range = [saving; 2];
         // A node that the run launches has its name by one seed only.
         for baseline in further.iter().filter(|_| saving > Cost::default()) {
-            let (plain, (changed, _)) = (&baseline.outcome, try_on(baseline, &idea)?);
+            let (plain, changed) = (&baseline.outcome, try_on(baseline, &idea)?.0.outcome);
             if changed.warnings.len() == plain.warnings.len() {
                 let saving = plain.end.total_cost - changed.end.total_cost;
                 range = [range[0].min(saving), range[1].max(saving)];
@@ -158,6 +161,7 @@ pub fn advise(request: &Request, loaded: Loaded, seeds: u64, progress: &dyn Prog
             more_evictions: outcome.churn.evictions as i64 - own.churn.evictions as i64,
             more_launches: outcome.churn.launches as i64 - own.churn.launches as i64,
             more_pending_pods: outcome.end.pending_pods - own.end.pending_pods,
+            more_failed_jobs: measures.batch.failed_jobs as i64 - first.failed_jobs as i64,
             warnings: news,
         })
     };
@@ -172,7 +176,8 @@ pub fn advise(request: &Request, loaded: Loaded, seeds: u64, progress: &dyn Prog
     }
     warnings.extend(untried);
     trials.sort_by_key(|trial| Reverse((trial.is_sure(), trial.saving)));
-    let (recommended, rejected) =
-        trials.into_iter().partition(|it| it.saving > Cost::default() && it.more_pending_pods <= 0);
+    let (recommended, rejected) = trials
+        .into_iter()
+        .partition(|it| it.saving > Cost::default() && it.more_pending_pods <= 0 && it.more_failed_jobs <= 0);
     Ok(Advice { simulation, gap, survey, recommended, rejected, warnings })
 }

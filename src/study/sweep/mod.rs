@@ -123,7 +123,7 @@ impl Sweep {
         for (point, own) in points.iter_mut().zip(&places) {
             point.best = !places.iter().any(|other| other != own && other.0 <= own.0 && other.1 <= own.1);
         }
-        warnings.extend(false_economy(&points));
+        warnings.extend(false_economies(&points));
         Self { outline, cost, points, warnings }
     }
 }
@@ -134,15 +134,18 @@ impl SweepPoint {
     }
 }
 
-/// Pods that never run cost nothing and are never evicted.
-fn false_economy(points: &[SweepPoint]) -> Option<Warning> {
-    let fewest = points.iter().map(|it| it.figures[&Figure::EndPendingPods].high).reduce(f64::min)?;
-    let short = points.iter().filter(|it| it.best && it.figures[&Figure::EndPendingPods].low > fewest);
-    let names = some_of(short.map(|it| format!("\"{}\"", it.name)));
-    (!names.is_empty()).then(|| {
-        Warning::new(
-            Code::TradeOffLeavesPodsPending,
-            format!("Some best trade-offs leave more pods pending at the end than other points do: {names}."),
-        )
+/// Pods that never run, and the work that a failed Job leaves, cost nothing and are never evicted.
+fn false_economies(points: &[SweepPoint]) -> impl Iterator<Item = Warning> {
+    let harms = [
+        (Figure::EndPendingPods, Code::TradeOffLeavesPodsPending, "leave more pods pending at the end"),
+        (Figure::FailedJobs, Code::TradeOffFailsJobs, "fail more Jobs"),
+    ];
+    harms.into_iter().filter_map(|(figure, code, harm)| {
+        let fewest = points.iter().filter_map(|point| Some(point.figures.get(&figure)?.high)).reduce(f64::min)?;
+        let is_worse =
+            |point: &&SweepPoint| point.best && point.figures.get(&figure).is_some_and(|own| own.low > fewest);
+        let names = some_of(points.iter().filter(is_worse).map(|point| format!("\"{}\"", point.name)));
+        let message = format!("Some best trade-offs {harm} than other points do: {names}.");
+        (!names.is_empty()).then(|| Warning::new(code, message))
     })
 }

@@ -31,8 +31,8 @@ use self::templates::{NodeClaimTemplates, pool_domains};
 use self::topology::TopologyGroupSpec;
 use super::KarpenterSettings;
 use crate::cluster::{
-    ClaimId, ClassId, Cluster, HostPort, NodeId, Phase, PodId, PoolId, Requirements, Resources, Role, ShapeId, Shared,
-    Table, TopologyKeyId,
+    ClaimId, ClassId, Cluster, HostPort, NodeId, Pdb, Phase, PodId, PoolId, Requirements, Resources, Role, ShapeId,
+    Shared, Table, TopologyKeyId,
 };
 use crate::controllers::dice::{Dice, Purpose};
 use crate::objects::{Sym, Taint, Time, stir};
@@ -141,8 +141,10 @@ pub fn movable_pods(cluster: &Cluster, node: NodeId) -> impl Iterator<Item = Pod
 /// Whether a drain cannot evict the pod for now, so that nothing is launched for it.
 fn is_stuck(cluster: &Cluster, id: PodId, now: Time) -> bool {
     let (pod, shape) = (&cluster.pods[id], cluster.shape_of(id));
+    let forbids =
+        |pdb: &Pdb| pdb.forbids_all() && (pod.is_ready() || pod.node.is_none() || !pdb.always_allows_unhealthy());
     let is_guarded =
-        || cluster.pdbs_of(pod.shape).enumerate().any(|(others, pdb)| others > 0 || cluster.pdbs[pdb].forbids_all());
+        || cluster.pdbs_of(pod.shape).enumerate().any(|(others, pdb)| others > 0 || forbids(&cluster.pdbs[pdb]));
     pod.is_active() && (shape.protected_until(pod.started).is_some_and(|until| until > now) || is_guarded())
 }
 

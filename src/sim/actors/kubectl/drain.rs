@@ -46,6 +46,9 @@ impl Drain {
 
     pub fn go_on(&mut self, world: &mut World) {
         let Some(&node) = self.nodes.front() else { return };
+        if self.pods.is_none() {
+            world.delete_finished_pods_on(node);
+        }
         let cluster = &world.cluster;
         let pods = self.pods.get_or_insert_with(|| cluster.nodes[node].allocated.pods.clone());
         pods.retain(|&pod| cluster.pods[pod].phase != Phase::Gone && cluster.shape_of(pod).role == Role::Ordinary);

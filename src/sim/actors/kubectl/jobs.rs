@@ -25,7 +25,7 @@ fn rewrite(id: JobId, spec: &JobSpec, world: &mut World) {
 
 /// A Job that is still running keeps its progress; one that is over starts again.
 pub fn apply_job(Job { metadata, spec, .. }: Job, world: &mut World) {
-    let workload = write(WorkloadKind::Job, &metadata, &spec, world);
+    let workload = write(WorkloadKind::Job, &metadata, &spec.with_name_labels(metadata.sym()), world);
     match newest_job(workload, world) {
         Some((id, job)) if job.outcome.is_none() => return rewrite(id, &spec, world),
         Some((id, _)) => world.delete_job(id),
