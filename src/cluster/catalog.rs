@@ -11,7 +11,7 @@ use super::{Id, Price, Requirement, Requirements, Resources, Shared, Table, Type
 use crate::cloud::{Cloud, SizingFacts};
 use crate::objects::{Expression, Labels, Operator, Sym, keys};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum CapacityType {
     /// In the order in which Karpenter prefers them.

@@ -3,11 +3,15 @@
 use std::fmt;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
 use super::{CapacityType, Catalog, Cluster, Price, Purchase, TypeId, ZonalOfferingsId};
 use crate::objects::Sym;
 
 /// Some offerings; a part that is left out stands for all.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct OfferingSelector {
     pub zone: Option<Sym>,
     /// A name, or the beginning of one and a `*`.
@@ -74,6 +78,19 @@ impl Cluster {
         }
         gone.into_iter().for_each(|(zonal, kind)| zonal_offerings[zonal].available.set(kind, false));
         self.follow_in_pools(Catalog::follow_supply);
+    }
+
+    /// Each selector is for one offering.
+    pub fn set_prices(&mut self, prices: impl Iterator<Item = (OfferingSelector, Price)>) {
+        let (prices, catalog) = (FxHashMap::from_iter(prices), Arc::make_mut(&mut self.catalog));
+        for (zonal, kind) in Vec::from_iter(OfferingSelector::default().within(catalog)) {
+            let (instance_type, zonal) = (Some(catalog.types[kind].name), &mut catalog.zonal_offerings[zonal]);
+            let offering =
+                OfferingSelector { zone: Some(zonal.zone), instance_type, capacity_type: Some(zonal.capacity_type) };
+            zonal.prices[kind] = prices.get(&offering).copied().or(zonal.prices[kind]);
+        }
+        catalog.reindex_prices();
+        self.refresh_pool_catalogs();
     }
 
     pub fn change_prices(&mut self, offerings: OfferingSelector, change: impl Fn(Price) -> Price) {

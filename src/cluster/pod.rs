@@ -93,7 +93,7 @@ impl Pod {
     }
 
     pub fn is_unbound(&self) -> bool {
-        self.phase == Phase::Pending && self.node.is_none()
+        self.phase == Phase::Pending && self.node.is_none() && self.contact == Contact::Kept
     }
 
     pub fn really_runs(&self) -> bool {

@@ -19,8 +19,6 @@ pub struct Blueprint {
     pub owner_selector: Option<LabelSelector>,
     pub spec: PodSpec,
     pub resize: Option<Box<Resize>>,
-    /// A trace's `max_per_node`, and the pods that count against it.
-    pub per_node_cap: Option<(u32, LabelSelector)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,6 +103,12 @@ impl Role {
 }
 
 impl Blueprint {
+    /// A trace's `max_per_node`, and the pods that count against it.
+    pub fn per_node_cap(&self) -> Option<(u32, LabelSelector)> {
+        let cap = self.annotation(|all| all.max_per_node)?.parse().ok().filter(|&cap| cap > 0)?;
+        Some((cap, self.owner_selector.clone().unwrap_or_else(|| LabelSelector::of(self.labels.clone()))))
+    }
+
     pub fn from_template(namespace: Sym, metadata: &Meta, spec: PodSpec) -> Self {
         // These two only tell templates apart.
         let annotations = Annotations { restarted_at: None, unread_fields: None, ..metadata.annotations().clone() };

@@ -47,7 +47,7 @@ impl Cluster {
             .chain(preferred.iter().map(|&(weight, term)| (term, Pull::Preferred(weight))));
         let carried = pulls.map(|(term, pull)| self.topology.carry(term, pull)).collect();
         let all_terms = towards.required.iter().map(|term| term_query(namespace, term)).reduce(Query::and);
-        let cap = blueprint.per_node_cap.as_ref();
+        let cap = blueprint.per_node_cap();
         let held = blueprint.held_spec();
         Shape {
             role: blueprint.role(),
@@ -67,7 +67,7 @@ impl Cluster {
             spreads: spec.topology_spread_constraints.iter().map(|spread| self.spread(namespace, spread)).collect(),
             default_selection: self.default_selection(&blueprint),
             affinity_selection: all_terms.map(|query| self.select(query)),
-            per_node_cap: cap.map(|(cap, selector)| (*cap, self.select(Query::within(namespace, Some(selector))))),
+            per_node_cap: cap.map(|(cap, selector)| (cap, self.select(Query::within(namespace, Some(&selector))))),
             affinity,
             anti_affinity,
             preferred,

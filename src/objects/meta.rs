@@ -96,6 +96,12 @@ record! {
         /// Of a saved Job or CronJob: the moment from which an assumed run time counts for older pods.
         #[serde(rename = "sandtable/timed-from")]
         pub timed_from: Option<Time>,
+        /// Of the namespace that dates a saved snapshot: what was under way in its run, as JSON.
+        #[serde(rename = "sandtable/underway")]
+        pub underway: Option<Sym>,
+        /// Of a pod: a trace's `max_per_node`.
+        #[serde(rename = "sandtable/max-per-node")]
+        pub max_per_node: Option<Sym>,
         #[serde(rename = "sandtable/job-state")]
         pub job_state: Option<JobMemoryText>,
         #[serde(rename = "batch.kubernetes.io/job-index-failure-count")]

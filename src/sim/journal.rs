@@ -63,7 +63,7 @@ pub enum Origin {
     Replacement(DisruptionReason),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum NodeCause {
     Disrupted(DisruptionReason),
     /// By the scenario, or before the snapshot was taken.

@@ -15,6 +15,7 @@ pub mod script;
 pub mod settings;
 mod simulation;
 mod timers;
+pub mod underway;
 mod world;
 
 pub use simulation::{Setup, Simulation};

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::actors::Actors;
+use super::actors::{ActorSetup, Actors};
 use super::journal::Entry;
 use super::notice::Notice;
 use super::script::{Action, Event, Script};
 use super::settings::Settings;
+use super::underway::Underway;
 use super::world::{Recovery, World};
 use crate::cluster::{BuildNotes, Cluster};
 use crate::controllers::descheduler::Policy;
@@ -22,6 +23,7 @@ pub struct Setup {
     pub profiles: Profiles,
     pub policy: Option<Policy>,
     pub script: Script,
+    pub underway: Underway,
 }
 
 #[derive(Clone, Debug)]
@@ -36,9 +38,11 @@ pub struct Simulation {
 
 impl Simulation {
     /// The journal begins with the snapshot as loaded.
-    pub fn new(Setup { cluster, notes, now, settings, profiles, policy, script }: Setup) -> Self {
+    pub fn new(Setup { cluster, notes, now, settings, profiles, policy, script, underway }: Setup) -> Self {
         let mut world = World::new(cluster, now, settings, Arc::new(script));
-        let actors = Actors::new(&mut world, notes, profiles, policy);
+        world.resume(&underway);
+        let (notes, underway, profiles, policy) = (&notes, &underway, &profiles, policy.as_ref());
+        let actors = Actors::new(&mut ActorSetup { world: &mut world, notes, underway, profiles, policy });
         world.announce_snapshot();
         Self { world, actors, is_stirred: true, is_down: false }
     }

@@ -8,6 +8,7 @@ mod overlay;
 mod properties;
 mod random;
 mod random_fleet;
+mod resuming;
 mod scrubbing;
 
 use std::ops::Range;

@@ -12,7 +12,7 @@ use crate::sim::Simulation;
 use crate::sim::check::Checkers;
 use crate::sim::journal::{Change, Entry, NodeCause, Origin, PodCause};
 use crate::sim::observer::Observer;
-use crate::sim::picture::{Picture, State};
+use crate::sim::picture::Picture;
 use crate::study::run::Run;
 
 pub fn worlds(usual: u64) -> impl Iterator<Item = (u64, Loaded)> {
@@ -87,24 +87,6 @@ fn the_fast_path_and_a_clone_of_it_write_the_journal_of_the_plain_path() {
         while fast.step(fast.start() + Span::micros(duration.as_micros() / 3)) {}
         let resumed = if seed % 3 == 0 { fast.clone() } else { fast };
         assert_same(seed, &journal(resumed, duration), &journal(plain, duration));
-    }
-}
-
-#[test]
-fn a_saved_snapshot_loads_to_the_state_that_was_saved() {
-    for (seed, loaded) in worlds(80) {
-        let mut run = Run::new(loaded);
-        let moment = run.fleet().start() + Span::seconds(seed as i64 * 37 % 1700);
-        run.advance(moment, &mut []).unwrap();
-        let end = run.picture().state(moment).total;
-        let (mut files, objects) = (World::files(seed), run.fleet().single().unwrap().objects());
-        files[0].1 = "{snapshot: cluster, prices: prices, duration: 5m}".into();
-        files[1].1 = serde_json::Value::from_iter(objects.iter().map(|it| it.to_value())).to_string();
-        let mut again = Run::new(super::load(&files.each_ref().map(|(name, text)| (*name, text.as_str()))));
-        assert_eq!(again.fleet().start(), moment);
-        let start = again.finish(&mut [&mut Checkers::default()]).unwrap().outcome.start;
-        let zones = end.zones.clone().into_iter().filter(|zone| zone.1.nodes > 0).collect();
-        assert_eq!(start, State { elapsed: Span::ZERO, total_cost: start.total_cost, zones, ..end }, "scenario {seed}");
     }
 }
 

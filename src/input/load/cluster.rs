@@ -11,7 +11,7 @@ use super::timing::Timing;
 use crate::cluster::{CapacityType, Catalog, Cluster};
 use crate::controllers::descheduler::Policy;
 use crate::controllers::dice::Dice;
-use crate::diagnostics::{Code, Progress, Warning, counted};
+use crate::diagnostics::{Code, Progress, Warning, counted, some_of};
 use crate::input::deployed::Deployed;
 use crate::input::history::History;
 use crate::input::inputs::Dump;
@@ -138,6 +138,11 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     .run();
     warnings.extend(policy.as_ref().and_then(unmodelled_policy).into_iter().chain(of_trace).chain(oddities(&dump)));
     spec.warnings.of_inputs.extend(warnings);
+    let saved = snapshot.namespaces.iter().find_map(|namespace| namespace.metadata.annotations().underway);
+    let underway = saved.map(|text| serde_json::from_str(&text)).transpose().map_err(|cause| {
+        anyhow!("{}: the annotation sandtable/underway is damaged: {cause}", some_of(&files.snapshots))
+    })?;
+    let underway = underway.unwrap_or_default();
     spec.files.extend(files.all()?.into_iter().chain(history.files));
 
     let inputs = MemberInputs {
@@ -151,7 +156,7 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     if let Some(last) = Arc::into_inner(dump) {
         drop(std::thread::Builder::new().spawn(move || drop(last)));
     }
-    let simulation = Simulation::new(Setup { cluster, notes, now, settings, profiles, policy, script });
+    let simulation = Simulation::new(Setup { cluster, notes, now, settings, profiles, policy, script, underway });
     Ok((Built { simulation, inputs }, spec))
 }
 

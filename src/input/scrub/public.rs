@@ -120,7 +120,7 @@ const FIELDS: [(Rule, &str); 8] = [
         volumeSize price priceAdjustment minPodAge karpenter.sh/do-not-disrupt controller.kubernetes.io/pod-deletion-cost \
         deployment.kubernetes.io/revision deployment.kubernetes.io/desired-replicas deployment.kubernetes.io/max-replicas \
         deprecated.daemonset.template.generation sandtable/run-time sandtable/max-surge sandtable/max-unavailable \
-        batch.kubernetes.io/job-index-failure-count",
+        sandtable/max-per-node batch.kubernetes.io/job-index-failure-count",
     ),
     (Rule::Indexes, "completedIndexes failedIndexes succeededIndexes"),
     (Rule::Schedule, "schedule"),

@@ -9,6 +9,7 @@ use crate::controllers::descheduler::{self, Eviction, Policy};
 use crate::controllers::dice::Purpose;
 use crate::objects::{Span, Time};
 use crate::sim::journal::PodCause;
+use crate::sim::underway::Underway;
 use crate::sim::world::World;
 
 #[derive(Clone, Debug)]
@@ -22,9 +23,15 @@ pub struct Descheduler {
 impl Actor for Descheduler {
     fn new(setup: &mut ActorSetup) -> Self {
         let now = setup.world.now;
-        let first = next_firing(setup.world, now - Span::micros(1)).unwrap_or(now);
+        let saved =
+            setup.underway.descheduler_pass.map(|at| at.clamp(now, now + setup.world.settings.descheduler_interval));
+        let first = next_firing(setup.world, now - Span::micros(1)).or(saved).unwrap_or(now);
         let next_pass = if setup.policy.is_some() { first } else { Time::NEVER };
         Self { policy: setup.policy.cloned().map(Arc::new), next_pass, seen_version: None }
+    }
+
+    fn save(&self, _: &World, underway: &mut Underway) {
+        underway.descheduler_pass = (self.next_pass != Time::NEVER).then_some(self.next_pass);
     }
 
     fn due(&self, _: &World) -> Time {

@@ -11,6 +11,7 @@ use crate::objects::{Span, Time};
 use crate::sim::journal::PodCause;
 use crate::sim::notice::Notice;
 use crate::sim::timers::Timers;
+use crate::sim::underway::{PodTimer, Underway};
 use crate::sim::world::World;
 
 /// Timestamps are in whole seconds, so a quick pod seems to take no time.
@@ -28,6 +29,7 @@ enum Timer {
 #[derive(Clone, Debug)]
 pub struct Kubelet {
     timers: Timers<Timer>,
+    saved_starts: BTreeMap<PodId, Time>,
     /// The pods that wait for another node to let go of a claim's disk.
     awaiting_disks: BTreeMap<ClaimId, Vec<PodId>>,
 }
@@ -55,7 +57,10 @@ impl Actor for Kubelet {
             let end = if expected > setup.world.now { expected } else { deadline };
             timers.set(setup.world, end, Timer::Stopped(pod));
         }
-        Self { timers, awaiting_disks: BTreeMap::new() }
+        let saved = setup.underway.pod_timers(&setup.world.cluster).into_iter();
+        let saved_starts =
+            saved.filter(|(timer, ..)| *timer == PodTimer::Starts).map(|(_, pod, at)| (pod, at)).collect();
+        Self { timers, saved_starts, awaiting_disks: BTreeMap::new() }
     }
 
     fn observe(&mut self, notice: &Notice, world: &mut World) {
@@ -68,7 +73,8 @@ impl Actor for Kubelet {
             }
             Notice::PodBound(pod) | Notice::PodStartable(pod) => {
                 self.await_deadline(pod, world);
-                self.start_after(world.settings.pods.startup, pod, world);
+                let left = self.saved_starts.remove(&pod).map(|at| at.max(world.now) - world.now);
+                self.start_after(left.unwrap_or(world.settings.pods.startup), pod, world);
             }
             Notice::PodRemoved(pod) | Notice::PodOrphaned(pod, _) if !self.awaiting_disks.is_empty() => {
                 for claim in world.cluster.pods[pod].claims.clone() {
@@ -83,6 +89,14 @@ impl Actor for Kubelet {
                 self.timers.set(world, end, Timer::Stopped(pod));
             }
             _ => {}
+        }
+    }
+
+    fn save(&self, world: &World, underway: &mut Underway) {
+        for (at, timer) in self.timers.iter() {
+            if let Timer::Starts(pod) = *timer {
+                underway.save_pod_timer(PodTimer::Starts, &world.cluster, pod, at);
+            }
         }
     }
 

@@ -20,6 +20,7 @@ mod trace;
 mod workloads;
 
 use super::notice::Notice;
+use super::underway::Underway;
 use super::world::World;
 use crate::cluster::BuildNotes;
 use crate::controllers::descheduler::Policy;
@@ -30,6 +31,8 @@ use crate::objects::Time;
 pub struct ActorSetup<'a> {
     pub world: &'a mut World,
     pub notes: &'a BuildNotes,
+    /// Empty unless the snapshot is a saved one.
+    pub underway: &'a Underway,
     pub profiles: &'a Profiles,
     pub policy: Option<&'a Policy>,
 }
@@ -47,6 +50,9 @@ pub trait Actor: Clone {
 
     /// Does one thing that is due. Afterwards the actors before it in the list go first again.
     fn act(&mut self, _world: &mut World) {}
+
+    /// Adds what it has under way and the objects of a saved snapshot do not tell. `new` takes that up again.
+    fn save(&self, _world: &World, _underway: &mut Underway) {}
 }
 
 /// A closed set of plain fields, so that a clone is a deep copy and every call is static.
@@ -58,9 +64,12 @@ macro_rules! actors {
         }
 
         impl Actors {
-            pub fn new(world: &mut World, notes: BuildNotes, profiles: Profiles, policy: Option<Policy>) -> Self {
-                let mut setup = ActorSetup { world, notes: &notes, profiles: &profiles, policy: policy.as_ref() };
-                Self { $($field: Actor::new(&mut setup),)* }
+            pub fn new(setup: &mut ActorSetup) -> Self {
+                Self { $($field: Actor::new(setup),)* }
+            }
+
+            pub fn save(&self, world: &World, underway: &mut Underway) {
+                $(self.$field.save(world, underway);)*
             }
 
             pub fn next_due(&self, world: &World) -> Time {

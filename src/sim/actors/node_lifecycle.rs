@@ -2,11 +2,14 @@
 //!
 //! Upstream: kubernetes/kubernetes, pkg/controller/nodelifecycle/node_lifecycle_controller.go.
 
+use std::collections::BTreeMap;
+
 use super::{Actor, ActorSetup};
 use crate::cluster::NodeId;
 use crate::objects::{Effect, Span, Taint, Time, keys};
 use crate::sim::notice::Notice;
 use crate::sim::timers::Timers;
+use crate::sim::underway::{NodeTimer, Underway};
 use crate::sim::world::{Death, Recovery, World};
 
 /// kube-controller-manager's `--node-monitor-grace-period` and `--node-eviction-rate`.
@@ -19,17 +22,19 @@ enum Step {
     BeginEvicting,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct NodeLifecycle {
+    saved_turns: BTreeMap<NodeId, Time>,
     timers: Timers<(NodeId, Step)>,
 }
 
 impl Actor for NodeLifecycle {
-    fn new(ActorSetup { world, notes, .. }: &mut ActorSetup) -> Self {
+    fn new(ActorSetup { world, notes, underway, .. }: &mut ActorSetup) -> Self {
         for &(node, noticed) in &notes.unreachable {
             world.adopt_dead_node(node, Death { since: noticed - MONITOR_GRACE_PERIOD, recovery: Recovery::Never });
         }
-        Self::default()
+        let saved_turns = underway.node_timers(NodeTimer::BeginEvicting, &world.cluster).into_iter().collect();
+        Self { timers: Timers::default(), saved_turns }
     }
 
     fn observe(&mut self, notice: &Notice, world: &mut World) {
@@ -37,7 +42,14 @@ impl Actor for NodeLifecycle {
         for (turn, &node) in (0..).zip(nodes) {
             let noticed = world.dead_since(node).unwrap_or(world.now) + MONITOR_GRACE_PERIOD;
             self.timers.set(world, noticed, (node, Step::MarkUnreachable));
-            self.timers.set(world, noticed + BETWEEN_NODES * turn, (node, Step::BeginEvicting));
+            let evicted = self.saved_turns.remove(&node).unwrap_or(noticed + BETWEEN_NODES * turn);
+            self.timers.set(world, evicted, (node, Step::BeginEvicting));
+        }
+    }
+
+    fn save(&self, world: &World, underway: &mut Underway) {
+        for (at, &(node, _)) in self.timers.iter().filter(|(_, (_, step))| *step == Step::BeginEvicting) {
+            underway.save_node_timer(NodeTimer::BeginEvicting, &world.cluster, node, at);
         }
     }
 

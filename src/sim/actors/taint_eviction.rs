@@ -10,6 +10,7 @@ use crate::objects::{Effect, Span, Taint, Time, keys};
 use crate::sim::journal::PodCause;
 use crate::sim::notice::Notice;
 use crate::sim::timers::Timers;
+use crate::sim::underway::{PodTimer, Underway};
 use crate::sim::world::World;
 
 /// The API server gives every pod this toleration of a node that is unreachable or not ready.
@@ -23,8 +24,14 @@ pub struct TaintEviction {
 }
 
 impl Actor for TaintEviction {
-    fn new(ActorSetup { world, notes, .. }: &mut ActorSetup) -> Self {
+    fn new(ActorSetup { world, notes, underway, .. }: &mut ActorSetup) -> Self {
         let mut actor = Self::default();
+        for (timer, pod, at) in underway.pod_timers(&world.cluster) {
+            if timer == PodTimer::TolerationEnds {
+                actor.evictions.insert(pod, at);
+                actor.timers.set(world, at, pod);
+            }
+        }
         for &(node, since) in &notes.tainted {
             for &pod in &world.cluster.nodes[node].allocated.pods {
                 let bound = world.cluster.pods[pod].started.unwrap_or(since);
@@ -47,6 +54,12 @@ impl Actor for TaintEviction {
                 }
             }
             _ => {}
+        }
+    }
+
+    fn save(&self, world: &World, underway: &mut Underway) {
+        for (&pod, &at) in self.evictions.iter().filter(|&(&pod, _)| world.cluster.pods[pod].is_active()) {
+            underway.save_pod_timer(PodTimer::TolerationEnds, &world.cluster, pod, at);
         }
     }
 

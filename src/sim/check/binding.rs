@@ -177,7 +177,7 @@ impl BindingCheck<'_> {
     }
 
     fn is_within_cap(&self) -> bool {
-        self.pod.blueprint.per_node_cap.as_ref().is_none_or(|(cap, peers)| {
+        self.pod.blueprint.per_node_cap().as_ref().is_none_or(|(cap, peers)| {
             let is_peer =
                 |other: &&PodRecord| other.is_active() && other.is_selected(self.pod.blueprint.namespace, Some(peers));
             self.books.residents(self.node).filter(is_peer).count() < *cap as usize

@@ -318,7 +318,7 @@ fn catches_a_pod_that_outstays_a_taint_or_runs_on_a_dead_node() {
 fn catches_a_disk_on_two_nodes() {
     let user = |name, node, phase| {
         format!(
-            "- {{kind: Pod, metadata: {{name: {name}}}, spec: {{nodeName: {node}, volumes: [{{persistentVolumeClaim: {{claimName: data}}}}]}}, status: {{phase: {phase}}}}}\n"
+            "- {{kind: Pod, metadata: {{name: {name}}}, spec: {{containers: [{{}}], nodeName: {node}, volumes: [{{persistentVolumeClaim: {{claimName: data}}}}]}}, status: {{phase: {phase}}}}}\n"
         )
     };
     let cluster = CLUSTER.replace("spec: {csi:", "spec: {accessModes: [ReadWriteOnce], csi:")

@@ -6,11 +6,12 @@ mod workloads;
 
 use super::Simulation;
 use super::script::Target;
+use super::underway::Underway;
 use super::world::World;
 use crate::cluster::{Cluster, Workload};
 use crate::objects::{Meta, Namespace, NodePool, Object, Pdb, Service, ServiceSpec, Snapshot, Sym};
 
-/// An empty namespace whose age tells when the snapshot was taken.
+/// An empty namespace whose age tells when the snapshot was taken, and whose annotation what was under way.
 const CLOCK: &str = "sandtable-saved";
 const HASH_VERSION: &str = "v3";
 
@@ -88,7 +89,12 @@ pub fn live_object(world: &World, target: Target) -> Option<Object> {
 impl Simulation {
     pub fn objects(&self) -> Vec<Object> {
         let mut saved = references(self.cluster());
-        let metadata = Meta { creation_timestamp: Some(self.now()), ..named(CLOCK.into()) };
+        let mut metadata = Meta { creation_timestamp: Some(self.now()), ..named(CLOCK.into()) };
+        let mut underway = Underway::default();
+        self.world.save(&mut underway);
+        self.actors.save(&self.world, &mut underway);
+        underway.sort();
+        metadata.annotations_mut().underway = Some(Sym::new(&serde_json::json!(underway).to_string()));
         saved.namespaces.push(Namespace { metadata });
         nodes::save_nodes(&self.world, &mut saved);
         workloads::save_workloads(

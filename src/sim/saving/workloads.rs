@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::jobs::{save_batch, tie_to_job};
-use crate::cluster::{Cluster, Phase, PodId, Workload, WorkloadId, WorkloadKind};
+use crate::cluster::{Cluster, Contact, Phase, PodId, Workload, WorkloadId, WorkloadKind};
 use crate::objects::{
     self, ClaimSource, Condition, ContainerStatus, Controller, ControllerStatus, Expression, Meta, NodeSelector,
     NodeSelectorTerm, Object, OwnerReference, PodSpec, PodStatus, Snapshot, Sym, Time, Volume, keys,
@@ -68,19 +68,47 @@ pub fn save_workloads(world: &World, deletions: &FxHashMap<PodId, Time>, saved: 
     for id in cluster.pods.ids().filter(|&id| is_saved(cluster, id)) {
         let mut pod = pod_object(cluster, id, deletions.get(&id).copied().unwrap_or(world.now));
         pod.metadata.labels.extend(revision_label(cluster, id));
+        if cluster.pods[id].contact == Contact::NodeDeleted {
+            (pod.spec.node_name, pod.metadata.deletion_timestamp, pod.status.phase) =
+                (Sym::default(), None, "Pending".into());
+        } else if cluster.pods[id].contact == Contact::Lost && !world.is_stuck_on_dead_node(id) {
+            pod.status.phase = "Pending".into();
+        }
         // A trace's pod comes back under its name while the evicted one is still there.
         while !taken.insert((pod.metadata.namespace, pod.metadata.name.clone())) {
             pod.metadata.name.insert(0, 'x');
         }
         saved.pods.push(pod);
     }
+    hand_down_caps(cluster, saved);
 }
 
-/// A finished pod matters only to a PDB.
+/// The pods that replace a trace's are to have their `max_per_node`.
+fn hand_down_caps(cluster: &Cluster, saved: &mut Snapshot) {
+    let mut caps = FxHashMap::default();
+    for workload in cluster.workloads.values().filter(|workload| workload.traced) {
+        let cap =
+            workload.pods.last().and_then(|&pod| cluster.shape_of(pod).blueprint.annotation(|all| all.max_per_node));
+        caps.extend(cap.map(|cap| ((workload.namespace, workload.name), cap)));
+    }
+    for object in [&mut saved.deployments, &mut saved.replica_sets, &mut saved.stateful_sets].into_iter().flatten() {
+        let name = object
+            .metadata
+            .owner()
+            .filter(|owner| owner.kind == "Deployment")
+            .map_or(object.metadata.sym(), |owner| owner.name);
+        if let Some(&cap) = caps.get(&(object.metadata.namespace(), name)) {
+            object.spec.template.metadata.annotations_mut().max_per_node = Some(cap);
+        }
+    }
+}
+
+/// A finished pod matters only to a PDB, and a deleted one without a node only where its successor waits for it.
 fn is_saved(cluster: &Cluster, id: PodId) -> bool {
     let pod = &cluster.pods[id];
     match pod.phase {
         Phase::Gone => false,
+        Phase::Terminating if pod.contact == Contact::NodeDeleted => cluster.shape_of(id).has_stable_identity,
         Phase::Finished => {
             cluster.pdbs_of(pod.shape).next().is_some()
                 && pod.workload.is_none_or(|owner| !cluster.workloads[owner].deleted)

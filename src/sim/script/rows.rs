@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::names::Directory;
 use super::target::{Place, Target};
 use crate::cluster::{Blueprint, Cluster, DemandId, ShapeId, Table, Template, Workload, WorkloadId, WorkloadKind};
-use crate::objects::{Container, LabelSelector, Name, OwnerReference, PodTemplate, ResourceList, Span, Sym};
+use crate::objects::{Container, Name, OwnerReference, PodTemplate, ResourceList, Span, Sym};
 
 /// A pod that is wanted for a while: a trace's row or a random arrival.
 #[derive(Clone, Debug)]
@@ -137,7 +137,8 @@ fn demand_shape(cluster: &mut Cluster, workload: WorkloadId, row: &Row) -> Shape
         spec.overhead.remove(name);
         spec.containers[0].resources.requests.insert(name, amount);
     }
-    let peers = || blueprint.owner_selector.clone().unwrap_or_else(|| LabelSelector::of(blueprint.labels.clone()));
-    blueprint.per_node_cap = row.max_per_node.map(|cap| (cap, peers()));
+    if let Some(cap) = row.max_per_node {
+        blueprint.annotations.get_or_insert_default().max_per_node = Some(Sym::new(&cap.to_string()));
+    }
     cluster.intern_shape(blueprint)
 }

@@ -5,6 +5,7 @@ use crate::cluster::{OfferingSelector, Price, Purchase};
 use crate::diagnostics::Code;
 use crate::objects::{Span, Time};
 use crate::sim::notice::Notice;
+use crate::sim::underway::SavedShortage;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Shortage {
@@ -20,6 +21,21 @@ enum ShortageKind {
     AvoidedByKarpenter,
 }
 
+impl Shortage {
+    pub(super) fn saved(self) -> SavedShortage {
+        let (until, is_avoided) =
+            ((self.until != Time::NEVER).then_some(self.until), self.kind != ShortageKind::SoldOut);
+        SavedShortage { offerings: self.offerings, until, is_avoided }
+    }
+}
+
+impl From<SavedShortage> for Shortage {
+    fn from(SavedShortage { offerings, until, is_avoided }: SavedShortage) -> Self {
+        let kind = if is_avoided { ShortageKind::AvoidedByKarpenter } else { ShortageKind::SoldOut };
+        Self { offerings, until: until.unwrap_or(Time::NEVER), kind }
+    }
+}
+
 impl World {
     /// Without a length, for good.
     pub fn sell_out(&mut self, offerings: OfferingSelector, lasts: Option<Span>) {
@@ -31,7 +47,7 @@ impl World {
         self.add_shortage(Shortage { offerings, until: self.now + lasts, kind: ShortageKind::AvoidedByKarpenter });
     }
 
-    fn add_shortage(&mut self, shortage: Shortage) {
+    pub(super) fn add_shortage(&mut self, shortage: Shortage) {
         let is_known = self.shortages.iter().any(|known| known.offerings == shortage.offerings);
         self.shortages.push(shortage);
         if !is_known {

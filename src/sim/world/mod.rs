@@ -11,6 +11,7 @@ mod new_pods;
 mod nodes;
 mod outages;
 mod pods;
+mod resuming;
 mod retention;
 mod skew;
 mod volumes;

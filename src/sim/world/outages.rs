@@ -29,7 +29,7 @@ pub enum Recovery {
 pub struct Outages {
     pub(super) dead: BTreeMap<NodeId, Death>,
     /// The zones in which no instance can be looked at or ended, and until when.
-    api_down: BTreeMap<Sym, Time>,
+    pub(super) api_down: BTreeMap<Sym, Time>,
     /// The nodes that would have ended by now if their zone's API were up.
     pub(super) unended: BTreeSet<NodeId>,
 }
@@ -67,7 +67,7 @@ impl World {
 
     /// For a node that was dead before the snapshot was taken. Its pods are announced as stalled.
     pub fn adopt_dead_node(&mut self, id: NodeId, death: Death) {
-        self.outages.dead.insert(id, death);
+        self.outages.dead.entry(id).or_insert(death);
         for pod in self.cluster.nodes[id].allocated.pods.clone() {
             self.cluster.change_pod(pod, |pod| pod.contact = Contact::Lost);
         }

@@ -9,6 +9,7 @@ use crate::sim::journal::NodeCause;
 use crate::sim::notice::Notice;
 use crate::sim::script::{Action, NodeChoice, NodeOperation};
 use crate::sim::timers::Timers;
+use crate::sim::underway::{NodeTimer, Underway};
 use crate::sim::world::{Recovery, World};
 
 /// Karpenter takes an offering to be unavailable for this long after one of its instances was interrupted.
@@ -27,14 +28,23 @@ enum Timer {
     NodeDeleted(NodeId),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Spot {
+    /// Where the clock of random reclaims starts.
+    began: Time,
     timers: Timers<Timer>,
 }
 
 impl Actor for Spot {
-    fn new(_: &mut ActorSetup) -> Self {
-        Self::default()
+    fn new(ActorSetup { world, underway, .. }: &mut ActorSetup) -> Self {
+        let mut timers = Timers::default();
+        for (node, at) in underway.node_timers(NodeTimer::EndsUnannounced, &world.cluster) {
+            timers.set(world, at, Timer::InstanceEnds(node));
+        }
+        for (node, at) in underway.node_timers(NodeTimer::FoundGone, &world.cluster) {
+            timers.set(world, at, Timer::NodeDeleted(node));
+        }
+        Self { timers, began: underway.began.map_or(world.start, |began| began.min(world.start)) }
     }
 
     fn observe(&mut self, notice: &Notice, world: &mut World) {
@@ -51,6 +61,19 @@ impl Actor for Spot {
                 }
             }
             _ => {}
+        }
+    }
+
+    fn save(&self, world: &World, underway: &mut Underway) {
+        underway.began = Some(self.began);
+        for (at, timer) in self.timers.iter() {
+            match *timer {
+                Timer::InstanceEnds(node) => {
+                    underway.save_node_timer(NodeTimer::EndsUnannounced, &world.cluster, node, at)
+                }
+                Timer::NodeDeleted(node) => underway.save_node_timer(NodeTimer::FoundGone, &world.cluster, node, at),
+                Timer::Notice(_) => {}
+            }
         }
     }
 
@@ -117,10 +140,10 @@ impl Spot {
                 share += dice::exponential(&mut chance);
                 share
             });
-            let at = |share: f64| world.start + mean * window + Span::from_seconds_f64(mean.as_seconds_f64() * share);
+            let at = |share: f64| self.began + mean * window + Span::from_seconds_f64(mean.as_seconds_f64() * share);
             shares.take_while(|&share| share < 1.0).map(at).find(|&at| at > world.now)
         };
-        if let Some(at) = (world.elapsed().as_micros() / mean.as_micros()..).find_map(first_within) {
+        if let Some(at) = ((world.now - self.began).as_micros() / mean.as_micros()..).find_map(first_within) {
             self.timers.set(world, at, Timer::Notice(id));
         }
     }

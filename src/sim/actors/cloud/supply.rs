@@ -9,6 +9,7 @@ use crate::sim::journal::{Change, NodeCause};
 use crate::sim::notice::Notice;
 use crate::sim::script::{Action, NewPrice};
 use crate::sim::timers::Timers;
+use crate::sim::underway::{Underway, ZoneDown};
 use crate::sim::world::{Recovery, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,8 +27,14 @@ pub struct Supply {
 }
 
 impl Actor for Supply {
-    fn new(_: &mut ActorSetup) -> Self {
-        Self::default()
+    fn new(ActorSetup { world, underway, .. }: &mut ActorSetup) -> Self {
+        let mut supply = Self::default();
+        for outage in &underway.outages {
+            supply.outages.insert(outage.zone, outage.end());
+            supply.timers.set(world, outage.end(), Timer::ZoneRecovers(outage.zone));
+        }
+        underway.api_outages.iter().for_each(|outage| supply.timers.set(world, outage.end(), Timer::ApiRecovers));
+        supply
     }
 
     fn observe(&mut self, notice: &Notice, world: &mut World) {
@@ -55,6 +62,10 @@ impl Actor for Supply {
             },
             _ => {}
         }
+    }
+
+    fn save(&self, _: &World, underway: &mut Underway) {
+        underway.outages = self.outages.iter().map(|(&zone, &until)| ZoneDown::new(zone, until)).collect();
     }
 
     fn due(&self, _: &World) -> Time {

@@ -12,6 +12,7 @@ use crate::sim::actors::{Actor, ActorSetup};
 use crate::sim::journal::{NodeCause, PodCause};
 use crate::sim::notice::Notice;
 use crate::sim::timers::Timers;
+use crate::sim::underway::{NodeTimer, Underway};
 use crate::sim::world::{Deletion, World};
 
 const SHORTEST_DRAIN: Span = Span::seconds(5);
@@ -50,19 +51,27 @@ pub struct Termination {
     timers: Timers<Timer>,
     drains: FxHashMap<NodeId, Drain>,
     /// The deletions that the snapshot shows, until the replay begins.
-    under_way: Vec<(NodeId, Time)>,
+    under_way: Vec<(NodeId, Deletion)>,
 }
 
 impl Actor for Termination {
-    fn new(setup: &mut ActorSetup) -> Self {
-        Self { timers: Timers::default(), drains: FxHashMap::default(), under_way: setup.notes.draining.clone() }
+    fn new(ActorSetup { world, notes, underway, .. }: &mut ActorSetup) -> Self {
+        let (causes, mut timers) = (FxHashMap::from_iter(underway.deletions.iter().copied()), Timers::default());
+        for (node, at) in underway.node_timers(NodeTimer::InstanceEnds, &world.cluster) {
+            timers.set(world, at, Timer::InstanceEnds(node));
+        }
+        let deletion = |&(node, since): &(NodeId, Time)| {
+            let cause = causes.get(&world.cluster.nodes[node].name).copied().unwrap_or(NodeCause::Deleted);
+            (node, Deletion { cause, since: since.min(world.now) })
+        };
+        Self { timers, drains: FxHashMap::default(), under_way: notes.draining.iter().map(deletion).collect() }
     }
 
     fn observe(&mut self, notice: &Notice, world: &mut World) {
         match *notice {
             Notice::Started => {
-                for (node, since) in std::mem::take(&mut self.under_way) {
-                    world.resume_deletion(node, Deletion { cause: NodeCause::Deleted, since: since.min(world.now) });
+                for (node, deletion) in std::mem::take(&mut self.under_way) {
+                    world.resume_deletion(node, deletion);
                 }
             }
             Notice::NodeDeleting(node) if world.cluster.nodes[node].is_karpenters() => self.begin_drain(node, world),
@@ -76,6 +85,16 @@ impl Actor for Termination {
             Notice::NodesDied(ref nodes) => nodes.iter().for_each(|&node| self.plan_round(node, world.now, world)),
             Notice::NodeRemoved(node) => _ = self.drains.remove(&node),
             _ => {}
+        }
+    }
+
+    fn save(&self, world: &World, underway: &mut Underway) {
+        for (at, timer) in self.timers.iter() {
+            if let Timer::InstanceEnds(node) = *timer
+                && world.deletion(node).is_some()
+            {
+                underway.save_node_timer(NodeTimer::InstanceEnds, &world.cluster, node, at);
+            }
         }
     }
 

@@ -9,19 +9,23 @@ mod rollout;
 
 use self::drain::Drain;
 use super::{Actor, ActorSetup};
-use crate::objects::Time;
+use crate::objects::{Sym, Time};
 use crate::sim::notice::Notice;
 use crate::sim::script::{Action, NodeOperation};
+use crate::sim::underway::Underway;
 use crate::sim::world::World;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Kubectl {
     drains: Vec<Drain>,
 }
 
 impl Actor for Kubectl {
-    fn new(_: &mut ActorSetup) -> Self {
-        Self::default()
+    fn new(ActorSetup { world, underway, .. }: &mut ActorSetup) -> Self {
+        let drain = |names: &Vec<Sym>| {
+            Drain::new(names.iter().filter_map(|&name| world.cluster.find_node(name)).collect(), world)
+        };
+        Self { drains: underway.drains.iter().map(drain).collect() }
     }
 
     fn observe(&mut self, notice: &Notice, world: &mut World) {
@@ -60,6 +64,11 @@ impl Actor for Kubectl {
             }
             _ => {}
         }
+    }
+
+    fn save(&self, world: &World, underway: &mut Underway) {
+        let names = |drain: &Drain| drain.nodes.iter().map(|&node| world.cluster.nodes[node].name).collect();
+        underway.drains = self.drains.iter().map(names).collect();
     }
 
     fn due(&self, _: &World) -> Time {

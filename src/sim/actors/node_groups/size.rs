@@ -10,6 +10,7 @@ use crate::sim::journal::{NodeCause, Origin};
 use crate::sim::notice::Notice;
 use crate::sim::script::Action;
 use crate::sim::timers::Timers;
+use crate::sim::underway::Underway;
 use crate::sim::world::World;
 
 /// While a group's capacity is sold out.
@@ -17,21 +18,39 @@ const RETRY: Span = Span::minutes(1);
 /// EC2 Auto Scaling gives an instance that fails its status checks a few minutes to recover.
 const PATIENCE: Span = Span::minutes(5);
 
+/// A node that its group has yet to make up for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Vacancy {
+    /// `None` if it went before the snapshot was saved.
+    lost: Option<NodeId>,
+    group: GroupId,
+    zone: Option<Sym>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct NodeGroups {
-    /// The lost nodes that their groups have yet to make up for.
-    replacements: Timers<NodeId>,
+    vacancies: Timers<Vacancy>,
     health_checks: Timers<NodeId>,
 }
 
 impl Actor for NodeGroups {
-    fn new(_: &mut ActorSetup) -> Self {
-        Self::default()
+    fn new(ActorSetup { world, underway, .. }: &mut ActorSetup) -> Self {
+        let mut groups = Self::default();
+        for &(name, zone, at) in &underway.vacancies {
+            if let Some(group) = world.cluster.find_group(name) {
+                groups.vacancies.set(world, at, Vacancy { lost: None, group, zone });
+            }
+        }
+        groups
     }
 
     fn observe(&mut self, notice: &Notice, world: &mut World) {
         match notice {
-            Notice::NodeLost(node) => self.replacements.set(world, world.now, *node),
+            &Notice::NodeLost(lost) => {
+                if let Node { owner: Owner::Group(group), purchase, .. } = world.cluster.nodes[lost] {
+                    self.vacancies.set(world, world.now, Vacancy { lost: Some(lost), group, zone: purchase.zone });
+                }
+            }
             Notice::NodesDied(_) | Notice::CloudApiRecovered if world.cluster.catalog.cloud.rules().has_machines() => {
                 for (node, since) in world.dead_nodes() {
                     self.health_checks.set(world, since + PATIENCE, node);
@@ -40,13 +59,13 @@ impl Actor for NodeGroups {
             Notice::Event(action) => match **action {
                 Action::ResizeGroup(name, nodes) => {
                     let Some(group) = world.cluster.find_group(name) else { return };
-                    self.forget_replacements(group, world);
+                    self.forget_vacancies(group);
                     world.cluster.set_group_bounds(group, nodes as usize..=nodes as usize);
                     bring_within_bounds(group, world);
                 }
                 Action::HandOver(name, pool) => {
                     let Some(group) = world.cluster.find_group(name) else { return };
-                    self.forget_replacements(group, world);
+                    self.forget_vacancies(group);
                     hand_over(group, pool, world);
                 }
                 _ => {}
@@ -55,15 +74,20 @@ impl Actor for NodeGroups {
         }
     }
 
+    fn save(&self, world: &World, underway: &mut Underway) {
+        let saved = |(at, vacancy): (Time, &Vacancy)| (world.cluster.groups[vacancy.group].name, vacancy.zone, at);
+        underway.vacancies = self.vacancies.iter().map(saved).collect();
+    }
+
     fn due(&self, _: &World) -> Time {
-        self.replacements.next().min(self.health_checks.next())
+        self.vacancies.next().min(self.health_checks.next())
     }
 
     fn act(&mut self, world: &mut World) {
         if self.health_checks.next() <= world.now {
             self.health_checks.pop().into_iter().for_each(|node| end_if_unhealthy(node, world));
-        } else if let Some(lost) = self.replacements.pop() {
-            self.replace(lost, world);
+        } else if let Some(vacancy) = self.vacancies.pop() {
+            self.replace(vacancy, world);
         }
     }
 }
@@ -82,27 +106,28 @@ fn end_if_unhealthy(id: NodeId, world: &mut World) {
 
 impl NodeGroups {
     /// A group may mix types within a zone, so it tries the lost node's own first, and then its other zones.
-    fn replace(&mut self, lost: NodeId, world: &mut World) {
-        let Node { owner: Owner::Group(group), purchase, .. } = world.cluster.nodes[lost] else { return };
-        if !world.is_sold_out(purchase) {
-            launch(group, &GroupTemplate::of(lost, &world.cluster.nodes[lost]), world);
+    fn replace(&mut self, vacancy @ Vacancy { lost, group, .. }: Vacancy, world: &mut World) {
+        let own = lost.map(|lost| GroupTemplate::of(lost, &world.cluster.nodes[lost]));
+        let own = own.or_else(|| world.cluster.groups[group].templates.get(&vacancy.zone).cloned());
+        if let Some(template) = own.filter(|template| !world.is_sold_out(template.purchase)) {
+            launch(group, &template, world);
         } else if let Some(zone) = smallest_open(&mut zones_of(group, world), world) {
             launch(group, &zone.template, world);
             let message = format!(
                 "Node group {} replaced a node in another zone. It is not evened out again, as a real group may be.",
                 world.cluster.groups[group].name
             );
-            if zone.template.purchase.zone != purchase.zone {
+            if zone.template.purchase.zone != vacancy.zone {
                 world.warn(Code::NodeGroupUneven, message);
             }
         } else {
-            self.replacements.set(world, world.now + RETRY, lost);
+            self.vacancies.set(world, world.now + RETRY, vacancy);
         }
     }
 
     /// A new size, or a new owner, settles what the group still had to make up for.
-    fn forget_replacements(&mut self, group: GroupId, world: &World) {
-        self.replacements.retain(|&lost| world.cluster.nodes[lost].owner != Owner::Group(group));
+    fn forget_vacancies(&mut self, group: GroupId) {
+        self.vacancies.retain(|vacancy| vacancy.group != group);
     }
 }
 
