@@ -79,6 +79,11 @@ impl DriverKind {
     }
 }
 
+/// The known driver in which a name ends.
+pub fn known_ending(name: &str) -> Option<&'static str> {
+    DRIVERS.iter().flat_map(|(_, drivers)| *drivers).copied().find(|driver| name.ends_with(driver))
+}
+
 /// `None` for a driver that we do not know.
 pub fn reach(driver: Sym, parameters: &StorageParameters) -> Option<VolumeReach> {
     let StorageParameters { sku_name, account_type, replication_type, disk_type } = parameters;

@@ -34,18 +34,8 @@ const TERMS: &str = "true false True False Unknown ? * 0.0.0.0 \
     requiredDuringSchedulingIgnoredDuringExecution preferredDuringSchedulingIgnoredDuringExecution \
     apps/v1 batch/v1 policy/v1 karpenter.sh karpenter.k8s.aws eks.amazonaws.com karpenter.azure.com karpenter.kwok.sh \
     kubernetes.io/no-provisioner kubernetes.io/aws-ebs kubernetes.io/gce-pd kubernetes.io/azure-disk \
-    kubernetes.io/azure-file kubernetes.io/cinder kubernetes.io/vsphere-volume kubernetes.io/portworx-volume kubernetes.io/job-controller";
-
-/// Some installers put a namespace or a release before these.
-const DRIVERS: &str = "ebs.csi.aws.com ebs.csi.eks.amazonaws.com pd.csi.storage.gke.io disk.csi.azure.com \
-    cinder.csi.openstack.org diskplugin.csi.alibabacloud.com blockvolume.csi.oraclecloud.com \
-    vpc.block.csi.ibm.io csi.scaleway.com rbd.csi.ceph.com driver.longhorn.io csi.vsphere.vmware.com \
-    csi.hetzner.cloud dobs.csi.digitalocean.com linodebs.csi.linode.com efs.csi.aws.com \
-    fsx.csi.aws.com fsx.openzfs.csi.aws.com s3.csi.aws.com filestore.csi.storage.gke.io \
-    gcsfuse.csi.storage.gke.io file.csi.azure.com blob.csi.azure.com cephfs.csi.ceph.com \
-    nfs.csi.k8s.io smb.csi.k8s.io nfs-subdir-external-provisioner rancher.io/local-path topolvm.io \
-    openebs.io/local local.csi.openebs.io zfs.csi.openebs.io hostpath.csi.k8s.io \
-    microk8s.io/hostpath pxd.portworx.com";
+    kubernetes.io/azure-file kubernetes.io/cinder kubernetes.io/vsphere-volume kubernetes.io/portworx-volume pxd.portworx.com \
+    kubernetes.io/job-controller";
 
 /// Values that stay only where `Rule::Word` holds, in any letter case. Elsewhere they may be parts of names.
 const WORDS: &str = "spot on-demand on_demand reserved preemptible regular normal standard ec2spot ondemand \
@@ -217,12 +207,6 @@ pub fn is_key(key: &str) -> bool {
     });
     let is_gpu_slice = |size: &str| size.bytes().all(|byte| byte.is_ascii_digit() || b".cgbme".contains(&byte));
     ALL.contains(key) || is_fact(key) || key.strip_prefix("nvidia.com/mig-").is_some_and(is_gpu_slice)
-}
-
-/// The known storage driver in which a name ends.
-pub fn driver_in(name: &str) -> Option<&'static str> {
-    static ALL: LazyLock<Vec<&str>> = LazyLock::new(|| DRIVERS.split_whitespace().collect());
-    ALL.iter().copied().find(|driver| name.ends_with(driver))
 }
 
 pub fn is_domain(domain: &str) -> bool {

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 use super::public::{self, Rule};
 use super::stand_ins::{NameKind, StandIns};
+use crate::cloud::storage_drivers;
 
 /// A key that no type has as a field. A struct drops it and a map keeps it, so reading a document back with it tells
 /// which keys are ours and which are the user's, whatever fields the types gain.
@@ -88,7 +89,7 @@ impl Scrubber {
             "image" | "names" => self.stand_ins.whole(NameKind::Image, &format!("{text}:latest")),
             "volumeID" => self.stand_ins.whole(NameKind::Id, text.rsplit('/').next().unwrap_or_default()),
             "providerID" | "volumeHandle" | "hostIP" => self.stand_ins.whole(NameKind::Id, text),
-            _ => match public::driver_in(text) {
+            _ => match storage_drivers::known_ending(text) {
                 Some(driver) => self.stand_ins.words(&text[..text.len() - driver.len()]) + driver,
                 None => self.stand_ins.words(text),
             },
