@@ -86,16 +86,16 @@ impl StandIns {
     pub fn words(&mut self, text: &str) -> String {
         // A static pod's name ends in its node's.
         let node = tails(text).find_map(|at| Some((at, self.texts.get(&(NameKind::Node, text[at..].into()))?.clone())));
-        let ordinal = || self.ordinal_in(text).map(|at| (at, text[at..].to_owned()));
-        let (end, ending) = node.or_else(ordinal).unwrap_or((text.len(), String::new()));
-        let mut replaced = String::new();
+        let (end, node) = node.unwrap_or((text.len(), String::new()));
+        let (mut replaced, mut at) = (String::new(), 0);
         let is_separator = |c: char| "-._/".contains(c);
         for part in text[..end].split_inclusive(is_separator) {
             let word = part.trim_end_matches(is_separator);
-            replaced += &self.word(word);
+            replaced += &if self.is_ordinal(&text[..at], word) { word.into() } else { self.word(word) };
             replaced += &part[word.len()..];
+            at += part.len();
         }
-        replaced + &ending
+        replaced + &node
     }
 
     fn word(&mut self, word: &str) -> String {
@@ -106,11 +106,11 @@ impl StandIns {
         }
     }
 
-    /// Where the ordinal begins, in the name of a StatefulSet's pod or claim.
-    fn ordinal_in(&self, name: &str) -> Option<usize> {
-        let (stem, ordinal) = name.rsplit_once('-')?;
-        let is_small = ordinal.parse().is_ok_and(|ordinal: u64| ordinal < FIRST_NUMBER);
-        (is_small && tails(stem).any(|at| self.stateful_sets.contains(&stem[at..]))).then_some(stem.len() + 1)
+    /// In the name of a StatefulSet's pod, or of one of that pod's claims.
+    fn is_ordinal(&self, before: &str, word: &str) -> bool {
+        let Some(stem) = before.strip_suffix('-') else { return false };
+        word.parse().is_ok_and(|ordinal: u64| ordinal < FIRST_NUMBER)
+            && tails(stem).any(|at| self.stateful_sets.contains(&stem[at..]))
     }
 }
 
