@@ -6,7 +6,7 @@ use super::jobs::{save_batch, tie_to_job};
 use crate::cluster::{Cluster, Contact, Phase, PodId, Workload, WorkloadId, WorkloadKind};
 use crate::objects::{
     self, ClaimSource, Condition, ContainerStatus, Controller, ControllerStatus, Expression, Meta, NodeSelector,
-    NodeSelectorTerm, Object, OwnerReference, PodSpec, PodStatus, Snapshot, Sym, Time, Volume, keys,
+    NodeSelectorTerm, Object, OwnerReference, PodSpec, PodStatus, Portion, Snapshot, Sym, Time, Volume, keys,
 };
 use crate::sim::world::World;
 
@@ -50,6 +50,12 @@ pub fn save_workloads(world: &World, deletions: &FxHashMap<PodId, Time>, saved: 
             continue;
         }
         let Some(mut object) = workload.to_object() else { continue };
+        // Where its gate is on the API server fills this in, and so a dump shows the gate.
+        if let Object::StatefulSet(own) = &mut object
+            && cluster.admission.allows_stateful_max_unavailable
+        {
+            own.spec.strategy.rolling_update.max_unavailable.get_or_insert(Portion::Count(1));
+        }
         let limits = &workload.rollout_limits;
         if let Object::Deployment(own) | Object::StatefulSet(own) | Object::DaemonSet(own) = &mut object
             && limits.max_surge.or(limits.max_unavailable).is_some()
