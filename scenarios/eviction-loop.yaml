@@ -3,4 +3,4 @@ description: A pod prefers a zone that has no room for it, so the descheduler ev
 snapshot: ../snapshots/full-favourite.yaml
 duration: 2h
 pods: {startup: 20s}
-descheduler: {policy: affinity-policy.yaml}
+descheduler: {policy: affinity-policy.yaml, interval: 5m}

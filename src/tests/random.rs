@@ -371,6 +371,9 @@ impl World {
         let mut events: Vec<_> = (0..5 + self.below(12)).map(|_| self.event()).collect();
         events.push(self.maybe(3, |_| json!({"at": "26m", "delete": {"kind": "Deployment", "name": "app-0"}})));
         events.push(self.maybe(4, |_| json!({"at": "27m", "delete": {"kind": "StatefulSet", "name": "app-2"}})));
+        // The first launches are under way then.
+        events
+            .push(self.maybe(8, |world| json!({"at": "7s", "zoneOutage": {"zone": world.pick(&ZONES), "for": "30s"}})));
         let hand_over =
             json!({"at": "13m", "handOver": {"group": "fixed", "nodePool": self.maybe(2, |_| json!("main"))}});
         events.extend((self.nodes > 0 && self.one_in(3)).then_some(hand_over));

@@ -121,10 +121,13 @@ fn prices_stop_at_their_limit() {
 }
 
 #[test]
-fn a_snapshot_from_an_outage_says_that_its_nodes_stay_dead() {
-    let folder = after(pair(), "{at: 59m, zoneOutage: {zone: a, for: 30m}}");
+fn a_snapshot_from_an_outage_goes_on_with_it() {
+    let folder = after(pair(), "{at: 59m, zoneOutage: {zone: a, for: 4m}}");
     folder.text("run s.yaml --save-snapshot end.json");
-    assert!(warns(&folder.json("run --snapshot end.json"), "Not ready, and taken to stay so"));
+    let run = folder.json("run --snapshot end.json --prices prices.json --duration 4m --check");
+    assert_eq!(each(&run["series"], "runningPods"), json!([1, 1, 1, 2, 2]));
+    folder.write("end.json", folder.read("end.json").replace("\\\"outages\\\":", "\\\"outages\\\""));
+    folder.refuses("run --snapshot end.json", &["end.json", "sandtable/underway is damaged"]);
 }
 
 #[test]

@@ -8,6 +8,11 @@ fn seconds(decisions: &Value) -> Vec<i64> {
     decisions.as_array().unwrap().iter().map(|decision| decision["seconds"].as_f64().unwrap() as i64).collect()
 }
 
+/// It neither launches nor consolidates.
+fn calm_pool() -> Value {
+    pool("main").with("spec: {limits: {cpu: 0}, disruption: {consolidateAfter: Never}}")
+}
+
 fn objects(decisions: &Value) -> Vec<&str> {
     decisions.as_array().unwrap().iter().map(|decision| decision["objects"][0].as_str().unwrap()).collect()
 }
@@ -37,8 +42,10 @@ fn a_drain_goes_in_four_waves() {
     let critical = "spec: {priorityClassName: system-node-critical}";
     let pods =
         [of_set("proxy").with(critical), pod("dns", "n", "10m").with(critical), of_set("logs"), pod("web", "n", "10m")];
-    let world =
-        world(pods.into_iter().chain([node("n", "a", 2)]), "events: [{at: 10s, delete: {kind: Node, name: n}}]");
+    let world = world(
+        pods.into_iter().chain([calm_pool(), pooled("n", "a", 2, "main")]),
+        "events: [{at: 10s, delete: {kind: Node, name: n}}]",
+    );
     let evictions = decisions(&world, "", "evict");
     assert_eq!(objects(&evictions), ["pod/default/web", "pod/default/logs", "pod/default/dns", "pod/default/proxy"]);
     assert_eq!((seconds(&evictions), seconds(&decisions(&world, "", "terminate"))), (vec![10, 40, 70, 100], vec![131]));
@@ -62,7 +69,8 @@ fn a_pdb_lets_pods_go_one_at_a_time() {
     );
     let pods = ["web-1", "web-2", "web-3"].map(|name| replica(name, "n", "100m"));
     let scenario = "pods: {startup: 1m}, events: [{at: 0s, delete: {kind: Node, name: n}}]";
-    let world = world(pods.into_iter().chain([pdb, node("n", "a", 2), node("m", "a", 2)]), scenario);
+    let world =
+        world(pods.into_iter().chain([pdb, calm_pool(), pooled("n", "a", 2, "main"), node("m", "a", 2)]), scenario);
     let times = seconds(&decisions(&world, "", "evict"));
     assert!(times.len() == 3 && times.windows(2).all(|pair| (60..=70).contains(&(pair[1] - pair[0]))), "{times:?}");
 }

@@ -82,7 +82,7 @@ fn a_policy_is_read_bare_or_from_a_config_map() {
     );
     let wrapped = serde_json::json!({"kind": "ConfigMap", "data": {"policy.yaml": policy}}).to_string();
     for text in [policy, wrapped] {
-        let plan = folder.write("p.yaml", text).json("plan rebalance --snapshot c.yaml --descheduler p.yaml --at 2m");
+        let plan = folder.write("p.yaml", text).json("plan rebalance --snapshot c.yaml --descheduler p.yaml --at 110s");
         assert_eq!(plan["evict"].as_array().unwrap().len(), 2, "{plan}");
         assert!(warns(&plan, "not modelled: plugin RemoveFailedThings"));
     }

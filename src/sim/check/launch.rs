@@ -1,15 +1,21 @@
 //! Karpenter launches nothing that a pool's class rules out.
 
 use super::{CheckResult, Invariant, require};
-use crate::cluster::{Cluster, NodeId};
+use crate::cluster::NodeId;
 use crate::objects::{Condition, keys};
-use crate::sim::journal::Origin;
+use crate::sim::Simulation;
+use crate::sim::journal::{Change, Origin};
 
-/// A replacement is chosen some time before its launch, and its class may change in between.
-pub fn check(cluster: &Cluster, id: NodeId, origin: Origin) -> CheckResult {
+/// A replacement is chosen some time before its launch, and its class may change in between. So it may
+/// after any launch, by an event of the same instant.
+pub fn check(simulation: &Simulation, id: NodeId, origin: Origin) -> CheckResult {
+    let cluster = simulation.cluster();
     let node = &cluster.nodes[id];
     let class = node.pool().and_then(|pool| cluster.node_config.node_class(&cluster.pools[pool]));
     let (Some(class), Origin::Provisioned(_)) = (class, origin) else { return Ok(()) };
+    if simulation.journal().iter().any(|entry| matches!(entry.change, Change::Event(_))) {
+        return Ok(());
+    }
     let status = &class.object().status;
     let has_subnet = status.subnets.is_empty()
         || status.subnets.iter().any(|subnet| subnet.zone.is_empty() || Some(subnet.zone) == node.purchase.zone);

@@ -96,7 +96,7 @@ impl Checker {
                 Change::PodStopping(pod, cause) => disruption::check_eviction(&self.books, simulation, *pod, *cause)?,
                 Change::PodStarted(pod) => nodes::check_start(&self.books, simulation, *pod)?,
                 Change::Command(command) => disruption::check_command(&self.books, simulation, command)?,
-                Change::NodeAdded(node, _, origin) => launch::check(simulation.cluster(), *node, *origin)?,
+                Change::NodeAdded(node, _, origin) => launch::check(simulation, *node, *origin)?,
                 _ => {}
             }
             self.jobs.enter(simulation, entry)?;

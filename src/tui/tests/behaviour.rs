@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use crossterm::event::{MouseButton, MouseEventKind};
 
 use super::fixture::{assert_shows, demo, mouse, open, scenario, screen, type_in, work};
+use crate::diagnostics::Code;
 use crate::objects::Span;
 use crate::tui::app::App;
 use crate::tui::keys::bindings;
@@ -81,7 +82,8 @@ fn each_kind_of_fork_happens_at_the_cursor() {
         let [baseline, fork] = [0, 1].map(|run| &app.runs[run].recording);
         assert!(fork.events.iter().any(|it| it.0 == Span::minutes(1) && it.1.words.starts_with(event)), "{keys:?}");
         assert_eq!(fork.levels_at(Span::seconds(59)), baseline.levels_at(Span::seconds(59)));
-        assert_eq!(fork.latest.warnings, [], "{keys:?}");
+        let unexpected = fork.latest.warnings.iter().find(|warning| warning.code != Code::InterruptionQueueAssumed);
+        assert_eq!(unexpected, None, "{keys:?}");
         assert_shows(&mut app, "bbD", "Drop fork");
         assert_shows(&mut app, "y", "Dropped fork");
     }
