@@ -41,13 +41,16 @@ fn a_saved_snapshot_loads_to_the_state_that_was_saved() {
     }
 }
 
+/// Stage, readiness and price.
+type NodeState = (Stage, bool, Option<Price>);
+
 /// What does not hang on the random names of later pods and nodes.
 #[derive(Debug, PartialEq)]
 struct Outlook {
     /// The price of each offering, and whether it is on sale.
     offerings: Vec<(Option<Price>, bool)>,
-    /// Of the nodes at the moment of saving: stage, readiness and price.
-    nodes: Vec<(Sym, Option<(Stage, bool, Option<Price>)>)>,
+    /// Those at the moment of saving.
+    nodes: Vec<(Sym, Option<NodeState>)>,
 }
 
 fn outlook(simulation: &Simulation, names: &[Sym]) -> Outlook {

@@ -27,7 +27,11 @@ pub fn changes(fleet: &FleetRecording, selected: Option<Subject>) -> Vec<Choice>
     let rebalance = fork("rebalance".into(), WrittenEvent { rebalance, ..WrittenEvent::default() });
     let kinds = [
         Choice::new("Scale a workload", "Karmada divides it anew", Step::Choose(Choosing::Binding)),
-        Choice::new("Lose a cluster", "its pods stop, and move only if failover is on", Step::Choose(Choosing::Cluster)),
+        Choice::new(
+            "Lose a cluster",
+            "its pods stop, and move only if failover is on",
+            Step::Choose(Choosing::Cluster),
+        ),
         Choice::new("Rebalance every workload", "as a WorkloadRebalancer does", rebalance),
     ];
     at_hand.into_iter().chain(kinds).chain(recoveries).collect()

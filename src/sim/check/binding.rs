@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::books::{Books, PodRecord};
 use super::{CheckResult, Invariant, require};
-use crate::cluster::{Cluster, NodeId, PodId};
+use crate::cluster::{Cluster, NodeId, Phase, PodId};
 use crate::controllers::scheduler::Plugin;
 use crate::diagnostics::{Code, Warning};
 use crate::objects::{Effect, PodAffinityTerm, PodSpec, Port, Sym, Taint, WhenUnsatisfiable, keys};
@@ -120,9 +120,11 @@ impl BindingCheck<'_> {
                 node.storage.migrated.map(|plugin| if stable == *keys::ZONE { plugin.zone_key } else { stable });
             self.label(self.node, key).or_else(|| self.label(self.node, translated?))
         };
+        // A pod that is deleted in the instant of its binding may have taken its claim along.
+        let is_gone = self.cluster.pods[self.id].phase == Phase::Gone;
         self.cluster.pods[self.id].claims.iter().all(|&claim| {
             let volume = storage.claim(claim).and_then(|claim| storage.volume_of(claim));
-            volume.is_some_and(|volume| volume.required_nodes().is_none_or(|nodes| nodes.matches(node.name, label)))
+            volume.map_or(is_gone, |volume| volume.required_nodes().is_none_or(|nodes| nodes.matches(node.name, label)))
         })
     }
 
