@@ -75,10 +75,10 @@ impl Retirement<'_> {
     fn leaves_enough_replicas(&self, id: PodId) -> bool {
         let needed = self.workload.replicas.saturating_sub(fenceposts(self.workload, self.spec).1);
         let revision = self.cluster.pods[id].revision;
-        let counts = |pod| {
-            self.is_available(pod) || (self.cluster.pods[pod].revision == revision && self.books.pods[pod].is_ready())
+        let is_in_its_place = |pod| {
+            self.cluster.pods[pod].revision == revision && self.books.pods[pod].is_ready() && !self.is_available(pod)
         };
-        !self.is_available(id) || self.count(counts) > needed
+        !self.is_available(id) || self.count(is_in_its_place) > 0 || self.count(|pod| self.is_available(pod)) > needed
     }
 
     fn is_in_turn(&self, id: PodId) -> bool {
