@@ -57,7 +57,7 @@ pub struct InputOptions {
     /// Kubernetes objects in YAML or JSON: a file (also .gz), a folder or -; repeatable
     #[arg(long, value_name = "PATH")]
     snapshot: Vec<PathBuf>,
-    /// Instance types and prices, as CSV or a KWOK catalog; repeatable, later files win [default: builtin]
+    /// Instance types and prices, as CSV or as a cloud lists them; repeatable, later files win [default: builtin]
     #[arg(long, value_name = "FILE")]
     prices: Vec<PathBuf>,
     /// The load over time: a CSV, Prometheus range replies, a SimKube trace or a folder of dumps; repeatable

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::args::{Explain, Plan, QuestionOptions, ReplayOptions, RunOptions};
-use super::{demo, history, questions, recommend, run, sharing, studies};
+use super::{demo, history, prices, questions, recommend, run, sharing, studies};
 use crate::input::Request;
 use crate::tui;
 
@@ -53,6 +53,8 @@ pub enum Command {
     Import(history::ImportOptions),
     /// Write a dump that is safe to share: only the fields in use, with names and labels replaced
     Scrub(sharing::ScrubOptions),
+    /// Show the prices in use, with their date, or write them as a CSV to edit
+    Prices(prices::PricesOptions),
     /// Print the JSON Schema of a scenario, for editors
     Schema,
     /// Print a completion script for a shell
@@ -74,6 +76,7 @@ pub fn dispatch(Cli { command }: Cli) -> Result<()> {
         Command::Backtest(options) => history::backtest(options),
         Command::Import(options) => history::import(&options),
         Command::Scrub(options) => sharing::scrub(options),
+        Command::Prices(options) => prices::show(options),
         Command::Schema => sharing::schema(),
         Command::Completions { shell } => sharing::completions(shell, Cli::command()),
     }

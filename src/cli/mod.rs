@@ -6,6 +6,7 @@ mod console;
 pub(crate) mod demo;
 mod history;
 mod lookup;
+mod prices;
 mod progress;
 mod questions;
 mod recommend;

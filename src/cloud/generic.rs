@@ -16,6 +16,7 @@ impl CloudRules for Generic {}
 /// Sized as by a kubelet with its default settings, which reserves nothing.
 pub(super) fn instance_type(hardware: Hardware, reported_memory: Option<i64>) -> InstanceType {
     let mut capacity = hardware.resources();
+    capacity.pods = if capacity.pods > 0 { capacity.pods } else { 110 };
     let mut labels = kwok::labels(hardware.name, &capacity);
     labels.extend([(*keys::ARCH, [hardware.arch].into()), (*keys::OS, ["linux".into()].into())]);
     capacity.memory = reported_memory.unwrap_or(capacity.memory);

@@ -3,21 +3,30 @@
 //! A cloud implements `CloudRules` and has a line in `Cloud`. Other code asks `catalog.cloud.rules()`, and names no cloud.
 
 pub mod aws;
+mod azure;
+mod gcp;
 pub mod generic;
 pub mod kwok;
 pub mod node_labels;
 mod options;
 mod rules;
 pub mod storage_drivers;
+pub mod surcharges;
 
 pub use options::*;
 pub use rules::*;
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::objects::{NodeClassRef, Sym};
 
 macro_rules! clouds {
     ($($(#[$attribute:meta])* $name:ident => $rules:path,)*) => {
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+        #[serde(rename_all = "lowercase")]
         pub enum Cloud {
             $($(#[$attribute])* $name,)*
         }
@@ -35,9 +44,16 @@ macro_rules! clouds {
 }
 
 clouds! {
+    #[serde(alias = "AWS", alias = "eks")]
     Aws => aws::Aws,
+    #[serde(alias = "GCP", alias = "gke")]
+    Gcp => gcp::Gcp,
+    #[serde(alias = "Azure", alias = "aks")]
+    Azure => azure::Azure,
+    #[serde(skip_deserializing)]
     Kwok => kwok::Kwok,
     #[default]
+    #[serde(rename = "other")]
     Generic => generic::Generic,
 }
 
@@ -46,13 +62,17 @@ impl Cloud {
     pub fn of_type_name(name: Sym) -> Self {
         Self::ALL.iter().copied().find(|cloud| cloud.rules().is_own_type_name(&name)).unwrap_or_default()
     }
+}
 
-    /// The cloud of a whole catalog, given that of each type. KWOK's rules hold only if every type is KWOK's.
-    pub fn of_catalog(of_types: &[Self]) -> Self {
-        if of_types.iter().all(|&cloud| cloud == Self::Kwok) {
-            return Self::Kwok;
-        }
-        of_types.iter().copied().find(|cloud| !matches!(cloud, Self::Kwok | Self::Generic)).unwrap_or_default()
+impl fmt::Display for Cloud {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Aws => "AWS",
+            Self::Gcp => "GCP",
+            Self::Azure => "Azure",
+            Self::Kwok => "KWOK",
+            Self::Generic => "an unknown cloud",
+        })
     }
 }
 
@@ -76,15 +96,8 @@ mod tests {
         for name in ["m5.large", "t3.nano", "c7i-flex.12xlarge", "u-6tb1.metal", "r7iz.metal-16xl"] {
             assert_eq!(Cloud::of_type_name(name.into()), Cloud::Aws, "{name}");
         }
-        for name in ["n2-standard-4", "Standard_D4s_v5", "g1.2", "ecs.g7.large", "large"] {
+        for name in ["s-4vcpu-8gb", "cx31", "g1.2", "ecs.g7.large", "large"] {
             assert_eq!(Cloud::of_type_name(name.into()), Cloud::Generic, "{name}");
         }
-    }
-
-    #[test]
-    fn a_real_cloud_decides_for_a_mixed_catalog() {
-        assert_eq!(Cloud::of_catalog(&[Cloud::Kwok, Cloud::Kwok]), Cloud::Kwok);
-        assert_eq!(Cloud::of_catalog(&[Cloud::Kwok, Cloud::Generic]), Cloud::Generic);
-        assert_eq!(Cloud::of_catalog(&[Cloud::Kwok, Cloud::Generic, Cloud::Aws]), Cloud::Aws);
     }
 }

@@ -16,11 +16,14 @@ pub struct Hardware {
     pub arch: Sym,
     pub vcpu: i64,
     pub memory_mib: i64,
+    /// 0 leaves it to a cloud that has a default.
     pub max_pods: i64,
     /// 0 if it is not known.
     pub addresses_per_interface: i64,
     pub attachments: Option<Attachments>,
     pub devices: Resources,
+    /// The model of its GPUs, where no label has it.
+    pub gpu_name: Option<Sym>,
     /// A label without a value is one for hardware that the type lacks.
     pub labels: Vec<(Sym, Option<Sym>)>,
 }

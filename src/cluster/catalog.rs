@@ -7,16 +7,20 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use smallvec::SmallVec;
 
-use super::{Id, Price, Requirement, Requirements, Resources, Shared, Table, TypeId, ZonalOfferingsId};
+use super::{
+    Id, Listing, Price, PriceBasis, PriceTerms, Requirement, Requirements, Resources, Shared, Table, TypeId,
+    ZonalOfferingsId,
+};
 use crate::cloud::{Cloud, SizingFacts};
 use crate::objects::{Expression, Labels, Operator, Sym, keys};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum CapacityType {
     /// In the order in which Karpenter prefers them.
     Reserved,
     Spot,
+    #[default]
     OnDemand,
 }
 
@@ -54,6 +58,11 @@ pub struct InstanceType {
     pub exotic: bool,
     pub attach_limits: Vec<(Sym, u32)>,
     pub offerings: Vec<Offering>,
+    pub terms: PriceTerms,
+    /// `None` if only a node or a KWOK catalog tells its size.
+    pub advertised_memory_mib: Option<i64>,
+    /// The snapshot names it or its family, so it is offered even at a guessed price.
+    pub is_asked_for: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -61,6 +70,7 @@ pub struct Offering {
     pub zone: Sym,
     pub capacity_type: CapacityType,
     pub price: Price,
+    pub basis: PriceBasis,
 }
 
 /// One capacity type in one zone.
@@ -71,7 +81,10 @@ pub struct ZonalOfferings {
     pub labels: Labels,
     pub prices: Shared<Table<TypeId, Option<Price>>>,
     pub available: TypeSet,
-    /// The types that a node class rules out here.
+    /// The types whose price here is not `Listed`, and of those the ones that are `Guessed`.
+    derived: TypeSet,
+    pub guessed: TypeSet,
+    /// The types that are not sold here, or that a pool's class or a surer price rules out.
     barred: TypeSet,
     by_price: Shared<Thresholds<Price>>,
 }
@@ -137,6 +150,7 @@ struct LabelIndex {
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
     pub cloud: Cloud,
+    pub listing: Shared<Listing>,
     pub types: Shared<Table<TypeId, InstanceType>>,
     pub zonal_offerings: Table<ZonalOfferingsId, ZonalOfferings>,
     by_name: Shared<FxHashMap<Sym, TypeId>>,
@@ -147,7 +161,12 @@ pub struct Catalog {
 
 impl Catalog {
     /// `zone_labels` gives what else a node's zone tells about it.
-    pub fn new(cloud: Cloud, mut types: Vec<InstanceType>, zone_labels: impl Fn(Sym) -> Labels) -> Self {
+    pub fn new(
+        cloud: Cloud,
+        listing: Listing,
+        mut types: Vec<InstanceType>,
+        zone_labels: impl Fn(Sym) -> Labels,
+    ) -> Self {
         let count = types.len();
         let mut zonal_offerings = BTreeMap::new();
         for (index, kind) in types.iter_mut().enumerate() {
@@ -162,13 +181,18 @@ impl Catalog {
                         capacity_type,
                         labels,
                         prices: Table::from(vec![None; count]).into(),
+                        derived: available.clone(),
+                        guessed: available.clone(),
                         barred: available.clone(),
                         available,
                         by_price: Shared::default(),
                     }
                 });
                 zonal.prices[TypeId::at(index)] = Some(offering.price);
-                zonal.available.0.insert(index);
+                zonal.derived.0.set(index, offering.basis != PriceBasis::Listed);
+                zonal.guessed.0.set(index, offering.basis == PriceBasis::Guessed);
+                zonal.barred.0.set(index, offering.basis == PriceBasis::Unsold);
+                zonal.available.0.set(index, offering.basis != PriceBasis::Unsold);
             }
             let values = |of: fn(&Offering) -> Sym| {
                 Requirement::one_of(kind.offerings.iter().map(of)).listed().unwrap_or_default().into()
@@ -183,6 +207,7 @@ impl Catalog {
         }
         let mut catalog = Self {
             cloud,
+            listing: listing.into(),
             by_name: FxHashMap::from_iter(types.iter().enumerate().map(|(index, kind)| (kind.name, TypeId::at(index))))
                 .into(),
             by_label: FxHashMap::default(),
@@ -212,13 +237,17 @@ impl Catalog {
             .extend(index_labels(&self.types, has_changed).into_iter().map(|(key, index)| (key, index.into())));
     }
 
-    /// Offers only these types, and only in these zones if any are given.
-    pub(super) fn narrow(&mut self, types: &TypeSet, zones: Option<&[Sym]>) {
+    /// Offers only these types, and only in these zones if any are given. Of its guesses, only those in `admitted` stay.
+    pub(super) fn narrow(&mut self, types: &TypeSet, zones: Option<&[Sym]>, admitted: &[(CapacityType, TypeSet)]) {
         let all = self.all();
         for zonal in self.zonal_offerings.values_mut() {
-            zonal.barred = all.clone();
+            let mut barred = all.clone();
             if zones.is_none_or(|zones| zones.contains(&zonal.zone)) {
-                zonal.barred.remove_all(types);
+                barred.remove_all(types);
+            }
+            zonal.barred.add_all(&barred);
+            if let Some((_, admitted)) = admitted.iter().find(|(own, _)| *own == zonal.capacity_type) {
+                zonal.barred.add_all(&zonal.guessed.filtered(|kind| !admitted.has(kind)));
             }
             zonal.available.remove_all(&zonal.barred);
         }
@@ -244,7 +273,7 @@ impl Catalog {
             zonal.zone = zone;
             zonal.labels.remove(*keys::ZONE_ID);
             zonal.labels.extend(zone_id.map(|id| (*keys::ZONE_ID, id)).into_iter().chain([(*keys::ZONE, zone)]));
-            zonal.available = self.all().filtered(|kind| zonal.prices[kind].is_some());
+            zonal.restock();
             self.zonal_offerings.push(zonal);
         }
         for (key, values) in self.types.values_mut().flat_map(|kind| &mut kind.labels) {
@@ -259,12 +288,19 @@ impl Catalog {
         self.by_name.get(&name).copied()
     }
 
-    /// The lowest, for a node that does not tell its zone.
-    pub fn price(&self, kind: TypeId, zone: Option<Sym>, capacity_type: CapacityType) -> Option<Price> {
+    /// The lowest, for a node that does not tell its zone. A capacity reservation is billed as on-demand.
+    pub fn quote(&self, kind: TypeId, zone: Option<Sym>, capacity_type: CapacityType) -> Option<(Price, PriceBasis)> {
         let suits = |zonal: &&ZonalOfferings| {
             zone.is_none_or(|zone| zonal.zone == zone) && zonal.capacity_type == capacity_type
         };
-        self.zonal_offerings.values().filter(suits).filter_map(|zonal| zonal.prices[kind]).min()
+        let quotes = self.zonal_offerings.values().filter(suits);
+        let lowest = quotes.filter_map(|zonal| Some((zonal.prices[kind]?, zonal.basis(kind)))).min();
+        let is_reservation = capacity_type == CapacityType::Reserved && self.cloud != Cloud::Kwok;
+        lowest.or_else(|| is_reservation.then(|| self.quote(kind, zone, CapacityType::OnDemand)).flatten())
+    }
+
+    pub fn price(&self, kind: TypeId, zone: Option<Sym>, capacity_type: CapacityType) -> Option<Price> {
+        Some(self.quote(kind, zone, capacity_type)?.0)
     }
 
     pub fn all(&self) -> TypeSet {
@@ -356,6 +392,23 @@ impl Catalog {
 }
 
 impl ZonalOfferings {
+    /// Ends every shortage.
+    pub(super) fn restock(&mut self) {
+        self.prices
+            .iter()
+            .for_each(|(kind, price)| self.available.set(kind, price.is_some() && !self.barred.has(kind)));
+    }
+
+    /// Of the cluster's catalog, in which nothing else is barred.
+    pub fn basis(&self, kind: TypeId) -> PriceBasis {
+        match self.derived.has(kind) {
+            _ if self.barred.has(kind) => PriceBasis::Unsold,
+            _ if self.guessed.has(kind) => PriceBasis::Guessed,
+            true => PriceBasis::Derived,
+            false => PriceBasis::Listed,
+        }
+    }
+
     fn is_open(&self) -> bool {
         !self.barred.0.is_full()
     }

@@ -1,6 +1,6 @@
 //! A node, from its launch to its termination.
 
-use super::{CapacityType, ClaimId, ClassId, ClassMarks, GroupId, PodId, PoolId, Price, Resources};
+use super::{ClaimId, ClassId, ClassMarks, GroupId, PodId, PoolId, Price, Purchase, Resources};
 use crate::cloud::InTreePlugin;
 use crate::objects::{Effect, Labels, List, Span, Sym, Taint, Time, keys};
 
@@ -48,16 +48,6 @@ impl EquivalenceClass {
         self.taints.retain(|own| cordoned || own.key != taint.key);
         self.taints.extend((cordoned && !self.taints.contains(&taint)).then_some(taint));
     }
-}
-
-/// What a node was bought as.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Purchase {
-    pub instance_type: Option<Sym>,
-    pub zone: Option<Sym>,
-    pub capacity_type: CapacityType,
-    /// `None` if the catalog has no such offering.
-    pub price: Option<Price>,
 }
 
 /// The part of a NodeClaim that outlasts the launch.

@@ -65,16 +65,12 @@ impl Cluster {
         of_nodes.chain(self.catalog.zonal_offerings.values().map(|zonal| zonal.zone)).collect()
     }
 
-    pub fn list_price(&self, bought: Purchase) -> Option<Price> {
-        self.catalog.price(self.catalog.find(bought.instance_type?)?, bought.zone, bought.capacity_type)
-    }
-
     /// Makes these offerings unavailable, and all others available.
     pub fn set_sold_out(&mut self, sold_out: impl Iterator<Item = OfferingSelector>) {
         let gone: Vec<_> = sold_out.flat_map(|selector| selector.within(&self.catalog).collect::<Vec<_>>()).collect();
         let zonal_offerings = &mut Arc::make_mut(&mut self.catalog).zonal_offerings;
         for zonal in zonal_offerings.values_mut() {
-            zonal.prices.iter().for_each(|(kind, price)| zonal.available.set(kind, price.is_some()));
+            zonal.restock();
         }
         gone.into_iter().for_each(|(zonal, kind)| zonal_offerings[zonal].available.set(kind, false));
         self.follow_in_pools(Catalog::follow_supply);

@@ -9,7 +9,10 @@ use std::sync::Arc;
 
 use super::evidence::AttachLimits;
 use super::likeness::Likeness;
-use super::{Catalog, Cluster, Node, NodeClass, Pool, PoolId, Price, Requirements, Resources};
+use super::{
+    CapacityType, Catalog, Cluster, Node, NodeClass, Pool, PoolId, Price, PriceBasis, PriceSource, Requirements,
+    Resources, TypeSet,
+};
 use crate::cloud::{PoolSizing, ProviderOptions};
 use crate::objects::{
     Condition, Ec2NodeClassSpec, Expression, KubeletConfiguration, Labels, List, NodeOverlay, OverlaySpec, Sym, keys,
@@ -36,6 +39,8 @@ pub(super) struct Tailoring {
     /// A type has to meet all of these, and all of one of `images`, if there are any.
     requirements: Vec<Expression>,
     images: Vec<List<Expression>>,
+    /// For each capacity type that has guessed prices, the types that are offered at one.
+    admitted_guesses: Vec<(CapacityType, TypeSet)>,
 }
 
 impl Tailoring {
@@ -60,7 +65,7 @@ impl Tailoring {
             self.images.iter().for_each(|terms| with_image.add_all(&meeting(terms)));
             types.keep_only(&with_image);
         }
-        catalog.narrow(&types, self.zones.as_deref());
+        catalog.narrow(&types, self.zones.as_deref(), &self.admitted_guesses);
         catalog
     }
 }
@@ -131,14 +136,21 @@ impl Cluster {
         self.pools[pool].catalog.as_deref().unwrap_or(&self.catalog)
     }
 
-    /// What Karpenter takes a node to cost.
+    /// What Karpenter takes a node to cost. It knows no surcharge, and holds a capacity reservation to be paid already.
     pub fn price_in_decisions(&self, node: &Node) -> Price {
-        let overlaid = || {
-            let (catalog, bought) =
-                (self.catalog_of(node.pool().filter(|_| !self.node_config.overlays.is_empty())?), node.purchase);
+        let bought = node.purchase;
+        let is_reserved = |capacity_type| capacity_type == CapacityType::Reserved;
+        if is_reserved(bought.capacity_type)
+            && !self.catalog.zonal_offerings.values().any(|zonal| is_reserved(zonal.capacity_type))
+        {
+            return Price::ZERO;
+        }
+        let differs = !self.node_config.overlays.is_empty() || bought.source == PriceSource::Fixed;
+        let in_view = || {
+            let catalog = self.catalog_of(node.pool().filter(|_| differs)?);
             catalog.price(catalog.find(bought.instance_type?)?, bought.zone, bought.capacity_type)
         };
-        overlaid().unwrap_or(node.price())
+        in_view().unwrap_or(node.price() - bought.surcharge)
     }
 
     fn tailoring(&self, pool: &Pool, sizing: PoolSizing) -> Tailoring {
@@ -150,8 +162,30 @@ impl Cluster {
             zones: class.and_then(NodeClass::zones),
             requirements: self.catalog.cloud.rules().class_requirements(self.node_config.class_of(pool), &sizing),
             images: images.map(|image| image.requirements.clone()).collect(),
+            admitted_guesses: self.admitted_guesses(pool),
             sizing,
         }
+    }
+
+    /// A guess is offered only where it is asked for by name, or where the pool would have nothing else.
+    fn admitted_guesses(&self, pool: &Pool) -> Vec<(CapacityType, TypeSet)> {
+        let (catalog, mut admitted) = (&self.catalog, Vec::new());
+        let names_types = pool.requirements.iter().any(|(key, need)| keys::names_types(key) && need.listed().is_some());
+        for capacity_type in CapacityType::ALL {
+            let offerings = || catalog.zonal_offerings.values().filter(|zonal| zonal.capacity_type == capacity_type);
+            let mut guessed = catalog.all().none();
+            offerings().for_each(|zonal| guessed.add_all(&zonal.guessed));
+            if guessed.is_empty() {
+                continue;
+            }
+            let allowed = catalog.meeting(&pool.requirements);
+            let is_sure =
+                |kind| offerings().any(|zonal| zonal.prices[kind].is_some() && zonal.basis(kind) < PriceBasis::Guessed);
+            let takes_all = names_types || !allowed.iter().any(is_sure);
+            let is_admitted = |kind| catalog.types[kind].is_asked_for || (takes_all && allowed.has(kind));
+            admitted.push((capacity_type, guessed.filtered(is_admitted)));
+        }
+        admitted
     }
 
     pub(super) fn refresh_pool_catalog(&mut self, id: PoolId) {

@@ -39,7 +39,12 @@ pub enum Code {
     TypeSizeUnknown,
     TypeCloudUnknown,
     NodeUnpriced,
-    WindowsPricedAsLinux,
+    PriceDerived,
+    PriceLevelFollowed,
+    PriceLevelsMixed,
+    PricesOfElsewhere,
+    PriceRowsIgnored,
+    SpotRateUnknown,
     DedicatedPricedAsShared,
     VolumeUnpriced,
 

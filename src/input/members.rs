@@ -13,8 +13,18 @@ use crate::objects::karmada::{MemberCluster, ResourceSummary};
 use crate::objects::{Labels, List, Meta, Sym, merge};
 
 /// The keys of a fleet's scenario that hold for each member that does not give its own.
-const INHERITED: [&str; 8] =
-    ["prices", "spotDiscount", "karpenter", "pods", "jobs", "spot", "descheduler", "schedulerConfig"];
+const INHERITED: [&str; 10] = [
+    "prices",
+    "cloud",
+    "currency",
+    "spotDiscount",
+    "karpenter",
+    "pods",
+    "jobs",
+    "spot",
+    "descheduler",
+    "schedulerConfig",
+];
 const OF_CLUSTER: [&str; 6] = ["labels", "provider", "region", "zones", "summary", "costPerHour"];
 const OF_FLEET: [&str; 9] = ["now", "seed", "duration", "step", "variants", "expect", "sweep", "fleet", "members"];
 

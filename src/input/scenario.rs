@@ -12,13 +12,15 @@ use super::arrivals::Arrivals;
 use super::discount::Discount;
 use super::events::WrittenEvent;
 use super::hints;
+use super::prices::Pricing;
 use super::variants::{Override, UNSETTABLE, Variant};
 use super::written_sweep::WrittenSweep;
 use super::yaml::{self, Yaml};
+use crate::cloud::Cloud;
 use crate::controllers::karpenter::KarpenterSettings;
-use crate::objects::{Span, Time};
+use crate::objects::{Span, Sym, Time};
 use crate::sim::karmada::FleetSettings;
-use crate::sim::settings::{JobSettings, PodSettings, Settings, SpotSettings};
+use crate::sim::settings::{JobSettings, PodSettings, Settings, SpotLifetime, SpotSettings};
 
 const VERSION: u32 = 1;
 /// The scenario as it stands, among its variants.
@@ -37,7 +39,7 @@ pub struct Scenario {
     pub description: Option<String>,
     /// Kubernetes objects: files or folders, relative to this file.
     pub snapshot: Paths,
-    /// Later files win; `builtin` is the AWS catalog.
+    /// Later files win; `builtin` is the list of the cluster's cloud and region.
     pub prices: Paths,
     pub trace: Paths,
     /// A KubeSchedulerConfiguration.
@@ -49,8 +51,13 @@ pub struct Scenario {
     pub duration: Option<Span>,
     /// The time between rows of the series.
     pub step: Option<Span>,
-    /// Taken off on-demand where no spot price is given.
-    pub spot_discount: Discount,
+    /// These two say whose prices hold. By default the snapshot tells.
+    pub cloud: Option<Cloud>,
+    pub region: Option<Sym>,
+    /// That of the price files, such as EUR, if they do not tell it.
+    pub currency: Option<Sym>,
+    /// Taken off on-demand where no file gives a spot price, in place of each type's published saving.
+    pub spot_discount: Option<Discount>,
     pub karpenter: KarpenterSettings,
     pub pods: PodSettings,
     pub jobs: JobSettings,
@@ -137,8 +144,11 @@ impl Scenario {
             return Err(unknown_version(version.into()));
         }
         ensure!(self.descheduler.interval >= Span::seconds(1), "descheduler.interval: it must be 1s or more");
-        let lifetime = self.spot.mean_lifetime.unwrap_or(Span::LONGEST);
-        ensure!(lifetime >= Span::minutes(5), "spot.meanLifetime: it must be 5m or more");
+        if let Some(SpotLifetime::Mean(lifetime)) = self.spot.mean_lifetime {
+            ensure!(lifetime >= Span::minutes(5), "spot.meanLifetime: it must be 5m or more");
+        }
+        let is_code = |code: Sym| code.len() == 3 && code.bytes().all(|byte| byte.is_ascii_alphabetic());
+        ensure!(self.currency.is_none_or(is_code), "currency: it must be a code of three letters, such as EUR");
         ensure!(!self.variants.contains_key(BASELINE), "variants: {BASELINE} is the name of the scenario as it stands");
         super::expect::vet(&self.expect)?;
         Ok(self)
@@ -168,6 +178,15 @@ impl Scenario {
 
     pub fn is_fleet(&self) -> bool {
         self.fleet.is_some() || !self.members.is_empty()
+    }
+
+    pub fn pricing(&self) -> Pricing {
+        Pricing {
+            cloud: self.cloud,
+            region: self.region.map(|name| Sym::new(&name.to_lowercase().replace(' ', ""))),
+            currency: self.currency.map(|code| Sym::new(&code.to_uppercase())),
+            spot_discount: self.spot_discount,
+        }
     }
 
     /// `seed` takes the place of its own.

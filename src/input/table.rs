@@ -219,13 +219,12 @@ impl CsvRow<'_> {
     }
 
     pub fn number(&self, field: CsvColumn) -> Result<Option<f64>> {
-        self.parse_with(field, |text| {
-            self.with_decimal_point(without_currency(text))?
-                .parse()
-                .ok()
-                .filter(|it: &f64| it.is_finite())
-                .ok_or(format!("{text:?} is not a number"))
-        })
+        self.parse_with(field, |text| self.number_in(text))
+    }
+
+    pub fn number_in(&self, text: &str) -> Result<f64, String> {
+        let number = self.with_decimal_point(without_currency(text))?.parse().ok();
+        number.filter(|number: &f64| number.is_finite()).ok_or(format!("{text:?} is not a number"))
     }
 
     pub fn count(&self, field: CsvColumn) -> Result<Option<u32>> {

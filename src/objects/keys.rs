@@ -84,3 +84,8 @@ pub fn beta_labels() -> [(Sym, Sym); 5] {
 pub fn csi_zone_labels() -> [Sym; 3] {
     [*EBS_ZONE, *GKE_ZONE, *AZURE_DISK_ZONE]
 }
+
+/// Whether a label's values are instance types or their families.
+pub fn names_types(key: Sym) -> bool {
+    ["/instance-type", "/instance-family", "/machine-family", "/sku-name"].iter().any(|end| key.ends_with(end))
+}

@@ -17,6 +17,7 @@ pub mod measures;
 pub mod output;
 pub mod outputs;
 pub mod plans;
+pub mod prices;
 pub mod prose;
 pub mod recommend;
 mod resilience;

@@ -1,14 +1,16 @@
 //! The settings of a scenario, which `--set` overrides.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::cluster::Workload;
+use crate::cluster::{Catalog, Purchase, Workload};
 use crate::controllers::karpenter::KarpenterSettings;
-use crate::objects::{Schedule, Span, merge};
+use crate::objects::{Schedule, Span, merge, scalar_serde};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -46,8 +48,45 @@ pub struct JobSettings {
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct SpotSettings {
     /// The cloud reclaims each spot node after this long, on average. By default it never does.
-    pub mean_lifetime: Option<Span>,
+    pub mean_lifetime: Option<SpotLifetime>,
 }
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SpotLifetime {
+    Mean(Span),
+    /// By each type's published rate of interruption.
+    Published,
+}
+
+impl SpotLifetime {
+    /// `None` if no rate is published for the type.
+    pub fn of(self, bought: Purchase, catalog: &Catalog) -> Option<Span> {
+        let Self::Mean(mean) = self else {
+            let reclaimed = catalog.types[catalog.find(bought.instance_type?)?].terms.reclaimed_a_month?;
+            return Some(Span::from_seconds_f64(730.0 * 3600.0 / -libm::log(1.0 - reclaimed)));
+        };
+        Some(mean)
+    }
+}
+
+impl FromStr for SpotLifetime {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.eq_ignore_ascii_case("published") { Ok(Self::Published) } else { text.parse().map(Self::Mean) }
+    }
+}
+
+impl fmt::Display for SpotLifetime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Mean(mean) => mean.fmt(f),
+            Self::Published => f.write_str("published"),
+        }
+    }
+}
+
+scalar_serde!(SpotLifetime, "a duration such as 12h, or the word published");
 
 /// The settings that an event can change while the cluster runs, as a scenario spells them.
 #[derive(Deserialize, Serialize)]

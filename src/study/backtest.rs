@@ -107,7 +107,7 @@ fn cost(seen: &Observation, catalog: &Catalog, unpriced: &mut BTreeSet<&'static 
     }
     let prices = seen.fleet.iter().filter_map(|(bought, &count)| {
         let (kind, zone, capacity_type) = (bought.instance_type, bought.zone, bought.capacity_type);
-        let price = kind.and_then(|name| catalog.price(catalog.find(name)?, zone, capacity_type));
+        let price = catalog.purchase_of_type(kind, zone, capacity_type, bought.extras).price;
         unpriced.extend(price.is_none().then(|| kind.map_or("no instance type", |name| name.as_str())));
         Some(price?.scaled(count.into()))
     });

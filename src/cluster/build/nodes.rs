@@ -74,14 +74,11 @@ impl Cluster {
             (None, Some(group)) => Owner::Group(self.intern_group(group)),
             (None, None) => Owner::Nobody,
         };
-        let (instance_type, zone) = (class.label_or_beta(*keys::INSTANCE_TYPE), class.label_or_beta(*keys::ZONE));
-        let (kind, capacity_type) = (instance_type.and_then(|name| self.catalog.find(name)), class.capacity_type());
-        let price = kind.and_then(|kind| self.catalog.price(kind, zone, capacity_type));
+        let kind = class.label_or_beta(*keys::INSTANCE_TYPE).and_then(|name| self.catalog.find(name));
         let initialized = claim.is_none() || class.labels.has(*keys::INITIALIZED);
 
         let name = metas.last().map(|meta| meta.sym()).unwrap_or_default();
-        let mut node =
-            Node::new(name, self.intern_class(class), Purchase { instance_type, zone, capacity_type, price });
+        let mut node = Node::new(name, self.intern_class(class), Purchase::default());
         let marked = |read: fn(&objects::Annotations) -> Option<Sym>| {
             metas.iter().any(|meta| read(meta.annotations()) == Some("true".into()))
         };
@@ -111,6 +108,8 @@ impl Cluster {
         if node.capacity.cpu < node.allocatable.cpu || node.capacity.memory < node.allocatable.memory {
             node.capacity = kind.map_or(&node.allocatable, |kind| &self.catalog.types[kind].capacity).clone();
         }
+        let size = if node.capacity.cpu > 0 { &node.capacity } else { &node.allocatable };
+        node.purchase = self.catalog.purchase(name, &self.classes[node.class], size);
         node
     }
 

@@ -20,7 +20,7 @@ use encoding_rs::UTF_8;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 pub use self::item::{ImpliedType, InputObject, WatchEvent};
-pub use self::values::{drop_nulls, from_json, typed};
+pub use self::values::{drop_nulls, entries_of_page, from_json, json_entries, typed};
 
 use self::chatter::{Quiet, Syntax};
 use self::item::Sink;

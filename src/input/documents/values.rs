@@ -39,3 +39,23 @@ pub fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {
         }
     })
 }
+
+/// The entries of a command's reply, of several pages of one, or of the bare list that a query leaves.
+pub fn json_entries(text: &str, lists: &[&str]) -> Result<Vec<Value>> {
+    let mut entries = Vec::new();
+    for page in serde_json::Deserializer::from_str(text).into_iter() {
+        let page =
+            page.map_err(|error| anyhow!("{}{error}", if error.is_eof() { "the file is cut off: " } else { "" }))?;
+        entries.extend(entries_of_page(page, lists)?);
+    }
+    Ok(entries)
+}
+
+/// `lists` are the keys under which a page may have them.
+pub fn entries_of_page(mut page: Value, lists: &[&str]) -> Result<Vec<Value>> {
+    let list = lists.iter().find_map(|list| page.get_mut(list).map(Value::take));
+    match list.unwrap_or(page) {
+        Value::Array(entries) => Ok(entries),
+        _ => Err(anyhow!("expected a list of {}", lists.join(" or "))),
+    }
+}

@@ -7,13 +7,21 @@ use rustc_hash::FxHashSet;
 
 use super::series::TimeSeries;
 use crate::cloud::node_labels::SPOT_LABELS;
-use crate::cluster::{CapacityType, EquivalenceClass, Price};
+use crate::cloud::surcharges::Extras;
+use crate::cluster::{CapacityType, EquivalenceClass, Price, Resources};
 use crate::diagnostics::{Code, Warning, some_of};
 use crate::objects::{Labels, Snapshot, Sym, Time, keys};
 
 /// The labels that tell what a node was bought as.
 fn purchase_labels() -> impl Iterator<Item = Sym> {
-    let own = [*keys::INSTANCE_TYPE, *keys::BETA_INSTANCE_TYPE, *keys::ZONE, *keys::BETA_ZONE, *keys::CAPACITY_TYPE];
+    let own = [
+        *keys::INSTANCE_TYPE,
+        *keys::BETA_INSTANCE_TYPE,
+        *keys::ZONE,
+        *keys::BETA_ZONE,
+        *keys::CAPACITY_TYPE,
+        *keys::OS,
+    ];
     own.into_iter().chain(SPOT_LABELS.iter().map(|label| Sym::new(label.0)))
 }
 
@@ -23,6 +31,7 @@ pub struct ObservedPurchase {
     pub instance_type: Option<Sym>,
     pub zone: Option<Sym>,
     pub capacity_type: CapacityType,
+    pub extras: Extras,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -35,12 +44,13 @@ pub struct Observation {
     pub fleet: BTreeMap<ObservedPurchase, u32>,
 }
 
-fn bought(labels: Labels) -> ObservedPurchase {
+fn bought(labels: Labels, capacity: &Resources) -> ObservedPurchase {
     let class = EquivalenceClass { labels, ..EquivalenceClass::default() };
     ObservedPurchase {
         instance_type: class.label_or_beta(*keys::INSTANCE_TYPE),
         zone: class.label_or_beta(*keys::ZONE),
         capacity_type: class.capacity_type(),
+        extras: Extras::of(&class, capacity),
     }
 }
 
@@ -63,8 +73,10 @@ impl Observation {
                 .then_some(0.0),
             ..Self::default()
         };
-        let all = snapshot.nodes.iter().map(|node| &node.metadata).chain(starting.map(|claim| &claim.metadata));
-        all.for_each(|meta| observation.add(bought(meta.labels.clone())));
+        let all = snapshot.nodes.iter().map(|node| (&node.metadata, &node.status.capacity));
+        for (meta, capacity) in all.chain(starting.map(|claim| (&claim.metadata, &claim.status.capacity))) {
+            observation.add(bought(meta.labels.clone(), &capacity.into()));
+        }
         observation.nodes.map(|_| observation)
     }
 }
@@ -122,7 +134,7 @@ pub fn of_series(all: &[&TimeSeries], warnings: &mut Vec<Warning>) -> Result<Vec
     let mut observations = BTreeMap::<Time, Observation>::new();
     for (labels, own) in nodes.into_values() {
         let instants: BTreeSet<_> = own.iter().flat_map(|series| &series.samples).map(|sample| sample.0).collect();
-        let node = bought(labels);
+        let node = bought(labels, &Resources::default());
         instants.into_iter().for_each(|at| observations.entry(at).or_default().add(node));
     }
     for ((is_costly, ..), samples) in amounts {

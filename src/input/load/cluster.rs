@@ -8,13 +8,14 @@ use anyhow::{Result, anyhow, ensure};
 use super::backdating::backdate;
 use super::events;
 use super::timing::Timing;
-use crate::cluster::{CapacityType, Catalog, Cluster};
+use crate::cluster::{CapacityType, Cluster};
 use crate::controllers::descheduler::Policy;
 use crate::controllers::dice::Dice;
 use crate::diagnostics::{Code, Progress, Warning, counted, some_of};
 use crate::input::deployed::Deployed;
 use crate::input::history::History;
 use crate::input::inputs::Dump;
+use crate::input::prices::Prices;
 use crate::input::request::{Files, Resolved};
 use crate::input::source::{Bundle, Source};
 use crate::input::spec::{Loaded, MemberInputs, RunSpec};
@@ -110,7 +111,7 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     }
 
     let (snapshot, settings) = (&dump.snapshot, spec.settings.clone());
-    let prices = SharedPrices::read(resolved, &files, snapshot)?;
+    let prices = prices(resolved, &files, snapshot)?;
     let (mut cluster, notes) = Cluster::build(snapshot, prices.catalog.clone(), now);
     cluster.set_provider_options(settings.karpenter.provider_options());
     let Trace { mut rows, mut events, warnings: of_trace, .. } = history.trace;
@@ -119,7 +120,8 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     events.extend(written.own);
     let script = Script::new(&mut cluster, events, &rows).map_err(|cause| anyhow!(cause))?;
 
-    warnings.extend(prices.warnings(&cluster, scenario.spot_discount.0));
+    warnings
+        .extend(prices.warnings.iter().chain(prices.spot_warning.as_ref().filter(|_| uses_spot(&cluster))).cloned());
     warnings.extend(of_controllers);
     let is_descheduler_off =
         scenario.sets("descheduler", "policy") || controllers.descheduler.as_ref().is_some_and(|found| found.is_idle);
@@ -178,35 +180,22 @@ fn arrivals(
     Ok(rows)
 }
 
-/// The catalog, which all runs of one cluster share.
-struct SharedPrices {
-    catalog: Arc<Catalog>,
-    warnings: Vec<Warning>,
-    guesses_spot: bool,
+/// All runs of one cluster share them.
+pub fn prices(
+    Resolved { request, scenario, .. }: &Resolved,
+    files: &Files,
+    snapshot: &Snapshot,
+) -> Result<Arc<Prices>> {
+    let sources = files.prices.iter().flatten().chain(&files.snapshots).chain(&files.trace);
+    let layers = files.prices.iter().map(|file| if file.is_some() { "file" } else { prices::BUILT_IN });
+    let context = format!("{} {:?}", Vec::from_iter(layers).join(" "), scenario.pricing());
+    request.inputs.read_once(sources, context, || prices::load(&files.prices, snapshot, scenario.pricing()))
 }
 
-impl SharedPrices {
-    fn read(Resolved { request, scenario, .. }: &Resolved, files: &Files, snapshot: &Snapshot) -> Result<Arc<Self>> {
-        let sources = files.prices.iter().flatten().chain(&files.snapshots).chain(&files.trace);
-        let layers = files.prices.iter().map(|file| if file.is_some() { "file" } else { prices::BUILT_IN });
-        let context = format!("{} {}", Vec::from_iter(layers).join(" "), scenario.spot_discount.0);
-        request.inputs.read_once(sources, context, || {
-            let read = prices::load(&files.prices, snapshot, scenario.spot_discount)?;
-            Ok(Self { catalog: Arc::new(read.catalog), warnings: read.warnings, guesses_spot: read.guesses_spot })
-        })
-    }
-
-    fn warnings(&self, cluster: &Cluster, spot_discount: f64) -> Vec<Warning> {
-        let spot = CapacityType::Spot;
-        let uses_spot = cluster.live_nodes().any(|(_, node)| node.purchase.capacity_type == spot)
-            || cluster.pools.values().any(|pool| pool.requirements.allows(*keys::CAPACITY_TYPE, spot.sym()));
-        let percent = (spot_discount * 1e4).round() / 100.0;
-        let message = format!(
-            "Where no spot price is given, spot is assumed to cost {percent}% less than on-demand; the setting is spotDiscount."
-        );
-        let guess = (self.guesses_spot && uses_spot).then(|| Warning::new(Code::SpotPriceAssumed, message));
-        self.warnings.iter().cloned().chain(guess).collect()
-    }
+fn uses_spot(cluster: &Cluster) -> bool {
+    let spot = CapacityType::Spot;
+    cluster.live_nodes().any(|(_, node)| node.purchase.capacity_type == spot)
+        || cluster.pools.values().any(|pool| pool.requirements.allows(*keys::CAPACITY_TYPE, spot.sym()))
 }
 
 fn unmodelled_policy(policy: &Policy) -> Option<Warning> {

@@ -8,13 +8,15 @@ mod timing;
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 pub use self::events::inject;
 
 use super::inputs::Dump;
+use super::prices::Prices;
 use super::request::{Files, Request, Resolved};
-use super::spec::Loaded;
+use super::source::Source;
+use super::spec::{Loaded, ONE_CLUSTER_ONLY};
 use crate::diagnostics::Progress;
 
 /// A fleet, if the scenario is one or the dump is that of Karmada's control plane.
@@ -32,6 +34,15 @@ pub fn load(request: &Request, progress: &dyn Progress) -> Result<Loaded> {
 pub fn load_fleet(request: &Request, progress: &dyn Progress) -> Result<Loaded> {
     let (resolved, dump) = begin(request, progress)?;
     fleet::load(resolved, &dump.snapshot, progress)
+}
+
+/// The prices of one cluster, with the files that were read for them. It needs no snapshot.
+pub fn load_prices(request: &Request, progress: &dyn Progress) -> Result<(Arc<Prices>, Vec<Source>)> {
+    let (resolved, dump) = begin(request, progress)?;
+    ensure!(!resolved.scenario.is_fleet(), "{ONE_CLUSTER_ONLY}");
+    let files = Files::choose(&resolved.request, &resolved.scenario);
+    let prices = cluster::prices(&resolved, &files, &dump.snapshot)?;
+    Ok((prices, files.all()?.into_iter().chain(request.scenario.clone()).collect()))
 }
 
 fn begin(request: &Request, progress: &dyn Progress) -> Result<(Resolved, Arc<Dump>)> {

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::sheet::{PriceSheet, PriceSheets, Specification};
+use super::sheet::{PriceFile, PriceSheet, PriceSheets, Specification};
 use crate::cloud::aws::label_key;
 use crate::cloud::{Cloud, Hardware};
-use crate::cluster::{CapacityType, Price};
+use crate::cluster::{CapacityType, Price, PriceBasis};
 use crate::diagnostics::{Code, Warning, some_of};
-use crate::input::documents::typed;
+use crate::input::documents::{entries_of_page, json_entries, typed};
 use crate::input::yaml;
 use crate::objects::{Sym, Time, keys};
 
@@ -72,28 +72,18 @@ pub fn is_reply(text: &str) -> bool {
         || LISTS.into_iter().any(is_in_yaml)
 }
 
-/// The entries of a reply, of several pages of one, or of the bare list that `--query` leaves.
 fn entries(text: &str) -> Result<Vec<Value>> {
-    let pages: Vec<Value> = if text.trim_start().starts_with(['[', '{']) {
-        let pages = serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>();
-        pages.map_err(|error| anyhow!("{}{error}", if error.is_eof() { "the file is cut off: " } else { "" }))?
+    let entries = if text.trim_start().starts_with(['[', '{']) {
+        json_entries(text, &LISTS)?
     } else {
-        vec![yaml::parse(text)?.read()?]
+        entries_of_page(yaml::parse(text)?.read()?, &LISTS)?
     };
-    let mut entries = Vec::new();
-    for mut page in pages {
-        let list = LISTS.into_iter().find_map(|list| page.get_mut(list).map(Value::take));
-        match list.unwrap_or(page) {
-            Value::Array(more) => entries.extend(more),
-            _ => bail!("expected a list of {}", LISTS.join(" or ")),
-        }
-    }
     ensure!(!entries.is_empty(), "it lists no instance type");
     Ok(entries)
 }
 
 /// Spot prices are taken only for `zones`: a history covers a whole region, and a cluster seldom does.
-pub fn parse(text: &str, zones: &[Sym], warnings: &mut Vec<Warning>) -> Result<PriceSheets> {
+pub fn parse(text: &str, zones: &[Sym]) -> Result<PriceFile> {
     let (mut sheets, mut latest, mut quotes) = (PriceSheets::default(), BTreeMap::new(), 0);
     let entries = entries(text)?;
     let names_products = entries.iter().any(|entry| entry["ProductDescription"].is_string());
@@ -122,7 +112,8 @@ pub fn parse(text: &str, zones: &[Sym], warnings: &mut Vec<Warning>) -> Result<P
         read().with_context(|| format!("entry {}", index + 1))?;
     }
     ensure!(quotes == 0 || !latest.is_empty(), "none of its spot prices is for Linux/UNIX");
-    let Some(newest) = latest.values().map(|dated| dated.0).max() else { return Ok(sheets) };
+    let Some(newest) = latest.values().map(|dated| dated.0).max() else { return Ok(sheets.into()) };
+    let mut warnings = Vec::new();
     let unquoted: Vec<_> = zones.iter().filter(|&&zone| latest.keys().all(|key| key.1 != zone)).collect();
     warnings.push(Warning::new(
         Code::SpotPricesFixed,
@@ -135,9 +126,9 @@ pub fn parse(text: &str, zones: &[Sym], warnings: &mut Vec<Warning>) -> Result<P
         ));
     }
     for ((name, zone), (_, price)) in latest.into_iter().filter(|entry| zones.contains(&entry.0.1)) {
-        sheets.entry(name).or_default().prices.insert((CapacityType::Spot, Some(zone)), price);
+        sheets.entry(name).or_default().prices.insert((CapacityType::Spot, Some(zone)), (price, PriceBasis::Listed));
     }
-    Ok(sheets)
+    Ok(PriceFile { warnings, ..sheets.into() })
 }
 
 impl Described {

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::sheet::{PriceSheet, PriceSheets, Specification};
 use crate::cloud::kwok;
-use crate::cluster::{CapacityType, Price, Resources};
+use crate::cluster::{CapacityType, Price, PriceBasis, Resources};
 use crate::input::documents::from_json;
 use crate::objects::{Expression, ResourceList, Sym, keys};
 
@@ -62,8 +62,13 @@ fn sheet(written: &WrittenType) -> Result<PriceSheet> {
         let capacity_type = capacity_type
             .with_context(|| format!("offerings[{index}]: the capacity type is not spot, on-demand or reserved"))?;
         let everywhere = values(*keys::ZONE).next().is_none().then_some(None);
-        sheet.prices.extend(values(*keys::ZONE).map(Some).chain(everywhere).map(|zone| ((capacity_type, zone), price)));
+        sheet.prices.extend(
+            values(*keys::ZONE)
+                .map(Some)
+                .chain(everywhere)
+                .map(|zone| ((capacity_type, zone), (price, PriceBasis::Listed))),
+        );
     }
     let kind = kwok::instance_type(written.name, capacity, arch, operating_systems);
-    Ok(PriceSheet { specification: Some(Specification::Kwok(kind)), ..sheet })
+    Ok(PriceSheet { specification: Some(Specification::Kwok(kind.into())), ..sheet })
 }

@@ -1,10 +1,10 @@
 //! Prices and kinds that the input lacks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::audit::Audit;
 use super::findings::{MissingKinds, Unpriced};
-use crate::cluster::{Pool, Purchase, WorkloadKind};
+use crate::cluster::{CapacityType, Node, Pool, Price, PriceSource, Purchase, WorkloadKind};
 use crate::diagnostics::{Code, Warning, counted, some_of};
 use crate::input::dump_command;
 
@@ -35,6 +35,29 @@ impl Audit<'_> {
                 ),
             ));
         }
+    }
+
+    pub(super) fn derived_prices(&mut self) {
+        let nodes = || self.cluster.live_nodes().map(|(_, node)| node);
+        let derived = Vec::from_iter(nodes().filter(|node| node.purchase.source == PriceSource::Derived));
+        let describe = |bought: Purchase| {
+            let name = bought.instance_type.unwrap_or_default();
+            match bought.capacity_type {
+                _ if bought.is_windows => format!("{name} with Windows"),
+                _ if bought.surcharge > Price::ZERO => format!("{name} with its GPUs or fee"),
+                CapacityType::Spot => format!("{name} as spot"),
+                _ => name.to_string(),
+            }
+        };
+        let (part, whole): (Price, Price) =
+            (derived.iter().map(|node| node.price()).sum(), nodes().map(Node::price).sum());
+        let what = format!(
+            "No list has these prices, so they are derived from related ones ({}, {:.0}% of the cost at the start)",
+            counted(derived.len(), "node"),
+            100.0 * part.as_f64() / whole.as_f64().max(f64::MIN_POSITIVE)
+        );
+        let kinds = BTreeSet::from_iter(derived.iter().map(|node| describe(node.purchase)));
+        self.warnings.extend(Warning::naming(Code::PriceDerived, &what, kinds));
     }
 
     /// Has to come after the warnings that it goes by.

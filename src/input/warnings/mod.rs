@@ -52,6 +52,7 @@ impl Audit<'_> {
 
     pub fn run(mut self) {
         self.prices();
+        self.derived_prices();
         self.missing_kinds();
         self.pods();
         self.pdbs();

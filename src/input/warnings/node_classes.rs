@@ -6,7 +6,7 @@ use super::audit::Audit;
 use crate::cloud::{Cloud, aws};
 use crate::cluster::{NodeClass, Pool};
 use crate::diagnostics::{Code, Warning};
-use crate::objects::{Sym, keys};
+use crate::objects::Sym;
 
 impl Audit<'_> {
     pub(super) fn node_classes(&mut self) {
@@ -29,7 +29,7 @@ impl Audit<'_> {
         self.warnings.extend(Warning::naming(Code::NodeClassFieldsIgnored, what, unmodelled));
         self.unknown_devices();
         if self.cluster.catalog.cloud != Cloud::Kwok {
-            self.surcharges();
+            self.dedicated_instances();
         }
     }
 
@@ -54,14 +54,10 @@ impl Audit<'_> {
         );
     }
 
-    fn surcharges(&mut self) {
+    fn dedicated_instances(&mut self) {
         let cluster = self.cluster;
         let has_nodes =
             |key, value: Sym| cluster.registered_classes().any(|(_, class)| class.label_or_beta(key) == Some(value));
-        if has_nodes(*keys::OS, "windows".into()) || cluster.pools.values().any(|pool| cluster.launches_windows(pool)) {
-            let message = "Windows nodes get their type's Linux price, without the licence.";
-            self.warnings.push(Warning::new(Code::WindowsPricedAsLinux, message));
-        }
         let (tenancy, dedicated) = (aws::label_key("tenancy"), Sym::new("dedicated"));
         let is_dedicated = |pool: &Pool| !pool.requirements.allows(tenancy, "default".into());
         let is_selected = cluster.placements.values().any(|placement| {

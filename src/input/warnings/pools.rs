@@ -76,7 +76,7 @@ impl Audit<'_> {
             Code::AutoModeAssumed,
             "NodePool",
             names(&Pool::is_auto_mode),
-            "EKS Auto Mode's fee is not in the prices, and its new nodes are sized as Bottlerocket with at most 110 pods and an 80Gi volume",
+            "EKS Auto Mode's fee is taken as 12% of the on-demand price, and its new nodes are sized as Bottlerocket with at most 110 pods and an 80Gi volume",
         );
         let expressions =
             pools.values().filter_map(|pool| node_config.kubelet_of(pool)).flat_map(KubeletConfiguration::expressions);

@@ -10,7 +10,13 @@ impl World {
         for (zonal, kind) in OfferingSelector::default().within(catalog) {
             let zonal = &catalog.zonal_offerings[zonal];
             let (instance_type, price) = (Some(catalog.types[kind].name), zonal.prices[kind]);
-            let now = Purchase { instance_type, zone: Some(zonal.zone), capacity_type: zonal.capacity_type, price };
+            let now = Purchase {
+                instance_type,
+                zone: Some(zonal.zone),
+                capacity_type: zonal.capacity_type,
+                price,
+                ..Purchase::default()
+            };
             if let Some(price) = price.filter(|_| price != self.script.origin().list_price(now)) {
                 underway.prices.push(ChangedPrice { offering: OfferingSelector::of(now), price });
             }

@@ -137,14 +137,19 @@ fn below(cluster: &Cluster, node: &PlannedNodeClaim, limit: Price) -> Result<Typ
     let (catalog, PlannedNodeClaim { requirements, types, .. }) = (cluster.catalog_of(node.pool), node);
     let (mut undecided, mut cheaper) = (types.clone(), types.none());
     for capacity_type in CapacityType::ALL {
-        let (mut offered, mut too_dear) = (types.none(), types.none());
+        let (mut offered, mut too_dear, mut guessed) = (types.none(), types.none(), types.none());
         for zonal in catalog.offerings_for(requirements).filter(|zonal| zonal.capacity_type == capacity_type) {
             offered.add_all(&zonal.available);
+            guessed.add_all(&zonal.guessed);
             let one_by_one = || zonal.available.filtered(|kind| zonal.prices[kind] >= Some(limit));
             too_dear.add_all(&if cluster.plain { one_by_one() } else { zonal.at_or_above(limit) });
         }
         offered.keep_only(&undecided);
         undecided.remove_all(&offered);
+        // Beside sure prices, a guessed one is no ground to replace a node.
+        if !offered.is_subset(&guessed) {
+            offered.remove_all(&guessed);
+        }
         offered.remove_all(&too_dear);
         cheaper.add_all(&offered);
     }

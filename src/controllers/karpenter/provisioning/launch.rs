@@ -4,11 +4,12 @@
 
 use super::PlannedNodeClaim;
 use crate::cloud::LaunchOption;
+use crate::cloud::surcharges::Extras;
 use crate::cluster::{
     Cluster, EquivalenceClass, Id, PodId, PoolId, Price, Purchase, Requirements, TypeId, ZonalOfferingsId,
 };
 use crate::controllers::dice::{Dice, Purpose};
-use crate::objects::{Labels, keys};
+use crate::objects::{Labels, Sym, keys};
 
 #[derive(Clone, Debug)]
 pub struct Launch {
@@ -29,7 +30,9 @@ pub fn choose(cluster: &Cluster, planned: &PlannedNodeClaim, dice: Dice) -> Opti
     let types = rules.launchable(catalog, &planned.types, &planned.requirements);
     let mut options = Vec::new();
     for (id, zonal) in catalog.zonal_offerings.iter().filter(|(_, zonal)| zonal.suits(&planned.requirements)) {
-        if let Some((price, instance_type)) = types.iter().filter_map(|kind| Some((zonal.offer(kind)?, kind))).min() {
+        // A guessed price never wins over a sure one.
+        let offers = types.iter().filter_map(|kind| Some((zonal.guessed.has(kind), zonal.offer(kind)?, kind)));
+        if let Some((_, price, instance_type)) = offers.min() {
             options.push(LaunchOption { capacity_type: zonal.capacity_type, price, instance_type, zonal: id });
         }
     }
@@ -38,21 +41,28 @@ pub fn choose(cluster: &Cluster, planned: &PlannedNodeClaim, dice: Dice) -> Opti
     let object = planned.pods.first().map_or(planned.pool.index() as u64, |&pod| cluster.pods[pod].uid.0);
     let LaunchOption { instance_type: kind, zonal, .. } = dice.pick(Purpose::OfferingTie, object, &options)?;
     let price = cluster.catalog.zonal_offerings[zonal].prices[kind]?;
-    Some(Launch {
+    let mut launch = Launch {
         pool: planned.pool,
         kind,
         zonal,
         price,
         pods: planned.pods.clone(),
         requirements: planned.requirements.clone(),
-    })
+    };
+    launch.price = launch.purchase(cluster).price.unwrap_or(price);
+    Some(launch)
 }
 
 impl Launch {
     pub fn purchase(&self, cluster: &Cluster) -> Purchase {
-        let zonal = &cluster.catalog.zonal_offerings[self.zonal];
-        let instance_type = Some(cluster.catalog.types[self.kind].name);
-        Purchase { instance_type, zone: Some(zonal.zone), capacity_type: zonal.capacity_type, price: Some(self.price) }
+        let (catalog, pool) = (&cluster.catalog, &cluster.pools[self.pool]);
+        let (kind, zonal) = (&catalog.types[self.kind], &catalog.zonal_offerings[self.zonal]);
+        if catalog.has_prices_of_nodes() {
+            return catalog.purchase(Sym::default(), &self.class(cluster, 0), &kind.capacity);
+        }
+        let is_windows = cluster.launches_windows(pool);
+        let extras = Extras { is_windows, is_auto_mode: pool.is_auto_mode(), accelerators: None };
+        catalog.purchase_of_type(Some(kind.name), Some(zonal.zone), zonal.capacity_type, extras)
     }
 
     /// The labels and taints of the node, once it has started.

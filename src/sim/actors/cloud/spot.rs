@@ -128,10 +128,15 @@ impl Spot {
     }
 
     /// Each name has its own Poisson stream on the run's clock, so variants that share a node lose it at one time.
-    fn draw_interruption(&mut self, id: NodeId, world: &World) {
+    fn draw_interruption(&mut self, id: NodeId, world: &mut World) {
         let node = &world.cluster.nodes[id];
         let is_spot = node.purchase.capacity_type == CapacityType::Spot;
-        let Some(mean) = world.settings.spot.mean_lifetime.filter(|_| is_spot) else { return };
+        let Some(lifetime) = world.settings.spot.mean_lifetime.filter(|_| is_spot) else { return };
+        let Some(mean) = lifetime.of(node.purchase, &world.cluster.catalog) else {
+            let message = "The prices tell no rate of interruption for some spot nodes, so those are never reclaimed; \
+                           give spot.meanLifetime a duration.";
+            return world.warn(Code::SpotRateUnknown, message.into());
+        };
         // The stream is drawn in windows of one mean lifetime, so that it can be entered at any time.
         let first_within = |window: i64| {
             let mut chance = world.dice.stream(Purpose::Reclaim, stir(fingerprint(&node.name), window as u64));
