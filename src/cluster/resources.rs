@@ -4,6 +4,7 @@ use std::ops::{AddAssign, SubAssign};
 
 use smallvec::SmallVec;
 
+use super::is_gpu;
 use crate::objects::{Container, PodSpec, Quantity, ResourceList, Sym, keys};
 
 /// CPU is in millicores and all else in whole units.
@@ -97,16 +98,28 @@ impl Resources {
         self
     }
 
-    /// The first resource, of those asked for, that `room` has too little of.
+    /// GPUs first, as they are the hardest to come by.
+    pub fn scarcest_first(&self) -> impl Iterator<Item = (Sym, i64)> + '_ {
+        self.gpus().chain(self.iter().filter(|entry| !is_gpu(entry.0)))
+    }
+
+    pub fn gpus(&self) -> impl Iterator<Item = (Sym, i64)> + '_ {
+        self.others.iter().copied().filter(|entry| is_gpu(entry.0))
+    }
+
+    /// The first resource, of those asked for, that `room` has too little of. GPUs come before all others.
     pub fn lacking_in(&self, room: &Self) -> Option<Sym> {
-        if self.pods > room.pods {
+        let others = || self.others.iter().filter(|&&(name, amount)| amount > room.other(name)).map(|entry| entry.0);
+        if let Some(gpu) = others().find(|&name| is_gpu(name)) {
+            Some(gpu)
+        } else if self.pods > room.pods {
             Some(*keys::PODS)
         } else if self.cpu > 0 && self.cpu > room.cpu {
             Some(*keys::CPU)
         } else if self.memory > 0 && self.memory > room.memory {
             Some(*keys::MEMORY)
         } else {
-            self.others.iter().find(|&&(name, amount)| amount > room.other(name)).map(|entry| entry.0)
+            others().next()
         }
     }
 

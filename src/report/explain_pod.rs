@@ -99,16 +99,17 @@ impl PodExplanation {
             }),
             karpenter,
         };
-        explanation.summary = explanation.summarize();
+        explanation.summary = explanation.summarize(words::gpu_shortage(cluster, pod));
         explanation
     }
 
-    fn summarize(&self) -> Prose {
+    fn summarize(&self, gpu_shortage: Option<String>) -> Prose {
         let subject = match &self.bound_to {
             Some(node) => prose!("{} is on {}. Were it pending, it", self.pod, node),
             None => self.pod.clone(),
         };
         let feasible = self.nodes.values().filter(|node| matches!(node.verdict, NodeVerdict::Feasible { .. })).count();
+        let cause = gpu_shortage.map(|words| format!(": {words}")).unwrap_or_default();
         match (&self.chosen, &self.preemption, &self.karpenter) {
             (Some(node), ..) if feasible == 1 => prose!("{} goes to {}, the only node that takes it.", subject, node),
             (Some(node), ..) => {
@@ -116,11 +117,12 @@ impl PodExplanation {
             }
             (_, Some(Preempted { node, victims }), _) => {
                 let victims = Prose::some_of(victims);
-                prose!("{} fits no node as things stand, so it preempts {} on {}.", subject, victims, node)
+                let so = if cause.is_empty() { ", so" } else { ". So" };
+                prose!("{} fits no node as things stand{cause}{so} it preempts {} on {}.", subject, victims, node)
             }
             (.., Some(Prospect { reason, .. })) => {
                 let reason = Prose { text: sentence(&reason.text), mentions: reason.mentions.clone() };
-                prose!("{} fits no node. {}", subject, reason)
+                prose!("{} fits no node{cause}. {}", subject, reason)
             }
             _ => prose!("{} is not tried while it has scheduling gates.", subject),
         }

@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::text::{Page, amount, percent};
+use super::text::Page;
 use super::traps::{self, Trap, TrapKind};
-use super::{Answer, controllers};
+use super::{Answer, controllers, usage};
 use crate::cluster::{CapacityType, Phase, Price};
 use crate::diagnostics::{Code, Warning, counted};
 use crate::input::{Findings, MemberInputs};
-use crate::objects::{Sym, Time, keys};
+use crate::objects::{Sym, Time};
 use crate::sim::Simulation;
-use crate::sim::journal::Size;
 use crate::sim::picture::{Picture, State};
+use crate::sim::usage::Compute;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -57,10 +57,9 @@ struct Share {
 }
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
 struct Amounts {
-    cpu_milli: i64,
-    memory_bytes: i64,
+    #[serde(flatten)]
+    compute: Compute,
     pods: i64,
 }
 
@@ -74,12 +73,6 @@ struct Skewed {
     pods: BTreeMap<Sym, i32>,
 }
 
-impl From<Size> for Amounts {
-    fn from(size: Size) -> Self {
-        Self { cpu_milli: size.cpu, memory_bytes: size.memory, pods: size.pods }
-    }
-}
-
 impl Inspection {
     pub fn of(simulation: &mut Simulation, inputs: &MemberInputs) -> Self {
         let mut traps = traps::find(simulation);
@@ -91,14 +84,13 @@ impl Inspection {
             .values()
             .map(|pool| (pool.name, Share { karpenter: true, ..Share::default() }))
             .collect();
-        let (mut capacity_types, mut allocatable, mut requested) = (BTreeMap::new(), Size::default(), Size::default());
+        let (mut capacity_types, mut slots, mut bound) = (BTreeMap::new(), 0_i64, 0);
         for (_, node) in picture.live_nodes() {
             *capacity_types.entry(node.facts.purchase.capacity_type).or_default() += 1;
             let share = pools.entry(node.facts.owner.unwrap_or("(none)".into())).or_default();
             (share.nodes, share.cost_per_hour) =
                 (share.nodes + 1, share.cost_per_hour + node.facts.purchase.price.unwrap_or_default());
-            allocatable.add(&node.facts.allocatable, 1);
-            requested.add(&node.requested, 1);
+            (slots, bound) = (slots.saturating_add(node.facts.allocatable.pods), bound + node.requested.pods);
         }
         let broken = picture.skews.values().filter(|facts| facts.skew() > facts.limit);
         let mut skewed: Vec<_> = broken
@@ -135,8 +127,8 @@ impl Inspection {
             finished_pods: picture.pods.values().filter(|pod| pod.phase == Phase::Finished).count(),
             capacity_types,
             pools,
-            allocatable: allocatable.into(),
-            requested: requested.into(),
+            allocatable: Amounts { compute: picture.counts().usage.allocatable, pods: slots },
+            requested: Amounts { compute: picture.counts().usage.requested, pods: bound },
             skewed,
         }
     }
@@ -154,21 +146,12 @@ impl Answer for Inspection {
             counted(state.nodes as usize, "node"),
             price.monthly()
         ));
-        let used = |name, requested, allocatable| {
-            format!(
-                "{} of {} ({})",
-                amount(name, requested),
-                amount(name, allocatable),
-                percent(requested, allocatable)
-            )
-        };
         page.say(format_args!(
-            "Pods: {} running, {} pending, {} finished. Requested: CPU {}, memory {}.",
+            "Pods: {} running, {} pending, {} finished. {}",
             state.running_pods,
             state.pending_pods,
             self.finished_pods,
-            used(*keys::CPU, self.requested.cpu_milli, self.allocatable.cpu_milli),
-            used(*keys::MEMORY, self.requested.memory_bytes, self.allocatable.memory_bytes),
+            usage::tell_requested(state),
         ));
         let zones = state.zones.iter().map(|(name, it)| {
             [name.to_string(), it.nodes.to_string(), it.pods.to_string(), it.cost_per_hour.to_string()]

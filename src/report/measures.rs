@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::text::Page;
+use super::usage;
 use crate::cluster::Cost;
 use crate::diagnostics::{counted, some_of};
 use crate::objects::{Span, Sym};
@@ -139,13 +140,14 @@ pub fn bill_rows(bill: &Bill) -> Vec<[String; 3]> {
 
 /// `whole` is what the measures are of.
 pub fn render(measures: &Measures, whole: &str, page: &mut Page) {
-    let (cost, [cpu, memory]) = (&measures.cost, [measures.cpu, measures.memory].map(|it| 100.0 * it.share));
+    let cost = &measures.cost;
     let total = cost.by_zone.values().copied().sum();
     page.say(format_args!(
-        "At its mean the {whole} costs {:.0} a month: {} of that is idle, and {} DaemonSets. Pods request {cpu:.0}% of its CPU and {memory:.0}% of its memory.",
+        "At its mean the {whole} costs {:.0} a month: {} of that is idle, and {} DaemonSets. {}",
         measures.monthly_cost,
         share(cost.idle, total),
         share(cost.daemon_sets, total),
+        usage::tell_mean(measures),
     ));
     let parts = breakdowns(measures).into_iter().take(3).chain([("namespace", &cost.by_namespace)]);
     let rows = parts.map(|(by, parts)| [by.into(), largest(parts)]).filter(|row: &[String; 2]| !row[1].is_empty());

@@ -26,6 +26,7 @@ pub mod sweep;
 pub mod text;
 pub mod trace;
 mod traps;
+mod usage;
 pub mod words;
 
 use serde::Serialize;

@@ -70,6 +70,7 @@ impl ProvisionPlan {
     pub fn of(simulation: &mut Simulation) -> Self {
         let plan = simulation.plan_provisioning(None);
         let cluster = simulation.cluster();
+        let mut shortages = BTreeMap::new();
         let on_existing = |&(pod, to)| {
             if let Destination::ExistingNode(node) = to {
                 Some((cluster.pod_name(pod), cluster.nodes[node].name))
@@ -83,7 +84,12 @@ impl ProvisionPlan {
                 .packing
                 .failed
                 .iter()
-                .map(|(pod, why)| (cluster.pod_name(*pod), words::failure(simulation, *pod, why)))
+                .map(|(pod, why)| {
+                    let shortage = shortages.entry(cluster.pods[*pod].shape).or_insert_with(|| {
+                        words::gpu_shortage(cluster, *pod).map(|words| words + "; ").unwrap_or_default()
+                    });
+                    (cluster.pod_name(*pod), format!("{shortage}{}", words::failure(simulation, *pod, why)))
+                })
                 .collect(),
             existing: plan.packing.placed.iter().filter_map(on_existing).collect(),
         }

@@ -16,6 +16,7 @@ pub mod settings;
 mod simulation;
 mod timers;
 pub mod underway;
+pub mod usage;
 mod world;
 
 pub use simulation::{Setup, Simulation};

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 
 use super::journal::{Change, Entry, NodeFacts, NodeStatus, Origin, PodFacts, Size, SkewFacts, WorkloadFacts};
-use crate::cluster::{Cost, NodeId, Phase, PodId, Price, SharedTable, WorkloadId};
+use super::usage::{Compute, Usage};
+use crate::cluster::{Cost, Gpus, NodeId, Phase, PodId, Price, SharedTable, WorkloadId};
 use crate::diagnostics::Warning;
 use crate::objects::{Span, Sym, Time};
 
@@ -35,7 +36,19 @@ pub struct State {
     pub pending_pods: i64,
     pub max_skew: u32,
     pub unpriced_nodes: i64,
+    /// Of the nodes, and the pods that are bound to them.
+    #[serde(flatten)]
+    pub usage: Usage,
+    /// What pods without a node ask for.
+    pub pending_gpus: Gpus,
     pub zones: BTreeMap<Sym, ZoneState>,
+}
+
+impl State {
+    /// People are shown GPUs only where there are some, or some are asked for.
+    pub fn involves_gpus(&self) -> bool {
+        self.usage.has_gpus() || self.pending_gpus > Gpus::ZERO
+    }
 }
 
 pub fn as_seconds<S: Serializer>(span: &Span, serializer: S) -> Result<S::Ok, S::Error> {
@@ -67,6 +80,7 @@ pub struct NodeView {
     pub facts: Arc<NodeFacts>,
     pub status: NodeStatus,
     pub requested: Size,
+    pub usage: Usage,
     pub until: Option<Time>,
 }
 
@@ -108,6 +122,12 @@ impl NodeView {
     pub fn zone(&self) -> Sym {
         self.facts.purchase.zone.unwrap_or_else(|| Sym::new(NO_ZONE))
     }
+
+    /// The part of its price that falls to a pod with these requests.
+    pub fn share(&self, requests: &Size) -> Price {
+        let price = self.facts.purchase.price.unwrap_or_default();
+        self.usage.share(price, Compute::taken(requests, &self.facts.allocatable))
+    }
 }
 
 impl Picture {
@@ -148,6 +168,7 @@ impl Picture {
                     facts: facts.clone(),
                     status: facts.status,
                     requested: Size::default(),
+                    usage: Usage::default(),
                     until: None,
                 });
                 self.churn.launches += u64::from(*origin != Origin::Snapshot);
@@ -199,7 +220,11 @@ impl Picture {
 
     fn count_node(&mut self, id: NodeId, at: Time, sign: i64) {
         (self.state.total_cost, self.state.elapsed) = (self.total_cost(at), at - self.start);
-        let (node, state) = (&self.nodes[id], &mut self.state);
+        let (node, state) = (&mut self.nodes[id], &mut self.state);
+        if sign > 0 {
+            node.usage = Usage::of_node(&node.requested, &node.facts.allocatable);
+        }
+        state.usage.add(node.usage, sign);
         let price = node.facts.purchase.price.map(|price| if sign > 0 { price } else { -price });
         let zone = state.zones.entry(node.zone()).or_default();
         (state.nodes, zone.nodes) = (state.nodes + sign, zone.nodes + sign);
@@ -221,8 +246,18 @@ impl Picture {
             workload.pending += sign * i64::from(pod.phase == Phase::Pending);
             workload.running += sign * i64::from(pod.phase == Phase::Running);
         }
+        if pod.node.is_none() && pod.phase == Phase::Pending {
+            self.state.pending_gpus = self.state.pending_gpus + Gpus::among(&pod.facts.requests.extended) * sign;
+        }
         let Some(node) = pod.node.filter(|_| !matches!(pod.phase, Phase::Finished | Phase::Gone)) else { return };
-        self.nodes[node].requested.add(&pod.facts.requests, sign);
+        let host = &mut self.nodes[node];
+        host.requested.add(&pod.facts.requests, sign);
+        let before = host.usage;
+        host.usage.requested = Compute::taken(&host.requested, &host.facts.allocatable);
+        if host.until.is_none() {
+            self.state.usage.add(before, -1);
+            self.state.usage.add(host.usage, 1);
+        }
         if pod.phase == Phase::Running {
             self.state.running_pods += sign;
             self.state.zones.entry(self.nodes[node].zone()).or_default().pods += sign;

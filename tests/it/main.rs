@@ -12,6 +12,7 @@ mod drift;
 mod dumps;
 mod eks;
 mod fleet;
+mod gpus;
 mod groups;
 mod guide;
 mod history;

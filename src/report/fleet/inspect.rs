@@ -7,9 +7,9 @@ use serde::Serialize;
 use crate::diagnostics::counted;
 use crate::input::Loaded;
 use crate::objects::{Sym, Time};
-use crate::report::Answer;
 use crate::report::inspect::Inspection;
 use crate::report::text::{Page, printable};
+use crate::report::{Answer, usage};
 use crate::sim::fleet::picture::{FleetPicture, FleetState, MemberState};
 use crate::sim::observer::publish;
 
@@ -47,6 +47,9 @@ impl Answer for FleetInspection {
             total.cost_per_hour.monthly(),
             counted(self.bindings, "binding"),
         ));
+        if total.involves_gpus() {
+            page.say(usage::tell_requested(total));
+        }
         let row = |(name, member): (&Sym, &MemberState)| {
             let has_snapshot = self.clusters.contains_key(name);
             let is_priced = has_snapshot || member.cost_per_hour > Default::default();

@@ -227,6 +227,7 @@ impl Report for FleetAnswer<'_> {
                     chart("Nodes in each cluster", each(|it| it.nodes as f64)),
                     chart("Pods waiting to run", each(|it| it.pending_pods as f64)),
                 ]))
+                (RunPage { finished: self.finished, expect: self.expect }.gpu_chart())
                 (table(&["after", "event"], events.iter().map(|it| [lasting(it.0), it.1.clone()])))
             }))
             (section("Clusters", self.members().html()))

@@ -3,9 +3,10 @@
 use super::{
     Chart, Markup, Report, Series, Tone, columns, figures, html, money, number, parts, section, table, verdict,
 };
-use crate::cluster::Cost;
+use crate::cluster::{Cost, Gpus};
 use crate::diagnostics::{counted, some_of};
 use crate::report::measures::{self, BILL_HEADINGS, EXPECT_HEADINGS, WORKLOAD_HEADINGS, lasting, share};
+use crate::report::usage;
 use crate::sim::picture::{State, ZoneState};
 use crate::study::expect::Checked;
 use crate::study::finished::Finished;
@@ -63,14 +64,18 @@ impl RunPage<'_> {
         let Finished { outcome, measures, .. } = self.finished;
         let (total, churn, waiting) = (outcome.end.total_cost, outcome.churn, measures.waiting);
         let percent = |share: f64| format!("{:.0}%", 100.0 * share);
-        figures(&[
+        let mut all = vec![
             ("Cost of the run", money(total.as_f64()), format!("{:.2} an hour", measures.mean_cost_per_hour)),
             ("Idle", share(measures.cost.idle, total), "of the cost".into()),
             ("CPU requested", percent(measures.cpu.share), format!("memory {}", percent(measures.memory.share))),
             ("Nodes, on average", number(measures.mean_nodes, 0), format!("{} launched", churn.launches)),
             ("Evictions", number(churn.evictions as f64, 0), "pods made to move".into()),
             ("Wait to start", lasting(waiting.p95_seconds), "or less, for 95%".into()),
-        ])
+        ];
+        if measures.involves_gpus() {
+            all.insert(3, ("GPUs requested", percent(measures.gpu.share), usage::mean_gpus(measures)));
+        }
+        figures(&all)
     }
 
     fn charts(&self) -> Markup {
@@ -93,11 +98,29 @@ impl RunPage<'_> {
                 chart("Pods waiting to run", vec![line("pending", &|row| row.pending_pods as f64)]),
                 chart("Worst skew between zones, in pods", vec![line("skew", &|row| row.max_skew.into())]),
             ]))
+            (self.gpu_chart())
             @if self.finished.events.count > 0 { details {
                 summary { "What was made to happen: " (counted(self.finished.events.count, "event")) }
                 (table(&["after", "event"], self.finished.events.first.iter().map(|it| [lasting(it.0), it.1.clone()])))
             } }
         }
+    }
+
+    /// Empty unless the cluster has GPUs or asks for some.
+    pub fn gpu_chart(&self) -> Markup {
+        let Finished { outcome, measures, .. } = self.finished;
+        let line = |name: &str, value: fn(&State) -> Gpus| {
+            let points = outcome.series.iter().map(|row| (row.elapsed.as_seconds_f64(), value(row).as_f64()));
+            Series { name: name.into(), points: points.collect() }
+        };
+        html! { @if measures.involves_gpus() {
+            @let series = vec![
+                line("allocatable", |row| row.usage.allocatable.gpus),
+                line("requested", |row| row.usage.requested.gpus),
+                line("waited for", |row| row.pending_gpus),
+            ];
+            (Chart { title: "GPUs", series, ..Chart::default() }.html())
+        } }
     }
 
     /// The sections that a fleet's page has too.
@@ -127,10 +150,14 @@ impl RunPage<'_> {
         let of_nodes = measures::breakdowns(measures)
             .map(|(by, costs)| parts(&format!("By {by}"), costs.iter().map(|(name, cost)| part(name, cost)), money));
         html! {
-                    p.note { "Over the whole run, at list prices." }
-        (columns(of_pods.into_iter().chain(of_nodes)))
-                    p.note { "Half of a node's price is shared out by the CPU that its pods request, and half by memory. What no pod requests is idle." }
-                }
+            p.note { "Over the whole run, at list prices." }
+            (columns(of_pods.into_iter().chain(of_nodes)))
+            p.note {
+                "Half of a node's price is shared out by the CPU that its pods request, and half by memory. "
+                @if measures.involves_gpus() { "If it has GPUs, 90% goes by them, and 5% each by CPU and memory. " }
+                "What no pod requests is idle."
+            }
+        }
     }
 
     fn workloads(&self) -> Markup {

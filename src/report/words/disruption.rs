@@ -11,8 +11,9 @@ use crate::controllers::karpenter::provisioning::{Destination, Packing};
 use crate::diagnostics::counted;
 use crate::objects::{DisruptionReason, Time};
 use crate::report::prose::{Prose, prose};
-use crate::report::text::percent;
+use crate::report::usage;
 use crate::sim::Simulation;
+use crate::sim::usage::Usage;
 
 pub fn saving(saving: Price) -> String {
     if saving >= Price::ZERO { format!("saves {saving} an hour") } else { format!("costs {} more an hour", -saving) }
@@ -36,14 +37,13 @@ pub fn node(cluster: &Cluster, id: NodeId) -> String {
             Drift::Provider => " Its NodeClaim is marked as drifted.".into(),
         });
     format!(
-        "It is {}, {}, in {}, {}; its {} request {} of its CPU and {} of its memory.{}",
+        "It is {}, {}, in {}, {}; its {} request {}.{}",
         bought.instance_type.map_or("of an unknown type".into(), |kind| format!("of type {kind}")),
         bought.capacity_type.name(),
         bought.zone.unwrap_or(unknown),
         bought.price.map_or("unpriced".into(), |price| format!("at {price} an hour")),
         counted(node.allocated.pods.len(), "pod"),
-        percent(requested.cpu, node.allocatable.cpu),
-        percent(requested.memory, node.allocatable.memory),
+        usage::of_node(Usage::of_node(&requested.into(), &(&node.allocatable).into())),
         drift.unwrap_or_default(),
     )
 }

@@ -6,7 +6,7 @@ mod scheduling;
 
 pub use disruption::{node, obstacles, pdb_fault, saving};
 pub use provisioning::{existing_refusals, failure};
-pub use scheduling::rejection;
+pub use scheduling::{gpu_shortage, rejection};
 
 use crate::cluster::{ClaimId, Cluster};
 use crate::objects::{Sym, keys};

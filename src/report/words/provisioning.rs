@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{domain, volume};
-use crate::cluster::{Cluster, PodId, PoolId, Requirement, Resources};
+use crate::cluster::{Cluster, PodId, PoolId, Requirement, Resources, is_gpu};
 use crate::controllers::karpenter::provisioning::{ClaimFault, PodError, Refusal, TopologyType, Unsupported};
 use crate::diagnostics::counted;
 use crate::objects::{Sym, keys};
@@ -23,7 +23,7 @@ pub fn failure(simulation: &Simulation, pod: PodId, failure: &PodError) -> Strin
         PodError::NoPool(refusals) if refusals.is_empty() => "there is no NodePool".into(),
         PodError::NoPool(refusals) => unknown_label(simulation, pod).unwrap_or_else(|| {
             let mut refusals = refusals.clone();
-            refusals.sort_by_key(|refusal| matches!(refusal.1, Refusal::Taint(_)));
+            refusals.sort_by_key(|&(_, why)| (!is_for_gpus(why), matches!(why, Refusal::Taint(_))));
             let of_pool = |&(pool, why): &(PoolId, Refusal)| {
                 format!("in pool {}, {}", cluster.pools[pool].name, refusal(simulation, pod, Some(pool), why))
             };
@@ -34,10 +34,16 @@ pub fn failure(simulation: &Simulation, pod: PodId, failure: &PodError) -> Strin
 
 /// Why the nodes that exist refuse a pod.
 pub fn existing_refusals(simulation: &Simulation, pod: PodId, refusals: &[(Refusal, u32)]) -> String {
+    let mut refusals = refusals.to_vec();
+    refusals.sort_by_key(|&(why, _)| !is_for_gpus(why));
     let parts = refusals.iter().map(|&(why, nodes)| {
         format!("on {}, {}", counted(nodes as usize, "node"), refusal(simulation, pod, None, why))
     });
     if refusals.is_empty() { "there is no other node".into() } else { parts.collect::<Vec<_>>().join("; ") }
+}
+
+fn is_for_gpus(why: Refusal) -> bool {
+    matches!(why, Refusal::Resource(name) | Refusal::TooLarge(Some(name)) | Refusal::Limit(name) if is_gpu(name))
 }
 
 fn claim_fault(fault: ClaimFault) -> &'static str {
@@ -118,7 +124,7 @@ pub fn refusal(simulation: &Simulation, pod: PodId, pool: Option<PoolId>, why: R
         Refusal::TooLarge(Some(name)) if requests.get(name) > 0 => too_large(cluster, pool, name, requests.get(name)),
         Refusal::TooLarge(_) => {
             let asked: Vec<_> = requests
-                .iter()
+                .scarcest_first()
                 .filter(|&(name, asked)| name != *keys::PODS && asked > 0)
                 .map(|(name, asked)| format!("{} {name}", amount(name, asked)))
                 .collect();

@@ -3,7 +3,7 @@
 use super::{domain, volume};
 use crate::cluster::{Cluster, NodeId, PodId};
 use crate::controllers::scheduler::Rejection;
-use crate::objects::{Expression, keys};
+use crate::objects::{Expression, Sym, keys};
 use crate::report::text::amount;
 
 pub fn rejection(cluster: &Cluster, pod: PodId, node: NodeId, why: Rejection) -> String {
@@ -23,6 +23,7 @@ pub fn rejection(cluster: &Cluster, pod: PodId, node: NodeId, why: Rejection) ->
         Rejection::Affinity => unmet_affinity(cluster, pod, node),
         Rejection::Port(port) => format!("host port {}/{} is taken", port.port, port.protocol),
         Rejection::Resource(name) => {
+            let name = lacking_gpu(cluster, pod, node).unwrap_or(name);
             match (cluster.nodes[node].allocatable.get(name), cluster.nodes[node].free().get(name)) {
                 (most, _) if name == *keys::PODS => format!("the node holds its most pods, {most}"),
                 (0, _) => {
@@ -74,6 +75,26 @@ pub fn rejection(cluster: &Cluster, pod: PodId, node: NodeId, why: Rejection) ->
         }
         Rejection::MaxPerNode(cap) => format!("the node has {cap} of the workload's pods, which is its max_per_node"),
     }
+}
+
+/// The kind of GPU of which the node has too few free for the pod.
+fn lacking_gpu(cluster: &Cluster, pod: PodId, node: NodeId) -> Option<Sym> {
+    let mut asked = cluster.shape_of(pod).requests.gpus();
+    asked.find(|&(name, count)| count > cluster.nodes[node].free().get(name)).map(|(name, _)| name)
+}
+
+/// If no node has as many GPUs free as the pod asks for, whatever else stands in its way.
+pub fn gpu_shortage(cluster: &Cluster, pod: PodId) -> Option<String> {
+    cluster.shape_of(pod).requests.gpus().find_map(|(name, asked)| {
+        let nodes = cluster.live_nodes().filter(|(_, node)| node.is_registered() && node.allocatable.get(name) > 0);
+        let supply = match nodes.map(|(_, node)| node.free().get(name)).max() {
+            Some(free) if free >= asked => return None,
+            Some(free @ 1..) => format!("no node has more than {free} free"),
+            Some(_) => "all are taken".into(),
+            None => "no node has any".into(),
+        };
+        Some(format!("it needs {asked} {name}, and {supply}"))
+    })
 }
 
 fn unmet_affinity(cluster: &Cluster, pod: PodId, node: NodeId) -> String {

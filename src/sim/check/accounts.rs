@@ -11,6 +11,7 @@ use crate::objects::{Sym, keys};
 use crate::sim::Simulation;
 use crate::sim::journal::Size;
 use crate::sim::picture::{NO_ZONE, Picture, ZoneState};
+use crate::sim::usage::Usage;
 
 fn agree<T: PartialEq + Debug>(
     invariant: Invariant,
@@ -72,7 +73,9 @@ fn check_resources(books: &Books, cluster: &Cluster, picture: &Picture) -> Check
         let usual = [(*keys::CPU, size.cpu), (*keys::MEMORY, size.memory), (*keys::PODS, size.pods)];
         usual.into_iter().chain(size.extended.iter().copied()).filter(is_shown).collect()
     };
+    let mut usage = Usage::default();
     for (id, node) in cluster.live_nodes() {
+        usage.add(Usage::of_node(&(&node.allocated.requested).into(), &(&node.allocatable).into()), 1);
         let names: BTreeSet<_> = books.residents(id).flat_map(|pod| pod.requests.keys().copied()).collect();
         let requested = names.into_iter().map(|name| (name, books.requested(id, name))).filter(is_shown).collect();
         let view = &picture.nodes[id];
@@ -83,7 +86,7 @@ fn check_resources(books: &Books, cluster: &Cluster, picture: &Picture) -> Check
             (requested, node.allocatable.iter().filter(is_shown).collect()),
         )?;
     }
-    Ok(())
+    agree(Invariant::Counts, || "what is requested and allocatable in all".into(), picture.counts().usage, usage)
 }
 
 /// The journal has told of every volume, with its class and size, unless it has told of its end.

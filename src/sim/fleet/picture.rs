@@ -209,6 +209,8 @@ fn add(total: &mut State, own: State) {
     total.running_pods += own.running_pods;
     total.pending_pods += own.pending_pods;
     total.unpriced_nodes += own.unpriced_nodes;
+    total.usage.add(own.usage, 1);
+    total.pending_gpus = total.pending_gpus + own.pending_gpus;
     total.max_skew = total.max_skew.max(own.max_skew);
     for (name, zone) in own.zones {
         let sum = total.zones.entry(name).or_default();

@@ -6,10 +6,10 @@ use std::ops::{AddAssign, Sub};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::level::{Level, Meter};
+use super::level::Meter;
 use crate::cluster::{CapacityType, Cost, NodeId, Phase, PodId, Price, Role, SharedTable, WorkloadId};
 use crate::objects::{Sym, Time};
-use crate::sim::journal::{Change, Entry, PodFacts, Size};
+use crate::sim::journal::{Change, Entry, PodFacts};
 use crate::sim::picture::{NodeView, Picture, PodView};
 
 /// Each `by` adds up to the total; `by_namespace` does so with `daemon_sets` and `idle`.
@@ -57,14 +57,6 @@ impl From<&PodFacts> for Payer {
     }
 }
 
-/// Half of a node's price goes by CPU and half by memory, each by the pod's part of what is allocatable.
-pub fn share(node: &NodeView, requests: &Size) -> Price {
-    let (price, room, taken) =
-        (node.facts.purchase.price.unwrap_or_default(), &node.facts.allocatable, &node.requested);
-    let half = |part: i64, room: i64, taken: i64| price.part(part, room.max(taken).saturating_mul(2));
-    half(requests.cpu, room.cpu, taken.cpu) + half(requests.memory, room.memory, taken.memory)
-}
-
 fn host(pod: &PodView, picture: &Picture) -> Option<NodeId> {
     pod.node.filter(|&node| !matches!(pod.phase, Phase::Finished | Phase::Gone) && picture.nodes[node].until.is_none())
 }
@@ -103,22 +95,14 @@ impl Breakdown<Price> {
     pub fn recount(picture: &Picture) -> Self {
         let nodes = picture.live_nodes().map(|(_, node)| (node.into(), node.facts.purchase.price.unwrap_or_default()));
         let pods = picture.pods.values().filter_map(|pod| Some((&*pod.facts, host(pod, picture)?)));
-        Self::of(nodes, pods.map(|(pod, node)| (pod.into(), share(&picture.nodes[node], &pod.requests))))
+        Self::of(nodes, pods.map(|(pod, node)| (pod.into(), picture.nodes[node].share(&pod.requests))))
     }
-}
-
-/// CPU and memory, by which a node's price is shared.
-type Compute = [i64; 2];
-
-fn compute(size: &Size) -> Compute {
-    [size.cpu, size.memory]
 }
 
 #[derive(Clone, Default)]
 struct Tenancy {
-    /// What the node is bought as, its price and its allocatable, while it lives.
-    open: Option<(Bought, Price, Compute)>,
-    requested: Compute,
+    /// What the node is bought as and its price, while it lives.
+    open: Option<(Bought, Price)>,
     pods: Vec<(PodId, Price)>,
     is_overfull: bool,
 }
@@ -128,14 +112,6 @@ pub struct Costs {
     nodes: SharedTable<NodeId, Tenancy>,
     bought: FxHashMap<Bought, Meter>,
     payers: FxHashMap<Payer, Meter>,
-    /// CPU and memory.
-    pub allocatable: [Level; 2],
-    pub requested: [Level; 2],
-}
-
-fn shift(levels: &mut [Level; 2], at: Time, from: Compute, to: Compute) {
-    levels[0].add(at, to[0] - from[0]);
-    levels[1].add(at, to[1] - from[1]);
 }
 
 impl Costs {
@@ -173,14 +149,12 @@ impl Costs {
     fn revise(&mut self, id: NodeId, at: Time, picture: &Picture) {
         let (node, tenancy) = (&picture.nodes[id], self.nodes.entry(id));
         let price = node.facts.purchase.price.unwrap_or_default();
-        let open = node.until.is_none().then(|| (node.into(), price, compute(&node.facts.allocatable)));
-        if let Some((bought, price, size)) = std::mem::replace(&mut tenancy.open, open) {
+        let open = node.until.is_none().then(|| (node.into(), price));
+        if let Some((bought, price)) = std::mem::replace(&mut tenancy.open, open) {
             self.bought.entry(bought).or_default().add(at, -price);
-            shift(&mut self.allocatable, at, size, Compute::default());
         }
-        if let Some((bought, price, size)) = open {
+        if let Some((bought, price)) = open {
             self.bought.entry(bought).or_default().add(at, price);
-            shift(&mut self.allocatable, at, Compute::default(), size);
         }
         self.charge(id, 0, at, picture);
     }
@@ -188,13 +162,11 @@ impl Costs {
     /// Prices the node's pods from place `first` on. On an overfull node each share depends on all the others.
     fn charge(&mut self, id: NodeId, first: usize, at: Time, picture: &Picture) {
         let (node, tenancy) = (&picture.nodes[id], &mut self.nodes[id]);
-        let requested = if node.until.is_none() { compute(&node.requested) } else { Compute::default() };
-        shift(&mut self.requested, at, std::mem::replace(&mut tenancy.requested, requested), requested);
-        let is_overfull = requested.into_iter().zip(compute(&node.facts.allocatable)).any(|(taken, room)| taken > room);
+        let is_overfull = node.until.is_none() && node.usage.is_overfull();
         let first = if std::mem::replace(&mut tenancy.is_overfull, is_overfull) || is_overfull { 0 } else { first };
         for (pod, charged) in &mut tenancy.pods[first..] {
             let facts = &*picture.pods[*pod].facts;
-            let price = if node.until.is_none() { share(node, &facts.requests) } else { Price::ZERO };
+            let price = if node.until.is_none() { node.share(&facts.requests) } else { Price::ZERO };
             self.payers.entry(facts.into()).or_default().add(at, price - std::mem::replace(charged, price));
         }
         if node.until.is_some() {
@@ -205,7 +177,7 @@ impl Costs {
     /// The cost an hour as of the last entry.
     pub fn rates(&self) -> Breakdown<Price> {
         let mut nodes = FxHashMap::<Bought, Price>::default();
-        for (bought, price, _) in self.nodes.values().filter_map(|tenancy| tenancy.open) {
+        for (bought, price) in self.nodes.values().filter_map(|tenancy| tenancy.open) {
             *nodes.entry(bought).or_default() += price;
         }
         let payers = self.payers.iter().map(|(&payer, meter)| (payer, meter.rate));

@@ -56,10 +56,11 @@ impl FleetLevels {
             parts(&mut all.cost).into_iter().zip(parts(&mut own.cost.clone())).for_each(|(sums, more)| add(sums, more));
             all.cost.daemon_sets += own.cost.daemon_sets;
             all.cost.idle += own.cost.idle;
-            for (sum, more) in [(&mut all.cpu, own.cpu), (&mut all.memory, own.memory)] {
+            for (sum, more) in [(&mut all.cpu, own.cpu), (&mut all.memory, own.memory), (&mut all.gpu, own.gpu)] {
                 *sum = Utilization::new(sum.requested + more.requested, sum.allocatable + more.allocatable);
             }
             add(&mut all.evictions_by_cause, &own.evictions_by_cause);
+            all.mean_pending_gpus += own.mean_pending_gpus;
             all.batch += own.batch;
             add(&mut all.failed_jobs_by_reason, &own.failed_jobs_by_reason);
             all.peak_skew = all.peak_skew.max(own.peak_skew);

@@ -24,7 +24,7 @@ use self::level::Level;
 use self::loops::Loops;
 use self::waiting::Waits;
 use self::workloads::{WorkloadRecords, by_name};
-use crate::cluster::{Cost, Price};
+use crate::cluster::{Cost, Gpus, Price};
 use crate::objects::Time;
 use crate::sim::Simulation;
 use crate::sim::journal::Entry;
@@ -42,6 +42,9 @@ pub struct Measures {
     pub cpu: Utilization,
     /// In bytes.
     pub memory: Utilization,
+    pub gpu: Utilization,
+    /// What pods without a node ask for.
+    pub mean_pending_gpus: f64,
     pub mean_nodes: f64,
     pub peak_nodes: i64,
     pub mean_pending_pods: f64,
@@ -78,6 +81,10 @@ impl Utilization {
 }
 
 impl Measures {
+    pub fn involves_gpus(&self) -> bool {
+        self.gpu.allocatable + self.gpu.requested + self.mean_pending_gpus > 0.0
+    }
+
     /// Those that follow from the cost and from the counts of nodes and pending pods, all up to `end`.
     fn of_levels(end: &State, nodes: Level, pending: Level) -> Self {
         let mean_cost_per_hour = end.total_cost.over(end.elapsed).unwrap_or(end.cost_per_hour);
@@ -105,6 +112,10 @@ pub struct Measuring {
     workloads: WorkloadRecords,
     nodes: Level,
     pending: Level,
+    /// CPU, memory and GPUs.
+    requested: [Level; 3],
+    allocatable: [Level; 3],
+    pending_gpus: Level,
 }
 
 impl Measuring {
@@ -125,21 +136,28 @@ impl Measuring {
         self.loops.interval = simulation.settings().descheduler_interval;
         self.nodes.set(simulation.now(), picture.counts().nodes);
         self.pending.set(simulation.now(), picture.counts().pending_pods);
+        let State { usage, pending_gpus, .. } = picture.counts();
+        for (levels, compute) in [(&mut self.requested, usage.requested), (&mut self.allocatable, usage.allocatable)] {
+            levels.iter_mut().zip(compute.amounts()).for_each(|(level, amount)| level.set(simulation.now(), amount));
+        }
+        self.pending_gpus.set(simulation.now(), pending_gpus.parts());
     }
 
     /// `last` is the state at the end of the run.
     pub fn read(&self, last: &State) -> Measures {
         let (duration, end) = (last.elapsed, self.start + last.elapsed);
-        let utilization = |resource: usize, unit: f64| {
-            let mean = |levels: [Level; 2]| levels[resource].closed(end).mean(duration) / unit;
-            Utilization::new(mean(self.costs.requested), mean(self.costs.allocatable))
+        let utilization = |resource: usize, in_units: fn(f64) -> f64| {
+            let mean = |levels: [Level; 3]| in_units(levels[resource].closed(end).mean(duration));
+            Utilization::new(mean(self.requested), mean(self.allocatable))
         };
         let cost = self.costs.until(end);
         let workloads = self.workloads.list(self.start, end, &cost.by_workload, &self.batch);
         Measures {
             cost,
-            cpu: utilization(0, 1000.0),
-            memory: utilization(1, 1.0),
+            cpu: utilization(0, |milli| milli / 1000.0),
+            memory: utilization(1, |bytes| bytes),
+            gpu: utilization(2, Gpus::count),
+            mean_pending_gpus: Gpus::count(self.pending_gpus.closed(end).mean(duration)),
             waiting: Waiting::of([&self.waits], self.start, end),
             evictions_by_cause: by_name(&self.workloads.evictions),
             peak_skew: self.workloads.peak_skew(end),

@@ -7,6 +7,7 @@ use crate::cluster::{Cluster, NodeId, Owner, PdbId, PdbRefusal, PodId, PoolId, P
 use crate::controllers::karpenter::disruption::{Assessment, Command, DisruptionBlock, Unconsolidatable};
 use crate::objects::Sym;
 use crate::sim::Simulation;
+use crate::sim::usage::Usage;
 
 /// Pairs are sought among this many of each pool's idlest nodes.
 const MERGE_CANDIDATES: usize = 30;
@@ -44,11 +45,9 @@ pub struct Survey {
     pub merges: Vec<Command>,
 }
 
-/// By whichever of CPU and memory is fuller.
 fn idle(cluster: &Cluster, id: NodeId) -> Price {
-    let load = &cluster.loads[id];
-    let used = [0, 1].map(|at| load.requested[at] as f64 / load.allocatable[at].max(1) as f64);
-    cluster.nodes[id].price().scaled((1.0 - used[0].max(used[1])).max(0.0))
+    let node = &cluster.nodes[id];
+    Usage::of_node(&(&node.allocated.requested).into(), &(&node.allocatable).into()).idle(node.price())
 }
 
 fn blockers(cluster: &Cluster, assessment: &Assessment) -> Vec<Blocker> {

@@ -4,7 +4,6 @@ use super::Kind::{Bar, Figure, Name};
 use super::{Cell, RowIndex, Sheet, share};
 use crate::cluster::{CapacityType, Departure, Id, NodeId, Stage};
 use crate::sim::picture::NodeView;
-use crate::study::measures::costs;
 use crate::tui::pane::Subject;
 use crate::tui::recording::Moment;
 use crate::tui::{theme, words};
@@ -27,7 +26,7 @@ pub fn sheet(moment: &Moment) -> Sheet<'_> {
     let bought = move |row| node(row).facts.purchase;
     let bar = |part, whole| Cell::bar(share(part, whole), theme::fullness(share(part, whole)));
     let rows = || moment.picture.live_nodes().map(|it| it.0.index()).collect();
-    Sheet::new(moment.entries, "There are no nodes at this moment.", rows)
+    let mut sheet = Sheet::new(moment.entries, "There are no nodes at this moment.", rows)
         .about(|row| Some(Subject::Node(NodeId::at(row))))
         .column("NAME", Name(13), 0, move |row| Cell::text(words::host(node(row).facts.name.as_str())))
         .column("POOL", Name(7), 4, move |row| Cell::name(node(row).facts.owner))
@@ -42,12 +41,23 @@ pub fn sheet(moment: &Moment) -> Sheet<'_> {
             None => Cell::text("none").styled(theme::BAD),
         })
         .column("IDLE", Figure, 0, move |row| {
-            let idle = bought(row).price.map(|price| price - costs::share(node(row), &node(row).requested));
+            let idle = bought(row).price.map(|price| node(row).usage.idle(price));
             idle.map_or_else(Cell::none, |idle| Cell::figure(idle.as_f64(), words::price))
         })
         .sorted()
         .column("CPU", Bar, 0, move |row| bar(node(row).requested.cpu, node(row).facts.allocatable.cpu))
-        .column("MEMORY", Bar, 3, move |row| bar(node(row).requested.memory, node(row).facts.allocatable.memory))
+        .column("MEMORY", Bar, 3, move |row| bar(node(row).requested.memory, node(row).facts.allocatable.memory));
+    if moment.picture.counts().involves_gpus() {
+        sheet = sheet.column("GPUS", Figure, 0, move |row| match node(row).usage {
+            usage if usage.has_gpus() => {
+                let (taken, all) = (usage.requested.gpus, usage.allocatable.gpus);
+                let fullness = share(taken.parts(), all.parts());
+                Cell::ranked(fullness, format!("{taken}/{all}")).styled(theme::fullness(fullness))
+            }
+            _ => Cell::none(),
+        });
+    }
+    sheet
         .column("PODS", Figure, 5, move |row| {
             let (pods, most) = (node(row).requested.pods, node(row).facts.allocatable.pods);
             Cell::ranked(pods as f64, format!("{pods}/{most}"))

@@ -2,11 +2,10 @@
 
 use super::Kind::{Figure, Name, Prose};
 use super::{Cell, RowIndex, Sheet};
-use crate::cluster::{Id, Phase, PodId, Role};
+use crate::cluster::{Gpus, Id, Phase, PodId, Role};
 use crate::objects::keys;
 use crate::report::text::amount;
 use crate::sim::picture::PodView;
-use crate::study::measures::costs;
 use crate::tui::pane::{Among, Subject};
 use crate::tui::recording::Moment;
 use crate::tui::{theme, words};
@@ -34,7 +33,7 @@ pub fn sheet<'a>(moment: &'a Moment, among: Among, volumes: &'a [(PodId, String)
     let rows = move || picture.pods.iter().filter(|it| belongs(it.1)).map(|it| it.0.index()).collect();
     let if_empty =
         if among == Among::Pending { "No pod is pending at this moment." } else { "It has no pods at this moment." };
-    let sheet = Sheet::new(moment.entries, if_empty, rows)
+    let mut sheet = Sheet::new(moment.entries, if_empty, rows)
         .about(|row| Some(Subject::Pod(PodId::at(row))))
         .column("POD", Name(24), 0, move |row| Cell::text(picture.pod_name(PodId::at(row))))
         .column("STATE", Name(8), 0, move |row| state(pod(row)))
@@ -44,11 +43,22 @@ pub fn sheet<'a>(moment: &'a Moment, among: Among, volumes: &'a [(PodId, String)
         })
         .column("MEMORY", Figure, 0, move |row| {
             Cell::figure(pod(row).facts.requests.memory as f64, |it| amount(*keys::MEMORY, it as i64))
-        })
-        .column("COST/H", Figure, 1, move |row| {
-            let cost = node(row).map(|node| costs::share(node, &pod(row).facts.requests));
-            cost.map_or_else(Cell::none, |cost| Cell::figure(cost.as_f64(), words::price))
         });
+    if picture.counts().involves_gpus() {
+        sheet = sheet.column("GPUS", Figure, 0, move |row| {
+            let asked = &pod(row).facts.requests.extended;
+            match node(row)
+                .map_or_else(|| Gpus::among(asked), |node| Gpus::taken(asked, &node.facts.allocatable.extended))
+            {
+                Gpus::ZERO => Cell::none(),
+                gpus => Cell::ranked(gpus.as_f64(), gpus.to_string()),
+            }
+        });
+    }
+    let sheet = sheet.column("COST/H", Figure, 1, move |row| {
+        let cost = node(row).map(|node| node.share(&pod(row).facts.requests));
+        cost.map_or_else(Cell::none, |cost| Cell::figure(cost.as_f64(), words::price))
+    });
     match among {
         Among::Node(_) => sheet.column("VOLUMES", Prose(24), 0, move |row| {
             Cell::text(Vec::from_iter(volumes.iter().filter(|it| it.0.index() == row).map(|it| &*it.1)).join(", "))

@@ -26,6 +26,10 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         let style = if fleet.running_replicas < fleet.desired_replicas { theme::BAD } else { theme::PLAIN };
         figures[4] = ("REPLICAS", format!("{running} of {desired}"), style);
     }
+    if state.involves_gpus() {
+        let (taken, all) = (state.usage.requested.gpus, state.usage.allocatable.gpus);
+        figures.insert(4, ("GPUS", format!("{taken}/{all}"), theme::NODES));
+    }
     if state.unpriced_nodes > 0 {
         figures.insert(4, ("UNPRICED", words::count(state.unpriced_nodes), theme::BAD));
     }

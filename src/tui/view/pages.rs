@@ -70,7 +70,11 @@ fn place_of(node: &NodeView) -> String {
     let of = |resource, used, all| format!("{}/{}", amount(resource, used), amount(resource, all));
     let (cpu, memory) = (of(*keys::CPU, used.cpu, all.cpu), of(*keys::MEMORY, used.memory, all.memory));
     let pool = node.facts.owner.map_or("no pool".into(), |pool| format!("pool {pool}"));
-    format!("{pool}, {}, cpu {cpu}, memory {memory}, pods {}/{}", node.zone(), used.pods, all.pods)
+    let gpus = match node.usage {
+        usage if usage.has_gpus() => format!(", GPUs {}/{}", usage.requested.gpus, usage.allocatable.gpus),
+        _ => String::new(),
+    };
+    format!("{pool}, {}, cpu {cpu}, memory {memory}{gpus}, pods {}/{}", node.zone(), used.pods, all.pods)
 }
 
 fn introduce(app: &App, among: Among) -> String {

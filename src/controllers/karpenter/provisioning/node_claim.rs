@@ -257,7 +257,7 @@ impl<'a> SchedulingPass<'a> {
         let no_type_has = |&(name, amount): &(Sym, i64)| {
             node.types.iter().all(|kind| catalog.types[kind].allocatable.get(name) < amount)
         };
-        Refusal::TooLarge(total.iter().find(no_type_has).map(|lacking| lacking.0))
+        Refusal::TooLarge(total.scarcest_first().find(no_type_has).map(|lacking| lacking.0))
     }
 
     fn commit(&mut self, draft: NodeClaimDraft, types: TypeSet, attempt: &PodAttempt) {

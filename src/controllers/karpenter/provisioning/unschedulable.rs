@@ -76,7 +76,7 @@ fn refusal(
     let (candidates, total) = (types.clone(), template.daemon_requests.plus(&shape.requests));
     template.daemon_groups.keep_holding(catalog, &mut types, &total);
     let none_has = |name, amount| candidates.iter().all(|kind| catalog.types[kind].allocatable.get(name) < amount);
-    types
-        .is_empty()
-        .then(|| Refusal::TooLarge(total.iter().find(|&(name, amount)| none_has(name, amount)).map(|(name, _)| name)))
+    types.is_empty().then(|| {
+        Refusal::TooLarge(total.scarcest_first().find(|&(name, amount)| none_has(name, amount)).map(|(name, _)| name))
+    })
 }
