@@ -171,7 +171,7 @@ impl Outcome {
         self.finished.outcome.end.total_cost.as_f64()
     }
 
-    /// With the scenario's discounts, commitments and volumes.
+    /// With discounts, commitments, disks and the control plane.
     pub fn billed_cost(&self) -> f64 {
         self.finished.bill.total.as_f64()
     }

@@ -4,6 +4,7 @@
 
 pub mod aws;
 mod azure;
+pub mod billing;
 mod gcp;
 pub mod generic;
 pub mod kwok;

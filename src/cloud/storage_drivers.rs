@@ -86,7 +86,7 @@ pub fn known_ending(name: &str) -> Option<&'static str> {
 
 /// `None` for a driver that we do not know.
 pub fn reach(driver: Sym, parameters: &StorageParameters) -> Option<VolumeReach> {
-    let StorageParameters { sku_name, account_type, replication_type, disk_type } = parameters;
+    let StorageParameters { sku_name, account_type, replication_type, disk_type, .. } = parameters;
     let is_zone_redundant = [sku_name, account_type].iter().any(|sku| sku.to_ascii_uppercase().ends_with("_ZRS"));
     let is_regional = *replication_type == "regional-pd" || disk_type.ends_with("-high-availability");
     Some(match (driver.as_str(), DriverKind::of(driver)?) {

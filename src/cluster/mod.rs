@@ -78,6 +78,7 @@ pub use volume_reach::VolumeReach;
 pub use workload::*;
 pub use workload_kind::*;
 
+use crate::cloud::billing::ManagedService;
 use crate::objects::{LabelSelector, Sym, keys};
 
 /// A clone shares most of its memory with the original. Only small tables, and those that are scanned for every pod,
@@ -85,6 +86,7 @@ use crate::objects::{LabelSelector, Sym, keys};
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
     pub catalog: Arc<Catalog>,
+    pub managed_by: Option<ManagedService>,
     pub nodes: Table<NodeId, Node>,
     pub pods: SharedTable<PodId, Pod>,
     pub workloads: SharedTable<WorkloadId, Workload>,

@@ -104,7 +104,11 @@ impl Cluster {
             access_modes: claim.map(|claim| claim.spec.access_modes.clone()).unwrap_or_default(),
             storage_class_name: claim.and_then(PersistentVolumeClaim::class_name).unwrap_or_default(),
             node_affinity: Some(VolumeAffinity { required }),
-            csi: class.filter(|_| !is_local).map(|class| CsiSource { driver: class.driver(), volume_handle: name }),
+            csi: class.filter(|_| !is_local).map(|class| CsiSource {
+                driver: class.driver(),
+                volume_handle: name,
+                ..CsiSource::default()
+            }),
             local: is_local.then(Present::default),
             ..VolumeSpec::default()
         };

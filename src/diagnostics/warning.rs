@@ -47,6 +47,11 @@ pub enum Code {
     SpotRateUnknown,
     DedicatedPricedAsShared,
     VolumeUnpriced,
+    NodeDiskUnpriced,
+    DiskPriceDerived,
+    DiskPerformanceUnpriced,
+    ControlPlaneUnpriced,
+    ControlPlaneTierAssumed,
 
     // The snapshot.
     KindMissing,

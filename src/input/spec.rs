@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::bill::Terms;
+use super::bill::Tariff;
 use super::expect::Expectation;
 use super::history::Observation;
 use super::inputs::Inputs;
@@ -45,7 +45,7 @@ pub struct RunSpec {
 /// What one cluster's files hold beside the cluster.
 #[derive(Debug)]
 pub struct MemberInputs {
-    pub bill: Option<Terms>,
+    pub tariff: Arc<Tariff>,
     pub kinds: BTreeMap<Sym, u64>,
     pub unread_kinds: Vec<Sym>,
     pub findings: Findings,

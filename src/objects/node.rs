@@ -21,6 +21,11 @@ record! {
         pub allocatable: ResourceList,
         pub conditions: List<Condition>,
         pub images: List<Image>,
+        pub node_info: NodeInfo,
+    }
+
+    pub struct NodeInfo {
+        pub kubelet_version: Sym,
     }
 
     pub struct Image {

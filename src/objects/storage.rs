@@ -38,6 +38,14 @@ record! {
     pub struct CsiSource {
         pub driver: Sym,
         pub volume_handle: Sym,
+        pub volume_attributes: VolumeAttributes,
+    }
+
+    /// Azure's driver takes its parameters in any letter case, and a volume may repeat one in two.
+    pub struct VolumeAttributes {
+        pub sku_name: Sym,
+        #[serde(rename = "skuname")]
+        pub small_sku_name: Sym,
     }
 
     pub struct PhaseStatus {
@@ -77,7 +85,7 @@ record! {
         pub allowed_topologies: List<TopologyTerm>,
     }
 
-    /// Those that tell how far a disk of Azure or GCP reaches.
+    /// Those that tell how far a disk reaches, and what it costs.
     pub struct StorageParameters {
         #[serde(alias = "skuname", alias = "SkuName")]
         pub sku_name: Sym,
@@ -87,6 +95,8 @@ record! {
         pub replication_type: Sym,
         #[serde(rename = "type")]
         pub disk_type: Sym,
+        pub iops: Sym,
+        pub throughput: Sym,
     }
 
     pub struct TopologyTerm {

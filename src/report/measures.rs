@@ -8,7 +8,7 @@ use super::usage;
 use crate::cluster::Cost;
 use crate::diagnostics::{counted, some_of};
 use crate::objects::{Span, Sym};
-use crate::study::bill::{Bill, Commitment};
+use crate::study::bill::{Bill, Commitment, DiskCost};
 use crate::study::expect::Checked;
 use crate::study::measures::{BatchMeasures, Loop, Looping, Measures, Waiting, WorkloadMeasures};
 
@@ -121,19 +121,41 @@ pub fn expect_row(it: &Checked) -> [String; 4] {
 /// The amounts add up to the last.
 pub fn bill_rows(bill: &Bill) -> Vec<[String; 3]> {
     let row = |label: &str, amount: Cost, note: String| [label.into(), amount.to_string(), note];
-    let commitment = |kind: &str, it: &Commitment| {
-        let unused = share(it.unused, it.paid);
-        let note = format!("{} paid for {} at list; {} unused ({unused})", it.paid, it.covered, it.unused);
-        row(&format!("{kind}, {}", it.name), it.paid - it.covered, note)
+    let commitment = |kind: &str, own: &Commitment| {
+        let unused = share(own.unused, own.paid);
+        let note = format!("{} paid for {} at list; {} unused ({unused})", own.paid, own.covered, own.unused);
+        row(&format!("{kind}, {}", own.name), own.paid - own.covered, note)
+    };
+    let or_unpriced = |cost: Option<Cost>| cost.map_or("unpriced".into(), |cost| cost.to_string());
+    let disks = |what: &str, own: &DiskCost| {
+        let mut note = format!("{:.0} GiB", own.mean_gib);
+        if own.cost.is_some() && own.unpriced_gib > 0.0 {
+            note += &format!(", {:.0} of them unpriced", own.unpriced_gib);
+        }
+        [
+            format!("{what}, {}", own.name),
+            or_unpriced(own.cost),
+            note + if own.is_derived { ", at a derived price" } else { "" },
+        ]
     };
     let mut rows = vec![row("nodes at list prices", bill.list_cost, String::new())];
-    rows.extend(bill.reservations.iter().map(|it| commitment("reserved", it)));
-    rows.extend(bill.savings_plans.iter().map(|it| commitment("savings plan", it)));
-    rows.extend((bill.discounts > Cost::ZERO).then(|| row("discounts", -bill.discounts, String::new())));
-    rows.extend(bill.volumes.iter().map(|it| {
-        let amount = it.cost.map_or("unpriced".into(), |cost| cost.to_string());
-        [format!("volumes, {}", it.name), amount, format!("{:.0} GiB", it.mean_gib)]
-    }));
+    rows.extend(bill.reservations.iter().map(|own| commitment("reserved", own)));
+    rows.extend(bill.committed_use.iter().map(|own| commitment("committed use", own)));
+    rows.extend(bill.savings_plans.iter().map(|own| commitment("savings plan", own)));
+    let credits = [
+        ("discounts", bill.discounts, ""),
+        ("sustained use", bill.sustained_use, "as in a month that goes on like the run"),
+        ("spot waived", bill.spot_waived, "nodes that were reclaimed in their first hour"),
+    ];
+    let credits = credits.into_iter().filter(|&(_, amount, _)| amount > Cost::ZERO);
+    rows.extend(credits.map(|(label, amount, note)| row(label, -amount, note.into())));
+    rows.extend(bill.volumes.iter().map(|own| disks("volumes", own)));
+    rows.extend(bill.node_disks.iter().map(|own| disks("nodes' disks", own)));
+    rows.extend(
+        bill.control_plane
+            .iter()
+            .map(|fee| [format!("control plane, {}", fee.name), or_unpriced(fee.cost), String::new()]),
+    );
     rows.push(row("billed", bill.total, format!("{:.0} a month", bill.monthly)));
     rows
 }
@@ -164,8 +186,6 @@ pub fn render(measures: &Measures, whole: &str, page: &mut Page) {
 }
 
 pub fn render_bill(bill: &Bill, page: &mut Page) {
-    if bill.has_terms {
-        page.table(BILL_HEADINGS, bill_rows(bill));
-    }
+    page.table(BILL_HEADINGS, bill_rows(bill));
     page.say(tell_floor(bill));
 }

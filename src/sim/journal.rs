@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::cloud::billing::Disk;
 use crate::cluster::{
     ClassId, Departure, JobOutcome, NodeId, ObjectRef, Phase, PodId, Price, Purchase, Role, Stage, WorkloadId,
     WorkloadKind,
@@ -133,6 +134,10 @@ pub struct NodeFacts {
     /// Its pool or node group.
     pub owner: Option<Sym>,
     pub purchase: Purchase,
+    /// Those that are paid for beside the machine.
+    pub disks: Vec<Disk>,
+    /// When its NodeClaim was made.
+    pub claimed: Option<Time>,
     pub allocatable: Size,
     pub status: NodeStatus,
 }
@@ -161,7 +166,12 @@ pub struct PodFacts {
 pub struct VolumeFacts {
     pub name: Sym,
     pub class: Option<Sym>,
+    /// That of its claim.
+    pub namespace: Option<Sym>,
     pub bytes: i64,
+    pub disk: Option<Disk>,
+    /// Whether it lies on a node's own disk.
+    pub is_local: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

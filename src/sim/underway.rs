@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::journal::NodeCause;
+use crate::cloud::billing::ManagedService;
 use crate::cluster::{Cluster, NodeId, OfferingSelector, PodId, Price};
 use crate::objects::{DisruptionReason, Sym, Time, Uid};
 
@@ -14,6 +15,8 @@ use crate::objects::{DisruptionReason, Sym, Time, Uid};
 pub struct Underway {
     /// When the first run began. Random reclaims keep to its clock.
     pub began: Option<Time>,
+    /// The nodes that showed it may be gone.
+    pub managed_by: Option<ManagedService>,
     /// Those that events have changed.
     pub prices: Vec<ChangedPrice>,
     pub shortages: Vec<SavedShortage>,

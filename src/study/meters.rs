@@ -92,17 +92,17 @@ impl MemberMeters {
             warnings: picture.warnings.clone(),
             ..Outcome::default()
         };
-        let (measures, bill) = (self.measuring.read(&outcome.end), self.billing.clone().finish(&outcome));
-        let warnings = outcome.warnings.iter().cloned().chain(bill.warning()).collect();
+        let (measures, bill) = (self.measuring.read(&outcome.end), self.billing.bill(end));
+        let warnings = outcome.warnings.iter().cloned().chain(self.billing.warnings(&bill)).collect();
         Finished { outcome, measures, bill, warnings, ..Finished::default() }
     }
 }
 
 impl Meters {
     pub fn new(fleet: &Fleet, spec: &RunSpec) -> Self {
-        let of_member = |(id, simulation): (MemberId, &Simulation)| {
-            let (terms, cloud) = (spec.members[&id].bill.as_ref(), simulation.cluster().catalog.cloud);
-            let (measuring, billing) = (Measuring::new(fleet.start()), Billing::new(terms, cloud, fleet.start()));
+        let of_member = |(id, _): (MemberId, &Simulation)| {
+            let tariff = spec.members[&id].tariff.clone();
+            let (measuring, billing) = (Measuring::new(fleet.start()), Billing::new(tariff, fleet.start()));
             (id, MemberMeters { measuring, billing })
         };
         Self {

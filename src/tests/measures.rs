@@ -47,11 +47,17 @@ fn each_breakdown_is_the_sum_of_its_moments_and_adds_up_to_the_total() {
             assert!(moment.idle >= Price::ZERO, "scenario {seed}");
             flat(moment).for_each(|(key, price)| *summed.entry(key).or_default() += price * (to - *from));
         }
+        let bill = &finished.bill;
+        let commitments: Cost = bill.savings_plans.iter().map(|plan| plan.paid - plan.covered).sum();
+        let disks = bill.volumes.iter().chain(&bill.node_disks).map(|line| line.cost);
+        let others: Cost = disks.chain(bill.control_plane.iter().map(|fee| fee.cost)).flatten().sum();
+        let credits = bill.discounts + bill.sustained_use + bill.spot_waived;
+        assert_eq!(bill.total, bill.list_cost + commitments - credits + others, "scenario {seed}");
         let kept = || flat(&finished.measures.cost);
         kept().for_each(|(key, cost)| assert_eq!(cost, summed.remove(&key).unwrap_or_default(), "scenario {seed}"));
         for by in 0..5 {
             let sum: Cost = kept().filter(|it| it.0.0 == by).map(|it| it.1).sum();
-            assert_eq!((sum, finished.bill.total), (finished.outcome.end.total_cost, sum), "scenario {seed}");
+            assert_eq!((sum, finished.bill.list_cost), (finished.outcome.end.total_cost, sum), "scenario {seed}");
         }
     }
 }
@@ -65,7 +71,7 @@ fn a_fleets_measures_add_up_and_agree_with_its_series() {
             (&finished.measures, &finished.outcome.series, finished.fleet.unwrap().members);
         for by in 0..5 {
             let sum: Cost = flat(&measures.cost).filter(|part| part.0.0 == by).map(|part| part.1).sum();
-            assert_eq!((sum, finished.bill.total), (finished.outcome.end.total_cost, sum), "scenario {seed}");
+            assert_eq!((sum, finished.bill.list_cost), (finished.outcome.end.total_cost, sum), "scenario {seed}");
         }
         let of_members = |of: fn(&Measures) -> i64| members.values().map(|member| of(&member.measures)).sum::<i64>();
         let sampled_peak = series.iter().map(|row| row.nodes).max().unwrap();

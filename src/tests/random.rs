@@ -393,6 +393,11 @@ impl World {
             "pods": {"startup": self.pick(&["0s", "20s"]), "shutdown": self.pick(&["30s", "2s"])},
             "descheduler": self.maybe(2, |_| json!({"policy": "policy", "interval": "3m"})),
             "arrivals": [self.maybe(2, |_| json!({"name": "job", "perHour": 40, "lifetime": "5m", "cpu": 1, "memory": "1Gi", "like": like}))],
+            "bill": self.maybe(2, |world| json!({
+                "discount": "7%",
+                "savingsPlans": [{"commitment": world.pick(&[0.05, 0.4]), "discount": "28%"}],
+                "volumes": {"none": 0.1, "disk": 0.08},
+                "controlPlane": world.pick(&["standard", "free"])})),
             "events": events})
     }
 }

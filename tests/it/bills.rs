@@ -59,7 +59,7 @@ fn volumes_count_while_they_exist_and_never_as_free() {
     let run = world([node("one", "a", 2), class, old, workload("Deployment", web, 2)], scenario).json("run s.yaml");
     assert_near(&run["bill"]["total"], 0.1 + 0.15);
     assert_eq!(run["bill"]["volumes"][1], json!({"name": "slow", "meanGiB": 5.0, "cost": null}));
-    assert_mentions(&run["warnings"], &["slow (5 GiB)"]);
+    assert_mentions(&run["warnings"], &["bill.volumes takes one for each class: slow."]);
 }
 
 #[test]

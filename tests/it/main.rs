@@ -49,4 +49,5 @@ mod traces;
 mod upsets;
 mod volumes;
 mod warnings;
+mod whole_bill;
 mod world;

@@ -9,6 +9,7 @@ mod revisions;
 use std::sync::Arc;
 
 use super::{Catalog, Cluster, NodeId, PodId};
+use crate::cloud::billing::ManagedService;
 use crate::objects::{LabelSelector, Object, Snapshot, Sym, Time};
 
 /// What building had to leave out or guess, and what was under way when the snapshot was taken.
@@ -35,6 +36,7 @@ pub struct BuildNotes {
 impl Cluster {
     pub fn build(snapshot: &Snapshot, catalog: Arc<Catalog>, now: Time) -> (Self, BuildNotes) {
         let (mut cluster, mut notes) = (Self { catalog, ..Self::default() }, BuildNotes::default());
+        cluster.managed_by = ManagedService::of(snapshot);
         let references = (snapshot.namespaces.iter().map(|object| Object::Namespace(object.clone().into())))
             .chain(snapshot.priority_classes.iter().map(|object| Object::PriorityClass(object.clone().into())))
             .chain(snapshot.runtime_classes.iter().map(|object| Object::RuntimeClass(object.clone().into())))

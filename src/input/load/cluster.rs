@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::backdating::backdate;
 use super::events;
@@ -12,6 +12,7 @@ use crate::cluster::{CapacityType, Cluster};
 use crate::controllers::descheduler::Policy;
 use crate::controllers::dice::Dice;
 use crate::diagnostics::{Code, Progress, Warning, counted, some_of};
+use crate::input::bill::Tariff;
 use crate::input::deployed::Deployed;
 use crate::input::history::History;
 use crate::input::inputs::Dump;
@@ -147,18 +148,16 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     let underway = underway.unwrap_or_default();
     spec.files.extend(files.all()?.into_iter().chain(history.files));
 
-    let inputs = MemberInputs {
-        bill: scenario.bill.clone(),
-        kinds: snapshot.kinds.clone(),
-        unread_kinds: snapshot::unread_kinds(snapshot).map(|unread| unread.0).collect(),
-        findings,
-        observed: history.observed,
-    };
+    let (kinds, unread_kinds) =
+        (snapshot.kinds.clone(), snapshot::unread_kinds(snapshot).map(|unread| unread.0).collect());
     // Freeing a large dump takes a tenth as long as reading it.
     if let Some(last) = Arc::into_inner(dump) {
         drop(std::thread::Builder::new().spawn(move || drop(last)));
     }
     let simulation = Simulation::new(Setup { cluster, notes, now, settings, profiles, policy, script, underway });
+    let tariff =
+        Tariff::new(scenario.bill.clone().unwrap_or_default(), simulation.cluster()).with_context(|| spec.origin())?;
+    let inputs = MemberInputs { tariff: Arc::new(tariff), kinds, unread_kinds, findings, observed: history.observed };
     Ok((Built { simulation, inputs }, spec))
 }
 

@@ -42,7 +42,8 @@ const WORDS: &str = "spot on-demand on_demand reserved preemptible regular norma
     amd64 arm64 linux windows auto ec2 fargate api file http v1 v2 v3 v4 v5 v6 cluster region zone provider \
     gp2 gp3 io1 io2 sc1 st1 enabled disabled optional required interface efa-only capacity-block \
     premium_lrs premium_zrs standard_lrs standard_zrs standardssd_lrs standardssd_zrs premiumv2_lrs none regional-pd \
-    hyperdisk-balanced-high-availability \
+    hyperdisk-balanced-high-availability hyperdisk-balanced hyperdisk-extreme hyperdisk-throughput hyperdisk-ml \
+    pd-standard pd-balanced pd-ssd pd-extreme ultrassd_lrs managed ephemeral \
     karpenter descheduler node-termination-handler version interval dry-run env-from respect ignore strict besteffort";
 
 /// Keys of labels, taints and other maps, beside those to which the models give a meaning.
@@ -65,6 +66,8 @@ const KEYS: &str = "metadata.name provider region zone controller-revision-hash 
     hugepages-2Mi hugepages-1Gi hugepages-32Mi hugepages-64Ki \
     attachable-volumes-aws-ebs attachable-volumes-gce-pd attachable-volumes-azure-disk \
     pid memory.available nodefs.available nodefs.inodesFree imagefs.available imagefs.inodesFree pid.available \
+    cloud.google.com/gke-boot-disk cloud.google.com/gke-ephemeral-storage cloud.google.com/gke-ephemeral-storage-local-ssd \
+    kubernetes.azure.com/storageprofile kubernetes.azure.com/storagetier storageprofile storagetier \
     httpEndpoint httpProtocolIPv6 httpPutResponseHopLimit httpTokens";
 
 /// Of other keys in these domains only the name is replaced, since controllers go by the domain.
@@ -92,14 +95,16 @@ pub enum Rule {
     Device,
     /// Of an AMI, such as `al2023@v20260101`.
     Alias,
+    /// Of a kubelet, with the mark of EKS or GKE.
+    Version,
     /// What price lists go by, such as zones and instance types.
     Anything,
 }
 
-const FIELDS: [(Rule, &str); 8] = [
+const FIELDS: [(Rule, &str); 9] = [
     (
         Rule::Word,
-        "apiVersion groupVersion spreadByField volumeType metadataOptions networkInterfaces cpuOptions parameters \
+        "apiVersion groupVersion spreadByField volumeType metadataOptions networkInterfaces cpuOptions parameters volumeAttributes \
         kubernetes.io/config.source karpenter.sh/nodepool-hash-version karpenter.k8s.aws/ec2nodeclass-hash-version",
     ),
     (
@@ -107,7 +112,7 @@ const FIELDS: [(Rule, &str); 8] = [
         "requests limits capacity allocatable allocated allocating allocatedResources overhead podFixed resourceRequest \
         ranges minAvailable maxUnavailable maxSurge nodes duration consolidateAfter expireAfter terminationGracePeriod \
         maxPods kubeReserved systemReserved evictionHard evictionSoft evictionSoftGracePeriod connectionTracking \
-        volumeSize price priceAdjustment minPodAge karpenter.sh/do-not-disrupt controller.kubernetes.io/pod-deletion-cost \
+        iops throughput volumeSize price priceAdjustment minPodAge karpenter.sh/do-not-disrupt controller.kubernetes.io/pod-deletion-cost \
         deployment.kubernetes.io/revision deployment.kubernetes.io/desired-replicas deployment.kubernetes.io/max-replicas \
         deprecated.daemonset.template.generation sandtable/run-time sandtable/max-surge sandtable/max-unavailable \
         sandtable/max-per-node batch.kubernetes.io/job-index-failure-count",
@@ -117,6 +122,7 @@ const FIELDS: [(Rule, &str); 8] = [
     (Rule::TimeZone, "timeZone"),
     (Rule::Device, "deviceName"),
     (Rule::Alias, "alias"),
+    (Rule::Version, "kubeletVersion"),
     (Rule::Anything, "zone zoneID"),
 ];
 
@@ -124,6 +130,7 @@ const LABELS: [(Rule, &str); 3] = [
     (
         Rule::Word,
         "kubernetes.io/arch kubernetes.io/os beta.kubernetes.io/arch beta.kubernetes.io/os karpenter.sh/capacity-type \
+        cloud.google.com/gke-boot-disk kubernetes.azure.com/storageprofile kubernetes.azure.com/storagetier storageprofile storagetier \
         eks.amazonaws.com/compute-type karpenter.k8s.aws/capacity-reservation-type",
     ),
     (
@@ -181,6 +188,10 @@ impl Rule {
                     has("al2 al2023 bottlerocket windows2019 windows2022 windows2025", family)
                         && (version == "latest" || is_version(version))
                 }),
+                Self::Version => {
+                    let (version, build) = text.split_once("-eks-").or(text.split_once("-gke.")).unwrap_or((text, ""));
+                    is_version(version) && build.bytes().all(|byte| byte.is_ascii_hexdigit())
+                }
                 Self::Anything => true,
             }
     }

@@ -22,8 +22,7 @@ impl RunPage<'_> {
         let (start, end) = (&outcome.start, &outcome.end);
         let mut headline =
             format!("The cluster costs {} a month at list prices", number(measures.monthly_cost.as_f64(), 0));
-        headline +=
-            &if bill.has_terms { format!(", and is billed {}.", number(bill.monthly.as_f64(), 0)) } else { ".".into() };
+        headline += &format!(", and is billed {}.", number(bill.monthly.as_f64(), 0));
         let mut details = vec![format!(
             "That is the mean of {}, in which the cost an hour went from {:.2} to {:.2} and the nodes from {} to {}.",
             end.elapsed, start.cost_per_hour, end.cost_per_hour, start.nodes, end.nodes
@@ -129,9 +128,7 @@ impl RunPage<'_> {
         html! {
             (section("Where the money goes", self.costs()))
             (section("The bill", html! {
-                @if bill.has_terms { (table(&BILL_HEADINGS, measures::bill_rows(bill))) } @else {
-                    p { "No discounts, commitments or prices of volumes were given, so only nodes count, at list prices." }
-                }
+                (table(&BILL_HEADINGS, measures::bill_rows(bill)))
                 p { (measures::tell_floor(bill)) " No hour used less." }
             }))
             (section("How the workloads fared", self.workloads()))

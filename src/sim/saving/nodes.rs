@@ -63,6 +63,7 @@ pub fn save_node(world: &World, id: NodeId, saved: &mut Snapshot) {
         allocatable: listed(&node.allocatable),
         conditions: [Condition::new("Ready", node.ready, None)].into(),
         images: node.images.iter().map(|&(name, size_bytes)| Image { names: [name].into(), size_bytes }).collect(),
+        ..NodeStatus::default()
     };
     saved.nodes.push(objects::Node { metadata, spec, status });
     saved.csi_nodes.extend(csi_node(node));

@@ -63,7 +63,17 @@ impl World {
     fn node_facts(&self, id: NodeId) -> Arc<NodeFacts> {
         let (node, owner) = (&self.cluster.nodes[id], self.cluster.owner_name(id));
         let allocatable = (&node.allocatable).into();
-        Arc::new(NodeFacts { name: node.name, owner, purchase: node.purchase, allocatable, status: node.into() })
+        let (disks, claimed) =
+            (self.cluster.disks_of(node), node.node_claim.as_ref().map(|node_claim| node_claim.created));
+        Arc::new(NodeFacts {
+            name: node.name,
+            owner,
+            purchase: node.purchase,
+            disks,
+            claimed,
+            allocatable,
+            status: node.into(),
+        })
     }
 
     pub fn change_node(&mut self, id: NodeId, change: impl FnOnce(&mut Node)) {

@@ -21,6 +21,7 @@ impl World {
                 underway.prices.push(ChangedPrice { offering: OfferingSelector::of(now), price });
             }
         }
+        underway.managed_by = cluster.managed_by;
         underway.shortages = self.shortages.iter().map(|shortage| shortage.saved()).collect();
         underway.api_outages = self.outages.api_down.iter().map(|(&zone, &until)| ZoneDown::new(zone, until)).collect();
         for (&id, &Death { since, recovery }) in &self.outages.dead {
@@ -33,6 +34,7 @@ impl World {
 
     /// Before the snapshot is announced.
     pub fn resume(&mut self, underway: &Underway) {
+        self.cluster.managed_by = underway.managed_by.or(self.cluster.managed_by);
         if !underway.prices.is_empty() {
             self.cluster.set_prices(underway.prices.iter().map(|changed| (changed.offering, changed.price)));
             for id in self.cluster.nodes.ids() {

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::World;
+use crate::cloud::billing::Disk;
+use crate::cloud::storage_drivers::DriverKind;
 use crate::cluster::{Phase, PodId, Shared};
-use crate::objects::{Sym, keys};
+use crate::objects::{StorageClass, Sym};
 use crate::sim::journal::{Change, VolumeFacts};
 
 #[derive(Clone, Debug, Default)]
@@ -23,8 +25,8 @@ impl World {
         let mut implied = Vec::new();
         for claim in storage.claims.values().filter_map(|claim| claim.object.as_deref()) {
             if let Some(name) = claim.spec.volume_name.non_empty().filter(|_| storage.volume_of(claim).is_none()) {
-                let bytes = claim.spec.resources.requests.get(*keys::STORAGE).map_or(0, |size| size.units());
-                implied.push(VolumeFacts { name, class: claim.class_name().and_then(Sym::non_empty), bytes });
+                let namespace = Some(claim.metadata.namespace());
+                implied.push(self.volume_facts(name, claim.class_name().unwrap_or_default(), namespace, claim.size()));
             }
         }
         implied.into_iter().for_each(|facts| self.announce_volume(facts));
@@ -34,9 +36,21 @@ impl World {
     pub(super) fn announce_changed_volumes(&mut self) {
         for name in self.cluster.storage.take_changed_volumes() {
             let volume = &self.cluster.storage.volumes[&name];
-            let facts = VolumeFacts { name, class: volume.spec.storage_class_name.non_empty(), bytes: volume.size() };
-            self.announce_volume(facts);
+            let namespace = volume.spec.claim_ref.as_ref().and_then(|claim| claim.namespace.non_empty());
+            self.announce_volume(self.volume_facts(name, volume.spec.storage_class_name, namespace, volume.size()));
         }
+    }
+
+    fn volume_facts(&self, name: Sym, class_name: Sym, namespace: Option<Sym>, bytes: i64) -> VolumeFacts {
+        let storage = &self.cluster.storage;
+        let (volume, class) =
+            (storage.volumes.get(&name).map(Arc::as_ref), storage.classes.get(&class_name).map(Arc::as_ref));
+        let driver =
+            volume.and_then(|volume| Some(volume.spec.csi.as_ref()?.driver)).or(class.map(StorageClass::driver));
+        let is_local = volume.is_some_and(|volume| volume.spec.local.is_some() || volume.spec.host_path.is_some())
+            || driver.and_then(DriverKind::of) == Some(DriverKind::Local);
+        let disk = Disk::of_volume(volume, class, class_name, bytes);
+        VolumeFacts { name, class: class_name.non_empty(), namespace, bytes, disk, is_local }
     }
 
     /// For a pod that has just been added or bound, either of which may have made its volumes.

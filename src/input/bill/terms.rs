@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
-use super::discount::Discount;
 use crate::cluster::{CapacityType, OfferingSelector, Price};
-use crate::objects::{Sym, parse_scalar, scalar_schema};
+use crate::input::discount::Discount;
+use crate::objects::{Quantity, Sym, parse_scalar, scalar_schema};
+
+const CONTROL_PLANE: &str = "a price an hour, or free, standard, premium or extended";
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields, expecting = "terms such as {discount: 10%}")]
@@ -18,8 +20,60 @@ pub struct Terms {
     pub discounts: Vec<Rebate>,
     pub savings_plans: Vec<SavingsPlan>,
     pub reservations: Vec<Reservation>,
+    /// GCP's commitments to vCPUs and memory.
+    pub committed_use: Vec<CommittedUse>,
+    /// Whether GCP's sustained-use discounts apply. They do by default.
+    pub sustained_use: Option<bool>,
     /// The price of a GiB for a month, by storage class.
     pub volumes: BTreeMap<Sym, Amount>,
+    /// The same by kind of disk, such as `gp3`, for volumes and for the nodes' own disks.
+    pub disks: BTreeMap<Sym, Amount>,
+    /// A price an hour, or a tier: free, standard, premium or extended.
+    pub control_plane: Option<ControlPlaneTerms>,
+}
+
+impl Terms {
+    pub fn prices_disks_of(&self, kind: Sym) -> bool {
+        self.disks.keys().any(|own| own.eq_ignore_ascii_case(&kind))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(expecting = "a commitment such as {series: n2, cpus: 32, memory: 128Gi, years: 1}")]
+pub struct CommittedUse {
+    /// A machine series, such as `n2`.
+    pub series: Sym,
+    pub cpus: u32,
+    #[schemars(with = "Option<String>")]
+    pub memory: Option<Quantity>,
+    /// 1 or 3.
+    pub years: u8,
+    /// Off the list price; by default that of the price list.
+    pub discount: Option<Discount>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum ControlPlaneTerms {
+    Price(Price),
+    Tier(Tier),
+}
+
+/// The three clouds charge the same for these.
+#[derive(Clone, Copy, Debug)]
+pub enum Tier {
+    Free,
+    Standard,
+    /// Support for an old version, which AKS calls premium.
+    Extended,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Platform {
+    #[default]
+    Linux,
+    Windows,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -52,7 +106,10 @@ pub struct SavingsPlan {
 pub struct Reservation {
     pub instance_type: Sym,
     pub count: u16,
+    /// Without one, it also covers the other sizes of its family, where the cloud allows that.
     pub zone: Option<Sym>,
+    #[serde(default)]
+    pub os: Platform,
     /// Of one instance for an hour, with any upfront payment spread in.
     pub price: Amount,
 }
@@ -90,5 +147,20 @@ impl<'de> Deserialize<'de> for Capacity {
     }
 }
 
+impl<'de> Deserialize<'de> for ControlPlaneTerms {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        parse_scalar(deserializer, CONTROL_PLANE, |text| match text.to_lowercase().as_str() {
+            "free" => Ok(Self::Tier(Tier::Free)),
+            "standard" => Ok(Self::Tier(Tier::Standard)),
+            "premium" | "extended" => Ok(Self::Tier(Tier::Extended)),
+            _ => {
+                let amount = text.trim().trim_start_matches('$').parse();
+                Price::per_hour(amount.map_err(|_| format!("{text:?} is not {CONTROL_PLANE}"))?).map(Self::Price)
+            }
+        })
+    }
+}
+
+scalar_schema!(ControlPlaneTerms, "a price an hour, or free, standard, premium or extended");
 scalar_schema!(Amount, "a price such as 0.08");
 scalar_schema!(Capacity, "on-demand, spot or reserved");
