@@ -176,6 +176,16 @@ impl Outcome {
         self.finished.bill.total.as_f64()
     }
 
+    /// Of all its costs, such as `USD`.
+    pub fn currency(&self) -> &str {
+        &self.finished.pricing.currency
+    }
+
+    /// False if its costs leave out nodes or clusters that had no price at some time.
+    pub fn is_fully_priced(&self) -> bool {
+        self.finished.pricing.is_complete()
+    }
+
     pub fn evictions(&self) -> u64 {
         self.finished.outcome.churn.evictions
     }

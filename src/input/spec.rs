@@ -13,6 +13,7 @@ use crate::cluster::MemberId;
 use crate::diagnostics::Warning;
 use crate::objects::{Span, Sym};
 use crate::sim::fleet::Fleet;
+use crate::sim::pricing::Pricing;
 use crate::sim::settings::Settings;
 
 /// For the commands that take no fleet.
@@ -64,6 +65,14 @@ pub(super) struct LoadWarnings {
 }
 
 impl RunSpec {
+    /// That of all its clusters' prices.
+    pub fn currency(&self) -> Sym {
+        self.members
+            .values()
+            .next()
+            .map_or(Pricing::default().currency, |member| member.tariff.catalog.listing.currency)
+    }
+
     /// Those that are known before the run.
     pub fn warnings(&self) -> Vec<Warning> {
         let LoadWarnings { of_events, of_placement, of_inputs, of_scripts } = &self.warnings;

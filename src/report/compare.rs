@@ -6,13 +6,13 @@ use std::io::Write;
 use anyhow::Result;
 
 use super::Answer;
-use super::figures::{FigureTable, column, range, shown, signed};
+use super::figures::{FigureTable, PRICING_COLUMNS, column, pricing_cells, qualified, range, shown, signed};
 use super::text::{Page, printable};
 use crate::diagnostics::counted;
 use crate::input::as_text;
 use crate::study::compare::{Compared, Comparison};
 use crate::study::spread::Difference;
-use crate::study::summary::Figure;
+use crate::study::summary::{Figure, Unit};
 
 impl Comparison {
     fn baseline(&self) -> &Compared {
@@ -38,7 +38,10 @@ impl Comparison {
     }
 
     pub(super) fn method(&self) -> String {
-        let runs = format!("Means over {} of {} each.", counted(self.seeds, "seed"), self.duration);
+        let (seeds, currency) = (counted(self.seeds, "seed"), self.pricing.currency);
+        let runs = self
+            .pricing
+            .qualify(format_args!("Means over {seeds} of {} each, with costs in {currency}.", self.duration));
         match (self.others(), self.seeds) {
             ([], _) => format!("{runs} The scenario has no variants; add some under `variants:` to compare them."),
             (_, 1) => format!("{runs} With one seed the noise is unknown: any difference may be chance."),
@@ -48,13 +51,16 @@ impl Comparison {
 
     /// One variant against the baseline.
     pub(super) fn finding(&self, variant: &Compared) -> String {
-        if variant.differences.values().all(Difference::is_none) {
+        if variant.costs_compare && variant.differences.values().all(Difference::is_none) {
             return format!("{} differs in nothing.", variant.name);
         }
         let clause = |figure: Figure, same: &str, words: &dyn Fn(String, bool) -> String| {
             let (difference, base) = (variant.differences[&figure], self.baseline().figures[&figure].mean);
-            let share =
-                if base > 0.0 { format!("{:+.1}%", 100.0 * difference.mean / base) } else { "from none".into() };
+            let share = match figure.unit() {
+                Unit::Money if !variant.pricing.is_complete() => "with the same unpriced nodes".into(),
+                _ if base > 0.0 => format!("{:+.1}%", 100.0 * difference.mean / base),
+                _ => "from none".into(),
+            };
             let noise = if difference.within_noise == Some(true) { ", within the noise" } else { "" };
             match difference.mean {
                 0.0 => same.to_owned(),
@@ -62,8 +68,13 @@ impl Comparison {
             }
         };
         let cost = clause(self.cost(), "costs the same", &|amount, is_less| {
-            format!("costs {amount} {}", if is_less { "less" } else { "more" })
+            format!("costs {amount} {} {}", variant.pricing.currency, if is_less { "less" } else { "more" })
         });
+        let cost = match variant.pricing.currency {
+            _ if variant.costs_compare => cost,
+            own if own != self.baseline().pricing.currency => format!("has its costs in {own}, which do not compare,"),
+            _ => "differs in cost by an unknown amount, as nodes are unpriced,".into(),
+        };
         let churn = clause(Figure::Evictions, "evicts as many pods", &|amount, is_less| {
             format!("evicts {amount} {} pods", if is_less { "fewer" } else { "more" })
         });
@@ -85,8 +96,10 @@ impl Comparison {
     pub(super) fn overview(&self) -> FigureTable {
         let cost = self.cost();
         let row = |it: &Compared| {
-            let (mean, ends) =
-                (|figure| shown(figure, it.figures[&figure].mean), |figure| range(figure, it.figures[&figure]));
+            let (mean, ends) = (
+                |figure| qualified(figure, it.figures[&figure].mean, &it.pricing),
+                |figure| range(figure, it.figures[&figure]),
+            );
             let [month, launches, missing] =
                 [Figure::MonthlyCost, Figure::Launches, Figure::MissingPodSeconds].map(mean);
             [
@@ -110,7 +123,7 @@ impl Comparison {
     pub(super) fn spread(&self) -> FigureTable {
         let row = |figure: Figure| {
             let spread = self.baseline().figures[&figure];
-            [figure.label().into(), shown(figure, spread.mean), range(figure, spread)]
+            [figure.label().into(), qualified(figure, spread.mean, &self.pricing), range(figure, spread)]
         };
         FigureTable::new(["baseline", ">mean", ">range"], self.shown_figures().map(row))
     }
@@ -121,9 +134,12 @@ impl Comparison {
             let (own, difference) = (variant.figures[&figure], variant.differences[&figure]);
             let margin = difference.margin.map(|it| format!("± {}", shown(figure, it))).unwrap_or_default();
             let noise = difference.within_noise.map_or("unknown", |is| if is { "within" } else { "beyond" });
-            let (base, change) =
-                (shown(figure, self.baseline().figures[&figure].mean), signed(figure, difference.mean));
-            [figure.label().into(), base, shown(figure, own.mean), change, margin, noise.into()]
+            let base = qualified(figure, self.baseline().figures[&figure].mean, &self.baseline().pricing);
+            let (label, own) = (figure.label().into(), qualified(figure, own.mean, &variant.pricing));
+            if figure.unit() == Unit::Money && !variant.costs_compare {
+                return [label, base, own, "unknown".into(), String::new(), String::new()];
+            }
+            [label, base, own, signed(figure, difference.mean), margin, noise.into()]
         };
         let differing = self.shown_figures().filter(|figure| !variant.differences[figure].is_none());
         let heading = format!(">{}", variant.name);
@@ -161,19 +177,25 @@ impl Answer for Comparison {
 
 pub fn write_csv(comparison: &Comparison, to: impl Write) -> Result<()> {
     let mut writer = csv::Writer::from_writer(to);
-    writer.write_record(["variant", "figure", "mean", "low", "high", "difference", "margin", "within_noise"])?;
+    writer.write_record(
+        ["variant", "figure", "mean", "low", "high", "difference", "margin", "within_noise"]
+            .into_iter()
+            .chain(PRICING_COLUMNS),
+    )?;
     for variant in &comparison.variants {
         for (&figure, spread) in &variant.figures {
             let (name, it) = (as_text(&printable(&variant.name)), variant.differences[&figure]);
+            let it = Some(it).filter(|_| variant.costs_compare || figure.unit() != Unit::Money);
             writer.serialize((
                 name,
                 column(figure),
                 spread.mean,
                 spread.low,
                 spread.high,
-                it.mean,
-                it.margin,
-                it.within_noise,
+                it.map(|difference| difference.mean),
+                it.and_then(|difference| difference.margin),
+                it.and_then(|difference| difference.within_noise),
+                pricing_cells(&variant.pricing),
             ))?;
         }
     }

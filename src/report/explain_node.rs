@@ -14,6 +14,7 @@ use crate::controllers::karpenter::provisioning::{Destination, Packing};
 use crate::diagnostics::counted;
 
 use crate::sim::Simulation;
+use crate::sim::pricing::Pricing;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -34,6 +35,8 @@ pub struct NodeExplanation {
     pods: BTreeMap<String, Move>,
     launch: Vec<NewNode>,
     saving: Price,
+    #[serde(flatten)]
+    pricing: Pricing,
     #[serde(skip)]
     description: String,
     /// What Karpenter would do if nothing blocked the node.
@@ -78,7 +81,10 @@ impl NodeExplanation {
         });
         let pods: BTreeMap<_, _> = moves.collect();
         let plan = |command: &Command| {
-            let (reason, saving) = (command.method.reason(), words::saving(command.saving(cluster)));
+            let (reason, saving) = (
+                command.method.reason(),
+                words::saving(command.saving(cluster), &words::pricing(cluster, Some(command))),
+            );
             match &NewNode::all_of(cluster, Some(command))[..] {
                 [] if pods.is_empty() => {
                     format!("it has no pod that must move, so Karpenter deletes it as {reason:?}, which {saving}")
@@ -101,6 +107,7 @@ impl NodeExplanation {
             reason: command.map(|command| plan(command).into()).or(obstacles.first().cloned()).unwrap_or_default(),
             launch: NewNode::all_of(cluster, command),
             saving: command.map(|command| command.saving(cluster)).unwrap_or_default(),
+            pricing: words::pricing(cluster, command),
             description: words::node(cluster, id),
             otherwise: assessment
                 .outcome

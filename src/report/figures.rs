@@ -1,8 +1,10 @@
 //! The figures of a study, for people and for CSV.
 
 use super::html::{Markup, money, number, table};
-use super::text::Page;
+use super::text::{Page, printable};
+use crate::input::as_text;
 use crate::objects::Span;
+use crate::sim::pricing::Pricing;
 use crate::study::spread::Distribution;
 use crate::study::summary::{Figure, Unit};
 
@@ -48,6 +50,21 @@ pub fn shown(figure: Figure, value: f64) -> String {
         Unit::Seconds => time(value),
         Unit::Share => format!("{:.1}%", 100.0 * value),
     }
+}
+
+/// A cost says if it lacks some prices.
+pub fn qualified(figure: Figure, value: f64, pricing: &Pricing) -> String {
+    if figure.unit() == Unit::Money { pricing.status.cell(shown(figure, value)) } else { shown(figure, value) }
+}
+
+pub const PRICING_COLUMNS: [&str; 3] = ["currency", "cost_status", "unpriced_nodes"];
+
+pub fn currency_cell(pricing: &Pricing) -> String {
+    as_text(&printable(&pricing.currency))
+}
+
+pub fn pricing_cells(pricing: &Pricing) -> [String; 3] {
+    [currency_cell(pricing), format!("{:?}", pricing.status).to_lowercase(), pricing.unpriced_nodes.to_string()]
 }
 
 pub fn signed(figure: Figure, value: f64) -> String {

@@ -11,6 +11,7 @@ use crate::cluster::{PodId, Price, WorkloadId};
 use crate::controllers::scheduler::Plugin;
 use crate::diagnostics::counted;
 use crate::sim::Simulation;
+use crate::sim::pricing::Pricing;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -19,6 +20,9 @@ pub struct Fit {
     replicas: u32,
     without_new_nodes: RoomAnswer,
     with_new_nodes: GrowthAnswer,
+    /// Of the new nodes.
+    #[serde(flatten)]
+    pricing: Pricing,
 }
 
 #[derive(Serialize)]
@@ -69,9 +73,11 @@ impl Fit {
         let (more, next) = simulation.fill_existing_nodes(id, most);
         let stopped_by = next.map(|pod| refusals(simulation, pod)).unwrap_or_default();
         let mut growth = GrowthAnswer { more, nodes: 0, cost_per_hour: Price::ZERO, stopped_by: None };
+        let mut bought = Vec::new();
         if let Some(grown) = next.map(|pod| simulation.fill_new_nodes(id, pod, beyond)) {
             (growth.more, growth.nodes) = (more + grown.pods, grown.nodes.len());
             growth.cost_per_hour = grown.nodes.iter().map(|&node| simulation.cluster().nodes[node].price()).sum();
+            bought.extend(grown.nodes.iter().map(|&node| simulation.cluster().nodes[node].purchase));
             growth.stopped_by = grown.stuck.map(|(pod, failure)| match failure {
                 Some(failure) => words::failure(simulation, pod, &failure),
                 None => {
@@ -81,7 +87,8 @@ impl Fit {
                 }
             });
         }
-        Self { workload, replicas, without_new_nodes: RoomAnswer { more, stopped_by }, with_new_nodes: growth }
+        let pricing = Pricing::of_nodes(bought, simulation.cluster().catalog.listing.currency);
+        Self { workload, replicas, pricing, without_new_nodes: RoomAnswer { more, stopped_by }, with_new_nodes: growth }
     }
 }
 
@@ -97,7 +104,11 @@ impl Answer for Fit {
             .iter()
             .map(|refused| [refused.nodes.to_string(), format!("{:?}", refused.plugin), refused.example.clone()]);
         page.table([">nodes", "refuse the next by", "such as"], rows);
-        let bought = format!("on {} for {} an hour", counted(growth.nodes, "new node"), growth.cost_per_hour);
+        let bought = format!(
+            "on {} for {} an hour",
+            counted(growth.nodes, "new node"),
+            self.pricing.amount(growth.cost_per_hour)
+        );
         match &growth.stopped_by {
             Some(why) if growth.more == room.more => page.say(format_args!("New nodes take none. {}", sentence(why))),
             Some(why) => page.say(format_args!("With Karpenter {} more fit, {bought}. Then: {why}.", growth.more)),
@@ -106,5 +117,6 @@ impl Answer for Fit {
                 growth.more
             )),
         }
+        self.pricing.caveats().into_iter().for_each(|caveat| page.say(caveat));
     }
 }

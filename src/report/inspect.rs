@@ -13,6 +13,7 @@ use crate::input::{Findings, MemberInputs};
 use crate::objects::{Sym, Time};
 use crate::sim::Simulation;
 use crate::sim::picture::{Picture, State};
+use crate::sim::pricing::{CostStatus, Pricing};
 use crate::sim::usage::Compute;
 
 #[derive(Serialize)]
@@ -22,6 +23,8 @@ pub struct Inspection {
     kinds: BTreeMap<Sym, u64>,
     unread_kinds: Vec<Sym>,
     state: State,
+    #[serde(flatten)]
+    pricing: Pricing,
     finished_pods: usize,
     capacity_types: BTreeMap<CapacityType, usize>,
     /// NodePools and node groups.
@@ -52,6 +55,8 @@ struct Offer {
 struct Share {
     nodes: usize,
     cost_per_hour: Price,
+    #[serde(skip_serializing_if = "crate::objects::goes_without_saying")]
+    unpriced_nodes: usize,
     /// Whether Karpenter adds and removes its nodes.
     karpenter: bool,
 }
@@ -90,6 +95,7 @@ impl Inspection {
             let share = pools.entry(node.facts.owner.unwrap_or("(none)".into())).or_default();
             (share.nodes, share.cost_per_hour) =
                 (share.nodes + 1, share.cost_per_hour + node.facts.purchase.price.unwrap_or_default());
+            share.unpriced_nodes += usize::from(node.facts.purchase.price.is_none());
             (slots, bound) = (slots.saturating_add(node.facts.allocatable.pods), bound + node.requested.pods);
         }
         let broken = picture.skews.values().filter(|facts| facts.skew() > facts.limit);
@@ -124,6 +130,7 @@ impl Inspection {
             kinds: inputs.kinds.clone(),
             unread_kinds: inputs.unread_kinds.clone(),
             state: picture.state(simulation.start()),
+            pricing: Pricing::of_moment(picture.counts(), catalog.listing.currency),
             finished_pods: picture.pods.values().filter(|pod| pod.phase == Phase::Finished).count(),
             capacity_types,
             pools,
@@ -134,18 +141,27 @@ impl Inspection {
     }
 }
 
+/// How a headline goes on after its nodes.
+pub(super) fn at_price(pricing: &Pricing, price: Price) -> String {
+    match pricing.status {
+        CostStatus::Complete => format!(" at {} an hour, {:.0} a month", pricing.amount(price), price.monthly()),
+        CostStatus::Partial => format!(" for {} an hour, {:.0}+ a month", pricing.amount(price), price.monthly()),
+        CostStatus::Unknown => String::new(),
+    }
+}
+
 impl Answer for Inspection {
     fn render(&self, page: &mut Page) {
         let (state, price) = (&self.state, self.state.cost_per_hour);
         let bought: Vec<_> =
             self.capacity_types.iter().map(|(kind, count)| format!("{count} {}", kind.name())).collect();
         let bought = if bought.is_empty() { String::new() } else { format!(" ({})", bought.join(", ")) };
-        page.say(format_args!(
-            "At {}: {}{bought} at {price} an hour, {:.0} a month.",
+        let nodes = counted(state.nodes as usize, "node");
+        page.say(self.pricing.qualify(format_args!(
+            "At {}: {nodes}{bought}{}.",
             self.now,
-            counted(state.nodes as usize, "node"),
-            price.monthly()
-        ));
+            at_price(&self.pricing, price)
+        )));
         page.say(format_args!(
             "Pods: {} running, {} pending, {} finished. {}",
             state.running_pods,
@@ -154,14 +170,18 @@ impl Answer for Inspection {
             usage::tell_requested(state),
         ));
         let zones = state.zones.iter().map(|(name, it)| {
-            [name.to_string(), it.nodes.to_string(), it.pods.to_string(), it.cost_per_hour.to_string()]
+            [name.to_string(), it.nodes.to_string(), it.pods.to_string(), it.status().cell(it.cost_per_hour)]
         });
         page.table(["zone", ">nodes", ">running pods", ">cost/h"], zones);
         let run_by = |share: &Share| if share.karpenter { "Karpenter" } else { "stay as they are" }.to_owned();
-        let pools = self
-            .pools
-            .iter()
-            .map(|(name, it)| [name.to_string(), it.nodes.to_string(), it.cost_per_hour.to_string(), run_by(it)]);
+        let pools = self.pools.iter().map(|(name, it)| {
+            [
+                name.to_string(),
+                it.nodes.to_string(),
+                CostStatus::new(it.unpriced_nodes > 0, it.cost_per_hour > Price::ZERO).cell(it.cost_per_hour),
+                run_by(it),
+            ]
+        });
         page.table(["pool or group", ">nodes", ">cost/h", "managed"], pools);
         let skewed = self.skewed.iter().map(|it| {
             let pods: Vec<_> = it.pods.values().map(i32::to_string).collect();

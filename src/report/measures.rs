@@ -8,6 +8,7 @@ use super::usage;
 use crate::cluster::Cost;
 use crate::diagnostics::{counted, some_of};
 use crate::objects::{Span, Sym};
+use crate::sim::pricing::{CostStatus, Pricing};
 use crate::study::bill::{Bill, Commitment, DiskCost};
 use crate::study::expect::Checked;
 use crate::study::measures::{BatchMeasures, Loop, Looping, Measures, Waiting, WorkloadMeasures};
@@ -97,8 +98,11 @@ pub fn tell_batch(measures: &Measures) -> Vec<String> {
     sentences
 }
 
-pub fn tell_floor(bill: &Bill) -> String {
-    format!("The on-demand floor, by which to size a commitment, is {} an hour at list prices.", bill.on_demand_floor)
+pub fn tell_floor(bill: &Bill, pricing: &Pricing) -> String {
+    format!(
+        "The on-demand floor, by which to size a commitment, is {} an hour at list prices.",
+        pricing.amount(bill.on_demand_floor)
+    )
 }
 
 /// Those that were evicted, short of replicas or skewed, the worst first.
@@ -109,9 +113,9 @@ pub fn troubled(measures: &Measures) -> Vec<&WorkloadMeasures> {
     all
 }
 
-pub fn workload_row(it: &WorkloadMeasures) -> [String; 6] {
+pub fn workload_row(it: &WorkloadMeasures, status: CostStatus) -> [String; 6] {
     let (short, skewed) = (lasting(it.seconds_below_desired), lasting(it.seconds_over_skew_limit));
-    [it.name.clone(), it.cost.to_string(), it.evictions.to_string(), short, it.largest_shortfall.to_string(), skewed]
+    [it.name.clone(), status.cell(it.cost), it.evictions.to_string(), short, it.largest_shortfall.to_string(), skewed]
 }
 
 pub fn expect_row(it: &Checked) -> [String; 4] {
@@ -119,7 +123,7 @@ pub fn expect_row(it: &Checked) -> [String; 4] {
 }
 
 /// The amounts add up to the last.
-pub fn bill_rows(bill: &Bill) -> Vec<[String; 3]> {
+pub fn bill_rows(bill: &Bill, pricing: &Pricing) -> Vec<[String; 3]> {
     let row = |label: &str, amount: Cost, note: String| [label.into(), amount.to_string(), note];
     let commitment = |kind: &str, own: &Commitment| {
         let unused = share(own.unused, own.paid);
@@ -138,7 +142,7 @@ pub fn bill_rows(bill: &Bill) -> Vec<[String; 3]> {
             note + if own.is_derived { ", at a derived price" } else { "" },
         ]
     };
-    let mut rows = vec![row("nodes at list prices", bill.list_cost, String::new())];
+    let mut rows = vec![["nodes at list prices".into(), pricing.status.cell(bill.list_cost), String::new()]];
     rows.extend(bill.reservations.iter().map(|own| commitment("reserved", own)));
     rows.extend(bill.committed_use.iter().map(|own| commitment("committed use", own)));
     rows.extend(bill.savings_plans.iter().map(|own| commitment("savings plan", own)));
@@ -156,36 +160,48 @@ pub fn bill_rows(bill: &Bill) -> Vec<[String; 3]> {
             .iter()
             .map(|fee| [format!("control plane, {}", fee.name), or_unpriced(fee.cost), String::new()]),
     );
-    rows.push(row("billed", bill.total, format!("{:.0} a month", bill.monthly)));
+    let billed = bill.pricing(pricing);
+    let monthly = format!("{} a month", billed.amount(format_args!("{:.0}", bill.monthly)));
+    rows.push([
+        "billed".into(),
+        billed.status.cell(bill.total),
+        if billed.is_unknown() { String::new() } else { monthly },
+    ]);
     rows
 }
 
 /// `whole` is what the measures are of.
-pub fn render(measures: &Measures, whole: &str, page: &mut Page) {
-    let cost = &measures.cost;
+pub fn render(measures: &Measures, pricing: &Pricing, whole: &str, page: &mut Page) {
+    let (cost, usage) = (&measures.cost, usage::tell_mean(measures));
     let total = cost.by_zone.values().copied().sum();
-    page.say(format_args!(
-        "At its mean the {whole} costs {:.0} a month: {} of that is idle, and {} DaemonSets. {}",
-        measures.monthly_cost,
-        share(cost.idle, total),
-        share(cost.daemon_sets, total),
-        usage::tell_mean(measures),
-    ));
+    if pricing.is_unknown() {
+        page.say(format_args!("The cost of the {whole} is unknown. {usage}"));
+    } else {
+        page.say(format_args!(
+            "At its mean the {whole} costs {} a month: {} of that is idle, and {} DaemonSets. {usage}",
+            pricing.amount(format_args!("{:.0}", measures.monthly_cost)),
+            share(cost.idle, total),
+            share(cost.daemon_sets, total),
+        ));
+    }
     let parts = breakdowns(measures).into_iter().take(3).chain([("namespace", &cost.by_namespace)]);
     let rows = parts.map(|(by, parts)| [by.into(), largest(parts)]).filter(|row: &[String; 2]| !row[1].is_empty());
-    page.table(["cost by", "largest"], rows);
+    page.table(["cost by", if pricing.is_complete() { "largest" } else { "largest, of priced nodes" }], rows);
     tell_waiting(&measures.waiting).into_iter().for_each(|words| page.say(words));
     if !measures.evictions_by_cause.is_empty() {
         page.say(format_args!("Evictions by cause: {}.", largest(&measures.evictions_by_cause)));
     }
     tell_batch(measures).into_iter().for_each(|words| page.say(words));
-    page.table(WORKLOAD_HEADINGS, troubled(measures).into_iter().take(SHOWN_WORKLOADS).map(workload_row));
+    page.table(
+        WORKLOAD_HEADINGS,
+        troubled(measures).into_iter().take(SHOWN_WORKLOADS).map(|workload| workload_row(workload, pricing.status)),
+    );
     let more = measures.loops.len().checked_sub(SHOWN_WORKLOADS).filter(|&more| more > 0);
     let shown = measures.loops.iter().take(SHOWN_WORKLOADS).map(tell_loop);
     page.list("Loops", shown.chain(more.map(|more| format!("{more} more; --json lists all"))));
 }
 
-pub fn render_bill(bill: &Bill, page: &mut Page) {
-    page.table(BILL_HEADINGS, bill_rows(bill));
-    page.say(tell_floor(bill));
+pub fn render_bill(bill: &Bill, pricing: &Pricing, page: &mut Page) {
+    page.table(BILL_HEADINGS, bill_rows(bill, pricing));
+    page.say(tell_floor(bill, pricing));
 }

@@ -18,6 +18,7 @@ pub mod output;
 pub mod outputs;
 pub mod plans;
 pub mod prices;
+mod pricing;
 pub mod prose;
 pub mod recommend;
 mod resilience;

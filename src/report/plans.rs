@@ -13,6 +13,7 @@ use crate::controllers::karpenter::provisioning::{Destination, Launch};
 use crate::diagnostics::{counted, some_of};
 use crate::objects::{DisruptionReason, Sym};
 use crate::sim::Simulation;
+use crate::sim::pricing::Pricing;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -22,6 +23,8 @@ pub struct NewNode {
     zone: Sym,
     capacity_type: CapacityType,
     price: Price,
+    #[serde(skip)]
+    currency: Sym,
     pods: Vec<String>,
 }
 
@@ -34,6 +37,7 @@ impl NewNode {
             zone: zonal.zone,
             capacity_type: zonal.capacity_type,
             price: launch.price,
+            currency: cluster.catalog.listing.currency,
             pods: launch.pods.iter().map(|&pod| cluster.pod_name(pod)).collect(),
         }
     }
@@ -53,8 +57,12 @@ impl NewNode {
 
 impl std::fmt::Display for NewNode {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { node_pool, instance_type, zone, capacity_type, price, .. } = self;
-        write!(f, "a new {instance_type} ({}, {zone}, pool {node_pool}) at {price} an hour", capacity_type.name())
+        let Self { node_pool, instance_type, zone, capacity_type, price, currency, .. } = self;
+        write!(
+            f,
+            "a new {instance_type} ({}, {zone}, pool {node_pool}) at {price} {currency} an hour",
+            capacity_type.name()
+        )
     }
 }
 
@@ -64,6 +72,8 @@ pub struct ProvisionPlan {
     unschedulable: BTreeMap<String, String>,
     /// Pods that Karpenter expects on nodes that exist.
     existing: BTreeMap<String, Sym>,
+    #[serde(flatten)]
+    pricing: Pricing,
 }
 
 impl ProvisionPlan {
@@ -91,6 +101,10 @@ impl ProvisionPlan {
                     (cluster.pod_name(*pod), format!("{shortage}{}", words::failure(simulation, *pod, why)))
                 })
                 .collect(),
+            pricing: Pricing::of_nodes(
+                plan.launches.iter().flatten().map(|launch| launch.purchase(cluster)),
+                cluster.catalog.listing.currency,
+            ),
             existing: plan.packing.placed.iter().filter_map(on_existing).collect(),
         }
     }
@@ -103,11 +117,12 @@ impl Answer for ProvisionPlan {
         match (pods, self.unschedulable.len() + self.existing.len()) {
             (0, 0) => page.say("Karpenter launches nothing: no pod waits for a node."),
             (0, _) => page.say("Karpenter launches nothing."),
-            _ => page.say(format_args!(
-                "Karpenter launches {} at {price} an hour, for {}.",
+            _ => page.say(self.pricing.qualify(format_args!(
+                "Karpenter launches {} at {} an hour, for {}.",
                 counted(self.launch.len(), "node"),
+                self.pricing.amount(price),
                 counted(pods, "pod")
-            )),
+            ))),
         }
         NewNode::tabulate(&self.launch, page);
         page.table(["pod", "fits on"], self.existing.iter().map(|(pod, node)| [pod.clone(), node.to_string()]));
@@ -130,6 +145,8 @@ pub struct ConsolidationPlan {
     nodes: Vec<Sym>,
     launch: Vec<NewNode>,
     saving: Price,
+    #[serde(flatten)]
+    pricing: Pricing,
     blocked: BTreeMap<Sym, String>,
     /// Nodes that could go too, in a later command.
     later: Vec<Sym>,
@@ -149,6 +166,7 @@ impl ConsolidationPlan {
             nodes: command.iter().flat_map(|command| &command.nodes).map(|&node| name(node)).collect(),
             launch: NewNode::all_of(cluster, command),
             saving: command.map(|command| command.saving(cluster)).unwrap_or_default(),
+            pricing: words::pricing(cluster, command),
             blocked: blocked
                 .iter()
                 .filter_map(|other| {
@@ -169,10 +187,10 @@ impl Answer for ConsolidationPlan {
                     if self.action == PlannedAction::Delete { "deletes" } else { "replaces" },
                     counted(self.nodes.len(), "node"),
                 );
-                page.say(format_args!(
-                    "Karpenter next {verb} {nodes} as {reason:?}, which {}.",
-                    words::saving(self.saving)
-                ));
+                let saving = words::saving(self.saving, &self.pricing);
+                page.say(
+                    self.pricing.qualify(format_args!("Karpenter next {verb} {nodes} as {reason:?}, which {saving}.")),
+                );
             }
         }
         page.table(["node"], self.nodes.iter().map(|node| [node.to_string()]));

@@ -2,13 +2,14 @@
 
 use serde::Serialize;
 
-use super::Answer;
 use super::plans::NewNode;
 use super::text::Page;
+use super::{Answer, words};
 use crate::cluster::{Cluster, Price};
 use crate::diagnostics::{Warning, counted};
 use crate::objects::{Span, Sym};
 use crate::sim::picture::as_seconds;
+use crate::sim::pricing::{CostStatus, Pricing};
 use crate::study::recommend::{Advice, Blocker, Gap, Trial};
 
 #[derive(Serialize)]
@@ -18,6 +19,8 @@ pub struct Recommendations<'a> {
     duration: Span,
     #[serde(flatten)]
     gap: Gap,
+    #[serde(flatten)]
+    pricing: Pricing,
     holds: Vec<Holding>,
     missed_merges: Vec<Merge>,
     recommendations: &'a [Trial],
@@ -31,6 +34,7 @@ struct Holding {
     nodes: Vec<Sym>,
     cost_per_hour: Price,
     idle_per_hour: Price,
+    cost_status: CostStatus,
 }
 
 #[derive(Serialize)]
@@ -61,7 +65,7 @@ fn cause(cluster: &Cluster, blocker: Blocker) -> String {
 }
 
 impl<'a> From<&'a Advice> for Recommendations<'a> {
-    fn from(Advice { simulation, gap, survey, recommended, rejected, .. }: &'a Advice) -> Self {
+    fn from(Advice { simulation, gap, pricing, survey, recommended, rejected, .. }: &'a Advice) -> Self {
         let cluster = simulation.cluster();
         let names = |nodes: &[_]| nodes.iter().map(|&node| cluster.nodes[node].name).collect();
         let holds = survey.held.iter().map(|held| Holding {
@@ -69,15 +73,22 @@ impl<'a> From<&'a Advice> for Recommendations<'a> {
             nodes: names(&held.nodes),
             cost_per_hour: held.nodes.iter().map(|&node| cluster.nodes[node].price()).sum(),
             idle_per_hour: held.idle,
+            cost_status: Pricing::of_nodes(
+                held.nodes.iter().map(|&node| cluster.nodes[node].purchase),
+                pricing.currency,
+            )
+            .status,
         });
-        let merges = survey.merges.iter().map(|it| Merge {
-            nodes: names(&it.nodes),
-            launch: NewNode::all_of(cluster, Some(it)),
-            saving: it.saving(cluster),
-        });
+        let merges =
+            survey.merges.iter().filter(|merge| words::pricing(cluster, Some(merge)).is_complete()).map(|it| Merge {
+                nodes: names(&it.nodes),
+                launch: NewNode::all_of(cluster, Some(it)),
+                saving: it.saving(cluster),
+            });
         Self {
             duration: simulation.now() - simulation.start(),
             gap: *gap,
+            pricing: *pricing,
             holds: holds.collect(),
             missed_merges: merges.collect(),
             recommendations: recommended,
@@ -90,17 +101,20 @@ impl Answer for Recommendations<'_> {
     fn render(&self, page: &mut Page) {
         let Gap { settled, fresh_packing, lower_bound, is_repackable } = self.gap;
         let fresh = fresh_packing.map_or("Karpenter could not place every pod afresh".into(), |it| {
-            format!("Packed afresh by Karpenter it would cost {it}")
+            format!("Packed afresh by Karpenter it would cost {}", self.pricing.status.cell(it))
         });
         let gap = match is_repackable {
             true => format!("{fresh}, and with these pools no packing can cost less than {lower_bound}"),
             false => "No priced node belongs to a NodePool of the snapshot, so there is nothing to pack afresh".into(),
         };
-        page.say(format_args!("After {} the fleet costs {settled} an hour. {gap}.", self.duration));
+        let (settled, currency) = (self.pricing.amount(settled), self.pricing.currency);
+        page.say(
+            self.pricing.qualify(format_args!("After {} the fleet costs {settled} an hour. {gap}.", self.duration)),
+        );
         let rows = self.holds.iter().map(|it| {
             [
-                format!("{:.0}", it.idle_per_hour.monthly()),
-                format!("{:.0}", it.cost_per_hour.monthly()),
+                it.cost_status.cell(format_args!("{:.0}", it.idle_per_hour.monthly())),
+                it.cost_status.cell(format_args!("{:.0}", it.cost_per_hour.monthly())),
                 it.nodes.len().to_string(),
                 it.cause.clone(),
             ]
@@ -110,7 +124,7 @@ impl Answer for Recommendations<'_> {
             let (nodes, new) =
                 (it.nodes.iter().map(|node| node.as_str()).collect::<Vec<_>>().join(" and "), it.launch.first());
             format!(
-                "{nodes} could give way to {}, which saves {} an hour",
+                "{nodes} could give way to {}, which saves {} {currency} an hour",
                 new.map_or("nothing".into(), NewNode::to_string),
                 it.saving
             )
@@ -118,7 +132,9 @@ impl Answer for Recommendations<'_> {
         page.list("Merges that Karpenter misses, as it tries only the first nodes of one order together", merges);
 
         if self.recommendations.is_empty() {
-            page.say(format_args!("Of the {} tried, none saves money.", counted(self.rejected.len(), "change")));
+            let saves =
+                if self.rejected.iter().all(|trial| trial.costs_compare) { "saves" } else { "is known to save" };
+            page.say(format_args!("Of the {} tried, none {saves} money.", counted(self.rejected.len(), "change")));
         }
         let rows = (1..).zip(self.recommendations).map(|(number, it): (u32, _)| {
             let luck = if it.is_sure() { "" } else { " (within the noise)" };
@@ -142,6 +158,7 @@ impl Answer for Recommendations<'_> {
         let strands = |trial: &Trial| match (trial.more_pending_pods, trial.more_failed_jobs) {
             (1.., _) => ", which leaves pods pending",
             (_, 1..) => ", which makes Jobs fail",
+            _ if !trial.costs_compare => ", whose saving is unknown as nodes are unpriced",
             _ => "",
         };
         page.list("Tried, without gain", self.rejected.iter().map(|it| format!("{}{}", it.idea.title, strands(it))));

@@ -68,15 +68,17 @@ impl Resilience {
 
     pub(super) fn method(&self) -> String {
         let (at, lasts, duration) = (self.timing.at, self.timing.lasts, self.timing.duration);
-        format!(
-            "Each failure begins at {at} and lasts {lasts}, in a run of {duration} with one seed. Figures are beyond those of a calm run, and times count from the failure's beginning."
-        )
+        let currency = self.pricing.currency;
+        self.pricing.qualify(format_args!(
+            "Each failure begins at {at} and lasts {lasts}, in a run of {duration} with one seed. Figures are beyond those of a calm run, and times count from the failure's beginning. Costs are in {currency}."
+        ))
     }
 
     pub(super) fn overview(&self) -> FigureTable {
         let row = |case: &Case| {
             let [cost, launches, evictions] =
                 [Figure::TotalCost, Figure::Launches, Figure::Evictions].map(|it| signed(it, case.extra[&it]));
+            let cost = if case.costs_compare { cost } else { "unknown".into() };
             let counts = [case.nodes, case.workloads.len() as i64, case.most_missing_pods];
             let [nodes, short, missing] = counts.map(|count| count.to_string());
             [case.lost.clone(), nodes, short, missing, back(case.recovered_after_seconds), cost, launches, evictions]

@@ -7,6 +7,7 @@ use super::{Answer, measures};
 use crate::cluster::Cost;
 use crate::diagnostics::counted;
 use crate::sim::picture::{Churn, State};
+use crate::sim::pricing::Pricing;
 use crate::study::bill::Bill;
 use crate::study::expect::Checked;
 use crate::study::finished::Finished;
@@ -21,6 +22,8 @@ const SHOWN_ROWS: usize = 12;
 pub struct ClusterAnswer<'a> {
     total_cost: Cost,
     #[serde(flatten)]
+    pricing: &'a Pricing,
+    #[serde(flatten)]
     churn: Churn,
     start: &'a State,
     end: &'a State,
@@ -33,9 +36,9 @@ pub struct ClusterAnswer<'a> {
 }
 
 impl<'a> ClusterAnswer<'a> {
-    pub fn new(Finished { outcome, measures, bill, .. }: &'a Finished, expect: &'a [Checked]) -> Self {
+    pub fn new(Finished { outcome, measures, bill, pricing, .. }: &'a Finished, expect: &'a [Checked]) -> Self {
         let Outcome { start, end, series, churn, .. } = outcome;
-        Self { total_cost: end.total_cost, churn: *churn, start, end, series, measures, bill, expect }
+        Self { total_cost: end.total_cost, pricing, churn: *churn, start, end, series, measures, bill, expect }
     }
 }
 
@@ -43,12 +46,18 @@ impl Answer for ClusterAnswer<'_> {
     fn render(&self, page: &mut Page) {
         let (start, end, Churn { launches, terminations, evictions }) = (self.start, self.end, self.churn);
         let (from, to) = (start.cost_per_hour, end.cost_per_hour);
-        page.say(format_args!(
-            "{} cost {}. The cost an hour went from {from} to {to}, which is {:.0} a month.",
-            end.elapsed,
-            self.total_cost,
-            to.monthly()
-        ));
+        let (pricing, last) = (self.pricing, Pricing::of_moment(end, self.pricing.currency));
+        page.say(pricing.qualify(match pricing.is_unknown() {
+            true => format!("{} cost an unknown amount.", end.elapsed),
+            false => format!(
+                "{} cost {}. The cost an hour went from {} to {}, which is {} a month.",
+                end.elapsed,
+                pricing.amount(self.total_cost),
+                start.hourly_status().cell(from),
+                last.status.cell(to),
+                last.amount(format_args!("{:.0}", to.monthly()))
+            ),
+        }));
         let launched = counted(launches as usize, "node");
         page.say(format_args!(
             "{launched} launched, {terminations} terminated; {} evicted.",
@@ -63,8 +72,8 @@ impl Answer for ClusterAnswer<'_> {
                 [row.nodes, row.running_pods, row.pending_pods].map(|count| count.to_string());
             [
                 row.elapsed.to_string(),
-                row.cost_per_hour.to_string(),
-                row.total_cost.to_string(),
+                row.hourly_status().cell(row.cost_per_hour),
+                row.total_status().cell(row.total_cost),
                 nodes,
                 running,
                 pending,
@@ -77,11 +86,16 @@ impl Answer for ClusterAnswer<'_> {
             let start = start.zones.get(name).copied().unwrap_or_default();
             let (nodes, pods) =
                 (format!("{} -> {}", start.nodes, end.nodes), format!("{} -> {}", start.pods, end.pods));
-            [name.to_string(), nodes, pods, format!("{} -> {}", start.cost_per_hour, end.cost_per_hour)]
+            [
+                name.to_string(),
+                nodes,
+                pods,
+                format!("{} -> {}", start.status().cell(start.cost_per_hour), end.status().cell(end.cost_per_hour)),
+            ]
         });
         page.table(["zone", ">nodes", ">pods", ">cost/h"], zones);
-        measures::render(self.measures, "cluster", page);
-        measures::render_bill(self.bill, page);
+        measures::render(self.measures, self.pricing, "cluster", page);
+        measures::render_bill(self.bill, self.pricing, page);
         page.table(measures::EXPECT_HEADINGS, self.expect.iter().map(measures::expect_row));
     }
 }

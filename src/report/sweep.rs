@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::Answer;
-use super::figures::{FigureTable, column, range, shown, time};
+use super::figures::{FigureTable, PRICING_COLUMNS, column, pricing_cells, qualified, range, shown, time};
 use super::text::{Page, printable};
 use crate::diagnostics::counted;
 use crate::input::{as_text, spelled};
@@ -17,29 +17,46 @@ impl Sweep {
     /// The best trade-offs first, then the rest; each from the cheapest on.
     pub(super) fn ranked(&self) -> Vec<&SweepPoint> {
         let mut points = Vec::from_iter(&self.points);
-        points.sort_by(|a, b| b.best.cmp(&a.best).then(a.mean(self.cost).total_cmp(&b.mean(self.cost))));
+        if self.costs_compare {
+            points.sort_by(|a, b| b.best.cmp(&a.best).then(a.mean(self.cost).total_cmp(&b.mean(self.cost))));
+        }
         points
     }
 
     /// The headline first.
     pub(super) fn findings(&self) -> Vec<String> {
+        let mut findings = self.trade_offs();
+        if !self.costs_compare {
+            let cause = if self.pricing.is_complete() {
+                "their prices are in different currencies"
+            } else {
+                "nodes are unpriced"
+            };
+            findings.push(format!("No point can be called cheaper than another, as {cause}."));
+        }
+        [findings, self.pricing.caveats()].concat()
+    }
+
+    fn trade_offs(&self) -> Vec<String> {
         let best: Vec<_> = self.ranked().into_iter().filter(|point| point.best).collect();
         let (Some(cheapest), Some(calmest)) = (best.first(), best.last()) else { return Vec::new() };
         let told = |point: &SweepPoint| {
             let [cost, evictions] = [self.cost, Figure::Evictions].map(|figure| shown(figure, point.mean(figure)));
-            format!("{}, which costs {cost} with {evictions} evictions.", point.name)
+            format!("{}, which costs {} with {evictions} evictions.", point.name, point.pricing.amount(cost))
         };
         let [saving, churn] = [self.cost, Figure::Evictions].map(|it| (calmest.mean(it) - cheapest.mean(it)).abs());
         if saving == 0.0 {
             let ties = (best.len() > 1).then(|| format!("It ties with {}.", counted(best.len() - 1, "other point")));
             return [format!("The cheapest is also the calmest: {}", told(cheapest))].into_iter().chain(ties).collect();
         }
+        let share = format!(", or {:.1}%", 100.0 * saving / calmest.mean(self.cost));
         let headline = format!(
-            "From the calmest choice to the cheapest, {} more evictions save {} in {}, or {:.1}%.",
+            "From the calmest choice to the cheapest, {} more evictions save {} {} in {}{}.",
             shown(Figure::Evictions, churn),
             shown(self.cost, saving),
+            self.pricing.currency,
             time(self.outline.seconds),
-            100.0 * saving / calmest.mean(self.cost)
+            if self.pricing.is_complete() { &share } else { "" }
         );
         vec![headline, format!("The cheapest is {}", told(cheapest)), format!("The calmest is {}", told(calmest))]
     }
@@ -69,7 +86,13 @@ impl Sweep {
         headings.extend(of_batch.iter().map(|figure| format!(">{}", figure.label())));
         let row = |(rank, point): (usize, &SweepPoint)| {
             let mut row = vec![if point.best { (rank + 1).to_string() } else { String::new() }];
-            row.extend(point.values.values().map(spelled).chain(figures.map(|it| shown(it, point.mean(it)))));
+            row.extend(
+                point
+                    .values
+                    .values()
+                    .map(spelled)
+                    .chain(figures.map(|it| qualified(it, point.mean(it), &point.pricing))),
+            );
             row.insert(row.len() - 3, range(self.cost, point.figures[&self.cost]));
             for &figure in &of_batch {
                 row.push(point.figures.get(figure).map_or("unknown".into(), |spread| shown(*figure, spread.mean)));
@@ -116,14 +139,19 @@ pub fn write_csv(sweep: &Sweep, to: impl Write) -> Result<()> {
     let (mut writer, text) = (csv::Writer::from_writer(to), |cell: &str| as_text(&printable(cell)));
     let of_figure = |&figure| ["", "_low", "_high"].map(|ending| column(figure) + ending);
     let keys = sweep.outline.grid.axes.iter().map(|axis| text(&axis.key));
-    writer.write_record(keys.chain(["best".into()]).chain(Figure::ALL.iter().flat_map(of_figure)))?;
+    writer.write_record(
+        keys.chain(["best".into()])
+            .chain(Figure::ALL.iter().flat_map(of_figure))
+            .chain(PRICING_COLUMNS.map(String::from)),
+    )?;
     for point in &sweep.points {
         let values = point.values.values().map(|value| text(&spelled(value)));
         let figures = Figure::ALL.iter().flat_map(|figure| match point.figures.get(figure) {
             Some(spread) => [spread.mean, spread.low, spread.high].map(|value| value.to_string()),
             None => Default::default(),
         });
-        writer.write_record(values.chain([point.best.to_string()]).chain(figures))?;
+        writer
+            .write_record(values.chain([point.best.to_string()]).chain(figures).chain(pricing_cells(&point.pricing)))?;
     }
     Ok(writer.flush()?)
 }

@@ -9,6 +9,7 @@ pub mod karmada;
 mod notice;
 pub mod observer;
 pub mod picture;
+pub mod pricing;
 pub mod questions;
 mod saving;
 pub mod script;

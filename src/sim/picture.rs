@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 
 use super::journal::{Change, Entry, NodeFacts, NodeStatus, Origin, PodFacts, Size, SkewFacts, WorkloadFacts};
+use super::pricing::{CostStatus, PriceTally, derived_price};
 use super::usage::{Compute, Usage};
 use crate::cluster::{Cost, Gpus, NodeId, Phase, PodId, Price, SharedTable, WorkloadId};
 use crate::diagnostics::Warning;
@@ -21,6 +22,14 @@ pub struct ZoneState {
     /// Running ones.
     pub pods: i64,
     pub cost_per_hour: Price,
+    #[serde(skip_serializing_if = "crate::objects::goes_without_saying")]
+    pub unpriced_nodes: i64,
+}
+
+impl ZoneState {
+    pub fn status(&self) -> CostStatus {
+        CostStatus::new(self.unpriced_nodes > 0, self.cost_per_hour > Price::ZERO)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -42,6 +51,8 @@ pub struct State {
     /// What pods without a node ask for.
     pub pending_gpus: Gpus,
     pub zones: BTreeMap<Sym, ZoneState>,
+    #[serde(skip)]
+    pub tally: PriceTally,
 }
 
 impl State {
@@ -139,7 +150,13 @@ impl Picture {
     /// For any moment from the last entry on.
     pub fn state(&self, at: Time) -> State {
         let max_skew = self.skew_counts.last_key_value().map_or(0, |entry| *entry.0);
-        State { elapsed: at - self.start, total_cost: self.total_cost(at), max_skew, ..self.state.clone() }
+        State {
+            elapsed: at - self.start,
+            total_cost: self.total_cost(at),
+            tally: self.tally(at),
+            max_skew,
+            ..self.state.clone()
+        }
     }
 
     /// Its time and total are those of the last change to a node, and it has no skew.
@@ -149,6 +166,10 @@ impl Picture {
 
     pub fn total_cost(&self, at: Time) -> Cost {
         self.state.total_cost + self.state.cost_per_hour * (at - (self.start + self.state.elapsed))
+    }
+
+    fn tally(&self, at: Time) -> PriceTally {
+        self.state.tally.after(at - (self.start + self.state.elapsed), self.state.unpriced_nodes)
     }
 
     pub fn live_nodes(&self) -> impl Iterator<Item = (NodeId, &NodeView)> {
@@ -172,12 +193,15 @@ impl Picture {
                     until: None,
                 });
                 self.churn.launches += u64::from(*origin != Origin::Snapshot);
+                self.state.tally.unpriced_nodes += u64::from(facts.purchase.price.is_none());
                 self.count_node(*id, *at, 1);
             }
             Change::NodeChanged(id, status) => self.nodes[*id].status = *status,
             Change::NodeRevised(id, facts) => {
                 self.count_node(*id, *at, -1);
-                self.nodes[*id].facts = facts.clone();
+                let before = std::mem::replace(&mut self.nodes[*id].facts, facts.clone());
+                self.state.tally.unpriced_nodes +=
+                    u64::from(before.purchase.price.is_some() && facts.purchase.price.is_none());
                 self.count_node(*id, *at, 1);
             }
             Change::NodeGone(id, _) => {
@@ -219,6 +243,7 @@ impl Picture {
     }
 
     fn count_node(&mut self, id: NodeId, at: Time, sign: i64) {
+        self.state.tally = self.tally(at);
         (self.state.total_cost, self.state.elapsed) = (self.total_cost(at), at - self.start);
         let (node, state) = (&mut self.nodes[id], &mut self.state);
         if sign > 0 {
@@ -229,6 +254,8 @@ impl Picture {
         let zone = state.zones.entry(node.zone()).or_default();
         (state.nodes, zone.nodes) = (state.nodes + sign, zone.nodes + sign);
         state.unpriced_nodes += sign * i64::from(price.is_none());
+        zone.unpriced_nodes += sign * i64::from(price.is_none());
+        state.tally.derived_per_hour += derived_price(node.facts.purchase).part(sign, 1);
         state.cost_per_hour += price.unwrap_or_default();
         zone.cost_per_hour += price.unwrap_or_default();
     }

@@ -13,6 +13,7 @@ use crate::objects::{Span, Time};
 use crate::sim::Simulation;
 use crate::sim::observer::Observer;
 use crate::sim::picture::{Picture, as_seconds};
+use crate::sim::pricing::{CostStatus, Pricing};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,7 +22,10 @@ pub struct Backtest {
     pub to: Time,
     /// Its totals are node-hours.
     pub nodes: Option<Score>,
+    /// `None` if no cost was observed, or ours is unknown.
     pub cost: Option<Score>,
+    #[serde(flatten)]
+    pub pricing: Pricing,
     pub series: Vec<Point>,
     #[serde(skip)]
     pub warnings: Vec<Warning>,
@@ -37,6 +41,7 @@ pub struct Point {
     pub nodes: f64,
     pub observed_nodes: Option<f64>,
     pub cost_per_hour: f64,
+    pub unpriced_nodes: i64,
     pub observed_cost_per_hour: Option<f64>,
 }
 
@@ -79,24 +84,28 @@ impl Score {
     }
 }
 
-/// Nodes and cost an hour, from each moment at which they change.
+/// Nodes, cost an hour and unpriced nodes, from each moment at which they change.
 #[derive(Default)]
-struct Curve(Vec<(Time, i64, Price)>);
+struct Curve(Vec<(Time, i64, Price, i64)>);
 
 impl Observer for Curve {
     fn member_instant(&mut self, _: MemberId, simulation: &Simulation, picture: &Picture) -> Result<()> {
         let state = picture.state(simulation.now());
-        if self.0.last().is_none_or(|last| (last.1, last.2) != (state.nodes, state.cost_per_hour)) {
-            self.0.push((simulation.now(), state.nodes, state.cost_per_hour));
+        if self
+            .0
+            .last()
+            .is_none_or(|last| (last.1, last.2, last.3) != (state.nodes, state.cost_per_hour, state.unpriced_nodes))
+        {
+            self.0.push((simulation.now(), state.nodes, state.cost_per_hour, state.unpriced_nodes));
         }
         Ok(())
     }
 }
 
 impl Curve {
-    fn at(&self, time: Time) -> (i64, Price) {
+    fn at(&self, time: Time) -> (i64, Price, i64) {
         let past = &self.0[..self.0.partition_point(|change| change.0 <= time)];
-        past.last().map(|change| (change.1, change.2)).unwrap_or_default()
+        past.last().map(|change| (change.1, change.2, change.3)).unwrap_or_default()
     }
 }
 
@@ -136,6 +145,7 @@ impl Backtest {
             nodes: curve.at(seen.at).0 as f64,
             observed_nodes: seen.nodes,
             cost_per_hour: curve.at(seen.at).1.as_f64(),
+            unpriced_nodes: curve.at(seen.at).2,
             observed_cost_per_hour: cost(seen, catalog, &mut unpriced).map(Price::as_f64),
         };
         let series: Vec<_> = within.into_iter().map(point).collect();
@@ -149,7 +159,9 @@ impl Backtest {
         let nodes = Score::of(series.iter().map(|it| (it.elapsed, it.nodes, it.observed_nodes)));
         let cost = Score::of(series.iter().map(|it| (it.elapsed, it.cost_per_hour, it.observed_cost_per_hour)));
         warnings.extend(simulation.warnings());
-        Ok(Self { from, to, nodes, cost, series, warnings })
+        let pricing = Pricing::of_run(&run.picture().state(to).total, spec.currency());
+        let cost = cost.filter(|_| pricing.status != CostStatus::Unknown);
+        Ok(Self { from, to, nodes, cost, pricing, series, warnings })
     }
 }
 

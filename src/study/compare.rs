@@ -12,6 +12,7 @@ use crate::diagnostics::{Progress, Task, Unwatched, Warning};
 use crate::input::{self, BASELINE, Request, RunSpec, Source, check_runs};
 use crate::objects::Span;
 use crate::sim::picture::as_seconds;
+use crate::sim::pricing::Pricing;
 
 pub struct Plan {
     names: Vec<String>,
@@ -26,6 +27,8 @@ pub struct Comparison {
     #[serde(rename = "seconds", serialize_with = "as_seconds")]
     pub duration: Span,
     pub seeds: usize,
+    #[serde(flatten)]
+    pub pricing: Pricing,
     /// The baseline first.
     pub variants: Vec<Compared>,
     #[serde(skip)]
@@ -38,6 +41,10 @@ pub struct Compared {
     pub name: String,
     #[serde(flatten)]
     pub figures: BTreeMap<Figure, Distribution>,
+    #[serde(flatten)]
+    pub pricing: Pricing,
+    /// If not, its differences in cost mean nothing: its unpriced nodes or its currency are not the baseline's.
+    pub costs_compare: bool,
     /// From the baseline.
     pub differences: BTreeMap<Figure, Difference>,
     /// Nodes of the snapshot that drift replaces here and not in the baseline, with the number of seeds in which.
@@ -77,6 +84,7 @@ impl Plan {
             description: specs[0].description.clone(),
             duration: specs[0].duration,
             seeds,
+            pricing: Pricing::worst(all.iter().map(|run| run.pricing)),
             variants: named().map(|(name, runs)| Compared::new(name, runs, &all[..seeds])).collect(),
             warnings,
         })
@@ -103,6 +111,8 @@ impl Compared {
         };
         Self {
             name,
+            pricing: Pricing::worst(runs.iter().map(|run| run.pricing)),
+            costs_compare: pairs().all(|(own, base)| own.pricing.compares_with(&base.pricing)),
             figures: Distribution::of_each_figure(runs),
             differences: Figure::ALL.iter().map(|&figure| (figure, difference(figure))).collect(),
             replaced_nodes: beyond(|run| &run.replaced),

@@ -16,6 +16,9 @@ pub struct Checked {
     pub expectation: Expectation,
     pub value: Value,
     pub met: bool,
+    /// It is a cost that lacks some nodes, and so meets nothing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unpriced: bool,
 }
 
 /// The error behind exit status 1.
@@ -38,17 +41,33 @@ pub fn ensure_met(checked: &[Checked]) -> Result<(), Unmet> {
 
 fn judge(expectations: &[Expectation], answer: &Value, is_blank: bool) -> Result<Vec<Checked>> {
     let one = |it: &Expectation| {
-        let value = find(answer, "", &it.metric.trim().replace('[', ".").replace(']', ""), is_blank)?;
+        let path = it.metric.trim().replace('[', ".").replace(']', "");
+        let (value, unpriced) = (find(answer, "", &path, is_blank)?, lacks_prices(answer, &path));
         let (number, is_bounded) = (value.as_f64(), it.at_most.or(it.at_least).is_some());
         ensure!(!is_bounded || number.is_some() || value.is_null(), "it is {value}, and not a number");
         let is_same = |wanted: &Value| *wanted == value || (number.is_some() && wanted.as_f64() == number);
-        let met = it.at_most.is_none_or(|most| number.is_some_and(|number| number <= most))
+        let met = !unpriced
+            && it.at_most.is_none_or(|most| number.is_some_and(|number| number <= most))
             && it.at_least.is_none_or(|least| number.is_some_and(|number| number >= least))
             && it.equals.as_ref().is_none_or(is_same);
-        Ok(Checked { expectation: it.clone(), value, met })
+        Ok(Checked { expectation: it.clone(), value, met, unpriced })
     };
     let each = expectations.iter().enumerate();
     each.map(|(index, it)| one(it).with_context(|| format!("expect[{index}]: metric {}", it.metric))).collect()
+}
+
+/// Whether the path leads to a cost of nodes, in a cluster or a fleet that had some without a price at any time.
+fn lacks_prices(answer: &Value, path: &str) -> bool {
+    let members = answer["clusters"].as_object().into_iter().flatten();
+    let within = members.filter_map(|(name, own)| Some((own, path.strip_prefix(&format!("clusters.{name}."))?)));
+    let (answer, path) = within.min_by_key(|(_, rest)| rest.len()).unwrap_or((answer, path));
+    let (steps, last) = (Vec::from_iter(path.split('.')), path.rsplit('.').next().unwrap_or_default());
+    let is_cost = match steps[..] {
+        ["bill", "volumes" | "nodeDisks" | "controlPlane", ..] => false,
+        ["bill" | "cost", ..] => true,
+        _ => ["cost", "totalCost", "billedCost", "monthlyCost", "costPerHour", "meanCostPerHour"].contains(&last),
+    };
+    is_cost && answer["costStatus"].as_str().is_some_and(|status| status != "complete")
 }
 
 /// Names may hold dots, so the longest that begins the path is taken. A list stands for its length.
@@ -105,6 +124,9 @@ impl Checked {
 
     /// Rounded, unless that could hide why it missed.
     pub fn found(&self) -> String {
+        if self.unpriced {
+            return "unknown".into();
+        }
         let Expectation { at_most, at_least, equals, .. } = &self.expectation;
         let is_clear = |it: &f64| ![*at_most, *at_least, equals.as_ref().and_then(Value::as_f64)].contains(&Some(*it));
         let rounded = self.value.as_f64().map(|it| (it * 1e4).round() / 1e4).filter(|it| self.met || is_clear(it));
@@ -114,7 +136,8 @@ impl Checked {
 
 impl fmt::Display for Checked {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} is {}, and should be {}", self.expectation.metric, self.found(), self.wanted())
+        let cause = if self.unpriced { " as some nodes have no price" } else { "" };
+        write!(f, "{} is {}{cause}, and should be {}", self.expectation.metric, self.found(), self.wanted())
     }
 }
 

@@ -9,6 +9,7 @@ use super::outcome::Outcome;
 use crate::diagnostics::Warning;
 use crate::objects::Sym;
 use crate::sim::fleet::picture::FleetState;
+use crate::sim::pricing::Pricing;
 
 /// A fleet's figures are those of its members taken as one cluster, but its shortfalls are those of its bindings.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +17,7 @@ pub struct Finished {
     pub outcome: Outcome,
     pub measures: Measures,
     pub bill: Bill,
+    pub pricing: Pricing,
     pub events: Events,
     /// Those of loading, then those of the run.
     pub warnings: Vec<Warning>,

@@ -13,7 +13,7 @@ use super::outcome::Outcome;
 use crate::cluster::MemberId;
 use crate::diagnostics::Warning;
 use crate::input::RunSpec;
-use crate::objects::{Span, Time};
+use crate::objects::{Span, Sym, Time};
 use crate::sim::Simulation;
 use crate::sim::fleet::Fleet;
 use crate::sim::fleet::picture::{FleetPicture, FleetState};
@@ -21,6 +21,7 @@ use crate::sim::journal::{Change, Entry};
 use crate::sim::karmada::journal as karmada;
 use crate::sim::observer::Observer;
 use crate::sim::picture::Picture;
+use crate::sim::pricing::Pricing;
 
 /// Of a scenario's events, so many are kept for the page.
 const MOST_EVENTS: usize = 500;
@@ -84,7 +85,7 @@ impl Observer for Meters {
 
 impl MemberMeters {
     /// Without a start and a series.
-    fn read(&self, picture: &Picture, end: Time) -> Finished {
+    fn read(&self, picture: &Picture, end: Time, currency: Sym) -> Finished {
         let outcome = Outcome {
             began: picture.start,
             end: picture.state(end),
@@ -94,7 +95,8 @@ impl MemberMeters {
         };
         let (measures, bill) = (self.measuring.read(&outcome.end), self.billing.bill(end));
         let warnings = outcome.warnings.iter().cloned().chain(self.billing.warnings(&bill)).collect();
-        Finished { outcome, measures, bill, warnings, ..Finished::default() }
+        let pricing = Pricing::of_run(&outcome.end, currency);
+        Finished { outcome, measures, bill, pricing, warnings, ..Finished::default() }
     }
 }
 
@@ -135,7 +137,7 @@ impl Meters {
         let mut members = BTreeMap::new();
         for (&id, meters) in &self.members {
             let view = &picture.members[id];
-            members.extend(view.picture.as_ref().map(|own| (view.name, meters.read(own, ended))));
+            members.extend(view.picture.as_ref().map(|own| (view.name, meters.read(own, ended, spec.currency()))));
         }
         let mut finished = match &self.fleet {
             None => {
@@ -146,7 +148,11 @@ impl Meters {
             }
             Some(FleetMeters { bindings, .. }) => {
                 let bindings = bindings.read(picture, ended);
-                self.sum(FleetResults { start, end, series, members, bindings, failovers: picture.failovers }, picture)
+                self.sum(
+                    FleetResults { start, end, series, members, bindings, failovers: picture.failovers },
+                    picture,
+                    spec.currency(),
+                )
             }
         };
         finished.events = self.events.clone();
@@ -154,7 +160,7 @@ impl Meters {
         finished
     }
 
-    fn sum(&self, fleet: FleetResults, picture: &FleetPicture) -> Finished {
+    fn sum(&self, fleet: FleetResults, picture: &FleetPicture, currency: Sym) -> Finished {
         let of_members = |of: fn(&Finished) -> &Vec<Warning>| {
             let each = fleet.members.iter().flat_map(|(name, own)| of(own).iter().map(move |it| (name, it.clone())));
             [picture.warnings.clone(), Warning::of_members(each)].concat()
@@ -175,6 +181,7 @@ impl Meters {
         let bill = Bill::sum(&outcome.end, fleet.members.iter().map(|(&name, member)| (name, &member.bill)));
         let warnings = of_members(|member| &member.warnings);
         Finished {
+            pricing: Pricing::of_run(&outcome.end, currency),
             outcome,
             measures: measures.unwrap_or_default(),
             bill,

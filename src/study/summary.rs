@@ -14,6 +14,7 @@ use crate::objects::DisruptionReason;
 use crate::sim::journal::{Change, Entry, NodeCause};
 use crate::sim::observer::Observer;
 use crate::sim::picture::Picture;
+use crate::sim::pricing::Pricing;
 
 /// A longer cost series is thinned.
 const MOST_POINTS: usize = 1500;
@@ -83,6 +84,8 @@ impl Figure {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub figures: BTreeMap<Figure, f64>,
+    #[serde(default)]
+    pub pricing: Pricing,
     /// Seconds, and the cost an hour.
     #[serde(skip)]
     pub cost_series: Vec<(f64, f64)>,
@@ -137,6 +140,7 @@ impl From<Finished> for Summary {
         Self {
             figures: Figure::ALL.iter().map(|&figure| (figure, figure.of(&run))).collect(),
             cost_series: rows.map(|row| (row.elapsed.as_seconds_f64(), row.cost_per_hour.as_f64())).collect(),
+            pricing: run.pricing,
             warnings: run.warnings,
             ..Self::default()
         }

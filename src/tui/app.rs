@@ -160,7 +160,7 @@ impl App {
             Page::Zones => sheets::zones::sheet(&run.moment),
             Page::Nodes => sheets::nodes::sheet(&run.moment),
             Page::Workloads => sheets::workloads::sheet(&run.moment),
-            Page::Cost => sheets::cost::sheet(&run.moment),
+            Page::Cost => sheets::cost::sheet(&run.moment, run.results()),
             Page::Pods(among) => {
                 sheets::pods::sheet(&run.moment, among, pane.answer.as_ref().map_or(&[], |it| &it.volumes))
             }

@@ -54,6 +54,7 @@ pub struct Track {
     pub finished: Option<Arc<Finished>>,
     pub advice: AdviceState,
     pub is_saved: bool,
+    pub currency: Sym,
     /// The simulation stops when the last track of its run is dropped.
     pub wanted: Arc<()>,
     first_settings: Settings,
@@ -76,6 +77,7 @@ impl Track {
             finished: None,
             advice: AdviceState::Unasked,
             is_saved: true,
+            currency: spec.currency(),
             wanted: wanted.clone(),
             first_settings: settings.clone(),
         };
@@ -100,6 +102,7 @@ impl Track {
             finished: None,
             advice: AdviceState::Unasked,
             is_saved: false,
+            currency: self.currency,
             wanted: wanted.clone(),
             first_settings: self.first_settings.clone(),
         }

@@ -46,6 +46,7 @@ mod surprises;
 mod tables;
 mod terminal;
 mod traces;
+mod unpriced;
 mod upsets;
 mod volumes;
 mod warnings;

@@ -67,6 +67,14 @@ pub fn load(mut resolved: Resolved, snapshot: &Snapshot, progress: &dyn Progress
         .of_inputs
         .extend(warnings::of_replay(snapshot, &fleet).into_iter().chain(Warning::of_members(of_members)));
     spec.members = fleet.members.iter().filter_map(|(id, member)| Some((id, inputs.remove(&member.name)?))).collect();
+    for (&id, member) in &spec.members {
+        let (own, first) = (member.tariff.catalog.listing.currency, spec.currency());
+        let place = place(&fleet.members[id].name);
+        ensure!(
+            own == first,
+            "{place}: its prices are in {own} and another member's in {first}, so they do not add up"
+        );
+    }
     spec.files.extend(files.all()?);
     spec.inputs = own_inputs;
     events::complete(fleet, spec, written.of_members)

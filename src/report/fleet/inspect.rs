@@ -7,17 +7,20 @@ use serde::Serialize;
 use crate::diagnostics::counted;
 use crate::input::Loaded;
 use crate::objects::{Sym, Time};
-use crate::report::inspect::Inspection;
+use crate::report::inspect::{Inspection, at_price};
 use crate::report::text::{Page, printable};
 use crate::report::{Answer, usage};
 use crate::sim::fleet::picture::{FleetPicture, FleetState, MemberState};
 use crate::sim::observer::publish;
+use crate::sim::pricing::Pricing;
 
 #[derive(Serialize)]
 pub struct FleetInspection {
     now: Time,
     bindings: usize,
     state: FleetState,
+    #[serde(flatten)]
+    pricing: Pricing,
     clusters: BTreeMap<Sym, Inspection>,
 }
 
@@ -31,33 +34,33 @@ impl FleetInspection {
             let member = &mut fleet.members[id];
             clusters.extend(member.simulation.as_mut().map(|own| (member.name, Inspection::of(own, inputs))));
         }
-        Ok(Self { now: fleet.start(), bindings: picture.bindings.len(), state: picture.state(fleet.start()), clusters })
+        let state = picture.state(fleet.start());
+        let pricing = Pricing::of_moment(&state.total, spec.currency());
+        Ok(Self { now: fleet.start(), bindings: picture.bindings.len(), state, pricing, clusters })
     }
 }
 
 impl Answer for FleetInspection {
     fn render(&self, page: &mut Page) {
         let FleetState { total, desired_replicas, running_replicas, clusters } = &self.state;
-        page.say(format_args!(
-            "At {}: {} with {} at {} an hour, {:.0} a month. {} run {running_replicas} of {desired_replicas} replicas.",
+        page.say(self.pricing.qualify(format_args!(
+            "At {}: {} with {}{}. {} run {running_replicas} of {desired_replicas} replicas.",
             self.now,
             counted(clusters.len(), "cluster"),
             counted(total.nodes as usize, "node"),
-            total.cost_per_hour,
-            total.cost_per_hour.monthly(),
+            at_price(&self.pricing, total.cost_per_hour),
             counted(self.bindings, "binding"),
-        ));
+        )));
         if total.involves_gpus() {
             page.say(usage::tell_requested(total));
         }
         let row = |(name, member): (&Sym, &MemberState)| {
             let has_snapshot = self.clusters.contains_key(name);
-            let is_priced = has_snapshot || member.cost_per_hour > Default::default();
             [
                 name.to_string(),
                 member.status.name().into(),
                 if has_snapshot { member.nodes.to_string() } else { "summary".into() },
-                if is_priced { member.cost_per_hour.to_string() } else { "unpriced".into() },
+                member.hourly_status.cell(member.cost_per_hour),
                 format!("{} of {}", member.running_replicas, member.replicas),
             ]
         };

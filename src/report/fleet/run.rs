@@ -12,12 +12,13 @@ use crate::report::Answer;
 use crate::report::figures::FigureTable;
 use crate::report::html::run::RunPage;
 use crate::report::html::{
-    Chart, Markup, Report, Series, Tone, columns, figures, html, money, number, section, table, verdict,
+    Chart, Markup, Report, Series, Tone, columns, cost_chart, figures, html, money, number, section, table, verdict,
 };
 use crate::report::measures::{self, EXPECT_HEADINGS, lasting};
 use crate::report::text::Page;
 use crate::sim::fleet::picture::{FleetState, MemberState};
 use crate::sim::picture::Churn;
+use crate::sim::pricing::{CostStatus, Pricing};
 use crate::study::bill::Bill;
 use crate::study::expect::Checked;
 use crate::study::finished::{Finished, FleetResults};
@@ -31,6 +32,8 @@ const SHOWN_ROWS: usize = 12;
 #[serde(rename_all = "camelCase")]
 pub struct FleetAnswer<'a> {
     total_cost: Cost,
+    #[serde(flatten)]
+    pricing: &'a Pricing,
     #[serde(flatten)]
     churn: Churn,
     failovers: u64,
@@ -54,6 +57,8 @@ pub struct FleetAnswer<'a> {
 struct MemberAnswer<'a> {
     total_cost: Cost,
     #[serde(flatten)]
+    pricing: Pricing,
+    #[serde(flatten)]
     churn: Churn,
     /// Only with a snapshot.
     #[serde(flatten)]
@@ -67,10 +72,22 @@ impl<'a> FleetAnswer<'a> {
         let member = |(name, state): (&Sym, &MemberState)| {
             let own = members.get(name);
             let (churn, measures) = (own.map(|it| it.outcome.churn).unwrap_or_default(), own.map(|it| &it.measures));
-            (*name, MemberAnswer { total_cost: state.total_cost, churn, measures, bill: own.map(|it| &it.bill) })
+            let (currency, status) = (finished.pricing.currency, state.total_status);
+            let by_summary = Pricing {
+                currency,
+                status,
+                unpriced_clusters: (status == CostStatus::Unknown).into(),
+                ..Pricing::default()
+            };
+            let pricing = own.map_or(by_summary, |own| own.pricing);
+            (
+                *name,
+                MemberAnswer { total_cost: state.total_cost, pricing, churn, measures, bill: own.map(|it| &it.bill) },
+            )
         };
         Self {
             total_cost: end.total.total_cost,
+            pricing: &finished.pricing,
             churn: finished.outcome.churn,
             failovers: *failovers,
             start,
@@ -88,19 +105,21 @@ impl<'a> FleetAnswer<'a> {
 
     fn headline(&self) -> String {
         let (start, end) = (&self.start.total, &self.end.total);
+        let (pricing, clusters) = (self.pricing, counted(self.clusters.len(), "cluster"));
+        if pricing.is_unknown() {
+            return pricing.qualify(format_args!("{} of {clusters} cost an unknown amount.", end.elapsed));
+        }
         let billed = if self.billed_cost == self.total_cost {
             String::new()
         } else {
-            format!(", billed as {}", self.billed_cost)
+            format!(", billed as {}", self.bill.pricing(pricing).amount(self.billed_cost))
         };
-        format!(
-            "{} of {} cost {}{billed}. The cost an hour went from {} to {}.",
-            end.elapsed,
-            counted(self.clusters.len(), "cluster"),
-            self.total_cost,
-            start.cost_per_hour,
-            end.cost_per_hour
-        )
+        let [from, to] = [start, end].map(|state| state.hourly_status().cell(state.cost_per_hour));
+        let cost = pricing.amount(self.total_cost);
+        pricing.qualify(format_args!(
+            "{} of {clusters} cost {cost}{billed}. The cost an hour went from {from} to {to}.",
+            end.elapsed
+        ))
     }
 
     fn details(&self) -> Vec<String> {
@@ -131,8 +150,8 @@ impl<'a> FleetAnswer<'a> {
             [
                 name.to_string(),
                 end.status.name().into(),
-                end.total_cost.to_string(),
-                change(&|it| it.cost_per_hour.to_string()),
+                end.total_status.cell(end.total_cost),
+                change(&|it| it.hourly_status.cell(it.cost_per_hour)),
                 change(&|it| it.nodes.to_string()),
                 change(&|it| it.replicas.to_string()),
                 end.pending_pods.to_string(),
@@ -170,7 +189,7 @@ impl Answer for FleetAnswer<'_> {
                 (&row.total, row.clusters.iter().map(|(&name, it)| (name, it.running_replicas as u32)));
             [
                 total.elapsed.to_string(),
-                total.cost_per_hour.to_string(),
+                total.hourly_status().cell(total.cost_per_hour),
                 total.nodes.to_string(),
                 total.pending_pods.to_string(),
                 format!("{} of {}", row.running_replicas, row.desired_replicas),
@@ -180,8 +199,8 @@ impl Answer for FleetAnswer<'_> {
         page.table([">time", ">cost/h", ">nodes", ">pending", ">replicas", "running in"], rows);
         self.members().render(page);
         self.placements().render(page);
-        measures::render(self.measures, "fleet", page);
-        measures::render_bill(self.bill, page);
+        measures::render(self.measures, self.pricing, "fleet", page);
+        measures::render_bill(self.bill, self.pricing, page);
         page.table(EXPECT_HEADINGS, self.expect.iter().map(measures::expect_row));
     }
 }
@@ -211,7 +230,7 @@ impl Report for FleetAnswer<'_> {
         html! {
             (verdict(if is_bad { Tone::Bad } else { Tone::Plain }, &self.headline(), &details))
             (figures(&[
-                ("Cost of the run", money(self.total_cost.as_f64()), format!("{} a month", number(self.measures.monthly_cost.as_f64(), 0))),
+                ("Cost of the run", self.pricing.figure(money(self.total_cost.as_f64())), format!("{} a month", self.pricing.status.cell(number(self.measures.monthly_cost.as_f64(), 0)))),
                 ("Below desired replicas", lasting(self.measures.seconds_below_desired), "for any workload".into()),
                 ("Failovers", number(self.failovers as f64, 0), "workloads moved off a cluster".into()),
                 ("Nodes at the end", number(self.end.total.nodes as f64, 0), format!("{} launched", self.churn.launches)),
@@ -223,7 +242,7 @@ impl Report for FleetAnswer<'_> {
                 (chart("Replicas in the whole fleet", replicas))
                 (columns([
                     chart("Running replicas in each cluster", each(|it| it.running_replicas as f64)),
-                    chart("Cost an hour of each cluster", each(|it| it.cost_per_hour.as_f64())),
+                    cost_chart(self.pricing, "Cost an hour of each cluster", each(|it| it.cost_per_hour.as_f64()), &events[..events.len().min(100)]),
                     chart("Nodes in each cluster", each(|it| it.nodes as f64)),
                     chart("Pods waiting to run", each(|it| it.pending_pods as f64)),
                 ]))

@@ -6,6 +6,7 @@ pub mod run;
 mod studies;
 
 use crate::diagnostics::Warning;
+use crate::sim::pricing::Pricing;
 use std::io::{self, Write};
 
 use maud::{DOCTYPE, PreEscaped};
@@ -51,7 +52,7 @@ pub fn write(
                     li {
                         "This is a simulation of the cluster's controllers, and not a measurement. "
                         "Pods count by what they request, not by what they use. "
-                        "Costs are for nodes at list prices, in the currency of the price list, unless they are called billed. "
+                        "Costs are for nodes at list prices, unless they are called billed. "
                         "A month is 730 hours."
                     }
                 } }))
@@ -86,6 +87,13 @@ pub fn figures(figures: &[(&str, String, String)]) -> Markup {
 
 pub fn section(title: &str, body: Markup) -> Markup {
     html! { section { h2 { (title) } (body) } }
+}
+
+/// An unknown cost has no curve.
+pub fn cost_chart(pricing: &Pricing, title: &str, series: Vec<Series>, marks: &[(f64, String)]) -> Markup {
+    let lack = if pricing.is_complete() { "" } else { ", without what is unpriced" };
+    let title = &format!("{title}, in {}{lack}", pricing.currency);
+    html! { @if !pricing.is_unknown() { (Chart { title, series, marks, sloped: false }.html()) } }
 }
 
 /// Side by side where there is room.

@@ -1,7 +1,8 @@
 //! The page of `run`.
 
 use super::{
-    Chart, Markup, Report, Series, Tone, columns, figures, html, money, number, parts, section, table, verdict,
+    Chart, Markup, Report, Series, Tone, columns, cost_chart, figures, html, money, number, parts, section, table,
+    verdict,
 };
 use crate::cluster::{Cost, Gpus};
 use crate::diagnostics::{counted, some_of};
@@ -18,19 +19,26 @@ pub struct RunPage<'a> {
 
 impl RunPage<'_> {
     fn verdict(&self) -> Markup {
-        let Finished { outcome, measures, bill, .. } = self.finished;
+        let Finished { outcome, measures, bill, pricing, .. } = self.finished;
         let (start, end) = (&outcome.start, &outcome.end);
-        let mut headline =
-            format!("The cluster costs {} a month at list prices", number(measures.monthly_cost.as_f64(), 0));
-        headline += &format!(", and is billed {}.", number(bill.monthly.as_f64(), 0));
-        let mut details = vec![format!(
-            "That is the mean of {}, in which the cost an hour went from {:.2} to {:.2} and the nodes from {} to {}.",
-            end.elapsed, start.cost_per_hour, end.cost_per_hour, start.nodes, end.nodes
-        )];
-        let unpriced = outcome.series.iter().map(|it| it.unpriced_nodes).max().filter(|&nodes| nodes > 0);
-        details.extend(
-            unpriced.map(|nodes| format!("It leaves out up to {} without a price.", counted(nodes as usize, "node"))),
-        );
+        let headline = match pricing.is_unknown() {
+            true => "The cost of the cluster is unknown.".into(),
+            false => format!(
+                "The cluster costs {} a month at list prices, and is billed {}.",
+                pricing.amount(number(measures.monthly_cost.as_f64(), 0)),
+                bill.pricing(pricing).amount(number(bill.monthly.as_f64(), 0))
+            ),
+        };
+        let mut details = pricing.caveats();
+        let [from, to] =
+            [start, end].map(|state| state.hourly_status().cell(format_args!("{:.2}", state.cost_per_hour)));
+        details.push(match pricing.is_unknown() {
+            true => format!("In {} the nodes went from {} to {}.", end.elapsed, start.nodes, end.nodes),
+            false => format!(
+                "That is the mean of {}, in which the cost an hour went from {from} to {to} and the nodes from {} to {}.",
+                end.elapsed, start.nodes, end.nodes
+            ),
+        });
         if end.pending_pods > 0 {
             let short = some_of(measures.workloads.iter().filter(|it| it.shortfall_at_end > 0).map(|it| &it.name));
             let short = if short.is_empty() { short } else { format!(" Short of replicas: {short}.") };
@@ -60,12 +68,20 @@ impl RunPage<'_> {
     }
 
     fn figures(&self) -> Markup {
-        let Finished { outcome, measures, .. } = self.finished;
+        let Finished { outcome, measures, pricing, .. } = self.finished;
         let (total, churn, waiting) = (outcome.end.total_cost, outcome.churn, measures.waiting);
         let percent = |share: f64| format!("{:.0}%", 100.0 * share);
         let mut all = vec![
-            ("Cost of the run", money(total.as_f64()), format!("{:.2} an hour", measures.mean_cost_per_hour)),
-            ("Idle", share(measures.cost.idle, total), "of the cost".into()),
+            (
+                "Cost of the run",
+                pricing.figure(money(total.as_f64())),
+                format!("{} an hour", pricing.status.cell(format_args!("{:.2}", measures.mean_cost_per_hour))),
+            ),
+            (
+                "Idle",
+                if pricing.is_unknown() { "unknown".into() } else { share(measures.cost.idle, total) },
+                "of the cost".into(),
+            ),
             ("CPU requested", percent(measures.cpu.share), format!("memory {}", percent(measures.memory.share))),
             ("Nodes, on average", number(measures.mean_nodes, 0), format!("{} launched", churn.launches)),
             ("Evictions", number(churn.evictions as f64, 0), "pods made to move".into()),
@@ -90,7 +106,7 @@ impl RunPage<'_> {
         let cost = vec![line("cost", &|row| row.cost_per_hour.as_f64())];
         let chart = |title, series| Chart { title, series, ..Chart::default() }.html();
         html! {
-            (Chart { title: "Cost an hour", series: cost, marks: &self.finished.events.first, sloped: false }.html())
+            (cost_chart(&self.finished.pricing, "Cost an hour", cost, &self.finished.events.first))
             (columns([
                 chart("Nodes in each zone", zones(|zone| zone.nodes)),
                 chart("Running pods in each zone", zones(|zone| zone.pods)),
@@ -124,19 +140,19 @@ impl RunPage<'_> {
 
     /// The sections that a fleet's page has too.
     pub fn measures(&self) -> Markup {
-        let bill = &self.finished.bill;
+        let Finished { bill, pricing, .. } = self.finished;
         html! {
-            (section("Where the money goes", self.costs()))
+            @if !pricing.is_unknown() { (section("Where the money goes", self.costs())) }
             (section("The bill", html! {
-                (table(&BILL_HEADINGS, measures::bill_rows(bill)))
-                p { (measures::tell_floor(bill)) " No hour used less." }
+                (table(&BILL_HEADINGS, measures::bill_rows(bill, pricing)))
+                p { (measures::tell_floor(bill, pricing)) " No hour used less." }
             }))
             (section("How the workloads fared", self.workloads()))
         }
     }
 
     fn costs(&self) -> Markup {
-        let (measures, cost) = (&self.finished.measures, &self.finished.measures.cost);
+        let (Finished { measures, pricing, .. }, cost) = (self.finished, &self.finished.measures.cost);
         let part = |name: &str, cost: &Cost| (name.to_owned(), cost.as_f64());
         let namespaces = cost.by_namespace.iter().map(|(name, cost)| part(name, cost));
         let users = namespaces.chain([part("(DaemonSets)", &cost.daemon_sets), part("(idle)", &cost.idle)]);
@@ -147,7 +163,7 @@ impl RunPage<'_> {
         let of_nodes = measures::breakdowns(measures)
             .map(|(by, costs)| parts(&format!("By {by}"), costs.iter().map(|(name, cost)| part(name, cost)), money));
         html! {
-            p.note { "Over the whole run, at list prices." }
+            p.note { (pricing.qualify(format_args!("Over the whole run, at list prices in {}.", pricing.currency))) }
             (columns(of_pods.into_iter().chain(of_nodes)))
             p.note {
                 "Half of a node's price is shared out by the CPU that its pods request, and half by memory. "
@@ -166,7 +182,7 @@ impl RunPage<'_> {
             @for words in measures::tell_batch(measures) { p { (words) } }
             (parts("Evictions by cause", causes, |count| number(count, 0)))
             @if troubled.is_empty() { p { "No workload was evicted, short of replicas or over its limit of skew." } } @else {
-                (table(&WORKLOAD_HEADINGS, troubled.into_iter().map(measures::workload_row)))
+                (table(&WORKLOAD_HEADINGS, troubled.into_iter().map(|workload| measures::workload_row(workload, self.finished.pricing.status))))
                 p.note {
                     "A workload is short while it runs fewer pods than it wants, and skewed while they are spread over the zones less evenly than it asks."
                 }

@@ -1,7 +1,7 @@
 //! The pages of `compare`, `sweep` and `resilience`.
 
-use super::{Chart, Dot, Markup, Report, Series, Tone, bars, columns, html, scatter, section, verdict};
-use crate::report::figures::{shown, time};
+use super::{Chart, Dot, Markup, Report, Series, Tone, bars, columns, cost_chart, html, scatter, section, verdict};
+use crate::report::figures::{qualified, shown, time};
 use crate::study::compare::{Compared, Comparison};
 use crate::study::resilience::{Case, Resilience, Verdict};
 use crate::study::summary::Figure;
@@ -14,14 +14,16 @@ fn series(name: &str, points: &[(f64, f64)]) -> Series {
 impl Comparison {
     fn headline(&self) -> String {
         let (cost, base) = (self.cost(), &self.variants[0]);
-        let saves =
-            |it: &&Compared| it.differences[&cost].mean < 0.0 && it.differences[&cost].within_noise != Some(true);
+        let saves = |it: &&Compared| {
+            it.costs_compare && it.differences[&cost].mean < 0.0 && it.differences[&cost].within_noise != Some(true)
+        };
         let cheapest =
             self.others().iter().filter(saves).min_by(|a, b| a.figures[&cost].mean.total_cmp(&b.figures[&cost].mean));
         match cheapest {
+            _ if self.others().iter().any(|variant| !variant.costs_compare) => "Which costs least is unknown.".into(),
             Some(cheapest) => format!("{} costs least.", cheapest.name),
             None if self.others().is_empty() => {
-                format!("{} costs {}.", self.duration, shown(cost, base.figures[&cost].mean))
+                format!("{} costs {}.", self.duration, base.pricing.amount(shown(cost, base.figures[&cost].mean)))
             }
             None => "No variant is clearly cheaper than the baseline.".into(),
         }
@@ -35,17 +37,18 @@ impl Report for Comparison {
 
     fn html(&self) -> Markup {
         let findings: Vec<_> = self.others().iter().map(|variant| self.finding(variant)).collect();
-        let bars_of = |title, figure| {
-            let bar =
-                |it: &Compared| (it.name.clone(), it.figures[&figure].mean, shown(figure, it.figures[&figure].mean));
+        let bars_of = |title: &str, figure| {
+            let bar = |it: &Compared| {
+                (it.name.clone(), it.figures[&figure].mean, qualified(figure, it.figures[&figure].mean, &it.pricing))
+            };
             bars(title, &Vec::from_iter(self.variants.iter().map(bar)))
         };
         let series = self.variants.iter().map(|it| series(&it.name, &it.cost_series)).collect();
         html! {
-            (verdict(Tone::Plain, &self.headline(), &findings))
+            (verdict(Tone::Plain, &self.headline(), &[findings.clone(), self.pricing.caveats()].concat()))
             (section("Side by side", html! {
-                (columns([bars_of("Cost", self.cost()), bars_of("Evictions", Figure::Evictions)]))
-                (Chart { title: "Cost an hour", series, ..Chart::default() }.html())
+                (columns([bars_of(&format!("Cost, in {}", self.pricing.currency), self.cost()), bars_of("Evictions", Figure::Evictions)]))
+                (cost_chart(&self.pricing, "Cost an hour", series, &[]))
                 (if self.others().is_empty() { self.spread() } else { self.overview() }.html())
                 p.note { (self.method()) }
             }))
@@ -71,10 +74,14 @@ impl Report for Sweep {
         };
         let mut dots: Vec<_> = self.ranked().into_iter().enumerate().map(dot).collect();
         dots.dedup_by(|a, b| (a.x, a.y) == (b.x, b.y));
-        let title = format!("Cost of {}; the numbers are those of the table", time(self.outline.seconds));
+        let title = format!(
+            "Cost of {} in {}; the numbers are those of the table",
+            time(self.outline.seconds),
+            self.pricing.currency
+        );
         html! {
             @if let Some((headline, details)) = findings.split_first() { (verdict(Tone::Plain, headline, details)) }
-            (section("The trade-off", scatter(&title, "evictions", &dots)))
+            @if self.costs_compare { (section("The trade-off", scatter(&title, "evictions", &dots))) }
             (section("All points", html! { (self.sheet().html()) p.note { (self.method()) } }))
         }
     }
@@ -98,7 +105,7 @@ impl Report for Resilience {
             (section("Each failure", html! {
                 (self.overview().html())
                 (Chart { title: "Pods missing", series: missing, marks, sloped: false }.html())
-                (Chart { title: "Cost an hour", series: costs, marks, sloped: false }.html())
+                (cost_chart(&self.pricing, "Cost an hour", costs, marks))
             }))
             @for case in &self.cases {
                 (section(&case.title(), html! { ul { @for it in case.findings() { li { (it) } } } (case.sheet().html()) }))

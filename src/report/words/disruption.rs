@@ -5,7 +5,7 @@ use crate::cluster::{
     Cluster, Departure, Drift, NodeId, ObjectRef, Owner, PdbFault, PdbId, PdbRefusal, PodId, PodOwner, Price,
 };
 use crate::controllers::karpenter::disruption::{
-    Assessment, BALANCED_THRESHOLD, DisruptionBlock, SPOT_TYPES_NEEDED, Unconsolidatable, tightest_budget,
+    Assessment, BALANCED_THRESHOLD, Command, DisruptionBlock, SPOT_TYPES_NEEDED, Unconsolidatable, tightest_budget,
 };
 use crate::controllers::karpenter::provisioning::{Destination, Packing};
 use crate::diagnostics::counted;
@@ -13,10 +13,22 @@ use crate::objects::{DisruptionReason, Time};
 use crate::report::prose::{Prose, prose};
 use crate::report::usage;
 use crate::sim::Simulation;
+use crate::sim::pricing::Pricing;
 use crate::sim::usage::Usage;
 
-pub fn saving(saving: Price) -> String {
-    if saving >= Price::ZERO { format!("saves {saving} an hour") } else { format!("costs {} more an hour", -saving) }
+/// Of the nodes that a command removes and launches.
+pub fn pricing(cluster: &Cluster, command: Option<&Command>) -> Pricing {
+    let old = command.iter().flat_map(|command| &command.nodes).map(|&node| cluster.nodes[node].purchase);
+    let new = command.iter().flat_map(|command| &command.launches).map(|launch| launch.purchase(cluster));
+    Pricing::of_nodes(old.chain(new), cluster.catalog.listing.currency)
+}
+
+pub fn saving(saving: Price, pricing: &Pricing) -> String {
+    match saving {
+        _ if !pricing.is_complete() => "changes the cost by an unknown amount".into(),
+        _ if saving >= Price::ZERO => format!("saves {} an hour", pricing.amount(saving)),
+        _ => format!("costs {} more an hour", pricing.amount(-saving)),
+    }
 }
 
 /// What it is and how full, in a sentence or two.
@@ -41,7 +53,9 @@ pub fn node(cluster: &Cluster, id: NodeId) -> String {
         bought.instance_type.map_or("of an unknown type".into(), |kind| format!("of type {kind}")),
         bought.capacity_type.name(),
         bought.zone.unwrap_or(unknown),
-        bought.price.map_or("unpriced".into(), |price| format!("at {price} an hour")),
+        bought
+            .price
+            .map_or("unpriced".into(), |price| format!("at {price} {} an hour", cluster.catalog.listing.currency)),
         counted(node.allocated.pods.len(), "pod"),
         usage::of_node(Usage::of_node(&requested.into(), &(&node.allocatable).into())),
         drift.unwrap_or_default(),
@@ -179,6 +193,7 @@ fn budget(simulation: &Simulation, id: NodeId, reason: DisruptionReason) -> Stri
 
 fn unconsolidatable(simulation: &Simulation, id: NodeId, packing: &Packing, why: &Unconsolidatable) -> Prose {
     let (cluster, price) = (simulation.cluster(), simulation.cluster().nodes[id].price());
+    let currency = cluster.catalog.listing.currency;
     let no_other_node = |pod: PodId| match packing.existing_refusals.get(&pod) {
         Some(refusals) => {
             let refusals = existing_refusals(simulation, pod, refusals);
@@ -217,11 +232,11 @@ fn unconsolidatable(simulation: &Simulation, id: NodeId, packing: &Packing, why:
         Unconsolidatable::NothingCheaper(Some((kind, nearest))) => {
             let (kind, pods) = (cluster.catalog.types[*kind].name, counted(on_new_nodes().count(), "pod"));
             and_so(format!(
-                "the cheapest new node for the {pods} left over, {kind} at {nearest} an hour, is not below its own {price}"
+                "the cheapest new node for the {pods} left over, {kind} at {nearest} {currency} an hour, is not below its own {price}"
             ))
         }
         Unconsolidatable::NothingCheaper(None) => {
-            and_so(format!("no new node is cheaper than its own {price} an hour"))
+            and_so(format!("no new node is cheaper than its own {price} {currency} an hour"))
         }
         Unconsolidatable::TooFewValues(why) => and_so(format!(
             "among the cheaper types {}",

@@ -4,7 +4,7 @@ mod disruption;
 mod provisioning;
 mod scheduling;
 
-pub use disruption::{node, obstacles, pdb_fault, saving};
+pub use disruption::{node, obstacles, pdb_fault, pricing, saving};
 pub use provisioning::{existing_refusals, failure};
 pub use scheduling::{gpu_shortage, rejection};
 

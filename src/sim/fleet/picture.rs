@@ -11,6 +11,7 @@ use crate::diagnostics::Warning;
 use crate::objects::{Span, Sym, Time};
 use crate::sim::karmada::journal::{BindingFacts, Change, Entry, Readiness, Work};
 use crate::sim::picture::{Picture, State};
+use crate::sim::pricing::{CostStatus, PriceTally};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,6 +38,11 @@ pub struct MemberState {
     pub running_replicas: u64,
     pub running_pods: i64,
     pub pending_pods: i64,
+    pub unpriced_nodes: i64,
+    #[serde(skip)]
+    pub hourly_status: CostStatus,
+    #[serde(skip)]
+    pub total_status: CostStatus,
 }
 
 #[derive(Clone, Debug)]
@@ -169,6 +175,9 @@ impl FleetPicture {
                 running_replicas: member.running,
                 running_pods: own.running_pods,
                 pending_pods: own.pending_pods,
+                unpriced_nodes: own.unpriced_nodes,
+                hourly_status: own.hourly_status(),
+                total_status: own.total_status(),
             };
             fleet.clusters.extend(self.has_karmada.then_some((member.name, state)));
             fleet.running_replicas += member.running;
@@ -197,6 +206,7 @@ impl MemberView {
             total_cost: cost_per_hour * elapsed,
             running_pods,
             pending_pods,
+            tally: PriceTally { unpriced_clusters: self.price.is_none().into(), ..PriceTally::default() },
             ..State::default()
         }
     }
@@ -211,9 +221,11 @@ fn add(total: &mut State, own: State) {
     total.unpriced_nodes += own.unpriced_nodes;
     total.usage.add(own.usage, 1);
     total.pending_gpus = total.pending_gpus + own.pending_gpus;
+    total.tally.add(own.tally);
     total.max_skew = total.max_skew.max(own.max_skew);
     for (name, zone) in own.zones {
         let sum = total.zones.entry(name).or_default();
+        sum.unpriced_nodes += zone.unpriced_nodes;
         (sum.nodes, sum.pods, sum.cost_per_hour) =
             (sum.nodes + zone.nodes, sum.pods + zone.pods, sum.cost_per_hour + zone.cost_per_hour);
     }

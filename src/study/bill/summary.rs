@@ -6,6 +6,7 @@ use crate::cluster::{Cost, Price};
 use crate::diagnostics::{Code, Warning};
 use crate::objects::Sym;
 use crate::sim::picture::State;
+use crate::sim::pricing::{CostStatus, Pricing};
 
 /// `total` is the list cost, less all discounts and what commitments cover, plus what they, the disks and the control
 /// plane cost.
@@ -89,6 +90,14 @@ impl Bill {
                 .extend(own.control_plane.iter().map(|fee| ControlPlaneCost { name: within(fee.name), ..*fee }));
         }
         Self { monthly: all.total.over(end.elapsed).unwrap_or(end.cost_per_hour).monthly(), ..all }
+    }
+
+    /// That of its total, given that of the nodes. Disks and fees without a price make it partial too.
+    pub fn pricing(&self, of_nodes: &Pricing) -> Pricing {
+        let lacks_price =
+            self.volumes.iter().chain(&self.node_disks).any(|line| line.cost.is_none() || line.unpriced_gib > 0.0)
+                || self.control_plane.iter().any(|fee| fee.cost.is_none());
+        Pricing { status: of_nodes.status.max(CostStatus::new(lacks_price, true)), ..*of_nodes }
     }
 
     /// The messages hold no amount, so that the runs of a study share them.

@@ -21,6 +21,7 @@ use crate::cluster::{Cost, Price};
 use crate::diagnostics::{Code, Progress, Task, Unwatched, Warning};
 use crate::input::{self, Loaded, ONE_CLUSTER_ONLY, Request};
 use crate::sim::Simulation;
+use crate::sim::pricing::Pricing;
 
 /// The costs an hour of the whole cluster, with the nodes that Karpenter does not own as they are.
 #[derive(Clone, Copy, Serialize)]
@@ -46,6 +47,8 @@ pub struct Trial {
     pub saving_per_hour: Price,
     /// The least and the most over all the seeds.
     pub saving_range: [Cost; 2],
+    /// If not, the savings mean nothing: it changes what runs on unpriced nodes.
+    pub costs_compare: bool,
     pub more_evictions: i64,
     pub more_launches: i64,
     pub more_pending_pods: i64,
@@ -59,6 +62,8 @@ pub struct Advice {
     /// At the end of the run.
     pub simulation: Simulation,
     pub gap: Gap,
+    /// Of the run without any change.
+    pub pricing: Pricing,
     pub survey: Survey,
     /// Those that save, the best first, and those that do not.
     pub recommended: Vec<Trial>,
@@ -89,6 +94,7 @@ struct Baseline {
     request: Request,
     checkpoints: Arc<Checkpoints>,
     outcome: Outcome,
+    pricing: Pricing,
     failed_jobs: u64,
 }
 
@@ -98,8 +104,8 @@ impl Baseline {
         only_first_and_last_row(&mut loaded);
         let checkpoints = Checkpoints::new(Run::new(loaded), MemoryLimit::SMALL);
         let mut run = checkpoints.begin()?;
-        let Finished { outcome, measures, .. } = checkpoints.record(&mut run, &mut [])?;
-        Ok((Self { request, checkpoints, outcome, failed_jobs: measures.batch.failed_jobs }, run))
+        let Finished { outcome, measures, pricing, .. } = checkpoints.record(&mut run, &mut [])?;
+        Ok((Self { request, checkpoints, outcome, pricing, failed_jobs: measures.batch.failed_jobs }, run))
     }
 
     /// Settings hold from the beginning, so an idea that changes them needs a run of its own.
@@ -141,7 +147,7 @@ pub fn advise(request: &Request, loaded: Loaded, seeds: u64, progress: &dyn Prog
         Ok((finished, run.spec().warnings()))
     };
     let measure = |idea: Idea| -> Result<Trial> {
-        let (Finished { outcome, measures, .. }, mut news) = try_on(&first, &idea)?;
+        let (Finished { outcome, measures, pricing, .. }, mut news) = try_on(&first, &idea)?;
         let saving = own.end.total_cost - outcome.end.total_cost;
         let mut range = [saving; 2];
         // A node that the run launches has its name by one seed only.
@@ -158,6 +164,7 @@ pub fn advise(request: &Request, loaded: Loaded, seeds: u64, progress: &dyn Prog
             saving,
             saving_per_hour: own.end.cost_per_hour - outcome.end.cost_per_hour,
             saving_range: range,
+            costs_compare: pricing.compares_with(&first.pricing),
             more_evictions: outcome.churn.evictions as i64 - own.churn.evictions as i64,
             more_launches: outcome.churn.launches as i64 - own.churn.launches as i64,
             more_pending_pods: outcome.end.pending_pods - own.end.pending_pods,
@@ -176,8 +183,8 @@ pub fn advise(request: &Request, loaded: Loaded, seeds: u64, progress: &dyn Prog
     }
     warnings.extend(untried);
     trials.sort_by_key(|trial| Reverse((trial.is_sure(), trial.saving)));
-    let (recommended, rejected) = trials
-        .into_iter()
-        .partition(|it| it.saving > Cost::default() && it.more_pending_pods <= 0 && it.more_failed_jobs <= 0);
-    Ok(Advice { simulation, gap, survey, recommended, rejected, warnings })
+    let (recommended, rejected) = trials.into_iter().partition(|it| {
+        it.costs_compare && it.saving > Cost::default() && it.more_pending_pods <= 0 && it.more_failed_jobs <= 0
+    });
+    Ok(Advice { simulation, gap, pricing: first.pricing, survey, recommended, rejected, warnings })
 }

@@ -25,6 +25,7 @@ use crate::input::events::{ClusterFails, Nodes, WrittenEvent, ZoneOutage};
 use crate::objects::{Span, Sym};
 use crate::sim::karmada::journal::Readiness;
 use crate::sim::picture::as_seconds;
+use crate::sim::pricing::Pricing;
 
 /// How long a run goes on after the failure, unless told.
 const AFTERMATH: Span = Span::hours(1);
@@ -49,6 +50,8 @@ pub struct Resilience {
     pub timing: FailureTiming,
     /// The worst of all cases.
     pub verdict: Verdict,
+    #[serde(flatten)]
+    pub pricing: Pricing,
     pub calm: BTreeMap<Figure, f64>,
     pub cases: Vec<Case>,
     #[serde(skip)]
@@ -81,6 +84,8 @@ pub struct Case {
     pub recovered_after_seconds: Option<f64>,
     /// Beyond the calm run.
     pub extra: BTreeMap<Figure, f64>,
+    /// If not, its extra costs mean nothing: its unpriced nodes are not the calm run's.
+    pub costs_compare: bool,
     /// The worst first.
     pub workloads: Vec<Shortfall>,
     #[serde(skip)]
@@ -176,6 +181,7 @@ impl Resilience {
             timing,
             warnings,
             verdict: cases.iter().map(|(case, _)| case.verdict).max().unwrap_or(Verdict::Unharmed),
+            pricing: Pricing::worst(cases.iter().map(|(_, run)| run.pricing).chain([calm_run.pricing])),
             calm: calm_run.figures,
             cases: cases.into_iter().map(|(case, _)| case).collect(),
             calm_cost_series: calm_run.cost_series,
@@ -222,6 +228,7 @@ impl Case {
             most_missing_pods: missing_series.iter().map(|it| it.1 as i64).max().unwrap_or(0),
             recovered_after_seconds: recovered,
             extra: Figure::ALL.iter().map(|&it| (it, tidy(own.1.figure(it) - calm.1.figure(it)))).collect(),
+            costs_compare: own.1.pricing.compares_with(&calm.1.pricing),
             workloads,
             missing_series,
             cost_series: own.1.cost_series.clone(),

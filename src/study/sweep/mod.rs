@@ -18,6 +18,7 @@ use super::spread::{self, Distribution};
 use super::summary::{self, Figure, Summary};
 use crate::diagnostics::{Code, Progress, Task, Warning, some_of};
 use crate::input::{self, Grid, Request, RunSpec, Source};
+use crate::sim::pricing::Pricing;
 
 pub struct Plan {
     pub outline: SweepOutline,
@@ -47,6 +48,11 @@ pub struct Sweep {
     pub outline: SweepOutline,
     /// What is traded against evictions: the bill, where that is not the list price.
     pub cost: Figure,
+    #[serde(flatten)]
+    pub pricing: Pricing,
+    /// If not, no point is best: unpriced nodes or currencies differ among them.
+    #[serde(rename = "costsCompare")]
+    pub costs_compare: bool,
     pub points: Vec<SweepPoint>,
     #[serde(skip)]
     pub warnings: Vec<Warning>,
@@ -58,6 +64,8 @@ pub struct SweepPoint {
     pub values: IndexMap<String, Value>,
     /// No other point has less of cost or evictions without more of the other.
     pub best: bool,
+    #[serde(flatten)]
+    pub pricing: Pricing,
     #[serde(flatten)]
     pub figures: BTreeMap<Figure, Distribution>,
 }
@@ -87,10 +95,10 @@ impl Plan {
         done.extend(runs::each(Task::Studying, progress, &left, |&run| {
             let point = run / grid.seeds;
             let request = runs::seeded(&self.requests[point], &self.specs[point], run % grid.seeds);
-            let Summary { figures, warnings, .. } = summary::of(&request)?;
+            let Summary { figures, pricing, warnings, .. } = summary::of(&request)?;
             // A fresh run has to equal the same run read back from a file of results.
             let warnings = warnings.iter().map(Warning::as_stored).collect();
-            let summary = Summary { figures, warnings, ..Summary::default() };
+            let summary = Summary { figures, pricing, warnings, ..Summary::default() };
             results.iter().try_for_each(|results| results.append(run, &summary))?;
             Ok((run, summary))
         })?);
@@ -112,7 +120,8 @@ impl Sweep {
         let (mut warnings, grid, all) = (outline.warnings(&done), &outline.grid, Vec::from_iter(done.into_values()));
         let is_billed = all.iter().any(|run| run.figure(Figure::BilledCost) != run.figure(Figure::TotalCost));
         let cost = if is_billed { Figure::BilledCost } else { Figure::TotalCost };
-        let point = |(point, runs)| SweepPoint {
+        let point = |(point, runs): (usize, &[Summary])| SweepPoint {
+            pricing: Pricing::worst(runs.iter().map(|run| run.pricing)),
             name: grid.name(point),
             values: grid.axes.iter().map(|it| it.key.clone()).zip(grid.values(point).into_iter().cloned()).collect(),
             best: false,
@@ -120,11 +129,23 @@ impl Sweep {
         };
         let mut points: Vec<_> = all.chunks(grid.seeds).enumerate().map(point).collect();
         let places: Vec<_> = points.iter().map(|it| (it.mean(cost), it.mean(Figure::Evictions))).collect();
+        let costs_compare = all
+            .iter()
+            .zip(all[..grid.seeds].iter().cycle())
+            .all(|(run, first)| run.pricing.compares_with(&first.pricing));
         for (point, own) in points.iter_mut().zip(&places) {
-            point.best = !places.iter().any(|other| other != own && other.0 <= own.0 && other.1 <= own.1);
+            point.best =
+                costs_compare && !places.iter().any(|other| other != own && other.0 <= own.0 && other.1 <= own.1);
         }
         warnings.extend(false_economies(&points));
-        Self { outline, cost, points, warnings }
+        Self {
+            outline,
+            cost,
+            pricing: Pricing::worst(all.iter().map(|run| run.pricing)),
+            costs_compare,
+            points,
+            warnings,
+        }
     }
 }
 

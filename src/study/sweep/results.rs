@@ -9,7 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Done, Plan, SweepOutline};
-use crate::diagnostics::some_of;
+use crate::diagnostics::{Warning, some_of};
+use crate::sim::pricing::CostStatus;
 use crate::study::summary::{Figure, Summary};
 
 /// How every heading begins.
@@ -104,10 +105,15 @@ fn take_in(line: &[u8], heading: &mut Option<Heading>, done: &mut Done) -> Resul
         ensure!(heading.as_ref().is_none_or(|first| *first == found), "it begins another sweep");
         *heading = Some(found);
     } else if !line.trim_ascii().is_empty() {
-        let Line::<Summary> { run, summary } = serde_json::from_slice(line)?;
+        let Line::<Summary> { run, mut summary } = serde_json::from_slice(line)?;
         ensure!(heading.as_ref().is_some_and(|it| run < it.outline.grid.runs()), "the grid has no run {run}");
         let is_there = |figure| summary.figures.contains_key(figure) || Figure::OF_BATCH.contains(figure);
         ensure!(Figure::ALL.iter().all(is_there), "it lacks some figures");
+        // Stored results may tell of unpriced nodes only in a warning, and may lack its code.
+        let tells = |warning: &Warning| warning.message.contains("and so missing from every cost");
+        if summary.pricing.is_complete() && summary.warnings.iter().any(tells) {
+            summary.pricing.status = CostStatus::new(true, summary.figure(Figure::TotalCost) > 0.0);
+        }
         done.insert(run, summary);
     }
     Ok(())

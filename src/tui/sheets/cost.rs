@@ -1,4 +1,4 @@
-//! The cost an hour, divided in several ways. Each way adds up to the whole.
+//! The cost an hour, divided in several ways. Each way adds up to the whole. Then comes the mean of the run's bill.
 
 use std::cmp::Reverse;
 use std::rc::Rc;
@@ -7,8 +7,11 @@ use indexmap::IndexMap;
 
 use super::Kind::{Bar, Figure, Name};
 use super::{Cell, RowIndex, Sheet};
-use crate::cluster::Price;
+use crate::cluster::{Cost, Price};
 use crate::objects::{Sym, fingerprint};
+use crate::sim::pricing::CostStatus;
+use crate::study::bill::DiskCost;
+use crate::study::finished::Finished;
 use crate::tui::pane::Subject;
 use crate::tui::recording::Moment;
 use crate::tui::{theme, words};
@@ -18,15 +21,52 @@ struct Part {
     by: &'static str,
     name: Sym,
     price: Price,
+    /// What its bar is a share of.
+    whole: Price,
+    status: CostStatus,
     subject: Option<Subject>,
 }
 
-fn parts(moment: &Moment) -> IndexMap<RowIndex, Part> {
-    let costs = moment.costs();
+fn parts_of_bill(Finished { outcome, bill, pricing, .. }: &Finished) -> Vec<Part> {
+    let sum = |lines: &[DiskCost]| Vec::from_iter(lines.iter().map(|line| line.cost));
+    let fees = bill.control_plane.iter().map(|fee| fee.cost).collect();
+    let (mut amounts, mut nodes) = (Vec::new(), bill.total);
+    for (name, costs) in
+        [("volumes", sum(&bill.volumes)), ("nodes' disks", sum(&bill.node_disks)), ("control plane", fees)]
+    {
+        let cost: Cost = costs.iter().flatten().copied().sum();
+        nodes -= cost;
+        amounts.extend(
+            (!costs.is_empty()).then(|| (name, cost, CostStatus::new(costs.contains(&None), cost > Cost::ZERO))),
+        );
+    }
+    amounts.splice(..0, [("all", bill.total, bill.pricing(pricing).status), ("nodes", nodes, pricing.status)]);
+    let mean = |cost: Cost| cost.over(outcome.end.elapsed).unwrap_or_default();
+    let part = |(name, cost, status): (&str, _, _)| Part {
+        by: "mean bill",
+        name: name.into(),
+        price: mean(cost),
+        whole: mean(bill.total),
+        status,
+        subject: None,
+    };
+    amounts.into_iter().map(part).collect()
+}
+
+fn parts(moment: &Moment, run: Option<&Finished>) -> IndexMap<RowIndex, Part> {
+    let (costs, state) = (moment.costs(), moment.picture.counts());
+    let (whole, status) = (state.cost_per_hour, state.hourly_status());
     let in_use: Price = costs.by_namespace.values().copied().sum();
     let uses = [("workloads", in_use), ("DaemonSets", costs.daemon_sets), ("idle", costs.idle)];
     let nodes = Some(Subject::Nodes(Sym::default()));
-    let mut parts = Vec::from(uses.map(|(name, price)| Part { by: "use", name: name.into(), price, subject: nodes }));
+    let mut parts = Vec::from(uses.map(|(name, price)| Part {
+        by: "use",
+        name: name.into(),
+        price,
+        whole,
+        status,
+        subject: nodes,
+    }));
     let ways = [
         ("capacity", &costs.by_capacity_type, Subject::Nodes as fn(Sym) -> Subject),
         ("pool", &costs.by_pool, Subject::Nodes),
@@ -36,32 +76,44 @@ fn parts(moment: &Moment) -> IndexMap<RowIndex, Part> {
     ];
     for (by, prices, subject) in ways {
         let first = parts.len();
-        parts.extend(prices.iter().map(|(&name, &price)| Part { by, name, price, subject: Some(subject(name)) }));
+        parts.extend(prices.iter().map(|(&name, &price)| Part {
+            by,
+            name,
+            price,
+            whole,
+            status: CostStatus::new(status != CostStatus::Complete, price > Price::ZERO),
+            subject: Some(subject(name)),
+        }));
         parts[first..].sort_by_key(|part| Reverse(part.price));
     }
+    parts.extend(run.into_iter().flat_map(parts_of_bill));
     parts.into_iter().map(|part| (fingerprint(&[part.by, &part.name].join(" ")) as RowIndex, part)).collect()
 }
 
-pub fn sheet(moment: &Moment) -> Sheet<'_> {
-    let (parts, all) = (Rc::new(parts(moment)), moment.picture.counts().cost_per_hour.as_f64());
-    let of = |cell: fn(Part, f64) -> Cell| {
+/// The bill is known once the whole run is.
+pub fn sheet<'a>(moment: &'a Moment, run: Option<&Finished>) -> Sheet<'a> {
+    let parts = Rc::new(parts(moment, run));
+    let of = |cell: fn(Part) -> Cell| {
         let parts = parts.clone();
-        move |row: RowIndex| cell(parts[&row], all.max(f64::MIN_POSITIVE))
+        move |row: RowIndex| cell(parts[&row])
     };
     let (rows, subjects) = (parts.clone(), parts.clone());
-    Sheet::new(moment.entries, "", move || rows.keys().copied().collect())
+    Sheet::new(2 * moment.entries + usize::from(run.is_some()), "", move || rows.keys().copied().collect())
         .about(move |row| subjects[&row].subject)
-        .column("BY", Name(9), 0, of(|part, _| Cell::text(part.by).styled(theme::MUTED)))
-        .column("NAME", Name(16), 0, of(|part, _| Cell::name(Some(part.name))))
-        .column("COST/H", Figure, 0, of(|part, _| Cell::figure(part.price.as_f64(), words::price)))
-        .column("A MONTH", Figure, 0, of(|part, _| Cell::figure(part.price.monthly().as_f64(), words::whole)))
+        .column("BY", Name(9), 0, of(|part| Cell::text(part.by).styled(theme::MUTED)))
+        .column("NAME", Name(16), 0, of(|part| Cell::name(Some(part.name))))
+        .column("COST/H", Figure, 0, of(|part| Cell::cost(part.status, part.price.as_f64(), words::price)))
+        .column("A MONTH", Figure, 0, of(|part| Cell::cost(part.status, part.price.monthly().as_f64(), words::whole)))
         .column(
             "OF ALL COST",
             Bar,
             1,
-            of(|part, all| {
+            of(|part| {
                 let is_idle = part.by == "use" && part.name == "idle";
-                Cell::bar(part.price.as_f64() / all, if is_idle { theme::BAD } else { theme::COST })
+                Cell::bar(
+                    part.price.as_f64() / part.whole.as_f64().max(f64::MIN_POSITIVE),
+                    if is_idle { theme::BAD } else { theme::COST },
+                )
             }),
         )
 }

@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::Kind::{Name, Prose};
 use super::{Cell, Sheet};
-use crate::objects::Span;
+use crate::objects::{Span, Sym};
 use crate::report::measures::{tell_batch, tell_loop};
 use crate::study::recommend::Trial;
 use crate::tui::pane::Subject;
@@ -22,14 +22,14 @@ struct Finding {
     subject: Option<Subject>,
 }
 
-fn tell_trial(trial: &Trial) -> String {
+fn tell_trial(trial: &Trial, currency: Sym) -> String {
     let (saved, monthly) =
         (words::money(trial.saving.as_f64()), words::whole(trial.saving_per_hour.monthly().as_f64()));
     let luck = if trial.is_sure() { "" } else { ", which is within the noise" };
     let condition = trial.idea.condition.iter().map(|it| format!(" Only if {it}."));
     let notes: String = condition.chain(trial.warnings.iter().map(|it| format!(" {it}"))).collect();
     format!(
-        "{}. Done at the beginning it saves {saved} in the run{luck}, then {monthly} a month, with {:+} evictions.{notes} Enter tries it at the cursor.",
+        "{}. Done at the beginning it saves {saved} {currency} in the run{luck}, then {monthly} a month, with {:+} evictions.{notes} Enter tries it at the cursor.",
         trial.idea.title, trial.more_evictions
     )
 }
@@ -51,12 +51,18 @@ fn findings(run: &Track) -> Vec<Finding> {
             },
             None,
         ),
+        AdviceState::Given(trials)
+            if trials.is_empty() && run.results().is_some_and(|run| !run.pricing.is_complete()) =>
+        {
+            advise("None of the changes tried is known to save money, and some nodes are unpriced.".into(), None)
+        }
         AdviceState::Given(trials) if trials.is_empty() => {
             advise("None of the changes tried saves money.".into(), None)
         }
-        AdviceState::Given(trials) => {
-            trials.iter().enumerate().for_each(|(at, it)| advise(tell_trial(it), Some(Subject::Recommendation(at))))
-        }
+        AdviceState::Given(trials) => trials
+            .iter()
+            .enumerate()
+            .for_each(|(at, it)| advise(tell_trial(it, run.currency), Some(Subject::Recommendation(at)))),
     }
     match run.results() {
         None => add("loop", theme::MUTED, "Loops are known when the simulation has ended.".into(), None),
@@ -67,14 +73,20 @@ fn findings(run: &Track) -> Vec<Finding> {
     for words in run.results().into_iter().flat_map(|results| tell_batch(&results.measures)) {
         add("batch", theme::BAD, words, None);
     }
+    for words in run.results().into_iter().flat_map(|results| results.pricing.caveats()) {
+        add("prices", theme::NOTICE, words, None);
+    }
     run.warnings().into_iter().for_each(|warning| add("warning", theme::NOTICE, warning.to_string(), None));
     let is_one_cluster = run.member.is_some() || !run.is_in_fleet();
     let timing = run.outline.iter().filter(|_| is_one_cluster).map(|it| &it.settings).map(|it| {
         let (node, pod, seed) = (it.karpenter.node_startup, it.pods.startup, it.seed);
         format!("At first a node takes {node} to start, and a pod {pod}. Ties are broken by seed {seed}.")
     });
-    let basis = "Pods count by what they request, not by what they use. Costs are for nodes at list prices.";
-    timing.chain([basis.into()]).for_each(|text| add("assumption", theme::MUTED, text, None));
+    let basis = format!(
+        "Pods count by what they request, not by what they use. Costs are for nodes at list prices, in {}.",
+        run.currency
+    );
+    timing.chain([basis]).for_each(|text| add("assumption", theme::MUTED, text, None));
     all
 }
 

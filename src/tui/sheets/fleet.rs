@@ -19,10 +19,6 @@ fn version(fleet: &FleetRecording) -> usize {
 pub fn clusters(fleet: &FleetRecording) -> Sheet<'_> {
     let member = |row: RowIndex| &fleet.picture.members[MemberId::at(row)];
     let state = move |row| fleet.state.clusters.get(&member(row).name).copied().unwrap_or_default();
-    let money = move |row, value: f64, words| match member(row).picture.is_some() || member(row).price.is_some() {
-        true => Cell::figure(value, words),
-        false => Cell::text("unpriced").styled(theme::BAD),
-    };
     Sheet::new(version(fleet), "The fleet has no cluster.", || (0..fleet.picture.members.len()).collect())
         .about(|row| Some(Subject::Member(MemberId::at(row))))
         .column("CLUSTER", Name(12), 0, move |row| Cell::text(member(row).name.as_str()))
@@ -37,8 +33,12 @@ pub fn clusters(fleet: &FleetRecording) -> Sheet<'_> {
         .column("NODES", Figure, 0, move |row| {
             member(row).picture.as_ref().map_or_else(Cell::none, |_| Cell::count(state(row).nodes))
         })
-        .column("COST/H", Figure, 0, move |row| money(row, state(row).cost_per_hour.as_f64(), words::price))
-        .column("SO FAR", Figure, 1, move |row| money(row, state(row).total_cost.as_f64(), words::money))
+        .column("COST/H", Figure, 0, move |row| {
+            Cell::cost(state(row).hourly_status, state(row).cost_per_hour.as_f64(), words::price)
+        })
+        .column("SO FAR", Figure, 1, move |row| {
+            Cell::cost(state(row).total_status, state(row).total_cost.as_f64(), words::money)
+        })
 }
 
 pub fn bindings(fleet: &FleetRecording) -> Sheet<'_> {

@@ -17,6 +17,7 @@ use ratatui::style::Style;
 use super::list::Sort;
 use super::pane::Subject;
 use super::{theme, words};
+use crate::sim::pricing::CostStatus;
 
 /// It stands for the same object at any time.
 pub type RowIndex = usize;
@@ -120,6 +121,14 @@ impl Cell {
 
     pub fn figure(value: f64, words: fn(f64) -> String) -> Self {
         Content::Figure(value, words).into()
+    }
+
+    /// A cost that may lack some prices.
+    pub fn cost(status: CostStatus, value: f64, words: fn(f64) -> String) -> Self {
+        match status {
+            CostStatus::Complete => Self::figure(value, words),
+            _ => Self::ranked(value, status.cell(words(value))).styled(theme::BAD),
+        }
     }
 
     pub fn count(count: i64) -> Self {

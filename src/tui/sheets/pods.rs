@@ -56,7 +56,9 @@ pub fn sheet<'a>(moment: &'a Moment, among: Among, volumes: &'a [(PodId, String)
         });
     }
     let sheet = sheet.column("COST/H", Figure, 1, move |row| {
-        let cost = node(row).map(|node| node.share(&pod(row).facts.requests));
+        let cost = node(row)
+            .filter(|node| node.facts.purchase.price.is_some())
+            .map(|node| node.share(&pod(row).facts.requests));
         cost.map_or_else(Cell::none, |cost| Cell::figure(cost.as_f64(), words::price))
     });
     match among {

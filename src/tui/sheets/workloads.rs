@@ -50,7 +50,7 @@ pub fn sheet(moment: &Moment) -> Sheet<'_> {
         .column("EVICTED", Figure, 0, move |row| Cell::trouble(workload(row).evictions as i64))
         .column("COST/H", Figure, 0, move |row| {
             let cost = moment.costs().by_workload.get(&WorkloadId::at(row));
-            Cell::figure(cost.map_or(0.0, |it| it.as_f64()), words::price)
+            Cell::cost(moment.picture.counts().hourly_status(), cost.map_or(0.0, |it| it.as_f64()), words::price)
         })
         .sorted()
 }

@@ -29,7 +29,9 @@ pub fn totals(state: &State) -> Sheet<'_> {
         .column("ZONE", Name(12), 0, |row| Cell::name(state.zones.keys().nth(row).copied()))
         .column("NODES", Figure, 0, move |row| Cell::count(zone(row).nodes))
         .column("PODS", Figure, 0, move |row| Cell::count(zone(row).pods))
-        .column("COST/H", Figure, 0, move |row| Cell::figure(zone(row).cost_per_hour.as_f64(), words::money))
+        .column("COST/H", Figure, 0, move |row| {
+            Cell::cost(zone(row).status(), zone(row).cost_per_hour.as_f64(), words::money)
+        })
         .column("OF ALL COST", Bar, 1, move |row| Cell::bar(zone(row).cost_per_hour.as_f64() / all, theme::COST))
 }
 

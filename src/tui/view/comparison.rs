@@ -10,6 +10,7 @@ struct Measure {
     spare: u8,
     of: fn(&Finished) -> f64,
     words: fn(f64) -> String,
+    is_money: bool,
 }
 
 /// In its largest unit, as a table has no room for more.
@@ -23,13 +24,18 @@ fn lasting(seconds: f64) -> String {
 }
 
 const fn measure(title: &'static str, spare: u8, of: fn(&Finished) -> f64, words: fn(f64) -> String) -> Measure {
-    Measure { title, spare, of, words }
+    Measure { title, spare, of, words, is_money: false }
+}
+
+const fn money(title: &'static str, spare: u8, of: fn(&Finished) -> f64, words: fn(f64) -> String) -> Measure {
+    Measure { title, spare, of, words, is_money: true }
 }
 
 /// Of each, less is better.
-const MEASURES: [Measure; 8] = [
-    measure("COST", 0, |it| it.outcome.end.total_cost.as_f64(), words::money),
-    measure("A MONTH", 2, |it| it.measures.monthly_cost.as_f64(), words::whole),
+const MEASURES: [Measure; 9] = [
+    money("COST", 0, |it| it.outcome.end.total_cost.as_f64(), words::money),
+    money("BILLED", 2, |run| run.bill.total.as_f64(), words::money),
+    money("A MONTH", 2, |it| it.measures.monthly_cost.as_f64(), words::whole),
     measure("LAUNCHED", 1, |it| it.outcome.churn.launches as f64, words::whole),
     measure("EVICTED", 0, |it| it.outcome.churn.evictions as f64, words::whole),
     measure("WAITING", 0, |it| it.measures.pending_pod_seconds, lasting),
@@ -51,8 +57,13 @@ pub fn sheet<'a>(runs: &'a [&'a Track], shown: &'a Track) -> Sheet<'a> {
         });
     let sheet = MEASURES.iter().fold(sheet, |sheet, measure| {
         let of = |run: &Track| run.results().map(measure.of);
+        let pricing =
+            |run: &Track| run.results().filter(|_| measure.is_money).map(|run| run.pricing).unwrap_or_default();
         sheet.column(measure.title, Kind::Figure, measure.spare, move |row| match (of(run(row)), of(runs[0])) {
-            (Some(value), _) if !is_difference(row) => Cell::figure(value, measure.words),
+            (Some(value), _) if !is_difference(row) => Cell::cost(pricing(run(row)).status, value, measure.words),
+            (Some(_), Some(_)) if !pricing(run(row)).compares_with(&pricing(runs[0])) => {
+                Cell::text("unknown").styled(theme::MUTED)
+            }
             (Some(value), Some(base)) => match words::signed(value - base, measure.words) {
                 same if same == "=" => Cell::text(same).styled(theme::MUTED),
                 words => Cell::text(words).styled(if value < base { theme::GOOD } else { theme::BAD }.bold()),

@@ -3,6 +3,7 @@
 use ratatui::layout::Flex;
 use ratatui::prelude::*;
 
+use crate::sim::pricing::Pricing;
 use crate::tui::app::App;
 use crate::tui::{theme, words};
 
@@ -12,10 +13,12 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let (moment, fleet) = (&app.run().moment, app.shown_fleet());
     let (state, churn) =
         fleet.map_or_else(|| (moment.state(), moment.picture.churn), |it| (it.state.total.clone(), it.churn));
+    let (hourly, so_far) =
+        (Pricing::of_moment(&state, app.run().currency), Pricing::of_run(&state, app.run().currency));
     let mut figures = vec![
-        ("COST/HOUR", words::money(state.cost_per_hour.as_f64()), theme::COST),
-        ("A MONTH", words::whole(state.cost_per_hour.monthly().as_f64()), theme::COST),
-        ("SO FAR", words::money(state.total_cost.as_f64()), theme::COST),
+        ("COST/HOUR", hourly.figure(words::money(state.cost_per_hour.as_f64())), theme::COST),
+        ("A MONTH", hourly.figure(words::whole(state.cost_per_hour.monthly().as_f64())), theme::COST),
+        ("SO FAR", so_far.figure(words::money(state.total_cost.as_f64())), theme::COST),
         ("NODES", words::count(state.nodes), theme::NODES),
         ("RUNNING", words::count(state.running_pods), theme::PLAIN),
         ("PENDING", words::count(state.pending_pods), theme::PENDING),
@@ -32,6 +35,10 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     }
     if state.unpriced_nodes > 0 {
         figures.insert(4, ("UNPRICED", words::count(state.unpriced_nodes), theme::BAD));
+    }
+    if let Some(run) = app.run().results().filter(|_| area.width >= 130) {
+        let billed = run.bill.pricing(&run.pricing).figure(words::whole(run.bill.monthly.as_f64()));
+        figures.insert(3, ("BILL A MONTH", billed, theme::COST));
     }
     if area.width >= 110 {
         let counts = [("LAUNCHED", churn.launches), ("TERMINATED", churn.terminations), ("EVICTED", churn.evictions)];

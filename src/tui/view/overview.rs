@@ -67,8 +67,11 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         ChartColumns { name: run.name(), at_cursor: run.recording.levels_at(app.clock.cursor), columns }
     };
     let (shown, rival) = (series(app.run()), app.rival().map(series));
-    let heights = Layout::vertical(CHARTS.iter().map(|chart| Constraint::Fill(chart.weight)));
-    for (chart, &place) in CHARTS.iter().zip(heights.spacing(u16::from(is_tall)).split(area).iter()) {
+    // An unknown cost has no curve.
+    let is_unknown = app.run().results().is_some_and(|run| run.pricing.is_unknown());
+    let charts = &CHARTS[usize::from(is_unknown)..];
+    let heights = Layout::vertical(charts.iter().map(|chart| Constraint::Fill(chart.weight)));
+    for (chart, &place) in charts.iter().zip(heights.spacing(u16::from(is_tall)).split(area).iter()) {
         chart.draw(&shown, rival.as_ref(), axis.place(app.clock.cursor), place, buffer);
     }
     app.offer(track(area), ClickTarget::TimeAxis);
