@@ -35,7 +35,7 @@ fn each_clouds_labels_give_zone_type_group_and_price() {
     ] {
         let answer = folder
             .write("n.yaml", node("a", &format!("{place}, {labels}")))
-            .json("inspect --snapshot n.yaml --prices p.csv");
+            .json("inspect --snapshot n.yaml --prices p.csv --set spotDiscount=60%");
         assert_eq!(answer["pools"][group], json!({"nodes": 1, "costPerHour": cost, "karpenter": false}), "{labels}");
         assert_eq!(answer["state"]["zones"]["0"]["nodes"], 1);
     }

@@ -13,23 +13,23 @@ const KWOK: &str = r#"[{"name": "m5.large", "resources": {"cpu": "2", "memory": 
 fn each_form_prices_the_nodes() {
     let folder = folder();
     for (text, flags, cost, guesses_spot) in [
-        ("", "", 0.13, true),
-        ("", "--set spotDiscount=50%", 0.1385, true),
+        ("", "--set region=us-east-1", 0.13, true),
+        ("", "", 0.1454, true),
         (KWOK, "--prices p", 0.75, false),
         ("type,price\nm5.large,0.5\nc5.large,1\n", "--prices p", 0.9, true),
         ("Ours\rm5.large;0,5;\rc5.large;1;\r", "--prices p", 0.9, true),
-        ("type,price\nm5.large,0.5\n", "--prices builtin --prices p", 0.534, true),
+        ("type,price\nm5.large,0.5\n", "--prices builtin --prices p", 0.5384, true),
         ("type,price,spot\nm5.large,0.5,0.1\nc5.large,1,0.25\n", "--prices p", 0.75, false),
         (
             "type,zone,capacity_type,price\nm5.large,,,0.5\nc5.large,,spot,9\nc5.large,eu-west-1b,spot,0.25\n",
             "--prices p",
             0.75,
-            true,
+            false,
         ),
         ("Our prices\r\n\r\nInstance Type;Price\r\nM5.LARGE;0,5 €\r\n;\r\nc5.large;1,250\r\n", "--prices p", 1.0, true),
         ("type\tprice\tmemory_mib\nm5.large\t$0.5\t8,192\nc5.large\t1.250\t4,096\n", "--prices p", 1.0, true),
     ] {
-        let answer = folder.write("p", text).json(&format!("inspect --snapshot c.yaml {flags}"));
+        let answer = folder.write("p", text).json(&format!("inspect --snapshot c.yaml --set spotDiscount=60% {flags}"));
         assert_eq!(answer["state"]["costPerHour"], cost, "{text} {flags}");
         assert_eq!(warns(&answer, "spot is assumed to cost"), guesses_spot, "{text} {flags}");
     }
@@ -42,7 +42,7 @@ fn the_built_in_catalog_names_its_assumptions_and_is_offered_in_the_snapshots_zo
     let plan =
         folder.write("pod.yaml", pod).json("plan provision --snapshot c.yaml --snapshot pool.yaml --snapshot pod.yaml");
     assert!(["eu-west-1a", "eu-west-1b"].contains(&plan["launch"][0]["zone"].as_str().unwrap()), "{plan}");
-    assert!(warns(&plan, "us-east-1 of 2026-07-20, though the cluster is in eu-west-1") && warns(&plan, "60% less"));
+    assert!(warns(&plan, "eu-west-1 of 2025-04-04") && warns(&plan, "saving in eu-west-1 of 2025-07"));
 }
 
 #[test]
@@ -69,9 +69,9 @@ fn only_a_type_with_a_name_of_aws_is_sized_and_labelled_as_on_eks() {
     let launches = |name, spec| plan(name, spec)["launch"][0]["instanceType"] == name;
     let whole_node = "{containers: [{resources: {requests: {cpu: 4, memory: 15Gi}}}]}";
     let by_label = "{containers: [{}], nodeSelector: {karpenter.k8s.aws/instance-cpu: '4'}}";
-    assert!(launches("n2-standard-4", whole_node) && !launches("n2-standard-4", by_label));
+    assert!(launches("s-4vcpu-16gb", whole_node) && !launches("s-4vcpu-16gb", by_label));
     assert!(!launches("m99.xlarge", whole_node) && launches("m99.xlarge", by_label));
-    assert!(warns(&plan("n2-standard-4", whole_node), "would show its real size: n2-standard-4"));
+    assert!(warns(&plan("s-4vcpu-16gb", whole_node), "would show its real size: s-4vcpu-16gb"));
     assert!(!warns(&plan("m99.xlarge", whole_node), "The cloud of these types is unknown"));
 }
 
@@ -85,7 +85,7 @@ fn a_node_of_an_unknown_type_is_unpriced_and_does_not_drift() {
     let run =
         folder.json("run --snapshot c.yaml --snapshot pool.yaml --duration 1h --set karpenter.consolidation=false");
     assert_eq!([&run["end"]["unpricedNodes"], &run["launches"], &run["terminations"]], [1, 0, 0]);
-    assert_eq!(run["totalCost"], 0.034);
+    assert_eq!(run["totalCost"], 0.04416);
     assert!(warns(&run, "Unpriced, and so missing from every cost (1 node): z9.huge"));
 
     let spot_only = "{kind: NodePool, metadata: {name: default}, spec: {template: {spec: \
@@ -124,7 +124,7 @@ fn a_spot_history_gives_the_latest_linux_price_in_the_clusters_zones() {
     let whole: serde_json::Value = serde_json::from_str(history).unwrap();
     for text in [history.into(), whole["SpotPriceHistory"].to_string(), serde_yaml::to_string(&whole).unwrap()] {
         let answer = folder.write("p", text).json("inspect --snapshot c.yaml --prices builtin --prices p");
-        assert_eq!(answer["state"]["costPerHour"], 0.136);
+        assert_eq!(answer["state"]["costPerHour"], 0.147);
         assert_eq!(answer["catalog"]["zones"], json!(["eu-west-1a", "eu-west-1b"]));
     }
     folder
@@ -151,7 +151,7 @@ fn described_types_are_launched_once_a_list_prices_them() {
         );
         folder.write("pod.yaml", format!("{{kind: Pod, metadata: {{name: a}}, spec: {spec}}}"));
         let plan =
-            folder.json("plan provision --snapshot pool.yaml --snapshot pod.yaml --prices t.json --prices p.csv");
+            folder.json("plan provision --snapshot pool.yaml --snapshot pod.yaml --prices t.json --prices p.csv --set spotDiscount=60%");
         assert_eq!([&plan["launch"][0]["instanceType"], &plan["launch"][0]["price"]], [&kind, &price], "{requests}");
     }
 }
