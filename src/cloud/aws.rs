@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::generic::{self, EVICTION_MEMORY};
 use super::kwok;
 use super::rules::{Attachments, CloudRules, Hardware, InTreePlugin, PoolSizing, SizingFacts};
-use crate::cluster::{Catalog, InstanceType, NodeConfig, Pool, Requirements, Resources, TypeSet};
+use crate::cluster::{Catalog, InstanceType, NodeClass, NodeConfig, Pool, Requirements, Resources, TypeSet};
 use crate::objects::{
     Ec2NodeClassSpec, Expression, KubeletConfiguration, Labels, NodeClassRef, Operator, Quantity, Sym, SymMap, keys,
 };
@@ -49,7 +49,7 @@ impl CloudRules for Aws {
         let mut capacity = hardware.resources();
         capacity.set(*keys::EPHEMERAL_STORAGE, ROOT_VOLUME);
         let mut kube_reserved = Resources::default();
-        (kube_reserved.cpu, kube_reserved.memory) = (reserved_cpu(hardware.vcpu), reserved_memory(hardware.max_pods));
+        (kube_reserved.cpu, kube_reserved.memory) = (generic::reserved_cpu(hardware.vcpu), reserved_memory(hardware.max_pods));
         kube_reserved.set(*keys::EPHEMERAL_STORAGE, 1 << 30);
         let has_accelerator = hardware.devices.others().iter().any(|(device, _)| !device.starts_with("vpc."));
         let attachments = hardware.attachments.unwrap_or_else(|| usual_attachments(&hardware));
@@ -95,6 +95,7 @@ impl CloudRules for Aws {
             windows_build: windows_build(pool, class),
             memory_overhead: config.options.memory_overhead,
             reserved_enis: config.options.reserved_enis,
+            ..PoolSizing::default()
         }
     }
 
@@ -140,8 +141,8 @@ impl CloudRules for Aws {
     }
 
     /// Upstream: `pkg/providers/instancetype/compatibility/` and the families in `pkg/providers/amifamily/`.
-    fn class_requirements(&self, class: Option<&Ec2NodeClassSpec>, sizing: &PoolSizing) -> Vec<Expression> {
-        let mut requirements = Vec::new();
+    fn class_requirements(&self, _: &Catalog, class: Option<&NodeClass>, sizing: &PoolSizing) -> Vec<Expression> {
+        let (class, mut requirements) = (class.map(|class| &class.object().spec), Vec::new());
         let has_alias = class.is_some_and(|class| class.ami_selector_terms.iter().any(|term| !term.alias.is_empty()));
         let but_family = |family: &str| Expression::new(label_key("family"), Operator::NotIn, [Sym::new(family)]);
         match class.map(Ec2NodeClassSpec::family).unwrap_or_default().as_str() {
@@ -160,7 +161,19 @@ impl CloudRules for Aws {
     }
 
     fn normalize(&self, key: Sym) -> Sym {
-        key.strip_prefix(AUTO_MODE_LABEL_PREFIX).map_or_else(|| generic::normalize(key), label_key)
+        key.strip_prefix(AUTO_MODE_LABEL_PREFIX).map_or_else(|| generic::normalize(key, self.csi_zone_key()), label_key)
+    }
+
+    fn csi_zone_key(&self) -> Option<Sym> {
+        Some(*keys::EBS_ZONE)
+    }
+
+    fn learns_memory(&self) -> bool {
+        true
+    }
+
+    fn karpenter_name(&self) -> Option<&'static str> {
+        Some("Karpenter")
     }
 
     fn label_of_node_class(&self, class: &NodeClassRef) -> Option<(Sym, Sym)> {
@@ -205,12 +218,6 @@ impl CloudRules for Aws {
 }
 
 impl Pool {
-    /// The name of its EC2NodeClass. Older versions may leave the kind out.
-    pub fn ec2_class(&self) -> Option<Sym> {
-        let class = &self.claim_spec().node_class_ref;
-        class.name.non_empty().filter(|_| ["", "EC2NodeClass", "AWSNodeTemplate"].contains(&class.kind.as_str()))
-    }
-
     pub fn is_auto_mode(&self) -> bool {
         self.claim_spec().node_class_ref.group == AUTO_MODE_GROUP
     }
@@ -265,12 +272,6 @@ fn labels(hardware: &Hardware) -> Vec<(Sym, SmallVec<[Sym; 1]>)> {
     let lacking = RESERVATION_AND_PLACEMENT.into_iter().map(Sym::new).chain([*keys::WINDOWS_BUILD]);
     labels.extend(lacking.map(|key| (key, SmallVec::new())));
     labels
-}
-
-/// 60m for the first core, 10m for the second, 5m each for the next two and 2.5m each for the rest.
-fn reserved_cpu(vcpu: i64) -> i64 {
-    let cores = |from: i64, to: i64| vcpu.clamp(from, to) - from;
-    60 * cores(0, 1) + 10 * cores(1, 2) + 5 * cores(2, 4) + 5 * cores(4, i64::MAX) / 2
 }
 
 fn reserved_memory(pods: i64) -> i64 {

@@ -1,6 +1,8 @@
 //! Plain rules, for a cloud that we do not know and for whatever a known one does no differently.
 
-use super::kwok;
+use smallvec::SmallVec;
+
+use super::{Cloud, kwok};
 use super::rules::{CloudRules, Hardware, LaunchOption, keep_lowest};
 use crate::cluster::{CapacityType, InstanceType, Requirements, Resources};
 use crate::objects::{Node, Sym, keys};
@@ -35,17 +37,49 @@ pub fn instance_type_like(name: Sym, node: &Node) -> InstanceType {
     let mut capacity = Resources::from(&status.capacity);
     capacity.raise_to(&allocatable);
     let mut labels = kwok::labels(name, &capacity);
+    if let cloud @ (Cloud::Gcp | Cloud::Azure) = Cloud::of_type_name(name) {
+        let (vcpu, memory_mib, devices) = (capacity.cpu / 1000, capacity.memory >> 20, capacity.clone());
+        let hardware = Hardware { name, arch: "amd64".into(), vcpu, memory_mib, devices, ..Hardware::default() };
+        labels = cloud.rules().instance_type(hardware, None).labels;
+    }
     for (key, value) in node.metadata.labels.iter() {
-        if key == *keys::ARCH || key == *keys::OS || key.contains("/sku-") || key.contains("aws/instance-") {
+        let is_of_type = ["/sku-", "aws/instance-", "gcp/instance-", "/gke-accelerator"].iter().any(|part| key.contains(part));
+        if key == *keys::ARCH || key == *keys::OS || is_of_type {
+            labels.retain(|(known, _)| *known != key);
             labels.push((key, [value].into()));
         }
     }
     InstanceType { name, labels, capacity, allocatable, ..InstanceType::default() }
 }
 
-/// A real provider reads its CSI driver's zone key as the zone.
-pub(super) fn normalize(key: Sym) -> Sym {
-    if keys::csi_zone_labels().contains(&key) { *keys::ZONE } else { keys::successor(key) }
+/// A real provider reads its CSI driver's zone key as the zone. That of an unknown cloud may be any that we know.
+pub(super) fn normalize(key: Sym, own_zone_key: Option<Sym>) -> Sym {
+    let names_zone = own_zone_key.map_or_else(|| keys::csi_zone_labels().contains(&key), |own| own == key);
+    if names_zone { *keys::ZONE } else { keys::successor(key) }
+}
+
+/// Those of a Linux machine, with a provider's `facts` of it. An empty fact is one that the type lacks.
+pub(super) fn labels<'a>(
+    hardware: &Hardware,
+    facts: impl Iterator<Item = (Sym, &'a str)>,
+) -> Vec<(Sym, SmallVec<[Sym; 1]>)> {
+    let mut labels = kwok::labels(hardware.name, &hardware.resources());
+    let platform = [(*keys::ARCH, hardware.arch.as_str()), (*keys::OS, "linux"), (*keys::WINDOWS_BUILD, "")];
+    labels.extend(facts.chain(platform).map(|(key, value)| (key, SmallVec::from_iter(Sym::new(value).non_empty()))));
+    labels
+}
+
+/// As on GKE and AKS: a quarter of the first 4 GiB, a fifth of the next 4, a tenth of the next 8, 6% up to 128 GiB and
+/// 2% of the rest. In bytes, rounded down to a mebibyte.
+pub(super) fn reserved_by_size(memory_mib: i64) -> i64 {
+    let mib = |from: i64, to: i64| memory_mib.clamp(from << 10, to << 10) - (from << 10);
+    ((25 * mib(0, 4) + 20 * mib(4, 8) + 10 * mib(8, 16) + 6 * mib(16, 128) + 2 * mib(128, 1 << 30)) / 100) << 20
+}
+
+/// As on EKS and GKE: 60m for the first core, 10m for the second, 5m each for the next two and 2.5m each for the rest.
+pub(super) fn reserved_cpu(vcpu: i64) -> i64 {
+    let cores = |from: i64, to: i64| vcpu.clamp(from, to) - from;
+    60 * cores(0, 1) + 10 * cores(1, 2) + 5 * cores(2, 4) + 5 * cores(4, i64::MAX) / 2
 }
 
 /// Whether a launch may leave out offerings that it dislikes, which `minValues` forbids.

@@ -15,6 +15,10 @@ impl CloudRules for Kwok {
         keys::successor(key)
     }
 
+    fn karpenter_name(&self) -> Option<&'static str> {
+        Some("Karpenter")
+    }
+
     fn has_machines(&self) -> bool {
         false
     }

@@ -3,9 +3,9 @@
 //! A cloud implements `CloudRules` and has a line in `Cloud`. Other code asks `catalog.cloud.rules()`, and names no cloud.
 
 pub mod aws;
-mod azure;
+pub mod azure;
 pub mod billing;
-mod gcp;
+pub mod gcp;
 pub mod generic;
 pub mod kwok;
 pub mod node_labels;
@@ -82,9 +82,9 @@ pub fn labels_of_node_class(class: &NodeClassRef) -> impl Iterator<Item = (Sym, 
     Cloud::ALL.iter().filter_map(|cloud| cloud.rules().label_of_node_class(class))
 }
 
-/// The plugin of any cloud that a CSINode's annotation lists as migrated.
-pub fn migrated_plugin(listed: &str) -> Option<InTreePlugin> {
-    let mut plugins = Cloud::ALL.iter().filter_map(|cloud| cloud.rules().in_tree_plugin());
+/// A CSINode's annotation lists the migrated plugins of every cloud, so that of the cluster's own goes first.
+pub fn migrated_plugin(listed: &str, own: Cloud) -> Option<InTreePlugin> {
+    let mut plugins = [own].into_iter().chain(Cloud::ALL.iter().copied()).filter_map(|cloud| cloud.rules().in_tree_plugin());
     plugins.find(|plugin| listed.split(',').any(|name| name == plugin.name))
 }
 
@@ -97,7 +97,13 @@ mod tests {
         for name in ["m5.large", "t3.nano", "c7i-flex.12xlarge", "u-6tb1.metal", "r7iz.metal-16xl"] {
             assert_eq!(Cloud::of_type_name(name.into()), Cloud::Aws, "{name}");
         }
-        for name in ["s-4vcpu-8gb", "cx31", "g1.2", "ecs.g7.large", "large"] {
+        for name in ["n2-standard-4", "e2-small", "custom-4-8192", "c3d-highmem-16-lssd"] {
+            assert_eq!(Cloud::of_type_name(name.into()), Cloud::Gcp, "{name}");
+        }
+        for name in ["Standard_D4s_v5", "standard_ds2_v2", "Standard_E8-4s_v5"] {
+            assert_eq!(Cloud::of_type_name(name.into()), Cloud::Azure, "{name}");
+        }
+        for name in ["s-2vcpu-4gb", "g6-standard-2", "g1.2", "ecs.g7.large", "large"] {
             assert_eq!(Cloud::of_type_name(name.into()), Cloud::Generic, "{name}");
         }
     }

@@ -4,8 +4,8 @@ use super::aws;
 use crate::cluster::{CapacityType, EquivalenceClass};
 use crate::objects::{Labels, Span, Sym, keys};
 
-/// Labels that mark capacity as spot, with the value that does, in any letter case.
-pub const SPOT_LABELS: [(&str, &str); 14] = [
+/// Labels that mark capacity as spot, with the value that does, in any letter case. An empty one may also be `true`.
+pub const SPOT_LABELS: [(&str, &str); 22] = [
     ("eks.amazonaws.com/capacityType", "spot"),
     ("cloud.google.com/gke-spot", "true"),
     ("cloud.google.com/gke-preemptible", "true"),
@@ -20,7 +20,18 @@ pub const SPOT_LABELS: [(&str, &str); 14] = [
     ("node-role.kubernetes.io/spot-worker", "true"),
     ("spotinst.io/node-lifecycle", "spot"),
     ("machine.openshift.io/interruptible-instance", ""),
+    ("cluster.x-k8s.io/interruptible", ""),
+    ("node-role.kubernetes.io/spot", ""),
+    ("kubernetes.io/lifecycle", "spot"),
+    ("node.kubernetes.io/instance-lifecycle", "spot"),
+    ("aws.amazon.com/spot", "true"),
+    ("scheduling.cast.ai/spot", "true"),
+    ("oci.oraclecloud.com/oke-is-preemptible", "true"),
+    ("yandex.cloud/preemptible", "true"),
 ];
+
+/// CAST AI marks the on-demand nodes that stand in for spot as spot too, and with this.
+pub const SPOT_FALLBACK: &str = "scheduling.cast.ai/spot-fallback";
 
 /// Labels that name a node group. The first that a node has counts.
 pub const GROUP_LABELS: [&str; 10] = [
@@ -48,10 +59,11 @@ impl EquivalenceClass {
 
     pub fn capacity_type(&self) -> CapacityType {
         let marks_spot = |(key, value): (Sym, Sym)| {
-            SPOT_LABELS.iter().any(|&(spot_key, spot_value)| key == spot_key && value.eq_ignore_ascii_case(spot_value))
+            let says = |mark: &str| value.eq_ignore_ascii_case(mark) || (mark.is_empty() && value == "true");
+            SPOT_LABELS.iter().any(|&(spot_key, mark)| key == spot_key && says(mark))
         };
         let is_spot =
-            self.labels.iter().chain(self.taints.iter().map(|taint| (taint.key, taint.value))).any(marks_spot);
+            self.labels.iter().chain(self.taints.iter().map(|taint| (taint.key, taint.value))).any(marks_spot) && !self.labels.has(SPOT_FALLBACK.into());
         let stated = self.labels.get(*keys::CAPACITY_TYPE).and_then(|value| CapacityType::named(&value));
         stated.unwrap_or(if is_spot { CapacityType::Spot } else { CapacityType::OnDemand })
     }

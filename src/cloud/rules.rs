@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use super::{MemoryOverhead, generic};
 use crate::cluster::{
-    CapacityType, Catalog, InstanceType, NodeConfig, Pool, Price, Requirements, Resources, TypeId, TypeSet,
+    CapacityType, Catalog, InstanceType, NodeClass, Requirement, NodeConfig, Pool, Price, Requirements, Resources, TypeId, TypeSet,
     ZonalOfferingsId,
 };
-use crate::objects::{Ec2NodeClassSpec, Expression, KubeletConfiguration, Labels, NodeClassRef, PersistentVolume, Sym};
+use crate::objects::{Span, keys, Expression, KubeletConfiguration, Labels, NodeClassRef, PersistentVolume, Sym};
 
 /// An instance type as it is advertised, before a cloud's rules size and label it.
 #[derive(Clone, Debug, Default)]
@@ -37,7 +37,7 @@ pub struct Attachments {
 }
 
 /// What it takes to size a type anew for a pool.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct SizingFacts {
     /// What its kubelet reserves by default.
     pub kube_reserved: Resources,
@@ -67,6 +67,21 @@ pub struct PoolSizing {
     pub windows_build: Option<Sym>,
     pub memory_overhead: MemoryOverhead,
     pub reserved_enis: u8,
+    /// The limit that the pool's nodes show, on a cloud where the cluster's network sets the default.
+    pub pods_by_network: Option<i64>,
+    /// Those of its types' labels that the class decides. One without a value is absent.
+    pub labels: Vec<(Sym, Option<Sym>)>,
+}
+
+/// What happens when the cloud takes a spot instance back.
+#[derive(Clone, Copy, Debug)]
+pub struct SpotHandling {
+    /// From the notice to the end of the instance.
+    pub notice: Span,
+    /// Karpenter hears of it only through an interruption queue.
+    pub needs_queue: bool,
+    /// Karpenter then takes the offering to be unavailable for a while.
+    pub avoids_offering: bool,
 }
 
 /// The cheapest type that a NodeClaim could get as one capacity type in one zone.
@@ -75,6 +90,7 @@ pub struct LaunchOption {
     pub capacity_type: CapacityType,
     pub price: Price,
     pub instance_type: TypeId,
+    pub zone: Sym,
     pub zonal: ZonalOfferingsId,
 }
 
@@ -104,13 +120,52 @@ pub trait CloudRules: Sync {
     fn resize(&self, _instance_type: &mut InstanceType, _sizing: &PoolSizing) {}
 
     /// What a type has to meet to run as the class has it.
-    fn class_requirements(&self, _class: Option<&Ec2NodeClassSpec>, _sizing: &PoolSizing) -> Vec<Expression> {
+    fn class_requirements(&self, _catalog: &Catalog, _class: Option<&NodeClass>, _sizing: &PoolSizing) -> Vec<Expression> {
         Vec::new()
     }
 
     /// The key under which Karpenter knows a label.
     fn normalize(&self, key: Sym) -> Sym {
-        generic::normalize(key)
+        generic::normalize(key, self.csi_zone_key())
+    }
+
+    /// What Karpenter takes a term to ask for.
+    fn requirement(&self, term: &Expression) -> Requirement {
+        term.into()
+    }
+
+    /// The label under which its driver of disks names a node's zone.
+    fn csi_zone_key(&self) -> Option<Sym> {
+        None
+    }
+
+    /// The value of that label.
+    fn csi_zone(&self, zone: Sym) -> Sym {
+        zone
+    }
+
+    /// The labels that say in its own words where and how a node is bought.
+    fn offering_labels(&self, _zone: Sym, _capacity_type: CapacityType) -> Labels {
+        Labels::default()
+    }
+
+    /// The keys of labels that a new node gets with the values that the cluster's other nodes have.
+    fn cluster_labels(&self) -> &'static [Sym] {
+        &[]
+    }
+
+    /// Whether its provider of Karpenter corrects the memory of a type by the nodes that it has launched.
+    fn learns_memory(&self) -> bool {
+        false
+    }
+
+    /// The name under which Karpenter is to be had. `None` if the cloud offers none.
+    fn karpenter_name(&self) -> Option<&'static str> {
+        None
+    }
+
+    fn spot_handling(&self) -> SpotHandling {
+        SpotHandling { notice: Span::minutes(2), needs_queue: true, avoids_offering: true }
     }
 
     /// Whether a new node gets the labels that its zone implies, such as the region.
@@ -172,6 +227,10 @@ impl Hardware {
         let mut resources = self.devices.clone();
         (resources.cpu, resources.memory, resources.pods) = (self.vcpu * 1000, self.memory_mib << 20, self.max_pods);
         resources
+    }
+
+    pub(super) fn gpus(&self) -> i64 {
+        self.devices.get(*keys::NVIDIA_GPU) + self.devices.get("amd.com/gpu".into())
     }
 
     /// Adds the labels and devices that only `known` tells of.

@@ -175,6 +175,7 @@ impl Catalog {
                     let Offering { zone, capacity_type, .. } = *offering;
                     let mut labels = zone_labels(zone);
                     labels.extend([(*keys::ZONE, zone), (*keys::CAPACITY_TYPE, capacity_type.sym())]);
+                    labels.extend(cloud.rules().offering_labels(zone, capacity_type).iter());
                     let available = TypeSet(FixedBitSet::with_capacity(count));
                     ZonalOfferings {
                         zone,
@@ -324,8 +325,8 @@ impl Catalog {
     }
 
     pub fn requirements<'a>(&self, labels: &Labels, terms: impl IntoIterator<Item = &'a Expression>) -> Requirements {
-        let labels = labels.iter().map(|(key, value)| (key, Requirement::one_of([value])));
-        let all = labels.chain(terms.into_iter().map(|expression| (expression.key, expression.into())));
+        let labels = labels.iter().map(|(key, value)| (key, self.cloud.rules().requirement(&Expression::equals(key, value))));
+        let all = labels.chain(terms.into_iter().map(|expression| (expression.key, self.cloud.rules().requirement(expression))));
         all.map(|(key, requirement)| (self.normalize(key), requirement)).collect()
     }
 
@@ -334,6 +335,7 @@ impl Catalog {
         [*keys::ZONE, *keys::REGION, *keys::NODE_POOL, *keys::WINDOWS_BUILD].contains(&key)
             || self.by_label.contains_key(&key)
             || (key == *keys::ZONE_ID && self.cloud.rules().has_regions())
+            || self.cloud.rules().cluster_labels().contains(&key)
             || self.zonal_offerings.values().any(|zonal| zonal.labels.has(key))
     }
 

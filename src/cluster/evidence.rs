@@ -89,6 +89,7 @@ impl Cluster {
             }
         }
         self.node_config.attach_limits = limits;
+        self.gather_cluster_labels();
         let mut common_zone_keys = self.zone_keys(self.registered_nodes());
         // A node group may well be named after its zone.
         common_zone_keys.retain(|key| key.contains("zone") || key.contains("topology"));
@@ -102,6 +103,27 @@ impl Cluster {
             self.pools[id].evidence = evidence.into();
         }
         self.refresh_pool_catalogs();
+    }
+
+    fn gather_cluster_labels(&mut self) {
+        let rules = self.catalog.cloud.rules();
+        let value = |key| self.registered_classes().filter_map(|(_, class)| class.labels.get(key)).min();
+        let labels = rules.cluster_labels().iter().filter_map(|&key| Some((key, value(key)?))).collect();
+
+        let drivers = [*keys::EBS_DRIVER, *keys::PD_DRIVER, *keys::AZURE_DISK_DRIVER];
+        let is_in_use = |key: Sym, driver: Sym| {
+            let affinities = self.storage.volumes.values().filter_map(|volume| volume.required_nodes());
+            let mut terms = affinities.flat_map(|required| &required.node_selector_terms);
+            self.storage.classes.values().any(|class| class.driver() == driver)
+                || terms.any(|term| term.match_expressions.iter().any(|need| need.key == key))
+        };
+        let mut zone_keys = Vec::new();
+        for (key, driver) in keys::csi_zone_labels().into_iter().zip(drivers) {
+            if rules.normalize(key) == *keys::ZONE && (rules.csi_zone_key().is_some() || is_in_use(key, driver)) {
+                zone_keys.push(key);
+            }
+        }
+        (self.node_config.cluster_labels, self.node_config.csi_zone_keys) = (labels, zone_keys);
     }
 
     fn evidence_of(&self, pool: &Pool, nodes: &[NodeId]) -> Evidence {
@@ -221,14 +243,14 @@ impl Cluster {
     fn reported_memory(&self, id: NodeId) -> Option<(Sym, i64)> {
         let node = &self.nodes[id];
         let kind = &self.catalog.types[self.catalog.find(node.purchase.instance_type?)?];
-        kind.sizing_facts.as_ref()?.reported_memory?;
+        kind.sizing_facts.as_ref()?.reported_memory.filter(|_| self.catalog.cloud.rules().learns_memory())?;
         (node.capacity.memory > 0 && self.has_current_image(id)).then_some((kind.name, node.capacity.memory))
     }
 
     /// By instance type. Classes with the same images share what is learnt. A pool that names no class may have the
     /// images of any node.
     pub(super) fn learnt_memory(&self, pool: &Pool) -> BTreeMap<Sym, i64> {
-        if pool.claim_spec().node_class_ref.name.is_empty() {
+        if pool.claim_spec().node_class_ref.name.is_empty() && self.catalog.cloud.rules().learns_memory() {
             let reported = |kind: &InstanceType| Some((kind.name, kind.sizing_facts.as_ref()?.reported_memory?));
             return self.catalog.types.values().filter_map(reported).collect();
         }

@@ -133,6 +133,10 @@ impl Likeness {
         self.shown.values().all(|shown| shown.allocatable == Resources::default())
     }
 
+    pub fn fixed_pods(&self) -> Option<i64> {
+        self.fixed_pods
+    }
+
     /// One number on every type is a fixed `maxPods`. Custom networking takes one interface from each.
     fn carry_pods(&mut self, cloud: Cloud, sighted: &[Sighted]) {
         let telling = || sighted.iter().filter(|(_, shown)| shown.allocatable.pods > 0);

@@ -1,23 +1,27 @@
-//! EC2NodeClasses: the images, subnets and security groups that each stands for, as it changes.
+//! Node classes: the images, subnets and security groups that each stands for, as it changes.
 //!
 //! Upstream: aws/karpenter-provider-aws, `pkg/controllers/nodeclass/`. It asks EC2 what a selector finds. We have the
 //! status that a dump shows, and for any other selector a guess.
+//!
+//! An AKSNodeClass is also kept as an EC2NodeClass with its metadata, images and conditions, so that drift and readiness
+//! have one form to look at. Upstream: Azure/karpenter-provider-azure, `pkg/cloudprovider/drift.go`.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::drift::{Hashes, class_fingerprint};
-use super::{Catalog, Cluster, Node};
+use super::{Catalog, Cluster, Node, Pool};
 use crate::cloud::Cloud;
-use crate::objects::{Condition, Ec2NodeClass, Labels, List, Selected, SelectorTerm, Sym, Time, json_fingerprint};
+use crate::objects::{AksNodeClass, Condition, Ec2NodeClass, Labels, List, Selected, SelectorTerm, Sym, Time, json_fingerprint};
 
 /// It begins the id of whatever a selector is only taken to find.
 const GUESSED: &str = "selected-";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct NodeClass {
     /// Each version that it has had, with its status filled in. The last is current.
     versions: Vec<Ec2NodeClass>,
+    aks: Option<AksNodeClass>,
     hashes: Hashes,
     /// Whether its last change brought a selector of which no status tells what it finds.
     has_unknown_selector: bool,
@@ -41,6 +45,10 @@ fn fingerprint_of_set(ids: impl Iterator<Item = Sym>) -> Sym {
 impl NodeClass {
     pub fn object(&self) -> &Ec2NodeClass {
         self.versions.last().expect("a class is made with its first version")
+    }
+
+    pub fn aks(&self) -> Option<&AksNodeClass> {
+        self.aks.as_ref()
     }
 
     pub fn hash(&self) -> Option<Sym> {
@@ -122,6 +130,19 @@ impl NodeClass {
         self.versions.push(class);
     }
 
+    /// Another version of Kubernetes drifts nodes as another spec does.
+    fn put_aks(&mut self, mut class: AksNodeClass) {
+        if let Some(last) = self.aks.as_ref().filter(|_| class.status == Default::default()) {
+            class.status = last.status.clone();
+        }
+        let fingerprint = json_fingerprint(&(class.spec.defaulted(), class.status.kubernetes_version));
+        self.hashes.put(fingerprint, class.metadata.annotations().aks_class_hash);
+        let mut common = Ec2NodeClass { metadata: class.metadata.clone(), ..Ec2NodeClass::default() };
+        let images = class.status.images.iter().map(|image| Selected { id: image.id, ..Selected::default() });
+        (common.status.amis, common.status.conditions) = (images.collect(), class.status.conditions.clone());
+        (self.versions, self.aks) = (vec![common], Some(class));
+    }
+
     /// A manifest has no status, and a patch leaves the old one in place, however it changes the selectors.
     fn found(&mut self, class: &Ec2NodeClass, selection: Selection) -> List<Selected> {
         let ((terms, stated), last) = (selection(class), self.versions.last());
@@ -172,14 +193,29 @@ fn zones_of(subnets: &[Selected]) -> Option<Vec<Sym>> {
     (!zones.is_empty()).then(|| zones.into_iter().collect())
 }
 
+impl Pool {
+    /// The name of its node class, if that is of a kind that we read. Older versions may leave the kind out.
+    pub fn class_name(&self) -> Option<Sym> {
+        let class = &self.claim_spec().node_class_ref;
+        let is_read = ["", "EC2NodeClass", "AWSNodeTemplate", "AKSNodeClass"].contains(&class.kind.as_str());
+        class.name.non_empty().filter(|_| is_read)
+    }
+}
+
 impl Cluster {
     /// Adds the class, or replaces the one of its name.
     pub fn put_node_class(&mut self, object: Ec2NodeClass, now: Time) -> &NodeClass {
-        let name = object.metadata.sym();
-        let blank = NodeClass { versions: Vec::new(), hashes: Hashes::default(), has_unknown_selector: false };
-        self.node_config.node_classes.entry(name).or_insert(blank).put(object);
+        self.change_node_class(object.metadata.sym(), now, |class| class.put(object))
+    }
+
+    pub fn put_aks_class(&mut self, object: AksNodeClass, now: Time) {
+        self.change_node_class(object.metadata.sym(), now, |class| class.put_aks(object));
+    }
+
+    fn change_node_class(&mut self, name: Sym, now: Time, change: impl FnOnce(&mut NodeClass)) -> &NodeClass {
+        change(self.node_config.node_classes.entry(name).or_default());
         self.refresh_pool_catalogs();
-        let is_of_class = |node: &Node| node.pool().is_some_and(|pool| self.pools[pool].ec2_class() == Some(name));
+        let is_of_class = |node: &Node| node.pool().is_some_and(|pool| self.pools[pool].class_name() == Some(name));
         for id in Vec::from_iter(self.live_nodes().filter(|(_, node)| is_of_class(node)).map(|(id, _)| id)) {
             self.review_drift(id, now);
         }

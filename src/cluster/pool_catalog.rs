@@ -25,6 +25,10 @@ pub struct NodeConfig {
     pub options: ProviderOptions,
     /// The lowest that the snapshot's CSINodes show: by instance type, and under `None` of all.
     pub(super) attach_limits: BTreeMap<Option<Sym>, AttachLimits>,
+    /// What the cloud puts on every new node, as the snapshot's nodes have it.
+    pub cluster_labels: Labels,
+    /// The keys under which the CSI drivers of the cloud, or of the snapshot's volumes, name a node's zone.
+    pub csi_zone_keys: Vec<Sym>,
 }
 
 /// All that sets a pool's view apart from the catalog, but for overlays. Pools that agree in it share a view.
@@ -58,6 +62,9 @@ impl Tailoring {
         if self.sizing.windows_build.is_some() {
             catalog.reindex_labels(|key| key == *keys::OS || key == *keys::WINDOWS_BUILD);
         }
+        if !self.sizing.labels.is_empty() {
+            catalog.reindex_labels(|key| self.sizing.labels.iter().any(|(own, _)| *own == key));
+        }
         let meeting = |terms: &[Expression]| catalog.meeting(&catalog.requirements(&Labels::default(), terms));
         let mut types = meeting(&self.requirements);
         if !self.images.is_empty() {
@@ -72,7 +79,7 @@ impl Tailoring {
 
 impl NodeConfig {
     pub fn node_class(&self, pool: &Pool) -> Option<&NodeClass> {
-        self.node_classes.get(&pool.ec2_class()?)
+        self.node_classes.get(&pool.class_name()?)
     }
 
     pub fn class_of(&self, pool: &Pool) -> Option<&Ec2NodeClassSpec> {
@@ -153,14 +160,17 @@ impl Cluster {
         in_view().unwrap_or(node.price() - bought.surcharge)
     }
 
-    fn tailoring(&self, pool: &Pool, sizing: PoolSizing) -> Tailoring {
+    fn tailoring(&self, pool: &Pool, mut sizing: PoolSizing) -> Tailoring {
         let class = self.node_config.node_class(pool);
+        if class.is_some_and(|class| class.aks().is_some()) {
+            sizing.pods_by_network = pool.likeness.fixed_pods();
+        }
         let images = class.into_iter().flat_map(|class| &class.object().status.amis);
         Tailoring {
             learnt_memory: self.learnt_memory(pool),
             likeness: (class.is_none() && !pool.likeness.is_blank()).then(|| pool.likeness.clone()),
             zones: class.and_then(NodeClass::zones),
-            requirements: self.catalog.cloud.rules().class_requirements(self.node_config.class_of(pool), &sizing),
+            requirements: self.catalog.cloud.rules().class_requirements(&self.catalog, class, &sizing),
             images: images.map(|image| image.requirements.clone()).collect(),
             admitted_guesses: self.admitted_guesses(pool),
             sizing,

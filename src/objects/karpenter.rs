@@ -98,7 +98,7 @@ record! {
         #[serde(rename = "providerID")]
         pub provider_id: Sym,
         pub node_name: Sym,
-        #[serde(rename = "imageID")]
+        #[serde(rename = "imageID", deserialize_with = "super::aks::image_version")]
         pub image_id: Sym,
         pub capacity: ResourceList,
         pub allocatable: ResourceList,

@@ -62,6 +62,8 @@ symbols! {
     CLOUD_UNINITIALIZED = "node.cloudprovider.kubernetes.io/uninitialized";
 
     EBS_DRIVER = "ebs.csi.aws.com";
+    PD_DRIVER = "pd.csi.storage.gke.io";
+    AZURE_DISK_DRIVER = "disk.csi.azure.com";
 }
 
 /// The stable label that a beta label stands for.

@@ -31,6 +31,10 @@ record! {
         pub class_hash: Option<Sym>,
         #[serde(rename = "karpenter.k8s.aws/ec2nodeclass-hash-version")]
         pub class_hash_version: Option<Sym>,
+        #[serde(rename = "karpenter.azure.com/aksnodeclass-hash")]
+        pub aks_class_hash: Option<Sym>,
+        #[serde(rename = "karpenter.azure.com/aksnodeclass-hash-version")]
+        pub aks_class_hash_version: Option<Sym>,
         #[serde(rename = "controller.kubernetes.io/pod-deletion-cost")]
         pub deletion_cost: Option<Sym>,
         #[serde(rename = "kubernetes.io/config.mirror")]
@@ -155,6 +159,13 @@ impl Meta {
 
     pub fn owner(&self) -> Option<&OwnerReference> {
         self.owner_references.iter().find(|owner| owner.controller).or(self.owner_references.first())
+    }
+}
+
+impl Annotations {
+    /// The hash of a node class and its version, under either provider's keys.
+    pub fn hash_of_class(&self) -> (Option<Sym>, Option<Sym>) {
+        (self.class_hash.or(self.aks_class_hash), self.class_hash_version.or(self.aks_class_hash_version))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Kubernetes objects as plain serde types, trimmed to the fields that affect placement or cost.
 
+mod aks;
 mod batch;
 mod cron;
 pub mod descheduler;
@@ -24,6 +25,7 @@ mod time;
 mod unread;
 mod workload;
 
+pub use aks::*;
 pub use batch::*;
 pub use cron::*;
 pub use hooks::*;

@@ -42,6 +42,7 @@ macro_rules! kinds {
             /// The NodePools and classes that the nodes were launched from, where a later file changes them.
             pub earlier_pools: Vec<NodePool>,
             pub earlier_classes: Vec<Ec2NodeClass>,
+            pub earlier_aks_classes: Vec<AksNodeClass>,
             /// Workloads as they were before a later file wrote them again, by kind, namespace and name.
             pub rewritten: BTreeMap<(Sym, Sym, Sym), Controller>,
         }
@@ -149,6 +150,7 @@ kinds! {
     PersistentVolume(PersistentVolume) in volumes, "v1";
     PersistentVolumeClaim(PersistentVolumeClaim) in claims, "v1";
     EC2NodeClass(Ec2NodeClass) in node_classes, "karpenter.k8s.aws/v1";
+    AKSNodeClass(AksNodeClass) in aks_classes, "karpenter.azure.com/v1beta1";
     NodeOverlay(NodeOverlay) in overlays, "karpenter.sh/v1alpha1";
     NodePool(NodePool) in pools, "karpenter.sh/v1";
     NodeClaim(NodeClaim) in node_claims, "karpenter.sh/v1";
@@ -213,6 +215,8 @@ impl Snapshot {
             earlier_versions(&self.pools, |pool| (&pool.metadata, pool.metadata.annotations().pool_hash));
         self.earlier_classes =
             earlier_versions(&self.node_classes, |class| (&class.metadata, class.metadata.annotations().class_hash));
+        self.earlier_aks_classes =
+            earlier_versions(&self.aks_classes, |class| (&class.metadata, class.metadata.annotations().aks_class_hash));
     }
 
     pub fn count(&self, kind: &str) -> u64 {

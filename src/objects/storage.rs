@@ -143,10 +143,12 @@ impl PersistentVolume {
         self.spec.node_affinity.as_ref()?.required.as_ref()
     }
 
-    /// Its CSI driver and handle. In-tree EBS volumes count under the EBS driver.
+    /// Its CSI driver and handle. An in-tree disk counts under the driver that has taken its plugin over.
     pub fn attachment(&self) -> Option<(Sym, Sym)> {
         let csi = self.spec.csi.as_ref().map(|csi| (csi.driver, csi.volume_handle));
         csi.or(self.spec.aws_elastic_block_store.as_ref().map(EbsSource::attachment))
+            .or_else(|| self.spec.gce_persistent_disk.as_ref().map(|_| (*keys::PD_DRIVER, self.metadata.sym())))
+            .or_else(|| self.spec.azure_disk.as_ref().map(|_| (*keys::AZURE_DISK_DRIVER, self.metadata.sym())))
     }
 
     pub fn size(&self) -> i64 {
@@ -196,8 +198,8 @@ impl StorageClass {
     pub fn driver(&self) -> Sym {
         match self.provisioner.as_str() {
             "kubernetes.io/aws-ebs" => *keys::EBS_DRIVER,
-            "kubernetes.io/gce-pd" => Sym::new("pd.csi.storage.gke.io"),
-            "kubernetes.io/azure-disk" => Sym::new("disk.csi.azure.com"),
+            "kubernetes.io/gce-pd" => *keys::PD_DRIVER,
+            "kubernetes.io/azure-disk" => *keys::AZURE_DISK_DRIVER,
             "kubernetes.io/azure-file" => Sym::new("file.csi.azure.com"),
             "kubernetes.io/cinder" => Sym::new("cinder.csi.openstack.org"),
             "kubernetes.io/vsphere-volume" => Sym::new("csi.vsphere.vmware.com"),

@@ -131,7 +131,9 @@ impl Answer for Recommendations<'_> {
         });
         page.list("Merges that Karpenter misses, as it tries only the first nodes of one order together", merges);
 
-        if self.recommendations.is_empty() {
+        if self.recommendations.is_empty() && self.rejected.is_empty() {
+            page.say("There is no change to try. An event resizeGroup shows how a node group does with fewer nodes.");
+        } else if self.recommendations.is_empty() {
             let saves =
                 if self.rejected.iter().all(|trial| trial.costs_compare) { "saves" } else { "is known to save" };
             page.say(format_args!("Of the {} tried, none {saves} money.", counted(self.rejected.len(), "change")));

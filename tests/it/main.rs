@@ -4,6 +4,7 @@ mod advice;
 mod backtests;
 mod bad_input;
 mod bills;
+mod clouds;
 mod combinations;
 mod dead_nodes;
 mod deployed;

@@ -49,6 +49,10 @@ impl Cluster {
             let earlier = snapshot.earlier_classes.iter().find(|earlier| earlier.metadata.name == class.metadata.name);
             cluster.put_node_class(earlier.unwrap_or(class).clone(), now);
         }
+        for class in &snapshot.aks_classes {
+            let earlier = snapshot.earlier_aks_classes.iter().find(|earlier| earlier.metadata.name == class.metadata.name);
+            cluster.put_aks_class(earlier.unwrap_or(class).clone(), now);
+        }
         snapshot.overlays.iter().for_each(|overlay| cluster.put_overlay(overlay.clone()));
         for pool in &snapshot.pools {
             let earlier = snapshot.earlier_pools.iter().find(|earlier| earlier.metadata.name == pool.metadata.name);
@@ -68,6 +72,11 @@ impl Cluster {
         for class in &snapshot.node_classes {
             if snapshot.earlier_classes.iter().any(|earlier| earlier.metadata.name == class.metadata.name) {
                 self.put_node_class(class.clone(), now);
+            }
+        }
+        for class in &snapshot.aks_classes {
+            if snapshot.earlier_aks_classes.iter().any(|earlier| earlier.metadata.name == class.metadata.name) {
+                self.put_aks_class(class.clone(), now);
             }
         }
         for pool in &snapshot.pools {

@@ -122,11 +122,11 @@ impl Cluster {
             pools.is_some_and(|pools| pools.pool_hash.is_some() && pools.pool_hash_version == own.pool_hash_version);
         let class =
             pool.and_then(|pool| self.node_config.node_class(pool)).map(|class| class.object().metadata.annotations());
-        let is_class_comparable =
-            class.is_some_and(|class| class.class_hash.is_some() && class.class_hash_version == own.class_hash_version);
+        let (class_hash, hash_version) = own.hash_of_class();
+        let is_class_comparable = class.map(|class| class.hash_of_class()).is_some_and(|(hash, version)| hash.is_some() && version == hash_version);
         let network = own.network.and_then(|both| both.as_str().split_once(' '));
         let class_marks = ClassMarks {
-            hash: own.class_hash.filter(|_| is_class_comparable),
+            hash: class_hash.filter(|_| is_class_comparable),
             image: claim.status.image_id.non_empty(),
             subnet: network.and_then(|(subnet, _)| Sym::new(subnet).non_empty()),
             security_groups: network.map(|(_, groups)| groups.into()),
@@ -160,7 +160,7 @@ impl Cluster {
             storage.attach_limits =
                 csi.spec.drivers.iter().filter_map(|driver| Some((driver.name, driver.allocatable.count?))).collect();
             let migrated = csi.metadata.annotations().migrated_plugins.unwrap_or_default();
-            storage.migrated = cloud::migrated_plugin(&migrated);
+            storage.migrated = cloud::migrated_plugin(&migrated, self.catalog.cloud);
             self.refresh_group_template(id);
         }
         for attachment in snapshot.attachments.iter().map(|attachment| &attachment.spec) {

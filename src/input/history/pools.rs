@@ -13,7 +13,7 @@ use crate::objects::{Object, Snapshot, Sym};
 use crate::sim::script::{Action, Target};
 
 const POOL: &str = "NodePool";
-const CLASS: &str = "EC2NodeClass";
+const KINDS: [&str; 3] = [POOL, "EC2NodeClass", "AKSNodeClass"];
 
 /// The classes come first, as pools refer to them.
 #[derive(Clone, Default)]
@@ -26,8 +26,9 @@ fn target_of(object: &Object) -> Target {
 impl Pools {
     pub fn of(snapshot: &Snapshot) -> Self {
         let classes = snapshot.node_classes.iter().map(|class| Object::EC2NodeClass(class.clone().into()));
+        let aks_classes = snapshot.aks_classes.iter().map(|class| Object::AKSNodeClass(class.clone().into()));
         let pools = snapshot.pools.iter().map(|pool| Object::NodePool(pool.clone().into()));
-        Self(classes.chain(pools).map(|object| (target_of(&object), object)).collect())
+        Self(classes.chain(aks_classes).chain(pools).map(|object| (target_of(&object), object)).collect())
     }
 
     /// Catches up with a later dump. A change comes as a patch, so that it leaves alone what a variant has changed.
@@ -61,6 +62,11 @@ fn replayed_part(object: &Object) -> Value {
             status.conditions = [].into();
             json!({"metadata": {"generation": class.metadata.generation}, "spec": class.spec, "status": status})
         }
+        Object::AKSNodeClass(class) => {
+            let mut status = class.status.clone();
+            status.conditions = [].into();
+            json!({"spec": class.spec, "status": status})
+        }
         _ => json!({"spec": object.to_value()["spec"]}),
     }
 }
@@ -81,11 +87,11 @@ pub fn fit(trace: &mut Trace, snapshot: &Snapshot) {
     let (mut known, mut lacking) = (FxHashSet::from_iter(Pools::of(snapshot).0.into_keys()), BTreeSet::new());
     trace.events.retain(|event| match &event.action {
         Action::Apply(objects) => {
-            known.extend(objects.iter().filter(|object| [POOL, CLASS].contains(&object.kind())).map(target_of));
+            known.extend(objects.iter().filter(|object| KINDS.contains(&object.kind())).map(target_of));
             true
         }
         Action::Patch(target, _) | Action::Delete(target)
-            if target.kind.is_some_and(|kind| kind == POOL || kind == CLASS) =>
+            if target.kind.is_some_and(|kind| KINDS.contains(&kind.as_str())) =>
         {
             lacking.extend((!known.contains(target)).then_some(target.name));
             known.contains(target)

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::built_in::Region;
 use super::{kin, place};
-use crate::cloud::{Cloud, generic};
+use crate::cloud::{Cloud, azure, generic};
 use crate::cluster::{EquivalenceClass, InstanceType, Resources};
 use crate::objects::{Expression, Labels, Node, Operator, Snapshot, Sym, keys};
 
@@ -96,6 +96,9 @@ impl<'a> Site<'a> {
         if site.cloud == Some(Cloud::Azure) && has_zones && !snapshot.pools.is_empty() {
             let region = site.region_of_snapshot.and_then(|name| Region::named(&name));
             site.named_zones.extend(region.into_iter().flat_map(Region::zones));
+        }
+        if named(requirements(), |key| key == azure::PLACEMENT_SCOPE).any(|scope| scope == "regional") {
+            site.named_zones.insert(azure::REGIONAL.into());
         }
         site
     }

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use jiff::tz::TimeZone;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::cloud::node_labels::{GROUP_LABELS, SPOT_LABELS};
+use crate::cloud::node_labels::{GROUP_LABELS, SPOT_FALLBACK, SPOT_LABELS};
+use crate::cloud::{azure, gcp};
 use crate::objects::{IndexSet, Object, Quantity, Schedule, SpanOrNever, Time, keys};
 
 /// Whole values that stay wherever they are. None is a word that a name could be made from.
@@ -23,7 +24,8 @@ const TERMS: &str = "true false True False Unknown ? * 0.0.0.0 \
     WhenEmpty WhenEmptyOrUnderutilized Balanced Empty Underutilized Drifted Expired ValidationSucceeded \
     Launched Registered Consolidatable RAID0 AL2 AL2023 Bottlerocket Ubuntu Custom Windows2019 Windows2022 Windows2025 \
     Respect Strict BestEffort SpotToSpotConsolidation NodeRepair NodeOverlay ReservedCapacity StaticCapacity Drift \
-    ReplicationController Rollout DeploymentConfig Demand ConfigMap Secret NodeClass AKSNodeClass KWOKNodeClass \
+    ReplicationController Rollout DeploymentConfig Demand ConfigMap Secret NodeClass GCENodeClass KWOKNodeClass \
+    Ubuntu2204 Ubuntu2404 AzureLinux FIPS Enabled Disabled Required Driver None karpenter.k8s.gcp \
     Divided Duplicated Weighted Aggregated AvailableReplicas Directly Immediately Gracefully Graciously Lazy Scheduled \
     CompleteAPIEnablements \
     DeschedulerPolicy descheduler/v1alpha2 DefaultEvictor Mandatory Preferred OnlyThresholdingResources \
@@ -43,7 +45,7 @@ const WORDS: &str = "spot on-demand on_demand reserved preemptible regular norma
     gp2 gp3 io1 io2 sc1 st1 enabled disabled optional required interface efa-only capacity-block \
     premium_lrs premium_zrs standard_lrs standard_zrs standardssd_lrs standardssd_zrs premiumv2_lrs none regional-pd \
     hyperdisk-balanced-high-availability hyperdisk-balanced hyperdisk-extreme hyperdisk-throughput hyperdisk-ml \
-    pd-standard pd-balanced pd-ssd pd-extreme ultrassd_lrs managed ephemeral \
+    pd-standard pd-balanced pd-ssd pd-extreme ultrassd_lrs managed ephemeral zonal regional user system 100ms 50mi \
     karpenter descheduler node-termination-handler version interval dry-run env-from respect ignore strict besteffort";
 
 /// Keys of labels, taints and other maps, beside those to which the models give a meaning.
@@ -59,6 +61,9 @@ const KEYS: &str = "metadata.name provider region zone controller-revision-hash 
     karpenter.k8s.aws/ec2nodeclass karpenter.k8s.aws/capacity-reservation-id karpenter.k8s.aws/capacity-reservation-type \
     karpenter.k8s.aws/capacity-reservation-interruptible karpenter.k8s.aws/placement-group-id \
     karpenter.k8s.aws/placement-group-partition eks.amazonaws.com/compute-type eks.amazonaws.com/nodeclass \
+    karpenter.azure.com/aksnodeclass karpenter.azure.com/placement-scope kubernetes.azure.com/mode \
+    kubernetes.azure.com/os-sku kubernetes.azure.com/fips_enabled karpenter.k8s.gcp/gcenodeclass \
+    cloud.google.com/machine-family cloud.google.com/gke-accelerator \
     cluster.karmada.io/not-ready cluster.karmada.io/unreachable binding.karmada.io/managed-by \
     propagationpolicy.karmada.io/permanent-id clusterpropagationpolicy.karmada.io/permanent-id \
     amd.com/gpu aws.amazon.com/neuron aws.amazon.com/neuroncore habana.ai/gaudi nvidia.com/gpu.shared \
@@ -76,11 +81,11 @@ const DOMAINS: &str = "kubernetes.io k8s.io node.kubernetes.io node-role.kuberne
 
 /// A provider's labels that describe an instance type are one of these prefixes and one of these facts.
 const FACT_PREFIXES: &str = "karpenter.k8s.aws/instance- eks.amazonaws.com/instance- karpenter.kwok.sh/instance- \
-    karpenter.k8s.gcp/instance- karpenter.azure.com/sku-";
+    karpenter.k8s.gcp/instance- karpenter.azure.com/sku- kubernetes.azure.com/sku-";
 const FACTS: &str = "family size category generation capability-flex cpu memory tenancy hypervisor cpu-manufacturer \
     cpu-sustained-clock-speed-mhz encryption-in-transit-supported nitro-enclaves-supported network-bandwidth \
     ebs-bandwidth local-nvme gpu-name gpu-manufacturer gpu-count gpu-memory accelerator-name accelerator-manufacturer \
-    accelerator-count name series version networking-accelerated storage-premium-capable storage-ephemeralos-maxsize";
+    accelerator-count shape name series version networking-accelerated storage-premium-capable storage-ephemeralos-maxsize";
 
 /// What more than the terms may stay of a value. It holds for all that is below the field, too.
 #[derive(Clone, Copy, PartialEq)]
@@ -105,7 +110,8 @@ const FIELDS: [(Rule, &str); 9] = [
     (
         Rule::Word,
         "apiVersion groupVersion spreadByField volumeType metadataOptions networkInterfaces cpuOptions parameters volumeAttributes \
-        kubernetes.io/config.source karpenter.sh/nodepool-hash-version karpenter.k8s.aws/ec2nodeclass-hash-version",
+        kubernetes.io/config.source karpenter.sh/nodepool-hash-version karpenter.k8s.aws/ec2nodeclass-hash-version \
+        karpenter.azure.com/aksnodeclass-hash-version cpuManagerPolicy cpuCFSQuotaPeriod topologyManagerPolicy containerLogMaxSize",
     ),
     (
         Rule::Amount,
@@ -131,7 +137,8 @@ const LABELS: [(Rule, &str); 3] = [
         Rule::Word,
         "kubernetes.io/arch kubernetes.io/os beta.kubernetes.io/arch beta.kubernetes.io/os karpenter.sh/capacity-type \
         cloud.google.com/gke-boot-disk kubernetes.azure.com/storageprofile kubernetes.azure.com/storagetier storageprofile storagetier \
-        eks.amazonaws.com/compute-type karpenter.k8s.aws/capacity-reservation-type",
+        eks.amazonaws.com/compute-type karpenter.k8s.aws/capacity-reservation-type karpenter.azure.com/placement-scope \
+        kubernetes.azure.com/mode",
     ),
     (
         Rule::Amount,
@@ -143,7 +150,7 @@ const LABELS: [(Rule, &str); 3] = [
         "topology.kubernetes.io/zone topology.kubernetes.io/region node.kubernetes.io/instance-type \
         failure-domain.beta.kubernetes.io/zone failure-domain.beta.kubernetes.io/region beta.kubernetes.io/instance-type \
         topology.ebs.csi.aws.com/zone topology.gke.io/zone topology.disk.csi.azure.com/zone topology.k8s.aws/zone-id \
-        node.kubernetes.io/windows-build",
+        cloud.google.com/machine-family cloud.google.com/gke-accelerator node.kubernetes.io/windows-build",
     ),
 ];
 
@@ -214,7 +221,8 @@ fn is_fact(key: &str) -> bool {
 pub fn is_key(key: &str) -> bool {
     static ALL: LazyLock<FxHashSet<&str>> = LazyLock::new(|| {
         let modelled = keys::ALL.iter().copied().chain(GROUP_LABELS).chain(SPOT_LABELS.map(|(key, _)| key));
-        KEYS.split_whitespace().chain(modelled).collect()
+        let of_clouds = azure::CLUSTER_LABELS.into_iter().chain(gcp::READINESS_LABELS).chain([SPOT_FALLBACK]);
+        KEYS.split_whitespace().chain(modelled).chain(of_clouds).collect()
     });
     let is_gpu_slice = |size: &str| size.bytes().all(|byte| byte.is_ascii_digit() || b".cgbme".contains(&byte));
     ALL.contains(key) || is_fact(key) || key.strip_prefix("nvidia.com/mig-").is_some_and(is_gpu_slice)

@@ -83,7 +83,11 @@ impl Audit<'_> {
         let (snapshot, cluster) = (self.snapshot, self.cluster);
         let lacks_owner =
             |kind| cluster.workloads.values().any(|workload| workload.kind == kind && workload.object.is_none());
-        let lacks_class = |pool: &Pool| pool.ec2_class().is_some() && cluster.node_config.class_of(pool).is_none();
+        let lacks_class = |of_aks: bool| {
+            let is_of_kind = |pool: &&Pool| (pool.claim_spec().node_class_ref.kind == "AKSNodeClass") == of_aks;
+            let mut pools = cluster.pools.values().filter(is_of_kind);
+            pools.any(|pool| pool.class_name().is_some() && cluster.node_config.class_of(pool).is_none())
+        };
         let has_pods = !snapshot.pods.is_empty();
         let is_bare = has_pods && snapshot.deployments.is_empty() && snapshot.replica_sets.is_empty();
         let missing = [
@@ -111,7 +115,12 @@ impl Audit<'_> {
                 "every new node that their selector and tolerations allow gets one",
             ),
             (
-                cluster.pools.values().any(lacks_class),
+                lacks_class(true),
+                "AKSNodeClasses for some NodePools",
+                "their new nodes are sized after the pool's own",
+            ),
+            (
+                lacks_class(false),
                 "EC2NodeClasses for some NodePools",
                 "their new nodes are sized after the pool's own, and may launch in any zone",
             ),

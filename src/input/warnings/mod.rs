@@ -26,7 +26,6 @@ const UNMODELLED: &[(&str, &str)] = &[
     ("ResourceQuota", "no pod is refused for it"),
     ("LimitRange", "its defaults reach new pods only through running ones of the same workload"),
     ("CSIStorageCapacity", "storage never runs out"),
-    ("AKSNodeClass", "new nodes have the size that the prices give"),
     ("NodeClass", "its storage and network settings change no node"),
     ("DeploymentConfig", "its running pods are their own template, and a manifest of it starts none"),
     ("Rollout", "its ReplicaSets stay as they are, and a manifest of it starts no pod"),

@@ -24,9 +24,19 @@ impl Audit<'_> {
                 unmodelled.push(format!("{field} of {}", class.metadata.name));
             }
         }
+        for class in classes().filter_map(NodeClass::aks).filter(|class| class.spec.security != Default::default()) {
+            unmodelled.push(format!("security of {}", class.metadata.name));
+        }
         self.warnings.extend(assumptions.into_iter().map(|message| Warning::new(Code::NodeClassAssumed, message)));
-        let what = "These fields of EC2NodeClasses neither narrow nor change the types on offer";
+        let what = "These fields of node classes neither narrow nor change the types on offer";
         self.warnings.extend(Warning::naming(Code::NodeClassFieldsIgnored, what, unmodelled));
+        let has_other_kind = |pool: &&Pool| {
+            let class = &pool.claim_spec().node_class_ref;
+            !class.name.is_empty() && pool.class_name().is_none() && !pool.is_auto_mode() && class.kind != "KWOKNodeClass"
+        };
+        let pools = self.cluster.pools.values().filter(has_other_kind).map(|pool| pool.name);
+        let what = "Their kind of node class is not read, so new nodes are sized after the pool's own, and no class drifts them";
+        self.about(Code::NodeClassAssumed, "NodePool", pools, what);
         self.unknown_devices();
         if self.cluster.catalog.cloud != Cloud::Kwok {
             self.dedicated_instances();

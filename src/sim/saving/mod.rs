@@ -43,6 +43,12 @@ pub fn references(cluster: &Cluster) -> Snapshot {
         status: cluster.status_as_witness(id),
     }));
     for class in cluster.node_config.node_classes.values() {
+        if let Some(mut object) = class.aks().cloned() {
+            let annotations = object.metadata.annotations_mut();
+            (annotations.aks_class_hash, annotations.aks_class_hash_version) = (class.hash(), Some(HASH_VERSION.into()));
+            saved.aks_classes.push(object);
+            continue;
+        }
         let mut object = class.object().clone();
         let annotations = object.metadata.annotations_mut();
         (annotations.class_hash, annotations.class_hash_version) = (class.hash(), Some(HASH_VERSION.into()));

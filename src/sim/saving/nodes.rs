@@ -70,11 +70,17 @@ pub fn save_node(world: &World, id: NodeId, saved: &mut Snapshot) {
 }
 
 fn claim(node: &Node, node_claim: &NodeClaim, mut metadata: Meta, taints: &[Taint]) -> objects::NodeClaim {
+    let is_of_aks = metadata.labels.has("karpenter.azure.com/aksnodeclass".into());
     let annotations = metadata.annotations_mut();
     annotations.pool_hash = node_claim.pool_hash;
     annotations.pool_hash_version = Some(HASH_VERSION.into());
     let ClassMarks { hash, image, subnet, security_groups } = node_claim.class_marks;
-    (annotations.class_hash, annotations.class_hash_version) = (hash, hash.map(|_| HASH_VERSION.into()));
+    let hashed = (hash, hash.map(|_| HASH_VERSION.into()));
+    if is_of_aks {
+        (annotations.aks_class_hash, annotations.aks_class_hash_version) = hashed;
+    } else {
+        (annotations.class_hash, annotations.class_hash_version) = hashed;
+    }
     annotations.network = security_groups.map(|groups| Sym::new(&format!("{} {groups}", subnet.unwrap_or_default())));
     let initialized = Condition::new("Initialized", node.stage == Stage::Initialized, None);
     let drifted = node_claim.drifted_since.map(|since| Condition::new("Drifted", true, Some(since)));

@@ -61,10 +61,15 @@ fn against(cluster: &Cluster, blocker: Blocker) -> Option<Idea> {
     let disruption = |pool, what, change| Idea::of_pool(&cluster.pools[pool], what, json!({"disruption": change}));
     Some(match blocker {
         Blocker::Unmanaged(group) => {
+            let offered = cluster.catalog.cloud.rules().karpenter_name();
+            let karpenter = offered.or(cluster.pools.values().next().map(|_| "Karpenter"))?;
             let hand_over = Some(HandOver { group: group?, node_pool: None }.into());
             let events = Variant::of_events([WrittenEvent { hand_over, ..WrittenEvent::default() }]);
-            Idea::new(format!("Hand node group {} over to Karpenter", group?), events)
-                .provided("Karpenter itself runs elsewhere, and the group's pods can be moved")
+            Idea::new(format!("Hand node group {} over to {karpenter}", group?), events)
+                .provided(match karpenter {
+                    "Karpenter" => "Karpenter itself runs elsewhere, and the group's pods can be moved",
+                    _ => "the cluster keeps a system node pool, and the group's pods can be moved",
+                })
         }
         Blocker::ConsolidationOff => {
             Idea::new("Turn consolidation on".into(), Variant::setting("karpenter.consolidation", true.into()))
@@ -108,8 +113,9 @@ fn against(cluster: &Cluster, blocker: Blocker) -> Option<Idea> {
 
 /// What a pool says of GPUs and disks is a need, and not a taste.
 fn picks_types(key: Sym) -> bool {
-    let endings = ["family", "size", "cpu", "memory", "category", "generation", "cpu-manufacturer"];
-    key == *keys::INSTANCE_TYPE || key.rsplit_once("/instance-").is_some_and(|(_, it)| endings.contains(&it))
+    let endings = ["family", "size", "cpu", "memory", "category", "generation", "cpu-manufacturer", "shape", "name", "series", "version"];
+    let fact = key.rsplit_once("/instance-").or(key.rsplit_once("/sku-")).map(|(_, fact)| fact);
+    key == *keys::INSTANCE_TYPE || key.ends_with("/machine-family") || fact.is_some_and(|fact| endings.contains(&fact))
 }
 
 fn wider(cluster: &Cluster, pool: &Pool) -> Vec<Idea> {
@@ -131,6 +137,8 @@ fn wider(cluster: &Cluster, pool: &Pool) -> Vec<Idea> {
 
     let arm = also(&any_type, *keys::ARCH, "arm64");
     let spot = also(own, *keys::CAPACITY_TYPE, CapacityType::Spot.name());
+    let notice = catalog.cloud.rules().spot_handling().notice;
+    let takes_spot = format!("its pods can take spot, which is reclaimed at a notice of {notice}");
     let ideas = [
         (
             is_narrow.then_some(any_type),
@@ -138,7 +146,7 @@ fn wider(cluster: &Cluster, pool: &Pool) -> Vec<Idea> {
             "its pods need nothing of a node but what they request",
         ),
         (arm, "use arm64 types too", "every image that can land there runs on arm64, those of DaemonSets too"),
-        (spot, "use spot too", "its pods can take spot, which is reclaimed at two minutes' notice"),
+        (spot, "use spot too", takes_spot.as_str()),
     ];
     let idea = |(requirements, what, condition): (Option<Vec<Expression>>, _, &str)| {
         Some(

@@ -33,7 +33,7 @@ pub fn choose(cluster: &Cluster, planned: &PlannedNodeClaim, dice: Dice) -> Opti
         // A guessed price never wins over a sure one.
         let offers = types.iter().filter_map(|kind| Some((zonal.guessed.has(kind), zonal.offer(kind)?, kind)));
         if let Some((_, price, instance_type)) = offers.min() {
-            options.push(LaunchOption { capacity_type: zonal.capacity_type, price, instance_type, zonal: id });
+            options.push(LaunchOption { capacity_type: zonal.capacity_type, price, instance_type, zone: zonal.zone, zonal: id });
         }
     }
     rules.keep_best(&mut options, &planned.requirements);
@@ -83,8 +83,9 @@ impl Launch {
         for (beta, stable) in keys::beta_labels() {
             labels.extend(labels.get(stable).map(|value| (beta, value)));
         }
-        let known_zone_keys = keys::csi_zone_labels().into_iter().filter(|&key| catalog.normalize(key) == *keys::ZONE);
-        labels.extend(known_zone_keys.map(|key| (key, zonal.zone)));
+        let (config, csi_zone) = (&cluster.node_config, catalog.cloud.rules().csi_zone(zonal.zone));
+        labels.extend(config.csi_zone_keys.iter().map(|&key| (key, csi_zone)));
+        labels.extend(config.cluster_labels.iter().filter(|&(key, value)| self.requirements.allows(key, value)));
         cluster.zone_keys_of(self.pool).for_each(|key| labels.insert_if_absent(key, zonal.zone));
         EquivalenceClass { labels, taints: cluster.pools[self.pool].taints().to_vec(), cordoned: false }
     }

@@ -4,6 +4,6 @@ mod spot;
 mod startup;
 mod supply;
 
-pub use spot::{SPOT_NOTICE, Spot};
+pub use spot::Spot;
 pub use startup::Startup;
 pub use supply::Supply;

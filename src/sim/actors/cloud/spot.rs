@@ -15,8 +15,6 @@ use crate::sim::world::{Recovery, World};
 /// Karpenter takes an offering to be unavailable for this long after one of its instances was interrupted.
 const UNAVAILABLE_FOR: Span = Span::minutes(3);
 
-/// From the notice to the end of the instance.
-pub const SPOT_NOTICE: Span = Span::minutes(2);
 /// The node's grace period of 50 s passes, and then the cloud's node controller, which looks every 5 s, deletes it.
 const UNNOTICED_FOR: Span = Span::seconds(55);
 
@@ -101,7 +99,7 @@ impl Actor for Spot {
 }
 
 impl Spot {
-    /// The drain begins at once, whatever the budgets. Karpenter hears of the notice only through its queue.
+    /// The drain begins at once, whatever the budgets, if Karpenter hears of the notice.
     fn interrupt(&mut self, id: NodeId, world: &mut World) {
         let node = &world.cluster.nodes[id];
         if node.stage == Stage::Gone
@@ -111,16 +109,17 @@ impl Spot {
         }
         let offerings = OfferingSelector::of(node.purchase);
         if let Some(pool) = node.pool() {
+            let handling = world.cluster.catalog.cloud.rules().spot_handling();
             match world.settings.karpenter.interruption_queue {
-                _ if world.cluster.pools[pool].is_auto_mode() => {}
+                _ if !handling.needs_queue || world.cluster.pools[pool].is_auto_mode() => {}
                 Some(true) => {}
-                Some(false) => return self.timers.set(world, world.now + SPOT_NOTICE, Timer::InstanceEnds(id)),
+                Some(false) => return self.timers.set(world, world.now + handling.notice, Timer::InstanceEnds(id)),
                 None => world.warn(
                     Code::InterruptionQueueAssumed,
                     "Karpenter is taken to have an interruption queue, and so to drain a spot node on its notice; the setting is karpenter.interruptionQueue.".into(),
                 ),
             }
-            if offerings.instance_type.is_some() {
+            if handling.avoids_offering && offerings.instance_type.is_some() {
                 world.avoid_offerings(offerings, UNAVAILABLE_FOR);
             }
         }

@@ -7,7 +7,6 @@ use rustc_hash::FxHashMap;
 use crate::cluster::{NodeId, PodId, Role};
 use crate::controllers::karpenter::disruption::protection;
 use crate::objects::{Span, Time};
-use crate::sim::actors::cloud::SPOT_NOTICE;
 use crate::sim::actors::{Actor, ActorSetup};
 use crate::sim::journal::{NodeCause, PodCause};
 use crate::sim::notice::Notice;
@@ -81,7 +80,10 @@ impl Actor for Termination {
                     self.plan_round(node, world.now, world);
                 }
             }
-            Notice::SpotInterrupted(node) => self.timers.set(world, world.now + SPOT_NOTICE, Timer::InstanceEnds(node)),
+            Notice::SpotInterrupted(node) => {
+                let notice = world.cluster.catalog.cloud.rules().spot_handling().notice;
+                self.timers.set(world, world.now + notice, Timer::InstanceEnds(node));
+            }
             Notice::NodesDied(ref nodes) => nodes.iter().for_each(|&node| self.plan_round(node, world.now, world)),
             Notice::NodeRemoved(node) => _ = self.drains.remove(&node),
             _ => {}

@@ -42,6 +42,10 @@ pub fn replace(object: Object, world: &mut World) {
             world.notify(Notice::NodePoolApplied);
         }
         (Some(Object::EC2NodeClass(class)), _) => apply_node_class(*class, world),
+        (Some(Object::AKSNodeClass(class)), _) => {
+            world.cluster.put_aks_class(*class, world.now);
+            world.notify(Notice::NodePoolApplied);
+        }
         (Some(Object::PodDisruptionBudget(pdb)), _) => {
             world.cluster.put_pdb(&objects::Pdb { status: None, ..*pdb });
             world.notify(Notice::PdbApplied);
