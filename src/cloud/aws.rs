@@ -49,7 +49,8 @@ impl CloudRules for Aws {
         let mut capacity = hardware.resources();
         capacity.set(*keys::EPHEMERAL_STORAGE, ROOT_VOLUME);
         let mut kube_reserved = Resources::default();
-        (kube_reserved.cpu, kube_reserved.memory) = (generic::reserved_cpu(hardware.vcpu), reserved_memory(hardware.max_pods));
+        (kube_reserved.cpu, kube_reserved.memory) =
+            (generic::reserved_cpu(hardware.vcpu), reserved_memory(hardware.max_pods));
         kube_reserved.set(*keys::EPHEMERAL_STORAGE, 1 << 30);
         let has_accelerator = hardware.devices.others().iter().any(|(device, _)| !device.starts_with("vpc."));
         let attachments = hardware.attachments.unwrap_or_else(|| usual_attachments(&hardware));
@@ -177,7 +178,7 @@ impl CloudRules for Aws {
     }
 
     fn label_of_node_class(&self, class: &NodeClassRef) -> Option<(Sym, Sym)> {
-        (class.group == AUTO_MODE_GROUP).then(|| ("eks.amazonaws.com/compute-type".into(), "auto".into()))
+        (class.group == AUTO_MODE_GROUP).then(|| (*keys::COMPUTE_TYPE, "auto".into()))
     }
 
     fn relabel(&self, labels: Labels, pool: &Pool) -> Labels {

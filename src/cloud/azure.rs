@@ -17,6 +17,7 @@ use crate::objects::{AksNodeClassSpec, Expression, Labels, Operator, Span, Sym, 
 const LABEL_PREFIX: &str = "karpenter.azure.com/sku-";
 const OS_SKU: &str = "kubernetes.azure.com/os-sku";
 const FIPS: &str = "kubernetes.azure.com/fips_enabled";
+pub const MODE: &str = "kubernetes.azure.com/mode";
 pub const PLACEMENT_SCOPE: &str = "karpenter.azure.com/placement-scope";
 /// AKS's own DaemonSets select nodes by these.
 pub const CLUSTER_LABELS: [&str; 5] = [
@@ -55,7 +56,8 @@ impl CloudRules for Azure {
         let mut kube_reserved = Resources::default();
         kube_reserved.cpu = reserved_cpu(hardware.vcpu);
         kube_reserved.memory = generic::reserved_by_size(hardware.memory_mib);
-        let facts = SizingFacts { kube_reserved, memory_mib: hardware.memory_mib, reported_memory, ..Default::default() };
+        let facts =
+            SizingFacts { kube_reserved, memory_mib: hardware.memory_mib, reported_memory, ..Default::default() };
         let mut instance_type = InstanceType {
             name: hardware.name,
             exotic: gpus > 0,
@@ -257,7 +259,18 @@ impl SizeName {
 
 fn labels(hardware: &Hardware, name: &SizeName) -> Vec<(Sym, SmallVec<[Sym; 1]>)> {
     static KEYS: LazyLock<[Sym; 10]> = LazyLock::new(|| {
-        let facts = ["name", "family", "series", "version", "cpu", "memory", "storage-premium-capable", "gpu-count", "gpu-manufacturer", "gpu-name"];
+        let facts = [
+            "name",
+            "family",
+            "series",
+            "version",
+            "cpu",
+            "memory",
+            "storage-premium-capable",
+            "gpu-count",
+            "gpu-manufacturer",
+            "gpu-name",
+        ];
         facts.map(|fact| Sym::new(&format!("{LABEL_PREFIX}{fact}")))
     });
     let (cpu, memory, gpus) = (hardware.vcpu.to_string(), hardware.memory_mib.to_string(), hardware.gpus().to_string());
@@ -267,7 +280,8 @@ fn labels(hardware: &Hardware, name: &SizeName) -> Vec<(Sym, SmallVec<[Sym; 1]>)
         0 => ("", ""),
         _ => (if name.has_amd_gpus() { "amd" } else { "nvidia" }, name.accelerator.as_str()),
     };
-    let values = [hardware.name.as_str(), family, &series, name.generation(), &cpu, &memory, &is_premium, &gpus, maker, gpu];
+    let values =
+        [hardware.name.as_str(), family, &series, name.generation(), &cpu, &memory, &is_premium, &gpus, maker, gpu];
     let of_aks = [
         ("kubernetes.azure.com/sku-cpu", cpu.as_str()),
         ("kubernetes.azure.com/sku-memory", &memory),
@@ -276,6 +290,6 @@ fn labels(hardware: &Hardware, name: &SizeName) -> Vec<(Sym, SmallVec<[Sym; 1]>)
     ];
     let facts = KEYS.iter().copied().zip(values).chain(of_aks.map(|(key, value)| (key.into(), value)));
     let mut labels = generic::labels(hardware, facts);
-    labels.push(("kubernetes.azure.com/mode".into(), ["user", "system"].into_iter().map(Sym::new).collect()));
+    labels.push((MODE.into(), ["user", "system"].into_iter().map(Sym::new).collect()));
     labels
 }

@@ -55,7 +55,8 @@ impl CloudRules for Gcp {
         kube_reserved.memory =
             if hardware.memory_mib <= 1024 { 255 << 20 } else { generic::reserved_by_size(hardware.memory_mib) };
         kube_reserved.set(*keys::EPHEMERAL_STORAGE, (BOOT_DISK_GIB * 35 / 100 + 6) << 30);
-        let facts = SizingFacts { kube_reserved, memory_mib: hardware.memory_mib, reported_memory, ..Default::default() };
+        let facts =
+            SizingFacts { kube_reserved, memory_mib: hardware.memory_mib, reported_memory, ..Default::default() };
         let mut instance_type = InstanceType {
             name: hardware.name,
             exotic: hardware.gpus() > 0,

@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::{Cloud, kwok};
 use super::rules::{CloudRules, Hardware, LaunchOption, keep_lowest};
+use super::{Cloud, kwok};
 use crate::cluster::{CapacityType, InstanceType, Requirements, Resources};
 use crate::objects::{Node, Sym, keys};
 
@@ -43,7 +43,8 @@ pub fn instance_type_like(name: Sym, node: &Node) -> InstanceType {
         labels = cloud.rules().instance_type(hardware, None).labels;
     }
     for (key, value) in node.metadata.labels.iter() {
-        let is_of_type = ["/sku-", "aws/instance-", "gcp/instance-", "/gke-accelerator"].iter().any(|part| key.contains(part));
+        let is_of_type =
+            ["/sku-", "aws/instance-", "gcp/instance-", "/gke-accelerator"].iter().any(|part| key.contains(part));
         if key == *keys::ARCH || key == *keys::OS || is_of_type {
             labels.retain(|(known, _)| *known != key);
             labels.push((key, [value].into()));

@@ -5,6 +5,7 @@
 pub mod aws;
 pub mod azure;
 pub mod billing;
+pub mod fargate;
 pub mod gcp;
 pub mod generic;
 pub mod kwok;
@@ -84,7 +85,8 @@ pub fn labels_of_node_class(class: &NodeClassRef) -> impl Iterator<Item = (Sym, 
 
 /// A CSINode's annotation lists the migrated plugins of every cloud, so that of the cluster's own goes first.
 pub fn migrated_plugin(listed: &str, own: Cloud) -> Option<InTreePlugin> {
-    let mut plugins = [own].into_iter().chain(Cloud::ALL.iter().copied()).filter_map(|cloud| cloud.rules().in_tree_plugin());
+    let mut plugins =
+        [own].into_iter().chain(Cloud::ALL.iter().copied()).filter_map(|cloud| cloud.rules().in_tree_plugin());
     plugins.find(|plugin| listed.split(',').any(|name| name == plugin.name))
 }
 

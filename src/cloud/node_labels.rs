@@ -63,7 +63,8 @@ impl EquivalenceClass {
             SPOT_LABELS.iter().any(|&(spot_key, mark)| key == spot_key && says(mark))
         };
         let is_spot =
-            self.labels.iter().chain(self.taints.iter().map(|taint| (taint.key, taint.value))).any(marks_spot) && !self.labels.has(SPOT_FALLBACK.into());
+            self.labels.iter().chain(self.taints.iter().map(|taint| (taint.key, taint.value))).any(marks_spot)
+                && !self.labels.has(SPOT_FALLBACK.into());
         let stated = self.labels.get(*keys::CAPACITY_TYPE).and_then(|value| CapacityType::named(&value));
         stated.unwrap_or(if is_spot { CapacityType::Spot } else { CapacityType::OnDemand })
     }

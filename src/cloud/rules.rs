@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use super::{MemoryOverhead, generic};
 use crate::cluster::{
-    CapacityType, Catalog, InstanceType, NodeClass, Requirement, NodeConfig, Pool, Price, Requirements, Resources, TypeId, TypeSet,
-    ZonalOfferingsId,
+    CapacityType, Catalog, InstanceType, NodeClass, NodeConfig, Pool, Price, Requirement, Requirements, Resources,
+    TypeId, TypeSet, ZonalOfferingsId,
 };
-use crate::objects::{Span, keys, Expression, KubeletConfiguration, Labels, NodeClassRef, PersistentVolume, Sym};
+use crate::objects::{Expression, KubeletConfiguration, Labels, NodeClassRef, PersistentVolume, Span, Sym, keys};
 
 /// An instance type as it is advertised, before a cloud's rules size and label it.
 #[derive(Clone, Debug, Default)]
@@ -120,7 +120,12 @@ pub trait CloudRules: Sync {
     fn resize(&self, _instance_type: &mut InstanceType, _sizing: &PoolSizing) {}
 
     /// What a type has to meet to run as the class has it.
-    fn class_requirements(&self, _catalog: &Catalog, _class: Option<&NodeClass>, _sizing: &PoolSizing) -> Vec<Expression> {
+    fn class_requirements(
+        &self,
+        _catalog: &Catalog,
+        _class: Option<&NodeClass>,
+        _sizing: &PoolSizing,
+    ) -> Vec<Expression> {
         Vec::new()
     }
 

@@ -40,6 +40,10 @@ impl Admission {
                 tolerate(spec, runtime.scheduling.tolerations.iter().copied());
             }
         }
+        if spec.scheduler_name == crate::cloud::fargate::SCHEDULER {
+            spec.priority_class_name = "system-node-critical".into();
+            spec.priority = self.priority_of(spec.priority_class_name);
+        }
         for container in spec.containers.iter_mut().chain(&mut spec.init_containers) {
             let resources = &mut container.resources;
             resources.limits.iter().for_each(|(name, limit)| resources.requests.insert_if_absent(name, limit));

@@ -325,8 +325,10 @@ impl Catalog {
     }
 
     pub fn requirements<'a>(&self, labels: &Labels, terms: impl IntoIterator<Item = &'a Expression>) -> Requirements {
-        let labels = labels.iter().map(|(key, value)| (key, self.cloud.rules().requirement(&Expression::equals(key, value))));
-        let all = labels.chain(terms.into_iter().map(|expression| (expression.key, self.cloud.rules().requirement(expression))));
+        let labels =
+            labels.iter().map(|(key, value)| (key, self.cloud.rules().requirement(&Expression::equals(key, value))));
+        let all = labels
+            .chain(terms.into_iter().map(|expression| (expression.key, self.cloud.rules().requirement(expression))));
         all.map(|(key, requirement)| (self.normalize(key), requirement)).collect()
     }
 

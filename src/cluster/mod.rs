@@ -9,6 +9,7 @@ mod catalog;
 mod changes;
 mod drift;
 mod evidence;
+mod fargate;
 mod gpus;
 mod groups;
 mod ids;
@@ -50,6 +51,7 @@ pub use batch::*;
 pub use build::*;
 pub use catalog::*;
 pub use drift::{ClassMarks, Drift};
+pub use fargate::{FargateOffer, FargateRefusal};
 pub use gpus::{Gpus, is_gpu};
 pub use groups::*;
 pub use ids::*;
@@ -294,12 +296,12 @@ impl Cluster {
         format!("{}/{}", self.storage.claims[claim].namespace, self.storage.claims[claim].name)
     }
 
-    /// The name of a node's pool or group.
+    /// The name of a node's pool or group, or `fargate`.
     pub fn owner_name(&self, node: NodeId) -> Option<Sym> {
         match self.nodes[node].owner {
             Owner::Pool(pool) => Some(self.pools[pool].name),
             Owner::Group(group) => Some(self.groups[group].name),
-            Owner::Nobody => None,
+            Owner::Nobody => self.class_of(node).is_fargate().then(|| crate::cloud::fargate::COMPUTE_TYPE.into()),
         }
     }
 }

@@ -12,7 +12,9 @@ use std::sync::Arc;
 use super::drift::{Hashes, class_fingerprint};
 use super::{Catalog, Cluster, Node, Pool};
 use crate::cloud::Cloud;
-use crate::objects::{AksNodeClass, Condition, Ec2NodeClass, Labels, List, Selected, SelectorTerm, Sym, Time, json_fingerprint};
+use crate::objects::{
+    AksNodeClass, Condition, Ec2NodeClass, Labels, List, Selected, SelectorTerm, Sym, Time, json_fingerprint,
+};
 
 /// It begins the id of whatever a selector is only taken to find.
 const GUESSED: &str = "selected-";

@@ -79,7 +79,8 @@ impl Cluster {
         if bought.source == PriceSource::Fixed || bought.price.is_none() {
             return bought.price;
         }
-        let kind = self.catalog.find(bought.instance_type?)?;
+        // Fargate's sizes are in no catalog.
+        let Some(kind) = self.catalog.find(bought.instance_type?) else { return bought.price };
         Some(self.catalog.price(kind, bought.zone, bought.capacity_type)? + bought.surcharge)
     }
 }

@@ -73,6 +73,8 @@ pub struct Shape {
     /// Whether it has `do-not-disrupt` or `do-not-evict`, with any value.
     pub is_marked: bool,
     pub has_inline_disks: bool,
+    /// Neither kube-scheduler nor Karpenter places such a pod.
+    pub is_on_fargate: bool,
     pub requests: Resources,
     /// CPU and memory as NodeResourcesFit scores them: for a pod on a node, and for the pod being placed.
     pub scored: [i64; 2],
@@ -110,8 +112,13 @@ impl Blueprint {
     }
 
     pub fn from_template(namespace: Sym, metadata: &Meta, spec: PodSpec) -> Self {
-        // These two only tell templates apart.
-        let annotations = Annotations { restarted_at: None, unread_fields: None, ..metadata.annotations().clone() };
+        // Two of these only tell templates apart, and the third tells of one pod's node.
+        let annotations = Annotations {
+            restarted_at: None,
+            unread_fields: None,
+            capacity_provisioned: None,
+            ..metadata.annotations().clone()
+        };
         Self {
             namespace,
             labels: metadata.labels.clone(),

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::{
-    Blueprint, Cluster, HostPort, Inclusion, PlacementId, PodPlacement, Pull, Query, Resources, Scope, SelectionId,
-    Shape, ShapeId, Spread, Term, WorkloadKind,
+    Blueprint, Cluster, HostPort, Inclusion, PlacementId, PodPlacement, Pull, Query, Resources, Role, Scope,
+    SelectionId, Shape, ShapeId, Spread, Term, WorkloadKind,
 };
+use crate::cloud::fargate;
 use crate::objects::{
     Container, Expression, InclusionPolicy, LabelSelector, PodAffinity, PodAffinityTerm, PodSpec, SpreadConstraint,
     Sym, WhenUnsatisfiable, keys,
@@ -59,6 +60,7 @@ impl Cluster {
                 .unwrap_or(0),
             is_marked: blueprint.annotation(|all| all.do_not_disrupt.or(all.do_not_evict)).is_some(),
             has_inline_disks: spec.volumes.iter().any(|volume| volume.aws_elastic_block_store.is_some()),
+            is_on_fargate: spec.scheduler_name == fargate::SCHEDULER && blueprint.role() == Role::Ordinary,
             requests: requests(&held),
             scored: scored(&held, true),
             scored_incoming: scored(&held, false),

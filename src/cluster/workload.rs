@@ -37,6 +37,8 @@ pub struct Workload {
     pub rollout_limits: RollingUpdate,
     /// A trace decides which pods it has.
     pub traced: bool,
+    /// A Fargate profile selects its pods, as far as the snapshot's pods tell.
+    pub is_on_fargate: bool,
     pub deleted: bool,
     /// Lost pods whose replacements will be copies of them.
     pub vacancies: VecDeque<PodId>,
@@ -63,6 +65,7 @@ impl Workload {
             settled_revision: 0,
             rollout_limits: RollingUpdate::default(),
             traced: false,
+            is_on_fargate: false,
             deleted: false,
             vacancies: VecDeque::new(),
             pods: BTreeSet::new(),

@@ -37,6 +37,7 @@ symbols! {
     GKE_ZONE = "topology.gke.io/zone";
     AZURE_DISK_ZONE = "topology.disk.csi.azure.com/zone";
     ZONE_ID = "topology.k8s.aws/zone-id";
+    COMPUTE_TYPE = "eks.amazonaws.com/compute-type";
     NAMESPACE_NAME = "kubernetes.io/metadata.name";
 
     NODE_POOL = "karpenter.sh/nodepool";

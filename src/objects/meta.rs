@@ -37,6 +37,9 @@ record! {
         pub aks_class_hash_version: Option<Sym>,
         #[serde(rename = "controller.kubernetes.io/pod-deletion-cost")]
         pub deletion_cost: Option<Sym>,
+        /// Of a pod on Fargate: the size that it is billed for.
+        #[serde(rename = "CapacityProvisioned")]
+        pub capacity_provisioned: Option<Sym>,
         #[serde(rename = "kubernetes.io/config.mirror")]
         pub mirror: Option<Sym>,
         #[serde(rename = "kubernetes.io/config.source")]

@@ -3,25 +3,28 @@
 use serde_json::json;
 
 use super::text::Page;
+use crate::cloud::Cloud;
 use crate::controllers::karpenter::KarpenterSettings;
 use crate::input::{Controllers, FoundDescheduler, FoundKarpenter};
 
-pub fn render(controllers: &Controllers, has_pools: bool, page: &mut Page) {
+pub fn render(controllers: &Controllers, has_pools: bool, cloud: Cloud, page: &mut Page) {
     if has_pools || controllers.karpenter.deployment.is_some() {
-        page.say(format_args!("{}", karpenter(&controllers.karpenter)));
+        page.say(format_args!("{}", karpenter(&controllers.karpenter, cloud)));
     }
     if let Some(found) = &controllers.descheduler {
         page.say(format_args!("{}", descheduler(found)));
     }
 }
 
-fn karpenter(FoundKarpenter { deployment, settings, from_deployment }: &FoundKarpenter) -> String {
+fn karpenter(FoundKarpenter { deployment, settings, from_deployment }: &FoundKarpenter, cloud: Cloud) -> String {
     let version = settings.version;
     let Some(deployment) = deployment else {
-        let queue = if settings.interruption_queue == Some(false) { "without" } else { "with" };
-        return format!(
-            "Karpenter: its Deployment is not in the snapshot, so it is taken to be {version} {queue} an interruption queue."
-        );
+        let queue = match settings.interruption_queue {
+            _ if !cloud.rules().spot_handling().needs_queue => "",
+            Some(false) => " without an interruption queue",
+            _ => " with an interruption queue",
+        };
+        return format!("Karpenter: its Deployment is not in the snapshot, so it is taken to be {version}{queue}.");
     };
     let (own, usual) = (json!(settings), json!(KarpenterSettings::default()));
     let unusual = from_deployment.iter().filter(|&&key| key != "version" && own[key] != usual[key]);

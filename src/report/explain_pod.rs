@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::fargate::FargateNode;
 use super::plans::NewNode;
 use super::prose::{Prose, prose};
 use super::text::{Page, sentence};
@@ -16,7 +17,7 @@ use crate::diagnostics::counted;
 use crate::objects::Sym;
 use crate::sim::Simulation;
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PodExplanation {
     pod: Prose,
@@ -28,6 +29,8 @@ pub struct PodExplanation {
     preemption: Option<Preempted>,
     /// For a pod that no node takes.
     karpenter: Option<Prospect>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fargate: Option<FargateNode>,
 }
 
 #[derive(Serialize)]
@@ -66,6 +69,20 @@ impl PodExplanation {
     pub fn of(simulation: &mut Simulation, pod: PodId) -> Self {
         let bound_to = simulation.cluster().pods[pod].node.map(|node| Prose::node(simulation.cluster(), node));
         simulation.suppose_pending(pod);
+        let shape = simulation.cluster().shape_of(pod);
+        if shape.is_on_fargate {
+            let mut explanation = Self { pod: Prose::pod(simulation.cluster(), pod), bound_to, ..Self::default() };
+            let subject = explanation.subject();
+            explanation.summary = match FargateNode::of(simulation, pod) {
+                _ if shape.is_gated() => explanation.summarize(None),
+                Ok(node) => {
+                    let node = explanation.fargate.insert(node);
+                    prose!("{} is left to Fargate, which gives it {node}.", subject)
+                }
+                Err(refusal) => prose!("{} is left to Fargate, and stays pending: {refusal}.", subject),
+            };
+            return explanation;
+        }
         let review = simulation.review_pod(pod);
         let is_stuck =
             review.chosen.is_none() && review.preemption.is_none() && !simulation.cluster().shape_of(pod).is_gated();
@@ -98,16 +115,21 @@ impl PodExplanation {
                 victims: victims(&preemption.victims),
             }),
             karpenter,
+            fargate: None,
         };
         explanation.summary = explanation.summarize(words::gpu_shortage(cluster, pod));
         explanation
     }
 
-    fn summarize(&self, gpu_shortage: Option<String>) -> Prose {
-        let subject = match &self.bound_to {
+    fn subject(&self) -> Prose {
+        match &self.bound_to {
             Some(node) => prose!("{} is on {}. Were it pending, it", self.pod, node),
             None => self.pod.clone(),
-        };
+        }
+    }
+
+    fn summarize(&self, gpu_shortage: Option<String>) -> Prose {
+        let subject = self.subject();
         let feasible = self.nodes.values().filter(|node| matches!(node.verdict, NodeVerdict::Feasible { .. })).count();
         let cause = gpu_shortage.map(|words| format!(": {words}")).unwrap_or_default();
         match (&self.chosen, &self.preemption, &self.karpenter) {

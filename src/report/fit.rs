@@ -23,6 +23,9 @@ pub struct Fit {
     /// Of the new nodes.
     #[serde(flatten)]
     pricing: Pricing,
+    /// Who makes the new nodes.
+    #[serde(skip)]
+    maker: &'static str,
 }
 
 #[derive(Serialize)]
@@ -71,7 +74,8 @@ impl Fit {
         let (workload, replicas) =
             (simulation.cluster().workloads[id].full_name(), simulation.cluster().workloads[id].active);
         let (more, next) = simulation.fill_existing_nodes(id, most);
-        let stopped_by = next.map(|pod| refusals(simulation, pod)).unwrap_or_default();
+        let is_on_fargate = next.is_some_and(|pod| simulation.cluster().shape_of(pod).is_on_fargate);
+        let stopped_by = next.filter(|_| !is_on_fargate).map(|pod| refusals(simulation, pod)).unwrap_or_default();
         let mut growth = GrowthAnswer { more, nodes: 0, cost_per_hour: Price::ZERO, stopped_by: None };
         let mut bought = Vec::new();
         if let Some(grown) = next.map(|pod| simulation.fill_new_nodes(id, pod, beyond)) {
@@ -80,6 +84,9 @@ impl Fit {
             bought.extend(grown.nodes.iter().map(|&node| simulation.cluster().nodes[node].purchase));
             growth.stopped_by = grown.stuck.map(|(pod, failure)| match failure {
                 Some(failure) => words::failure(simulation, pod, &failure),
+                None if is_on_fargate => {
+                    simulation.fargate_purchase(pod).err().map(|why| why.to_string()).unwrap_or_default()
+                }
                 None => {
                     let example =
                         refusals(simulation, pod).into_iter().next().map(|refused| format!(" ({})", refused.example));
@@ -88,13 +95,21 @@ impl Fit {
             });
         }
         let pricing = Pricing::of_nodes(bought, simulation.cluster().catalog.listing.currency);
-        Self { workload, replicas, pricing, without_new_nodes: RoomAnswer { more, stopped_by }, with_new_nodes: growth }
+        let maker = if is_on_fargate { "Fargate" } else { "Karpenter" };
+        Self {
+            maker,
+            workload,
+            replicas,
+            pricing,
+            without_new_nodes: RoomAnswer { more, stopped_by },
+            with_new_nodes: growth,
+        }
     }
 }
 
 impl Answer for Fit {
     fn render(&self, page: &mut Page) {
-        let (room, growth) = (&self.without_new_nodes, &self.with_new_nodes);
+        let (room, growth, maker) = (&self.without_new_nodes, &self.with_new_nodes, self.maker);
         page.say(format_args!(
             "Beside its {}, {} more of {} fit on the nodes that are there, without preempting any pod.",
             self.replicas, room.more, self.workload
@@ -111,9 +126,9 @@ impl Answer for Fit {
         );
         match &growth.stopped_by {
             Some(why) if growth.more == room.more => page.say(format_args!("New nodes take none. {}", sentence(why))),
-            Some(why) => page.say(format_args!("With Karpenter {} more fit, {bought}. Then: {why}.", growth.more)),
+            Some(why) => page.say(format_args!("With {maker} {} more fit, {bought}. Then: {why}.", growth.more)),
             None => page.say(format_args!(
-                "With Karpenter at least {} more fit, {bought}. Nothing stopped the next; --up-to looks further.",
+                "With {maker} at least {} more fit, {bought}. Nothing stopped the next; --up-to looks further.",
                 growth.more
             )),
         }

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::text::Page;
 use super::traps::{self, Trap, TrapKind};
 use super::{Answer, controllers, usage};
+use crate::cloud::Cloud;
 use crate::cluster::{CapacityType, Phase, Price};
 use crate::diagnostics::{Code, Warning, counted};
 use crate::input::{Findings, MemberInputs};
@@ -34,6 +35,8 @@ pub struct Inspection {
     /// The constraints that are over their limit, the worst first.
     skewed: Vec<Skewed>,
     catalog: Offer,
+    #[serde(skip)]
+    cloud: Cloud,
     #[serde(flatten)]
     findings: Findings,
     traps: Vec<Trap>,
@@ -119,6 +122,7 @@ impl Inspection {
         traps.sort_by_key(|trap| trap.kind);
         let catalog = &simulation.cluster().catalog;
         Self {
+            cloud: catalog.cloud,
             catalog: Offer {
                 types: catalog.types.len(),
                 priced_types: catalog.types.values().filter(|kind| !kind.offerings.is_empty()).count(),
@@ -206,7 +210,12 @@ impl Answer for Inspection {
             counted(*types, "instance type"),
             counted(zones.len(), "zone")
         ));
-        controllers::render(&self.findings.controllers, self.pools.values().any(|share| share.karpenter), page);
+        controllers::render(
+            &self.findings.controllers,
+            self.pools.values().any(|share| share.karpenter),
+            self.cloud,
+            page,
+        );
         let unpriced = self.findings.unpriced.iter().map(|it| [it.what.clone(), it.nodes.to_string()]);
         page.table(["unpriced", ">nodes"], unpriced);
         page.list("Missing kinds", self.findings.missing_kinds.iter().map(|it| it.sentence()));

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::cloud::fargate;
 use crate::cluster::{JobOutcome, NodeId, PodId, Price};
 use crate::diagnostics::counted;
 use crate::objects::{DisruptionReason, Span, Time};
@@ -19,6 +20,7 @@ pub enum Decider {
     Descheduler,
     /// Karpenter's or a node group's watch over the cloud's status checks.
     Health,
+    Fargate,
     KarmadaScheduler,
     KarmadaFailover,
 }
@@ -45,6 +47,7 @@ fn why_node_goes(cause: NodeCause) -> (Decider, String) {
     match cause {
         NodeCause::Disrupted(reason) => (Decider::Disruption, format!("{reason:?}")),
         NodeCause::Unhealthy => (Decider::Health, "Unhealthy".into()),
+        NodeCause::Vacated => (Decider::Fargate, "Vacated".into()),
         NodeCause::Deleted | NodeCause::Reclaimed | NodeCause::LaunchFailed => {
             (Decider::Scenario, format!("{cause:?}"))
         }
@@ -81,9 +84,15 @@ impl Decision {
                 .collect()
         };
         let price = |id: &NodeId| picture.nodes[*id].facts.purchase.price.unwrap_or_default();
+        let is_fargates = |id: &NodeId| {
+            picture.nodes[*id].facts.purchase.instance_type.is_some_and(|name| fargate::Size::named(&name).is_some())
+        };
         let (mut cost_change, mut saving) = (Price::ZERO, None);
         let ((controller, reason), action, objects) = match &entry.change {
             Change::Event(event) => ((Decider::Scenario, event.words.clone()), "event", Vec::new()),
+            Change::PodBound(id, node) if is_fargates(node) => {
+                ((Decider::Fargate, "the node was made for it".into()), "bind", pod(id))
+            }
             Change::PodBound(id, _) => {
                 ((Decider::Scheduler, "the highest score among the feasible nodes".into()), "bind", pod(id))
             }
@@ -109,6 +118,7 @@ impl Decision {
                 let (actor, why) = match *origin {
                     Origin::Snapshot => return None,
                     Origin::Scenario => (Decider::Scenario, "applied".into()),
+                    Origin::Fargate => (Decider::Fargate, "for 1 pod".into()),
                     Origin::Provisioned(pods) => {
                         (Decider::Provisioner, format!("for {}", counted(pods as usize, "pod")))
                     }

@@ -6,6 +6,7 @@ mod controllers;
 mod csv;
 pub mod explain_node;
 pub mod explain_pod;
+mod fargate;
 mod figures;
 pub mod fit;
 pub mod fleet;

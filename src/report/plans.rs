@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::fargate::FargateNode;
 use super::text::Page;
 use super::{Answer, words};
 use crate::cluster::{CapacityType, Cluster, NodeId, Price};
@@ -74,6 +75,9 @@ pub struct ProvisionPlan {
     existing: BTreeMap<String, Sym>,
     #[serde(flatten)]
     pricing: Pricing,
+    /// By pod.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    fargate: BTreeMap<String, FargateNode>,
 }
 
 impl ProvisionPlan {
@@ -88,7 +92,8 @@ impl ProvisionPlan {
                 None
             }
         };
-        Self {
+        let mut answer = Self {
+            fargate: BTreeMap::new(),
             launch: plan.launches.iter().flatten().map(|launch| NewNode::of(cluster, launch)).collect(),
             unschedulable: plan
                 .packing
@@ -106,7 +111,18 @@ impl ProvisionPlan {
                 cluster.catalog.listing.currency,
             ),
             existing: plan.packing.placed.iter().filter_map(on_existing).collect(),
+        };
+        for &pod in cluster
+            .unbound
+            .iter()
+            .filter(|&&pod| cluster.shape_of(pod).is_on_fargate && !cluster.shape_of(pod).is_gated())
+        {
+            match FargateNode::of(simulation, pod) {
+                Ok(node) => _ = answer.fargate.insert(cluster.pod_name(pod), node),
+                Err(refusal) => _ = answer.unschedulable.insert(cluster.pod_name(pod), refusal.to_string()),
+            }
         }
+        answer
     }
 }
 
@@ -114,7 +130,7 @@ impl Answer for ProvisionPlan {
     fn render(&self, page: &mut Page) {
         let (price, pods): (Price, usize) =
             (self.launch.iter().map(|node| node.price).sum(), self.launch.iter().map(|node| node.pods.len()).sum());
-        match (pods, self.unschedulable.len() + self.existing.len()) {
+        match (pods, self.unschedulable.len() + self.existing.len() + self.fargate.len()) {
             (0, 0) => page.say("Karpenter launches nothing: no pod waits for a node."),
             (0, _) => page.say("Karpenter launches nothing."),
             _ => page.say(self.pricing.qualify(format_args!(
@@ -125,6 +141,10 @@ impl Answer for ProvisionPlan {
             ))),
         }
         NewNode::tabulate(&self.launch, page);
+        page.table(
+            ["pod", "gets from Fargate"],
+            self.fargate.iter().map(|(pod, node)| [pod.clone(), node.to_string()]),
+        );
         page.table(["pod", "fits on"], self.existing.iter().map(|(pod, node)| [pod.clone(), node.to_string()]));
         page.table(["unschedulable", "why"], self.unschedulable.iter().map(|(pod, why)| [pod.clone(), why.clone()]));
     }

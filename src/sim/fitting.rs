@@ -17,6 +17,9 @@ pub struct Growth {
 
 impl Simulation {
     fn try_to_bind(&mut self, pod: PodId) -> bool {
+        if self.world.cluster.shape_of(pod).is_on_fargate {
+            return false;
+        }
         let ScheduleResult::Bind(node) = self.actors.scheduler.model.decide(&self.world.cluster, pod) else {
             return false;
         };
@@ -55,6 +58,11 @@ impl Simulation {
     /// From the pod that found no room, Karpenter launches and kube-scheduler binds in turn, for `most` pods.
     pub fn fill_new_nodes(&mut self, id: WorkloadId, first: PodId, most: u32) -> Growth {
         let mut waiting: Vec<_> = [first].into_iter().chain((1..most).map(|_| self.one_more(id))).collect();
+        if self.world.cluster.shape_of(first).is_on_fargate {
+            let place = |&pod: &PodId| self.change(|world| world.place_on_fargate(pod)).ok();
+            let nodes = Vec::from_iter(waiting.iter().map_while(place));
+            return Growth { pods: nodes.len() as u32, stuck: waiting.get(nodes.len()).map(|&pod| (pod, None)), nodes };
+        }
         waiting.iter().for_each(|&pod| self.world.cluster.change_pod(pod, |pod| pod.unschedulable = true));
         let mut nodes = Vec::new();
         loop {

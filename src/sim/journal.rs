@@ -62,6 +62,8 @@ pub enum Origin {
     /// Launched for this many pods that wait for a place.
     Provisioned(u32),
     Replacement(DisruptionReason),
+    /// Made for one pod, which is bound to it at once.
+    Fargate,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
@@ -75,6 +77,8 @@ pub enum NodeCause {
     LaunchFailed,
     /// Its machine was dead, and its owner gave it up.
     Unhealthy,
+    /// The pod that Fargate made it for is gone.
+    Vacated,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -2,7 +2,7 @@
 
 use super::Simulation;
 use super::actors::karpenter::nominate;
-use crate::cluster::{NodeId, PodId, Price, Requirements};
+use crate::cluster::{FargateRefusal, NodeId, PodId, Price, Purchase, Requirements};
 use crate::controllers::descheduler::Eviction;
 use crate::controllers::karpenter::disruption::{Assessment, Command, Detail};
 use crate::controllers::karpenter::provisioning::{Launch, Packing, PackingRequest};
@@ -29,6 +29,11 @@ impl Simulation {
 
     pub fn review_pod(&self, pod: PodId) -> Review {
         self.actors.scheduler.model.review(&self.world.cluster, pod)
+    }
+
+    /// The node that Fargate would make for the pod.
+    pub fn fargate_purchase(&self, pod: PodId) -> Result<Purchase, FargateRefusal> {
+        Ok(self.world.fargate_offer(pod)?.purchase)
     }
 
     /// Why kube-scheduler would refuse the pod on the node that the plan launches for it.

@@ -31,6 +31,8 @@ pub struct PodSettings {
     pub startup: Span,
     /// From deletion to its end, unless its preStop hook sleeps longer or its grace period is shorter.
     pub shutdown: Span,
+    /// From the making of a pod on Fargate to its node.
+    pub fargate_startup: Span,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -123,7 +125,7 @@ impl Settings {
 
 impl Default for PodSettings {
     fn default() -> Self {
-        Self { startup: Span::ZERO, shutdown: Span::seconds(30) }
+        Self { startup: Span::ZERO, shutdown: Span::seconds(30), fargate_startup: Span::minutes(1) }
     }
 }
 

@@ -30,6 +30,9 @@ pub struct Underway {
     pub drains: Vec<Vec<Sym>>,
     pub commands: Vec<SavedCommand>,
     pub descheduler_pass: Option<Time>,
+    /// By kind, namespace and name. One may have no pod left to show it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fargate_workloads: Vec<(Sym, Sym, Sym)>,
     node_timers: Vec<(NodeTimer, Sym, Time)>,
     pod_timers: Vec<(PodTimer, Uid, Time)>,
 }
@@ -87,6 +90,8 @@ pub enum NodeTimer {
 pub enum PodTimer {
     Starts,
     TolerationEnds,
+    /// From Fargate.
+    GetsNode,
     /// Its Node is gone, and it is saved without one.
     Collected(NodeCause),
 }
@@ -120,6 +125,7 @@ impl Underway {
         self.pod_timers.sort();
         self.deletions.sort();
         self.vacancies.sort();
+        self.fargate_workloads.sort();
     }
 
     pub fn node_timers(&self, wanted: NodeTimer, cluster: &Cluster) -> Vec<(NodeId, Time)> {

@@ -252,6 +252,7 @@ impl World {
             "containers": [{"resources": {"requests": requests}, "lifecycle": self.maybe(5, |_| json!({"preStop": {"sleep": {"seconds": 70}}})), "ports": self.maybe(12, |_| json!([{"hostPort": 80}]))}],
             "initContainers": self.maybe(8, |it| json!([{"resources": {"limits": {"cpu": "300m"}}, "restartPolicy": it.pick(&["Always", ""])}])),
             "priorityClassName": self.maybe(4, |_| json!("high")),
+            "schedulerName": self.maybe(16, |_| json!("fargate-scheduler")),
             "terminationGracePeriodSeconds": self.pick(&[0, 5, 30, 120]),
             "tolerations": self.maybe(2, |_| json!([{"key": "own", "operator": "Exists"}])),
             "volumes": self.maybe(6, |it| json!([it.pick(&volume)])),

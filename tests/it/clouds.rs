@@ -66,7 +66,7 @@ fn a_new_node_of_aks_is_as_large_as_a_real_one() {
     let objects = saved(&cluster([real, class, aks_pool(&only("Standard_D8s_v3")), web(1, "cpu: 1")], ""));
     let node = new_object(&objects, "Node");
     let (room, labels) = (&node["status"]["allocatable"], &node["metadata"]["labels"]);
-    assert_eq!([&room["cpu"], &room["memory"], &room["pods"]], ["7820m", "28418148Ki", "30"]);
+    assert_eq!([&room["cpu"], &room["memory"], &room["pods"]], ["7820m", "29100183552", "30"]);
     assert_eq!(node["status"]["capacity"]["ephemeral-storage"], "64Gi");
     let drivers = &new_object(&objects, "CSINode")["spec"]["drivers"];
     assert_eq!(*drivers, json!([{"name": "disk.csi.azure.com", "allocatable": {"count": 16}}]));
@@ -87,9 +87,11 @@ fn a_new_node_of_aks_is_as_large_as_a_real_one() {
 
 #[test]
 fn a_new_node_of_gke_reserves_what_its_guide_says() {
-    for (kind, cpu, memory, disks) in
-        [("e2-standard-4", "3920m", "12393Mi", 127), ("e2-medium", "940m", "2664Mi", 15), ("n4-standard-2", "1930m", "5634Mi", 15)]
-    {
+    for (kind, cpu, memory, disks) in [
+        ("e2-standard-4", "3920m", "12393Mi", 127),
+        ("e2-medium", "940m", "2664Mi", 15),
+        ("n4-standard-2", "1930m", "5634Mi", 15),
+    ] {
         let objects = saved(&cluster([gke_node(), pool(&only(kind)), web(1, "cpu: 100m")], ""));
         let node = new_object(&objects, "Node");
         let room = &node["status"]["allocatable"];
@@ -120,7 +122,8 @@ fn sku_labels_follow_from_the_name() {
 
 #[test]
 fn auto_provisioning_leaves_out_small_and_confidential_sizes() {
-    let pool = || aks_pool(&only("Standard_B1ms, Standard_B2ats_v2, Standard_DC2as_v5, Standard_E2s_v5, Standard_E4s_v5"));
+    let pool =
+        || aks_pool(&only("Standard_B1ms, Standard_B2ats_v2, Standard_DC2as_v5, Standard_E2s_v5, Standard_E4s_v5"));
     for (spec, kind) in [("{}", "Standard_E2s_v5"), ("{localDNS: {mode: Required}}", "Standard_E4s_v5")] {
         let class = aks_class(&format!("spec: {spec}"));
         let launched = launches([aks_node("eastus-1"), class, pool(), asking("a", "cpu: 10m")]);
@@ -161,14 +164,21 @@ fn a_change_to_an_aks_class_drifts_its_nodes() {
 
 #[test]
 fn a_dump_tells_drift_by_hash_and_image_and_so_do_its_copies() {
-    let path = "/subscriptions/1/resourceGroups/g/providers/Microsoft.Compute/galleries/AKSUbuntu/images/2204/versions/2";
+    let path =
+        "/subscriptions/1/resourceGroups/g/providers/Microsoft.Compute/galleries/AKSUbuntu/images/2204/versions/2";
     let hashed = |hash: &str| {
-        format!("metadata: {{annotations: {{karpenter.azure.com/aksnodeclass-hash: '{hash}', karpenter.azure.com/aksnodeclass-hash-version: v3}}}}")
+        format!(
+            "metadata: {{annotations: {{karpenter.azure.com/aksnodeclass-hash: '{hash}', karpenter.azure.com/aksnodeclass-hash-version: v3}}}}"
+        )
     };
-    for (hash, image, reason) in
-        [("1", path, None), ("1", "AKSUbuntu-2204-2", None), ("1", "AKSUbuntu-2204-1", Some("Drifted")), ("2", path, Some("Drifted"))]
-    {
-        let node = world::pooled("a", "eastus-1", 2, "main").with(&format!("metadata: {{labels: {{{TYPE}: Standard_D2s_v5}}}}"));
+    for (hash, image, reason) in [
+        ("1", path, None),
+        ("1", "AKSUbuntu-2204-2", None),
+        ("1", "AKSUbuntu-2204-1", Some("Drifted")),
+        ("2", path, Some("Drifted")),
+    ] {
+        let node = world::pooled("a", "eastus-1", 2, "main")
+            .with(&format!("metadata: {{labels: {{{TYPE}: Standard_D2s_v5}}}}"));
         let claim = json!({"kind": "NodeClaim", "metadata": node["metadata"],
             "status": {"nodeName": "a", "providerID": "a", "imageID": image}});
         let class = aks_class(&hashed("1")).with(&format!("status: {{images: [{{id: {path}}}]}}"));
@@ -186,7 +196,7 @@ fn a_dump_tells_drift_by_hash_and_image_and_so_do_its_copies() {
 #[test]
 fn without_max_pods_the_pools_nodes_tell_the_networks_limit() {
     let node = world::pooled("a", "eastus-1", 2, "main")
-        .with(&format!("{{metadata: {{labels: {{{TYPE}: Standard_D2s_v5}}}}, spec: {{unschedulable: true}}, status: {{allocatable: {{pods: 3}}}}}}"));
+        .with(&format!("{{metadata: {{labels: {{{TYPE}: Standard_D2s_v5}}}}, spec: {{taints: [{{key: full, effect: NoSchedule}}]}}, status: {{allocatable: {{pods: 3}}}}}}"));
     let pods = ["a", "b", "c", "d"].map(|name| asking(name, "cpu: 10m"));
     let launched = launches([node, aks_class("{}"), aks_pool(&only("Standard_D4s_v5"))].into_iter().chain(pods));
     assert_eq!(launched.as_array().unwrap().len(), 2);
@@ -195,7 +205,8 @@ fn without_max_pods_the_pools_nodes_tell_the_networks_limit() {
 #[test]
 fn spot_has_thirty_seconds_of_notice_and_needs_no_queue() {
     for (node, kind) in [(aks_node("eastus-1"), "Standard_D2s_v5"), (gke_node(), "n2-standard-2")] {
-        let pool = world::pool("main").with(&format!("spec: {{template: {{spec: {{requirements: [{}]}}}}}}", only(kind)));
+        let pool =
+            world::pool("main").with(&format!("spec: {{template: {{spec: {{requirements: [{}]}}}}}}", only(kind)));
         let pdb = yaml("{kind: PodDisruptionBudget, metadata: {name: web}, spec: {maxUnavailable: 0, selector: {}}}");
         let folder = cluster([node, pool, pdb, web(1, "cpu: 1")], "events: [{at: 10m, spotReclaim: {}}]");
         assert_eq!(decisions(&folder, "", "terminate")[0]["seconds"], 630);
@@ -210,6 +221,8 @@ fn advice_names_only_what_the_cloud_offers() {
         cluster([node, world::replica("web-1", "system", "100m")], "").text("recommend s.yaml --seeds 1")
     };
     assert_mentions(advice(aks_node("eastus-1")), &["Hand node group system over to node auto-provisioning"]);
+    let system = aks_node("eastus-1").with("metadata: {labels: {kubernetes.azure.com/mode: system}}");
+    assert!(!advice(system).contains("Hand node group"));
     assert!(!advice(gke_node()).contains("Hand node group"));
 }
 

@@ -12,6 +12,7 @@ mod disruption;
 mod drift;
 mod dumps;
 mod eks;
+mod fargate;
 mod fleet;
 mod gpus;
 mod groups;

@@ -50,7 +50,8 @@ impl Cluster {
             cluster.put_node_class(earlier.unwrap_or(class).clone(), now);
         }
         for class in &snapshot.aks_classes {
-            let earlier = snapshot.earlier_aks_classes.iter().find(|earlier| earlier.metadata.name == class.metadata.name);
+            let earlier =
+                snapshot.earlier_aks_classes.iter().find(|earlier| earlier.metadata.name == class.metadata.name);
             cluster.put_aks_class(earlier.unwrap_or(class).clone(), now);
         }
         snapshot.overlays.iter().for_each(|overlay| cluster.put_overlay(overlay.clone()));

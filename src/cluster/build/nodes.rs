@@ -123,7 +123,9 @@ impl Cluster {
         let class =
             pool.and_then(|pool| self.node_config.node_class(pool)).map(|class| class.object().metadata.annotations());
         let (class_hash, hash_version) = own.hash_of_class();
-        let is_class_comparable = class.map(|class| class.hash_of_class()).is_some_and(|(hash, version)| hash.is_some() && version == hash_version);
+        let is_class_comparable = class
+            .map(|class| class.hash_of_class())
+            .is_some_and(|(hash, version)| hash.is_some() && version == hash_version);
         let network = own.network.and_then(|both| both.as_str().split_once(' '));
         let class_marks = ClassMarks {
             hash: class_hash.filter(|_| is_class_comparable),

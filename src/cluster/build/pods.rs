@@ -44,9 +44,15 @@ impl Cluster {
             pods.push((pod, object));
         }
         self.load_revisions(snapshot, &sets, &mut pods, now);
-        let mut of_jobs = Vec::new();
-        for (pod, object) in pods {
+        let (mut of_jobs, mut of_fargate) = (Vec::new(), Vec::new());
+        for (mut pod, object) in pods {
+            if pod.node.is_some_and(|node| self.class_of(node).is_fargate())
+                && self.shapes[pod.shape].role == Role::Ordinary
+            {
+                pod.shape = self.moved_to_fargate(pod.shape);
+            }
             let id = self.add_pod(pod);
+            of_fargate.extend(self.shape_of(id).is_on_fargate.then_some((id, object)));
             let terminating = object.metadata.deletion_timestamp.filter(|_| self.pods[id].phase == Phase::Terminating);
             notes.terminating.extend(terminating.map(|end| (id, end)));
             self.guess_volumes(id, snapshot, notes);
@@ -58,6 +64,7 @@ impl Cluster {
             let counts_terminating = workload.kind.has_stable_identity();
             workload.replicas = if counts_terminating { workload.pods.len() as u32 } else { workload.active };
         }
+        self.load_fargate(&of_fargate);
         self.settle_jobs(snapshot, &lineages, &of_jobs, now);
     }
 

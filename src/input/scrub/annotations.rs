@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::public::{self, Rule};
 use super::scrubber::Scrubber;
+use crate::cloud::fargate;
 use crate::controllers::descheduler::parse_selector;
 use crate::input::configs;
 use crate::input::documents::programs::KARPENTER_OPTIONS;
@@ -37,6 +38,10 @@ pub fn rewrite(scrubber: &mut Scrubber, own: &Annotations, scrubbed: &mut Map<St
         (
             "storage.alpha.kubernetes.io/migrated-plugins",
             own.migrated_plugins.map(|text| list(scrubber, &text, |_| false)),
+        ),
+        (
+            "CapacityProvisioned",
+            own.capacity_provisioned.and_then(|text| Some(fargate::Size::parse(&text)?.to_string())),
         ),
         ("sandtable/descheduler-policy", own.descheduler_policy.map(|text| readable(policy(scrubber, &text)))),
         ("sandtable/program", own.program.map(|text| list(scrubber, &text, is_of_program))),

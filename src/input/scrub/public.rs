@@ -11,7 +11,7 @@ use crate::objects::{IndexSet, Object, Quantity, Schedule, SpanOrNever, Time, ke
 
 /// Whole values that stay wherever they are. None is a word that a name could be made from.
 const TERMS: &str = "true false True False Unknown ? * 0.0.0.0 \
-    kube-system default-scheduler system-cluster-critical system-node-critical sandtable-saved sandtable/assumed \
+    kube-system default-scheduler fargate-scheduler system-cluster-critical system-node-critical sandtable-saved sandtable/assumed \
     In NotIn Exists DoesNotExist Gt Lt Gte Lte Equal NoSchedule PreferNoSchedule NoExecute \
     DoNotSchedule ScheduleAnyway Honor Ignore Always OnFailure Never PreemptLowerPriority TCP UDP SCTP \
     Pending Running Succeeded Failed Available Bound Released Lost Ready Initialized PodScheduled Unschedulable \
@@ -63,7 +63,7 @@ const KEYS: &str = "metadata.name provider region zone controller-revision-hash 
     karpenter.k8s.aws/placement-group-partition eks.amazonaws.com/compute-type eks.amazonaws.com/nodeclass \
     karpenter.azure.com/aksnodeclass karpenter.azure.com/placement-scope kubernetes.azure.com/mode \
     kubernetes.azure.com/os-sku kubernetes.azure.com/fips_enabled karpenter.k8s.gcp/gcenodeclass \
-    cloud.google.com/machine-family cloud.google.com/gke-accelerator \
+    cloud.google.com/machine-family cloud.google.com/gke-accelerator virtual-kubelet.io/provider \
     cluster.karmada.io/not-ready cluster.karmada.io/unreachable binding.karmada.io/managed-by \
     propagationpolicy.karmada.io/permanent-id clusterpropagationpolicy.karmada.io/permanent-id \
     amd.com/gpu aws.amazon.com/neuron aws.amazon.com/neuroncore habana.ai/gaudi nvidia.com/gpu.shared \

@@ -114,11 +114,7 @@ impl Audit<'_> {
                 "DaemonSets for some pods",
                 "every new node that their selector and tolerations allow gets one",
             ),
-            (
-                lacks_class(true),
-                "AKSNodeClasses for some NodePools",
-                "their new nodes are sized after the pool's own",
-            ),
+            (lacks_class(true), "AKSNodeClasses for some NodePools", "their new nodes are sized after the pool's own"),
             (
                 lacks_class(false),
                 "EC2NodeClasses for some NodePools",

@@ -1,6 +1,7 @@
 //! Whatever affects an answer and is missing, guessed or not modelled, in words.
 
 mod audit;
+mod billed_by_pod;
 pub mod bounds;
 mod findings;
 pub mod fleet;
@@ -53,6 +54,7 @@ impl Audit<'_> {
         self.prices();
         self.derived_prices();
         self.missing_kinds();
+        self.billed_by_pod();
         self.pods();
         self.pdbs();
         self.unready_nodes();

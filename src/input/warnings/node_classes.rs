@@ -32,7 +32,10 @@ impl Audit<'_> {
         self.warnings.extend(Warning::naming(Code::NodeClassFieldsIgnored, what, unmodelled));
         let has_other_kind = |pool: &&Pool| {
             let class = &pool.claim_spec().node_class_ref;
-            !class.name.is_empty() && pool.class_name().is_none() && !pool.is_auto_mode() && class.kind != "KWOKNodeClass"
+            !class.name.is_empty()
+                && pool.class_name().is_none()
+                && !pool.is_auto_mode()
+                && class.kind != "KWOKNodeClass"
         };
         let pools = self.cluster.pools.values().filter(has_other_kind).map(|pool| pool.name);
         let what = "Their kind of node class is not read, so new nodes are sized after the pool's own, and no class drifts them";

@@ -18,7 +18,9 @@ impl Audit<'_> {
         self.about(Code::PodNodeMissing, "pod", homeless, "Bound to a node that the snapshot lacks, and left out");
         let gated = "Its maxUnavailable needs a feature gate, so it replaces one pod at a time";
         self.about(Code::RolloutLimitsIgnored, "StatefulSet", &self.notes.gated_limits, gated);
-        let foreign = pods_where(&|pod| profiles.named(spec(pod).scheduler_name).is_none());
+        let foreign = pods_where(&|pod| {
+            profiles.named(spec(pod).scheduler_name).is_none() && !cluster.shape_of(pod).is_on_fargate
+        });
         self.about(
             Code::PodOfOtherScheduler,
             "pod",

@@ -87,6 +87,9 @@ fn block(simulation: &Simulation, id: NodeId, block: DisruptionBlock) -> Prose {
         (cluster.owner_name(id).unwrap_or_default(), simulation.settings().karpenter.rules().legacy_annotations);
     let from_now = |time: Time| (time - simulation.now()).rough().max(crate::objects::Span::seconds(1));
     let text: String = match block {
+        DisruptionBlock::Unmanaged if cluster.class_of(id).is_fargate() => {
+            "Fargate made it for one pod, and it goes with that pod".into()
+        }
         DisruptionBlock::Unmanaged if node.owner == Owner::Nobody => {
             "no NodePool owns it, so Karpenter leaves it alone".into()
         }

@@ -103,6 +103,7 @@ actors! {
     jobs: jobs::Jobs,
     cron_jobs: cron_jobs::CronJobs,
     startup: cloud::Startup,
+    fargate: cloud::Fargate,
     expiration: karpenter::Expiration,
     orchestration: karpenter::Orchestration,
     termination: karpenter::Termination,

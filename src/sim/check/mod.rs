@@ -5,6 +5,7 @@ mod accounts;
 mod binding;
 mod books;
 mod disruption;
+mod fargate;
 mod jobs;
 mod launch;
 mod nodes;
@@ -40,6 +41,7 @@ pub enum Invariant {
     DoNotDisrupt,
     Budget,
     NodeClass,
+    Fargate,
     NoExecute,
     DeadNode,
     MultiAttach,
@@ -89,6 +91,9 @@ impl Checker {
     fn follow(&mut self, simulation: &Simulation, picture: &Picture) -> CheckResult {
         for entry in simulation.journal() {
             match &entry.change {
+                Change::PodBound(pod, node) if fargate::is_its_pod(&self.books, *pod) => {
+                    fargate::check_binding(&self.books, simulation.cluster(), *pod, *node)?
+                }
                 Change::PodBound(pod, node) => binding::check(&self.books, simulation, *pod, *node)?,
                 Change::PodStopping(pod, PodCause::RolledOut) => {
                     rollouts::check_retirement(&self.books, simulation, *pod)?
@@ -111,6 +116,7 @@ impl Checker {
             return Ok(());
         }
         nodes::check(&self.books, simulation)?;
+        fargate::check(&self.books, simulation.cluster())?;
         jobs::check(&self.books, simulation)
     }
 }

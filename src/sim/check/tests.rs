@@ -327,3 +327,11 @@ fn catches_a_disk_on_two_nodes() {
     let scene = Scene::new(&[("scenario", "snapshot: cluster"), ("cluster", &cluster)]);
     assert_eq!(scene.forge(|scene| Change::PodStarted(scene.pod("new"))), Some(Invariant::MultiAttach));
 }
+
+#[test]
+fn a_pod_of_fargates_on_another_node_is_a_breach() {
+    let cluster = CLUSTER.to_owned()
+        + "- {kind: Pod, metadata: {name: apart}, spec: {schedulerName: fargate-scheduler, containers: [{}]}}";
+    let scene = Scene::new(&[("scenario", "snapshot: cluster"), ("cluster", &cluster)]);
+    assert_eq!(scene.forge(|scene| Change::PodBound(scene.pod("apart"), scene.node("a"))), Some(Invariant::Fargate));
+}

@@ -45,7 +45,8 @@ pub fn references(cluster: &Cluster) -> Snapshot {
     for class in cluster.node_config.node_classes.values() {
         if let Some(mut object) = class.aks().cloned() {
             let annotations = object.metadata.annotations_mut();
-            (annotations.aks_class_hash, annotations.aks_class_hash_version) = (class.hash(), Some(HASH_VERSION.into()));
+            (annotations.aks_class_hash, annotations.aks_class_hash_version) =
+                (class.hash(), Some(HASH_VERSION.into()));
             saved.aks_classes.push(object);
             continue;
         }

@@ -165,6 +165,9 @@ pub fn pod_object(cluster: &Cluster, id: PodId, end: Time) -> objects::Pod {
         ..Meta::named(blueprint.namespace, &pod.name)
     };
     tie_to_job(cluster, id, &mut metadata);
+    if let Some(size) = pod.node.and_then(|node| cluster.fargate_size(node)) {
+        metadata.annotations_mut().capacity_provisioned = Some(Sym::new(&size.to_string()));
+    }
     let name_of = |node: Option<_>| node.map(|node| cluster.nodes[node].name).unwrap_or_default();
     let claims =
         cluster.named_claims(pod).iter().map(|&claim| cluster.storage.claims[claim].name).map(|claim_name| Volume {

@@ -6,6 +6,7 @@
 mod capacity;
 mod choice;
 mod claims;
+mod fargate;
 mod jobs;
 mod new_pods;
 mod nodes;

@@ -112,6 +112,9 @@ impl World {
                 .extend([(*keys::POD_NAME, Sym::new(&name)), (*keys::POD_INDEX, Sym::new(&ordinal.to_string()))]);
             shape = self.cluster.intern_shape(blueprint);
         }
+        if self.cluster.workloads[id].is_on_fargate {
+            shape = self.cluster.moved_to_fargate(shape);
+        }
         let blueprint = self.cluster.shapes[shape].blueprint.clone();
         let claims = self.cluster.claims_of(namespace, &name, &named_claims, &blueprint.spec);
         let bare = Pod::new(name, Uid(uid, false), shape, self.now);

@@ -75,7 +75,9 @@ pub fn cause_name(cause: PodCause) -> String {
         PodCause::Drained(cause) | PodCause::Forced(cause) => match cause {
             NodeCause::Disrupted(reason) => format!("{reason:?}"),
             NodeCause::Deleted => "NodeDeleted".into(),
-            NodeCause::Reclaimed | NodeCause::LaunchFailed | NodeCause::Unhealthy => format!("{cause:?}"),
+            NodeCause::Reclaimed | NodeCause::LaunchFailed | NodeCause::Unhealthy | NodeCause::Vacated => {
+                format!("{cause:?}")
+            }
         },
         PodCause::Evacuated => "Drained".into(),
         PodCause::Expelled => "NoExecuteTaint".into(),

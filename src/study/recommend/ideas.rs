@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::survey::{Blocker, Survey};
+use crate::cloud::azure;
 use crate::cluster::{CapacityType, Cluster, Pool};
 use crate::controllers::karpenter::disruption::Command;
 use crate::input::Variant;
@@ -63,13 +64,17 @@ fn against(cluster: &Cluster, blocker: Blocker) -> Option<Idea> {
         Blocker::Unmanaged(group) => {
             let offered = cluster.catalog.cloud.rules().karpenter_name();
             let karpenter = offered.or(cluster.pools.values().next().map(|_| "Karpenter"))?;
+            // AKS has to keep its system pool.
+            let mut nodes = cluster.staying_in_group(cluster.find_group(group?)?);
+            if nodes.any(|(id, _)| cluster.label(id, azure::MODE.into()) == Some("system".into())) {
+                return None;
+            }
             let hand_over = Some(HandOver { group: group?, node_pool: None }.into());
             let events = Variant::of_events([WrittenEvent { hand_over, ..WrittenEvent::default() }]);
-            Idea::new(format!("Hand node group {} over to {karpenter}", group?), events)
-                .provided(match karpenter {
-                    "Karpenter" => "Karpenter itself runs elsewhere, and the group's pods can be moved",
-                    _ => "the cluster keeps a system node pool, and the group's pods can be moved",
-                })
+            Idea::new(format!("Hand node group {} over to {karpenter}", group?), events).provided(match karpenter {
+                "Karpenter" => "Karpenter itself runs elsewhere, and the group's pods can be moved",
+                _ => "the cluster keeps a system node pool, and the group's pods can be moved",
+            })
         }
         Blocker::ConsolidationOff => {
             Idea::new("Turn consolidation on".into(), Variant::setting("karpenter.consolidation", true.into()))
@@ -113,7 +118,19 @@ fn against(cluster: &Cluster, blocker: Blocker) -> Option<Idea> {
 
 /// What a pool says of GPUs and disks is a need, and not a taste.
 fn picks_types(key: Sym) -> bool {
-    let endings = ["family", "size", "cpu", "memory", "category", "generation", "cpu-manufacturer", "shape", "name", "series", "version"];
+    let endings = [
+        "family",
+        "size",
+        "cpu",
+        "memory",
+        "category",
+        "generation",
+        "cpu-manufacturer",
+        "shape",
+        "name",
+        "series",
+        "version",
+    ];
     let fact = key.rsplit_once("/instance-").or(key.rsplit_once("/sku-")).map(|(_, fact)| fact);
     key == *keys::INSTANCE_TYPE || key.ends_with("/machine-family") || fact.is_some_and(|fact| endings.contains(&fact))
 }

@@ -33,7 +33,13 @@ pub fn choose(cluster: &Cluster, planned: &PlannedNodeClaim, dice: Dice) -> Opti
         // A guessed price never wins over a sure one.
         let offers = types.iter().filter_map(|kind| Some((zonal.guessed.has(kind), zonal.offer(kind)?, kind)));
         if let Some((_, price, instance_type)) = offers.min() {
-            options.push(LaunchOption { capacity_type: zonal.capacity_type, price, instance_type, zone: zonal.zone, zonal: id });
+            options.push(LaunchOption {
+                capacity_type: zonal.capacity_type,
+                price,
+                instance_type,
+                zone: zonal.zone,
+                zonal: id,
+            });
         }
     }
     rules.keep_best(&mut options, &planned.requirements);

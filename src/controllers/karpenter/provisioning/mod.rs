@@ -163,6 +163,7 @@ pub fn pending_pods(cluster: &Cluster) -> impl Iterator<Item = PodId> {
             && pod.nominated.is_none()
             && cluster.shape_of(id).role == Role::Ordinary
             && !cluster.shape_of(id).is_gated()
+            && !cluster.shape_of(id).is_on_fargate
     })
 }
 

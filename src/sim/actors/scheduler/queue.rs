@@ -60,7 +60,7 @@ fn is_like_its_shape(cluster: &Cluster, pod: PodId) -> bool {
 impl Queue {
     pub fn add(&mut self, cluster: &Cluster, pod: PodId, entered: Time) {
         let shape = cluster.shape_of(pod);
-        if !shape.is_gated() {
+        if !shape.is_gated() && !shape.is_on_fargate {
             self.active.push((shape.priority, Reverse((entered, pod))));
         }
     }
