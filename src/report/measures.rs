@@ -203,5 +203,7 @@ pub fn render(measures: &Measures, pricing: &Pricing, whole: &str, page: &mut Pa
 
 pub fn render_bill(bill: &Bill, pricing: &Pricing, page: &mut Page) {
     page.table(BILL_HEADINGS, bill_rows(bill, pricing));
-    page.say(tell_floor(bill, pricing));
+    if !pricing.is_unknown() {
+        page.say(tell_floor(bill, pricing));
+    }
 }

@@ -48,7 +48,7 @@ impl Answer for ClusterAnswer<'_> {
         let (from, to) = (start.cost_per_hour, end.cost_per_hour);
         let (pricing, last) = (self.pricing, Pricing::of_moment(end, self.pricing.currency));
         page.say(pricing.qualify(match pricing.is_unknown() {
-            true => format!("{} cost an unknown amount.", end.elapsed),
+            true => format!("Replayed {}.", end.elapsed),
             false => format!(
                 "{} cost {}. The cost an hour went from {} to {}, which is {} a month.",
                 end.elapsed,

@@ -67,6 +67,9 @@ impl Sweep {
             1 => "With one seed the noise is unknown.",
             _ => "Points whose ranges overlap may change places with other seeds.",
         };
+        if !self.costs_compare {
+            return format!("{points}, as means over {}.", counted(seeds, "seed"));
+        }
         let marks = "The best trade-offs are marked: no other point beats them in cost or evictions without losing in the other.";
         format!("{points}, as means over {}. {marks} {noise}", counted(seeds, "seed"))
     }

@@ -93,7 +93,7 @@ impl MemberMeters {
             warnings: picture.warnings.clone(),
             ..Outcome::default()
         };
-        let (measures, bill) = (self.measuring.read(&outcome.end), self.billing.bill(end));
+        let (measures, bill) = (self.measuring.read(&outcome.end), self.billing.bill(end, outcome.end.total_status()));
         let warnings = outcome.warnings.iter().cloned().chain(self.billing.warnings(&bill)).collect();
         let pricing = Pricing::of_run(&outcome.end, currency);
         Finished { outcome, measures, bill, pricing, warnings, ..Finished::default() }

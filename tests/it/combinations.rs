@@ -140,7 +140,7 @@ fn json_in_a_fence_is_not_taken_for_a_csv() {
 #[test]
 fn a_fleet_without_pools_has_no_lower_bound_to_speak_of() {
     let folder = world([node("one", "a", 8), replica("web-1", "one", "1")], "");
-    assert_mentions(folder.text("recommend s.yaml"), &["costs 0.4000 an hour", "nothing to pack afresh"]);
+    assert_mentions(folder.text("recommend s.yaml"), &["costs 0.4000 USD an hour", "nothing to pack afresh"]);
 }
 
 #[test]

@@ -185,6 +185,6 @@ fn explain_node_says_where_each_pod_goes_or_which_price_holds_it() {
     let [goes, stays] = ["n", "full"].map(|node| world.json(&format!("explain node {node} s.yaml")));
     assert_eq!([&goes["verdict"], &goes["pods"]["default/web-1"]["to"]], ["delete", "free"]);
     assert_eq!([&stays["verdict"], &stays["pods"]["default/db-1"]["to"]], ["keep", "new"]);
-    assert_mentions(&stays["reason"], &["default/db-1", "c4 at 0.2000 an hour, is not below its own 0.2000"]);
+    assert_mentions(&stays["reason"], &["default/db-1", "c4 at 0.2000 USD an hour, is not below its own 0.2000"]);
     world.refuses("explain node n s.yaml --at 10m", &["node n is gone by then"]);
 }

@@ -68,7 +68,7 @@ fn options_are_judged_by_their_bill() {
     let folder = world([node("one", "a", 8)], "variants: {deal: {set: {bill.discount: 25%}}}");
     let deal = &folder.json("compare s.yaml --seeds 2")["variants"][1];
     assert_eq!([&deal["totalCost"]["mean"], &deal["billedCost"]["mean"]], [0.4, 0.3]);
-    assert_mentions(folder.text("compare s.yaml"), &["deal costs 0.10 less (-25.0%)"]);
+    assert_mentions(folder.text("compare s.yaml"), &["deal costs 0.10 USD less (-25.0%)"]);
     assert_eq!(each(&folder.json("sweep s.yaml --vary bill.discount=10%,20%")["points"], "best"), json!([false, true]));
 }
 

@@ -113,6 +113,27 @@ fn a_regional_reservation_covers_its_family_from_the_smallest_size_on() {
 }
 
 #[test]
+fn a_linux_reservation_covers_a_reserved_node_and_no_windows_one() {
+    let terms = "bill: {reservations: [{instanceType: m5.large, count: 1, price: 0.06}]}";
+    for (labels, covered) in [("karpenter.sh/capacity-type: reserved", 0.096), ("kubernetes.io/os: windows", 0.0)] {
+        let run = run([machine("one", "m5.large", "us-east-1", labels)], terms);
+        assert_about(&run["bill"]["reservations"][0]["covered"], covered);
+    }
+}
+
+#[test]
+fn dollars_are_not_added_to_another_currency() {
+    let folder = world([machine("one", "m5.large", "us-east-1", EKS)], "prices: own.csv");
+    let run = folder.write("own.csv", "type,price,currency\nm5.large,0.09,EUR\n").json("run s.yaml");
+    assert_eq!(
+        json!([run["currency"], run["bill"]["total"], run["bill"]["costStatus"]]),
+        json!(["EUR", 0.09, "partial"])
+    );
+    assert_mentions(&run["warningCodes"], &["node-disk-unpriced", "control-plane-unpriced"]);
+    assert_mentions(folder.text("run s.yaml"), &["1h cost 0.09 EUR"]);
+}
+
+#[test]
 fn ec2_waives_a_spot_node_that_it_takes_back_in_its_first_hour() {
     let spot = pool("main").with(
         "spec: {template: {spec: {requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [spot]}]}}}",

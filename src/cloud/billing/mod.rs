@@ -73,7 +73,7 @@ impl Cloud {
 
 impl Disk {
     fn new(cloud: Cloud, kind: &str, bytes: i64) -> Self {
-        let gib = bytes.saturating_add(GIB - 1) / GIB;
+        let gib = bytes.max(0).saturating_add(GIB - 1) / GIB;
         Self { cloud, kind: Sym::new(&kind.to_lowercase()), gib, replicas: 1, has_paid_performance: false }
     }
 

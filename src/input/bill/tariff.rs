@@ -86,7 +86,7 @@ impl Tariff {
     /// The price of its class counts before that of its kind of disk.
     pub fn volume(&self, class: Sym, disk: Option<Disk>, bytes: i64) -> Option<DiskPrice> {
         match self.terms.volumes.get(&class) {
-            Some(own) => Some(DiskPrice::of_gib(own.0, bytes as f64 / f64::from(1 << 30))),
+            Some(own) => Some(DiskPrice::of_gib(own.0, bytes.max(0) as f64 / f64::from(1 << 30))),
             None => self.node_disk(disk?),
         }
     }

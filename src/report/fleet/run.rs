@@ -107,7 +107,7 @@ impl<'a> FleetAnswer<'a> {
         let (start, end) = (&self.start.total, &self.end.total);
         let (pricing, clusters) = (self.pricing, counted(self.clusters.len(), "cluster"));
         if pricing.is_unknown() {
-            return pricing.qualify(format_args!("{} of {clusters} cost an unknown amount.", end.elapsed));
+            return pricing.qualify(format_args!("Replayed {} of {clusters}.", end.elapsed));
         }
         let billed = if self.billed_cost == self.total_cost {
             String::new()

@@ -145,7 +145,7 @@ impl RunPage<'_> {
             @if !pricing.is_unknown() { (section("Where the money goes", self.costs())) }
             (section("The bill", html! {
                 (table(&BILL_HEADINGS, measures::bill_rows(bill, pricing)))
-                p { (measures::tell_floor(bill, pricing)) " No hour used less." }
+                @if !pricing.is_unknown() { p { (measures::tell_floor(bill, pricing)) " No hour used less." } }
             }))
             (section("How the workloads fared", self.workloads()))
         }

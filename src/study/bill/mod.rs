@@ -21,6 +21,7 @@ use crate::diagnostics::Warning;
 use crate::input::bill::Tariff;
 use crate::objects::{Span, Time};
 use crate::sim::journal::{Change, Entry, NodeCause, NodeFacts, Origin};
+use crate::sim::pricing::CostStatus;
 
 const HOUR: Span = Span::hours(1);
 
@@ -95,7 +96,7 @@ impl Billing {
         }
     }
 
-    pub fn bill(&self, end: Time) -> Bill {
+    pub fn bill(&self, end: Time, of_nodes: CostStatus) -> Bill {
         let (settled, duration) = (self.ledger.settled(end), end - self.start);
         let statement = self.statement(end);
         let control_plane = self.tariff.control_plane.iter().map(|fee| ControlPlaneCost {
@@ -120,7 +121,9 @@ impl Billing {
             node_disks: self.disks.node_disks_by_kind(end, duration),
             control_plane: control_plane.collect(),
             on_demand_floor: settled.floor,
+            ..Bill::default()
         }
+        .with_status(of_nodes)
     }
 
     /// What the bill leaves out or guesses.

@@ -15,6 +15,7 @@ use crate::sim::pricing::{CostStatus, Pricing};
 pub struct Bill {
     pub total: Cost,
     pub monthly: Cost,
+    pub cost_status: CostStatus,
     pub list_cost: Cost,
     pub discounts: Cost,
     pub sustained_use: Cost,
@@ -60,6 +61,12 @@ pub struct DiskCost {
     pub has_paid_performance: bool,
 }
 
+impl DiskCost {
+    fn lacks_price(&self) -> bool {
+        self.cost.is_none() || self.unpriced_gib > 0.0
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ControlPlaneCost {
     pub name: Sym,
@@ -90,20 +97,25 @@ impl Bill {
                 .extend(own.control_plane.iter().map(|fee| ControlPlaneCost { name: within(fee.name), ..*fee }));
         }
         Self { monthly: all.total.over(end.elapsed).unwrap_or(end.cost_per_hour).monthly(), ..all }
+            .with_status(end.total_status())
     }
 
-    /// That of its total, given that of the nodes. Disks and fees without a price make it partial too.
+    /// That of its total, given that of the nodes.
     pub fn pricing(&self, of_nodes: &Pricing) -> Pricing {
-        let lacks_price =
-            self.volumes.iter().chain(&self.node_disks).any(|line| line.cost.is_none() || line.unpriced_gib > 0.0)
-                || self.control_plane.iter().any(|fee| fee.cost.is_none());
-        Pricing { status: of_nodes.status.max(CostStatus::new(lacks_price, true)), ..*of_nodes }
+        Pricing { status: self.cost_status, ..*of_nodes }
+    }
+
+    /// Disks and fees without a price make it partial too.
+    pub(super) fn with_status(self, of_nodes: CostStatus) -> Self {
+        let lacks_price = self.volumes.iter().chain(&self.node_disks).any(DiskCost::lacks_price)
+            || self.control_plane.iter().any(|fee| fee.cost.is_none());
+        Self { cost_status: of_nodes.max(CostStatus::new(lacks_price, true)), ..self }
     }
 
     /// The messages hold no amount, so that the runs of a study share them.
     pub(super) fn warnings(&self, currency: Sym) -> Vec<Warning> {
         let unpriced = |lines: &[DiskCost]| {
-            let lacking = lines.iter().filter(|line| line.cost.is_none() || line.unpriced_gib > 0.0);
+            let lacking = lines.iter().filter(|line| line.lacks_price());
             Vec::from_iter(lacking.map(|line| line.name))
         };
         let those = |holds: fn(&DiskCost) -> bool| {

@@ -40,7 +40,7 @@ fn parts_of_bill(Finished { outcome, bill, pricing, .. }: &Finished) -> Vec<Part
             (!costs.is_empty()).then(|| (name, cost, CostStatus::new(costs.contains(&None), cost > Cost::ZERO))),
         );
     }
-    amounts.splice(..0, [("all", bill.total, bill.pricing(pricing).status), ("nodes", nodes, pricing.status)]);
+    amounts.splice(..0, [("all", bill.total, bill.cost_status), ("nodes", nodes, pricing.status)]);
     let mean = |cost: Cost| cost.over(outcome.end.elapsed).unwrap_or_default();
     let part = |(name, cost, status): (&str, _, _)| Part {
         by: "mean bill",
