@@ -41,7 +41,7 @@ fn prometheus_gives_nodes_or_cost() {
     let answer = folder.json(&format!("{BACKTEST} --csv b.csv"));
     assert_eq!([&answer["nodes"]["meanError"], &answer["nodes"]["largestGap"]], [0.4, 2.0]);
     assert!(answer["cost"].is_null() && warns(&answer, "counts of nodes"));
-    assert_eq!(folder.read("b.csv").lines().last(), Some("2026-03-01T08:30:00Z,1800,2,4,0.13,"));
+    assert_eq!(folder.read("b.csv").lines().last(), Some("2026-03-01T08:30:00Z,1800,2,4,0.13,,0,USD"));
     assert!(folder.text(BACKTEST).contains("-33.3%"));
 
     let answer = folder.write("o.json", reply(&[sampled(json!({}), "0.26 0.26")])).json(BACKTEST);

@@ -139,7 +139,7 @@ fn results_of_the_first_release_merge_and_resume() {
     assert_eq!(folder.read("r.jsonl"), stored);
     assert!(!merged.contains("failedJobs"));
     folder.text("sweep --merge r.jsonl --csv points.csv");
-    assert!(folder.read("points.csv").lines().skip(1).all(|row| row.ends_with(",,,,,,,,,")));
+    assert!(folder.read("points.csv").lines().skip(1).all(|row| row.ends_with(",,,,,,,,,,USD,complete,0")));
 }
 
 #[test]
