@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 
 use crate::input::Request;
-use crate::objects::{Span, Time};
+use crate::objects::{Span, Sym, Time};
+use crate::study::itemized::{Detail, Dimension};
 
 #[derive(Subcommand)]
 pub enum Plan {
@@ -164,6 +165,8 @@ pub struct RunOptions {
     #[command(flatten)]
     pub written: OutputOptions,
     #[command(flatten)]
+    pub detail: DetailOptions,
+    #[command(flatten)]
     pub replay: ReplayOptions,
 }
 
@@ -172,6 +175,9 @@ pub struct OutputOptions {
     /// Write the series as CSV
     #[arg(long, value_name = "FILE")]
     pub csv: Option<PathBuf>,
+    /// Write the bill in long form, for a pivot table: a row for each period and item
+    #[arg(long, value_name = "FILE")]
+    pub bill_csv: Option<PathBuf>,
     /// Write one self-contained page with the verdict, charts and warnings
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
@@ -187,6 +193,49 @@ pub struct OutputOptions {
     /// Print one JSON document
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct DetailOptions {
+    /// The length of --bill-csv's periods, in whole hours; they are counted from midnight UTC
+    #[arg(long, default_value = "1d", value_parser = parse_period, requires = "bill_csv")]
+    period: Span,
+    /// What tells the rows of --bill-csv apart; fewer make a smaller file
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = parse_dimension, requires = "bill_csv")]
+    #[arg(default_value = "pool,type,capacity-type,zone,namespace")]
+    by: Vec<Dimension>,
+    /// Give --bill-csv a column for this label of each pod, or else of its namespace; repeatable
+    #[arg(long, value_name = "KEY", value_delimiter = ',', value_parser = parse_label, requires = "bill_csv")]
+    label: Vec<Sym>,
+}
+
+fn parse_period(text: &str) -> Result<Span, String> {
+    let (period, hour) = (text.parse::<Span>()?, Span::hours(1));
+    let is_whole = period >= hour && period.as_micros() % hour.as_micros() == 0;
+    if is_whole { Ok(period) } else { Err("expected whole hours, such as 1h, 1d or 30d".into()) }
+}
+
+fn parse_dimension(text: &str) -> Result<Dimension, String> {
+    match text {
+        "pool" => Ok(Dimension::Pool),
+        "type" => Ok(Dimension::Type),
+        "capacity-type" => Ok(Dimension::CapacityType),
+        "zone" => Ok(Dimension::Zone),
+        "namespace" => Ok(Dimension::Namespace),
+        _ => Err("expected pool, type, capacity-type, zone or namespace; a label is named as in --label team".into()),
+    }
+}
+
+fn parse_label(text: &str) -> Result<Sym, String> {
+    let is_key =
+        !text.is_empty() && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_./".contains(letter));
+    if is_key { Ok(Sym::new(text)) } else { Err("expected the key of a label, such as team".into()) }
+}
+
+impl From<DetailOptions> for Detail {
+    fn from(DetailOptions { period, by, label }: DetailOptions) -> Self {
+        Self { period, dimensions: by, labels: indexmap::IndexSet::<Sym>::from_iter(label).into_iter().collect() }
+    }
 }
 
 impl From<InputOptions> for Request {

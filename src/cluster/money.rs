@@ -21,6 +21,7 @@ const HIGHEST: f64 = 100_000.0;
 
 impl Price {
     pub const ZERO: Self = Self(0);
+    pub const ONE: Self = Self(BILLION as i64);
     pub const HIGHEST: Self = Self((HIGHEST * BILLION) as i64);
 
     pub fn per_hour(amount: f64) -> Result<Self, String> {
@@ -54,6 +55,16 @@ impl Cost {
 
     pub fn scaled(self, factor: f64) -> Self {
         if factor == 1.0 { self } else { Self((self.0 as f64 * factor) as i128) }
+    }
+
+    /// 0 if `whole` is.
+    pub fn ratio(self, whole: Self) -> f64 {
+        if whole.0 == 0 { 0.0 } else { self.0 as f64 / whole.0 as f64 }
+    }
+
+    /// Without what is less than a billionth, which no figure shows.
+    pub fn as_shown(self) -> Self {
+        Self(self.0 - self.0 % i128::from(Span::hours(1).as_micros()))
     }
 
     /// The steady price that comes to this over `span`.

@@ -13,6 +13,7 @@ use super::wording::{counted, some_of};
 #[serde(rename_all = "kebab-case")]
 pub enum Code {
     // Of the run.
+    LabelUnused,
     EventMatchedNothing,
     PatchNotApplied,
     PatchDropsContainers,

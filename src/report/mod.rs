@@ -1,6 +1,7 @@
 //! Answers for people and for scripts: tables, JSON, CSV and the decision log.
 
 pub mod backtest;
+pub mod bill_csv;
 pub mod compare;
 mod controllers;
 mod csv;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::bill::Bill;
+use super::bill::{Bill, BillHistory};
 use super::measures::Measures;
 use super::measures::bindings::BindingMeasures;
 use super::outcome::Outcome;
@@ -17,6 +17,8 @@ pub struct Finished {
     pub outcome: Outcome,
     pub measures: Measures,
     pub bill: Bill,
+    /// One for each cluster that has a snapshot.
+    pub bill_histories: Vec<BillHistory>,
     pub pricing: Pricing,
     pub events: Events,
     /// Those of loading, then those of the run.

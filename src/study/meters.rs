@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::bill::{Bill, Billing};
+use super::bill::{Bill, BillHistory, Billing};
 use super::finished::{Events, Finished, FleetResults};
 use super::measures::Measuring;
 use super::measures::bindings::Bindings;
@@ -30,6 +30,7 @@ const MOST_EVENTS: usize = 500;
 struct MemberMeters {
     measuring: Measuring,
     billing: Billing,
+    history: BillHistory,
 }
 
 #[derive(Clone, Default)]
@@ -57,9 +58,10 @@ impl Observer for Meters {
     }
 
     fn entry(&mut self, member: MemberId, entry: &Entry, picture: &Picture) -> Result<()> {
-        if let Some(MemberMeters { measuring, billing }) = self.members.get_mut(&member) {
+        if let Some(MemberMeters { measuring, billing, history }) = self.members.get_mut(&member) {
             measuring.note(entry, picture);
             billing.note(entry);
+            history.note(entry);
         }
         // Most events of a fleet's members are only Karmada's doing.
         if let (Change::Event(event), None) = (&entry.change, &self.fleet) {
@@ -104,8 +106,9 @@ impl Meters {
     pub fn new(fleet: &Fleet, spec: &RunSpec) -> Self {
         let of_member = |(id, _): (MemberId, &Simulation)| {
             let tariff = spec.members[&id].tariff.clone();
+            let history = BillHistory::new(tariff.clone(), fleet.start());
             let (measuring, billing) = (Measuring::new(fleet.start()), Billing::new(tariff, fleet.start()));
-            (id, MemberMeters { measuring, billing })
+            (id, MemberMeters { measuring, billing, history })
         };
         Self {
             members: fleet.simulations().map(of_member).collect(),
@@ -155,6 +158,7 @@ impl Meters {
                 )
             }
         };
+        finished.bill_histories = self.members.values().map(|member| member.history.clone()).collect();
         finished.events = self.events.clone();
         finished.warnings.splice(..0, spec.warnings());
         finished
@@ -185,6 +189,7 @@ impl Meters {
             outcome,
             measures: measures.unwrap_or_default(),
             bill,
+            bill_histories: Vec::new(),
             events: Events::default(),
             warnings,
             fleet: Some(fleet),

@@ -6,6 +6,7 @@ pub mod checkpoints;
 pub mod compare;
 pub mod expect;
 pub mod finished;
+pub mod itemized;
 pub mod measures;
 mod meters;
 pub mod outcome;

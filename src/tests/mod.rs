@@ -3,6 +3,7 @@
 mod forks;
 mod forms;
 mod fuzz;
+mod items;
 mod measures;
 mod overlay;
 mod properties;

@@ -125,7 +125,8 @@ impl World {
         let taints =
             self.maybe(3, |it| json!([{"key": "own", "effect": it.pick(&["NoSchedule", "PreferNoSchedule"])}]));
         json!({"kind": "Node", "metadata": {"name": name, "labels": labels}, "spec": {"taints": taints, "unschedulable": self.one_in(8)},
-            "status": {"allocatable": {"cpu": 4, "memory": "15Gi", "pods": 12}}})
+            "status": {"allocatable": {"cpu": 4, "memory": "15Gi", "pods": 12,
+                "example.com/gpu": (index % 3 == 1).then_some(3), "nvidia.com/mig-2g.10gb": (index % 2 == 1).then_some(2)}}})
     }
 
     fn pool(&mut self, name: &str) -> Value {

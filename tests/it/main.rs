@@ -13,6 +13,7 @@ mod drift;
 mod dumps;
 mod eks;
 mod fargate;
+mod finance;
 mod fleet;
 mod gpus;
 mod groups;

@@ -40,10 +40,12 @@ fn the_csv_adds_up_to_the_total() {
     let text = folder.read("o.csv");
     assert!(text.starts_with(
         "time,seconds,cost_per_hour,total_cost,nodes,running_pods,pending_pods,max_skew,\
-        nodes_eu-west-1a,pods_eu-west-1a,cost_per_hour_eu-west-1a,nodes_eu-west-1b,pods_eu-west-1b,cost_per_hour_eu-west-1b\n\
-        2026-03-01T08:00:00Z,0,0.13,0,2,2,0,0,1,2,0.096,1,0,0.034\n"
+        nodes_eu-west-1a,pods_eu-west-1a,cost_per_hour_eu-west-1a,nodes_eu-west-1b,pods_eu-west-1b,cost_per_hour_eu-west-1b,\
+        billed_cost,unpriced_nodes,unpriced_node_hours,requested_cpu,allocatable_cpu,requested_memory_bytes,\
+        allocatable_memory_bytes,requested_gpus,allocatable_gpus,pending_gpus,currency,cost_status\n\
+        2026-03-01T08:00:00Z,0,0.15116,0,2,2,0,0,1,2,0.107,1,0,0.04416,0,0,0,"
     ));
-    let numbers = |line: &str| line.split(',').skip(1).map(|cell| cell.parse().unwrap()).collect::<Vec<f64>>();
+    let numbers = |line: &str| line.split(',').skip(1).take(13).map(|cell| cell.parse().unwrap()).collect::<Vec<f64>>();
     let rows: Vec<_> = text.lines().skip(1).map(numbers).collect();
     assert_eq!((rows.len(), rows[10_800][0], rows[10_800][2]), (10_801, 10_800.0, total));
     let summed: f64 = rows[..10_800].iter().map(|row| row[1] / 3600.0).sum();

@@ -265,6 +265,15 @@ fn the_picture_has_extended_resources_and_a_recount_holds_them() {
 }
 
 #[test]
+fn catches_a_sum_of_resources_that_has_drifted() {
+    let mut scene = Scene::usual();
+    let node = scene.node("a");
+    scene.picture.nodes[node].usage.allocatable.cpu_milli += 1;
+    scene.simulation.world.announce_revision(node);
+    assert_eq!(scene.verdict(), Some(Invariant::Counts));
+}
+
+#[test]
 fn catches_a_volume_that_the_journal_lacks() {
     let mut scene = Scene::usual();
     let cluster = &mut scene.simulation.world.cluster;

@@ -2,6 +2,7 @@
 
 mod commitments;
 mod disks;
+mod history;
 mod nodes;
 mod statement;
 mod summary;
@@ -9,6 +10,7 @@ mod sustained;
 
 use std::sync::Arc;
 
+pub use self::history::BillHistory;
 pub use self::statement::Statement;
 pub use self::summary::{Bill, Commitment, DiskCost};
 
@@ -81,6 +83,11 @@ impl Billing {
             Change::VolumeGone(volume) => self.disks.count_volume(&self.tariff, volume, -1, at),
             _ => {}
         }
+    }
+
+    /// Spares later statements the hours up to this moment, before which no entry may come any more.
+    pub fn catch_up(&mut self, at: Time) {
+        self.ledger.settle_whole_hours(at);
     }
 
     /// What a run would be billed that ended at this moment, which is any from the last entry on.

@@ -93,7 +93,7 @@ impl NodeLedger {
         Settled { floor, ..ledger.so_far }
     }
 
-    fn settle_whole_hours(&mut self, until: Time) {
+    pub fn settle_whole_hours(&mut self, until: Time) {
         while self.settled_until + HOUR <= until {
             self.settle(HOUR);
             if self.sustained.has_whole_month() {
@@ -127,6 +127,7 @@ impl NodeLedger {
             let (bought, left, discount) = (line.bought, line.machine + line.surcharge, self.discount(line.bought));
             let charge = self.so_far.charges.entry(bought).or_default();
             charge.list += line.list;
+            charge.committed += line.committed;
             charge.billed += line.committed + left - left.scaled(discount);
             self.so_far.discounts += left.scaled(discount);
             if line.is_on_demand() {

@@ -23,6 +23,8 @@ pub struct Charge {
     pub list: Cost,
     /// After all discounts, and with the part of each commitment that they used.
     pub billed: Cost,
+    /// That part.
+    pub committed: Cost,
 }
 
 impl Statement {

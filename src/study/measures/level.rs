@@ -61,6 +61,12 @@ impl Meter {
         self.set(at, self.rate + more);
     }
 
+    /// The total, which then begins anew.
+    pub fn take(&mut self, at: Time) -> Cost {
+        self.set(at, self.rate);
+        std::mem::take(&mut self.total)
+    }
+
     pub fn total(&self, at: Time) -> Cost {
         self.total + self.rate * (at - self.since)
     }
