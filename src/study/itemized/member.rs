@@ -11,6 +11,7 @@ use crate::objects::{Sym, Time};
 use crate::sim::Simulation;
 use crate::sim::journal::Entry;
 use crate::sim::picture::Picture;
+use crate::sim::pricing::CostStatus;
 use crate::study::bill::{Billing, DiskCost, Statement};
 
 pub struct MemberAccounts {
@@ -102,7 +103,7 @@ impl MemberAccounts {
     }
 
     fn of_disks_and_fees(&mut self, statement: &Statement, at: Time) -> Vec<(Item, Amounts)> {
-        let (bill, mut items) = (self.billing.bill(at), Vec::new());
+        let (bill, mut items) = (self.billing.bill(at, CostStatus::Complete), Vec::new());
         for (key @ &(pool, bought), &cost) in &statement.node_disks {
             let certainty = certainty(bill.node_disks.iter());
             let item = Item { certainty, ..Item::of_nodes(ItemKind::NodeDisks, pool, bought) };
