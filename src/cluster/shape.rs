@@ -76,6 +76,7 @@ pub struct Shape {
     /// Neither kube-scheduler nor Karpenter places such a pod.
     pub is_on_fargate: bool,
     pub requests: Resources,
+    pub asks_for_gpus: bool,
     /// CPU and memory as NodeResourcesFit scores them: for a pod on a node, and for the pod being placed.
     pub scored: [i64; 2],
     pub scored_incoming: [i64; 2],

@@ -50,6 +50,8 @@ impl Cluster {
         let all_terms = towards.required.iter().map(|term| term_query(namespace, term)).reduce(Query::and);
         let cap = blueprint.per_node_cap();
         let held = blueprint.held_spec();
+        let requests = requests(&held);
+        let asks_for_gpus = requests.gpus().next().is_some();
         Shape {
             role: blueprint.role(),
             has_stable_identity: blueprint.owner_kind().is_some_and(WorkloadKind::has_stable_identity),
@@ -61,7 +63,8 @@ impl Cluster {
             is_marked: blueprint.annotation(|all| all.do_not_disrupt.or(all.do_not_evict)).is_some(),
             has_inline_disks: spec.volumes.iter().any(|volume| volume.aws_elastic_block_store.is_some()),
             is_on_fargate: spec.scheduler_name == fargate::SCHEDULER && blueprint.role() == Role::Ordinary,
-            requests: requests(&held),
+            requests,
+            asks_for_gpus,
             scored: scored(&held, true),
             scored_incoming: scored(&held, false),
             placement: self.intern_placement(PodPlacement::of(spec)),

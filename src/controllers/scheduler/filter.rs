@@ -200,7 +200,7 @@ impl<'a> Filter<'a> {
     fn lacking_resource(&self, node: NodeInfo) -> Option<Sym> {
         let asked = &self.shape.requests;
         // Most nodes that refuse a pod lack CPU, which their load tells without a look at the node.
-        if node.is_unchanged() && !self.cluster.plain {
+        if node.is_unchanged() && !self.cluster.plain && !self.shape.asks_for_gpus {
             let load = &self.cluster.loads[node.id];
             if load.free_slots > 0 && asked.cpu > 0 && asked.cpu > load.allocatable[0] - load.requested[0] {
                 return Some(*keys::CPU);

@@ -44,6 +44,9 @@ pub fn check(books: &Books, simulation: &Simulation, picture: &Picture) -> Check
     for (id, node) in books.live_nodes() {
         let zone = zones.entry(node.zone.unwrap_or(Sym::new(NO_ZONE))).or_default();
         zone.nodes += 1;
+        if node.price.is_none() {
+            zone.unpriced_nodes += 1;
+        }
         zone.pods += books.residents(id).filter(|pod| pod.shown_phase() == Phase::Running).count() as i64;
         zone.cost_per_hour += node.price.unwrap_or_default();
     }
