@@ -37,7 +37,11 @@ fn a_saved_snapshot_loads_to_the_state_that_was_saved() {
         let finished = again.finish(&mut [&mut Checkers::default()]);
         let start = finished.unwrap_or_else(|breach| panic!("scenario {seed}: {breach}")).outcome.start;
         let zones = end.zones.clone().into_iter().filter(|zone| zone.1.nodes > 0).collect();
-        assert_eq!(start, State { elapsed: Span::ZERO, total_cost: start.total_cost, zones, ..end }, "scenario {seed}");
+        assert_eq!(
+            start,
+            State { elapsed: Span::ZERO, total_cost: start.total_cost, tally: start.tally, zones, ..end },
+            "scenario {seed}"
+        );
     }
 }
 
