@@ -65,7 +65,7 @@ fn volumes_count_while_they_exist_and_never_as_free() {
 #[test]
 fn the_shops_bill_meets_its_expectations() {
     let text = Folder::new().text(&format!("run {}", shipped("scenarios/bill.yaml")));
-    assert_mentions(text, &["reserved, 4 x r5.xlarge", "volumes, gp3", "1700 GiB", "met"]);
+    assert_mentions(text, &["reserved, 4 x r5.xlarge", "volumes, gp3", "1700 GiB", "nodes' disks, gp3", "met"]);
 }
 
 fn expecting(expectations: &str) -> Folder {

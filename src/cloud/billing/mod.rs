@@ -125,10 +125,22 @@ fn label(labels: &Labels, key: &str) -> Option<&'static str> {
 }
 
 impl Cluster {
+    /// Whose bill it gets. A price file may name no cloud for a cluster that one manages.
+    pub fn billed_by(&self) -> Cloud {
+        match (self.catalog.cloud, self.managed_by) {
+            (Cloud::Kwok | Cloud::Generic, Some(ManagedService::Eks)) => Cloud::Aws,
+            (Cloud::Kwok | Cloud::Generic, Some(ManagedService::Gke)) => Cloud::Gcp,
+            (Cloud::Kwok | Cloud::Generic, Some(ManagedService::Aks)) => Cloud::Azure,
+            (cloud, _) => cloud,
+        }
+    }
+
     /// The disks that a node boots with. One that is no machine of the cloud has none.
     pub fn disks_of(&self, node: &Node) -> Vec<Disk> {
-        let cloud = self.catalog.cloud;
-        let is_clouds = |name: Sym| cloud.rules().is_own_type_name(&name) || self.catalog.find(name).is_some();
+        let cloud = self.billed_by();
+        let is_clouds = |name: Sym| {
+            cloud.rules().is_own_type_name(&name) || (cloud == self.catalog.cloud && self.catalog.find(name).is_some())
+        };
         if !node.purchase.instance_type.is_some_and(is_clouds) {
             return Vec::new();
         }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::disk_prices;
 use super::terms::{CommittedUse, ControlPlaneTerms, Terms, Tier};
+use crate::cloud::Cloud;
 use crate::cloud::billing::{Disk, ManagedService};
 use crate::cluster::{CapacityType, Catalog, Cluster, InstanceType, Price};
 use crate::diagnostics::{Code, Warning};
@@ -19,6 +20,7 @@ const GIB_IN_CPUS: f64 = 0.134;
 #[derive(Debug, Default)]
 pub struct Tariff {
     pub terms: Terms,
+    pub cloud: Cloud,
     /// As it was at the beginning.
     pub catalog: Arc<Catalog>,
     pub control_plane: Option<ControlPlaneFee>,
@@ -70,7 +72,7 @@ impl Tariff {
             };
             ControlPlaneFee { service: cluster.managed_by, price }
         });
-        Ok(Self { terms, catalog, control_plane, committed_use, region })
+        Ok(Self { terms, cloud: cluster.billed_by(), catalog, control_plane, committed_use, region })
     }
 
     pub fn node_disk(&self, disk: Disk) -> Option<DiskPrice> {

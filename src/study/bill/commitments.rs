@@ -78,7 +78,7 @@ impl Commitments {
     }
 
     pub fn apply(&mut self, tariff: &Tariff, lines: &mut [Line], length: Span) {
-        let rules = tariff.catalog.cloud.rules();
+        let rules = tariff.cloud.rules();
         let mut reservations = Vec::from_iter(tariff.terms.reservations.iter().zip(&mut self.reservations));
         reservations.sort_by_key(|(terms, _)| rules.commitment_rank(terms.instance_type.into(), terms.zone));
         for (terms, account) in reservations {
@@ -109,7 +109,7 @@ impl Commitments {
 
 /// One that is flexible covers the smallest sizes of its family first.
 fn reserve(tariff: &Tariff, terms: &Reservation, account: &mut Commitment, lines: &mut [Line], length: Span) {
-    let (catalog, rules) = (&*tariff.catalog, tariff.catalog.cloud.billing());
+    let (catalog, rules) = (&*tariff.catalog, tariff.cloud.billing());
     let has_licence = rules.reserves_by_platform() && terms.os == Platform::Windows;
     let own = rules.size_units(terms.instance_type, catalog).filter(|_| terms.zone.is_none() && !has_licence);
     let exactly = OfferingSelector { zone: terms.zone, instance_type: Some(terms.instance_type), capacity_type: None };

@@ -70,7 +70,7 @@ impl NodeLedger {
 
     /// For a node that the cloud took back, and that has had this list cost.
     pub fn reclaim_in_first_hour(&mut self, bought: Purchase, list: Cost) {
-        if bought.capacity_type == CapacityType::Spot && self.tariff.catalog.cloud.billing().waives_first_spot_hour() {
+        if bought.capacity_type == CapacityType::Spot && self.tariff.cloud.billing().waives_first_spot_hour() {
             let waived = list - list.scaled(self.discount(bought));
             self.so_far.charges.entry(bought).or_default().billed -= waived;
             self.so_far.spot_waived += waived;

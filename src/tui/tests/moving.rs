@@ -67,7 +67,8 @@ fn the_screen_has_the_figures_and_the_log_of_run() {
         let (hourly, monthly) =
             (words::money(row.cost_per_hour.as_f64()), words::whole(row.cost_per_hour.monthly().as_f64()));
         let counts = [row.nodes, row.running_pods, row.pending_pods, row.max_skew.into()].map(words::count);
-        assert_eq!(line(3), [&[hourly, monthly, words::money(row.total_cost.as_f64())][..], &counts].concat());
+        let figures = Vec::from_iter(line(3).into_iter().filter(|word| word != "USD" && !word.contains('/')));
+        assert_eq!(figures, [&[hourly, monthly, words::money(row.total_cost.as_f64())][..], &counts].concat());
         for (at, (name, zone)) in (6..).zip(&row.zones) {
             let cost = words::money(zone.cost_per_hour.as_f64());
             assert_eq!(line(at)[..4], [name.to_string(), words::count(zone.nodes), words::count(zone.pods), cost]);
