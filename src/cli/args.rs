@@ -14,6 +14,8 @@ pub enum Plan {
     Provision(MomentOptions),
     /// Karpenter's next voluntary disruption, and what holds the other nodes
     Consolidate(MomentOptions),
+    /// What one loop of Cluster Autoscaler adds, and which nodes it finds unneeded
+    Autoscale(MomentOptions),
     /// What one pass of the descheduler evicts
     Rebalance(MomentOptions),
     /// Where Karmada's scheduler leaves each binding, and why
@@ -64,6 +66,9 @@ pub struct InputOptions {
     /// The load over time: a CSV, Prometheus range replies, a SimKube trace or a folder of dumps; repeatable
     #[arg(long, value_name = "PATH")]
     trace: Vec<PathBuf>,
+    /// Node groups and their bounds; it turns Cluster Autoscaler on; repeatable
+    #[arg(long, value_name = "FILE")]
+    node_groups: Vec<PathBuf>,
     /// A DeschedulerPolicy; it turns rebalancing on
     #[arg(long, value_name = "FILE")]
     descheduler: Option<PathBuf>,
@@ -245,6 +250,7 @@ impl From<InputOptions> for Request {
             snapshot,
             prices,
             trace,
+            node_groups,
             descheduler,
             scheduler_config,
             now,
@@ -259,6 +265,7 @@ impl From<InputOptions> for Request {
             snapshots: snapshot,
             prices,
             trace,
+            node_groups,
             descheduler,
             scheduler_config,
             now,

@@ -9,6 +9,7 @@ use super::progress::{Bar, Replaying};
 use crate::diagnostics::Progress;
 use crate::input::{self, Loaded, Request};
 use crate::report::Answer;
+use crate::report::autoscale::AutoscalePlan;
 use crate::report::explain_node::NodeExplanation;
 use crate::report::explain_pod::PodExplanation;
 use crate::report::fit::Fit;
@@ -54,6 +55,11 @@ pub fn plan(plan: Plan) -> Result<()> {
         Plan::Fleet(options) => plan_fleet(options),
         Plan::Provision(moment) => ask(moment, |simulation| Ok(ProvisionPlan::of(simulation))),
         Plan::Consolidate(moment) => ask(moment, |simulation| Ok(ConsolidationPlan::of(simulation))),
+        Plan::Autoscale(moment) => ask(moment, |simulation| {
+            let is_on = simulation.settings().autoscaler.is_on();
+            ensure!(is_on, "nothing shows Cluster Autoscaler: give --node-groups FILE, or --set autoscaler.enabled=true");
+            Ok(AutoscalePlan::of(simulation))
+        }),
         Plan::Rebalance(moment) => ask(moment, |simulation| {
             let policy = simulation.descheduler_policy();
             ensure!(policy.is_some(), "there is no policy to rebalance by: give --descheduler FILE");

@@ -1,6 +1,7 @@
 //! What a node's labels tell about it, in the words of any cloud or installer. A dump is read before its cloud is known.
 
 use super::aws;
+use super::Cloud;
 use crate::cluster::{CapacityType, EquivalenceClass};
 use crate::objects::{Labels, Span, Sym, keys};
 
@@ -90,4 +91,30 @@ impl EquivalenceClass {
         let roles = self.labels.iter().filter_map(|label| label.0.as_str().strip_prefix("node-role.kubernetes.io/"));
         roles.min_by_key(|&role| role == "worker").map(Sym::new)
     }
+}
+
+/// The labels by which a cloud's managed nodes tell their group and their capacity type.
+pub fn of_group(cloud: Cloud, name: Sym, capacity_type: CapacityType) -> impl Iterator<Item = (Sym, Sym)> {
+    let keys: &[&str] = match cloud {
+        Cloud::Gcp => &["cloud.google.com/gke-nodepool"],
+        Cloud::Azure => &["kubernetes.azure.com/agentpool", "agentpool"],
+        _ => &["eks.amazonaws.com/nodegroup"],
+    };
+    keys.iter().map(move |&key| (key.into(), name)).chain(of_capacity_type(cloud, capacity_type))
+}
+
+fn of_capacity_type(cloud: Cloud, capacity_type: CapacityType) -> Option<(Sym, Sym)> {
+    let (key, value) = match (cloud, capacity_type == CapacityType::Spot) {
+        (Cloud::Gcp, true) => ("cloud.google.com/gke-spot", "true"),
+        (Cloud::Azure, true) => ("kubernetes.azure.com/scalesetpriority", "spot"),
+        (Cloud::Gcp | Cloud::Azure, false) => return None,
+        (_, is_spot) => ("eks.amazonaws.com/capacityType", if is_spot { "SPOT" } else { "ON_DEMAND" }),
+    };
+    Some((key.into(), value.into()))
+}
+
+pub fn set_capacity_type(class: &mut EquivalenceClass, cloud: Cloud, capacity_type: CapacityType) {
+    let is_mark = |key: Sym| key == *keys::CAPACITY_TYPE || SPOT_LABELS.iter().any(|&(own, _)| key == own);
+    class.labels = class.labels.iter().filter(|&(key, _)| !is_mark(key)).chain(of_capacity_type(cloud, capacity_type)).collect();
+    class.taints.retain(|taint| !is_mark(taint.key));
 }

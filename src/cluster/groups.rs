@@ -3,34 +3,58 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
-use super::{ClassId, Cluster, GroupId, Node, NodeId, NodeStorage, Owner, Purchase, Resources};
+use super::{ClassId, Cluster, EquivalenceClass, GroupId, Node, NodeId, NodeStorage, Owner, Purchase, Resources};
+use crate::cloud::Cloud;
 use crate::objects::{Expression, Meta, NodePool, Operator, Sym, keys};
+
+/// No group has more nodes, so this is its maximum until one is given.
+pub const MOST_IN_GROUP: usize = 20_000;
 
 #[derive(Clone, Debug)]
 pub struct NodeGroup {
     pub name: Sym,
-    /// How many nodes it may have. A dump does not tell, so they are open until a scenario sets them.
+    /// That by which Cluster Autoscaler knows it, such as an auto-scaling group's.
+    pub cloud_name: Option<Sym>,
+    /// How many nodes it may have.
     pub bounds: RangeInclusive<usize>,
+    /// Of the minimum and of the maximum.
+    pub bounds_sources: [BoundsSource; 2],
+    /// Where it launches, the preferred first.
+    pub zones: Vec<Option<Sym>>,
+    /// As on GKE, it is a group of its own in each zone.
+    pub is_zonal: bool,
     /// By zone. A template outlives the group's nodes, so that the group can grow from zero.
     pub templates: BTreeMap<Option<Sym>, GroupTemplate>,
+    /// Its node in its first zone, by its description alone.
+    pub described: Option<GroupTemplate>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum BoundsSource {
+    #[default]
+    Assumed,
+    /// A file of `--node-groups`.
+    File,
+    Scenario,
 }
 
 /// What a group makes a new node from.
 #[derive(Clone, Debug)]
 pub struct GroupTemplate {
     /// The node that it was taken from. A group's template follows the changes to that node.
-    source: NodeId,
-    class: ClassId,
+    pub(super) source: Option<NodeId>,
+    pub class: ClassId,
     pub purchase: Purchase,
-    capacity: Resources,
-    allocatable: Resources,
-    attach_limits: Vec<(Sym, u32)>,
+    pub capacity: Resources,
+    pub allocatable: Resources,
+    pub attach_limits: Vec<(Sym, u32)>,
 }
 
 impl GroupTemplate {
     pub fn of(source: NodeId, node: &Node) -> Self {
         Self {
-            source,
+            source: Some(source),
             class: node.class,
             purchase: node.purchase,
             capacity: node.capacity.clone(),
@@ -42,7 +66,19 @@ impl GroupTemplate {
 
 /// Whether a taint tells of one node's state, and not of what its group is for.
 fn is_of_state(key: Sym) -> bool {
-    key.starts_with("node.kubernetes.io/") || key == *keys::DISRUPTED
+    let starts = ["node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "status-taint.cluster-autoscaler.kubernetes.io/"];
+    [*keys::DISRUPTED, *keys::DELETION_CANDIDATE, *keys::TO_BE_DELETED].contains(&key)
+        || starts.iter().any(|start| key.starts_with(start))
+        || keys::is_startup_taint(key)
+        || key == "cloud.google.com/impending-node-termination"
+}
+
+impl EquivalenceClass {
+    /// That of a new node of the same group.
+    pub fn as_new(&self) -> Self {
+        let taints = self.taints.iter().filter(|taint| !is_of_state(taint.key)).copied().collect();
+        Self { labels: self.labels.clone(), taints, cordoned: false }
+    }
 }
 
 impl Cluster {
@@ -51,30 +87,60 @@ impl Cluster {
     }
 
     pub(super) fn intern_group(&mut self, name: Sym) -> GroupId {
-        let new = NodeGroup { name, bounds: 0..=usize::MAX, templates: BTreeMap::new() };
-        self.find_group(name).unwrap_or_else(|| self.groups.push(new))
+        let new = || NodeGroup {
+            name,
+            cloud_name: None,
+            bounds: 0..=MOST_IN_GROUP,
+            bounds_sources: Default::default(),
+            zones: Vec::new(),
+            is_zonal: self.catalog.cloud == Cloud::Gcp,
+            templates: BTreeMap::new(),
+            described: None,
+        };
+        match self.find_group(name) {
+            Some(id) => id,
+            None => self.groups.push(new()),
+        }
     }
 
-    pub fn set_group_bounds(&mut self, id: GroupId, bounds: RangeInclusive<usize>) {
-        debug_assert!(!bounds.is_empty());
-        self.groups[id].bounds = bounds;
+    /// A bound that is given pushes the other along, where the two would cross.
+    pub fn bound_group(&mut self, id: GroupId, min: Option<u32>, max: Option<u32>, source: BoundsSource) {
+        let (group, [min, max]) = (&mut self.groups[id], [min, max].map(|bound| Some((bound? as usize).min(MOST_IN_GROUP))));
+        let most = max.unwrap_or(*group.bounds.end().max(&min.unwrap_or(0)));
+        group.bounds = min.unwrap_or(*group.bounds.start()).min(most)..=most;
+        for (own, bound) in group.bounds_sources.iter_mut().zip([min, max]) {
+            *own = if bound.is_some() { source } else { *own };
+        }
+        self.reconfigured();
+    }
+
+    pub fn set_autoscaled(&mut self, id: GroupId, is_autoscaled: bool) {
+        self.autoscaled_groups.retain(|&other| other != id);
+        self.autoscaled_groups.extend(is_autoscaled.then_some(id));
+        self.reconfigured();
+    }
+
+    /// Whether it is Cluster Autoscaler's to remove, if that runs.
+    pub fn is_autoscaled(&self, node: NodeId) -> bool {
+        matches!(self.nodes[node].owner, Owner::Group(group) if self.autoscaled_groups.contains(&group))
     }
 
     /// For a node that is new or has changed. A group's first node in a zone gives it its template for that zone.
     pub(super) fn refresh_group_template(&mut self, id: NodeId) {
         let node = &self.nodes[id];
         let Owner::Group(group) = node.owner else { return };
-        let templates = &mut self.groups[group].templates;
-        if templates.get(&node.purchase.zone).is_none_or(|template| template.source == id) {
-            templates.insert(node.purchase.zone, GroupTemplate::of(id, node));
+        let (NodeGroup { templates, zones, .. }, zone) = (&mut self.groups[group], node.purchase.zone);
+        if !templates.contains_key(&zone) && !zones.contains(&zone) {
+            zones.insert(zones.partition_point(|&other| other < zone), zone);
+        }
+        if templates.get(&zone).is_none_or(|template| template.source == Some(id)) {
+            templates.insert(zone, GroupTemplate::of(id, node));
         }
     }
 
     /// A new node of the group at today's price, not yet in the cluster.
     pub fn node_of_group(&mut self, group: GroupId, template: &GroupTemplate, name: Sym) -> Node {
-        let mut class = (*self.classes[template.class]).clone();
-        class.cordoned = false;
-        class.taints.retain(|taint| !is_of_state(taint.key));
+        let class = self.classes[template.class].as_new();
         let purchase = Purchase { price: self.list_price(template.purchase), ..template.purchase };
         Node {
             owner: Owner::Group(group),

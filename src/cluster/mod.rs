@@ -11,6 +11,7 @@ mod drift;
 mod evidence;
 mod fargate;
 mod gpus;
+mod group_description;
 mod groups;
 mod ids;
 mod job;
@@ -53,6 +54,7 @@ pub use catalog::*;
 pub use drift::{ClassMarks, Drift};
 pub use fargate::{FargateOffer, FargateRefusal};
 pub use gpus::{Gpus, is_gpu};
+pub use group_description::GroupDescription;
 pub use groups::*;
 pub use ids::*;
 pub use job::*;
@@ -94,6 +96,8 @@ pub struct Cluster {
     pub workloads: SharedTable<WorkloadId, Workload>,
     pub pools: Table<PoolId, Pool>,
     pub groups: Table<GroupId, NodeGroup>,
+    /// Those that Cluster Autoscaler sizes if it runs, in the order in which they were described.
+    pub autoscaled_groups: Vec<GroupId>,
     pub node_config: Shared<NodeConfig>,
     pub pdbs: Table<PdbId, Pdb>,
     pub storage: Storage,

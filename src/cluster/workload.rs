@@ -40,6 +40,8 @@ pub struct Workload {
     /// A Fargate profile selects its pods, as far as the snapshot's pods tell.
     pub is_on_fargate: bool,
     pub deleted: bool,
+    /// The snapshot lacks its object, though it has others of that kind.
+    pub is_missing: bool,
     /// Lost pods whose replacements will be copies of them.
     pub vacancies: VecDeque<PodId>,
     /// Pending, running and terminating.
@@ -67,6 +69,7 @@ impl Workload {
             traced: false,
             is_on_fargate: false,
             deleted: false,
+            is_missing: false,
             vacancies: VecDeque::new(),
             pods: BTreeSet::new(),
             active: 0,

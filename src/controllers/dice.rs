@@ -19,6 +19,7 @@ pub enum Purpose {
     NodeChoice,
     Reclaim,
     VolumeNode,
+    AutoscalerOrder,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

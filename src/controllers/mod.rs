@@ -1,5 +1,6 @@
 //! Each controller reads the cluster and returns decisions, each with its reason. None changes it.
 
+pub mod autoscaler;
 pub mod descheduler;
 pub mod dice;
 pub mod jobs;

@@ -107,6 +107,7 @@ pub enum Code {
     DeschedulerPolicyIgnored,
     DeschedulerPolicyMissing,
     ClusterAutoscalerNotModelled,
+    AutoscalerOptionsIgnored,
 
     // The scenario's events.
     EventAfterEnd,

@@ -11,7 +11,9 @@ use super::snapshot;
 use super::source::Source;
 use super::spec::RunSpec;
 use super::variants::{Variant, settings_patches};
-use crate::cluster::{CapacityType, OfferingSelector, Price};
+use super::events::ChangeGroup;
+use super::node_groups::GroupChange;
+use crate::cluster::{BoundsSource, CapacityType, OfferingSelector, Price};
 use crate::diagnostics::{Code, Unwatched, Warning};
 use crate::objects::{Object, RollingUpdate, Snapshot, Span, Sym, Taint};
 use crate::sim::script::{
@@ -78,6 +80,12 @@ impl<'a> EventReader<'a> {
             }),
             event.apply.as_ref().map(|it| Ok(Action::Apply(self.objects(it)?.into()))),
             event.delete.as_ref().map(|it| Ok(Action::Delete(Target::parse(&it.name, it.kind)))),
+            event.change_group.as_deref().map(|&ChangeGroup { group, min, max, instance_type, ref capacity_type }| {
+                let change = GroupChange { min, max, instance_type, capacity_type: capacity_type.clone() };
+                let is_empty = min.or(max).is_none() && instance_type.is_none() && capacity_type.is_none();
+                ensure!(!is_empty, "give min, max, instanceType or capacityType");
+                Ok(Action::ChangeGroup(change.of_group(group, BoundsSource::Scenario)?.into()))
+            }),
             event.resize_group.as_ref().map(|it| {
                 ensure!(
                     it.nodes <= limits::GROUP_NODES,

@@ -20,6 +20,7 @@ pub const ZONES: usize = 200;
 pub const UNPACK_RATIO: u64 = 400;
 pub const OBJECTS: u64 = 3_000_000;
 pub const REPLICAS: u32 = 200_000;
+pub const GROUPS: usize = 2_000;
 pub const GROUP_NODES: u32 = 20_000;
 /// Pods that all workloads together may want at one time.
 pub const PODS: u64 = 2_000_000;

@@ -13,12 +13,12 @@ use crate::objects::karmada::{MemberCluster, ResourceSummary};
 use crate::objects::{Labels, List, Meta, Sym, merge};
 
 /// The keys of a fleet's scenario that hold for each member that does not give its own.
-const INHERITED: [&str; 10] = [
+const INHERITED: [&str; 11] = [
     "prices",
     "cloud",
     "currency",
     "spotDiscount",
-    "karpenter",
+    "karpenter", "autoscaler",
     "pods",
     "jobs",
     "spot",

@@ -19,6 +19,7 @@ mod jobs;
 mod limits;
 mod load;
 mod members;
+mod node_groups;
 mod prices;
 mod remarks;
 mod request;

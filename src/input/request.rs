@@ -18,6 +18,7 @@ pub struct Request {
     pub snapshots: Vec<PathBuf>,
     pub prices: Vec<PathBuf>,
     pub trace: Vec<PathBuf>,
+    pub node_groups: Vec<PathBuf>,
     /// Given for a backtest, which keeps to the clock. If empty, the trace's dumps are what was observed.
     pub observed: Option<Vec<Source>>,
     pub descheduler: Option<PathBuf>,
@@ -57,7 +58,7 @@ impl Request {
 
     /// What of it holds for each member of a fleet.
     pub(super) fn for_member(&self) -> Self {
-        Self { snapshots: Vec::new(), overrides: Vec::new(), patch_files: Vec::new(), ..self.clone() }
+        Self { snapshots: Vec::new(), node_groups: Vec::new(), overrides: Vec::new(), patch_files: Vec::new(), ..self.clone() }
     }
 
     pub(super) fn resolve(&self) -> Result<Resolved> {
@@ -86,6 +87,7 @@ impl Request {
             match setting.path.as_str() {
                 "snapshot" => request.snapshots.clear(),
                 "prices" => request.prices.clear(),
+                "nodeGroups" => request.node_groups.clear(),
                 "trace" => request.trace.clear(),
                 "descheduler.policy" => request.descheduler = None,
                 "schedulerConfig" => request.scheduler_config = None,
@@ -103,6 +105,7 @@ pub struct Files {
     /// `None` is the built-in catalog.
     pub prices: Vec<Option<Source>>,
     pub trace: Vec<Source>,
+    pub node_groups: Vec<Source>,
     pub policy: Option<Source>,
     pub scheduler_config: Option<Source>,
 }
@@ -128,6 +131,7 @@ impl Files {
                 .map(|(built_in, file)| (!built_in).then_some(file))
                 .collect(),
             trace: sources(&request.trace, scenario.trace.all()).into_iter().map(|it| it.1).collect(),
+            node_groups: sources(&request.node_groups, scenario.node_groups.all()).into_iter().map(|(_, file)| file).collect(),
             policy: one(&request.descheduler, &scenario.descheduler.policy),
             scheduler_config: one(&request.scheduler_config, &scenario.scheduler_config),
         }
@@ -139,6 +143,7 @@ impl Files {
             all.extend(snapshot.files()?);
         }
         all.extend(self.prices.into_iter().chain([self.policy, self.scheduler_config]).flatten());
+        all.extend(self.node_groups);
         Ok(all)
     }
 }

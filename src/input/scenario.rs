@@ -1,5 +1,6 @@
 //! The scenario file, and `--set` on top of it.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -12,11 +13,13 @@ use super::arrivals::Arrivals;
 use super::discount::Discount;
 use super::events::WrittenEvent;
 use super::hints;
+use super::node_groups::GroupChange;
 use super::prices::Pricing;
 use super::variants::{Override, UNSETTABLE, Variant};
 use super::written_sweep::WrittenSweep;
 use super::yaml::{self, Yaml};
 use crate::cloud::Cloud;
+use crate::controllers::autoscaler::AutoscalerSettings;
 use crate::controllers::karpenter::KarpenterSettings;
 use crate::objects::{Span, Sym, Time};
 use crate::sim::karmada::FleetSettings;
@@ -59,6 +62,12 @@ pub struct Scenario {
     /// Taken off on-demand where no file gives a spot price, in place of each type's published saving.
     pub spot_discount: Option<Discount>,
     pub karpenter: KarpenterSettings,
+    /// Descriptions of node groups. They turn Cluster Autoscaler on.
+    pub node_groups: Paths,
+    /// Other bounds or another type for a node group, by its name.
+    pub groups: BTreeMap<Sym, GroupChange>,
+    /// Cluster Autoscaler's flags.
+    pub autoscaler: AutoscalerSettings,
     pub pods: PodSettings,
     pub jobs: JobSettings,
     pub spot: SpotSettings,
@@ -97,7 +106,7 @@ impl Default for Descheduler {
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "snapshot, prices and trace each take a path, or a list of paths")]
+#[serde(untagged, expecting = "snapshot, prices, trace and nodeGroups each take a path, or a list of paths")]
 pub enum Paths {
     #[default]
     None,
@@ -150,6 +159,7 @@ impl Scenario {
         let is_code = |code: Sym| code.len() == 3 && code.bytes().all(|byte| byte.is_ascii_alphabetic());
         ensure!(self.currency.is_none_or(is_code), "currency: it must be a code of three letters, such as EUR");
         ensure!(!self.variants.contains_key(BASELINE), "variants: {BASELINE} is the name of the scenario as it stands");
+        self.autoscaler.check().map_err(anyhow::Error::msg)?;
         super::expect::vet(&self.expect)?;
         Ok(self)
     }
@@ -193,6 +203,7 @@ impl Scenario {
     pub fn settings(&self, seed: Option<u64>) -> Settings {
         Settings {
             seed: seed.unwrap_or(self.seed),
+            autoscaler: self.autoscaler.clone().into(),
             karpenter: self.karpenter,
             pods: self.pods,
             jobs: self.jobs.clone(),

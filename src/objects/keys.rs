@@ -48,6 +48,9 @@ symbols! {
     DISRUPTED = "karpenter.sh/disrupted";
     UNREGISTERED = "karpenter.sh/unregistered";
 
+    DELETION_CANDIDATE = "DeletionCandidateOfClusterAutoscaler";
+    TO_BE_DELETED = "ToBeDeletedByClusterAutoscaler";
+
     TEMPLATE_HASH = "pod-template-hash";
     REVISION_HASH = "controller-revision-hash";
     TEMPLATE_GENERATION = "pod-template-generation";
@@ -91,4 +94,9 @@ pub fn csi_zone_labels() -> [Sym; 3] {
 /// Whether a label's values are instance types or their families.
 pub fn names_types(key: Sym) -> bool {
     ["/instance-type", "/instance-family", "/machine-family", "/sku-name"].iter().any(|end| key.ends_with(end))
+}
+
+/// Cluster Autoscaler takes a node with such a taint to be starting still.
+pub fn is_startup_taint(key: Sym) -> bool {
+    ["startup-taint.", "ignore-taint."].iter().any(|start| key.strip_prefix(start).is_some_and(|rest| rest.starts_with("cluster-autoscaler.kubernetes.io/")))
 }

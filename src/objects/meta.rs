@@ -50,6 +50,14 @@ record! {
         pub prefer_no_eviction: Option<Sym>,
         #[serde(rename = "cluster-autoscaler.kubernetes.io/scale-down-disabled")]
         pub scale_down_disabled: Option<Sym>,
+        #[serde(rename = "cluster-autoscaler.kubernetes.io/safe-to-evict")]
+        pub safe_to_evict: Option<Sym>,
+        #[serde(rename = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes")]
+        pub safe_to_evict_local_volumes: Option<Sym>,
+        #[serde(rename = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay")]
+        pub pod_scale_up_delay: Option<Sym>,
+        #[serde(rename = "cluster-autoscaler.kubernetes.io/daemonset-pod")]
+        pub daemon_set_pod: Option<Sym>,
         #[serde(rename = "deployment.kubernetes.io/revision")]
         pub revision: Option<Sym>,
         #[serde(rename = "deployment.kubernetes.io/desired-replicas")]

@@ -12,6 +12,8 @@ use super::*;
 pub enum Sighting {
     WatchEvents,
     AutoscalerStatus,
+    /// What the ConfigMap of the priority expander holds.
+    AutoscalerPriorities(Sym),
     DeschedulerPolicy,
     /// A ConfigMap that holds a policy of the descheduler.
     PolicyConfigMap {

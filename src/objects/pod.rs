@@ -136,8 +136,12 @@ record! {
         pub persistent_volume_claim: Option<ClaimSource>,
         pub ephemeral: Option<Box<EphemeralSource>>,
         pub aws_elastic_block_store: Option<EbsSource>,
-        pub empty_dir: Option<Present>,
+        pub empty_dir: Option<EmptyDir>,
         pub host_path: Option<Present>,
+    }
+
+    pub struct EmptyDir {
+        pub medium: Sym,
     }
 
     /// A section that matters only by being there.
@@ -243,6 +247,11 @@ impl Container {
 }
 
 impl Volume {
+    /// Whether it keeps data on its node's disk.
+    pub fn is_on_disk(&self) -> bool {
+        self.host_path.is_some() || self.empty_dir.as_ref().is_some_and(|own| own.medium != "Memory")
+    }
+
     pub fn is_local(&self) -> bool {
         self.empty_dir.is_some() || self.host_path.is_some()
     }

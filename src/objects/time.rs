@@ -18,6 +18,7 @@ pub struct Span(i64);
 impl Time {
     pub const EARLIEST: Self = Self(i64::MIN / 4);
     pub const NEVER: Self = Self(i64::MAX / 4);
+    pub const UNIX_EPOCH: Self = Self(0);
     /// Where a run starts when its inputs hold no timestamp.
     pub const Y2K: Self = Self(946_684_800_000_000);
 

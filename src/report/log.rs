@@ -17,6 +17,7 @@ pub enum Decider {
     Scheduler,
     Provisioner,
     Disruption,
+    ClusterAutoscaler,
     Descheduler,
     /// Karpenter's or a node group's watch over the cloud's status checks.
     Health,
@@ -46,6 +47,7 @@ pub struct Decision {
 fn why_node_goes(cause: NodeCause) -> (Decider, String) {
     match cause {
         NodeCause::Disrupted(reason) => (Decider::Disruption, format!("{reason:?}")),
+        NodeCause::ScaledDown => (Decider::ClusterAutoscaler, "Unneeded".into()),
         NodeCause::Unhealthy => (Decider::Health, "Unhealthy".into()),
         NodeCause::Vacated => (Decider::Fargate, "Vacated".into()),
         NodeCause::Deleted | NodeCause::Reclaimed | NodeCause::LaunchFailed => {
@@ -122,6 +124,8 @@ impl Decision {
                     Origin::Provisioned(pods) => {
                         (Decider::Provisioner, format!("for {}", counted(pods as usize, "pod")))
                     }
+                    Origin::ScaledUp(0) => (Decider::ClusterAutoscaler, "to reach its group's minimum".into()),
+                    Origin::ScaledUp(pods) => (Decider::ClusterAutoscaler, format!("in a scale-up for {}", counted(pods as usize, "pod"))),
                     Origin::Replacement(reason) => (Decider::Disruption, replacing(reason)),
                 };
                 let (bought, none) = (facts.purchase, Default::default());

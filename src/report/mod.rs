@@ -1,5 +1,6 @@
 //! Answers for people and for scripts: tables, JSON, CSV and the decision log.
 
+pub mod autoscale;
 pub mod backtest;
 pub mod bill_csv;
 pub mod compare;

@@ -62,6 +62,8 @@ pub enum Origin {
     /// Launched for this many pods that wait for a place.
     Provisioned(u32),
     Replacement(DisruptionReason),
+    /// By Cluster Autoscaler, in a scale-up for this many pods. With none, the group is raised to its minimum.
+    ScaledUp(u32),
     /// Made for one pod, which is bound to it at once.
     Fargate,
 }
@@ -77,6 +79,8 @@ pub enum NodeCause {
     LaunchFailed,
     /// Its machine was dead, and its owner gave it up.
     Unhealthy,
+    /// Cluster Autoscaler found it unneeded.
+    ScaledDown,
     /// The pod that Fargate made it for is gone.
     Vacated,
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::journal::{CommandFacts, NodeCause, PodCause};
 use super::script::Action;
-use crate::cluster::{JobId, NodeId, PodId, WorkloadId};
-use crate::objects::Time;
+use crate::cluster::{GroupId, JobId, NodeId, PodId, WorkloadId};
+use crate::objects::{Sym, Time};
 
 /// Every actor hears every notice, before the next turn. The world may have moved on a little since it was sent.
 #[derive(Clone, Debug)]
@@ -45,9 +45,9 @@ pub enum Notice {
     NodeOpened(NodeId),
     /// It was cordoned or uncordoned.
     NodeCordonChanged,
-    /// Karpenter has tainted it, to remove it.
+    /// An autoscaler has tainted it, to remove it.
     NodeLeaving,
-    /// Karpenter has lifted that taint.
+    /// That taint is lifted.
     NodeStaying(NodeId),
     NodeDeleting(NodeId),
     NodeRemoved(NodeId),
@@ -59,6 +59,8 @@ pub enum Notice {
     /// The cloud has taken a node that its owner still wants.
     NodeLost(NodeId),
     GroupHandedOver,
+    /// An autoscaled group could not make up for a node in this zone, and stays smaller.
+    GroupLaunchFailed(GroupId, Option<Sym>),
     CommandIssued(Arc<CommandFacts>),
 
     /// It wants other pods than before.

@@ -3,6 +3,7 @@
 use super::Simulation;
 use super::actors::karpenter::nominate;
 use crate::cluster::{FargateRefusal, NodeId, PodId, Price, Purchase, Requirements};
+use crate::controllers::autoscaler::Pass;
 use crate::controllers::descheduler::Eviction;
 use crate::controllers::karpenter::disruption::{Assessment, Command, Detail};
 use crate::controllers::karpenter::provisioning::{Launch, Packing, PackingRequest};
@@ -140,6 +141,11 @@ impl Simulation {
     /// The warnings that the replay has given so far.
     pub fn warnings(&self) -> impl Iterator<Item = Warning> {
         self.world.warnings.iter().map(|warning| Warning::clone(warning))
+    }
+
+    /// Cluster Autoscaler's next loop, as if it ran now.
+    pub fn plan_autoscaling(&self) -> Pass {
+        self.actors.autoscaler.clone().run_loop(&self.world)
     }
 
     pub fn plan_rebalancing(&self) -> Vec<Eviction> {

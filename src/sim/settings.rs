@@ -3,18 +3,21 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::cluster::{Catalog, Purchase, Workload};
+use crate::controllers::autoscaler::AutoscalerSettings;
 use crate::controllers::karpenter::KarpenterSettings;
 use crate::objects::{Schedule, Span, merge, scalar_serde};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub seed: u64,
+    pub autoscaler: Arc<AutoscalerSettings>,
     pub karpenter: KarpenterSettings,
     pub pods: PodSettings,
     pub jobs: JobSettings,
@@ -94,6 +97,7 @@ scalar_serde!(SpotLifetime, "a duration such as 12h, or the word published");
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Tunables {
+    pub autoscaler: AutoscalerSettings,
     pub karpenter: KarpenterSettings,
     pub pods: PodSettings,
     pub descheduler: DeschedulerTunables,
@@ -109,17 +113,18 @@ impl Settings {
     /// The tunables with merge patches laid over them, not yet read back.
     pub fn merged(&self, patches: &[Value]) -> serde_json::Result<Value> {
         let descheduler = DeschedulerTunables { interval: self.descheduler_interval };
-        let mut document = serde_json::to_value(Tunables { karpenter: self.karpenter, pods: self.pods, descheduler })?;
+        let mut document = serde_json::to_value(Tunables { autoscaler: (*self.autoscaler).clone(), karpenter: self.karpenter, pods: self.pods, descheduler })?;
         patches.iter().for_each(|patch| merge(&mut document, patch));
         Ok(document)
     }
 
     pub fn patched(&self, patches: &[Value]) -> anyhow::Result<Self> {
-        let Tunables { karpenter, pods, descheduler } = serde_json::from_value(self.merged(patches)?)?;
+        let Tunables { autoscaler, karpenter, pods, descheduler } = serde_json::from_value(self.merged(patches)?)?;
         anyhow::ensure!(karpenter.version == self.karpenter.version, "karpenter.version cannot change during a run");
+        autoscaler.check().map_err(anyhow::Error::msg)?;
         let keeps_schedule = patches.iter().all(|patch| patch.get("descheduler").is_none());
         let descheduler_schedule = self.descheduler_schedule.clone().filter(|_| keeps_schedule);
-        Ok(Self { karpenter, pods, descheduler_interval: descheduler.interval, descheduler_schedule, ..self.clone() })
+        Ok(Self { autoscaler: autoscaler.into(), karpenter, pods, descheduler_interval: descheduler.interval, descheduler_schedule, ..self.clone() })
     }
 }
 

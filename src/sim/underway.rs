@@ -5,6 +5,7 @@
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::actors::autoscaler::SavedAutoscaler;
 use super::journal::NodeCause;
 use crate::cloud::billing::ManagedService;
 use crate::cluster::{Cluster, NodeId, OfferingSelector, PodId, Price};
@@ -33,6 +34,7 @@ pub struct Underway {
     /// By kind, namespace and name. One may have no pod left to show it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub fargate_workloads: Vec<(Sym, Sym, Sym)>,
+    pub autoscaler: Option<SavedAutoscaler>,
     node_timers: Vec<(NodeTimer, Sym, Time)>,
     pod_timers: Vec<(PodTimer, Uid, Time)>,
 }
@@ -84,6 +86,8 @@ pub enum NodeTimer {
     /// These two are for a spot node whose notice nobody hears.
     EndsUnannounced,
     FoundGone,
+    /// Its group has nodes of a new type by then.
+    Superseded,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -84,10 +84,13 @@ impl Cluster {
         };
         (node.do_not_disrupt, node.do_not_consolidate) =
             (marked(|all| all.do_not_disrupt), marked(|all| all.do_not_consolidate));
+        node.scale_down_disabled = marked(|all| all.scale_down_disabled);
+        node.created = metas.last().and_then(|meta| meta.creation_timestamp).unwrap_or(Time::EARLIEST);
         (node.hostname, node.owner) = (hostname.or(object.is_none().then_some(name)), owner);
         if let Some(objects::Node { status, .. }) = object {
             node.stage = if initialized { Stage::Initialized } else { Stage::Registered };
             node.ready = Condition::find(&status.conditions, "Ready").is_none_or(Condition::holds);
+            node.ready_since = Condition::true_since(&status.conditions, "Ready").unwrap_or(Time::EARLIEST);
             node.capacity = (&status.capacity).into();
             node.allocatable =
                 if status.allocatable.is_empty() { &status.capacity } else { &status.allocatable }.into();

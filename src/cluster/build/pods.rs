@@ -26,6 +26,7 @@ impl Cluster {
     pub(super) fn load_pods(&mut self, snapshot: &Snapshot, now: Time, notes: &mut BuildNotes) {
         let (mut lineages, sets) = self.load_workloads(snapshot, notes);
         self.load_jobs(snapshot, &mut lineages, now);
+        let first_made_up = self.workloads.len();
         // Shapes come first, so that no selector has to count pods that are already there.
         let mut pods = Vec::with_capacity(snapshot.pods.len());
         for object in &snapshot.pods {
@@ -42,6 +43,9 @@ impl Cluster {
             let mut pod = self.pod_from(object, lineage.and_then(|lineage| lineage.selector), twin, now);
             pod.workload = lineage.map(|lineage| lineage.workload);
             pods.push((pod, object));
+        }
+        for workload in self.workloads.values_mut().skip(first_made_up) {
+            workload.is_missing = snapshot.kinds.contains_key(&workload.kind.pod_owner().name().into());
         }
         self.load_revisions(snapshot, &sets, &mut pods, now);
         let (mut of_jobs, mut of_fargate) = (Vec::new(), Vec::new());

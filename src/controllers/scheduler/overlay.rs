@@ -51,6 +51,14 @@ pub struct Overlay<'a> {
     /// Each pod that the overlay has ever put on a node, and where it is. Such a pod has lost its nomination.
     hosts: BTreeMap<PodId, Option<NodeId>>,
     pub(super) volumes: AssumedVolumes,
+    /// While a removal is tried: what it has overwritten, the oldest first.
+    overwritten: Option<Vec<Overwritten>>,
+}
+
+#[derive(Clone)]
+enum Overwritten {
+    Changes(NodeId, Option<PodChanges>),
+    Host(PodId, Option<Option<NodeId>>),
 }
 
 /// What the filters read of a pod on a node. The DaemonSet pods of an added node have no id.
@@ -76,8 +84,8 @@ impl TemplateNode {
 
 impl<'a> Overlay<'a> {
     pub fn new(cluster: &'a Cluster) -> Self {
-        let (added_nodes, removed_nodes, new_domains, changes, hosts, volumes) = Default::default();
-        Self { cluster, added_nodes, removed_nodes, new_domains, changes, hosts, volumes }
+        let (added_nodes, removed_nodes, new_domains, changes, hosts, volumes, overwritten) = Default::default();
+        Self { cluster, added_nodes, removed_nodes, new_domains, changes, hosts, volumes, overwritten }
     }
 
     pub fn cluster(&self) -> &'a Cluster {
@@ -88,6 +96,39 @@ impl<'a> Overlay<'a> {
     pub fn nodes(&self) -> impl Iterator<Item = NodeId> {
         let added = (0..self.added_nodes.len()).map(|at| NodeId::at(self.cluster.nodes.len() + at));
         self.cluster.registered_nodes().chain(added).filter(|node| self.removed_nodes.binary_search(node).is_err())
+    }
+
+    pub fn has_node(&self, id: NodeId) -> bool {
+        self.cluster.nodes.get(id).is_none_or(|node| node.is_registered()) && self.removed_nodes.binary_search(&id).is_err()
+    }
+
+    pub fn pods_on(&self, id: NodeId) -> impl Iterator<Item = PodId> + '_ {
+        self.node(id).pods()
+    }
+
+    pub fn free(&self, id: NodeId) -> Resources {
+        self.node(id).free()
+    }
+
+    /// Removes one of the cluster's nodes for good if `attempt` succeeds, and else leaves all as it was.
+    pub fn try_without<T, E>(&mut self, id: NodeId, attempt: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
+        let volumes = self.volumes.clone();
+        self.overwritten = Some(Vec::new());
+        self.remove_node(id);
+        let (outcome, overwritten) = (attempt(self), self.overwritten.take().unwrap_or_default());
+        if outcome.is_err() {
+            for entry in overwritten.into_iter().rev() {
+                match entry {
+                    Overwritten::Changes(node, Some(old)) => _ = self.changes.insert(node, old),
+                    Overwritten::Changes(node, None) => _ = self.changes.remove(&node),
+                    Overwritten::Host(pod, Some(old)) => _ = self.hosts.insert(pod, old),
+                    Overwritten::Host(pod, None) => _ = self.hosts.remove(&pod),
+                }
+            }
+            self.removed_nodes.retain(|&other| other != id);
+            self.volumes = volumes;
+        }
+        outcome
     }
 
     pub fn add_node(&mut self, template: TemplateNode) -> NodeId {
@@ -124,6 +165,9 @@ impl<'a> Overlay<'a> {
     /// Takes the pod off the node that it is on, if any.
     pub fn remove_pod(&mut self, pod: PodId) {
         let (cluster, requests) = (self.cluster, &self.cluster.shape_of(pod).requests);
+        if let Some(log) = &mut self.overwritten {
+            log.push(Overwritten::Host(pod, self.hosts.get(&pod).copied()));
+        }
         if let Some(node) = self.hosts.get_mut(&pod).and_then(Option::take) {
             let changes = self.changes_of(node);
             changes.added.retain(|&other| other != pod);
@@ -171,6 +215,10 @@ impl<'a> Overlay<'a> {
     }
 
     fn changes_of(&mut self, node: NodeId) -> &mut PodChanges {
+        let is_logged = |log: &&mut Vec<_>| log.iter().any(|entry| matches!(entry, Overwritten::Changes(own, _) if *own == node));
+        if let Some(log) = self.overwritten.as_mut().filter(|log| !is_logged(log)) {
+            log.push(Overwritten::Changes(node, self.changes.get(&node).cloned()));
+        }
         let nodes = &self.cluster.nodes;
         let unchanged = || PodChanges { removed: Vec::new(), added: Vec::new(), free: nodes[node].free() };
         self.changes.entry(node).or_insert_with(unchanged)

@@ -137,6 +137,9 @@ fn sighting(kind: &str, object: &Value) -> Option<Sighting> {
     }
     match kind {
         "ConfigMap" if object["metadata"]["name"] == "cluster-autoscaler-status" => Some(Sighting::AutoscalerStatus),
+        "ConfigMap" if object["metadata"]["name"] == "cluster-autoscaler-priority-expander" => {
+            Some(Sighting::AutoscalerPriorities(object["data"]["priorities"].as_str()?.into()))
+        }
         "ConfigMap" => {
             let mut entries = object["data"].as_object()?.values().filter_map(Value::as_str);
             let policy = entries.find(|text| text.contains("DeschedulerPolicy"))?.into();

@@ -55,6 +55,7 @@ forms! {
         pub rollout: Option<Box<Rollout>>,
         pub multiply: Option<Box<Multiply>>,
         pub resize_group: Option<Box<ResizeGroup>>,
+        pub change_group: Option<Box<ChangeGroup>>,
         pub hand_over: Option<Box<HandOver>>,
         pub zone_outage: Option<Box<ZoneOutage>>,
         pub stock_out: Option<Box<StockOut>>,
@@ -65,7 +66,7 @@ forms! {
         pub uncordon: Option<Box<Nodes>>,
         /// As kubectl does: the node stays, cordoned.
         pub drain: Option<Box<Nodes>>,
-        /// Settings of Karpenter, pods and the descheduler's interval, by their dotted paths.
+        /// Settings of Karpenter, Cluster Autoscaler, pods and the descheduler's interval, by their dotted paths.
         #[schemars(with = "Option<std::collections::BTreeMap<String, Value>>")]
         pub set: Option<Box<IndexMap<String, Value>>>,
         pub cluster_joins: Option<Box<OfCluster>>,
@@ -168,6 +169,16 @@ forms! {
     pub struct ResizeGroup {
         pub group: Sym,
         pub nodes: u32,
+    }
+
+    /// What it leaves out stays as it is.
+    pub struct ChangeGroup {
+        pub group: Sym,
+        pub min: Option<u32>,
+        pub max: Option<u32>,
+        /// With this or the next, its nodes are replaced.
+        pub instance_type: Option<Sym>,
+        pub capacity_type: Option<String>,
     }
 
     /// Gives a node group to Karpenter.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::backdating::backdate;
-use super::events;
+use super::{autoscaler, events};
 use super::timing::Timing;
 use crate::cluster::{CapacityType, Cluster};
 use crate::controllers::descheduler::Policy;
@@ -104,8 +104,9 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     let profiles = files.scheduler_config.as_ref().map(|file| inputs.parsed(file, configs::profiles));
     let profiles = profiles.transpose()?.unwrap_or_default();
     let Beginning { dump, now, history, timing } = begin(resolved, &mut files, dump, progress)?;
-    let Deployed { settings, policy, controllers, warnings: of_controllers } =
+    let Deployed { mut settings, policy, controllers, warnings: mut of_controllers } =
         Deployed::read(&dump.snapshot, scenario, scenario.settings(request.seed), policy, now);
+    settings.autoscaler = autoscaler::settings(resolved, &files, &dump.snapshot, &mut of_controllers).into();
     let (mut spec, written) = events::read(resolved, settings, timing)?;
     if let Some(stray) = written.of_members.first() {
         return Err(anyhow!("{}: member: this is one cluster, and not a fleet", stray.event.place));
@@ -115,9 +116,11 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     let prices = prices(resolved, &files, snapshot)?;
     let (mut cluster, notes) = Cluster::build(snapshot, prices.catalog.clone(), now);
     cluster.set_provider_options(settings.karpenter.provider_options());
+    autoscaler::describe_groups(resolved, &files, &mut cluster)?;
     let Trace { mut rows, mut events, warnings: of_trace, .. } = history.trace;
     let mut warnings = Vec::from_iter(trace::strangers(&rows, &cluster));
     rows.extend(arrivals(resolved, &spec, &cluster, &mut warnings)?);
+    events.extend(autoscaler::new_types(resolved)?);
     events.extend(written.own);
     let script = Script::new(&mut cluster, events, &rows).map_err(|cause| anyhow!(cause))?;
 

@@ -2,6 +2,7 @@
 //!
 //! An actor owns its state and timers, and never calls another. To add one, give it a file here and a line in the list.
 
+pub mod autoscaler;
 mod cloud;
 mod cron_jobs;
 mod daemon_sets;
@@ -122,6 +123,7 @@ actors! {
     scheduler: scheduler::KubeScheduler,
     descheduler: descheduler::Descheduler,
     disruption: karpenter::Disruption,
+    autoscaler: autoscaler::ClusterAutoscaler,
 }
 
 impl Actors {

@@ -6,13 +6,17 @@ use super::{HASH_VERSION, named};
 use crate::cluster::{ClassMarks, Node, NodeClaim, NodeId, Resources, Stage};
 use crate::objects::{
     self, AttachmentSource, AttachmentSpec, Condition, CsiAllocatable, CsiDriver, CsiNode, CsiNodeSpec, Image, Meta,
-    NodeClaimSpec, NodeClaimStatus, NodeSpec, NodeStatus, ResourceList, Snapshot, SpanOrNever, Sym, Taint,
+    NodeClaimSpec, NodeClaimStatus, NodeSpec, NodeStatus, ResourceList, Snapshot, SpanOrNever, Sym, Taint, Time,
     VolumeAttachment, keys,
 };
 use crate::sim::world::World;
 
 fn listed(resources: &Resources) -> ResourceList {
     resources.iter().map(|(name, amount)| (name, Resources::quantity_of(name, amount))).collect()
+}
+
+fn dated(time: Time) -> Option<Time> {
+    (time != Time::EARLIEST).then_some(time)
 }
 
 fn provider_id(node: &Node) -> Sym {
@@ -38,13 +42,16 @@ pub fn save_node(world: &World, id: NodeId, saved: &mut Snapshot) {
     let (node, class) = (&world.cluster.nodes[id], world.cluster.class_of(id));
     let mut metadata = Meta {
         labels: class.labels.iter().chain(node.hostname.map(|name| (*keys::HOSTNAME, name))).collect(),
-        creation_timestamp: node.node_claim.as_ref().map(|node_claim| node_claim.created),
+        creation_timestamp: node.node_claim.as_ref().map(|own| own.created).or(dated(node.created)),
         deletion_timestamp: world.deletion(id).map(|deletion| deletion.since),
         ..named(node.name)
     };
     if node.do_not_disrupt || node.do_not_consolidate {
         let (marks, mark) = (metadata.annotations_mut(), |is_set: bool| is_set.then(|| "true".into()));
         (marks.do_not_disrupt, marks.do_not_consolidate) = (mark(node.do_not_disrupt), mark(node.do_not_consolidate));
+    }
+    if node.scale_down_disabled {
+        metadata.annotations_mut().scale_down_disabled = Some("true".into());
     }
     // Only a claim can stand for a node that is paid for and has not registered.
     let starting = (!node.is_registered()).then(|| NodeClaim { created: world.now, ..NodeClaim::default() });
@@ -61,7 +68,7 @@ pub fn save_node(world: &World, id: NodeId, saved: &mut Snapshot) {
     let status = NodeStatus {
         capacity: listed(&node.capacity),
         allocatable: listed(&node.allocatable),
-        conditions: [Condition::new("Ready", node.ready, None)].into(),
+        conditions: [Condition::new("Ready", node.ready, dated(node.ready_since).filter(|_| node.ready))].into(),
         images: node.images.iter().map(|&(name, size_bytes)| Image { names: [name].into(), size_bytes }).collect(),
         ..NodeStatus::default()
     };

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::target::Target;
-use crate::cluster::{Cluster, ObjectRef, OfferingSelector, Price, WorkloadKind};
+use crate::cluster::{CapacityType, Cluster, GroupDescription, ObjectRef, OfferingSelector, Price, WorkloadKind};
 use crate::objects::{Object, PodSpec, Portion, RollingUpdate, Span, Sym, Taint, keys};
 
 #[derive(Clone, Debug)]
@@ -17,6 +17,8 @@ pub enum Action {
     Rollout(Target, RollingUpdate),
     Multiply(WorkloadScope, Factors),
     ResizeGroup(Sym, u32),
+    /// Its bounds, its instance type or its capacity type.
+    ChangeGroup(Arc<GroupDescription>),
     /// A node group, and the NodePool that takes it.
     HandOver(Sym, Option<Sym>),
     Outage {
@@ -159,6 +161,11 @@ impl Action {
                 }
             }
             Self::ResizeGroup(group, nodes) => format!("resize node group {group} to {nodes}"),
+            Self::ChangeGroup(change) => {
+                let bounds = [("min", change.min), ("max", change.max)].map(|(name, bound)| Some(format!("{name} {}", bound?)));
+                let kinds = [change.instance_type, change.capacity_type.map(CapacityType::sym)].map(|name| Some(name?.to_string()));
+                format!("change node group {} to {}", change.name, Vec::from_iter(bounds.into_iter().chain(kinds).flatten()).join(", "))
+            }
             Self::HandOver(group, _) => format!("hand node group {group} over to Karpenter"),
             Self::Outage { zone, lasts, kills_nodes, api_down } => {
                 let what = if *kills_nodes { format!("zone {zone} fails") } else { format!("launches in {zone} fail") };

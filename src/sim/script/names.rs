@@ -118,6 +118,13 @@ impl<'a> Resolver<'a> {
             Action::Delete(target) => self.delete(target),
             Action::Patch(target, merge) => self.patch(target, merge),
             Action::ResizeGroup(group, _) => self.check_group(*group),
+            Action::ChangeGroup(change) => {
+                self.check_group(change.name)?;
+                if change.instance_type.is_some_and(|name| name.ends_with('*')) {
+                    return Err("instanceType: a group needs one type, and not a pattern".into());
+                }
+                self.check_offerings(OfferingSelector { instance_type: change.instance_type, ..OfferingSelector::default() })
+            }
             Action::HandOver(group, pool) => self.hand_over(*group, *pool),
             Action::Multiply(scope, factors) => self.check_multiplied(*scope, factors.replicas),
             Action::Outage { zone, .. } => {

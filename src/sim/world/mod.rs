@@ -7,6 +7,7 @@ mod capacity;
 mod choice;
 mod claims;
 mod fargate;
+mod groups;
 mod jobs;
 mod new_pods;
 mod nodes;

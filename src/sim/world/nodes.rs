@@ -43,7 +43,7 @@ impl World {
     pub fn launch_node(&mut self, node: Node, origin: Origin, ready_at: Time) -> NodeId {
         debug_assert!(!node.is_registered());
         let has_claim = node.node_claim.is_some();
-        let node = self.add_node(node, origin);
+        let node = self.add_node(Node { created: self.now, ..node }, origin);
         self.notify(Notice::NodeLaunched { node, ready_at });
         if has_claim {
             self.notify(Notice::NodeClaimCreated(node));
@@ -120,7 +120,7 @@ impl World {
         };
         let (now, surprise) = (self.now, self.cluster.unexpected_size(id));
         self.change_node(id, |node| {
-            (node.stage, node.ready, node.class) = (Stage::Initialized, true, class);
+            (node.stage, node.ready, node.ready_since, node.class) = (Stage::Initialized, true, now, class);
             if let Some(real) = &surprise {
                 (node.capacity, node.allocatable) = (real.capacity.clone(), real.allocatable.clone());
             }
@@ -186,6 +186,11 @@ impl World {
             self.outages.unended.insert(id);
             return;
         }
+        self.end_instance(id, cause);
+    }
+
+    /// With whatever still runs on it.
+    pub fn end_instance(&mut self, id: NodeId, cause: NodeCause) {
         if self.dead_since(id).is_none() {
             for pod in self.cluster.nodes[id].allocated.pods.clone() {
                 self.remove_with_node(pod, cause);

@@ -75,6 +75,7 @@ pub fn cause_name(cause: PodCause) -> String {
         PodCause::Drained(cause) | PodCause::Forced(cause) => match cause {
             NodeCause::Disrupted(reason) => format!("{reason:?}"),
             NodeCause::Deleted => "NodeDeleted".into(),
+            NodeCause::ScaledDown => "Unneeded".into(),
             NodeCause::Reclaimed | NodeCause::LaunchFailed | NodeCause::Unhealthy | NodeCause::Vacated => {
                 format!("{cause:?}")
             }
@@ -90,7 +91,7 @@ pub fn cause_names() -> Vec<String> {
     let disrupted = [Empty, Underutilized, Drifted, Expired].map(NodeCause::Disrupted);
     let drains = disrupted
         .into_iter()
-        .chain([NodeCause::Deleted, NodeCause::Reclaimed, NodeCause::Unhealthy])
+        .chain([NodeCause::Deleted, NodeCause::Reclaimed, NodeCause::Unhealthy, NodeCause::ScaledDown])
         .map(PodCause::Drained);
     let descheduled = BALANCE.into_iter().chain(DESCHEDULE).map(PodCause::Descheduled);
     drains

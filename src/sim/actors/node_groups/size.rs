@@ -1,8 +1,8 @@
 //! Keeps node groups at their size, as a cloud's auto-scaling groups do, until a scenario hands one over to Karpenter.
 
-use rand::Rng;
+use std::collections::{BTreeMap, VecDeque};
 
-use crate::cluster::{GroupId, GroupTemplate, Node, NodeClaim, NodeGroup, NodeId, Owner};
+use crate::cluster::{BoundsSource, Departure, GroupDescription, GroupId, GroupTemplate, Node, NodeClaim, NodeGroup, NodeId, Owner};
 use crate::diagnostics::Code;
 use crate::objects::{Span, Sym, Time, keys};
 use crate::sim::actors::{Actor, ActorSetup};
@@ -10,7 +10,7 @@ use crate::sim::journal::{NodeCause, Origin};
 use crate::sim::notice::Notice;
 use crate::sim::script::Action;
 use crate::sim::timers::Timers;
-use crate::sim::underway::Underway;
+use crate::sim::underway::{NodeTimer, Underway};
 use crate::sim::world::World;
 
 /// While a group's capacity is sold out.
@@ -31,6 +31,8 @@ struct Vacancy {
 pub struct NodeGroups {
     vacancies: Timers<Vacancy>,
     health_checks: Timers<NodeId>,
+    /// Nodes of a group's earlier type, which are drained once their successors are ready.
+    superseded: Timers<NodeId>,
 }
 
 impl Actor for NodeGroups {
@@ -40,6 +42,10 @@ impl Actor for NodeGroups {
             if let Some(group) = world.cluster.find_group(name) {
                 groups.vacancies.set(world, at, Vacancy { lost: None, group, zone });
             }
+        }
+        for (node, at) in underway.node_timers(NodeTimer::Superseded, &world.cluster) {
+            world.cluster.change_node(node, |node| node.departure = Departure::Marked);
+            groups.superseded.set(world, at, node);
         }
         groups
     }
@@ -60,9 +66,10 @@ impl Actor for NodeGroups {
                 Action::ResizeGroup(name, nodes) => {
                     let Some(group) = world.cluster.find_group(name) else { return };
                     self.forget_vacancies(group);
-                    world.cluster.set_group_bounds(group, nodes as usize..=nodes as usize);
+                    world.cluster.bound_group(group, Some(nodes), Some(nodes), BoundsSource::Scenario);
                     bring_within_bounds(group, world);
                 }
+                Action::ChangeGroup(ref change) => self.change(change, world),
                 Action::HandOver(name, pool) => {
                     let Some(group) = world.cluster.find_group(name) else { return };
                     self.forget_vacancies(group);
@@ -77,15 +84,20 @@ impl Actor for NodeGroups {
     fn save(&self, world: &World, underway: &mut Underway) {
         let saved = |(at, vacancy): (Time, &Vacancy)| (world.cluster.groups[vacancy.group].name, vacancy.zone, at);
         underway.vacancies = self.vacancies.iter().map(saved).collect();
+        for (at, &node) in self.superseded.iter() {
+            underway.save_node_timer(NodeTimer::Superseded, &world.cluster, node, at);
+        }
     }
 
     fn due(&self, _: &World) -> Time {
-        self.vacancies.next().min(self.health_checks.next())
+        self.vacancies.next().min(self.health_checks.next()).min(self.superseded.next())
     }
 
     fn act(&mut self, world: &mut World) {
         if self.health_checks.next() <= world.now {
             self.health_checks.pop().into_iter().for_each(|node| end_if_unhealthy(node, world));
+        } else if self.superseded.next() <= world.now {
+            self.superseded.pop().into_iter().for_each(|node| world.delete_node(node, NodeCause::Deleted));
         } else if let Some(vacancy) = self.vacancies.pop() {
             self.replace(vacancy, world);
         }
@@ -109,20 +121,54 @@ impl NodeGroups {
     fn replace(&mut self, vacancy @ Vacancy { lost, group, .. }: Vacancy, world: &mut World) {
         let own = lost.map(|lost| GroupTemplate::of(lost, &world.cluster.nodes[lost]));
         let own = own.or_else(|| world.cluster.groups[group].templates.get(&vacancy.zone).cloned());
+        let (known, size) = (&world.cluster.groups[group], world.cluster.staying_in_group(group).count());
+        let (is_zonal, is_above_min) = (known.is_zonal && is_autoscaled(group, world), size >= *known.bounds.start());
+        if size >= *known.bounds.end() {
+            return;
+        }
         if let Some(template) = own.filter(|template| !world.is_sold_out(template.purchase)) {
-            launch(group, &template, world);
-        } else if let Some(zone) = smallest_open(&mut zones_of(group, world), world) {
-            launch(group, &zone.template, world);
+            world.launch_in_group(group, &template, Origin::Scenario);
+        } else if !is_zonal && let Some(&node) = world.grow_group(group, None, 1, Origin::Scenario).first() {
             let message = format!(
                 "Node group {} replaced a node in another zone. It is not evened out again, as a real group may be.",
                 world.cluster.groups[group].name
             );
-            if zone.template.purchase.zone != vacancy.zone {
+            if world.cluster.nodes[node].purchase.zone != vacancy.zone {
                 world.warn(Code::NodeGroupUneven, message);
             }
+        } else if is_above_min && is_autoscaled(group, world) {
+            world.notify(Notice::GroupLaunchFailed(group, vacancy.zone));
         } else {
             self.vacancies.set(world, world.now + RETRY, vacancy);
         }
+    }
+
+    /// An autoscaled group gets as much capacity as it had, and a fixed one as many nodes.
+    fn change(&mut self, change: &GroupDescription, world: &mut World) {
+        let Some(group) = world.cluster.find_group(change.name) else { return };
+        world.cluster.bound_group(group, change.min, change.max, change.source);
+        world.cluster.retype_group(group, change.instance_type, change.capacity_type);
+        let is_outdated = |node: &Node| {
+            change.instance_type.is_some_and(|new| node.purchase.instance_type != Some(new))
+                || change.capacity_type.is_some_and(|new| node.purchase.capacity_type != new)
+        };
+        let (cluster, mut needed) = (&world.cluster, 0.0);
+        let old = Vec::from_iter(cluster.staying_in_group(group).filter(|(_, node)| is_outdated(node)).map(|(id, _)| id));
+        for node in old.iter().map(|&id| &cluster.nodes[id]) {
+            let new = cluster.groups[group].templates.get(&node.purchase.zone).filter(|_| is_autoscaled(group, world));
+            let share = |new: &GroupTemplate| {
+                let [old, new] = [&node.allocatable, &new.allocatable];
+                (old.cpu as f64 / new.cpu.max(1) as f64).max(old.memory as f64 / new.memory.max(1) as f64)
+            };
+            needed += new.map_or(1.0, share);
+        }
+        let room = cluster.groups[group].bounds.end().saturating_sub(cluster.staying_in_group(group).count() - old.len());
+        for node in old {
+            world.set_departure(node, Departure::Marked);
+            self.superseded.set(world, world.now + world.startup_of(group), node);
+        }
+        world.grow_group(group, None, (needed.ceil() as usize).min(room), Origin::Scenario);
+        bring_within_bounds(group, world);
     }
 
     /// A new size, or a new owner, settles what the group still had to make up for.
@@ -131,52 +177,30 @@ impl NodeGroups {
     }
 }
 
-/// A group's part in one zone.
-struct Zone {
-    template: GroupTemplate,
-    /// Oldest first.
-    nodes: Vec<NodeId>,
-}
-
-fn zones_of(id: GroupId, world: &World) -> Vec<Zone> {
-    let zone = |(&zone, template): (&Option<Sym>, &GroupTemplate)| {
-        let nodes = world.cluster.staying_in_group(id).filter(|(_, node)| node.purchase.zone == zone);
-        Zone { template: template.clone(), nodes: nodes.map(|(node, _)| node).collect() }
-    };
-    world.cluster.groups[id].templates.iter().map(zone).collect()
-}
-
-fn smallest_open<'a>(zones: &'a mut [Zone], world: &World) -> Option<&'a mut Zone> {
-    zones.iter_mut().filter(|zone| !world.is_sold_out(zone.template.purchase)).min_by_key(|zone| zone.nodes.len())
+fn is_autoscaled(group: GroupId, world: &World) -> bool {
+    world.settings.autoscaler.is_on() && world.cluster.autoscaled_groups.contains(&group)
 }
 
 /// A group keeps its zones even: it grows in the smallest, and the oldest node of the largest goes.
 fn bring_within_bounds(id: GroupId, world: &mut World) {
-    let (NodeGroup { name, bounds, .. }, mut zones) = (world.cluster.groups[id].clone(), zones_of(id, world));
-    let present: usize = zones.iter().map(|zone| zone.nodes.len()).sum();
-    for _ in present..*bounds.start() {
-        let Some(zone) = smallest_open(&mut zones, world) else {
-            let message = format!("Node group {name} could not grow, as its capacity was sold out.");
-            return world.warn(Code::NodeGroupSoldOut, message);
-        };
-        zone.nodes.push(launch(id, &zone.template, world));
+    let (NodeGroup { name, bounds, .. }, mut zones) = (world.cluster.groups[id].clone(), BTreeMap::<_, VecDeque<_>>::new());
+    world.cluster.staying_in_group(id).for_each(|(id, node)| zones.entry(node.purchase.zone).or_default().push_back(id));
+    let present: usize = zones.values().map(VecDeque::len).sum();
+    let missing = bounds.start().saturating_sub(present);
+    if world.grow_group(id, None, missing, Origin::Scenario).len() < missing {
+        world.warn(Code::NodeGroupSoldOut, format!("Node group {name} could not grow, as its capacity was sold out."));
     }
     for _ in *bounds.end()..present {
-        let Some(zone) = zones.iter_mut().max_by_key(|zone| zone.nodes.len()) else { return };
-        world.delete_node(zone.nodes.remove(0), NodeCause::Deleted);
+        let oldest = zones.values_mut().max_by_key(|nodes| nodes.len()).and_then(VecDeque::pop_front);
+        oldest.into_iter().for_each(|node| world.delete_node(node, NodeCause::Deleted));
     }
-}
-
-fn launch(group: GroupId, template: &GroupTemplate, world: &mut World) -> NodeId {
-    let (name, mut chance) = world.next_node_identity(Owner::Group(group), world.cluster.groups[group].name);
-    let node = Node { rank: chance.next_u64(), ..world.cluster.node_of_group(group, template, name) };
-    world.launch_node(node, Origin::Scenario, world.now + world.settings.karpenter.node_startup)
 }
 
 /// A pool that exists finds the nodes drifted, and replaces them within its budgets. Without one, a pool is made
 /// after the group, and consolidates them like its own.
 fn hand_over(group: GroupId, to: Option<Sym>, world: &mut World) {
     let (cluster, now) = (&mut world.cluster, world.now);
+    cluster.set_autoscaled(group, false);
     let existing = cluster.find_pool(to.unwrap_or(cluster.groups[group].name));
     let nodes = Vec::from_iter(cluster.staying_in_group(group).map(|(id, _)| id));
     let pool = existing.unwrap_or_else(|| cluster.put_pool(cluster.pool_like_group(group), now));
@@ -190,6 +214,7 @@ fn hand_over(group: GroupId, to: Option<Sym>, world: &mut World) {
             for (key, values) in of_type.filter(|(_, values)| values.len() == 1) {
                 class.labels.insert_if_absent(*key, values[0]);
             }
+            class.taints.retain(|taint| taint.key != *keys::DELETION_CANDIDATE);
             class.labels.extend([(*keys::NODE_POOL, name), (*keys::CAPACITY_TYPE, purchase.capacity_type.sym())]);
             class.labels.extend([*keys::REGISTERED, *keys::INITIALIZED].map(|key| (key, "true".into())));
         });
