@@ -186,12 +186,22 @@ fn write_pending(dump: &mut Dump, chance: &mut ChaCha8Rng, pods: usize) -> Resul
     Ok(())
 }
 
-fn write_nodes(dump: &mut Dump, nodes: usize, managed: bool) -> Result<()> {
+#[derive(Clone, Copy, PartialEq)]
+enum Keeper {
+    Nobody,
+    Karpenter,
+    /// With a group for each zone.
+    ClusterAutoscaler,
+}
+
+fn write_nodes(dump: &mut Dump, nodes: usize, keeper: Keeper) -> Result<()> {
     for at in 0..nodes {
         let (name, id) = (format!("node-{at}"), format!("generated://{at}"));
         let mut labels = json!({HOST: name, ZONE: ZONES[at % 3], "node.kubernetes.io/instance-type": "m5.16", "karpenter.sh/capacity-type": "on-demand"});
         let status = json!({"allocatable": {"cpu": "15900m", "memory": "65526Mi", "pods": "110"}, "conditions": holding(&["Ready", "Initialized"]), "providerID": id});
-        if managed {
+        if keeper == Keeper::ClusterAutoscaler {
+            labels["eks.amazonaws.com/nodegroup"] = ZONES[at % 3].into();
+        } else if keeper == Keeper::Karpenter {
             (labels["karpenter.sh/nodepool"], labels["karpenter.sh/initialized"]) = ("default".into(), "true".into());
             dump.add(
                 "karpenter.sh/v1",
@@ -199,6 +209,8 @@ fn write_nodes(dump: &mut Dump, nodes: usize, managed: bool) -> Result<()> {
                 json!({"name": name, "labels": labels}),
                 json!({"status": status}),
             )?;
+        }
+        if keeper != Keeper::Nobody {
             let drivers = json!([{"name": "ebs.csi.aws.com", "allocatable": {"count": 25}}]);
             dump.add("storage.k8s.io/v1", "CSINode", json!({"name": name}), json!({"spec": {"drivers": drivers}}))?;
         }
@@ -239,12 +251,17 @@ pub fn cluster(folder: &Path, nodes: usize) -> Result<()> {
     let daemon = |at| App { name: format!("daemon-{at}"), habit: Daemon, milli: 50, mebi: 100, replicas: nodes };
     let apps: Vec<_> =
         (0..DAEMONS).map(daemon).chain(App::many(chance, nodes * (PODS_A_NODE - DAEMONS), &habits)).collect();
-    Dump::write(&folder.join("snapshot"), true, |dump| {
-        write_pool(dump).and(write_nodes(dump, nodes, true))?;
+    let write_apps = |dump: &mut Dump| {
         apps.iter().try_fold(0, |first, app| app.write(dump, first, nodes).map(|()| first + app.replicas)).map(drop)
+    };
+    Dump::write(&folder.join("snapshot"), true, |dump| {
+        write_pool(dump).and(write_nodes(dump, nodes, Keeper::Karpenter)).and(write_apps(dump))
+    })?;
+    Dump::write(&folder.join("groups"), false, |dump| {
+        write_nodes(dump, nodes, Keeper::ClusterAutoscaler).and(write_apps(dump))
     })?;
     Dump::write(&folder.join("bind"), false, |dump| {
-        write_nodes(dump, nodes, false).and(write_pending(dump, chance, 4 * nodes))
+        write_nodes(dump, nodes, Keeper::Nobody).and(write_pending(dump, chance, 4 * nodes))
     })?;
     Dump::write(&folder.join("provision"), false, |dump| write_pool(dump).and(write_pending(dump, chance, nodes)))?;
     fs::write(folder.join("prices.json"), prices().to_string())?;

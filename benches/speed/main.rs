@@ -99,7 +99,7 @@ fn main() -> Result<()> {
     let mut days = BTreeMap::<usize, Measure>::new();
     for &nodes in &options.sizes {
         let folder = options.inputs.join(nodes.to_string());
-        if !folder.join("day.yaml").exists() {
+        if !["day.yaml", "groups.json"].iter().all(|name| folder.join(name).exists()) {
             generate::cluster(&folder, nodes)?;
         }
         if cfg!(target_os = "linux") && (options.only_tui || Some(&nodes) == options.sizes.iter().max()) {
@@ -120,6 +120,12 @@ fn main() -> Result<()> {
         });
         row(&format!("{nodes} nodes: a day of scaling"), day, &growth.unwrap_or_default());
         days.insert(nodes, day);
+        let grouped = measure::alone(&folder, "run day.yaml --snapshot groups.json --set autoscaler.enabled=true")?;
+        row(
+            &format!("{nodes} nodes: that day on node groups"),
+            grouped,
+            &format!("{:.2}x the time under Karpenter", grouped.seconds / day.seconds),
+        );
         if nodes <= 1000 {
             settling(&folder, &format!("{nodes} nodes"), "--snapshot snapshot.json --prices prices.json")?;
         }

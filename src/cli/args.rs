@@ -34,7 +34,7 @@ pub enum Plan {
 
 #[derive(Subcommand)]
 pub enum Explain {
-    /// What kube-scheduler does with a pod and, if it fits nowhere, what Karpenter does
+    /// What kube-scheduler does with a pod and, if it fits nowhere, what Karpenter or Cluster Autoscaler does
     Pod {
         /// The pod, or a workload, which stands for one of its pods
         #[arg(value_name = "NAMESPACE/NAME")]
@@ -42,7 +42,7 @@ pub enum Explain {
         #[command(flatten)]
         moment: MomentOptions,
     },
-    /// Whether Karpenter could remove a node, and where each pod would go
+    /// Whether Karpenter or Cluster Autoscaler could remove a node, and where each pod would go
     Node {
         /// The node, or NAMESPACE/NAME of a pod or workload on it
         name: String,
@@ -66,7 +66,7 @@ pub struct InputOptions {
     /// The load over time: a CSV, Prometheus range replies, a SimKube trace or a folder of dumps; repeatable
     #[arg(long, value_name = "PATH")]
     trace: Vec<PathBuf>,
-    /// Node groups and their bounds; it turns Cluster Autoscaler on; repeatable
+    /// Node groups: a list, an eksctl config, or a reply of aws, gcloud or az; it turns Cluster Autoscaler on; repeatable
     #[arg(long, value_name = "FILE")]
     node_groups: Vec<PathBuf>,
     /// A DeschedulerPolicy; it turns rebalancing on
@@ -99,6 +99,15 @@ pub struct QuestionOptions {
     pub json: bool,
     #[command(flatten)]
     pub inputs: InputOptions,
+}
+
+#[derive(Args)]
+pub struct InspectOptions {
+    /// Write the node groups with their bounds, to edit and give as --node-groups
+    #[arg(long, value_name = "FILE")]
+    pub save_groups: Option<PathBuf>,
+    #[command(flatten)]
+    pub question: QuestionOptions,
 }
 
 #[derive(Args)]

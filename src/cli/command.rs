@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use super::args::{Explain, Plan, QuestionOptions, ReplayOptions, RunOptions};
+use super::args::{Explain, InspectOptions, Plan, ReplayOptions, RunOptions};
 use super::{demo, history, prices, questions, recommend, run, sharing, studies};
 use crate::input::Request;
 use crate::tui;
@@ -17,7 +17,7 @@ Examples:
 
 Exit status: 0 answered, 1 a check failed, 2 bad input or usage.";
 
-/// Replays a Kubernetes cluster in virtual time, through models of kube-scheduler, Karpenter and the descheduler.
+/// Replays a Kubernetes cluster in virtual time, through models of kube-scheduler, Karpenter, Cluster Autoscaler and the descheduler.
 #[derive(Parser)]
 #[command(name = "sandtable", version, after_help = EXAMPLES)]
 pub struct Cli {
@@ -28,7 +28,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Show the snapshot as understood, and all that was ignored, assumed or unpriced
-    Inspect(QuestionOptions),
+    Inspect(InspectOptions),
     /// Show the next decision of one controller
     #[command(subcommand)]
     Plan(Plan),
@@ -41,6 +41,8 @@ pub enum Command {
     Recommend(recommend::RecommendOptions),
     /// Run the scenario and each of its variants over several seeds, and say what differs beyond the noise
     Compare(studies::CompareOptions),
+    /// Would Karpenter be cheaper? Compare the node groups as they are, tuned, and handed over to it
+    Migrate(studies::MigrateOptions),
     /// Run a grid of settings and patches, and mark the best trade-offs of cost against churn
     Sweep(studies::SweepOptions),
     /// Lose each zone in turn, and all spot: what falls short, for how long and why
@@ -70,6 +72,7 @@ pub fn dispatch(Cli { command }: Cli) -> Result<()> {
         Command::Explain(explain) => questions::explain(explain),
         Command::Run(options) => run::run(options),
         Command::Compare(options) => studies::compare(options),
+        Command::Migrate(options) => studies::migrate(options),
         Command::Sweep(options) => studies::sweep(options),
         Command::Resilience(options) => studies::resilience(options),
         Command::Recommend(options) => recommend::recommend(options),

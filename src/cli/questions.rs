@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::args::{At, Explain, MomentOptions, Plan, PlanFleet, QuestionOptions};
+use super::args::{At, Explain, InspectOptions, MomentOptions, Plan, PlanFleet, QuestionOptions};
 use super::console::print;
 use super::lookup;
 use super::progress::{Bar, Replaying};
@@ -16,6 +16,7 @@ use crate::report::fit::Fit;
 use crate::report::fleet::inspect::FleetInspection;
 use crate::report::fleet::plan::{BindingExplanation, FleetPlan};
 use crate::report::inspect::Inspection;
+use crate::report::output::Output;
 use crate::report::plans::{ConsolidationPlan, ProvisionPlan, RebalancePlan};
 use crate::sim::Simulation;
 
@@ -40,9 +41,18 @@ fn go_to(at: Option<At>, Loaded { fleet, spec }: &mut Loaded) -> Result<()> {
     Ok(())
 }
 
-pub fn inspect(QuestionOptions { inputs, json }: QuestionOptions) -> Result<()> {
+pub fn inspect(
+    InspectOptions { save_groups, question: QuestionOptions { inputs, json } }: InspectOptions,
+) -> Result<()> {
     let loaded = load(input::load, inputs.into(), None)?;
     let warnings = loaded.spec.warnings();
+    if let [Some(mut file)] = Output::each([&save_groups], &loaded.spec.files)? {
+        input::write_groups(
+            loaded.fleet.single().context("--save-groups is for one cluster, and this is a fleet")?.cluster(),
+            &mut file,
+        )?;
+        file.commit()?;
+    }
     let single = loaded.fleet.find_member(None).ok();
     match single.and_then(|id| Some((id, loaded.fleet.members[id].simulation.as_mut()?))) {
         Some((id, simulation)) => print(Inspection::of(simulation, &loaded.spec.members[&id]), &warnings, json),
@@ -57,7 +67,10 @@ pub fn plan(plan: Plan) -> Result<()> {
         Plan::Consolidate(moment) => ask(moment, |simulation| Ok(ConsolidationPlan::of(simulation))),
         Plan::Autoscale(moment) => ask(moment, |simulation| {
             let is_on = simulation.settings().autoscaler.is_on();
-            ensure!(is_on, "nothing shows Cluster Autoscaler: give --node-groups FILE, or --set autoscaler.enabled=true");
+            ensure!(
+                is_on,
+                "nothing shows Cluster Autoscaler: give --node-groups FILE, or --set autoscaler.enabled=true"
+            );
             Ok(AutoscalePlan::of(simulation))
         }),
         Plan::Rebalance(moment) => ask(moment, |simulation| {

@@ -1,5 +1,6 @@
-//! The commands that take many runs: `compare`, `sweep` and `resilience`.
+//! The commands that take many runs: `compare`, `migrate`, `sweep` and `resilience`.
 
+use std::io::Write;
 use std::mem::take;
 use std::num::NonZeroU8;
 use std::path::PathBuf;
@@ -12,12 +13,13 @@ use super::console::print;
 use super::progress::Bar;
 use crate::diagnostics::Warning;
 use crate::input::{self, Grid, Request, Source};
-use crate::objects::Span;
+use crate::objects::{Span, Sym};
 use crate::report::output::Output;
 use crate::report::sweep::ShardDone;
 use crate::report::{self, Answer, html, words};
 use crate::study::compare;
-use crate::study::resilience::{self, FailureTiming};
+use crate::study::migration::{Migration, Steps};
+use crate::study::resilience::{self, FailureTiming, Wording};
 use crate::study::run::Run;
 use crate::study::sweep::{self, Done, Results, Shard};
 
@@ -48,6 +50,21 @@ pub struct CompareOptions {
     /// Write a row for each variant and figure
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
+    #[command(flatten)]
+    study: StudyOptions,
+}
+
+#[derive(Args)]
+pub struct MigrateOptions {
+    /// Runs of each option, with seeds that count up from --seed
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    seeds: usize,
+    /// Leave this node group as it is; repeatable [default: a small system group, for Karpenter itself]
+    #[arg(long, value_name = "GROUP")]
+    keep: Vec<Sym>,
+    /// Write the NodePools that were used, for kubectl apply
+    #[arg(long, value_name = "FILE")]
+    node_pools: Option<PathBuf>,
     #[command(flatten)]
     study: StudyOptions,
 }
@@ -114,6 +131,24 @@ pub fn compare(options: CompareOptions) -> Result<()> {
     deliver(comparison, description, &warnings, [csv, page], json)
 }
 
+pub fn migrate(options: MigrateOptions) -> Result<()> {
+    let ((request, page, json), progress) = (options.study.begin()?, Bar::default());
+    let steps = Steps::new(&input::load(&request, &progress)?, &options.keep)?;
+    let plan = steps.plan(&request, options.seeds, &progress)?;
+    let [mut pools, page] = Output::each([&options.node_pools, &page], &plan.files())?;
+    let mut comparison = plan.run(&progress)?;
+    drop(progress);
+    if let Some(file) = &mut pools {
+        steps
+            .node_pools
+            .iter()
+            .try_for_each(|pool| anyhow::Ok(write!(file, "---\n{}", serde_yaml::to_string(pool)?)?))?;
+    }
+    let (description, warnings) =
+        (comparison.description.clone(), [steps.warnings.clone(), take(&mut comparison.warnings)].concat());
+    deliver(Migration { steps, comparison }, description, &warnings, [pools, page], json)
+}
+
 pub fn sweep(options: SweepOptions) -> Result<()> {
     let ((request, page, json), progress) = (options.study.begin()?, Bar::default());
     let has_inputs = request.scenario.is_some() || !request.snapshots.is_empty() || !request.trace.is_empty();
@@ -151,7 +186,11 @@ pub fn resilience(options: ResilienceOptions) -> Result<()> {
     let request = Request { duration: Some(timing.duration), ..request };
     let run = Run::new(input::load(&request, &progress)?);
     let (description, [page]) = (run.spec().description.clone(), Output::each([&page], &run.spec().files)?);
-    let mut answer = resilience::Resilience::of(run, timing, words::failure, &progress)?;
+    let wording = Wording {
+        of_karpenter: words::failure,
+        of_autoscaler: |simulation, pod, fate| words::fate(simulation, pod, fate).text,
+    };
+    let mut answer = resilience::Resilience::of(run, timing, wording, &progress)?;
     drop(progress);
     let warnings = take(&mut answer.warnings);
     deliver(answer, description, &warnings, [None, page], json)
@@ -161,10 +200,10 @@ fn deliver(
     answer: impl Answer + html::Report,
     description: Option<String>,
     warnings: &[Warning],
-    [csv, mut page]: [Option<Output>; 2],
+    [other, mut page]: [Option<Output>; 2],
     json: bool,
 ) -> Result<()> {
     page.iter_mut().try_for_each(|file| html::write(&answer, description.as_deref(), warnings, file))?;
-    Output::commit_all([csv, page])?;
+    Output::commit_all([other, page])?;
     print(answer, warnings, json)
 }

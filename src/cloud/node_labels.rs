@@ -1,7 +1,7 @@
 //! What a node's labels tell about it, in the words of any cloud or installer. A dump is read before its cloud is known.
 
-use super::aws;
 use super::Cloud;
+use super::aws;
 use crate::cluster::{CapacityType, EquivalenceClass};
 use crate::objects::{Labels, Span, Sym, keys};
 
@@ -35,7 +35,7 @@ pub const SPOT_LABELS: [(&str, &str); 22] = [
 pub const SPOT_FALLBACK: &str = "scheduling.cast.ai/spot-fallback";
 
 /// Labels that name a node group. The first that a node has counts.
-pub const GROUP_LABELS: [&str; 10] = [
+pub const GROUP_LABELS: [&str; 11] = [
     "karpenter.sh/nodepool",
     "eks.amazonaws.com/nodegroup",
     "alpha.eksctl.io/nodegroup-name",
@@ -46,7 +46,31 @@ pub const GROUP_LABELS: [&str; 10] = [
     "hypershift.openshift.io/nodePool",
     "machine.openshift.io/cluster-api-machineset",
     "doks.digitalocean.com/node-pool",
+    OWN_GROUP_LABEL,
 ];
+
+/// For nodes that came without any of the others.
+pub const OWN_GROUP_LABEL: &str = "sandtable/node-group";
+
+/// Whether a cloud, an installer or the kubelet puts such a label on, and not the cluster's owner.
+pub fn is_of_platform(key: Sym) -> bool {
+    let domains = [
+        "kubernetes.io",
+        "k8s.io",
+        "amazonaws.com",
+        "aws.com",
+        "k8s.aws",
+        "eksctl.io",
+        "google.com",
+        "gke.io",
+        "azure.com",
+    ];
+    let is_within = |domain: &str| {
+        domains.iter().any(|own| domain.strip_suffix(own).is_some_and(|start| start.is_empty() || start.ends_with('.')))
+    };
+    key.split_once('/').is_some_and(|(domain, _)| is_within(domain))
+        || ["agentpool", "storageprofile", "storagetier", OWN_GROUP_LABEL].contains(&key.as_str())
+}
 
 impl EquivalenceClass {
     /// A label, the beta label that it succeeded, or its twin of EKS Auto Mode.
@@ -115,6 +139,14 @@ fn of_capacity_type(cloud: Cloud, capacity_type: CapacityType) -> Option<(Sym, S
 
 pub fn set_capacity_type(class: &mut EquivalenceClass, cloud: Cloud, capacity_type: CapacityType) {
     let is_mark = |key: Sym| key == *keys::CAPACITY_TYPE || SPOT_LABELS.iter().any(|&(own, _)| key == own);
-    class.labels = class.labels.iter().filter(|&(key, _)| !is_mark(key)).chain(of_capacity_type(cloud, capacity_type)).collect();
+    class.labels =
+        class.labels.iter().filter(|&(key, _)| !is_mark(key)).chain(of_capacity_type(cloud, capacity_type)).collect();
     class.taints.retain(|taint| !is_mark(taint.key));
+}
+
+/// Whether the API refuses a NodePool that sets it.
+pub fn is_restricted_by_karpenter(key: Sym) -> bool {
+    let domain = key.split_once('/').map_or("", |(domain, _)| domain);
+    ["karpenter.sh", "karpenter.k8s.aws", "karpenter.azure.com", "kubernetes.azure.com"].contains(&domain)
+        || key == "agentpool"
 }

@@ -50,11 +50,15 @@ impl Cluster {
             });
         }
         let capacity_type = description.capacity_type.or(model.as_ref().map(|model| model.purchase.capacity_type));
-        let blank = |cluster: &mut Self, kind, zone| cluster.blank_template(description, kind, zone, capacity_type.unwrap_or_default());
+        let blank = |cluster: &mut Self, kind, zone| {
+            cluster.blank_template(description, kind, zone, capacity_type.unwrap_or_default())
+        };
         let zones = self.groups[id].zones.clone();
         for &zone in &zones {
             let own = self.groups[id].templates.get(&zone).cloned();
-            let is_other_type = |template: &GroupTemplate| kind.is_some() && template.purchase.instance_type != description.instance_type;
+            let is_other_type = |template: &GroupTemplate| {
+                kind.is_some() && template.purchase.instance_type != description.instance_type
+            };
             let template = match (own, &model, kind) {
                 (Some(own), ..) if !is_other_type(&own) => own,
                 (Some(own), _, Some(kind)) => self.retyped(&own, kind, own.purchase.capacity_type),
@@ -75,7 +79,9 @@ impl Cluster {
     pub fn retype_group(&mut self, id: GroupId, instance_type: Option<Sym>, capacity_type: Option<CapacityType>) {
         let change = |cluster: &mut Self, old: &GroupTemplate| {
             let kind = instance_type.or(old.purchase.instance_type).and_then(|name| cluster.catalog.find(name));
-            kind.map_or(old.clone(), |kind| cluster.retyped(old, kind, capacity_type.unwrap_or(old.purchase.capacity_type)))
+            kind.map_or(old.clone(), |kind| {
+                cluster.retyped(old, kind, capacity_type.unwrap_or(old.purchase.capacity_type))
+            })
         };
         let group = self.groups[id].clone();
         self.groups[id].templates = group.templates.iter().map(|(&zone, old)| (zone, change(self, old))).collect();
@@ -83,14 +89,25 @@ impl Cluster {
         self.reconfigured();
     }
 
-    fn template_from(&mut self, class: EquivalenceClass, capacity: Resources, allocatable: Resources) -> GroupTemplate {
+    pub(super) fn template_from(
+        &mut self,
+        class: EquivalenceClass,
+        capacity: Resources,
+        allocatable: Resources,
+    ) -> GroupTemplate {
         let purchase = self.catalog.purchase(Sym::default(), &class, &capacity);
         let class = self.intern_class(class);
         GroupTemplate { source: None, class, purchase, capacity, allocatable, attach_limits: Vec::new() }
     }
 
     /// With only the labels that every node of a group has.
-    fn blank_template(&mut self, description: &GroupDescription, kind: TypeId, zone: Option<Sym>, capacity_type: CapacityType) -> GroupTemplate {
+    fn blank_template(
+        &mut self,
+        description: &GroupDescription,
+        kind: TypeId,
+        zone: Option<Sym>,
+        capacity_type: CapacityType,
+    ) -> GroupTemplate {
         let catalog = self.catalog.clone();
         let kind = &catalog.types[kind];
         let mut labels = Labels::from_iter([(*keys::INSTANCE_TYPE, kind.name), (*keys::BETA_INSTANCE_TYPE, kind.name)]);
@@ -112,7 +129,9 @@ impl Cluster {
         class.labels.extend(zone_keys.into_iter().map(|key| (key, zone)));
         class.labels.remove(*keys::ZONE_ID);
         let of_zone = self.catalog.zonal_offerings.values().find(|zonal| zonal.zone == zone);
-        class.labels.extend(of_zone.into_iter().flat_map(|zonal| zonal.labels.iter()).filter(|&(key, _)| key != *keys::CAPACITY_TYPE));
+        class.labels.extend(
+            of_zone.into_iter().flat_map(|zonal| zonal.labels.iter()).filter(|&(key, _)| key != *keys::CAPACITY_TYPE),
+        );
     }
 
     fn moved(&mut self, model: &GroupTemplate, zone: Option<Sym>) -> GroupTemplate {

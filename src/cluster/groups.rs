@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 
 use super::{ClassId, Cluster, EquivalenceClass, GroupId, Node, NodeId, NodeStorage, Owner, Purchase, Resources};
 use crate::cloud::Cloud;
-use crate::objects::{Expression, Meta, NodePool, Operator, Sym, keys};
+use crate::cloud::node_labels::{self, OWN_GROUP_LABEL};
+use crate::objects::{Expression, Labels, Meta, NodePool, Operator, Sym, Taint, keys};
 
 /// No group has more nodes, so this is its maximum until one is given.
 pub const MOST_IN_GROUP: usize = 20_000;
@@ -34,6 +35,9 @@ pub struct NodeGroup {
 pub enum BoundsSource {
     #[default]
     Assumed,
+    /// The autoscaler's status ConfigMap, or its flag `--nodes`.
+    Status,
+    Deployment,
     /// A file of `--node-groups`.
     File,
     Scenario,
@@ -66,7 +70,8 @@ impl GroupTemplate {
 
 /// Whether a taint tells of one node's state, and not of what its group is for.
 fn is_of_state(key: Sym) -> bool {
-    let starts = ["node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "status-taint.cluster-autoscaler.kubernetes.io/"];
+    let starts =
+        ["node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "status-taint.cluster-autoscaler.kubernetes.io/"];
     [*keys::DISRUPTED, *keys::DELETION_CANDIDATE, *keys::TO_BE_DELETED].contains(&key)
         || starts.iter().any(|start| key.starts_with(start))
         || keys::is_startup_taint(key)
@@ -105,7 +110,8 @@ impl Cluster {
 
     /// A bound that is given pushes the other along, where the two would cross.
     pub fn bound_group(&mut self, id: GroupId, min: Option<u32>, max: Option<u32>, source: BoundsSource) {
-        let (group, [min, max]) = (&mut self.groups[id], [min, max].map(|bound| Some((bound? as usize).min(MOST_IN_GROUP))));
+        let (group, [min, max]) =
+            (&mut self.groups[id], [min, max].map(|bound| Some((bound? as usize).min(MOST_IN_GROUP))));
         let most = max.unwrap_or(*group.bounds.end().max(&min.unwrap_or(0)));
         group.bounds = min.unwrap_or(*group.bounds.start()).min(most)..=most;
         for (own, bound) in group.bounds_sources.iter_mut().zip([min, max]) {
@@ -118,6 +124,14 @@ impl Cluster {
         self.autoscaled_groups.retain(|&other| other != id);
         self.autoscaled_groups.extend(is_autoscaled.then_some(id));
         self.reconfigured();
+    }
+
+    /// For a node whose labels name no group.
+    pub fn put_in_group(&mut self, node: NodeId, name: Sym) {
+        let (group, mut class) = (self.intern_group(name), self.class_of(node).clone());
+        class.labels.extend([(OWN_GROUP_LABEL.into(), name)]);
+        let class = self.intern_class(class);
+        self.change_node(node, |node| (node.owner, node.class) = (Owner::Group(group), class));
     }
 
     /// Whether it is Cluster Autoscaler's to remove, if that runs.
@@ -156,6 +170,34 @@ impl Cluster {
         self.live_nodes().filter(move |(_, node)| node.owner == Owner::Group(group) && node.is_staying())
     }
 
+    /// Those that all its nodes have, but for what their type or zone gives them. Of the labels that a cloud or the kubelet
+    /// puts on, only those stay that some pod goes by.
+    pub fn own_labels_and_taints(&self, group: GroupId) -> (Labels, Vec<Taint>) {
+        let of_nodes = self.nodes.values().filter(|node| node.owner == Owner::Group(group)).map(|node| node.class);
+        let ids =
+            BTreeSet::from_iter(of_nodes.chain(self.groups[group].templates.values().map(|template| template.class)));
+        let classes = || ids.iter().map(|&id| &self.classes[id]);
+        let Some(first) = classes().next() else { return Default::default() };
+        let is_used = |key| {
+            self.placements.values().any(|placement| placement.goes_by(key))
+                || self.topology.keys.values().any(|own| own.key == key)
+        };
+        let is_own = |key| {
+            let is_derived =
+                self.catalog.is_well_known(self.catalog.normalize(key)) || keys::csi_zone_labels().contains(&key);
+            !is_derived && (!node_labels::is_of_platform(key) || is_used(key))
+        };
+        let labels = first
+            .labels
+            .iter()
+            .filter(|&(key, value)| is_own(key) && classes().all(|class| class.labels.get(key) == Some(value)));
+        let taints = first
+            .taints
+            .iter()
+            .filter(|taint| !is_of_state(taint.key) && classes().all(|class| class.taints.contains(taint)));
+        (labels.collect(), taints.copied().collect())
+    }
+
     /// A NodePool for the same pods: the group's own labels and taints, architecture, zones and capacity types.
     /// It is free to choose the instance type, among the cloud's general categories and the group's own.
     pub fn pool_like_group(&self, group: GroupId) -> NodePool {
@@ -180,14 +222,8 @@ impl Cluster {
             .map(|(key, all)| Expression::new(key, Operator::In, all))
             .chain(categories)
             .collect();
-        let classes = || nodes.iter().map(|&node| self.class_of(node));
-        let Some(first) = classes().next() else { return pool };
-        let is_own =
-            |key| !self.catalog.is_well_known(self.catalog.normalize(key)) && !keys::csi_zone_labels().contains(&key);
-        let is_shared = |&(key, value): &(Sym, Sym)| classes().all(|class| class.labels.get(key) == Some(value));
-        template.metadata.labels = first.labels.iter().filter(|label| is_own(label.0)).filter(is_shared).collect();
-        let taints = first.taints.iter().filter(|taint| classes().all(|class| class.taints.contains(taint)));
-        template.spec.taints = taints.filter(|taint| !is_of_state(taint.key)).copied().collect();
+        let (labels, taints) = self.own_labels_and_taints(group);
+        (template.metadata.labels, template.spec.taints) = (labels, taints.into());
         pool
     }
 }

@@ -69,6 +69,10 @@ impl<I: Id, T> Table<I, T> {
         self.0.len()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     pub fn get(&self, id: I) -> Option<&T> {
         self.0.get(id.index())
     }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{CarriedId, EquivalenceClass, PlacementId, Resize, Resources, SelectionId, TopologyKeyId, WorkloadKind};
 use crate::objects::{
-    Annotations, Effect, LabelSelector, Labels, Meta, NodeAffinity, NodeSelector, OwnerReference, PodSpec, Span, Sym,
-    Taint, Time, Toleration, keys,
+    Annotations, Effect, LabelSelector, Labels, Meta, NodeAffinity, NodeSelector, NodeSelectorTerm, OwnerReference,
+    PodSpec, Span, Sym, Taint, Time, Toleration, keys,
 };
 
 /// A pod without its name, node and claims.
@@ -240,12 +240,17 @@ impl PodPlacement {
 
     /// Whether it can tell two nodes of one class apart.
     pub fn names_nodes(&self) -> bool {
+        self.goes_by(*keys::HOSTNAME) || self.terms().any(|term| !term.match_fields.is_empty())
+    }
+
+    pub fn goes_by(&self, label: Sym) -> bool {
+        self.node_selector.has(label)
+            || self.terms().any(|term| term.match_expressions.iter().any(|need| need.key == label))
+    }
+
+    fn terms(&self) -> impl Iterator<Item = &NodeSelectorTerm> {
         let required = self.required().into_iter().flat_map(|required| &required.node_selector_terms);
-        let mut terms = required.chain(self.affinity.preferred.iter().map(|term| &term.preference));
-        self.node_selector.has(*keys::HOSTNAME)
-            || terms.any(|term| {
-                !term.match_fields.is_empty() || term.match_expressions.iter().any(|need| need.key == *keys::HOSTNAME)
-            })
+        required.chain(self.affinity.preferred.iter().map(|term| &term.preference))
     }
 
     /// Whether a spread constraint with these policies counts every node.

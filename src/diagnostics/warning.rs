@@ -106,7 +106,11 @@ pub enum Code {
     SchedulerConfigIgnored,
     DeschedulerPolicyIgnored,
     DeschedulerPolicyMissing,
-    ClusterAutoscalerNotModelled,
+    AutoscalerAssumed,
+    AutoscalerApproximated,
+    GroupsAssumed,
+    GroupBoundsAssumed,
+    GroupWithoutTemplate,
     AutoscalerOptionsIgnored,
 
     // The scenario's events.
@@ -174,6 +178,7 @@ pub enum Code {
     TradeOffFailsJobs,
     NodesWithoutZone,
     ChangeNotTried,
+    MigrationIncomplete,
     ObservedNodeUnpriced,
     #[serde(other)]
     Unknown,

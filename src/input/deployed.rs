@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::autoscaling::FoundAutoscaler;
 use super::configs;
 use super::documents::programs::{DESCHEDULER, KARPENTER, TERMINATION_HANDLER, UNSEEN, options_of};
 use super::scenario::Scenario;
@@ -34,10 +35,11 @@ const GATES: [(&str, &str); 3] =
 /// A Deployment without an interval exits after each pass, and the kubelet's back-off settles at this.
 const RESTART_BACKOFF: Span = Span::minutes(5);
 
-/// What `inspect` tells of the two.
+/// What `inspect` tells of them.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Controllers {
     pub karpenter: FoundKarpenter,
+    pub autoscaler: Option<FoundAutoscaler>,
     pub descheduler: Option<FoundDescheduler>,
 }
 

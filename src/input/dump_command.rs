@@ -42,9 +42,13 @@ const OF_CLUSTER: Resources = Resources {
         ("NodeClass", "nodeclasses.eks.amazonaws.com"),
         ("AKSNodeClass", "aksnodeclasses.karpenter.azure.com"),
     ],
-    // The names that the descheduler's chart and its manifests give to its policy.
-    config_maps: &["descheduler", "descheduler-policy-configmap"],
+    config_maps: &[POLICIES[0], POLICIES[1], STATUS, PRIORITIES],
 };
+
+/// The names that the descheduler's chart and its manifests give to its policy.
+const POLICIES: [&str; 2] = ["descheduler", "descheduler-policy-configmap"];
+const STATUS: &str = "cluster-autoscaler-status";
+const PRIORITIES: &str = "cluster-autoscaler-priority-expander";
 
 const WIDTH: usize = 120;
 
@@ -97,11 +101,13 @@ pub fn for_missing(snapshot: &Snapshot, part: &[&str]) -> String {
         Sighting::PolicyMount { name, .. } if is_plain(name) => Some(name.as_str()),
         _ => None,
     }));
-    let config_maps = match mounted[..] {
+    let policies = match mounted[..] {
         _ if snapshot.has_descheduler_policy() => &[],
-        [] => OF_CLUSTER.config_maps,
+        [] => &POLICIES[..],
         _ => &mounted[..],
     };
+    let has_status = snapshot.sightings.iter().any(|seen| matches!(seen, Sighting::AutoscalerStatus(_)));
+    let config_maps = &[policies, if has_status { &[] } else { &[STATUS, PRIORITIES] }].concat();
     Resources { built_in: &missing(OF_CLUSTER.built_in), custom: &missing(OF_CLUSTER.custom), config_maps }
         .command("kubectl", "> more.json")
 }

@@ -5,14 +5,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::documents::InputObject;
-use super::events::{Apply, Multiply, Nodes, PriceChange, WrittenEvent, patch};
+use super::events::{Apply, ChangeGroup, Multiply, Nodes, PriceChange, WrittenEvent, patch};
+use super::group_change::GroupChange;
 use super::limits::{self, check_replicas};
 use super::snapshot;
 use super::source::Source;
 use super::spec::RunSpec;
 use super::variants::{Variant, settings_patches};
-use super::events::ChangeGroup;
-use super::node_groups::GroupChange;
 use crate::cluster::{BoundsSource, CapacityType, OfferingSelector, Price};
 use crate::diagnostics::{Code, Unwatched, Warning};
 use crate::objects::{Object, RollingUpdate, Snapshot, Span, Sym, Taint};

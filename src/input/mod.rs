@@ -1,6 +1,7 @@
 //! The only place that knows file formats. It turns flags and files into clusters that are ready to run.
 
 mod arrivals;
+mod autoscaling;
 pub mod bill;
 mod configs;
 mod deployed;
@@ -12,6 +13,7 @@ mod event_reader;
 pub mod events;
 pub mod expect;
 pub mod export;
+mod group_change;
 mod hints;
 mod history;
 mod inputs;
@@ -19,7 +21,6 @@ mod jobs;
 mod limits;
 mod load;
 mod members;
-mod node_groups;
 mod prices;
 mod remarks;
 mod request;
@@ -39,6 +40,7 @@ mod written_sweep;
 mod yaml;
 
 pub use self::deployed::{Controllers, FoundDescheduler, FoundKarpenter};
+pub use autoscaling::{FoundAutoscaler, write_groups};
 pub use digest::digest;
 #[cfg(test)]
 pub use documents::drop_nulls;

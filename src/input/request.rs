@@ -58,7 +58,13 @@ impl Request {
 
     /// What of it holds for each member of a fleet.
     pub(super) fn for_member(&self) -> Self {
-        Self { snapshots: Vec::new(), node_groups: Vec::new(), overrides: Vec::new(), patch_files: Vec::new(), ..self.clone() }
+        Self {
+            snapshots: Vec::new(),
+            node_groups: Vec::new(),
+            overrides: Vec::new(),
+            patch_files: Vec::new(),
+            ..self.clone()
+        }
     }
 
     pub(super) fn resolve(&self) -> Result<Resolved> {
@@ -131,7 +137,10 @@ impl Files {
                 .map(|(built_in, file)| (!built_in).then_some(file))
                 .collect(),
             trace: sources(&request.trace, scenario.trace.all()).into_iter().map(|it| it.1).collect(),
-            node_groups: sources(&request.node_groups, scenario.node_groups.all()).into_iter().map(|(_, file)| file).collect(),
+            node_groups: sources(&request.node_groups, scenario.node_groups.all())
+                .into_iter()
+                .map(|(_, file)| file)
+                .collect(),
             policy: one(&request.descheduler, &scenario.descheduler.policy),
             scheduler_config: one(&request.scheduler_config, &scenario.scheduler_config),
         }

@@ -4,8 +4,8 @@ use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 
 use super::documents::{self, InputObject, WatchEvent};
-use super::limits;
 use super::source::Source;
+use super::{autoscaling, limits};
 use crate::diagnostics::{Progress, Task};
 use crate::objects::{Object, Sighting, Snapshot, Sym};
 
@@ -15,10 +15,11 @@ pub fn read(sources: &[Source], progress: &dyn Progress) -> Result<Snapshot> {
     read_further(sources, progress)
 }
 
-/// The objects of a snapshot, by themselves.
+/// The objects of a snapshot, by themselves. They carry what its ConfigMaps said.
 pub fn objects(sources: &[Source], progress: &dyn Progress) -> Result<Vec<Object>> {
     let mut snapshot = read(sources, progress)?;
     snapshot.drop_repeats();
+    autoscaling::mark_nodes(&mut snapshot);
     Ok(snapshot.into_objects())
 }
 

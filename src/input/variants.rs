@@ -130,5 +130,6 @@ pub fn settings_patches(set: &IndexMap<String, Value>, settings: &Settings) -> R
     let new: Tunables = Yaml::from(&settings.merged(&patches)?).read().context("set")?;
     ensure!(new.karpenter.version == settings.karpenter.version, "set: karpenter.version cannot change during a run");
     ensure!(new.descheduler.interval >= Span::seconds(1), "set: descheduler.interval must be 1s or more");
+    new.autoscaler.check().map_err(anyhow::Error::msg).context("set")?;
     Ok(patches)
 }

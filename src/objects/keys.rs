@@ -98,5 +98,7 @@ pub fn names_types(key: Sym) -> bool {
 
 /// Cluster Autoscaler takes a node with such a taint to be starting still.
 pub fn is_startup_taint(key: Sym) -> bool {
-    ["startup-taint.", "ignore-taint."].iter().any(|start| key.strip_prefix(start).is_some_and(|rest| rest.starts_with("cluster-autoscaler.kubernetes.io/")))
+    ["startup-taint.", "ignore-taint."]
+        .iter()
+        .any(|start| key.strip_prefix(start).is_some_and(|rest| rest.starts_with("cluster-autoscaler.kubernetes.io/")))
 }

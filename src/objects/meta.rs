@@ -99,6 +99,13 @@ record! {
         /// Of the descheduler's workload: the policy in its ConfigMap.
         #[serde(rename = "sandtable/descheduler-policy")]
         pub descheduler_policy: Option<Sym>,
+        /// Of a node in a scrubbed dump: what Cluster Autoscaler's ConfigMaps and flags said of its group.
+        #[serde(rename = "sandtable/group-min")]
+        pub group_min: Option<Sym>,
+        #[serde(rename = "sandtable/group-max")]
+        pub group_max: Option<Sym>,
+        #[serde(rename = "sandtable/group-priority")]
+        pub group_priority: Option<Sym>,
         /// Of a saved NodeClaim: its subnet and its security groups, which only EC2 knows of a real one.
         #[serde(rename = "sandtable/network")]
         pub network: Option<Sym>,

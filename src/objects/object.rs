@@ -11,8 +11,8 @@ use super::*;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sighting {
     WatchEvents,
-    AutoscalerStatus,
-    /// What the ConfigMap of the priority expander holds.
+    /// These two hold the text of a ConfigMap of Cluster Autoscaler.
+    AutoscalerStatus(Sym),
     AutoscalerPriorities(Sym),
     DeschedulerPolicy,
     /// A ConfigMap that holds a policy of the descheduler.

@@ -50,7 +50,9 @@ impl AutoscalePlan {
             *increases.entry(cluster.groups[increase.part.group].name).or_default() += increase.nodes;
         }
         plan.scale_up.extend(increases.into_iter().map(|(group, nodes)| Growth { group, nodes }));
-        for (pod, fate) in pass.fates.iter().filter(|(pod, fate)| fate.is_unschedulable() && cluster.pods[*pod].is_unbound()) {
+        for (pod, fate) in
+            pass.fates.iter().filter(|(pod, fate)| fate.is_unschedulable() && cluster.pods[*pod].is_unbound())
+        {
             plan.unschedulable.push(cluster.pod_name(*pod));
             plan.stuck.entry(words::fate(simulation, *pod, fate).text).or_default().push(cluster.pod_name(*pod));
         }
@@ -58,7 +60,11 @@ impl AutoscalePlan {
             let node = cluster.nodes[*id].name;
             match *verdict {
                 Verdict::Unneeded { .. } => plan.unneeded.push(node),
-                Verdict::Kept(why) => plan.blocked.push(Blocked { node, reason: why.name(), message: words::kept(simulation, *id, why).text }),
+                Verdict::Kept(why) => plan.blocked.push(Blocked {
+                    node,
+                    reason: why.name(),
+                    message: words::kept(simulation, *id, why).text,
+                }),
                 Verdict::Leaving => {}
             }
         }
@@ -68,7 +74,9 @@ impl AutoscalePlan {
 
 impl Answer for AutoscalePlan {
     fn render(&self, page: &mut Page) {
-        let growth = some_of(self.scale_up.iter().map(|growth| format!("{} to {}", counted(growth.nodes, "node"), growth.group)));
+        let growth = some_of(
+            self.scale_up.iter().map(|growth| format!("{} to {}", counted(growth.nodes, "node"), growth.group)),
+        );
         match growth.as_str() {
             _ if self.unhealthy => page.say("So many nodes are unready that Cluster Autoscaler does nothing."),
             "" => page.say("Cluster Autoscaler adds no node."),
@@ -82,7 +90,9 @@ impl Answer for AutoscalePlan {
         }
         let mut reasons = BTreeMap::<&str, (usize, &Blocked)>::new();
         self.blocked.iter().for_each(|blocked| reasons.entry(&blocked.reason).or_insert((0, blocked)).0 += 1);
-        let rows = reasons.into_values().map(|(nodes, one)| [nodes.to_string(), one.reason.clone(), format!("{}: {}", one.node, one.message)]);
+        let rows = reasons
+            .into_values()
+            .map(|(nodes, one)| [nodes.to_string(), one.reason.clone(), format!("{}: {}", one.node, one.message)]);
         page.table([">nodes", "stay by", "such as"], rows);
     }
 }

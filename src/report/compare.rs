@@ -5,9 +5,9 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use super::Answer;
 use super::figures::{FigureTable, PRICING_COLUMNS, column, pricing_cells, qualified, range, shown, signed};
 use super::text::{Page, printable};
+use super::{Answer, groups};
 use crate::diagnostics::counted;
 use crate::input::as_text;
 use crate::study::compare::{Compared, Comparison};
@@ -15,7 +15,7 @@ use crate::study::spread::Difference;
 use crate::study::summary::{Figure, Unit};
 
 impl Comparison {
-    fn baseline(&self) -> &Compared {
+    pub(super) fn baseline(&self) -> &Compared {
         &self.variants[0]
     }
 
@@ -70,7 +70,12 @@ impl Comparison {
         let cost = clause(self.cost(), "costs the same", &|amount, is_less| {
             format!("costs {amount} {} {}", variant.pricing.currency, if is_less { "less" } else { "more" })
         });
+        let lacks_nodes = !variant.missing_nodes.is_empty() && variant.missing_nodes != self.baseline().missing_nodes;
         let cost = match variant.pricing.currency {
+            _ if lacks_nodes => format!(
+                "needs {}, beyond what its groups may have. Without them it {cost}",
+                groups::missing(&variant.missing_nodes, &variant.pricing)
+            ),
             _ if variant.costs_compare => cost,
             own if own != self.baseline().pricing.currency => format!("has its costs in {own}, which do not compare,"),
             _ => "differs in cost by an unknown amount, as nodes are unpriced,".into(),

@@ -1,15 +1,20 @@
-//! What `inspect` says of Karpenter's and the descheduler's settings, and of where they come from.
+//! What `inspect` says of the settings of Karpenter, Cluster Autoscaler and the descheduler, and of where they come from.
 
 use serde_json::json;
 
 use super::text::Page;
 use crate::cloud::Cloud;
+use crate::controllers::autoscaler::AutoscalerSettings;
 use crate::controllers::karpenter::KarpenterSettings;
-use crate::input::{Controllers, FoundDescheduler, FoundKarpenter};
+use crate::diagnostics::some_of;
+use crate::input::{Controllers, FoundAutoscaler, FoundDescheduler, FoundKarpenter};
 
 pub fn render(controllers: &Controllers, has_pools: bool, cloud: Cloud, page: &mut Page) {
     if has_pools || controllers.karpenter.deployment.is_some() {
         page.say(format_args!("{}", karpenter(&controllers.karpenter, cloud)));
+    }
+    if let Some(found) = &controllers.autoscaler {
+        page.say(autoscaler(found));
     }
     if let Some(found) = &controllers.descheduler {
         page.say(format_args!("{}", descheduler(found)));
@@ -31,6 +36,14 @@ fn karpenter(FoundKarpenter { deployment, settings, from_deployment }: &FoundKar
     let unusual = unusual.map(|&key| format!(", {key} {}", own[key].to_string().trim_matches('"')));
     let source = if from_deployment.contains(&"version") { "" } else { " by the setting" };
     format!("Karpenter: Deployment {deployment}, {version}{source}{}.", String::from_iter(unusual))
+}
+
+fn autoscaler(FoundAutoscaler { shown_by, settings, from_cluster }: &FoundAutoscaler) -> String {
+    let (own, usual) = (json!(settings), json!(AutoscalerSettings::default()));
+    let unusual = from_cluster.iter().filter(|&key| own[key] != usual[key]);
+    let unusual = unusual.map(|key| format!(", {key} {}", own[key].to_string().trim_matches('"')));
+    let source = if shown_by.is_empty() { "assumed to run".into() } else { format!("by {}", some_of(shown_by)) };
+    format!("Cluster Autoscaler: {source}{}.", String::from_iter(unusual))
 }
 
 fn descheduler(FoundDescheduler { workload, interval, schedule, is_idle, has_policy }: &FoundDescheduler) -> String {

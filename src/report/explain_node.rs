@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::explain_group_node::GroupNodeVerdict;
 use super::plans::NewNode;
 use super::prose::{Prose, prose};
 use super::text::Page;
@@ -37,6 +38,9 @@ pub struct NodeExplanation {
     saving: Price,
     #[serde(flatten)]
     pricing: Pricing,
+    /// Cluster Autoscaler's own name for `reason`.
+    #[serde(rename = "autoscalerReason", skip_serializing_if = "Option::is_none")]
+    autoscaler_reason: Option<String>,
     #[serde(skip)]
     description: String,
     /// What Karpenter would do if nothing blocked the node.
@@ -70,7 +74,37 @@ impl Serialize for MoveTo {
 }
 
 impl NodeExplanation {
+    fn by_autoscaler(
+        simulation: &Simulation,
+        id: NodeId,
+        GroupNodeVerdict { code, obstacles, removal, moves }: GroupNodeVerdict,
+    ) -> Self {
+        let (cluster, goes) = (simulation.cluster(), obstacles.is_empty());
+        let pods = moves.into_iter().map(|(pod, to)| {
+            let (to, reason) = to.map_or((MoveTo::Nowhere, "no other node takes it"), |node| {
+                (MoveTo::Node(Prose::node(cluster, node)), "it passes the scheduler's filters there")
+            });
+            (cluster.pod_name(pod), Move { pod: Prose::pod(cluster, pod), to, reason: reason.into() })
+        });
+        Self {
+            node: Prose::node(cluster, id),
+            verdict: if goes { Verdict::Delete } else { Verdict::Keep },
+            reason: obstacles.first().cloned().unwrap_or(removal.into()),
+            obstacles,
+            pods: pods.collect(),
+            launch: Vec::new(),
+            saving: if goes { cluster.nodes[id].price() } else { Price::ZERO },
+            pricing: Pricing::of_nodes(goes.then_some(cluster.nodes[id].purchase), cluster.catalog.listing.currency),
+            autoscaler_reason: code,
+            description: words::node(cluster, id),
+            otherwise: None,
+        }
+    }
+
     pub fn of(simulation: &mut Simulation, id: NodeId) -> Self {
+        if let Some(verdict) = GroupNodeVerdict::of(simulation, id) {
+            return Self::by_autoscaler(simulation, id, verdict);
+        }
         let assessment = simulation.assess_node(id);
         let simulation = &*simulation;
         let (cluster, command) = (simulation.cluster(), assessment.command());
@@ -108,6 +142,7 @@ impl NodeExplanation {
             launch: NewNode::all_of(cluster, command),
             saving: command.map(|command| command.saving(cluster)).unwrap_or_default(),
             pricing: words::pricing(cluster, command),
+            autoscaler_reason: None,
             description: words::node(cluster, id),
             otherwise: assessment
                 .outcome

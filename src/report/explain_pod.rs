@@ -1,4 +1,4 @@
-//! The answer of `explain pod`: what kube-scheduler does with it, and failing that, Karpenter.
+//! The answer of `explain pod`: what kube-scheduler does with it, and failing that, Karpenter and Cluster Autoscaler.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -11,6 +11,7 @@ use super::prose::{Prose, prose};
 use super::text::{Page, sentence};
 use super::{Answer, words};
 use crate::cluster::{NodeId, ObjectRef, PodId, Role};
+use crate::controllers::autoscaler::PodFate;
 use crate::controllers::karpenter::provisioning::Destination;
 use crate::controllers::scheduler::{Plugin, Rejection};
 use crate::diagnostics::counted;
@@ -29,6 +30,8 @@ pub struct PodExplanation {
     preemption: Option<Preempted>,
     /// For a pod that no node takes.
     karpenter: Option<Prospect>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    autoscaler: Option<GroupProspect>,
     #[serde(skip_serializing_if = "Option::is_none")]
     fargate: Option<FargateNode>,
 }
@@ -65,6 +68,24 @@ struct Prospect {
     reason: Prose,
 }
 
+#[derive(Serialize)]
+struct GroupProspect {
+    /// The one that grows for the pod, or has.
+    group: Option<Sym>,
+    reason: Prose,
+}
+
+impl GroupProspect {
+    fn of(simulation: &Simulation, pod: PodId) -> Option<Self> {
+        let fate = simulation.fate_of(pod)?;
+        let part = if let PodFate::Grows(part) | PodFate::FitsUpcoming(part) = fate { Some(part) } else { None };
+        Some(Self {
+            group: part.map(|part| simulation.cluster().groups[part.group].name),
+            reason: words::fate(simulation, pod, &fate),
+        })
+    }
+}
+
 impl PodExplanation {
     pub fn of(simulation: &mut Simulation, pod: PodId) -> Self {
         let bound_to = simulation.cluster().pods[pod].node.map(|node| Prose::node(simulation.cluster(), node));
@@ -86,7 +107,9 @@ impl PodExplanation {
         let review = simulation.review_pod(pod);
         let is_stuck =
             review.chosen.is_none() && review.preemption.is_none() && !simulation.cluster().shape_of(pod).is_gated();
-        let karpenter = is_stuck.then(|| Prospect::of(simulation, pod));
+        let autoscaler = is_stuck.then(|| GroupProspect::of(simulation, pod)).flatten();
+        let has_karpenter = autoscaler.is_none() || !simulation.cluster().pools.is_empty();
+        let karpenter = (is_stuck && has_karpenter).then(|| Prospect::of(simulation, pod));
         let cluster = simulation.cluster();
         let verdicts = review.nodes.into_iter().map(|(node, verdict)| {
             let verdict = match verdict {
@@ -115,6 +138,7 @@ impl PodExplanation {
                 victims: victims(&preemption.victims),
             }),
             karpenter,
+            autoscaler,
             fargate: None,
         };
         explanation.summary = explanation.summarize(words::gpu_shortage(cluster, pod));
@@ -132,7 +156,11 @@ impl PodExplanation {
         let subject = self.subject();
         let feasible = self.nodes.values().filter(|node| matches!(node.verdict, NodeVerdict::Feasible { .. })).count();
         let cause = gpu_shortage.map(|words| format!(": {words}")).unwrap_or_default();
-        match (&self.chosen, &self.preemption, &self.karpenter) {
+        let reasons = self.autoscaler.iter().map(|own| &own.reason).chain(self.karpenter.iter().map(|own| &own.reason));
+        let reasons = Vec::from_iter(
+            reasons.map(|reason| Prose { text: sentence(&reason.text), mentions: reason.mentions.clone() }),
+        );
+        match (&self.chosen, &self.preemption, reasons.first()) {
             (Some(node), ..) if feasible == 1 => prose!("{} goes to {}, the only node that takes it.", subject, node),
             (Some(node), ..) => {
                 prose!("{} goes to {}, which scores highest of the {feasible} nodes that take it.", subject, node)
@@ -142,10 +170,7 @@ impl PodExplanation {
                 let so = if cause.is_empty() { ", so" } else { ". So" };
                 prose!("{} fits no node as things stand{cause}{so} it preempts {} on {}.", subject, victims, node)
             }
-            (.., Some(Prospect { reason, .. })) => {
-                let reason = Prose { text: sentence(&reason.text), mentions: reason.mentions.clone() };
-                prose!("{} fits no node{cause}. {}", subject, reason)
-            }
+            (.., Some(_)) => prose!("{} fits no node{cause}. {}", subject, Prose::join(&reasons, " ")),
             _ => prose!("{} is not tried while it has scheduling gates.", subject),
         }
     }

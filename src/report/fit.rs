@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::text::{Page, sentence};
 use super::{Answer, words};
 use crate::cluster::{PodId, Price, WorkloadId};
+use crate::controllers::autoscaler::PodFate;
 use crate::controllers::scheduler::Plugin;
 use crate::diagnostics::counted;
 use crate::sim::Simulation;
@@ -77,25 +78,43 @@ impl Fit {
         let is_on_fargate = next.is_some_and(|pod| simulation.cluster().shape_of(pod).is_on_fargate);
         let stopped_by = next.filter(|_| !is_on_fargate).map(|pod| refusals(simulation, pod)).unwrap_or_default();
         let mut growth = GrowthAnswer { more, nodes: 0, cost_per_hour: Price::ZERO, stopped_by: None };
+        let (has_pools, has_groups) =
+            (!simulation.cluster().pools.is_empty(), simulation.settings().autoscaler.is_on());
+        let maker = match (has_pools, has_groups) {
+            _ if is_on_fargate => "Fargate",
+            (true, true) => "Karpenter or Cluster Autoscaler",
+            (false, true) => "Cluster Autoscaler",
+            (_, false) => "Karpenter",
+        };
         let mut bought = Vec::new();
         if let Some(grown) = next.map(|pod| simulation.fill_new_nodes(id, pod, beyond)) {
-            (growth.more, growth.nodes) = (more + grown.pods, grown.nodes.len());
+            (growth.more, growth.nodes) = (more + beyond - grown.left.len() as u32, grown.nodes.len());
             growth.cost_per_hour = grown.nodes.iter().map(|&node| simulation.cluster().nodes[node].price()).sum();
             bought.extend(grown.nodes.iter().map(|&node| simulation.cluster().nodes[node].purchase));
-            growth.stopped_by = grown.stuck.map(|(pod, failure)| match failure {
-                Some(failure) => words::failure(simulation, pod, &failure),
-                None if is_on_fargate => {
-                    simulation.fargate_purchase(pod).err().map(|why| why.to_string()).unwrap_or_default()
-                }
-                None => {
-                    let example =
-                        refusals(simulation, pod).into_iter().next().map(|refused| format!(" ({})", refused.example));
-                    format!("kube-scheduler refuses the places that Karpenter plans{}", example.unwrap_or_default())
+            growth.stopped_by = grown.left.first().map(|&pod| {
+                match (grown.failure.filter(|_| has_pools || !has_groups), grown.fate.filter(PodFate::is_unschedulable))
+                {
+                    (Some(failure), Some(fate)) => format!(
+                        "{}. {}",
+                        words::failure(simulation, pod, &failure),
+                        words::fate(simulation, pod, &fate).text
+                    ),
+                    (Some(failure), None) => words::failure(simulation, pod, &failure),
+                    (None, Some(fate)) => words::fate(simulation, pod, &fate).text,
+                    _ if is_on_fargate => {
+                        simulation.fargate_purchase(pod).err().map(|why| why.to_string()).unwrap_or_default()
+                    }
+                    _ => {
+                        let example = refusals(simulation, pod)
+                            .into_iter()
+                            .next()
+                            .map(|refused| format!(" ({})", refused.example));
+                        format!("kube-scheduler refuses the places that {maker} plans{}", example.unwrap_or_default())
+                    }
                 }
             });
         }
         let pricing = Pricing::of_nodes(bought, simulation.cluster().catalog.listing.currency);
-        let maker = if is_on_fargate { "Fargate" } else { "Karpenter" };
         Self {
             maker,
             workload,

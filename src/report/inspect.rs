@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::groups::{self, GroupFacts};
 use super::text::Page;
 use super::traps::{self, Trap, TrapKind};
 use super::{Answer, controllers, usage};
@@ -30,6 +31,7 @@ pub struct Inspection {
     capacity_types: BTreeMap<CapacityType, usize>,
     /// NodePools and node groups.
     pools: BTreeMap<Sym, Share>,
+    groups: Vec<GroupFacts>,
     allocatable: Amounts,
     requested: Amounts,
     /// The constraints that are over their limit, the worst first.
@@ -138,6 +140,7 @@ impl Inspection {
             finished_pods: picture.pods.values().filter(|pod| pod.phase == Phase::Finished).count(),
             capacity_types,
             pools,
+            groups: groups::of(simulation),
             allocatable: Amounts { compute: picture.counts().usage.allocatable, pods: slots },
             requested: Amounts { compute: picture.counts().usage.requested, pods: bound },
             skewed,
@@ -177,16 +180,22 @@ impl Answer for Inspection {
             [name.to_string(), it.nodes.to_string(), it.pods.to_string(), it.status().cell(it.cost_per_hour)]
         });
         page.table(["zone", ">nodes", ">running pods", ">cost/h"], zones);
-        let run_by = |share: &Share| if share.karpenter { "Karpenter" } else { "stay as they are" }.to_owned();
+        let run_by =
+            |name: Sym, share: &Share| match self.groups.iter().any(|group| group.name == name && group.autoscaled) {
+                _ if share.karpenter => "Karpenter",
+                true => "Cluster Autoscaler",
+                false => "stay as they are",
+            };
         let pools = self.pools.iter().map(|(name, it)| {
             [
                 name.to_string(),
                 it.nodes.to_string(),
                 CostStatus::new(it.unpriced_nodes > 0, it.cost_per_hour > Price::ZERO).cell(it.cost_per_hour),
-                run_by(it),
+                run_by(*name, it).into(),
             ]
         });
         page.table(["pool or group", ">nodes", ">cost/h", "managed"], pools);
+        groups::render(&self.groups, page);
         let skewed = self.skewed.iter().map(|it| {
             let pods: Vec<_> = it.pods.values().map(i32::to_string).collect();
             [

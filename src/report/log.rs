@@ -125,7 +125,9 @@ impl Decision {
                         (Decider::Provisioner, format!("for {}", counted(pods as usize, "pod")))
                     }
                     Origin::ScaledUp(0) => (Decider::ClusterAutoscaler, "to reach its group's minimum".into()),
-                    Origin::ScaledUp(pods) => (Decider::ClusterAutoscaler, format!("in a scale-up for {}", counted(pods as usize, "pod"))),
+                    Origin::ScaledUp(pods) => {
+                        (Decider::ClusterAutoscaler, format!("in a scale-up for {}", counted(pods as usize, "pod")))
+                    }
                     Origin::Replacement(reason) => (Decider::Disruption, replacing(reason)),
                 };
                 let (bought, none) = (facts.purchase, Default::default());

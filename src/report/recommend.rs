@@ -49,6 +49,14 @@ fn cause(cluster: &Cluster, blocker: Blocker) -> String {
     match blocker {
         Blocker::Unmanaged(Some(group)) => format!("node group {group} is not Karpenter's"),
         Blocker::Unmanaged(None) => "Karpenter does not manage them".into(),
+        Blocker::Threshold(group) => {
+            format!("group {}: more is requested than the threshold", cluster.groups[group].name)
+        }
+        Blocker::GroupMinimum(group) => format!("group {}: it is at its minimum", cluster.groups[group].name),
+        Blocker::NoRoom(group) => format!("group {}: no other node takes the pods", cluster.groups[group].name),
+        Blocker::ScaleDownDisabled(node) => format!("scale-down-disabled on node {}", cluster.nodes[node].name),
+        Blocker::UnsafePod(pod) => format!("pod {} is not safe to evict", cluster.pod_name(pod)),
+        Blocker::UnsafeWorkload(id) => format!("{} is not safe to evict", cluster.workloads[id].full_name()),
         Blocker::ConsolidationOff => "consolidation is off".into(),
         Blocker::NodeAnnotation(node) => format!("do-not-disrupt on node {}", cluster.nodes[node].name),
         Blocker::PodAnnotation(pod) => format!("do-not-disrupt on pod {}", cluster.pod_name(pod)),

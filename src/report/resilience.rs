@@ -19,6 +19,7 @@ fn words(cause: Cause) -> (&'static str, &'static str) {
         Cause::HardSpread => ("hard spread", "Held by a hard spread constraint"),
         Cause::Affinity => ("affinity", "Held by pod affinity or anti-affinity"),
         Cause::PoolLimit => ("pool limit", "Held by a NodePool's limit"),
+        Cause::GroupMaximum => ("group maximum", "Held by a node group's maximum"),
         Cause::NoCapacity => ("no capacity", "No node can be launched"),
         Cause::Unconfirmed => ("StatefulSet on a dead node", "Not replaced until their dead node confirms their end"),
         Cause::NoOwner => ("no owner", "Gone for good, as nothing owns them"),
@@ -105,9 +106,9 @@ impl Case {
         let mut held = BTreeMap::<(Cause, Option<&str>), Vec<&str>>::new();
         for workload in &self.workloads {
             for Reason { cause, pods, detail } in workload.reasons.iter().filter(|it| it.cause < Cause::DeadNode) {
-                let detail = detail
-                    .as_deref()
-                    .filter(|_| matches!(cause, Cause::PoolLimit | Cause::NoCapacity | Cause::Unplaced));
+                let detail = detail.as_deref().filter(|_| {
+                    matches!(cause, Cause::PoolLimit | Cause::GroupMaximum | Cause::NoCapacity | Cause::Unplaced)
+                });
                 let names = if *cause == Cause::ZonalVolume { pods } else { std::slice::from_ref(&workload.workload) };
                 held.entry((*cause, detail)).or_default().extend(names.iter().map(String::as_str));
             }
@@ -131,7 +132,10 @@ impl Case {
             (failed > 0.0).then(|| format!("It fails {}, whose work stays undone.", counted(failed as usize, "Job"))),
             (lost > 0.0).then(|| format!("Batch pods lose {} of work.", time(lost))),
         ];
-        [first].into_iter().chain(down).chain(of_batch.into_iter().flatten()).chain(told).collect()
+        let launches =
+            Vec::from_iter(self.launches_by_zone.iter().map(|(zone, nodes)| format!("{nodes} in {zone}"))).join(", ");
+        let launches = (!launches.is_empty()).then(|| format!("Nodes launched for it: {launches}."));
+        [first].into_iter().chain(launches).chain(down).chain(of_batch.into_iter().flatten()).chain(told).collect()
     }
 
     pub(super) fn sheet(&self) -> FigureTable {

@@ -3,11 +3,12 @@
 use serde::Serialize;
 
 use super::text::Page;
-use super::{Answer, measures};
+use super::{Answer, groups, measures};
 use crate::cluster::Cost;
 use crate::diagnostics::counted;
 use crate::sim::picture::{Churn, State};
 use crate::sim::pricing::Pricing;
+use crate::sim::stuck::MissingNodes;
 use crate::study::bill::Bill;
 use crate::study::expect::Checked;
 use crate::study::finished::Finished;
@@ -31,14 +32,29 @@ pub struct ClusterAnswer<'a> {
     #[serde(flatten)]
     measures: &'a Measures,
     bill: &'a Bill,
+    missing_nodes: &'a [MissingNodes],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     expect: &'a [Checked],
 }
 
 impl<'a> ClusterAnswer<'a> {
-    pub fn new(Finished { outcome, measures, bill, pricing, .. }: &'a Finished, expect: &'a [Checked]) -> Self {
+    pub fn new(
+        Finished { outcome, measures, bill, pricing, missing_nodes, .. }: &'a Finished,
+        expect: &'a [Checked],
+    ) -> Self {
         let Outcome { start, end, series, churn, .. } = outcome;
-        Self { total_cost: end.total_cost, pricing, churn: *churn, start, end, series, measures, bill, expect }
+        Self {
+            total_cost: end.total_cost,
+            pricing,
+            churn: *churn,
+            start,
+            end,
+            series,
+            measures,
+            bill,
+            missing_nodes,
+            expect,
+        }
     }
 }
 
@@ -58,6 +74,12 @@ impl Answer for ClusterAnswer<'_> {
                 last.amount(format_args!("{:.0}", to.monthly()))
             ),
         }));
+        if !self.missing_nodes.is_empty() {
+            page.say(format_args!(
+                "Pods are stuck at the end. To run them, the node groups need {}.",
+                groups::missing(self.missing_nodes, pricing)
+            ));
+        }
         let launched = counted(launches as usize, "node");
         page.say(format_args!(
             "{launched} launched, {terminations} terminated; {} evicted.",

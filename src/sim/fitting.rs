@@ -1,18 +1,28 @@
-//! How many more pods of a workload fit. Time stands still, nothing is preempted, and the replay cannot go on afterwards.
+//! How many more pods fit, and on which new nodes. The replay's time stands still, nothing is preempted, and it cannot
+//! go on afterwards.
+
+use std::sync::Arc;
 
 use super::Simulation;
 use super::actors::karpenter::launch;
 use super::journal::{Origin, PodCause};
 use crate::cluster::{NodeId, PodId, WorkloadId};
+use crate::controllers::autoscaler::PodFate;
 use crate::controllers::karpenter::provisioning::{PackingRequest, PodError};
 use crate::controllers::scheduler::ScheduleResult;
 use crate::controllers::workloads::PodAction;
+use crate::objects::Time;
+
+/// Cluster Autoscaler judges a group by one of its nodes, by chance, so a loop that helps no pod does not settle it.
+const FRUITLESS_LOOPS: u32 = 12;
 
 pub struct Growth {
-    pub pods: u32,
+    /// The new ones that got a pod.
     pub nodes: Vec<NodeId>,
-    /// The first pod that is left over, with Karpenter's reason if it has one.
-    pub stuck: Option<(PodId, Option<PodError>)>,
+    pub left: Vec<PodId>,
+    /// Why Karpenter, and why Cluster Autoscaler, adds nothing for the first of those.
+    pub failure: Option<PodError>,
+    pub fate: Option<PodFate>,
 }
 
 impl Simulation {
@@ -55,40 +65,74 @@ impl Simulation {
         (most, None)
     }
 
-    /// From the pod that found no room, Karpenter launches and kube-scheduler binds in turn, for `most` pods.
+    /// For `most` pods, from the one that found no room.
     pub fn fill_new_nodes(&mut self, id: WorkloadId, first: PodId, most: u32) -> Growth {
         let mut waiting: Vec<_> = [first].into_iter().chain((1..most).map(|_| self.one_more(id))).collect();
         if self.world.cluster.shape_of(first).is_on_fargate {
             let place = |&pod: &PodId| self.change(|world| world.place_on_fargate(pod)).ok();
             let nodes = Vec::from_iter(waiting.iter().map_while(place));
-            return Growth { pods: nodes.len() as u32, stuck: waiting.get(nodes.len()).map(|&pod| (pod, None)), nodes };
+            return Growth { left: waiting.split_off(nodes.len()), nodes, failure: None, fate: None };
         }
-        waiting.iter().for_each(|&pod| self.world.cluster.change_pod(pod, |pod| pod.unschedulable = true));
-        let mut nodes = Vec::new();
-        loop {
-            let packing =
-                self.actors.provisioning.provisioner.pack(&self.world.cluster, &PackingRequest::at(self.world.now));
-            let launches: Vec<_> = packing
-                .planned
-                .iter()
-                .filter_map(|it| self.actors.provisioning.provisioner.launch(&self.world.cluster, it))
-                .collect();
-            nodes.extend(
-                launches
-                    .iter()
-                    .map(|new| self.change(|world| launch(new, Origin::Provisioned(new.pods.len() as u32), world))),
-            );
-            self.world.cluster.nodes.ids().for_each(|node| self.change(|world| world.initialize_node(node)));
+        self.grow_for(waiting)
+    }
+
+    /// Both autoscalers launch and kube-scheduler binds, in turn, until that helps no further pod.
+    pub(super) fn grow_for(&mut self, mut waiting: Vec<PodId>) -> Growth {
+        Arc::make_mut(&mut self.world.settings.autoscaler).scale_down_enabled = false;
+        for &pod in &waiting {
+            self.world.cluster.change_pod(pod, |pod| (pod.unschedulable, pod.created) = (true, Time::EARLIEST));
+        }
+        let (all, first_new, mut fruitless) = (waiting.clone(), self.world.cluster.nodes.next_id(), 0);
+        let (mut failures, mut fates) = (Vec::new(), Vec::new());
+        self.open_nodes_for(&mut waiting);
+        while !waiting.is_empty() && fruitless < FRUITLESS_LOOPS {
             let before = waiting.len();
-            waiting.retain(|&pod| !self.try_to_bind(pod));
-            if waiting.is_empty() || waiting.len() == before {
-                let failure = |pod| packing.failed.iter().find(|it| it.0 == pod).map(|it| it.1.clone());
-                return Growth {
-                    pods: most - waiting.len() as u32,
-                    nodes,
-                    stuck: waiting.first().map(|&it| (it, failure(it))),
-                };
+            failures = self.launch_by_karpenter();
+            self.open_nodes_for(&mut waiting);
+            let mut may_differ = false;
+            if self.world.settings.autoscaler.is_on() && !waiting.is_empty() {
+                self.world.now = self.world.now + self.world.settings.autoscaler.scan_interval;
+                let pass = self.actors.autoscaler.run_loop(&self.world);
+                pass.increases.iter().for_each(|&increase| _ = self.actors.autoscaler.grow(increase, &mut self.world));
+                self.open_nodes_for(&mut waiting);
+                (may_differ, fates) = (pass.rests_until.is_none(), pass.fates);
             }
+            fruitless = if waiting.len() < before {
+                0
+            } else if may_differ {
+                fruitless + 1
+            } else {
+                FRUITLESS_LOOPS
+            };
         }
+        let hosts = all.iter().filter_map(|&pod| self.world.cluster.pods[pod].node).filter(|&node| node >= first_new);
+        let is_first = |pod: &PodId| waiting.first() == Some(pod);
+        Growth {
+            nodes: std::collections::BTreeSet::from_iter(hosts).into_iter().collect(),
+            failure: failures.into_iter().find(|(pod, _)| is_first(pod)).map(|(_, failure)| failure),
+            fate: fates.into_iter().find(|(pod, _)| is_first(pod)).map(|(_, fate)| fate),
+            left: waiting,
+        }
+    }
+
+    fn launch_by_karpenter(&mut self) -> Vec<(PodId, PodError)> {
+        let (provisioner, cluster) = (&mut self.actors.provisioning.provisioner, &self.world.cluster);
+        let packing = provisioner.pack(cluster, &PackingRequest::at(self.world.now));
+        for new in Vec::from_iter(packing.planned.iter().filter_map(|planned| provisioner.launch(cluster, planned))) {
+            self.change(|world| launch(&new, Origin::Provisioned(new.pods.len() as u32), world));
+        }
+        packing.failed
+    }
+
+    /// Every node that is starting becomes ready, and its DaemonSets' pods get their room first.
+    fn open_nodes_for(&mut self, waiting: &mut Vec<PodId>) {
+        for node in Vec::from_iter(self.world.cluster.live_nodes().map(|(id, _)| id)) {
+            self.change(|world| world.initialize_node(node));
+        }
+        let cluster = &self.world.cluster;
+        for pod in Vec::from_iter(cluster.unbound.iter().copied().filter(|&pod| cluster.pods[pod].pinned.is_some())) {
+            self.try_to_bind(pod);
+        }
+        waiting.retain(|&pod| self.world.cluster.pods[pod].is_unbound() && !self.try_to_bind(pod));
     }
 }

@@ -15,6 +15,7 @@ mod saving;
 pub mod script;
 pub mod settings;
 mod simulation;
+pub mod stuck;
 mod timers;
 pub mod underway;
 pub mod usage;

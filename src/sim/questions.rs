@@ -3,12 +3,13 @@
 use super::Simulation;
 use super::actors::karpenter::nominate;
 use crate::cluster::{FargateRefusal, NodeId, PodId, Price, Purchase, Requirements};
-use crate::controllers::autoscaler::Pass;
+use crate::controllers::autoscaler::{self, Pass, PodFate};
 use crate::controllers::descheduler::Eviction;
 use crate::controllers::karpenter::disruption::{Assessment, Command, Detail};
 use crate::controllers::karpenter::provisioning::{Launch, Packing, PackingRequest};
 use crate::controllers::scheduler::{Rejection, Review};
 use crate::diagnostics::Warning;
+use crate::objects::Time;
 
 pub struct ProvisioningPass {
     pub packing: Packing,
@@ -146,6 +147,17 @@ impl Simulation {
     /// Cluster Autoscaler's next loop, as if it ran now.
     pub fn plan_autoscaling(&self) -> Pass {
         self.actors.autoscaler.clone().run_loop(&self.world)
+    }
+
+    /// What the next loop does for a pending pod, however new it is.
+    pub fn fate_of(&self, pod: PodId) -> Option<PodFate> {
+        let mut twin = self.world.settings.autoscaler.is_on().then(|| self.clone())?;
+        twin.world.cluster.change_pod(pod, |pod| (pod.unschedulable, pod.created) = (true, Time::EARLIEST));
+        twin.plan_autoscaling().fates.into_iter().find(|&(own, _)| own == pod).map(|(_, fate)| fate)
+    }
+
+    pub fn assess_group_node(&self, node: NodeId) -> autoscaler::Assessment {
+        self.actors.autoscaler.assess(node, &self.world)
     }
 
     pub fn plan_rebalancing(&self) -> Vec<Eviction> {

@@ -113,7 +113,12 @@ impl Settings {
     /// The tunables with merge patches laid over them, not yet read back.
     pub fn merged(&self, patches: &[Value]) -> serde_json::Result<Value> {
         let descheduler = DeschedulerTunables { interval: self.descheduler_interval };
-        let mut document = serde_json::to_value(Tunables { autoscaler: (*self.autoscaler).clone(), karpenter: self.karpenter, pods: self.pods, descheduler })?;
+        let mut document = serde_json::to_value(Tunables {
+            autoscaler: (*self.autoscaler).clone(),
+            karpenter: self.karpenter,
+            pods: self.pods,
+            descheduler,
+        })?;
         patches.iter().for_each(|patch| merge(&mut document, patch));
         Ok(document)
     }
@@ -124,7 +129,14 @@ impl Settings {
         autoscaler.check().map_err(anyhow::Error::msg)?;
         let keeps_schedule = patches.iter().all(|patch| patch.get("descheduler").is_none());
         let descheduler_schedule = self.descheduler_schedule.clone().filter(|_| keeps_schedule);
-        Ok(Self { autoscaler: autoscaler.into(), karpenter, pods, descheduler_interval: descheduler.interval, descheduler_schedule, ..self.clone() })
+        Ok(Self {
+            autoscaler: autoscaler.into(),
+            karpenter,
+            pods,
+            descheduler_interval: descheduler.interval,
+            descheduler_schedule,
+            ..self.clone()
+        })
     }
 }
 

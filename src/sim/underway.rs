@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::actors::autoscaler::SavedAutoscaler;
 use super::journal::NodeCause;
 use crate::cloud::billing::ManagedService;
-use crate::cluster::{Cluster, NodeId, OfferingSelector, PodId, Price};
+use crate::cluster::{Cluster, NodeId, OfferingSelector, PodId, Price, SavedGroup};
 use crate::objects::{DisruptionReason, Sym, Time, Uid};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -34,6 +34,7 @@ pub struct Underway {
     /// By kind, namespace and name. One may have no pod left to show it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub fargate_workloads: Vec<(Sym, Sym, Sym)>,
+    pub groups: Vec<SavedGroup>,
     pub autoscaler: Option<SavedAutoscaler>,
     node_timers: Vec<(NodeTimer, Sym, Time)>,
     pod_timers: Vec<(PodTimer, Uid, Time)>,

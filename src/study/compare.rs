@@ -13,6 +13,7 @@ use crate::input::{self, BASELINE, Request, RunSpec, Source, check_runs};
 use crate::objects::Span;
 use crate::sim::picture::as_seconds;
 use crate::sim::pricing::Pricing;
+use crate::sim::stuck::MissingNodes;
 
 pub struct Plan {
     names: Vec<String>,
@@ -47,6 +48,11 @@ pub struct Compared {
     pub costs_compare: bool,
     /// From the baseline.
     pub differences: BTreeMap<Figure, Difference>,
+    /// What its node groups would have to add for the pods that are stuck at the end, by the first seed.
+    pub missing_nodes: Vec<MissingNodes>,
+    /// Means.
+    #[serde(skip)]
+    pub evictions_by_cause: BTreeMap<String, f64>,
     /// Nodes of the snapshot that drift replaces here and not in the baseline, with the number of seeds in which.
     pub replaced_nodes: BTreeMap<String, usize>,
     /// Likewise those that have drifted and are still there at the end.
@@ -63,8 +69,13 @@ impl Plan {
         let mut names = vec![BASELINE.to_owned()];
         let all = input::load(&of(&names[0]), &Unwatched)?.spec.variants;
         names.extend(request.variant.clone().map_or(all, |only| vec![only]).into_iter().filter(|it| it != BASELINE));
+        let requests = names.iter().map(of).collect();
+        Self::of(names, requests, seeds, progress)
+    }
+
+    /// The first is the baseline.
+    pub fn of(names: Vec<String>, requests: Vec<Request>, seeds: usize, progress: &dyn Progress) -> Result<Self> {
         check_runs(names.len(), seeds)?;
-        let requests: Vec<_> = names.iter().map(of).collect();
         Ok(Self { specs: runs::check_all(&requests, progress)?, names, requests, seeds })
     }
 
@@ -109,8 +120,14 @@ impl Compared {
         let mean_at = |row: usize| {
             runs.iter().filter_map(|run| run.cost_series.get(row)).map(|it| it.1).sum::<f64>() / runs.len() as f64
         };
+        let mut evictions_by_cause = BTreeMap::new();
+        for (cause, &count) in runs.iter().flat_map(|run| &run.evictions_by_cause) {
+            *evictions_by_cause.entry(cause.clone()).or_default() += count as f64 / runs.len() as f64;
+        }
         Self {
             name,
+            missing_nodes: runs[0].missing_nodes.clone(),
+            evictions_by_cause,
             pricing: Pricing::worst(runs.iter().map(|run| run.pricing)),
             costs_compare: pairs().all(|(own, base)| own.pricing.compares_with(&base.pricing)),
             figures: Distribution::of_each_figure(runs),

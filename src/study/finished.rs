@@ -10,6 +10,7 @@ use crate::diagnostics::Warning;
 use crate::objects::Sym;
 use crate::sim::fleet::picture::FleetState;
 use crate::sim::pricing::Pricing;
+use crate::sim::stuck::MissingNodes;
 
 /// A fleet's figures are those of its members taken as one cluster, but its shortfalls are those of its bindings.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +21,8 @@ pub struct Finished {
     /// One for each cluster that has a snapshot.
     pub bill_histories: Vec<BillHistory>,
     pub pricing: Pricing,
+    /// For the pods that are stuck at the end.
+    pub missing_nodes: Vec<MissingNodes>,
     pub events: Events,
     /// Those of loading, then those of the run.
     pub warnings: Vec<Warning>,

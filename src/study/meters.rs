@@ -190,6 +190,7 @@ impl Meters {
             measures: measures.unwrap_or_default(),
             bill,
             bill_histories: Vec::new(),
+            missing_nodes: Vec::new(),
             events: Events::default(),
             warnings,
             fleet: Some(fleet),

@@ -9,6 +9,7 @@ pub mod finished;
 pub mod itemized;
 pub mod measures;
 mod meters;
+pub mod migration;
 pub mod outcome;
 pub mod recommend;
 pub mod resilience;

@@ -84,7 +84,12 @@ impl Run {
     pub fn finish(&mut self, observers: &mut [&mut dyn Observer]) -> Result<Finished> {
         self.advance(Time::NEVER, observers)?;
         let series = self.series.values().cloned().collect();
-        Ok(self.meters.read(&self.spec, &self.picture, self.as_loaded.clone().unwrap_or_default(), series))
+        let mut finished =
+            self.meters.read(&self.spec, &self.picture, self.as_loaded.clone().unwrap_or_default(), series);
+        finished
+            .missing_nodes
+            .extend(self.fleet.simulations().flat_map(|(_, simulation)| simulation.stuck().missing_nodes));
+        Ok(finished)
     }
 
     /// The rows are a step apart, and the last is at the end.

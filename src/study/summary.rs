@@ -15,6 +15,7 @@ use crate::sim::journal::{Change, Entry, NodeCause};
 use crate::sim::observer::Observer;
 use crate::sim::picture::Picture;
 use crate::sim::pricing::Pricing;
+use crate::sim::stuck::MissingNodes;
 
 /// A longer cost series is thinned.
 const MOST_POINTS: usize = 1500;
@@ -86,6 +87,10 @@ pub struct Summary {
     pub figures: BTreeMap<Figure, f64>,
     #[serde(default)]
     pub pricing: Pricing,
+    #[serde(default, rename = "missingNodes", skip_serializing_if = "Vec::is_empty")]
+    pub missing_nodes: Vec<MissingNodes>,
+    #[serde(skip)]
+    pub evictions_by_cause: BTreeMap<String, u64>,
     /// Seconds, and the cost an hour.
     #[serde(skip)]
     pub cost_series: Vec<(f64, f64)>,
@@ -141,6 +146,8 @@ impl From<Finished> for Summary {
             figures: Figure::ALL.iter().map(|&figure| (figure, figure.of(&run))).collect(),
             cost_series: rows.map(|row| (row.elapsed.as_seconds_f64(), row.cost_per_hour.as_f64())).collect(),
             pricing: run.pricing,
+            missing_nodes: run.missing_nodes,
+            evictions_by_cause: run.measures.evictions_by_cause,
             warnings: run.warnings,
             ..Self::default()
         }

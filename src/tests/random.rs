@@ -16,6 +16,7 @@ pub struct World {
     chance: ChaCha8Rng,
     /// Those of the snapshot, which make up one node group.
     nodes: u64,
+    is_autoscaled: bool,
 }
 
 fn need(key: &str, operator: &str, values: &[&str]) -> Value {
@@ -31,19 +32,26 @@ fn kind_of(index: u64) -> &'static str {
 }
 
 impl World {
-    pub fn files(seed: u64) -> [(&'static str, String); 5] {
-        let mut world = Self { chance: ChaCha8Rng::seed_from_u64(seed), nodes: seed % 5 };
+    pub fn files(seed: u64) -> [(&'static str, String); 6] {
+        let mut world =
+            Self { chance: ChaCha8Rng::seed_from_u64(seed), nodes: seed % 5, is_autoscaled: Self::has_groups(seed) };
         let files = [
             ("scenario", world.scenario()),
             ("cluster", world.cluster()),
             ("prices", world.prices()),
             ("policy", world.policy()),
             ("profile", world.profile()),
+            ("groups", world.groups()),
         ];
         files.map(|(name, mut content)| {
             crate::input::drop_nulls(&mut content);
             (name, content.to_string())
         })
+    }
+
+    /// `GROUPS_IN=all` gives every scenario Cluster Autoscaler.
+    fn has_groups(seed: u64) -> bool {
+        seed % 4 == 3 || std::env::var("GROUPS_IN").is_ok_and(|which| which == "all")
     }
 
     fn below(&mut self, limit: u64) -> u64 {
@@ -95,8 +103,8 @@ impl World {
                 "allowedTopologies": self.maybe(4, |_| json!([{"matchLabelExpressions": [{"key": ZONE, "values": ZONES[..2]}]}]))}),
             json!({"kind": "PersistentVolumeClaim", "metadata": {"name": "shared"}, "spec": {"storageClassName": "disk", "accessModes": ["ReadWriteOnce"]}}),
             self.node_class(),
-            self.pool("main"),
-            self.maybe(2, |it| it.pool("other")),
+            self.main_pool(),
+            self.maybe(if self.is_autoscaled { 6 } else { 2 }, |it| it.pool("other")),
             self.maybe(2, Self::daemon_set),
             self.maybe(3, Self::cron_job),
         ];
@@ -151,6 +159,39 @@ impl World {
                 "taints": self.maybe(6, |it| json!([{"key": "own", "effect": it.pick(&["NoSchedule", "PreferNoSchedule"])}])),
                 "expireAfter": self.pick(&["Never", "720h", "14m"]),
                 "terminationGracePeriod": self.maybe(3, |_| json!("90s"))}}}})
+    }
+
+    /// Beside groups it often launches nothing.
+    fn main_pool(&mut self) -> Value {
+        let mut pool = self.pool("main");
+        if self.is_autoscaled && !self.one_in(3) {
+            pool["spec"]["limits"] = json!({"cpu": 0});
+        }
+        pool
+    }
+
+    fn groups(&mut self) -> Value {
+        let fixed = json!({"name": "fixed", "min": self.below(3), "max": 3 + self.below(5), "instanceType": "m.4x"});
+        let mut groups = Vec::from_iter((self.nodes == 0 || !self.one_in(4)).then_some(fixed));
+        for index in 0..1 + self.below(3) {
+            groups.push(json!({"name": format!("group-{index}"), "min": self.below(2), "max": 1 + self.below(8),
+                "instanceType": self.pick(&["m.4x", "m.4x", "c.8x", "r.4x", "m2.2x"]),
+                "capacityType": self.pick(&["on-demand", "spot"]),
+                "zones": self.pick(&[&ZONES[..], &ZONES[..1], &ZONES[1..2], &ZONES[2..]]),
+                "labels": {"tier": self.pick(&["gold", "silver"])},
+                "taints": self.maybe(6, |_| json!([{"key": "own", "effect": "NoSchedule"}]))}));
+        }
+        groups.into()
+    }
+
+    fn autoscaler(&mut self) -> Value {
+        json!({"expander": self.pick(&["least-waste", "random", "most-pods,price", "priority,least-nodes"]),
+            "priorities": {"10": ["-1$"], "5": ["group"]},
+            "balanceSimilarNodeGroups": self.one_in(2), "enforceNodeGroupMinSize": self.one_in(2),
+            "skipNodesWithLocalStorage": self.one_in(2), "maxNodesTotal": self.pick(&[0, 0, 9]),
+            "scaleDownUtilizationThreshold": self.pick(&[0.5, 0.9]), "maxDrainParallelism": self.pick(&[1, 3]),
+            "scaleDownUnneededTime": self.pick(&["20s", "3m"]), "scaleDownDelayAfterAdd": self.pick(&["0s", "2m"]),
+            "unremovableNodeRecheckTimeout": "1m", "nodeStartup": self.pick(&["5s", "60s"])})
     }
 
     fn node_class(&mut self) -> Value {
@@ -209,6 +250,7 @@ impl World {
     fn workload(&mut self, index: u64) -> Value {
         let annotations = json!({
             "karpenter.sh/do-not-disrupt": self.maybe(10, |it| json!(it.pick(&["true", "5m"]))),
+            "cluster-autoscaler.kubernetes.io/safe-to-evict": self.is_autoscaled.then(|| self.pick(&[None, None, None, Some("true"), Some("false")])),
             "controller.kubernetes.io/pod-deletion-cost": self.maybe(8, |_| json!("-200000000"))});
         json!({"kind": kind_of(index), "metadata": {"name": format!("app-{index}")}, "spec": {
             "replicas": self.below(9),
@@ -379,6 +421,10 @@ impl World {
         let hand_over =
             json!({"at": "13m", "handOver": {"group": "fixed", "nodePool": self.maybe(2, |_| json!("main"))}});
         events.extend((self.nodes > 0 && self.one_in(3)).then_some(hand_over));
+        if self.is_autoscaled {
+            let change = json!({"group": "group-0", "max": self.maybe(2, |world| json!(world.below(6))), "instanceType": self.pick(&["m.4x", "m.8x"])});
+            events.push(self.maybe(3, |world| json!({"at": world.below(1500), "changeGroup": change})));
+        }
         let like = self.maybe(2, |_| json!("app-1"));
         json!({"snapshot": "cluster", "prices": "prices", "schedulerConfig": "profile", "duration": "40m", "seed": self.below(1000),
             "karpenter": {
@@ -390,6 +436,8 @@ impl World {
                 "batchIdleDuration": self.pick(&["1s", "1s", "5s"]),
                 "preferencePolicy": self.pick(&["Respect", "Respect", "Ignore"]),
                 "minValuesPolicy": self.pick(&["Strict", "BestEffort"])},
+            "nodeGroups": self.is_autoscaled.then_some("groups"),
+            "autoscaler": self.is_autoscaled.then(|| self.autoscaler()),
             "jobs": {"runTime": self.pick(&["30s", "3m"])},
             "spot": self.maybe(4, |_| json!({"meanLifetime": "25m"})),
             "pods": {"startup": self.pick(&["0s", "20s"]), "shutdown": self.pick(&["30s", "2s"])},

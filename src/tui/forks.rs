@@ -49,17 +49,19 @@ pub enum Blank {
     Budget(Sym),
 }
 
-const SWITCHES: [(&str, &str); 3] = [
+const SWITCHES: [(&str, &str); 4] = [
     ("karpenter.consolidation", "consolidation"),
     ("karpenter.spotToSpotConsolidation", "spot-to-spot consolidation"),
     ("karpenter.drift", "drift"),
+    ("autoscaler.enabled", "Cluster Autoscaler"),
 ];
 const POLICIES: [(&str, [&str; 2]); 2] =
     [("karpenter.preferencePolicy", ["Ignore", "Respect"]), ("karpenter.minValuesPolicy", ["BestEffort", "Strict"])];
-const DURATIONS: [(&str, &str); 3] = [
+const DURATIONS: [(&str, &str); 4] = [
     ("karpenter.nodeStartup", "how long a node takes to start"),
     ("pods.startup", "how long a pod takes to start"),
     ("descheduler.interval", "how often the descheduler runs"),
+    ("autoscaler.scaleDownUnneededTime", "how long a group's node is unneeded before it goes"),
 ];
 
 pub fn fork(title: String, event: WrittenEvent) -> Step {

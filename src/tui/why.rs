@@ -170,8 +170,8 @@ impl Storyteller<'_> {
             }
             Change::NodeGone(node, _) | Change::DrainBegun(node, _) => self.removal(node, index),
             Change::NodeAdded(node, _, Origin::Replacement(_)) => self.replacement(node, index),
-            Change::NodeAdded(node, _, Origin::Provisioned(_)) => self.launch(node, index),
-            Change::PodStopping(pod, PodCause::Drained(NodeCause::Disrupted(_))) => {
+            Change::NodeAdded(node, _, Origin::Provisioned(_) | Origin::ScaledUp(1..)) => self.launch(node, index),
+            Change::PodStopping(pod, PodCause::Drained(NodeCause::Disrupted(_) | NodeCause::ScaledDown)) => {
                 recording.latest.pods[pod].node.into_iter().for_each(|node| self.removal(node, index))
             }
             Change::PodStopping(pod, _) => self.just_before(index, Topic::Pod(pod)),
@@ -186,9 +186,12 @@ impl Storyteller<'_> {
         (self.question.topic, self.question.time) = (topic, self.recording.start + at - Span::micros(1));
     }
 
-    /// Karpenter's reasons are those of when it chose the node, some time before decision `until`.
+    /// An autoscaler's reasons are those of when it chose the node, some time before decision `until`.
     fn removal(&mut self, node: NodeId, until: usize) {
-        let chose = |&it: &usize| matches!(self.recording.change(it), Change::Command(it) if it.nodes.contains(&node));
+        let chose = |&it: &usize| match self.recording.change(it) {
+            Change::Command(command) => command.nodes.contains(&node),
+            other => *other == Change::DrainBegun(node, NodeCause::ScaledDown),
+        };
         let until = self.recording.log.get(until).map_or(until, |it| self.recording.decided(it.at));
         if let Some(command) = (0..until).rfind(chose) {
             self.just_before(command, Topic::Node(node));

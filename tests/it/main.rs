@@ -1,6 +1,8 @@
 //! Tests that drive the real binary, as users and scripts do.
 
 mod advice;
+mod autoscaler;
+mod autoscaler_inputs;
 mod backtests;
 mod bad_input;
 mod bills;
@@ -23,6 +25,7 @@ mod jobs;
 mod layers;
 mod limits;
 mod measures;
+mod migration;
 mod new_nodes;
 mod node_classes;
 mod outputs;

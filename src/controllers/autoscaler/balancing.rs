@@ -35,7 +35,11 @@ fn agree(one: &Resources, other: &Resources, tolerance: impl Fn(Sym) -> f64) -> 
 pub(super) fn are_similar(context: &Context, one: &Template, other: &Template) -> bool {
     let (settings, [own, theirs]) = (context.settings, [one, other].map(|template| &template.node.class.labels));
     if !settings.balancing_label.is_empty() {
-        return settings.balancing_label.iter().map(|key| Sym::new(key)).all(|key| own.has(key) && own.get(key) == theirs.get(key));
+        return settings
+            .balancing_label
+            .iter()
+            .map(|key| Sym::new(key))
+            .all(|key| own.has(key) && own.get(key) == theirs.get(key));
     }
     let is_ignored = |key: Sym| {
         [*keys::ZONE, *keys::REGION, *keys::ZONE_ID].contains(&keys::successor(key))
@@ -45,7 +49,9 @@ pub(super) fn are_similar(context: &Context, one: &Template, other: &Template) -
     };
     agree(&one.capacity, &other.capacity, |name| if name == *keys::MEMORY { MEMORY_TOLERANCE } else { 0.0 })
         && agree(&one.node.allocatable, &other.node.allocatable, |_| ROOM_TOLERANCE)
-        && agree(&without_slots(one.free(context.cluster)), &without_slots(other.free(context.cluster)), |_| ROOM_TOLERANCE)
+        && agree(&without_slots(one.free(context.cluster)), &without_slots(other.free(context.cluster)), |_| {
+            ROOM_TOLERANCE
+        })
         && own.iter().chain(theirs.iter()).all(|(key, _)| own.get(key) == theirs.get(key) || is_ignored(key))
 }
 
@@ -56,7 +62,9 @@ fn without_slots(mut resources: Resources) -> Resources {
 
 /// How many of `nodes` go to each of these parts, the winner first. Each node goes to the first of the smallest.
 pub(super) fn share(parts: &[Tally], places: &[usize], nodes: usize) -> Vec<(usize, usize)> {
-    let mut line = Vec::from_iter(places.iter().map(|&place| (place, parts[place].size)).filter(|&(place, _)| parts[place].room() > 0));
+    let mut line = Vec::from_iter(
+        places.iter().map(|&place| (place, parts[place].size)).filter(|&(place, _)| parts[place].room() > 0),
+    );
     let mut left = nodes.min(places.iter().fold(0, |room: usize, &place| room.saturating_add(parts[place].room())));
     line.sort_by_key(|&(_, size)| size);
     let (mut head, mut turn) = (0, 0);

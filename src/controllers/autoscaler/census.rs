@@ -11,8 +11,12 @@ use crate::objects::{Span, Sym, keys};
 
 /// A node that is not ready counts as starting for this long.
 const STARTUP: Span = Span::minutes(15);
-const GPU_LABELS: [&str; 4] =
-    ["k8s.amazonaws.com/accelerator", "cloud.google.com/gke-accelerator", "kubernetes.azure.com/accelerator", "accelerator"];
+const GPU_LABELS: [&str; 4] = [
+    "k8s.amazonaws.com/accelerator",
+    "cloud.google.com/gke-accelerator",
+    "kubernetes.azure.com/accelerator",
+    "accelerator",
+];
 
 /// What the autoscaler takes for one group: a node group, or on GKE its part in one zone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -102,7 +106,8 @@ impl Census {
         for (id, node) in cluster.live_nodes() {
             let first = if let Owner::Group(group) = node.owner { first_parts[group.index()] } else { None };
             let marks = *marks.entry(node.class).or_insert_with(|| Marks::of(&cluster.classes[node.class]));
-            let part = first.filter(|_| node.departure == Departure::Staying).and_then(|first| census.part_of(node, first));
+            let part =
+                first.filter(|_| node.departure == Departure::Staying).and_then(|first| census.part_of(node, first));
             census.count(context, id, part, marks);
         }
         census
@@ -160,7 +165,8 @@ impl Census {
 }
 
 fn is_tolerable(unready: usize, all: usize, settings: &AutoscalerSettings) -> bool {
-    unready <= settings.ok_total_unready_count as usize || unready as f64 <= settings.max_total_unready_percentage / 100.0 * all as f64
+    unready <= settings.ok_total_unready_count as usize
+        || unready as f64 <= settings.max_total_unready_percentage / 100.0 * all as f64
 }
 
 impl Tally {

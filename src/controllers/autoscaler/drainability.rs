@@ -37,8 +37,11 @@ pub fn pods_to_move(
         if is_mirror || is_overdue(context, memory, pod) {
             continue;
         }
-        let is_daemon = shape.role == Role::Daemon || shape.blueprint.annotation(|all| all.daemon_set_pod) == Some("true".into());
-        if let Some(hold) = of_owner(context, pod).or_else(|| (!is_daemon).then(|| of_pod(context, pod, &spent)).flatten()) {
+        let is_daemon =
+            shape.role == Role::Daemon || shape.blueprint.annotation(|all| all.daemon_set_pod) == Some("true".into());
+        if let Some(hold) =
+            of_owner(context, pod).or_else(|| (!is_daemon).then(|| of_pod(context, pod, &spent)).flatten())
+        {
             return Err((pod, hold));
         }
         moving.extend((!is_daemon).then_some(pod));
@@ -48,11 +51,13 @@ pub fn pods_to_move(
 
 fn of_owner(context: &Context, pod: PodId) -> Option<Hold> {
     let (cluster, settings) = (context.cluster, context.settings);
-    let workload = &cluster.workloads[cluster.pods[pod].workload.filter(|_| settings.skip_nodes_with_custom_controller_pods)?];
+    let workload =
+        &cluster.workloads[cluster.pods[pod].workload.filter(|_| settings.skip_nodes_with_custom_controller_pods)?];
     if workload.kind.is_built_in() && (workload.deleted || workload.is_missing) {
         return Some(Hold::ControllerNotFound);
     }
-    let is_too_few = workload.kind.pod_owner() == WorkloadKind::ReplicaSet && workload.replicas < settings.min_replica_count;
+    let is_too_few =
+        workload.kind.pod_owner() == WorkloadKind::ReplicaSet && workload.replicas < settings.min_replica_count;
     is_too_few.then_some(Hold::MinReplicasReached)
 }
 
@@ -66,7 +71,8 @@ fn of_pod(context: &Context, id: PodId, spent: impl Fn(PdbId) -> u32) -> Option<
     let is_replicated = |kind: WorkloadKind| {
         kind.is_built_in() || kind.name() == "ReplicationController" || !settings.skip_nodes_with_custom_controller_pods
     };
-    let is_of_trace = pod.demand.is_some() || pod.workload.is_some_and(|own| cluster.workloads[own].kind == WorkloadKind::Demand);
+    let is_of_trace =
+        pod.demand.is_some() || pod.workload.is_some_and(|own| cluster.workloads[own].kind == WorkloadKind::Demand);
     let controller = shape.blueprint.owner.as_ref().filter(|owner| owner.controller);
     if !is_of_trace && !controller.is_some_and(|owner| is_replicated(WorkloadKind::named(owner.kind))) {
         return Some(Hold::NotReplicated);

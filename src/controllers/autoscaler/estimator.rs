@@ -41,7 +41,13 @@ pub(super) fn estimate<'a>(
         part(asked.cpu, room.cpu) + part(asked.memory, room.memory)
     };
     sets.sort_by(|one, other| share(other).total_cmp(&share(one)));
-    let mut estimator = Estimator { context, overlay: overlay.clone(), template, added: Search::default(), estimate: Estimate::default() };
+    let mut estimator = Estimator {
+        context,
+        overlay: overlay.clone(),
+        template,
+        added: Search::default(),
+        estimate: Estimate::default(),
+    };
     let mut may_add = true;
     for set in sets {
         let placed = set.iter().take_while(|&&pod| estimator.place_on_added(pod)).count();
@@ -77,7 +83,8 @@ impl Estimator<'_> {
         if !matches!(why, Rejection::Skew { .. }) || constraints.iter().all(|own| own.topology_key != *keys::HOSTNAME) {
             return false;
         }
-        let is_open = |&node: &NodeId| node != last && (cluster.nodes.get(node).is_none() || !cluster.class_of(node).cordoned);
+        let is_open =
+            |&node: &NodeId| node != last && (cluster.nodes.get(node).is_none() || !cluster.class_of(node).cordoned);
         let mut all = Search::default();
         all.nodes.extend(self.overlay.nodes().filter(is_open));
         let node = all.place(context, &mut self.overlay, pod, None, |_| true);

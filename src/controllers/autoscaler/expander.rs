@@ -38,7 +38,8 @@ impl Offer<'_> {
             Expander::LeastWaste => {
                 let unused = |asked: i64, each: i64| (each as f64 * nodes - asked as f64) / (each as f64 * nodes);
                 let asked = self.requests(context);
-                Some(unused(asked.cpu, capacity.cpu) + unused(asked.memory, capacity.memory)).filter(|waste| waste.is_finite())
+                Some(unused(asked.cpu, capacity.cpu) + unused(asked.memory, capacity.memory))
+                    .filter(|waste| waste.is_finite())
             }
             Expander::Priority => {
                 let group = &context.cluster.groups[self.part.group];

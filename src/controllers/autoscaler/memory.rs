@@ -53,7 +53,8 @@ impl Memory {
 
     /// After a launch has failed. Each further failure doubles the wait, until one is long enough ago to be forgotten.
     pub fn back_off(&mut self, part: GroupPart, settings: &AutoscalerSettings, now: Time) {
-        let recent = self.backoffs.get(&part).filter(|last| now < last.since + settings.node_group_backoff_reset_timeout);
+        let recent =
+            self.backoffs.get(&part).filter(|last| now < last.since + settings.node_group_backoff_reset_timeout);
         let lasts = match recent {
             Some(last) if now < last.since + last.lasts => last.lasts,
             Some(last) => (last.lasts * 2).min(settings.max_node_group_backoff_duration),

@@ -3,6 +3,7 @@
 //!
 //! Upstream: kubernetes/autoscaler, `cluster-autoscaler/core/static_autoscaler.go`.
 
+mod assessment;
 mod balancing;
 mod census;
 mod drainability;
@@ -18,12 +19,13 @@ mod templates;
 
 use std::cell::Cell;
 
+pub use assessment::{Assessment, assess};
 pub use census::GroupPart;
 pub use drainability::{Hold, pods_to_move};
 pub use memory::{Backoff, Memory};
 pub use scale_down::{Kept, Removal, Verdict};
 pub use scale_up::{GroupRefusal, Increase, PodFate};
-pub use settings::{AutoscalerSettings, Expander, Expanders, NamePattern, Priority};
+pub use settings::{AutoscalerSettings, NamePattern, Priority};
 pub use templates::Template;
 
 use self::census::Census;
@@ -64,7 +66,13 @@ pub struct Pass {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(cluster: &'a Cluster, scheduler: &'a Scheduler, settings: &'a AutoscalerSettings, dice: Dice, now: Time) -> Self {
+    pub fn new(
+        cluster: &'a Cluster,
+        scheduler: &'a Scheduler,
+        settings: &'a AutoscalerSettings,
+        dice: Dice,
+        now: Time,
+    ) -> Self {
         Self { cluster, scheduler, settings, now, dice, next_threshold: Cell::new(Time::NEVER) }
     }
 
@@ -95,7 +103,8 @@ pub fn run_once(context: &Context, memory: &mut Memory) -> Pass {
     let waiting = pending::find_homeless(context, memory, &mut overlay, &mut search, &upcoming, &mut pass.fates);
 
     let are_new = pending::are_all_new(context, &waiting);
-    let is_full = context.settings.max_nodes_total > 0 && census.schedulable >= context.settings.max_nodes_total as usize;
+    let is_full =
+        context.settings.max_nodes_total > 0 && census.schedulable >= context.settings.max_nodes_total as usize;
     let mut may_differ = !upcoming.is_empty();
     if is_full {
         pass.fates.extend(waiting.iter().map(|&pod| (pod, PodFate::ClusterFull)));

@@ -25,7 +25,12 @@ fn is_expendable(context: &Context, pod: PodId) -> bool {
 }
 
 /// Takes out expendable pods, and puts copies of the templates in the place of nodes that are not ready yet.
-pub(super) fn prepare(context: &Context, census: &Census, templates: &Templates, overlay: &mut Overlay) -> Vec<(NodeId, GroupPart)> {
+pub(super) fn prepare(
+    context: &Context,
+    census: &Census,
+    templates: &Templates,
+    overlay: &mut Overlay,
+) -> Vec<(NodeId, GroupPart)> {
     let cluster = context.cluster;
     let mut lowest = cluster.bound_by_priority.range(..context.settings.expendable_pods_priority_cutoff);
     if lowest.any(|(_, &pods)| pods > 0) {
@@ -62,9 +67,13 @@ pub(super) fn find_homeless(
             None => pending.push(id),
         }
     }
-    for (&node, _) in memory.leaving.iter().filter(|&(&node, &is_drained)| is_drained && overlay.has_node(node)).collect::<Vec<_>>() {
+    for (&node, _) in
+        memory.leaving.iter().filter(|&(&node, &is_drained)| is_drained && overlay.has_node(node)).collect::<Vec<_>>()
+    {
         let comes_back = |&pod: &PodId| {
-            cluster.pods[pod].is_active() && cluster.pods[pod].workload.is_some() && cluster.shape_of(pod).role == Role::Ordinary
+            cluster.pods[pod].is_active()
+                && cluster.pods[pod].workload.is_some()
+                && cluster.shape_of(pod).role == Role::Ordinary
         };
         for pod in Vec::from_iter(overlay.pods_on(node).filter(comes_back)) {
             overlay.remove_pod(pod);
@@ -96,10 +105,14 @@ pub(super) fn find_homeless(
     homeless.retain(|&id| {
         let (shape, usual) = (cluster.shape_of(id), context.settings.new_pod_scale_up_delay);
         let own = shape.blueprint.annotation(|all| all.pod_scale_up_delay).and_then(|text| text.parse::<Span>().ok());
-        let is_old_enough = || context.has_come(cluster.pods[id].created + own.unwrap_or(usual).max(usual) + Span::micros(1));
-        let fate = if shape.role == Role::Daemon { Some(PodFate::OfDaemonSet) } else { (!is_old_enough()).then_some(PodFate::TooNew) };
-        fates.extend(fate.map(|fate| (id, fate)));
-        fate.is_none()
+        let is_old_enough =
+            || context.has_come(cluster.pods[id].created + own.unwrap_or(usual).max(usual) + Span::micros(1));
+        let fate = if shape.role == Role::Daemon {
+            Some(PodFate::OfDaemonSet)
+        } else {
+            (!is_old_enough()).then_some(PodFate::TooNew)
+        };
+        fate.map(|fate| fates.push((id, fate))).is_none()
     });
     homeless
 }
@@ -107,7 +120,8 @@ pub(super) fn find_homeless(
 /// Nothing is added or removed while this holds.
 pub(super) fn are_all_new(context: &Context, pods: &[PodId]) -> bool {
     let cluster = context.cluster;
-    let is_new = |oldest: Option<&PodId>, wait| oldest.is_some_and(|&pod| !context.has_come(cluster.pods[pod].created + wait));
+    let is_new =
+        |oldest: Option<&PodId>, wait| oldest.is_some_and(|&pod| !context.has_come(cluster.pods[pod].created + wait));
     let created = |pod: &&PodId| cluster.pods[**pod].created;
     let with_gpus = pods.iter().filter(|&&pod| cluster.shape_of(pod).requests.gpus().next().is_some());
     is_new(pods.iter().min_by_key(created), GATHERING) || is_new(with_gpus.min_by_key(created), GATHERING_FOR_GPUS)

@@ -100,21 +100,41 @@ pub(super) fn plan(
 }
 
 /// `None` for a node that has to be tried.
-fn verdict_without_trial(context: &Context, census: &Census, memory: &Memory, overlay: &Overlay, node: Counted) -> Option<Verdict> {
-    let (settings, Counted { id, part, is_ready, .. }) = (context.settings, node);
-    if memory.leaving.contains_key(&id) || !context.cluster.nodes[id].is_staying() {
+fn verdict_without_trial(
+    context: &Context,
+    census: &Census,
+    memory: &Memory,
+    overlay: &Overlay,
+    node: Counted,
+) -> Option<Verdict> {
+    if memory.leaving.contains_key(&node.id) || !context.cluster.nodes[node.id].is_staying() {
         return Some(Verdict::Leaving);
     }
-    let Some(tally) = part.map(|place| &census.parts[place]) else { return Some(Verdict::Kept(Kept::NotAutoscaled)) };
-    let recent = memory.unremovable.get(&id).filter(|&&(until, _)| !context.has_come(until));
-    let kept = match recent {
-        _ if tally.size <= tally.min => Kept::NodeGroupMinSizeReached,
-        Some(&(_, why)) => why,
-        _ if context.cluster.nodes[id].scale_down_disabled => Kept::ScaleDownDisabledAnnotation,
-        _ if !is_ready && !settings.scale_down_unready_enabled => Kept::ScaleDownUnreadyDisabled,
-        _ => well_used(context, memory, overlay, node)?,
-    };
-    Some(Verdict::Kept(kept))
+    let recent = memory.unremovable.get(&node.id).filter(|&&(until, _)| !context.has_come(until)).map(|&(_, why)| why);
+    match ruled_out(context, census, memory, overlay, node).next() {
+        Some(why @ (Kept::NotAutoscaled | Kept::NodeGroupMinSizeReached)) => Some(why),
+        other => recent.or(other),
+    }
+    .map(Verdict::Kept)
+}
+
+/// What keeps a node whatever its pods are, in upstream's order.
+pub(super) fn ruled_out(
+    context: &Context,
+    census: &Census,
+    memory: &Memory,
+    overlay: &Overlay,
+    node: Counted,
+) -> impl Iterator<Item = Kept> + use<> {
+    let tally = node.part.map(|place| &census.parts[place]);
+    let reasons = [
+        tally.is_none().then_some(Kept::NotAutoscaled),
+        tally.filter(|tally| tally.size <= tally.min).map(|_| Kept::NodeGroupMinSizeReached),
+        context.cluster.nodes[node.id].scale_down_disabled.then_some(Kept::ScaleDownDisabledAnnotation),
+        (!node.is_ready && !context.settings.scale_down_unready_enabled).then_some(Kept::ScaleDownUnreadyDisabled),
+        tally.and_then(|_| well_used(context, memory, overlay, node)),
+    ];
+    reasons.into_iter().flatten()
 }
 
 /// On a node with GPUs only they count, and on any other the fuller of CPU and memory.
@@ -125,9 +145,15 @@ fn well_used(context: &Context, memory: &Memory, overlay: &Overlay, node: Counte
     if settings.ignore_daemonsets_utilization || settings.ignore_mirror_pods_utilization || !memory.overdue.is_empty() {
         for pod in overlay.pods_on(node.id) {
             match cluster.shape_of(pod) {
-                shape if shape.role == Role::Daemon && settings.ignore_daemonsets_utilization => set_aside += &shape.requests,
-                shape if shape.role == Role::Static && settings.ignore_mirror_pods_utilization => set_aside += &shape.requests,
-                shape if !cluster.pods[pod].is_active() && is_overdue(context, memory, pod) => unseen += &shape.requests,
+                shape if shape.role == Role::Daemon && settings.ignore_daemonsets_utilization => {
+                    set_aside += &shape.requests
+                }
+                shape if shape.role == Role::Static && settings.ignore_mirror_pods_utilization => {
+                    set_aside += &shape.requests
+                }
+                shape if !cluster.pods[pod].is_active() && is_overdue(context, memory, pod) => {
+                    unseen += &shape.requests
+                }
                 _ => {}
             }
         }
@@ -170,7 +196,8 @@ fn try_in_turn(
         candidates.rotate_left(start as usize);
     }
     candidates.sort_by_cached_key(|node| {
-        let is_empty = drainability::pods_to_move(context, memory, overlay.pods_on(node.id), |_| 0).is_ok_and(|pods| pods.is_empty());
+        let is_empty = drainability::pods_to_move(context, memory, overlay.pods_on(node.id), |_| 0)
+            .is_ok_and(|pods| pods.is_empty());
         (!is_empty, memory.unneeded.get_index_of(&node.id).unwrap_or(usize::MAX))
     });
     let (mut unneeded, mut timers) = (Vec::new(), IndexMap::new());
@@ -179,7 +206,9 @@ fn try_in_turn(
         if unneeded.len() >= most {
             break;
         }
-        let pods = drainability::pods_to_move(context, memory, overlay.pods_on(node.id), |pdb| spent.get(&pdb).copied().unwrap_or(0));
+        let pods = drainability::pods_to_move(context, memory, overlay.pods_on(node.id), |pdb| {
+            spent.get(&pdb).copied().unwrap_or(0)
+        });
         let moves = pods.map_err(|(pod, hold)| Kept::BlockedByPod(pod, hold)).and_then(|pods| {
             overlay.try_without(node.id, |overlay| {
                 let mut find = |pod: PodId| {
@@ -228,7 +257,9 @@ fn choose_removals(context: &Context, census: &Census, memory: &Memory, mut unne
     let least = [i64::from(settings.cores_total.least), i64::from(settings.memory_total.least) << 30];
     let mut spare = [0, 1].map(|at| census.capacity[at] - least[at]);
     let mut take = |node: Counted, is_certain: bool| {
-        let (Some(place), own) = (node.part, cores_and_bytes(&context.cluster.nodes[node.id].capacity)) else { return false };
+        let (Some(place), own) = (node.part, cores_and_bytes(&context.cluster.nodes[node.id].capacity)) else {
+            return false;
+        };
         let is_spare = is_certain || (spare_nodes[place] > 0 && own[0] <= spare[0] && own[1] <= spare[1]);
         if is_spare {
             spare_nodes[place] = spare_nodes[place].saturating_sub(1);
@@ -243,7 +274,8 @@ fn choose_removals(context: &Context, census: &Census, memory: &Memory, mut unne
     unneeded.sort_by_key(|own| (own.has_pods, own.is_risky));
 
     let room = (settings.max_scale_down_parallelism as usize).saturating_sub(memory.leaving.len());
-    let drains = (settings.max_drain_parallelism as usize).saturating_sub(memory.leaving.values().filter(|&&has_pods| has_pods).count());
+    let drains = (settings.max_drain_parallelism as usize)
+        .saturating_sub(memory.leaving.values().filter(|&&has_pods| has_pods).count());
     let empty = unneeded.iter().filter(|own| !own.has_pods).count();
     let chosen = unneeded.iter().take(room.min(empty.saturating_add(drains)));
     chosen.map(|own| Removal { node: own.node.id, has_pods: own.has_pods }).collect()
@@ -251,9 +283,11 @@ fn choose_removals(context: &Context, census: &Census, memory: &Memory, mut unne
 
 /// Taints are taken off before others are put on.
 fn soft_taints(context: &Context, census: &Census, memory: &Memory) -> Vec<(NodeId, bool)> {
-    let is_tainted = |id: NodeId| context.cluster.class_of(id).taints.iter().any(|taint| taint.key == *keys::DELETION_CANDIDATE);
+    let is_tainted =
+        |id: NodeId| context.cluster.class_of(id).taints.iter().any(|taint| taint.key == *keys::DELETION_CANDIDATE);
     let own = census.nodes.iter().filter(|node| node.part.is_some()).map(|node| node.id);
-    let wrong = own.filter(|id| is_tainted(*id) != memory.unneeded.contains_key(id) && !memory.leaving.contains_key(id));
+    let wrong =
+        own.filter(|id| is_tainted(*id) != memory.unneeded.contains_key(id) && !memory.leaving.contains_key(id));
     let mut changes = Vec::from_iter(wrong.map(|id| (id, !is_tainted(id))));
     changes.sort_by_key(|&(_, is_unneeded)| is_unneeded);
     changes.truncate(context.settings.max_bulk_soft_taint_count as usize);

@@ -61,12 +61,23 @@ impl PodFate {
 fn within_totals(context: &Context, census: &Census, template: &Template) -> [usize; 2] {
     let most = [i64::from(context.settings.cores_total.most), i64::from(context.settings.memory_total.most) << 30];
     let each = cores_and_bytes(&template.capacity);
-    [0, 1].map(|at| (most[at] - census.capacity[at]).max(0).checked_div(each[at]).map_or(usize::MAX, |nodes| nodes as usize))
+    [0, 1].map(|at| {
+        (most[at] - census.capacity[at]).max(0).checked_div(each[at]).map_or(usize::MAX, |nodes| nodes as usize)
+    })
 }
 
-fn refusal(context: &Context, census: &Census, memory: &Memory, tally: &Tally, template: Option<&Template>) -> Option<GroupRefusal> {
+fn refusal(
+    context: &Context,
+    census: &Census,
+    memory: &Memory,
+    tally: &Tally,
+    template: Option<&Template>,
+) -> Option<GroupRefusal> {
     let backed_off = memory.backoffs.get(&tally.part).map(|backoff| backoff.since + backoff.lasts);
-    match (backed_off.filter(|&until| !context.has_come(until)), template.map(|own| within_totals(context, census, own))) {
+    match (
+        backed_off.filter(|&until| !context.has_come(until)),
+        template.map(|own| within_totals(context, census, own)),
+    ) {
         _ if !tally.is_healthy(context.settings) => Some(GroupRefusal::Unhealthy),
         (Some(until), _) => Some(GroupRefusal::BackedOff(until)),
         _ if tally.room() == 0 => Some(GroupRefusal::AtMax),
@@ -106,7 +117,10 @@ pub(super) fn plan(
 ) -> bool {
     let (settings, sets) = (context.settings, sets_of(context, pods));
     // For each part, and within it for each set.
-    let of_part = |(tally, template): (&Tally, &Option<Arc<Template>>)| match (refusal(context, census, memory, tally, template.as_deref()), template) {
+    let of_part = |(tally, template): (&Tally, &Option<Arc<Template>>)| match (
+        refusal(context, census, memory, tally, template.as_deref()),
+        template,
+    ) {
         (None, Some(template)) => {
             let verdicts = judge(context, overlay, template, &sets).into_iter();
             verdicts.map(|verdict| verdict.err().map(|why| GroupRefusal::Filter(why, template.clone()))).collect()
@@ -117,7 +131,12 @@ pub(super) fn plan(
     let takes = |place: usize, set: usize| refusals[place][set].is_none();
     let peers = |place: usize| {
         let is_peer = |&other: &usize| {
-            let is_alike = || templates[place].as_ref().zip(templates[other].as_ref()).is_some_and(|(own, theirs)| balancing::are_similar(context, own, theirs));
+            let is_alike = || {
+                templates[place]
+                    .as_ref()
+                    .zip(templates[other].as_ref())
+                    .is_some_and(|(own, theirs)| balancing::are_similar(context, own, theirs))
+            };
             let is_same_pool = census.parts[other].part.group == census.parts[place].part.group;
             other != place
                 && (0..sets.len()).all(|set| !takes(place, set) || takes(other, set))
@@ -133,7 +152,13 @@ pub(super) fn plan(
         let own = Vec::from_iter((0..sets.len()).filter(|&set| takes(place, set)).map(|set| &sets[set][..]));
         let Some(template) = template.as_deref().filter(|_| !own.is_empty()) else { continue };
         let room = peers(place).iter().fold(0, |room: usize, &peer| room.saturating_add(census.parts[peer].room()));
-        let estimate = estimator::estimate(context, overlay, template, own, room.min(most).min(limit(settings.max_nodes_per_scaleup)));
+        let estimate = estimator::estimate(
+            context,
+            overlay,
+            template,
+            own,
+            room.min(most).min(limit(settings.max_nodes_per_scaleup)),
+        );
         let (part, nodes) = (census.parts[place].part, estimate.nodes.len());
         offers.extend((nodes > 0).then_some(Offer { place, part, template, nodes, pods: estimate.pods }));
     }
@@ -146,7 +171,12 @@ pub(super) fn plan(
             true => PodFate::FitsNoGroup(parts().filter_map(|(part, own)| Some((part, own[set].clone()?))).collect()),
             false => PodFate::Later(willing),
         };
-        let fate = |pod| winner.as_ref().filter(|_| served.contains(pod)).map_or(otherwise.clone(), |winner| PodFate::Grows(winner.part));
+        let fate = |pod| {
+            winner
+                .as_ref()
+                .filter(|_| served.contains(pod))
+                .map_or(otherwise.clone(), |winner| PodFate::Grows(winner.part))
+        };
         pass.fates.extend(pods.iter().map(|pod| (*pod, fate(pod))));
     }
     let Some(winner) = winner else { return could_other_examples_help(context, census, memory, overlay, &sets) };
@@ -159,7 +189,13 @@ pub(super) fn plan(
 }
 
 /// A group that spans zones, or mixes types, is judged by another of its nodes in each loop.
-fn could_other_examples_help(context: &Context, census: &Census, memory: &Memory, overlay: &Overlay, sets: &[Vec<PodId>]) -> bool {
+fn could_other_examples_help(
+    context: &Context,
+    census: &Census,
+    memory: &Memory,
+    overlay: &Overlay,
+    sets: &[Vec<PodId>],
+) -> bool {
     let cluster = context.cluster;
     census.parts.iter().any(|tally| {
         let mut kinds = FxHashSet::default();
@@ -167,13 +203,21 @@ fn could_other_examples_help(context: &Context, census: &Census, memory: &Memory
             let node = &cluster.nodes[id];
             kinds.insert((node.class, &node.allocatable, &node.allocated.daemons, &node.storage.attach_limits))
         };
-        templates::examples(context, tally).filter(is_new_kind).map(|id| templates::of_node(context, id)).any(|template| {
-            refusal(context, census, memory, tally, Some(&template)).is_none() && judge(context, overlay, &template, sets).contains(&Ok(()))
-        })
+        templates::examples(context, tally).filter(is_new_kind).map(|id| templates::of_node(context, id)).any(
+            |template| {
+                refusal(context, census, memory, tally, Some(&template)).is_none()
+                    && judge(context, overlay, &template, sets).contains(&Ok(()))
+            },
+        )
     })
 }
 
-pub(super) fn to_min_size(context: &Context, census: &mut Census, memory: &Memory, templates: &Templates) -> Vec<Increase> {
+pub(super) fn to_min_size(
+    context: &Context,
+    census: &mut Census,
+    memory: &Memory,
+    templates: &Templates,
+) -> Vec<Increase> {
     let mut increases = Vec::new();
     for (place, template) in templates.iter().enumerate() {
         let tally = &census.parts[place];

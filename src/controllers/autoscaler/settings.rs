@@ -128,6 +128,17 @@ impl AutoscalerSettings {
         self.enabled == Some(true)
     }
 
+    /// The setting that stands for one of upstream's flags.
+    pub fn key_of(flag: &str) -> String {
+        let flag = if flag == "max-empty-bulk-delete" { "max-scale-down-parallelism" } else { flag };
+        let capital = |word: &str| word.get(..1).unwrap_or_default().to_uppercase() + word.get(1..).unwrap_or_default();
+        flag.split('-').enumerate().map(|(at, word)| if at == 0 { word.into() } else { capital(word) }).collect()
+    }
+
+    pub fn has_flag(flag: &str) -> bool {
+        serde_json::json!(Self::default()).get(Self::key_of(flag)).is_some()
+    }
+
     pub fn check(&self) -> Result<(), String> {
         let thresholds = [self.scale_down_utilization_threshold, self.scale_down_gpu_utilization_threshold];
         if self.scan_interval < Span::seconds(1) {
@@ -242,7 +253,8 @@ impl FromStr for Totals {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let both = text.split_once(':').and_then(|(least, most)| least.trim().parse().ok().zip(most.trim().parse().ok()));
+        let both =
+            text.split_once(':').and_then(|(least, most)| least.trim().parse().ok().zip(most.trim().parse().ok()));
         let both = both.filter(|(least, most)| least <= most).ok_or(format!("{text:?} is not MIN:MAX, such as 0:320"));
         both.map(|(least, most)| Self { least, most })
     }

@@ -99,7 +99,8 @@ impl<'a> Overlay<'a> {
     }
 
     pub fn has_node(&self, id: NodeId) -> bool {
-        self.cluster.nodes.get(id).is_none_or(|node| node.is_registered()) && self.removed_nodes.binary_search(&id).is_err()
+        self.cluster.nodes.get(id).is_none_or(|node| node.is_registered())
+            && self.removed_nodes.binary_search(&id).is_err()
     }
 
     pub fn pods_on(&self, id: NodeId) -> impl Iterator<Item = PodId> + '_ {
@@ -215,7 +216,8 @@ impl<'a> Overlay<'a> {
     }
 
     fn changes_of(&mut self, node: NodeId) -> &mut PodChanges {
-        let is_logged = |log: &&mut Vec<_>| log.iter().any(|entry| matches!(entry, Overwritten::Changes(own, _) if *own == node));
+        let is_logged =
+            |log: &&mut Vec<_>| log.iter().any(|entry| matches!(entry, Overwritten::Changes(own, _) if *own == node));
         if let Some(log) = self.overwritten.as_mut().filter(|log| !is_logged(log)) {
             log.push(Overwritten::Changes(node, self.changes.get(&node).cloned()));
         }

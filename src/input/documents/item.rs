@@ -136,7 +136,9 @@ fn sighting(kind: &str, object: &Value) -> Option<Sighting> {
         return None;
     }
     match kind {
-        "ConfigMap" if object["metadata"]["name"] == "cluster-autoscaler-status" => Some(Sighting::AutoscalerStatus),
+        "ConfigMap" if object["metadata"]["name"] == "cluster-autoscaler-status" => {
+            Some(Sighting::AutoscalerStatus(object["data"]["status"].as_str().unwrap_or_default().into()))
+        }
         "ConfigMap" if object["metadata"]["name"] == "cluster-autoscaler-priority-expander" => {
             Some(Sighting::AutoscalerPriorities(object["data"]["priorities"].as_str()?.into()))
         }

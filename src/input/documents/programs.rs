@@ -1,4 +1,4 @@
-//! Finds the workloads that run Karpenter, the descheduler and the Node Termination Handler, and keeps their options.
+//! Finds the workloads that run Karpenter, Cluster Autoscaler, the descheduler and the Node Termination Handler, and keeps their options.
 //!
 //! Only these few have their arguments and environment read.
 
@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::objects::{Meta, Object, Sighting, Snapshot, Sym};
+use crate::objects::{Meta, Object, PodSpec, Sighting, Snapshot, Sym};
 
 pub const KARPENTER: &str = "karpenter";
+pub const AUTOSCALER: &str = "cluster-autoscaler";
 pub const DESCHEDULER: &str = "descheduler";
 pub const TERMINATION_HANDLER: &str = "node-termination-handler";
 /// The value of an option that is set from a source which the dump does not show.
@@ -26,14 +27,25 @@ pub const KARPENTER_OPTIONS: [&str; 8] = [
     "interruption-queue",
 ];
 
+/// How the flags of Cluster Autoscaler begin that change none of its decisions. Some of them hold private names.
+const IDLE_FLAGS: &str = "cloud- log alsolog stderr skip-headers skip-log namespace leader- write-status status-config address aws- gce- \
+    azure- kube cluster-name clusterapi- record- max-inactivity max-failing profiling regional emit- debugging- user-agent estimator \
+    cordon-node daemonset-eviction vmodule";
+
 type Options = BTreeMap<&'static str, String>;
 
 /// A cheap first look, which rules out nearly every object.
 pub fn may_run_one(object: &Object) -> bool {
-    let hints = |text: &str| [KARPENTER, DESCHEDULER, TERMINATION_HANDLER].iter().any(|name| text.contains(name));
+    let hints =
+        |text: &str| [KARPENTER, AUTOSCALER, DESCHEDULER, TERMINATION_HANDLER].iter().any(|name| text.contains(name));
     let images = object.pod_template().into_iter().flat_map(|template| &template.spec.containers);
     matches!(object, Object::Deployment(_) | Object::CronJob(_) | Object::DaemonSet(_))
         && (hints(&object.metadata().name) || images.into_iter().any(|container| hints(&container.image)))
+}
+
+pub fn runs(spec: &PodSpec, program: &str) -> bool {
+    let is_it = |image: &str| image.rsplit('/').next().and_then(|name| name.split([':', '@']).next()) == Some(program);
+    spec.containers.iter().any(|container| is_it(&container.image))
 }
 
 /// Notes on the object what it runs. `whole` is all that the input had of it.
@@ -93,6 +105,11 @@ fn program_of(container: &Value, workload: &Meta) -> Option<(&'static str, Optio
     if repository.ends_with(TERMINATION_HANDLER) {
         return Some((TERMINATION_HANDLER, Options::new()));
     }
+    let is_named = |name: &str| [AUTOSCALER, "cluster-autoscaler-default"].iter().any(|own| name.ends_with(own));
+    if is_named(repository) || is_named(&workload.name) {
+        let version = release(tag).map(|version| ("version", version));
+        return Some((AUTOSCALER, autoscaler_flags(container).into_iter().chain(version).collect()));
+    }
     if repository.rsplit('/').next() == Some(DESCHEDULER) || flag(container, "policy-config-file").is_some() {
         let mut options = Options::from_iter(flag(container, "descheduling-interval").map(|span| ("interval", span)));
         if flag(container, "dry-run").is_some_and(|value| value != "false") {
@@ -121,13 +138,35 @@ fn program_of(container: &Value, workload: &Meta) -> Option<(&'static str, Optio
         options.insert("env-from", UNSEEN.into());
     }
     let label = workload.labels.get("app.kubernetes.io/version".into()).unwrap_or_default();
-    let release = |tag: &str| {
-        let numbers =
-            Vec::from_iter(tag.trim_start_matches('v').split(['.', '-']).map_while(|part| part.parse::<u16>().ok()));
-        (numbers.len() >= 2).then(|| format!("v{}.{}", numbers[0], numbers[1]))
-    };
     options.insert("version", release(tag).or_else(|| release(&label)).unwrap_or(UNSEEN.into()));
     Some((KARPENTER, options))
+}
+
+fn release(tag: &str) -> Option<String> {
+    let numbers =
+        Vec::from_iter(tag.trim_start_matches('v').split(['.', '-']).map_while(|part| part.parse::<u16>().ok()));
+    (numbers.len() >= 2).then(|| format!("v{}.{}", numbers[0], numbers[1]))
+}
+
+/// A flag that may be repeated has its values between commas. The command may be one line for a shell.
+fn autoscaler_flags(container: &Value) -> Options {
+    let line = Vec::from_iter(items(&container["command"]).chain(items(&container["args"])).map(text)).join(" ");
+    let (mut words, mut options) = (line.split_whitespace().filter(|&word| word != "\\").peekable(), Options::new());
+    while let Some(word) = words.next() {
+        let Some(flag) = word.strip_prefix("--") else { continue };
+        let apart = || (flag, words.next_if(|next| !next.starts_with('-')).unwrap_or("true"));
+        let (name, value) = flag.split_once('=').unwrap_or_else(apart);
+        if name == "v" || IDLE_FLAGS.split_whitespace().any(|start| name.starts_with(start)) {
+            continue;
+        }
+        let (own, value) = (options.entry(Sym::new(name).as_str()).or_default(), value.trim_matches(['"', '\'']));
+        *own = match name {
+            "node-group-auto-discovery" => "true".into(),
+            "nodes" | "balancing-label" | "balancing-ignore-label" if !own.is_empty() => format!("{own},{value}"),
+            _ => value.into(),
+        };
+    }
+    options
 }
 
 /// The last of `--name=value` and `--name value`. A flag that stands alone has the value `true`.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::backdating::backdate;
-use super::{autoscaler, events};
+use super::events;
 use super::timing::Timing;
 use crate::cluster::{CapacityType, Cluster};
 use crate::controllers::descheduler::Policy;
@@ -22,10 +22,11 @@ use crate::input::source::{Bundle, Source};
 use crate::input::spec::{Loaded, MemberInputs, RunSpec};
 use crate::input::trace::{self, Trace};
 use crate::input::warnings::{Audit, Findings};
-use crate::input::{configs, limits, prices, snapshot};
+use crate::input::{autoscaling, configs, limits, prices, snapshot};
 use crate::objects::{Snapshot, Sym, Time, keys};
 use crate::sim::fleet::Fleet;
 use crate::sim::script::{Place, Row, Script};
+use crate::sim::underway::Underway;
 use crate::sim::{Setup, Simulation};
 
 const TRACE_CLUSTER: Bundle = &[("the built-in NodePool", include_bytes!("../../../assets/trace-cluster.yaml"))];
@@ -104,9 +105,17 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     let profiles = files.scheduler_config.as_ref().map(|file| inputs.parsed(file, configs::profiles));
     let profiles = profiles.transpose()?.unwrap_or_default();
     let Beginning { dump, now, history, timing } = begin(resolved, &mut files, dump, progress)?;
-    let Deployed { mut settings, policy, controllers, warnings: mut of_controllers } =
+    let saved = dump.snapshot.namespaces.iter().find_map(|namespace| namespace.metadata.annotations().underway);
+    let underway = saved.map(|text| serde_json::from_str(&text)).transpose().map_err(|cause| {
+        anyhow!("{}: the annotation sandtable/underway is damaged: {cause}", some_of(&files.snapshots))
+    })?;
+    let underway: Underway = underway.unwrap_or_default();
+    let Deployed { mut settings, policy, mut controllers, warnings: mut of_controllers } =
         Deployed::read(&dump.snapshot, scenario, scenario.settings(request.seed), policy, now);
-    settings.autoscaler = autoscaler::settings(resolved, &files, &dump.snapshot, &mut of_controllers).into();
+    let found =
+        autoscaling::find(&dump.snapshot, scenario, !files.node_groups.is_empty(), &underway, &mut of_controllers);
+    settings.autoscaler = found.settings.clone().into();
+    controllers.autoscaler = found.settings.is_on().then_some(found);
     let (mut spec, written) = events::read(resolved, settings, timing)?;
     if let Some(stray) = written.of_members.first() {
         return Err(anyhow!("{}: member: this is one cluster, and not a fleet", stray.event.place));
@@ -116,11 +125,12 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     let prices = prices(resolved, &files, snapshot)?;
     let (mut cluster, notes) = Cluster::build(snapshot, prices.catalog.clone(), now);
     cluster.set_provider_options(settings.karpenter.provider_options());
-    autoscaler::describe_groups(resolved, &files, &mut cluster)?;
+    let is_on = settings.autoscaler.is_on();
+    of_controllers.extend(autoscaling::describe(resolved, &files, snapshot, &underway.groups, is_on, &mut cluster)?);
     let Trace { mut rows, mut events, warnings: of_trace, .. } = history.trace;
     let mut warnings = Vec::from_iter(trace::strangers(&rows, &cluster));
     rows.extend(arrivals(resolved, &spec, &cluster, &mut warnings)?);
-    events.extend(autoscaler::new_types(resolved)?);
+    events.extend(autoscaling::new_types(resolved)?);
     events.extend(written.own);
     let script = Script::new(&mut cluster, events, &rows).map_err(|cause| anyhow!(cause))?;
 
@@ -144,11 +154,6 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     .run();
     warnings.extend(policy.as_ref().and_then(unmodelled_policy).into_iter().chain(of_trace).chain(oddities(&dump)));
     spec.warnings.of_inputs.extend(warnings);
-    let saved = snapshot.namespaces.iter().find_map(|namespace| namespace.metadata.annotations().underway);
-    let underway = saved.map(|text| serde_json::from_str(&text)).transpose().map_err(|cause| {
-        anyhow!("{}: the annotation sandtable/underway is damaged: {cause}", some_of(&files.snapshots))
-    })?;
-    let underway = underway.unwrap_or_default();
     spec.files.extend(files.all()?.into_iter().chain(history.files));
 
     let (kinds, unread_kinds) =

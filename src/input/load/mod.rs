@@ -1,6 +1,5 @@
 //! Builds a run from a request: one cluster, or Karmada's control plane and each member as a scenario of its own.
 
-mod autoscaler;
 mod backdating;
 mod cluster;
 mod events;

@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 use super::public::{self, Rule};
 use super::scrubber::Scrubber;
 use crate::cloud::fargate;
+use crate::controllers::autoscaler::AutoscalerSettings;
 use crate::controllers::descheduler::parse_selector;
 use crate::input::configs;
 use crate::input::documents::programs::KARPENTER_OPTIONS;
@@ -44,7 +45,11 @@ pub fn rewrite(scrubber: &mut Scrubber, own: &Annotations, scrubbed: &mut Map<St
             own.capacity_provisioned.and_then(|text| Some(fargate::Size::parse(&text)?.to_string())),
         ),
         ("sandtable/descheduler-policy", own.descheduler_policy.map(|text| readable(policy(scrubber, &text)))),
-        ("sandtable/program", own.program.map(|text| list(scrubber, &text, is_of_program))),
+        ("sandtable/program", own.program.map(|text| program(scrubber, &text))),
+        (
+            "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes",
+            own.safe_to_evict_local_volumes.map(|text| list(scrubber, &text, |_| false)),
+        ),
         ("sandtable/job-state", own.job_state.as_ref().and_then(|state| Some(scrubber.typed(&state.0)?.to_string()))),
     ];
     // Any other of our own that has lost its meaning might not load again. A digest only has to differ from others.
@@ -55,8 +60,28 @@ pub fn rewrite(scrubber: &mut Scrubber, own: &Annotations, scrubbed: &mut Map<St
     scrubbed.extend(rewritten.into_iter().filter_map(|(key, text)| Some((key.to_owned(), text?.into()))));
 }
 
+/// The nodes' marks have taken the place of the autoscaler's `--nodes`.
+fn program(scrubber: &mut Scrubber, text: &str) -> String {
+    let part = |option: &str| match option.split_once('=') {
+        Some(("nodes", _)) => None,
+        Some((flag @ ("balancing-label" | "balancing-ignore-label"), keys)) => {
+            Some(format!("{flag}={}", Vec::from_iter(keys.split(',').map(|key| scrubber.key(key))).join(",")))
+        }
+        _ => Some(list(scrubber, option, is_of_program)),
+    };
+    Vec::from_iter(text.split(' ').filter_map(part)).join(" ")
+}
+
 fn is_of_program(word: &str) -> bool {
-    KARPENTER_OPTIONS.contains(&word) || Rule::Word.keeps(word) || Rule::Amount.keeps(word) || public::is_version(word)
+    let is_totals = word
+        .split_once(':')
+        .is_some_and(|(least, most)| [least, most].iter().all(|bound| bound.parse::<u32>().is_ok()));
+    is_totals
+        || AutoscalerSettings::has_flag(word)
+        || KARPENTER_OPTIONS.contains(&word)
+        || Rule::Word.keeps(word)
+        || Rule::Amount.keeps(word)
+        || public::is_version(word)
 }
 
 fn list(scrubber: &mut Scrubber, text: &str, is_public: fn(&str) -> bool) -> String {

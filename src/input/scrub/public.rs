@@ -13,7 +13,7 @@ use crate::objects::{IndexSet, Object, Quantity, Schedule, SpanOrNever, Time, ke
 const TERMS: &str = "true false True False Unknown ? * 0.0.0.0 \
     kube-system default-scheduler fargate-scheduler system-cluster-critical system-node-critical sandtable-saved sandtable/assumed \
     In NotIn Exists DoesNotExist Gt Lt Gte Lte Equal NoSchedule PreferNoSchedule NoExecute \
-    DoNotSchedule ScheduleAnyway Honor Ignore Always OnFailure Never PreemptLowerPriority TCP UDP SCTP \
+    DoNotSchedule ScheduleAnyway Honor Ignore Always OnFailure Never PreemptLowerPriority TCP UDP SCTP Memory \
     Pending Running Succeeded Failed Available Bound Released Lost Ready Initialized PodScheduled Unschedulable \
     PodResizePending PodResizeInProgress Infeasible Deferred InProgress Proposed DisruptionTarget \
     RollingUpdate Recreate OnDelete Parallel OrderedReady Retain Delete Recycle \
@@ -46,6 +46,7 @@ const WORDS: &str = "spot on-demand on_demand reserved preemptible regular norma
     premium_lrs premium_zrs standard_lrs standard_zrs standardssd_lrs standardssd_zrs premiumv2_lrs none regional-pd \
     hyperdisk-balanced-high-availability hyperdisk-balanced hyperdisk-extreme hyperdisk-throughput hyperdisk-ml \
     pd-standard pd-balanced pd-ssd pd-extreme ultrassd_lrs managed ephemeral zonal regional user system 100ms 50mi \
+    cluster-autoscaler least-waste most-pods least-nodes random priority price node-group-auto-discovery \
     karpenter descheduler node-termination-handler version interval dry-run env-from respect ignore strict besteffort";
 
 /// Keys of labels, taints and other maps, beside those to which the models give a meaning.
@@ -56,6 +57,7 @@ const KEYS: &str = "metadata.name provider region zone controller-revision-hash 
     node.kubernetes.io/network-unavailable node.kubernetes.io/out-of-service \
     node.kubernetes.io/exclude-from-external-load-balancers node.openshift.io/os_id \
     node-role.kubernetes.io/control-plane node-role.kubernetes.io/master node-role.kubernetes.io/worker \
+    k8s.amazonaws.com/accelerator kubernetes.azure.com/accelerator accelerator \
     ToBeDeletedByClusterAutoscaler DeletionCandidateOfClusterAutoscaler \
     karpenter.sh/do-not-disrupt karpenter.sh/do-not-consolidate karpenter.sh/disruption \
     karpenter.k8s.aws/ec2nodeclass karpenter.k8s.aws/capacity-reservation-id karpenter.k8s.aws/capacity-reservation-type \
@@ -77,6 +79,7 @@ const KEYS: &str = "metadata.name provider region zone controller-revision-hash 
 
 /// Of other keys in these domains only the name is replaced, since controllers go by the domain.
 const DOMAINS: &str = "kubernetes.io k8s.io node.kubernetes.io node-role.kubernetes.io node-restriction.kubernetes.io \
+    startup-taint.cluster-autoscaler.kubernetes.io status-taint.cluster-autoscaler.kubernetes.io ignore-taint.cluster-autoscaler.kubernetes.io \
     topology.kubernetes.io kops.k8s.io karpenter.sh karpenter.k8s.aws eks.amazonaws.com karpenter.azure.com";
 
 /// A provider's labels that describe an instance type are one of these prefixes and one of these facts.
@@ -121,6 +124,7 @@ const FIELDS: [(Rule, &str); 9] = [
         iops throughput volumeSize price priceAdjustment minPodAge karpenter.sh/do-not-disrupt controller.kubernetes.io/pod-deletion-cost \
         deployment.kubernetes.io/revision deployment.kubernetes.io/desired-replicas deployment.kubernetes.io/max-replicas \
         deprecated.daemonset.template.generation sandtable/run-time sandtable/max-surge sandtable/max-unavailable \
+        sandtable/group-min sandtable/group-max sandtable/group-priority cluster-autoscaler.kubernetes.io/pod-scale-up-delay \
         sandtable/max-per-node batch.kubernetes.io/job-index-failure-count",
     ),
     (Rule::Indexes, "completedIndexes failedIndexes succeededIndexes"),
@@ -142,7 +146,7 @@ const LABELS: [(Rule, &str); 3] = [
     ),
     (
         Rule::Amount,
-        "apps.kubernetes.io/pod-index batch.kubernetes.io/job-completion-index pod-template-generation \
+        "apps.kubernetes.io/pod-index batch.kubernetes.io/job-completion-index pod-template-generation DeletionCandidateOfClusterAutoscaler \
         karpenter.sh/do-not-disrupt",
     ),
     (

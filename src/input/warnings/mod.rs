@@ -30,7 +30,7 @@ const UNMODELLED: &[(&str, &str)] = &[
     ("NodeClass", "its storage and network settings change no node"),
     ("DeploymentConfig", "its running pods are their own template, and a manifest of it starts none"),
     ("Rollout", "its ReplicaSets stay as they are, and a manifest of it starts no pod"),
-    ("MachineAutoscaler", "Cluster Autoscaler resizes no machine set"),
+    ("MachineAutoscaler", "its bounds do not reach the node groups; give them with --node-groups"),
     ("CapacityBuffer", "no spare room is kept"),
 ];
 

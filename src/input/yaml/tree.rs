@@ -131,6 +131,10 @@ impl Yaml {
         }
     }
 
+    pub fn items(&self) -> Option<&[Self]> {
+        if let YamlValue::List(items) = &self.content { Some(items) } else { None }
+    }
+
     pub fn get(&self, key: &str) -> Option<&Self> {
         let YamlValue::Map(entries) = &self.content else { return None };
         entries.iter().rfind(|(own, _)| own.as_text() == Some(key)).map(|(_, value)| value)

@@ -19,7 +19,10 @@ pub fn fate(simulation: &Simulation, pod: PodId, fate: &PodFate) -> Prose {
     let (cluster, settings) = (simulation.cluster(), &simulation.settings().autoscaler);
     let text = match fate {
         PodFate::FitsNode(node) => {
-            return prose!("Cluster Autoscaler adds nothing, as it finds room for the pod on {}", Prose::node(cluster, *node));
+            return prose!(
+                "Cluster Autoscaler adds nothing, as it finds room for the pod on {}",
+                Prose::node(cluster, *node)
+            );
         }
         PodFate::Expendable => format!(
             "Cluster Autoscaler adds nothing for a pod whose priority is below {}",
@@ -27,20 +30,28 @@ pub fn fate(simulation: &Simulation, pod: PodId, fate: &PodFate) -> Prose {
         ),
         PodFate::OfDaemonSet => "Cluster Autoscaler adds nothing for the pod of a DaemonSet".into(),
         PodFate::TooNew => "Cluster Autoscaler waits for a later loop, as the pending pods are new".into(),
-        PodFate::ClusterFull => format!("No group grows, as the cluster has its maxNodesTotal of {}", settings.max_nodes_total),
-        PodFate::FitsUpcoming(part) => format!("Cluster Autoscaler expects it on a node of {} that is still starting", group(cluster, *part)),
-        PodFate::Grows(part) => format!("Cluster Autoscaler grows {} for it, by the expander {}", group(cluster, *part), settings.expander),
+        PodFate::ClusterFull => {
+            format!("no group grows, as the cluster has its maxNodesTotal of {}", settings.max_nodes_total)
+        }
+        PodFate::FitsUpcoming(part) => {
+            format!("Cluster Autoscaler expects it on a node of {} that is still starting", group(cluster, *part))
+        }
+        PodFate::Grows(part) => {
+            format!("Cluster Autoscaler grows {} for it, by the expander {}", group(cluster, *part), settings.expander)
+        }
         PodFate::Later(parts) => format!(
-            "It fits {}, and waits for a later loop of Cluster Autoscaler",
+            "it fits {}, and waits for a later loop of Cluster Autoscaler",
             some_of(parts.iter().map(|&part| group(cluster, part)))
         ),
         PodFate::FitsNoGroup(refusals) if refusals.is_empty() => "Cluster Autoscaler has no group to grow".into(),
         PodFate::FitsNoGroup(refusals) => {
             // A group that is only held back is nearer to an answer than one that the pod does not fit.
             let mut refusals = refusals.to_vec();
-            refusals.sort_by_key(|(_, why)| matches!(why, GroupRefusal::Filter(Rejection::Taint | Rejection::Affinity, _)));
-            let of_group = |(part, why): &_| format!("{} {}", group(cluster, *part), refusal(simulation, pod, *part, why));
-            format!("No group grows for it: {}", Vec::from_iter(refusals.iter().map(of_group)).join("; "))
+            refusals
+                .sort_by_key(|(_, why)| matches!(why, GroupRefusal::Filter(Rejection::Taint | Rejection::Affinity, _)));
+            let of_group =
+                |(part, why): &_| format!("{} {}", group(cluster, *part), refusal(simulation, pod, *part, why));
+            format!("no group grows for it: {}", Vec::from_iter(refusals.iter().map(of_group)).join("; "))
         }
     };
     text.into()
@@ -49,9 +60,13 @@ pub fn fate(simulation: &Simulation, pod: PodId, fate: &PodFate) -> Prose {
 fn refusal(simulation: &Simulation, pod: PodId, part: GroupPart, why: &GroupRefusal) -> String {
     let (cluster, settings) = (simulation.cluster(), &simulation.settings().autoscaler);
     match why {
-        GroupRefusal::AtMax => format!("is at its maximum of {}", counted(*cluster.groups[part.group].bounds.end(), "node")),
+        GroupRefusal::AtMax => {
+            format!("is at its maximum of {}", counted(*cluster.groups[part.group].bounds.end(), "node"))
+        }
         GroupRefusal::Unhealthy => "has too many unready nodes".into(),
-        GroupRefusal::BackedOff(until) => format!("failed to launch, and is backed off for another {}", (*until - simulation.now()).rough()),
+        GroupRefusal::BackedOff(until) => {
+            format!("failed to launch, and is backed off for another {}", (*until - simulation.now()).rough())
+        }
         GroupRefusal::CoresTotal => format!("would pass the coresTotal of {}", settings.cores_total.most),
         GroupRefusal::MemoryTotal => format!("would pass the memoryTotal of {} GiB", settings.memory_total.most),
         GroupRefusal::NoTemplate => "has no node, and nothing describes one".into(),
@@ -64,7 +79,8 @@ fn on_new_node(cluster: &Cluster, pod: PodId, template: &Template, why: Rejectio
     let zone = class.label_or_beta(*keys::ZONE).map(|zone| format!(" in {zone}")).unwrap_or_default();
     match why {
         Rejection::Taint => {
-            let taint = class.taints.iter().find(|taint| taint.is_hard() && !taint.is_tolerated_by(&shape.spec().tolerations));
+            let taint =
+                class.taints.iter().find(|taint| taint.is_hard() && !taint.is_tolerated_by(&shape.spec().tolerations));
             format!("has the taint {}", taint.copied().unwrap_or_default())
         }
         Rejection::Affinity => {
@@ -80,8 +96,12 @@ fn on_new_node(cluster: &Cluster, pod: PodId, template: &Template, why: Rejectio
             amount(name, template.free(cluster).get(name).max(0)),
             amount(name, shape.requests.get(name))
         ),
-        Rejection::VolumeElsewhere(claim) | Rejection::VolumeZone(claim) => format!("is judged by a node{zone}, and {}", volume(cluster, claim)),
-        Rejection::Skew { skew, limit, .. } => format!("is judged by a node{zone}, where the skew would be {skew} and maxSkew is {limit}"),
+        Rejection::VolumeElsewhere(claim) | Rejection::VolumeZone(claim) => {
+            format!("is judged by a node{zone}, and {}", volume(cluster, claim))
+        }
+        Rejection::Skew { skew, limit, .. } => {
+            format!("is judged by a node{zone}, where the skew would be {skew} and maxSkew is {limit}")
+        }
         _ => format!("is judged by a node{zone} that {:?} rejects", why.plugin()),
     }
 }
@@ -97,7 +117,9 @@ pub fn kept(simulation: &Simulation, id: NodeId, why: Kept) -> Prose {
             }
             _ => "its group is at its minimum".into(),
         },
-        Kept::ScaleDownDisabledAnnotation => "it has the annotation cluster-autoscaler.kubernetes.io/scale-down-disabled".into(),
+        Kept::ScaleDownDisabledAnnotation => {
+            "it has the annotation cluster-autoscaler.kubernetes.io/scale-down-disabled".into()
+        }
         Kept::ScaleDownUnreadyDisabled => "it is unready, and scaleDownUnreadyEnabled is off".into(),
         Kept::NotUnderutilized { resource, share, threshold } => format!(
             "{:.0}% of its {resource} is requested, and Cluster Autoscaler looks only at nodes below {:.0}%",
@@ -108,12 +130,18 @@ pub fn kept(simulation: &Simulation, id: NodeId, why: Kept) -> Prose {
         Kept::BlockedByPod(pod, hold) => {
             let what = match hold {
                 Hold::ControllerNotFound => "has an owner that is gone".into(),
-                Hold::MinReplicasReached => format!("has fewer replicas than the minReplicaCount of {}", settings.min_replica_count),
+                Hold::MinReplicasReached => {
+                    format!("has fewer replicas than the minReplicaCount of {}", settings.min_replica_count)
+                }
                 Hold::NotReplicated => "has no controller that Cluster Autoscaler trusts to replace it".into(),
                 Hold::UnmovableKubeSystemPod => "is in kube-system and has no PDB".into(),
-                Hold::NotSafeToEvictAnnotation => "has the annotation cluster-autoscaler.kubernetes.io/safe-to-evict: \"false\"".into(),
+                Hold::NotSafeToEvictAnnotation => {
+                    "has the annotation cluster-autoscaler.kubernetes.io/safe-to-evict: \"false\"".into()
+                }
                 Hold::LocalStorageRequested => "has a hostPath or an emptyDir, and is not marked safe-to-evict".into(),
-                Hold::NotEnoughPdb(pdb) => format!("is under the PDB {}, which has no disruption left", cluster.pdb_name(pdb)),
+                Hold::NotEnoughPdb(pdb) => {
+                    format!("is under the PDB {}, which has no disruption left", cluster.pdb_name(pdb))
+                }
             };
             return prose!("{} {what}", Prose::pod(cluster, pod));
         }

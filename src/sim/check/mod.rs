@@ -2,6 +2,7 @@
 //! so that a fault in one of the engine's indexes or shortcuts cannot hide itself.
 
 mod accounts;
+mod autoscaler;
 mod binding;
 mod books;
 mod disruption;
@@ -18,7 +19,7 @@ use std::fmt;
 use self::books::Books;
 use self::jobs::JobBooks;
 use super::Simulation;
-use super::journal::{Change, PodCause};
+use super::journal::{Change, NodeCause, Origin, PodCause};
 use super::observer::Observer;
 use super::picture::Picture;
 use crate::cluster::{MemberId, Table};
@@ -41,6 +42,8 @@ pub enum Invariant {
     DoNotDisrupt,
     Budget,
     NodeClass,
+    GroupBounds,
+    SafeToEvict,
     Fargate,
     NoExecute,
     DeadNode,
@@ -101,6 +104,12 @@ impl Checker {
                 Change::PodStopping(pod, cause) => disruption::check_eviction(&self.books, simulation, *pod, *cause)?,
                 Change::PodStarted(pod) => nodes::check_start(&self.books, simulation, *pod)?,
                 Change::Command(command) => disruption::check_command(&self.books, simulation, command)?,
+                Change::NodeAdded(node, _, Origin::ScaledUp(_)) => {
+                    autoscaler::check_launch(&self.books, simulation, *node)?
+                }
+                Change::DrainBegun(node, NodeCause::ScaledDown) => {
+                    autoscaler::check_removal(&self.books, simulation, *node)?
+                }
                 Change::NodeAdded(node, _, origin) => launch::check(simulation, *node, *origin)?,
                 _ => {}
             }

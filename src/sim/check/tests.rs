@@ -98,6 +98,40 @@ impl Scene {
 }
 
 #[test]
+fn catches_an_autoscaler_that_leaves_its_bounds_or_takes_a_protected_node() {
+    const GROUPED: &str = r#"
+kind: List
+items:
+- &node {kind: Node, metadata: {name: a, labels: &group {agentpool: web, node.kubernetes.io/instance-type: m5.large}}, status: {allocatable: {cpu: 2, pods: 9}}}
+- {<<: *node, metadata: {name: b, labels: *group}}
+- {<<: *node, metadata: {name: apart}}
+- {kind: Pod, metadata: {name: precious, annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: "false"}}, spec: {nodeName: b, containers: [{}]}}
+"#;
+    let scene = |groups| {
+        Scene::new(&[("scenario", "{snapshot: cluster, nodeGroups: groups}"), ("cluster", GROUPED), ("groups", groups)])
+    };
+    for (groups, node, broken) in [
+        ("[{name: web, min: 1}]", "a", None),
+        ("[{name: web, min: 2}]", "a", Some(Invariant::GroupBounds)),
+        ("[{name: web}]", "apart", Some(Invariant::GroupBounds)),
+        ("[{name: web}]", "b", Some(Invariant::SafeToEvict)),
+    ] {
+        assert_eq!(
+            scene(groups).forge(|scene| Change::DrainBegun(scene.node(node), NodeCause::ScaledDown)),
+            broken,
+            "{groups} {node}"
+        );
+    }
+    for (groups, broken) in [("[{name: web, max: 3}]", None), ("[{name: web, max: 2}]", Some(Invariant::GroupBounds))] {
+        let mut scene = scene(groups);
+        let world = &mut scene.simulation.world;
+        world.grow_group(world.cluster.autoscaled_groups[0], None, 1, Origin::ScaledUp(1));
+        world.report_counts();
+        assert_eq!(scene.verdict(), broken, "{groups}");
+    }
+}
+
+#[test]
 fn catches_a_binding_against_each_constraint() {
     for (pod, node, broken) in [
         ("large", "a", Invariant::Capacity),

@@ -162,9 +162,15 @@ impl Action {
             }
             Self::ResizeGroup(group, nodes) => format!("resize node group {group} to {nodes}"),
             Self::ChangeGroup(change) => {
-                let bounds = [("min", change.min), ("max", change.max)].map(|(name, bound)| Some(format!("{name} {}", bound?)));
-                let kinds = [change.instance_type, change.capacity_type.map(CapacityType::sym)].map(|name| Some(name?.to_string()));
-                format!("change node group {} to {}", change.name, Vec::from_iter(bounds.into_iter().chain(kinds).flatten()).join(", "))
+                let bounds =
+                    [("min", change.min), ("max", change.max)].map(|(name, bound)| Some(format!("{name} {}", bound?)));
+                let kinds = [change.instance_type, change.capacity_type.map(CapacityType::sym)]
+                    .map(|name| Some(name?.to_string()));
+                format!(
+                    "change node group {} to {}",
+                    change.name,
+                    Vec::from_iter(bounds.into_iter().chain(kinds).flatten()).join(", ")
+                )
             }
             Self::HandOver(group, _) => format!("hand node group {group} over to Karpenter"),
             Self::Outage { zone, lasts, kills_nodes, api_down } => {

@@ -123,7 +123,10 @@ impl<'a> Resolver<'a> {
                 if change.instance_type.is_some_and(|name| name.ends_with('*')) {
                     return Err("instanceType: a group needs one type, and not a pattern".into());
                 }
-                self.check_offerings(OfferingSelector { instance_type: change.instance_type, ..OfferingSelector::default() })
+                self.check_offerings(OfferingSelector {
+                    instance_type: change.instance_type,
+                    ..OfferingSelector::default()
+                })
             }
             Action::HandOver(group, pool) => self.hand_over(*group, *pool),
             Action::Multiply(scope, factors) => self.check_multiplied(*scope, factors.replicas),

@@ -23,9 +23,16 @@ impl World {
     /// could be launched.
     pub fn grow_group(&mut self, id: GroupId, only_in: Option<Sym>, nodes: usize, origin: Origin) -> Vec<NodeId> {
         let group = &self.cluster.groups[id];
-        let templates = group.zones.iter().filter(|&&zone| only_in.is_none() || zone == only_in).filter_map(|zone| group.templates.get(zone));
-        let size = |template: &GroupTemplate| self.cluster.staying_in_group(id).filter(|(_, node)| node.purchase.zone == template.purchase.zone).count();
-        let mut zones = Vec::from_iter(templates.filter(|own| !self.is_sold_out(own.purchase)).map(|own| (size(own), own.clone())));
+        let templates = group
+            .zones
+            .iter()
+            .filter(|&&zone| only_in.is_none() || zone == only_in)
+            .filter_map(|zone| group.templates.get(zone));
+        let size = |template: &GroupTemplate| {
+            self.cluster.staying_in_group(id).filter(|(_, node)| node.purchase.zone == template.purchase.zone).count()
+        };
+        let mut zones =
+            Vec::from_iter(templates.filter(|own| !self.is_sold_out(own.purchase)).map(|own| (size(own), own.clone())));
         let mut launch = || {
             let (size, template) = zones.iter_mut().min_by_key(|(size, _)| *size)?;
             *size += 1;

@@ -119,7 +119,7 @@ impl World {
         self.outages.api_down.entry(zone).and_modify(|known| *known = until.max(*known)).or_insert(until);
     }
 
-    pub(super) fn is_api_down_for(&self, id: NodeId) -> bool {
+    pub fn is_api_down_for(&self, id: NodeId) -> bool {
         self.cluster.nodes[id].purchase.zone.is_some_and(|zone| self.outages.api_down.contains_key(&zone))
     }
 

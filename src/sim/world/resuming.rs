@@ -21,7 +21,7 @@ impl World {
                 underway.prices.push(ChangedPrice { offering: OfferingSelector::of(now), price });
             }
         }
-        underway.managed_by = cluster.managed_by;
+        (underway.managed_by, underway.groups) = (cluster.managed_by, cluster.saved_groups());
         underway.shortages = self.shortages.iter().map(|shortage| shortage.saved()).collect();
         underway.api_outages = self.outages.api_down.iter().map(|(&zone, &until)| ZoneDown::new(zone, until)).collect();
         for (&id, &Death { since, recovery }) in &self.outages.dead {

@@ -1,6 +1,6 @@
 //! Work that controllers undo and do again while demand stands still.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -81,7 +81,7 @@ struct Streak {
     rounds: u32,
 }
 
-/// A node that Karpenter launched for a pod in the place of an evicted one.
+/// A node that was launched for a pod in the place of an evicted one.
 #[derive(Clone)]
 struct LoopLaunch {
     calm: u64,
@@ -116,10 +116,12 @@ pub struct Loops {
     launches: FxHashMap<NodeId, LoopLaunch>,
     turnovers: BTreeMap<Sym, Turnover>,
     looped: Vec<(Sym, Turnover)>,
+    /// The groups that Cluster Autoscaler has grown.
+    scaled_up: BTreeSet<Sym>,
 }
 
 fn is_consolidation(cause: NodeCause) -> bool {
-    matches!(cause, NodeCause::Disrupted(Empty | Underutilized))
+    matches!(cause, NodeCause::Disrupted(Empty | Underutilized) | NodeCause::ScaledDown)
 }
 
 /// By a controller that wants a better placement. Evicting by age is meant to repeat.
@@ -153,7 +155,8 @@ impl Loops {
                     damage.pending = damage.pending + (at - since.take().unwrap_or(at));
                 }
             }
-            Change::NodeAdded(id, ref facts, Origin::Provisioned(_)) => {
+            Change::NodeAdded(id, ref facts, origin @ (Origin::Provisioned(_) | Origin::ScaledUp(_))) => {
+                self.scaled_up.extend(facts.owner.filter(|_| matches!(origin, Origin::ScaledUp(_))));
                 let (Some(streak), mut meter) = (self.homeless, Meter::default()) else { return };
                 meter.set(at, facts.purchase.price.unwrap_or_default());
                 let damage = Damage { from: Some(at), nodes: 1, ..Damage::default() };
@@ -249,9 +252,18 @@ impl Loops {
         }
         let describe = |((kind, name), damage): ((Looping, &str), Damage)| {
             let any = |test: fn(&PodCause) -> bool| damage.causes.keys().any(test);
+            let is_of_group = any(|it| *it == PodCause::Drained(NodeCause::ScaledDown))
+                || (damage.nodes > 0
+                    && if kind == Looping::Nodes {
+                        self.scaled_up.contains(&Sym::new(name))
+                    } else {
+                        !self.scaled_up.is_empty()
+                    });
+            let is_of_pool = any(|it| matches!(it, PodCause::Drained(NodeCause::Disrupted(_)) | PodCause::Forced(_)));
             let controllers = [
+                ("cluster-autoscaler", is_of_group),
                 ("descheduler", any(|it| matches!(it, PodCause::Descheduled(_)))),
-                ("karpenter", damage.nodes > 0 || any(|it| matches!(it, PodCause::Drained(_) | PodCause::Forced(_)))),
+                ("karpenter", is_of_pool || (damage.nodes > 0 && !is_of_group)),
                 ("kube-scheduler", kind == Looping::Pods || !damage.causes.is_empty()),
             ];
             Loop {

@@ -1,46 +1,20 @@
 //! Changes that might save money. Only a replay tells whether they do.
 
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::group_ideas::{self, safe_to_evict};
+use super::idea::Idea;
 use super::survey::{Blocker, Survey};
 use crate::cloud::azure;
 use crate::cluster::{CapacityType, Cluster, Pool};
 use crate::controllers::karpenter::disruption::Command;
 use crate::input::Variant;
-use crate::input::events::{Delete, HandOver, Patch, WrittenEvent};
+use crate::input::events::{Delete, HandOver, WrittenEvent};
 use crate::objects::{Expression, Operator, Span, Sym, keys};
 use crate::sim::Simulation;
 
 /// Of the ideas that each undo one hold, only those behind the most idle money are tried.
 const MOST_HOLDS: usize = 12;
-
-#[derive(Clone, Serialize)]
-pub struct Idea {
-    pub title: String,
-    /// What has to be true of the workloads, which no dump shows.
-    pub condition: Option<String>,
-    #[serde(flatten)]
-    pub variant: Variant,
-}
-
-impl Idea {
-    fn new(title: String, variant: Variant) -> Self {
-        Self { variant: variant.named(&title), title, condition: None }
-    }
-
-    fn patch(title: String, kind: &str, name: &str, merge: Value) -> Self {
-        Self::new(title, Variant::patching(Patch { kind: kind.into(), name: name.into(), merge }))
-    }
-
-    fn of_pool(pool: &Pool, what: &str, spec: Value) -> Self {
-        Self::patch(format!("Let pool {} {what}", pool.name), "NodePool", &pool.name, json!({"spec": spec}))
-    }
-
-    fn provided(self, condition: impl Into<String>) -> Self {
-        Self { condition: Some(condition.into()), ..self }
-    }
-}
 
 pub fn all(simulation: &Simulation, survey: &Survey) -> Vec<Idea> {
     let cluster = simulation.cluster();
@@ -48,6 +22,7 @@ pub fn all(simulation: &Simulation, survey: &Survey) -> Vec<Idea> {
     let blockers: indexmap::IndexSet<_> = leading.chain(survey.blockers.iter().copied()).collect();
     let mut ideas: Vec<_> = blockers.into_iter().filter_map(|it| against(cluster, it)).take(MOST_HOLDS).collect();
     ideas.extend(cluster.pools.values().filter(|pool| pool.totals.staying > 0).flat_map(|pool| wider(cluster, pool)));
+    ideas.extend(group_ideas::all(simulation));
     ideas.extend(merging(simulation, &survey.merges));
     ideas
 }
@@ -90,6 +65,27 @@ fn against(cluster: &Cluster, blocker: Blocker) -> Option<Idea> {
                 Some(&cluster.workloads[id]).filter(|workload| workload.kind.has_revisions() && !workload.traced)?;
             unmark(workload.kind.name(), &workload.full_name(), json!({"spec": {"template": unmarked}}))
         }
+        Blocker::ScaleDownDisabled(node) => {
+            let (name, merge) = (
+                cluster.nodes[node].name,
+                json!({"metadata": {"annotations": {"cluster-autoscaler.kubernetes.io/scale-down-disabled": null}}}),
+            );
+            Idea::patch(format!("Take scale-down-disabled off {name}"), "Node", &name, merge)
+                .provided(format!("{name} can go"))
+        }
+        Blocker::UnsafePod(pod) => {
+            let name = cluster.pod_name(pod);
+            Idea::patch(format!("Mark {name} safe-to-evict"), "Pod", &name, safe_to_evict())
+                .provided(format!("{name} can be lost"))
+        }
+        Blocker::UnsafeWorkload(id) => {
+            let workload =
+                Some(&cluster.workloads[id]).filter(|workload| workload.kind.has_revisions() && !workload.traced)?;
+            let (name, merge) = (workload.full_name(), json!({"spec": {"template": safe_to_evict()}}));
+            Idea::patch(format!("Mark {name} safe-to-evict"), workload.kind.name(), &name, merge)
+                .provided(format!("{name} can be interrupted, and lose what its nodes store"))
+        }
+        Blocker::Threshold(_) | Blocker::GroupMinimum(_) | Blocker::NoRoom(_) => return None,
         Blocker::Pdb(pdb) => {
             let (name, all_but_one) =
                 (cluster.pdb_name(pdb), cluster.most_healthy(&cluster.pdbs[pdb]).saturating_sub(1));

@@ -1,5 +1,7 @@
 //! Is there a cheaper fleet? The gap to a lower bound, what holds it open, and changes that a replay has measured.
 
+mod group_ideas;
+mod idea;
 mod ideas;
 mod survey;
 
@@ -10,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use serde::Serialize;
 
-pub use ideas::Idea;
+pub use idea::Idea;
 pub use survey::{Blocker, Survey};
 
 use super::checkpoints::{Checkpoints, MemoryLimit};

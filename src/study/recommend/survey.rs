@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::cluster::{Cluster, NodeId, Owner, PdbId, PdbRefusal, PodId, PoolId, Price, WorkloadId};
+use crate::cluster::{Cluster, GroupId, NodeId, Owner, PdbId, PdbRefusal, PodId, PoolId, Price, WorkloadId};
+use crate::controllers::autoscaler::{Hold, Kept};
 use crate::controllers::karpenter::disruption::{Assessment, Command, DisruptionBlock, Unconsolidatable};
 use crate::objects::Sym;
 use crate::sim::Simulation;
@@ -28,6 +29,13 @@ pub enum Blocker {
     /// A pod has no other place, or its pods would need several nodes.
     Constraints(PoolId),
     NothingCheaper(PoolId),
+    /// The rest are Cluster Autoscaler's.
+    Threshold(GroupId),
+    GroupMinimum(GroupId),
+    ScaleDownDisabled(NodeId),
+    UnsafePod(PodId),
+    UnsafeWorkload(WorkloadId),
+    NoRoom(GroupId),
 }
 
 pub struct Held {
@@ -86,13 +94,39 @@ fn blockers(cluster: &Cluster, assessment: &Assessment) -> Vec<Blocker> {
     of_holds.chain(of_trial).collect()
 }
 
+/// What holds a node whatever its use comes first, as no threshold would free it.
+fn of_autoscaler(simulation: &Simulation, id: NodeId) -> Vec<Blocker> {
+    let cluster = simulation.cluster();
+    let (Owner::Group(group), true) =
+        (cluster.nodes[id].owner, simulation.settings().autoscaler.is_on() && cluster.is_autoscaled(id))
+    else {
+        return Vec::new();
+    };
+    let mut obstacles = simulation.assess_group_node(id).obstacles;
+    obstacles.sort_by_key(|why| matches!(why, Kept::NotUnderutilized { .. }));
+    let blocker = |why| match why {
+        Kept::NotAutoscaled | Kept::ScaleDownUnreadyDisabled => None,
+        Kept::NodeGroupMinSizeReached => Some(Blocker::GroupMinimum(group)),
+        Kept::ScaleDownDisabledAnnotation => Some(Blocker::ScaleDownDisabled(id)),
+        Kept::NotUnderutilized { .. } => Some(Blocker::Threshold(group)),
+        Kept::NoPlaceToMovePods(_) => Some(Blocker::NoRoom(group)),
+        Kept::BlockedByPod(_, Hold::NotEnoughPdb(pdb)) => Some(Blocker::Pdb(pdb)),
+        Kept::BlockedByPod(pod, _) => {
+            let owner = cluster.pods[pod].workload.filter(|&own| cluster.workloads[own].object.is_some());
+            Some(owner.map_or(Blocker::UnsafePod(pod), Blocker::UnsafeWorkload))
+        }
+    };
+    obstacles.into_iter().filter_map(blocker).collect()
+}
+
 impl Survey {
     pub fn of(simulation: &mut Simulation) -> Self {
         let (assessments, cluster) = (simulation.plan_consolidation().others, simulation.cluster());
         let (mut held, mut all, mut free) =
             (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new(), BTreeMap::<_, Vec<_>>::new());
         for assessment in &assessments {
-            let (node, own) = (assessment.node, blockers(cluster, assessment));
+            let (node, own) =
+                (assessment.node, [of_autoscaler(simulation, assessment.node), blockers(cluster, assessment)].concat());
             own.first().into_iter().for_each(|&first| held.entry(first).or_default().push(node));
             all.extend(own);
             if assessment.blocks.is_empty() && assessment.command().is_none() {

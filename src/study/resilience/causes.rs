@@ -1,4 +1,4 @@
-//! Why pods do not run during a failure, as kube-scheduler and Karpenter give it at the time.
+//! Why pods do not run during a failure, as kube-scheduler and the autoscalers give it at the time.
 
 use std::collections::BTreeMap;
 
@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::cluster::{Cluster, PodId, Role, WorkloadId};
+use crate::controllers::autoscaler::{GroupRefusal, PodFate};
 use crate::controllers::dice::Dice;
 use crate::controllers::karpenter::provisioning::{
     Destination, PackingRequest, PodError, Provisioner, Refusal, TopologyType,
@@ -18,8 +19,12 @@ use crate::sim::journal::{Change, Entry};
 /// Pods that go on waiting are asked about again after this long.
 const AGAIN: Span = Span::minutes(1);
 
-/// Puts Karpenter's refusal of a pod into words.
-pub type Wording = fn(&Simulation, PodId, &PodError) -> String;
+/// Puts each autoscaler's refusal of a pod into words.
+#[derive(Clone, Copy)]
+pub struct Wording {
+    pub of_karpenter: fn(&Simulation, PodId, &PodError) -> String,
+    pub of_autoscaler: fn(&Simulation, PodId, &PodFate) -> String,
+}
 
 /// A workload or a bare pod, by what stays the same from run to run.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,6 +42,7 @@ pub enum Cause {
     HardSpread,
     Affinity,
     PoolLimit,
+    GroupMaximum,
     NoCapacity,
     /// A StatefulSet replaces no pod before its node confirms that it has stopped.
     Unconfirmed,
@@ -117,6 +123,9 @@ impl Inquiry {
         let packing = provisioner.pack(cluster, &PackingRequest::at(simulation.now()));
         self.asked = simulation.now();
 
+        let fates = FxHashMap::from_iter(
+            settings.autoscaler.is_on().then(|| simulation.plan_autoscaling().fates).into_iter().flatten(),
+        );
         let (mut verdicts, mut twin) = (FxHashMap::default(), None);
         let mut is_skewed = |pod: PodId| {
             *verdicts.entry(cluster.pods[pod].shape).or_insert_with(|| {
@@ -131,6 +140,23 @@ impl Inquiry {
         }
         for (pod, failure) in packing.failed.iter().filter(|failed| cluster.pods[failed.0].is_unbound()) {
             let (cause, wording) = (self.cause_of(cluster, *pod, failure, || is_skewed(*pod)), self.wording);
+            match fates.get(pod) {
+                Some(fate @ PodFate::FitsNoGroup(refusals)) if cluster.pools.is_empty() => {
+                    let is_at_max = refusals.iter().any(|(_, why)| matches!(why, GroupRefusal::AtMax));
+                    let cause = if is_at_max && cause == Cause::NoCapacity { Cause::GroupMaximum } else { cause };
+                    self.note(simulation, *pod, cause)
+                        .detail
+                        .get_or_insert_with(|| (wording.of_autoscaler)(simulation, *pod, fate));
+                    continue;
+                }
+                Some(PodFate::Grows(_) | PodFate::FitsUpcoming(_) | PodFate::Later(_) | PodFate::TooNew)
+                    if cause != Cause::ZonalVolume =>
+                {
+                    self.note(simulation, *pod, Cause::Launch);
+                    continue;
+                }
+                _ => {}
+            }
             self.note(simulation, *pod, cause).detail.get_or_insert_with(|| {
                 // The words draw on what the simulation's own planner knows of the pod.
                 let twin = twin.get_or_insert_with(|| {
@@ -138,7 +164,7 @@ impl Inquiry {
                     twin.plan_provisioning(None);
                     twin
                 });
-                wording(twin, *pod, failure)
+                (wording.of_karpenter)(twin, *pod, failure)
             });
         }
     }

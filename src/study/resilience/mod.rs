@@ -84,6 +84,8 @@ pub struct Case {
     pub recovered_after_seconds: Option<f64>,
     /// Beyond the calm run.
     pub extra: BTreeMap<Figure, f64>,
+    /// Likewise, in the zones that have more.
+    pub launches_by_zone: BTreeMap<Sym, i64>,
     /// If not, its extra costs mean nothing: its unpriced nodes are not the calm run's.
     pub costs_compare: bool,
     /// The worst first.
@@ -228,6 +230,10 @@ impl Case {
             most_missing_pods: missing_series.iter().map(|it| it.1 as i64).max().unwrap_or(0),
             recovered_after_seconds: recovered,
             extra: Figure::ALL.iter().map(|&it| (it, tidy(own.1.figure(it) - calm.1.figure(it)))).collect(),
+            launches_by_zone: (own.0.launches.iter())
+                .map(|(&zone, nodes)| (zone, nodes - calm.0.launches.get(&zone).unwrap_or(&0)))
+                .filter(|&(_, nodes)| nodes > 0)
+                .collect(),
             costs_compare: own.1.pricing.compares_with(&calm.1.pricing),
             workloads,
             missing_series,

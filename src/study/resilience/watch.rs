@@ -9,7 +9,7 @@ use crate::cluster::{CapacityType, MemberId, Phase, PodCount, PodId, Role, Workl
 use crate::objects::{Span, Sym};
 use crate::sim::Simulation;
 use crate::sim::fleet::picture::FleetPicture;
-use crate::sim::journal::{Change, Entry, PodCause};
+use crate::sim::journal::{Change, Entry, Origin, PodCause};
 use crate::sim::karmada::journal::{self as karmada, Readiness};
 use crate::sim::observer::Observer;
 use crate::sim::picture::Picture;
@@ -32,6 +32,8 @@ pub struct Watch {
     /// The nodes of each zone at that time, and how many of all are spot.
     pub zones: BTreeMap<Option<Sym>, i64>,
     pub spot_nodes: i64,
+    /// From then on, by zone.
+    pub launches: BTreeMap<Sym, i64>,
     pub lacks: BTreeMap<Affected, Steps>,
     pub inquiry: Option<Inquiry>,
     /// In a fleet, whose journal tells the causes without any inquiry.
@@ -85,6 +87,12 @@ impl Observer for Watch {
     }
 
     fn entry(&mut self, _: MemberId, Entry { at, change }: &Entry, picture: &Picture) -> Result<()> {
+        if let Change::NodeAdded(_, facts, origin) = change
+            && *origin != Origin::Snapshot
+            && *at - picture.start >= self.at
+        {
+            facts.purchase.zone.into_iter().for_each(|zone| *self.launches.entry(zone).or_default() += 1);
+        }
         match *change {
             _ if self.is_fleet => {}
             Change::NodeAdded(id, ..) | Change::NodeGone(id, _) if *at - picture.start <= self.at => {

@@ -1,5 +1,6 @@
 //! Judges the binary against recorded answers of the real controllers.
 
+mod autoscale;
 mod consolidate;
 mod fleet;
 mod provision;

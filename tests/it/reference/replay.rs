@@ -17,7 +17,18 @@ const MEASURES: [Measure; 7] = [
 
 #[test]
 fn run_agrees_with_the_real_stack() {
-    suite("replay", 6, judge);
+    suite("replay", 6, |case, folder| judge(case, folder, &MEASURES));
+}
+
+#[test]
+fn run_agrees_with_cluster_autoscaler() {
+    suite("autoscale-replay", 4, |case, folder| {
+        let counts: [Measure; 2] = [
+            ("launches", |run| number(&run["launches"]), 0.0, 1.0),
+            ("terminations", |run| number(&run["terminations"]), 0.0, 1.0),
+        ];
+        judge(case, folder, &[&MEASURES[..], &counts].concat())
+    });
 }
 
 pub fn number(value: &Value) -> f64 {
@@ -31,14 +42,14 @@ pub fn has_all_of(ours: &Value, real: &Value) -> bool {
     }
 }
 
-fn judge(case: &Value, folder: &Folder) -> Verdict {
+fn judge(case: &Value, folder: &Folder, measures: &[Measure]) -> Verdict {
     folder.write("scenario.yaml", case["scenario"].to_string());
     entries(&case["files"]).for_each(|(name, content)| _ = folder.write(name, text(content)));
     let run = |seed| folder.json(&format!("run scenario.yaml --now {} --step 5s --seed {seed}", text(&case["now"])));
     let (ours, real): (Vec<_>, _) = ((1..=9).map(run).collect(), list(&case["expected"]["runs"]));
     let times = |run: &Value| list(&run["series"]).iter().map(|state| number(&state["seconds"])).collect::<Vec<_>>();
     one_of((has_all_of(&ours[0]["start"], &real[0]["start"]), times(&ours[0])), [(true, times(&real[0]))])?;
-    for (name, read, share, amount) in MEASURES {
+    for &(name, read, share, amount) in measures {
         let [ours, real] = [&ours[..], real].map(|runs| {
             let mut values: Vec<_> = runs.iter().map(read).collect();
             values.sort_by(f64::total_cmp);

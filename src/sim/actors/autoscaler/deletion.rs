@@ -53,7 +53,11 @@ impl Deletions {
     pub fn begin(&mut self, Removal { node, .. }: Removal, world: &mut World) {
         world.record(Change::DrainBegun(node, CAUSE));
         set_taint(node, true, world);
-        self.steps.set(world, world.now + world.settings.autoscaler.node_delete_delay_after_taint, (node, Step::LookAgain));
+        self.steps.set(
+            world,
+            world.now + world.settings.autoscaler.node_delete_delay_after_taint,
+            (node, Step::LookAgain),
+        );
     }
 
     /// For a node that the snapshot shows with the taint.
@@ -78,16 +82,22 @@ impl Deletions {
         let next = match step {
             Step::LookAgain => {
                 let context = Context::new(&world.cluster, filters, &settings, world.dice, now);
-                let seen = pods.iter().copied().filter(|&pod| world.cluster.shape_of(pod).priority >= settings.expendable_pods_priority_cutoff);
+                let seen = pods
+                    .iter()
+                    .copied()
+                    .filter(|&pod| world.cluster.shape_of(pod).priority >= settings.expendable_pods_priority_cutoff);
                 match pods_to_move(&context, memory, seen, |_| 0) {
-                    Ok(moving) if memory.leaving.get(&node) == Some(&true) || !moving.is_empty() => Some((now, Step::Evict(now))),
+                    Ok(moving) if memory.leaving.get(&node) == Some(&true) || !moving.is_empty() => {
+                        Some((now, Step::Evict(now)))
+                    }
                     Ok(_) => return end(node, memory, world),
                     Err(_) => None,
                 }
             }
             Step::Evict(since) => match world.evict(&pods, PodCause::Drained(CAUSE)) {
                 Ok(()) => Some((now, Step::WaitForPods(now))),
-                Err(_) => (now + EVICTION_RETRY < since + settings.max_pod_eviction_time).then_some((now + EVICTION_RETRY, step)),
+                Err(_) => (now + EVICTION_RETRY < since + settings.max_pod_eviction_time)
+                    .then_some((now + EVICTION_RETRY, step)),
             },
             Step::WaitForPods(_) if pods.iter().all(|&pod| world.cluster.pods[pod].phase != Phase::Terminating) => {
                 return end(node, memory, world);

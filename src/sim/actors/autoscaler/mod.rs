@@ -11,7 +11,7 @@ use self::deletion::Deletions;
 pub use self::saved::SavedAutoscaler;
 use super::{Actor, ActorSetup};
 use crate::cluster::{NodeId, Stage};
-use crate::controllers::autoscaler::{self, Context, GroupPart, Increase, Memory, Pass};
+use crate::controllers::autoscaler::{self, Assessment, Context, GroupPart, Increase, Memory, Pass};
 use crate::controllers::scheduler::Scheduler;
 use crate::objects::{Effect, Span, Taint, Time, keys};
 use crate::sim::journal::{NodeCause, Origin};
@@ -126,6 +126,11 @@ impl ClusterAutoscaler {
         autoscaler::run_once(&context, &mut self.memory)
     }
 
+    pub fn assess(&self, node: NodeId, world: &World) -> Assessment {
+        let context = Context::new(&world.cluster, &self.filters, &world.settings.autoscaler, world.dice, world.now);
+        autoscaler::assess(&context, &self.memory, node)
+    }
+
     /// Returns the new nodes. What the cloud cannot launch is taken back, and the group is backed off.
     pub fn grow(&mut self, Increase { part, nodes, pods }: Increase, world: &mut World) -> Vec<NodeId> {
         let launched = world.grow_group(part.group, part.zone, nodes, Origin::ScaledUp(pods as u32));
@@ -141,7 +146,9 @@ impl ClusterAutoscaler {
     }
 
     fn give_up_launch(&mut self, world: &mut World) {
-        if let Some((node, part)) = self.deadlines.pop().filter(|&(node, _)| world.cluster.nodes[node].stage == Stage::Launched) {
+        if let Some((node, part)) =
+            self.deadlines.pop().filter(|&(node, _)| world.cluster.nodes[node].stage == Stage::Launched)
+        {
             self.memory.back_off(part, &world.settings.autoscaler, world.now);
             world.drop_node(node, NodeCause::LaunchFailed);
         }
@@ -153,7 +160,10 @@ impl ClusterAutoscaler {
             let taint = |key| world.cluster.class_of(id).taints.iter().find(|taint| taint.key == key).copied();
             let since = taint(*keys::DELETION_CANDIDATE).and_then(|taint| taint.value.parse::<u32>().ok());
             if let Some(seconds) = since {
-                self.memory.unneeded.entry(id).or_insert((Time::UNIX_EPOCH + Span::seconds(seconds.into())).min(world.now));
+                self.memory
+                    .unneeded
+                    .entry(id)
+                    .or_insert((Time::UNIX_EPOCH + Span::seconds(seconds.into())).min(world.now));
             }
             if taint(*keys::TO_BE_DELETED).is_some() && world.deletion(id).is_none() {
                 self.deletions.resume(id, &mut self.memory, world);

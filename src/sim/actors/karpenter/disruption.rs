@@ -88,7 +88,7 @@ impl Actor for Disruption {
             PodCreated(_) | PodUnschedulable | PodStartable(_) | PodStarted(_) | PodStopping(..) => false,
             PodUnready(_) | PodOrphaned(..) => false,
             NodeLaunched { .. } | NodeClaimCreated(_) | NodeInitialized | NodeLeaving => false,
-            NodeStaying(_) | NodesDied(_) | NodeTaintedUnreachable(_) | NodeLost(_) => false,
+            NodeStaying(_) | NodesDied(_) | NodeTaintedUnreachable(_) | NodeLost(_) | GroupLaunchFailed(..) => false,
             SpotInterrupted(_) | WorkloadChanged(_) | WorkloadApplied(_) | OtherObjectApplied => false,
         };
         if is_change {

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use crate::cluster::{BoundsSource, Departure, GroupDescription, GroupId, GroupTemplate, Node, NodeClaim, NodeGroup, NodeId, Owner};
+use crate::cluster::{
+    BoundsSource, Departure, GroupDescription, GroupId, GroupTemplate, Node, NodeClaim, NodeGroup, NodeId, Owner,
+};
 use crate::diagnostics::Code;
 use crate::objects::{Span, Sym, Time, keys};
 use crate::sim::actors::{Actor, ActorSetup};
@@ -153,7 +155,8 @@ impl NodeGroups {
                 || change.capacity_type.is_some_and(|new| node.purchase.capacity_type != new)
         };
         let (cluster, mut needed) = (&world.cluster, 0.0);
-        let old = Vec::from_iter(cluster.staying_in_group(group).filter(|(_, node)| is_outdated(node)).map(|(id, _)| id));
+        let old =
+            Vec::from_iter(cluster.staying_in_group(group).filter(|(_, node)| is_outdated(node)).map(|(id, _)| id));
         for node in old.iter().map(|&id| &cluster.nodes[id]) {
             let new = cluster.groups[group].templates.get(&node.purchase.zone).filter(|_| is_autoscaled(group, world));
             let share = |new: &GroupTemplate| {
@@ -162,7 +165,8 @@ impl NodeGroups {
             };
             needed += new.map_or(1.0, share);
         }
-        let room = cluster.groups[group].bounds.end().saturating_sub(cluster.staying_in_group(group).count() - old.len());
+        let room =
+            cluster.groups[group].bounds.end().saturating_sub(cluster.staying_in_group(group).count() - old.len());
         for node in old {
             world.set_departure(node, Departure::Marked);
             self.superseded.set(world, world.now + world.startup_of(group), node);
@@ -183,8 +187,12 @@ fn is_autoscaled(group: GroupId, world: &World) -> bool {
 
 /// A group keeps its zones even: it grows in the smallest, and the oldest node of the largest goes.
 fn bring_within_bounds(id: GroupId, world: &mut World) {
-    let (NodeGroup { name, bounds, .. }, mut zones) = (world.cluster.groups[id].clone(), BTreeMap::<_, VecDeque<_>>::new());
-    world.cluster.staying_in_group(id).for_each(|(id, node)| zones.entry(node.purchase.zone).or_default().push_back(id));
+    let (NodeGroup { name, bounds, .. }, mut zones) =
+        (world.cluster.groups[id].clone(), BTreeMap::<_, VecDeque<_>>::new());
+    world
+        .cluster
+        .staying_in_group(id)
+        .for_each(|(id, node)| zones.entry(node.purchase.zone).or_default().push_back(id));
     let present: usize = zones.values().map(VecDeque::len).sum();
     let missing = bounds.start().saturating_sub(present);
     if world.grow_group(id, None, missing, Origin::Scenario).len() < missing {

@@ -1,0 +1,48 @@
+//! `migrate`: node groups against Karpenter.
+
+use serde_json::{Value, json};
+
+use crate::autoscaler::{cluster, member};
+use crate::support::Folder;
+use crate::world::*;
+
+fn month(answer: &Value, option: usize) -> f64 {
+    answer["variants"][option]["endMonthlyCost"]["mean"].as_f64().unwrap()
+}
+
+/// A third node holds nothing but a small pod that is not safe to evict.
+fn folder() -> Folder {
+    let annotation = "metadata: {annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: 'false'}}";
+    let more = [member("three", "a", "main"), workload("Deployment", pod("db", "", "2").with(annotation), 1)];
+    world([cluster(), more.into()].concat(), "autoscaler: {enabled: true}")
+}
+
+#[test]
+fn it_compares_three_options_and_carries_the_annotation_over() {
+    let answer = folder().json("migrate s.yaml --seeds 1");
+    assert_eq!(each(&answer["variants"], "name"), json!(["groups", "tuned", "karpenter"]));
+    assert_eq!((month(&answer, 0), month(&answer, 2)), (438.0, 292.0));
+    assert_eq!(
+        (&answer["doNotDisrupt"], &answer["variants"][2]["endPendingPods"]["mean"]),
+        (&json!(["default/db"]), &json!(0.0))
+    );
+}
+
+#[test]
+fn the_written_node_pools_are_the_ones_that_it_ran() {
+    let folder = folder();
+    let answer = folder.json("migrate s.yaml --seeds 1 --node-pools pools.yaml");
+    assert_eq!(yaml(&folder.read("pools.yaml")), answer["nodePools"][0]);
+    assert_eq!(answer["nodePools"][0]["apiVersion"], "karpenter.sh/v1");
+    let run = folder.write("move.json", answer["variant"].to_string()).json("run s.yaml --patch move.json --check");
+    assert_eq!(run["totalCost"], answer["variants"][2]["totalCost"]["mean"]);
+}
+
+#[test]
+fn it_is_offered_only_where_karpenter_runs() {
+    let of_gke = node("one", "us-central1-a", 4).with(
+        "metadata: {labels: {cloud.google.com/gke-nodepool: main, node.kubernetes.io/instance-type: n2-standard-4}}",
+    );
+    world([of_gke], "prices: builtin").refuses("migrate s.yaml", &["Karpenter is not offered on GCP"]);
+    folder().refuses("migrate s.yaml --keep main", &["no node group to hand over"]);
+}
