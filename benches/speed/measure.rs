@@ -50,10 +50,17 @@ fn run(command: &mut Command) -> Result<Measure> {
     Ok(Measure { seconds, megabytes: usage.ru_maxrss as f64 * unit / 1e6, baseline: None })
 }
 
+fn timed(binary: &Path, folder: &Path, arguments: &str) -> Result<Measure> {
+    median(|| run(Command::new(binary).current_dir(folder).args(arguments.split(' ')).arg("--json")))
+}
+
+/// For work that the other build may be unable to do.
+pub fn alone(folder: &Path, arguments: &str) -> Result<Measure> {
+    timed(Path::new(BINARY), folder, arguments)
+}
+
 pub fn sandtable(folder: &Path, arguments: &str) -> Result<Measure> {
-    let of = |binary: &Path| {
-        median(|| run(Command::new(binary).current_dir(folder).args(arguments.split(' ')).arg("--json")))
-    };
+    let of = |binary: &Path| timed(binary, folder, arguments);
     let (own, baseline) = (of(Path::new(BINARY))?, BASELINE.get().map(|binary| of(binary)).transpose()?);
     Ok(Measure { baseline: baseline.map(|other| (other.seconds, other.megabytes)), ..own })
 }

@@ -159,6 +159,11 @@ impl Shape {
         shutdown.max(Span::seconds(sleep.into())).min(self.grace_period())
     }
 
+    /// The API's copy of a static pod. Old kubelets gave it no owner.
+    pub fn is_mirror(&self) -> bool {
+        self.role == Role::Static || self.blueprint.annotation(|all| all.mirror).is_some()
+    }
+
     pub fn is_gated(&self) -> bool {
         !self.spec().scheduling_gates.is_empty()
     }

@@ -32,7 +32,7 @@ pub struct Variant {
     pub events: Vec<WrittenEvent>,
     /// What a message calls it.
     #[serde(skip)]
-    pub(super) origin: String,
+    pub(crate) origin: String,
 }
 
 impl Variant {

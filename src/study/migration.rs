@@ -228,7 +228,12 @@ impl Steps {
     }
 
     pub fn plan(&self, request: &Request, seeds: usize, progress: &dyn Progress) -> Result<Plan> {
-        let set = TUNING.iter().map(|&(key, value)| (format!("autoscaler.{key}"), value.into())).collect();
+        let set = TUNING
+            .iter()
+            .map(|&(key, value)| {
+                (format!("autoscaler.{key}"), serde_json::from_str(value).unwrap_or_else(|_| value.into()))
+            })
+            .collect();
         let tuned = Variant { set, ..Variant::default() }.named("tuned");
         let requests =
             vec![request.clone(), request.with(tuned), request.with(self.variant.clone().named("karpenter"))];

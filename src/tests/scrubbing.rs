@@ -9,7 +9,7 @@ use crate::input::scrub::Names;
 use crate::objects::{Object, Span};
 use crate::study::run::Run;
 
-fn load(files: &[(&str, String); 5]) -> Run {
+fn load(files: &[(&str, String); 6]) -> Run {
     Run::new(super::load(&files.each_ref().map(|(name, text)| (*name, text.as_str()))))
 }
 
@@ -34,7 +34,7 @@ fn the_terms_of_the_api_survive_and_the_cluster_starts_the_same() {
         assert_eq!(terms, Vec::<String>::new(), "scenario {seed}");
 
         files[0].1 = "{snapshot: cluster, prices: prices, duration: 1s}".into();
-        let start = |files: &[(&str, String); 5]| {
+        let start = |files: &[(&str, String); 6]| {
             let mut run = load(files);
             let codes = Vec::from_iter(run.spec().warnings().iter().map(|warning| warning.code));
             (run.finish(&mut []).unwrap().outcome.start, codes)

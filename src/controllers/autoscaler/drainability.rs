@@ -33,8 +33,7 @@ pub fn pods_to_move(
     let mut moving = Vec::new();
     for pod in pods {
         let shape = context.cluster.shape_of(pod);
-        let is_mirror = shape.role == Role::Static || shape.blueprint.annotation(|all| all.mirror).is_some();
-        if is_mirror || is_overdue(context, memory, pod) {
+        if shape.is_mirror() || is_overdue(context, memory, pod) {
             continue;
         }
         let is_daemon =

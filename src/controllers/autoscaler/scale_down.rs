@@ -148,9 +148,7 @@ fn well_used(context: &Context, memory: &Memory, overlay: &Overlay, node: Counte
                 shape if shape.role == Role::Daemon && settings.ignore_daemonsets_utilization => {
                     set_aside += &shape.requests
                 }
-                shape if shape.role == Role::Static && settings.ignore_mirror_pods_utilization => {
-                    set_aside += &shape.requests
-                }
+                shape if shape.is_mirror() && settings.ignore_mirror_pods_utilization => set_aside += &shape.requests,
                 shape if !cluster.pods[pod].is_active() && is_overdue(context, memory, pod) => {
                     unseen += &shape.requests
                 }

@@ -84,10 +84,10 @@ fn suiting<'a>(context: &'a Context, class: &'a EquivalenceClass) -> impl Iterat
 pub(super) fn of_node(context: &Context, id: NodeId) -> Template {
     let (cluster, node) = (context.cluster, &context.cluster.nodes[id]);
     let class = cluster.class_of(id).as_new();
+    let is_of_node = |shape: &Shape| shape.role == Role::Daemon || shape.is_mirror();
     let pods = node.allocated.pods.iter().map(|&pod| &cluster.pods[pod]);
-    let own = Vec::from_iter(
-        pods.filter(|pod| pod.phase != Phase::Terminating && cluster.shapes[pod.shape].role != Role::Ordinary),
-    );
+    let own =
+        Vec::from_iter(pods.filter(|pod| pod.phase != Phase::Terminating && is_of_node(&cluster.shapes[pod.shape])));
     let missing = suiting(context, &class).filter(|&(set, shape)| {
         let is_forced =
             context.settings.force_ds || cluster.shapes[shape].spec().priority_class_name == "system-node-critical";

@@ -7,6 +7,7 @@ use super::findings::{MissingKinds, Unpriced};
 use crate::cluster::{CapacityType, Node, Pool, Price, PriceSource, Purchase, WorkloadKind};
 use crate::diagnostics::{Code, Warning, counted, some_of};
 use crate::input::dump_command;
+use crate::objects::keys;
 
 fn singular(kinds: &str) -> &str {
     kinds.strip_suffix(if kinds.ends_with("sses") { "es" } else { "s" }).unwrap_or(kinds)
@@ -90,10 +91,12 @@ impl Audit<'_> {
         };
         let has_pods = !snapshot.pods.is_empty();
         let is_bare = has_pods && snapshot.deployments.is_empty() && snapshot.replica_sets.is_empty();
+        let is_all_groups = self.settings.autoscaler.is_on()
+            && snapshot.nodes.iter().all(|node| !node.metadata.labels.has(*keys::NODE_POOL));
         let missing = [
             (snapshot.nodes.is_empty() && has_pods, "Nodes", "the cluster starts empty"),
             (!has_pods && !snapshot.nodes.is_empty(), "Pods", "its nodes start empty"),
-            (snapshot.pools.is_empty(), "NodePools", "Karpenter neither adds nor removes a node"),
+            (snapshot.pools.is_empty() && !is_all_groups, "NodePools", "Karpenter neither adds nor removes a node"),
             (
                 self.notes.guessed_node_claims > 0,
                 "NodeClaims",

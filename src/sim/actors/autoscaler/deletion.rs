@@ -3,7 +3,7 @@
 //! Upstream: kubernetes/autoscaler, `cluster-autoscaler/core/scaledown/actuation/`.
 
 use super::LONG_TERMINATING;
-use crate::cluster::{NodeId, Phase, PodId, Role};
+use crate::cluster::{NodeId, Phase, PodId, Role, Shape};
 use crate::controllers::autoscaler::{Context, Memory, Removal, pods_to_move};
 use crate::controllers::scheduler::Scheduler;
 use crate::objects::{Effect, Span, Taint, Time, keys};
@@ -41,8 +41,9 @@ fn set_taint(node: NodeId, is_leaving: bool, world: &mut World) {
 /// Those that the drain waits for.
 fn movable(node: NodeId, memory: &Memory, world: &World) -> Vec<PodId> {
     let is_overdue = |pod: &PodId| memory.overdue.get(pod).is_some_and(|&from| from <= world.now);
+    let is_movable = |shape: &Shape| shape.role == Role::Ordinary && !shape.is_mirror();
     let pods = world.cluster.nodes[node].allocated.pods.iter().copied();
-    pods.filter(|pod| world.cluster.shape_of(*pod).role == Role::Ordinary && !is_overdue(pod)).collect()
+    pods.filter(|pod| is_movable(world.cluster.shape_of(*pod)) && !is_overdue(pod)).collect()
 }
 
 impl Deletions {

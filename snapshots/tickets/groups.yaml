@@ -1,0 +1,3 @@
+- {name: system, min: 2, max: 2, instanceType: m6i.large, zones: [eu-central-1a, eu-central-1b], labels: {role: system}, taints: [{key: CriticalAddonsOnly, effect: NoSchedule}]}
+- {name: general, min: 3, max: 20, instanceType: m5.2xlarge, zones: [eu-central-1a, eu-central-1b, eu-central-1c]}
+- {name: batch, min: 0, max: 12, instanceType: c5.2xlarge, capacityType: spot, zones: [eu-central-1a, eu-central-1b, eu-central-1c], labels: {role: batch}}
