@@ -10,7 +10,7 @@ use super::census::{Census, Tally};
 use super::memory::Memory;
 use crate::cloud::Cloud;
 use crate::cluster::{
-    Cluster, EquivalenceClass, GroupTemplate, NodeId, NodeStorage, Phase, Purchase, Resources, Role, ShapeId,
+    Cluster, EquivalenceClass, GroupTemplate, NodeId, NodeStorage, Phase, Purchase, Resources, Role, Shape, ShapeId,
     WorkloadId,
 };
 use crate::controllers::scheduler::TemplateNode;
