@@ -32,6 +32,7 @@ pub struct ClusterAnswer<'a> {
     #[serde(flatten)]
     measures: &'a Measures,
     bill: &'a Bill,
+    stuck_pods: usize,
     missing_nodes: &'a [MissingNodes],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     expect: &'a [Checked],
@@ -39,7 +40,7 @@ pub struct ClusterAnswer<'a> {
 
 impl<'a> ClusterAnswer<'a> {
     pub fn new(
-        Finished { outcome, measures, bill, pricing, missing_nodes, .. }: &'a Finished,
+        Finished { outcome, measures, bill, pricing, stuck_pods, missing_nodes, .. }: &'a Finished,
         expect: &'a [Checked],
     ) -> Self {
         let Outcome { start, end, series, churn, .. } = outcome;
@@ -52,6 +53,7 @@ impl<'a> ClusterAnswer<'a> {
             series,
             measures,
             bill,
+            stuck_pods: *stuck_pods,
             missing_nodes,
             expect,
         }

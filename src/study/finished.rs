@@ -21,7 +21,9 @@ pub struct Finished {
     /// One for each cluster that has a snapshot.
     pub bill_histories: Vec<BillHistory>,
     pub pricing: Pricing,
-    /// For the pods that are stuck at the end.
+    /// At the end.
+    pub stuck_pods: usize,
+    /// For those pods.
     pub missing_nodes: Vec<MissingNodes>,
     pub events: Events,
     /// Those of loading, then those of the run.

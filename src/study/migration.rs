@@ -138,7 +138,9 @@ impl Steps {
             });
         }
         let kept_groups = kept.iter().map(|&id| cluster.groups[id].name).collect();
-        let variant = Variant { events, ..Variant::setting("autoscaler.enabled", false.into()) };
+        let turned_off = [("autoscaler.enabled".to_owned(), Value::from(false))];
+        events.push(WrittenEvent { set: Some(Box::new(turned_off.into())), ..WrittenEvent::default() });
+        let variant = Variant::of_events(events);
         let mut steps =
             Self { product, node_pools, kept_groups, do_not_disrupt: Vec::new(), variant, warnings: Vec::new() };
         steps.carry_annotations(cluster, &moved);

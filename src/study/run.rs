@@ -86,9 +86,10 @@ impl Run {
         let series = self.series.values().cloned().collect();
         let mut finished =
             self.meters.read(&self.spec, &self.picture, self.as_loaded.clone().unwrap_or_default(), series);
-        finished
-            .missing_nodes
-            .extend(self.fleet.simulations().flat_map(|(_, simulation)| simulation.stuck().missing_nodes));
+        for stuck in self.fleet.simulations().map(|(_, simulation)| simulation.stuck()) {
+            finished.stuck_pods += stuck.pods.len();
+            finished.missing_nodes.extend(stuck.missing_nodes);
+        }
         Ok(finished)
     }
 

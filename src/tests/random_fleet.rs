@@ -63,7 +63,7 @@ pub fn files(seed: u64) -> Vec<(String, String)> {
         let [(_, own), others @ ..] = World::files(seed);
         let mut own: Value = serde_json::from_str(&own).unwrap();
         own.as_object_mut().unwrap().retain(|key, _| key != "seed" && key != "duration");
-        for pointer in ["/snapshot", "/prices", "/schedulerConfig", "/descheduler/policy"] {
+        for pointer in ["/snapshot", "/prices", "/schedulerConfig", "/nodeGroups", "/descheduler/policy"] {
             if let Some(Value::String(file)) = own.pointer_mut(pointer) {
                 *file = format!("{member}-{file}");
             }

@@ -29,8 +29,9 @@ fn the_terms_of_the_api_survive_and_the_cluster_starts_the_same() {
         let source = super::request([files[1].clone()]).scenario.unwrap();
         let objects = input::objects(&[source], &Unwatched).unwrap();
         let mut names = Names::of(&objects).unwrap();
-        let terms =
-            Vec::from_iter(names.pairs().map(|pair| pair.1).filter(|text| text.starts_with(char::is_uppercase)));
+        // What has a quote is a piece of an annotation's JSON, which is left out whole.
+        let is_term = |text: &str| text.starts_with(char::is_uppercase) && !text.contains('"');
+        let terms = Vec::from_iter(names.pairs().map(|pair| pair.1).filter(|text| is_term(text)));
         assert_eq!(terms, Vec::<String>::new(), "scenario {seed}");
 
         files[0].1 = "{snapshot: cluster, prices: prices, duration: 1s}".into();

@@ -157,7 +157,13 @@ fn recommend_tries_thresholds_minimums_and_annotations() {
         titles(grouped(spare.clone(), "[{name: main, min: 3}]", "")),
         &["Lower the minimum of node group main"],
     );
-    assert_mentions(titles(world(spare.clone(), "")), &["Turn Cluster Autoscaler on"]);
+    let of_ec2 = |object: &Value| match object["kind"] == "Node" {
+        true => object.clone().with(&format!(
+            "metadata: {{labels: {{node.kubernetes.io/instance-type: m5.xlarge, {ZONE}: us-east-1a}}}}"
+        )),
+        false => object.clone(),
+    };
+    assert_mentions(titles(world(spare.iter().map(of_ec2), "prices: builtin")), &["Turn Cluster Autoscaler on"]);
     assert_mentions(
         titles(grouped([spare.clone(), vec![pod("bare", "three", "100m")]].concat(), "[{name: main}]", "")),
         &["Mark default/bare safe-to-evict"],

@@ -47,6 +47,8 @@ examples! {
     skew "guide.md" "7.";
     room_and_waiting "guide.md" "8.";
     a_lost_cluster "guide.md" "9.";
+    a_migration "guide.md" "10.";
+    growth_on_groups "guide.md" "11.";
     a_failover "fleet.md" "Losing";
     a_placement "fleet.md" "Where";
     a_held_node "commands.md" "# Commands";

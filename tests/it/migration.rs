@@ -13,7 +13,7 @@ fn month(answer: &Value, option: usize) -> f64 {
 /// A third node holds nothing but a small pod that is not safe to evict.
 fn folder() -> Folder {
     let annotation = "metadata: {annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: 'false'}}";
-    let more = [member("three", "a", "main"), workload("Deployment", pod("db", "", "2").with(annotation), 1)];
+    let more = [member("three", "a", "main"), workload("Deployment", pod("db", "", "500m").with(annotation), 1)];
     world([cluster(), more.into()].concat(), "autoscaler: {enabled: true}")
 }
 

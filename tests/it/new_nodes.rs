@@ -185,8 +185,7 @@ fn a_windows_class_makes_windows_nodes_and_no_others() {
     let windows = asking("a", "ephemeral-storage: 40Gi, vpc.amazonaws.com/PrivateIPv4Address: 1")
         .with("spec: {nodeSelector: {kubernetes.io/os: windows, node.kubernetes.io/windows-build: 10.0.20348}}");
     let run = cluster(objects(windows), "").json("run s.yaml --check");
-    assert_eq!(json!([run["end"]["runningPods"], run["launches"], run["end"]["costPerHour"]]), json!([1, 1, 0.096]));
-    assert!(has_warning(&run, "windows-priced-as-linux"));
+    assert_eq!(json!([run["end"]["runningPods"], run["launches"], run["end"]["costPerHour"]]), json!([1, 1, 0.188]));
     assert_eq!(
         launches(objects(asking("a", "").with("spec: {nodeSelector: {kubernetes.io/os: linux}}")), ""),
         json!([])

@@ -15,7 +15,9 @@ fn example(name: &str, more: &str) -> Value {
 fn yaml_and_json_give_every_true_figure() {
     let folder = Folder::with_shop();
     let truth = json!({"seconds": 0, "costPerHour": 8.7927, "totalCost": 0.0, "nodes": 40, "runningPods": 578, "pendingPods": 3,
-        "maxSkew": 17, "unpricedNodes": 0, "zones": {
+        "maxSkew": 17, "unpricedNodes": 0, "pendingGpus": 2,
+        "requested": {"cpuMilli": 170945, "memoryBytes": 551112960000u64, "gpus": 0},
+        "allocatable": {"cpuMilli": 242000, "memoryBytes": 1090502262784u64, "gpus": 0}, "zones": {
             "us-east-1a": {"nodes": 11, "pods": 157, "costPerHour": 3.2742},
             "us-east-1b": {"nodes": 14, "pods": 209, "costPerHour": 2.6676},
             "us-east-1c": {"nodes": 15, "pods": 212, "costPerHour": 2.8509}}});

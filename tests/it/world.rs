@@ -60,7 +60,7 @@ pub fn pod(name: &str, node: &str, cpu: &str) -> Value {
 pub fn replica(name: &str, node: &str, cpu: &str) -> Value {
     let app = name.split('-').next().unwrap();
     pod(name, node, cpu).with(&format!(
-        "metadata: {{labels: {{pod-template-hash: old}}, ownerReferences: [{{kind: ReplicaSet, name: {app}-old}}]}}"
+        "metadata: {{labels: {{pod-template-hash: old}}, ownerReferences: [{{kind: ReplicaSet, name: {app}-old, controller: true}}]}}"
     ))
 }
 

@@ -82,7 +82,8 @@ fn of_pod(context: &Context, id: PodId, spent: impl Fn(PdbId) -> u32) -> Option<
         return (!is_old).then_some(Hold::UnmovableKubeSystemPod);
     }
     let exempt = shape.blueprint.annotation(|all| all.safe_to_evict_local_volumes).unwrap_or_default();
-    let holds_data = |volume: &Volume| volume.is_on_disk() && !exempt.split(',').any(|name| volume.name == name);
+    let holds_data =
+        |volume: &Volume| volume.is_on_disk() && !exempt.split_terminator(',').any(|name| volume.name == name);
     if safe_to_evict == "false" {
         Some(Hold::NotSafeToEvictAnnotation)
     } else if settings.skip_nodes_with_local_storage && shape.spec().volumes.iter().any(holds_data) {

@@ -47,7 +47,7 @@ pub fn sheet(moment: &Moment) -> Sheet<'_> {
         .sorted()
         .column("CPU", Bar, 0, move |row| bar(node(row).requested.cpu, node(row).facts.allocatable.cpu))
         .column("MEMORY", Bar, 3, move |row| bar(node(row).requested.memory, node(row).facts.allocatable.memory));
-    if moment.picture.counts().involves_gpus() {
+    if moment.picture.live_nodes().any(|(_, node)| node.usage.has_gpus()) {
         sheet = sheet.column("GPUS", Figure, 0, move |row| match node(row).usage {
             usage if usage.has_gpus() => {
                 let (taken, all) = (usage.requested.gpus, usage.allocatable.gpus);

@@ -34,6 +34,7 @@ pub fn patch(target: Target, merge: &Value, world: &mut World) {
             let annotations = object.metadata.annotations();
             world.change_node(id, |node| {
                 node.do_not_disrupt = annotations.do_not_disrupt == Some("true".into());
+                node.scale_down_disabled = annotations.scale_down_disabled == Some("true".into());
                 node.do_not_consolidate = annotations.do_not_consolidate == Some("true".into());
             });
             let (labels, taints) = (object.metadata.labels, object.spec.taints.iter().map(Taint::from).collect());
