@@ -190,6 +190,7 @@ impl Meters {
             measures: measures.unwrap_or_default(),
             bill,
             bill_histories: Vec::new(),
+            stuck_pods: 0,
             missing_nodes: Vec::new(),
             events: Events::default(),
             warnings,
