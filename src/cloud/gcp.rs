@@ -16,8 +16,11 @@ const PODS: i64 = 110;
 const BOOT_DISK_GIB: i64 = 100;
 const SHARED_CORE: [&str; 5] = ["e2-micro", "e2-small", "e2-medium", "f1-micro", "g1-small"];
 
-/// For the families that take only Hyperdisks: up to so many vCPUs, so many disks beside the boot disk.
-const HYPERDISKS: [(&[&str], &[(i64, u32)]); 5] = [
+/// Up to so many vCPUs, so many disks beside the boot disk.
+type DisksByCpus = &'static [(i64, u32)];
+
+/// For the families that take only Hyperdisks.
+const HYPERDISKS: [(&[&str], DisksByCpus); 5] = [
     (&["c4"], &[(2, 7), (4, 15), (24, 31), (48, 63), (i64::MAX, 127)]),
     (&["c4a"], &[(2, 7), (8, 15), (48, 31), (i64::MAX, 63)]),
     (&["c4d"], &[(2, 3), (4, 7), (8, 15), (96, 31), (192, 63), (i64::MAX, 127)]),

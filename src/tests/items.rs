@@ -59,7 +59,8 @@ fn check(seed: u64, loaded: Loaded) {
     assert_eq!(apart, [cost.idle, cost.daemon_sets], "scenario {seed}");
     assert!(items.iter().all(|(_, amounts)| amounts.list.min(amounts.node_hours) >= Cost::ZERO), "scenario {seed}");
 
-    let breakdowns: [(_, fn(&Item) -> Option<Sym>); 5] = [
+    type Key = fn(&Item) -> Option<Sym>;
+    let breakdowns: [(_, Key); 5] = [
         (&cost.by_pool, |item| item.pool),
         (&cost.by_type, |item| item.instance_type),
         (&cost.by_capacity_type, |item| item.capacity_type.map(|capacity_type| capacity_type.sym())),

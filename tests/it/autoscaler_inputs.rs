@@ -116,12 +116,13 @@ fn gke(more: impl IntoIterator<Item = Value>) -> Folder {
 }
 
 fn aks() -> Folder {
-    of_cloud("kubernetes.azure.com/agentpool", "Standard_D4s_v5", ["eastus-1", "eastus-2"], [])
+    of_cloud("kubernetes.azure.com/agentpool", "Standard_D4s_v5", ["eastus-1", "eastus-2"], [pod("web", "", "1")])
 }
 
 #[test]
 fn on_gke_and_aks_it_is_assumed_to_run_with_their_defaults() {
-    let (of_gke, of_aks) = (gke([]).json("inspect s.yaml"), aks().json("inspect s.yaml"));
+    let (of_gke, of_aks) = (gke([pod("web", "", "1")]).json("inspect s.yaml"), aks().json("inspect s.yaml"));
+    assert_eq!(gke([]).json("run s.yaml")["end"]["nodes"], 2, "a dump of the nodes alone keeps them");
     assert!(
         has(&of_gke, "autoscaler-assumed")
             && has(&of_gke, "autoscaler-approximated")

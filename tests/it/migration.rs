@@ -21,7 +21,7 @@ fn folder() -> Folder {
 fn it_compares_three_options_and_carries_the_annotation_over() {
     let answer = folder().json("migrate s.yaml --seeds 1");
     assert_eq!(each(&answer["variants"], "name"), json!(["groups", "tuned", "karpenter"]));
-    assert_eq!((month(&answer, 0), month(&answer, 2)), (438.0, 292.0));
+    assert_eq!([0, 1, 2].map(|option| month(&answer, option)), [438.0, 292.0, 365.0]);
     assert_eq!(
         (&answer["doNotDisrupt"], &answer["variants"][2]["endPendingPods"]["mean"]),
         (&json!(["default/db"]), &json!(0.0))

@@ -74,9 +74,9 @@ pub fn find(
     // AKS does not run it beside node auto-provisioning.
     let may_be_hidden = shown_by.is_empty() && hidden.is_some() && snapshot.pools.is_empty() && saved.groups.is_empty();
     // A dump of the nodes alone asks what these cost, and not how soon they would go if they were empty.
-    let has_work = !(snapshot.pods.is_empty() && snapshot.deployments.is_empty() && snapshot.stateful_sets.is_empty())
-        || !(scenario.arrivals.is_empty() && scenario.trace.all().is_empty());
-    let is_assumed = may_be_hidden && has_work;
+    let lacks_pods = snapshot.pods.is_empty() && snapshot.deployments.is_empty() && snapshot.stateful_sets.is_empty();
+    let is_idle = lacks_pods && scenario.arrivals.is_empty() && scenario.trace.all().is_empty();
+    let is_assumed = may_be_hidden && !is_idle;
     let mut settings = scenario.autoscaler.clone();
     settings.enabled = settings.enabled.or(Some(is_assumed || !shown_by.is_empty()));
     let (mut found, mut own) = (FoundAutoscaler { shown_by, settings, from_cluster: Vec::new() }, Vec::new());
