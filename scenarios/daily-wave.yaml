@@ -1,30 +1,20 @@
 version: 1
-description: A day in the shop. Traffic drops at night and peaks in the evening; Karpenter follows it, with a lag.
-snapshot: ../snapshots/shop/shop.json.gz
+description: A day in the shop. Traffic drops at night and peaks in the evening; the HPAs and Karpenter follow it, with a lag.
+snapshot: [../snapshots/shop/shop.json.gz, ../snapshots/shop/hpas.yaml]
 prices: ../snapshots/shop/prices.json
 duration: 24h
-events:
-  - {at: 2h, every: 24h, scale: {workload: shop/cart, replicas: 18}}
-  - {at: 2h, every: 24h, scale: {workload: shop/catalog, replicas: 27}}
-  - {at: 2h, every: 24h, scale: {workload: shop/storefront, replicas: 40}}
-  - {at: 3h, every: 24h, scale: {workload: shop/recommender, replicas: 9}}
-  - {at: 6h, every: 24h, scale: {workload: shop/storefront, replicas: 64}}
-  - {at: 7h, every: 24h, scale: {workload: shop/catalog, replicas: 48}}
-  - {at: 8h, every: 24h, scale: {workload: shop/cart, replicas: 36}}
-  - {at: 8h, every: 24h, scale: {workload: shop/recommender, replicas: 18}}
-  - {at: 8h, every: 24h, scale: {workload: shop/storefront, replicas: 110}}
-  - {at: 10h, every: 24h, scale: {workload: shop/catalog, replicas: 84}}
-  - {at: 11h, every: 24h, scale: {workload: shop/storefront, replicas: 150}}
-  - {at: 12h, every: 24h, scale: {workload: shop/cart, replicas: 54}}
-  - {at: 14h, every: 24h, scale: {workload: shop/storefront, replicas: 120}}
-  - {at: 17h, every: 24h, scale: {workload: shop/recommender, replicas: 36}}
-  - {at: 18h, every: 24h, scale: {workload: shop/cart, replicas: 78}}
-  - {at: 18h, every: 24h, scale: {workload: shop/catalog, replicas: 108}}
-  - {at: 18h, every: 24h, scale: {workload: shop/storefront, replicas: 190}}
-  - {at: 21h, every: 24h, scale: {workload: shop/storefront, replicas: 110}}
-  - {at: 22h, every: 24h, scale: {workload: shop/cart, replicas: 36}}
-  - {at: 22h, every: 24h, scale: {workload: shop/catalog, replicas: 48}}
-  - {at: 22h, every: 24h, scale: {workload: shop/recommender, replicas: 18}}
-  - {at: 23h, every: 24h, scale: {workload: shop/storefront, replicas: 72}}
+demand:
+  - workload: shop/storefront
+    repeat: 24h
+    factor: [[0h, 1], [2h, 0.56], [6h, 0.89], [8h, 1.5], [11h, 2.1], [14h, 1.69], [18h, 2.6], [21h, 1.5], [23h, 1]]
+  - workload: shop/catalog
+    repeat: 24h
+    factor: [[0h, 1], [2h, 0.55], [7h, 1], [10h, 1.75], [18h, 2.25], [22h, 1]]
+  - workload: shop/cart
+    repeat: 24h
+    factor: [[0h, 1], [2h, 0.5], [8h, 1], [12h, 1.5], [18h, 2.2], [22h, 1]]
+  - workload: shop/recommender
+    repeat: 24h
+    factor: [[0h, 1], [3h, 0.5], [8h, 1], [17h, 2], [22h, 1]]
 arrivals:
   - {name: shop/report, perHour: 6, lifetime: 20m, cpu: 2, memory: 4Gi, from: 4h, until: 16h}

@@ -1,5 +1,6 @@
 //! Times the real binary, whole process, on generated clusters of several sizes. `docs/performance.md` has the method.
 
+mod autoscaled;
 mod fleet;
 mod generate;
 mod measure;
@@ -126,6 +127,9 @@ fn main() -> Result<()> {
             grouped,
             &format!("{:.2}x the time under Karpenter", grouped.seconds / day.seconds),
         );
+        if nodes == 1000 {
+            autoscaled::flat(&folder, nodes)?;
+        }
         if nodes <= 1000 {
             settling(&folder, &format!("{nodes} nodes"), "--snapshot snapshot.json --prices prices.json")?;
         }
@@ -136,6 +140,7 @@ fn main() -> Result<()> {
     if options.only_tui {
         return Ok(());
     }
+    autoscaled::busy(&options.inputs.join("autoscaled"))?;
     fleet::placing(&options.inputs.join("fleet"))?;
     let trace = options.trace.map_or_else(|| generate::trace(&options.inputs), |path| Ok(path.canonicalize()?))?;
     let (folder, name) = (trace.parent().unwrap_or(&trace), trace.file_name().unwrap_or_default().display());

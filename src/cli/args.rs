@@ -42,6 +42,13 @@ pub enum Explain {
         #[command(flatten)]
         moment: MomentOptions,
     },
+    /// Why a workload has its count of replicas
+    Workload {
+        #[arg(value_name = "NAMESPACE/NAME")]
+        name: String,
+        #[command(flatten)]
+        moment: MomentOptions,
+    },
     /// Whether Karpenter or Cluster Autoscaler could remove a node, and where each pod would go
     Node {
         /// The node, or NAMESPACE/NAME of a pod or workload on it
@@ -66,6 +73,12 @@ pub struct InputOptions {
     /// The load over time: a CSV, Prometheus range replies, a SimKube trace or a folder of dumps; repeatable
     #[arg(long, value_name = "PATH")]
     trace: Vec<PathBuf>,
+    /// What pods use: PodMetrics, `kubectl top pods`, a CSV or Prometheus range replies; repeatable
+    #[arg(long, value_name = "PATH")]
+    usage: Vec<PathBuf>,
+    /// Multiply the demand that the pod autoscalers follow
+    #[arg(long, value_name = "FACTOR")]
+    demand: Option<f64>,
     /// Node groups: a list, an eksctl config, or a reply of aws, gcloud or az; it turns Cluster Autoscaler on; repeatable
     #[arg(long, value_name = "FILE")]
     node_groups: Vec<PathBuf>,
@@ -259,6 +272,8 @@ impl From<InputOptions> for Request {
             snapshot,
             prices,
             trace,
+            usage,
+            demand,
             node_groups,
             descheduler,
             scheduler_config,
@@ -274,12 +289,13 @@ impl From<InputOptions> for Request {
             snapshots: snapshot,
             prices,
             trace,
+            usage,
             node_groups,
             descheduler,
             scheduler_config,
             now,
             seed,
-            overrides: set,
+            overrides: set.into_iter().chain(demand.map(|factor| format!("demandFactor={factor}"))).collect(),
             variant,
             patch_files: patch,
             ..Self::default()

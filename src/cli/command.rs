@@ -17,7 +17,7 @@ Examples:
 
 Exit status: 0 answered, 1 a check failed, 2 bad input or usage.";
 
-/// Replays a Kubernetes cluster in virtual time, through models of kube-scheduler, Karpenter, Cluster Autoscaler and the descheduler.
+/// Replays a Kubernetes cluster in virtual time, through models of kube-scheduler, Karpenter, Cluster Autoscaler, the HPA and the descheduler.
 #[derive(Parser)]
 #[command(name = "sandtable", version, after_help = EXAMPLES)]
 pub struct Cli {
@@ -32,7 +32,7 @@ pub enum Command {
     /// Show the next decision of one controller
     #[command(subcommand)]
     Plan(Plan),
-    /// Say why a pod goes where it goes, or why a node stays
+    /// Say why a pod goes where it goes, why a node stays, or why a workload has its replicas
     #[command(subcommand)]
     Explain(Explain),
     /// Replay a scenario or a trace: cost, nodes, pending pods and skew over time

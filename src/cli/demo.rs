@@ -9,7 +9,12 @@ macro_rules! bundle {
 }
 
 /// Under the paths by which the scenario names them.
-const FILES: Bundle = bundle!("daily-wave.yaml", "../snapshots/shop/shop.json.gz", "../snapshots/shop/prices.json");
+const FILES: Bundle = bundle!(
+    "daily-wave.yaml",
+    "../snapshots/shop/shop.json.gz",
+    "../snapshots/shop/hpas.yaml",
+    "../snapshots/shop/prices.json"
+);
 
 /// With no input of its own, a request is for the demo.
 pub fn or_demo(request: Request) -> Request {

@@ -1,6 +1,6 @@
 //! Finds the pod or node that a question names.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::cluster::{BindingId, Cluster, NodeId, Phase, PodId, Stage, WorkloadId, karmada};
 use crate::diagnostics::did_you_mean;
@@ -46,25 +46,32 @@ pub fn node(cluster: &Cluster, name: &str) -> Result<NodeId> {
     }
 }
 
-/// One that can have more pods. Its name alone is enough if no other namespace has it.
-pub fn workload(cluster: &Cluster, name: &str) -> Result<WorkloadId> {
-    let (target, alive) = (Target::parse(name, None), || cluster.workloads.iter().filter(|it| !it.1.deleted));
-    let named =
-        alive().filter(|(_, it)| it.name == target.name && target.namespace.is_none_or(|own| own == it.namespace));
+/// Its name alone is enough if no other namespace has it. An operator's object stands for its only workload.
+pub fn any_workload(cluster: &Cluster, name: &str) -> Result<WorkloadId> {
+    let (target, alive) = (Target::parse(name, None), || cluster.workloads.iter().filter(|(_, own)| !own.deleted));
+    let named = alive()
+        .filter(|(_, own)| own.name == target.name && target.namespace.is_none_or(|wanted| wanted == own.namespace));
     match named.collect::<Vec<_>>()[..] {
-        [] => bail!(
-            "there is no workload {name} at that moment{}",
-            did_you_mean(name, alive().map(|it| it.1.full_name()))
-        ),
-        [(_, only)] if only.kind.is_one_per_node() => {
-            bail!("{name} is a {}, with one pod for each node", only.kind.name())
-        }
-        [(_, only)] if only.template.is_none() => bail!("{name} has no pod or template to copy"),
+        [] => cluster.only_workload_of(target.namespace(), None, target.name).with_context(|| {
+            format!(
+                "there is no workload {name} at that moment{}",
+                did_you_mean(name, alive().map(|(_, own)| own.full_name()))
+            )
+        }),
         [(_, first), .., (_, last)] if first.namespace != last.namespace => {
             bail!("{name} is ambiguous: give its namespace")
         }
         [(id, _), ..] => Ok(id),
     }
+}
+
+/// One that can have more pods.
+pub fn workload(cluster: &Cluster, name: &str) -> Result<WorkloadId> {
+    let id = any_workload(cluster, name)?;
+    let found = &cluster.workloads[id];
+    ensure!(!found.kind.is_one_per_node(), "{name} is a {}, with one pod for each node", found.kind.name());
+    ensure!(found.template.is_some(), "{name} has no pod or template to copy");
+    Ok(id)
 }
 
 /// By its own name, or by that of its workload.

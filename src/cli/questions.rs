@@ -12,6 +12,7 @@ use crate::report::Answer;
 use crate::report::autoscale::AutoscalePlan;
 use crate::report::explain_node::NodeExplanation;
 use crate::report::explain_pod::PodExplanation;
+use crate::report::explain_workload::WorkloadExplanation;
 use crate::report::fit::Fit;
 use crate::report::fleet::inspect::FleetInspection;
 use crate::report::fleet::plan::{BindingExplanation, FleetPlan};
@@ -89,6 +90,9 @@ pub fn explain(explain: Explain) -> Result<()> {
         Explain::Pod { name, moment } => {
             ask(moment, |simulation| Ok(PodExplanation::of(simulation, lookup::pod(simulation.cluster(), &name)?)))
         }
+        Explain::Workload { name, moment } => ask(moment, |simulation| {
+            Ok(WorkloadExplanation::of(simulation, lookup::any_workload(simulation.cluster(), &name)?))
+        }),
         Explain::Node { name, moment } => {
             ask(moment, |simulation| Ok(NodeExplanation::of(simulation, lookup::node(simulation.cluster(), &name)?)))
         }

@@ -227,3 +227,16 @@ impl Cluster {
         pool
     }
 }
+
+impl Cluster {
+    /// Whether a new node of the group has the labels, taints and size for such a pod.
+    pub fn group_would_suit(&self, group: GroupId, shape: super::ShapeId) -> bool {
+        let shape = &self.shapes[shape];
+        self.groups[group].templates.values().any(|template| {
+            self.placements[shape.placement]
+                .judge(&self.classes[template.class].as_new(), Sym::default(), None)
+                .admits()
+                && shape.requests.lacking_in(&template.allocatable).is_none()
+        })
+    }
+}

@@ -30,11 +30,13 @@ mod pod;
 mod pool;
 mod pool_catalog;
 mod purchase;
+mod quota;
 mod requirements;
 mod resize;
 mod resources;
 mod revisions;
 mod saved_groups;
+mod scalers;
 mod shape;
 mod shaping;
 mod shared;
@@ -71,11 +73,13 @@ pub use pod::*;
 pub use pool::*;
 pub use pool_catalog::NodeConfig;
 pub use purchase::*;
+pub use quota::Limit;
 pub use requirements::*;
 pub use resize::Resize;
 pub use resources::*;
 pub use revisions::{ReplicaSet, Revision};
 pub use saved_groups::SavedGroup;
+pub use scalers::Scaler;
 pub use shape::*;
 pub use shared::{Shared, SharedTable};
 pub use storage::*;
@@ -104,6 +108,8 @@ pub struct Cluster {
     pub pdbs: Table<PdbId, Pdb>,
     pub storage: Storage,
     pub admission: Shared<admission::Admission>,
+    pub quotas: Shared<quota::Quotas>,
+    pub scalers: Shared<scalers::Scalers>,
     /// Selectors by namespace and name.
     pub services: Shared<FxHashMap<Sym, BTreeMap<Sym, LabelSelector>>>,
 

@@ -192,6 +192,7 @@ impl Cluster {
 
     pub fn add_pod(&mut self, pod: Pod) -> PodId {
         let host = host_of(&pod);
+        self.count_in_quotas(pod.shape, pod.takes_quota().into());
         let id = self.pods.push(pod);
         if let Some(node) = host {
             self.occupy(id, node, 1);
@@ -216,9 +217,10 @@ impl Cluster {
     }
 
     fn recount_pod(&mut self, id: PodId, change: impl FnOnce(&mut Pod)) {
-        let before = host_of(&self.pods[id]);
+        let (before, took_quota) = (host_of(&self.pods[id]), self.pods[id].takes_quota());
         self.count_pod(id, -1);
         change(&mut self.pods[id]);
+        self.count_in_quotas(self.pods[id].shape, i64::from(self.pods[id].takes_quota()) - i64::from(took_quota));
         let after = host_of(&self.pods[id]);
         if before != after {
             if let Some(node) = before {
@@ -229,6 +231,12 @@ impl Cluster {
             }
         }
         self.count_pod(id, 1);
+    }
+
+    fn count_in_quotas(&mut self, shape: super::ShapeId, sign: i64) {
+        if sign != 0 && self.quotas.quotas.contains_key(&self.shapes[shape].blueprint.namespace) {
+            self.quotas.count(&self.shapes[shape], sign);
+        }
     }
 
     /// For a shape that differs from the pod's own only in its labels and annotations.

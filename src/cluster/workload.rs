@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use super::admission::{tolerate_as_daemon, tolerate_failures};
-use super::{Batch, Blueprint, Cluster, PodId, Revision, ShapeId, WorkloadId, WorkloadKind};
-use crate::objects::{Controller, List, OwnerReference, PodSpec, RollingUpdate, Sym};
+use super::{Batch, Blueprint, Cluster, Limit, PodId, Revision, ShapeId, WorkloadId, WorkloadKind};
+use crate::objects::{Controller, List, OwnerReference, PodSpec, RollingUpdate, Span, Sym};
 
 /// What a new pod is made from.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,6 +37,12 @@ pub struct Workload {
     pub rollout_limits: RollingUpdate,
     /// A trace decides which pods it has.
     pub traced: bool,
+    /// An autoscaler sets its replicas by a demand that is known.
+    pub follows_demand: bool,
+    /// Why the API server refused its last pod. It makes none until something changes.
+    pub refusal: Option<Limit>,
+    /// From binding to ready, as its pods in the snapshot took.
+    pub startup: Span,
     /// A Fargate profile selects its pods, as far as the snapshot's pods tell.
     pub is_on_fargate: bool,
     pub deleted: bool,
@@ -67,6 +73,9 @@ impl Workload {
             settled_revision: 0,
             rollout_limits: RollingUpdate::default(),
             traced: false,
+            follows_demand: false,
+            refusal: None,
+            startup: Span::ZERO,
             is_on_fargate: false,
             deleted: false,
             is_missing: false,

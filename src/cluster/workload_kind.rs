@@ -125,7 +125,9 @@ impl WorkloadKind {
 
     /// Whether a pod that waits makes work late, and no service go down. A custom kind tells that only by its name.
     pub fn is_batch(self) -> bool {
-        self.runs_to_completion() || matches!(self, Self::Other(kind) if kind.ends_with("Job"))
+        const OF_OPERATORS: [&str; 4] = ["SparkApplication", "Workflow", "TaskRun", "EphemeralRunner"];
+        self.runs_to_completion()
+            || matches!(self, Self::Other(kind) if kind.ends_with("Job") || OF_OPERATORS.contains(&kind.as_str()))
     }
 
     /// Whether a new template makes a new revision.

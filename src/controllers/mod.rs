@@ -3,6 +3,7 @@
 pub mod autoscaler;
 pub mod descheduler;
 pub mod dice;
+pub mod hpa;
 pub mod jobs;
 pub mod karmada;
 pub mod karpenter;

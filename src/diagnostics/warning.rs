@@ -113,6 +113,15 @@ pub enum Code {
     GroupWithoutTemplate,
     AutoscalerOptionsIgnored,
 
+    // Demand.
+    DemandUnknown,
+    DemandNotFollowed,
+    HpaInactive,
+    KedaOptionsIgnored,
+    ReplicaLimitReached,
+    UsageUnmatched,
+    UsageTooShort,
+
     // The scenario's events.
     EventAfterEnd,
     ArrivalsNamedLikeWorkload,

@@ -14,7 +14,7 @@ use super::spec::RunSpec;
 use super::variants::{Variant, settings_patches};
 use crate::cluster::{BoundsSource, CapacityType, OfferingSelector, Price};
 use crate::diagnostics::{Code, Unwatched, Warning};
-use crate::objects::{Object, RollingUpdate, Snapshot, Span, Sym, Taint};
+use crate::objects::{Object, RollingUpdate, Snapshot, Span, Sym, Taint, keys};
 use crate::sim::script::{
     Action, Event, Factors, MemberChange, NewPrice, NodeChoice, NodeOperation, Place, Target, WorkloadScope,
 };
@@ -102,6 +102,15 @@ impl<'a> EventReader<'a> {
                 Ok(Action::Rollout(Target::parse(&it.workload, it.kind), limits))
             }),
             event.multiply.as_deref().map(multiply),
+            event.set_requests.as_ref().map(|own| {
+                ensure!(own.cpu.or(own.memory).is_some(), "setRequests needs cpu or memory");
+                let amounts = own
+                    .cpu
+                    .map(|cpu| (*keys::CPU, cpu))
+                    .into_iter()
+                    .chain(own.memory.map(|memory| (*keys::MEMORY, memory)));
+                Ok(Action::SetRequests(Target::parse(&own.workload, own.kind), own.container, amounts.collect()))
+            }),
             event.zone_outage.as_ref().map(|it| {
                 Ok(Action::Outage {
                     zone: it.zone,
@@ -144,11 +153,12 @@ impl<'a> EventReader<'a> {
                 InputObject::from_value(value.clone(), None).with_context(|| format!("apply.objects[{index}]"))?,
             )?;
         }
+        applied.adopt_operators_workloads();
         let workloads = [&applied.deployments, &applied.replica_sets, &applied.stateful_sets, &applied.daemon_sets];
         if let Some(partial) = workloads.into_iter().flatten().find(|it| it.spec.template.spec.containers.is_empty()) {
             bail!("apply: {} has no spec.template.spec.containers; apply takes whole objects", partial.metadata.name);
         }
-        let inert = ["NodeClaim", "CSINode", "VolumeAttachment"]
+        let inert = ["NodeClaim", "CSINode", "VolumeAttachment", "PodMetrics", "VerticalPodAutoscaler"]
             .into_iter()
             .filter(|kind| applied.count(kind) > 0)
             .map(Sym::new);
@@ -193,8 +203,8 @@ fn reprice(change: &PriceChange) -> Result<Action> {
 
 fn multiply(by: &Multiply) -> Result<Action> {
     ensure!(
-        by.replicas.or(by.requests).or(by.cpu).or(by.memory).is_some(),
-        "multiply needs replicas, requests, cpu or memory"
+        by.replicas.or(by.demand).or(by.requests).or(by.cpu).or(by.memory).is_some(),
+        "multiply needs replicas, demand, requests, cpu or memory"
     );
     let scope = match (by.workload.as_ref().map(|name| Target::parse(name, None)), by.namespace) {
         (Some(target), namespace) => {
@@ -203,7 +213,8 @@ fn multiply(by: &Multiply) -> Result<Action> {
         (None, namespace) => namespace.map_or(WorkloadScope::All, WorkloadScope::Namespace),
     };
     let (cpu, memory) = (factor("cpu", by.cpu.or(by.requests))?, factor("memory", by.memory.or(by.requests))?);
-    Ok(Action::Multiply(scope, Factors { replicas: factor("replicas", by.replicas)?, cpu, memory }))
+    let (replicas, demand) = (factor("replicas", by.replicas)?, factor("demand", by.demand)?);
+    Ok(Action::Multiply(scope, Factors { replicas, demand, cpu, memory }))
 }
 
 fn on_nodes(nodes: &Nodes, operation: NodeOperation) -> Result<Action> {

@@ -86,7 +86,12 @@ impl Inputs {
         self.read_once(sources, String::new(), || {
             let mut snapshot = snapshot::read(sources, progress)?;
             snapshot.note_earlier_versions();
-            Ok(Dump { repeats: snapshot.drop_repeats(), snapshot })
+            let repeats = snapshot.drop_repeats();
+            // Karmada's control plane goes by the kinds as they are.
+            if snapshot.clusters.is_empty() {
+                snapshot.adopt_operators_workloads();
+            }
+            Ok(Dump { repeats, snapshot })
         })
     }
 }

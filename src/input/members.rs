@@ -13,13 +13,14 @@ use crate::objects::karmada::{MemberCluster, ResourceSummary};
 use crate::objects::{Labels, List, Meta, Sym, merge};
 
 /// The keys of a fleet's scenario that hold for each member that does not give its own.
-const INHERITED: [&str; 11] = [
+const INHERITED: [&str; 12] = [
     "prices",
     "cloud",
     "currency",
     "spotDiscount",
     "karpenter",
     "autoscaler",
+    "demandFactor",
     "pods",
     "jobs",
     "spot",

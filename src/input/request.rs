@@ -18,6 +18,7 @@ pub struct Request {
     pub snapshots: Vec<PathBuf>,
     pub prices: Vec<PathBuf>,
     pub trace: Vec<PathBuf>,
+    pub usage: Vec<PathBuf>,
     pub node_groups: Vec<PathBuf>,
     /// Given for a backtest, which keeps to the clock. If empty, the trace's dumps are what was observed.
     pub observed: Option<Vec<Source>>,
@@ -60,6 +61,7 @@ impl Request {
     pub(super) fn for_member(&self) -> Self {
         Self {
             snapshots: Vec::new(),
+            usage: Vec::new(),
             node_groups: Vec::new(),
             overrides: Vec::new(),
             patch_files: Vec::new(),
@@ -94,6 +96,7 @@ impl Request {
                 "snapshot" => request.snapshots.clear(),
                 "prices" => request.prices.clear(),
                 "nodeGroups" => request.node_groups.clear(),
+                "usage" => request.usage.clear(),
                 "trace" => request.trace.clear(),
                 "descheduler.policy" => request.descheduler = None,
                 "schedulerConfig" => request.scheduler_config = None,
@@ -111,6 +114,7 @@ pub struct Files {
     /// `None` is the built-in catalog.
     pub prices: Vec<Option<Source>>,
     pub trace: Vec<Source>,
+    pub usage: Vec<Source>,
     pub node_groups: Vec<Source>,
     pub policy: Option<Source>,
     pub scheduler_config: Option<Source>,
@@ -137,6 +141,7 @@ impl Files {
                 .map(|(built_in, file)| (!built_in).then_some(file))
                 .collect(),
             trace: sources(&request.trace, scenario.trace.all()).into_iter().map(|it| it.1).collect(),
+            usage: sources(&request.usage, scenario.usage.all()).into_iter().map(|(_, file)| file).collect(),
             node_groups: sources(&request.node_groups, scenario.node_groups.all())
                 .into_iter()
                 .map(|(_, file)| file)
@@ -148,8 +153,8 @@ impl Files {
 
     pub fn all(self) -> Result<Vec<Source>> {
         let mut all = Vec::new();
-        for snapshot in &self.snapshots {
-            all.extend(snapshot.files()?);
+        for source in self.snapshots.iter().chain(&self.usage) {
+            all.extend(source.files()?);
         }
         all.extend(self.prices.into_iter().chain([self.policy, self.scheduler_config]).flatten());
         all.extend(self.node_groups);

@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::arrivals::Arrivals;
+use super::demand::{WrittenDemand, checked_factor};
 use super::discount::Discount;
 use super::events::WrittenEvent;
 use super::group_change::GroupChange;
@@ -45,6 +46,12 @@ pub struct Scenario {
     /// Later files win; `builtin` is the list of the cluster's cloud and region.
     pub prices: Paths,
     pub trace: Paths,
+    /// What pods use: PodMetrics, the output of `kubectl top pods`, a CSV or Prometheus replies.
+    pub usage: Paths,
+    /// Curves and factors of demand, which the pod autoscalers follow.
+    pub demand: Vec<WrittenDemand>,
+    /// Multiplies all demand.
+    pub demand_factor: Option<f64>,
     /// A KubeSchedulerConfiguration.
     pub scheduler_config: Option<PathBuf>,
     /// When the replay begins; by default the snapshot's newest timestamp.
@@ -106,7 +113,7 @@ impl Default for Descheduler {
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "snapshot, prices, trace and nodeGroups each take a path, or a list of paths")]
+#[serde(untagged, expecting = "snapshot, prices, trace, usage and nodeGroups each take a path, or a list of paths")]
 pub enum Paths {
     #[default]
     None,
@@ -160,6 +167,7 @@ impl Scenario {
         ensure!(self.currency.is_none_or(is_code), "currency: it must be a code of three letters, such as EUR");
         ensure!(!self.variants.contains_key(BASELINE), "variants: {BASELINE} is the name of the scenario as it stands");
         self.autoscaler.check().map_err(anyhow::Error::msg)?;
+        self.demand_factor.map(checked_factor).transpose().context("demandFactor")?;
         super::expect::vet(&self.expect)?;
         Ok(self)
     }

@@ -8,6 +8,7 @@ use super::expect::Expectation;
 use super::history::Observation;
 use super::inputs::Inputs;
 use super::source::Source;
+use super::usage::ContainerUsage;
 use super::warnings::Findings;
 use crate::cluster::MemberId;
 use crate::diagnostics::Warning;
@@ -50,6 +51,7 @@ pub struct MemberInputs {
     pub kinds: BTreeMap<Sym, u64>,
     pub unread_kinds: Vec<Sym>,
     pub findings: Findings,
+    pub usage: Vec<ContainerUsage>,
     pub observed: Vec<Observation>,
 }
 

@@ -82,10 +82,11 @@ impl Saving<'_> {
         }
         let prices =
             files.prices.iter().map(|file| file.as_ref().map_or(Ok(prices::BUILT_IN.into()), |it| self.name(it)));
-        let named: [(_, Value); 5] = [
+        let named: [(_, Value); 6] = [
             ("prices", prices.collect::<Result<_>>()?),
             ("snapshot", self.snapshots(request, &files.snapshots)?),
             ("trace", self.names(&files.trace)?),
+            ("usage", self.names(&files.usage)?),
             ("nodeGroups", self.names(&files.node_groups)?),
             ("schedulerConfig", files.scheduler_config.map(|file| self.name(&file)).transpose()?.unwrap_or_default()),
         ];

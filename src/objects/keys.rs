@@ -21,6 +21,7 @@ symbols! {
     EPHEMERAL_STORAGE = "ephemeral-storage";
     NVIDIA_GPU = "nvidia.com/gpu";
 
+    ROLLOUT_HASH = "rollouts-pod-template-hash";
     HOSTNAME = "kubernetes.io/hostname";
     ZONE = "topology.kubernetes.io/zone";
     REGION = "topology.kubernetes.io/region";

@@ -55,6 +55,7 @@ impl Object {
                 let is_foreign = !it.spec.selector.as_ref()?.matches(&it.spec.template.metadata.labels);
                 is_foreign.then_some("its selector does not match the labels of its template")
             }
+            Self::HorizontalPodAutoscaler(hpa) => hpa.flaw(),
             Self::PodDisruptionBudget(it) => (it.spec.min_available.and(it.spec.max_unavailable))
                 .map(|_| "it has both minAvailable and maxUnavailable; set the other to null"),
             _ => None,

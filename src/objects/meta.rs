@@ -124,6 +124,23 @@ record! {
         /// Of a pod: a trace's `max_per_node`.
         #[serde(rename = "sandtable/max-per-node")]
         pub max_per_node: Option<Sym>,
+        /// Of a Deployment that stands for an operator's workload: the kind of that.
+        #[serde(rename = "sandtable/kind")]
+        pub own_kind: Option<Sym>,
+        #[serde(rename = "autoscaling.alpha.kubernetes.io/metrics")]
+        pub hpa_metrics: Option<Sym>,
+        #[serde(rename = "autoscaling.alpha.kubernetes.io/behavior")]
+        pub hpa_behavior: Option<Sym>,
+        #[serde(rename = "autoscaling.alpha.kubernetes.io/current-metrics")]
+        pub hpa_readings: Option<Sym>,
+        #[serde(rename = "autoscaling.keda.sh/paused")]
+        pub keda_paused: Option<Sym>,
+        #[serde(rename = "autoscaling.keda.sh/paused-replicas")]
+        pub keda_paused_replicas: Option<Sym>,
+        #[serde(rename = "autoscaling.keda.sh/paused-scale-in")]
+        pub keda_paused_scale_in: Option<Sym>,
+        #[serde(rename = "autoscaling.keda.sh/paused-scale-out")]
+        pub keda_paused_scale_out: Option<Sym>,
         #[serde(rename = "sandtable/job-state")]
         pub job_state: Option<JobMemoryText>,
         #[serde(rename = "batch.kubernetes.io/job-index-failure-count")]

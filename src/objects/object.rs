@@ -121,6 +121,7 @@ macro_rules! kinds {
             /// Returns how many went.
             pub fn drop_repeats(&mut self) -> usize {
                 self.note_rewritten_workloads();
+                self.keep_readings();
                 0 $(+ keep_last(&mut self.$field, |object| &object.metadata))*
             }
 
@@ -148,6 +149,8 @@ kinds! {
     PriorityClass(PriorityClass) in priority_classes, "scheduling.k8s.io/v1";
     RuntimeClass(RuntimeClass) in runtime_classes, "node.k8s.io/v1";
     Service(Service) in services, "v1";
+    LimitRange(LimitRange) in limit_ranges, "v1";
+    ResourceQuota(ResourceQuota) in quotas, "v1";
     StorageClass(StorageClass) in storage_classes, "storage.k8s.io/v1";
     PersistentVolume(PersistentVolume) in volumes, "v1";
     PersistentVolumeClaim(PersistentVolumeClaim) in claims, "v1";
@@ -164,6 +167,13 @@ kinds! {
     Deployment(Controller) in deployments, "apps/v1";
     ReplicaSet(Controller) in replica_sets, "apps/v1";
     StatefulSet(Controller) in stateful_sets, "apps/v1";
+    ReplicationController(OldController) in replication_controllers, "v1";
+    DeploymentConfig(OldController) in deployment_configs, "apps.openshift.io/v1";
+    Rollout(Rollout) in rollouts, "argoproj.io/v1alpha1";
+    HorizontalPodAutoscaler(Hpa) in hpas, "autoscaling/v2";
+    ScaledObject(ScaledObject) in scaled_objects, "keda.sh/v1alpha1";
+    VerticalPodAutoscaler(Vpa) in vpas, "autoscaling.k8s.io/v1";
+    PodMetrics(PodMetrics) in pod_metrics, "metrics.k8s.io/v1beta1";
     CronJob(CronJob) in cron_jobs, "batch/v1";
     Job(Job) in jobs, "batch/v1";
     Pod(Pod) in pods, "v1";

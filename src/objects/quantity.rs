@@ -33,6 +33,11 @@ impl Quantity {
         (self.whole * 1000 + i64::from(self.thousandths)).min(LARGEST)
     }
 
+    /// In thousandths, however large.
+    pub fn milli_f64(self) -> f64 {
+        self.whole as f64 * 1000.0 + f64::from(self.thousandths)
+    }
+
     pub fn units(self) -> i64 {
         self.whole + i64::from(self.thousandths > 0)
     }

@@ -10,6 +10,7 @@ impl PodTemplate {
         let mut template = self.clone();
         let Self { metadata, spec } = &mut template;
         metadata.labels.remove(*keys::TEMPLATE_HASH);
+        metadata.labels.remove(*keys::ROLLOUT_HASH);
         metadata.labels.remove(*keys::REVISION_HASH);
         metadata.annotations.take_if(|annotations| **annotations == Annotations::default());
         spec.scheduler_name = spec.scheduler_name.non_empty().unwrap_or("default-scheduler".into());

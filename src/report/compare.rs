@@ -7,8 +7,8 @@ use anyhow::Result;
 
 use super::figures::{FigureTable, PRICING_COLUMNS, column, pricing_cells, qualified, range, shown, signed};
 use super::text::{Page, printable};
-use super::{Answer, groups};
-use crate::diagnostics::counted;
+use super::{Answer, groups, services};
+use crate::diagnostics::{counted, some_of};
 use crate::input::as_text;
 use crate::study::compare::{Compared, Comparison};
 use crate::study::spread::Difference;
@@ -92,6 +92,15 @@ impl Comparison {
         if failed.mean > 0.0 && failed.within_noise != Some(true) {
             finding += &format!(" It fails {} more of the Jobs.", shown(Figure::FailedJobs, failed.mean));
         }
+        let strain = variant.differences[&Figure::SecondsOverRequests];
+        if strain.mean > 0.0 && strain.within_noise != Some(true) {
+            let longer = shown(Figure::SecondsOverRequests, strain.mean);
+            finding += &format!(" Demand exceeds what running pods request for {longer} more.");
+        }
+        let held = indexmap::IndexSet::<_>::from_iter(variant.held_back.iter().map(|held| held.workload));
+        if !held.is_empty() {
+            finding += &format!(" Limits hold back {}.", some_of(held));
+        }
         if replaced > 0 {
             finding += &format!(" It replaces {} through drift.", counted(replaced, "node"));
         }
@@ -121,7 +130,19 @@ impl Comparison {
         let heading = format!(">{}", cost.label());
         let headings =
             ["variant", &heading, ">range", ">list a month", ">evictions", ">range", ">launches", ">missing pod time"];
-        FigureTable::new(headings, self.variants.iter().map(row))
+        let mut table = FigureTable::new(headings, self.variants.iter().map(row));
+        for figure in Figure::OF_SERVICE
+            .into_iter()
+            .filter(|figure| self.variants.iter().any(|own| own.figures[figure].high > 0.0))
+        {
+            table.headings.push(format!(">{}", figure.label().trim_start_matches("time ")));
+            table
+                .rows
+                .iter_mut()
+                .zip(&self.variants)
+                .for_each(|(row, own)| row.push(shown(figure, own.figures[&figure].mean)));
+        }
+        table
     }
 
     /// For a scenario without variants.
@@ -169,6 +190,7 @@ impl Answer for Comparison {
         if self.others().is_empty() { self.spread() } else { self.overview() }.render(page);
         for variant in self.others() {
             self.details(variant).render(page);
+            page.list(&format!("Held back in {}", variant.name), services::held_back(&variant.held_back));
             self.drift(variant).render(page);
             if let Some(name) = variant.drifted_nodes_left.keys().next() {
                 page.say(format_args!(

@@ -88,7 +88,7 @@ impl Fit {
         };
         let mut bought = Vec::new();
         if let Some(grown) = next.map(|pod| simulation.fill_new_nodes(id, pod, beyond)) {
-            (growth.more, growth.nodes) = (more + beyond - grown.left.len() as u32, grown.nodes.len());
+            (growth.more, growth.nodes) = (more + grown.placed as u32, grown.nodes.len());
             growth.cost_per_hour = grown.nodes.iter().map(|&node| simulation.cluster().nodes[node].price()).sum();
             bought.extend(grown.nodes.iter().map(|&node| simulation.cluster().nodes[node].purchase));
             growth.stopped_by = grown.left.first().map(|&pod| {
@@ -114,6 +114,8 @@ impl Fit {
                 }
             });
         }
+        let refusal = simulation.cluster().workloads[id].refusal.map(|limit| format!("{limit} refuses the next"));
+        growth.stopped_by = growth.stopped_by.or(refusal);
         let pricing = Pricing::of_nodes(bought, simulation.cluster().catalog.listing.currency);
         Self {
             maker,

@@ -2,11 +2,12 @@
 
 use serde::Serialize;
 
+use super::explain_workload::of_target;
 use crate::cloud::fargate;
-use crate::cluster::{JobOutcome, NodeId, PodId, Price};
+use crate::cluster::{JobOutcome, NodeId, PodId, Price, WorkloadId};
 use crate::diagnostics::counted;
 use crate::objects::{DisruptionReason, Span, Time};
-use crate::sim::journal::{Change, Entry, NodeCause, Origin, PodCause};
+use crate::sim::journal::{Change, Entry, NodeCause, Origin, PodCause, ScalingCause, ScalingFacts};
 use crate::sim::picture::{Picture, as_seconds};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -18,6 +19,8 @@ pub enum Decider {
     Provisioner,
     Disruption,
     ClusterAutoscaler,
+    Hpa,
+    Keda,
     Descheduler,
     /// Karpenter's or a node group's watch over the cloud's status checks.
     Health,
@@ -34,7 +37,7 @@ pub struct Decision {
     pub seconds: Span,
     pub controller: Decider,
     pub action: &'static str,
-    /// As `pod/NAMESPACE/NAME`, `job/NAMESPACE/NAME` and `node/NAME`.
+    /// As `pod/NAMESPACE/NAME`, `workload/NAMESPACE/NAME`, `job/NAMESPACE/NAME` and `node/NAME`.
     pub objects: Vec<String>,
     pub reason: String,
     /// In the cost an hour, at this moment.
@@ -75,6 +78,17 @@ fn why_pod_stops(cause: PodCause) -> (Decider, String) {
     }
 }
 
+fn why_scaled(&ScalingFacts { from, to, cause }: &ScalingFacts) -> (Decider, String) {
+    let (decider, why) = match cause {
+        ScalingCause::Metric(signal, ratio) => (Decider::Hpa, of_target(signal, ratio)),
+        ScalingCause::Bounds => (Decider::Hpa, "it was outside the bounds".into()),
+        ScalingCause::Activated => (Decider::Keda, "a trigger is active".into()),
+        ScalingCause::Inactive => (Decider::Keda, "no trigger is active".into()),
+        ScalingCause::Paused => (Decider::Keda, "it is paused at that count".into()),
+    };
+    (decider, format!("{from} to {to}, as {why}"))
+}
+
 impl Decision {
     /// `None` for an entry that only follows from a decision. `picture` has taken the entry in.
     pub fn of(entry: &Entry, picture: &Picture) -> Option<Self> {
@@ -84,6 +98,10 @@ impl Decision {
                 .into_iter()
                 .chain(picture.pods[*id].node.as_ref().map(node))
                 .collect()
+        };
+        let workload = |id: &WorkloadId| {
+            let facts = &picture.workloads[*id].facts;
+            format!("workload/{}/{}", facts.namespace, facts.name)
         };
         let price = |id: &NodeId| picture.nodes[*id].facts.purchase.price.unwrap_or_default();
         let is_fargates = |id: &NodeId| {
@@ -143,6 +161,10 @@ impl Decision {
                 saving = Some(command.saving);
                 let action = if command.replacements.is_empty() { "delete" } else { "replace" };
                 (why_node_goes(NodeCause::Disrupted(command.reason)), action, command.nodes.iter().map(node).collect())
+            }
+            Change::Scaled(id, facts) => (why_scaled(facts), "scale", vec![workload(id)]),
+            Change::HeldBack(id, limit) => {
+                ((Decider::Workloads, format!("by {limit}")), "hold-back", vec![workload(id)])
             }
             Change::DrainBegun(id, cause) => (why_node_goes(*cause), "drain", vec![node(id)]),
             _ => return None,

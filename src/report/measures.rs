@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::text::Page;
-use super::usage;
+use super::{services, usage};
 use crate::cluster::Cost;
 use crate::diagnostics::{counted, some_of};
 use crate::objects::{Span, Sym};
@@ -196,6 +196,8 @@ pub fn render(measures: &Measures, pricing: &Pricing, whole: &str, page: &mut Pa
         WORKLOAD_HEADINGS,
         troubled(measures).into_iter().take(SHOWN_WORKLOADS).map(|workload| workload_row(workload, pricing.status)),
     );
+    services::tell_scalings(measures).into_iter().for_each(|words| page.say(words));
+    services::strained(measures, SHOWN_WORKLOADS).render(page);
     let more = measures.loops.len().checked_sub(SHOWN_WORKLOADS).filter(|&more| more > 0);
     let shown = measures.loops.iter().take(SHOWN_WORKLOADS).map(tell_loop);
     page.list("Loops", shown.chain(more.map(|more| format!("{more} more; --json lists all"))));

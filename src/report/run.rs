@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::text::Page;
-use super::{Answer, groups, measures};
+use super::{Answer, groups, measures, services};
 use crate::cluster::Cost;
 use crate::diagnostics::counted;
 use crate::sim::picture::{Churn, State};
@@ -82,6 +82,7 @@ impl Answer for ClusterAnswer<'_> {
                 groups::missing(self.missing_nodes, pricing)
             ));
         }
+        page.list("Held back", services::held_back(&self.measures.held_back));
         let launched = counted(launches as usize, "node");
         page.say(format_args!(
             "{launched} launched, {terminations} terminated; {} evicted.",

@@ -82,11 +82,11 @@ impl Sweep {
         headings.insert(headings.len() - 3, ">range".into());
         let is_above_zero =
             |point: &SweepPoint, figure| point.figures.get(figure).is_some_and(|spread| spread.high > 0.0);
-        let of_batch = [Figure::FailedJobs, Figure::LostPodSeconds];
-        let of_batch = Vec::from_iter(
-            of_batch.iter().filter(|figure| self.points.iter().any(|point| is_above_zero(point, *figure))),
+        let if_any = [&[Figure::FailedJobs, Figure::LostPodSeconds][..], &Figure::OF_SERVICE].concat();
+        let if_any = Vec::from_iter(
+            if_any.iter().filter(|figure| self.points.iter().any(|point| is_above_zero(point, *figure))),
         );
-        headings.extend(of_batch.iter().map(|figure| format!(">{}", figure.label())));
+        headings.extend(if_any.iter().map(|figure| format!(">{}", figure.label())));
         let row = |(rank, point): (usize, &SweepPoint)| {
             let mut row = vec![if point.best { (rank + 1).to_string() } else { String::new() }];
             row.extend(
@@ -97,7 +97,7 @@ impl Sweep {
                     .chain(figures.map(|it| qualified(it, point.mean(it), &point.pricing))),
             );
             row.insert(row.len() - 3, range(self.cost, point.figures[&self.cost]));
-            for &figure in &of_batch {
+            for &figure in &if_any {
                 row.push(point.figures.get(figure).map_or("unknown".into(), |spread| shown(*figure, spread.mean)));
             }
             row

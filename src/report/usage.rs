@@ -27,7 +27,22 @@ pub fn tell_requested(state: &State) -> String {
     if state.pending_gpus > Gpus::ZERO {
         words += &format!(". Pods without a node ask for {}", counted_gpus(state.pending_gpus.as_f64()));
     }
-    words + "."
+    words + "." + &tell_used(state.used.amounts())
+}
+
+/// In the order of `Used::amounts`. It is empty where no usage is known.
+fn tell_used([cpu, of_cpu, memory, of_memory]: [i64; 4]) -> String {
+    let known = [("CPU", *keys::CPU, cpu, of_cpu), ("memory", *keys::MEMORY, memory, of_memory)];
+    let parts = known.into_iter().filter(|own| own.2 > 0 || own.3 > 0).map(|(word, name, used, requested)| {
+        format!(
+            "{word} {} of the {} that they request ({})",
+            amount(name, used),
+            amount(name, requested),
+            percent(used, requested)
+        )
+    });
+    let parts = Vec::from_iter(parts).join(", ");
+    if parts.is_empty() { parts } else { format!(" Used, by the pods whose usage is known: {parts}.") }
 }
 
 /// Over a run.
@@ -43,7 +58,11 @@ pub fn tell_mean(measures: &Measures) -> String {
     if measures.mean_pending_gpus >= 0.005 {
         words += &format!(" On average, pods without a node ask for {}.", counted_gpus(measures.mean_pending_gpus));
     }
-    words
+    let (cpu, memory) = (measures.cpu, measures.memory);
+    let [used_cpu, of_cpu] =
+        [cpu.used, cpu.requested_by_measured].map(|cpus| (cpus.unwrap_or(0.0) * 10.0).round() as i64 * 100);
+    let [used_memory, of_memory] = [memory.used, memory.requested_by_measured].map(|bytes| bytes.unwrap_or(0.0) as i64);
+    words + &tell_used([used_cpu, of_cpu, used_memory, of_memory])
 }
 
 /// Requested of allocatable.

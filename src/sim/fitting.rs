@@ -19,6 +19,7 @@ const FRUITLESS_LOOPS: u32 = 12;
 pub struct Growth {
     /// The new ones that got a pod.
     pub nodes: Vec<NodeId>,
+    pub placed: usize,
     pub left: Vec<PodId>,
     /// Why Karpenter, and why Cluster Autoscaler, adds nothing for the first of those.
     pub failure: Option<PodError>,
@@ -37,7 +38,8 @@ impl Simulation {
         true
     }
 
-    fn one_more(&mut self, id: WorkloadId) -> PodId {
+    /// `None` if the API server refuses it.
+    fn one_more(&mut self, id: WorkloadId) -> Option<PodId> {
         let (workload, pod) = (&self.world.cluster.workloads[id], self.world.cluster.pods.next_id());
         let highest = || workload.pods.iter().filter_map(|&it| self.world.cluster.pods[it].ordinal).max();
         let action = if workload.kind.has_stable_identity() {
@@ -46,7 +48,7 @@ impl Simulation {
             PodAction::Create
         };
         self.change(|world| world.perform(id, action));
-        pod
+        self.world.cluster.pods.get(pod).map(|_| pod)
     }
 
     /// Pods that wait already go first. Returns how many fit, and the first that does not. The workload has a template.
@@ -57,7 +59,7 @@ impl Simulation {
             }
         }
         for count in 0..most {
-            let pod = self.one_more(id);
+            let Some(pod) = self.one_more(id) else { return (count, None) };
             if !self.try_to_bind(pod) {
                 return (count, Some(pod));
             }
@@ -67,11 +69,17 @@ impl Simulation {
 
     /// For `most` pods, from the one that found no room.
     pub fn fill_new_nodes(&mut self, id: WorkloadId, first: PodId, most: u32) -> Growth {
-        let mut waiting: Vec<_> = [first].into_iter().chain((1..most).map(|_| self.one_more(id))).collect();
+        let mut waiting: Vec<_> = [first].into_iter().chain((1..most).map_while(|_| self.one_more(id))).collect();
         if self.world.cluster.shape_of(first).is_on_fargate {
             let place = |&pod: &PodId| self.change(|world| world.place_on_fargate(pod)).ok();
             let nodes = Vec::from_iter(waiting.iter().map_while(place));
-            return Growth { left: waiting.split_off(nodes.len()), nodes, failure: None, fate: None };
+            return Growth {
+                placed: nodes.len(),
+                left: waiting.split_off(nodes.len()),
+                nodes,
+                failure: None,
+                fate: None,
+            };
         }
         self.grow_for(waiting)
     }
@@ -111,6 +119,7 @@ impl Simulation {
             nodes: std::collections::BTreeSet::from_iter(hosts).into_iter().collect(),
             failure: failures.into_iter().find(|(pod, _)| is_first(pod)).map(|(_, failure)| failure),
             fate: fates.into_iter().find(|(pod, _)| is_first(pod)).map(|(_, fate)| fate),
+            placed: all.len() - waiting.len(),
             left: waiting,
         }
     }

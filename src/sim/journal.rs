@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use crate::cloud::billing::Disk;
 use crate::cluster::{
-    ClassId, Departure, JobOutcome, NodeId, ObjectRef, Phase, PodId, Price, Purchase, Role, Stage, WorkloadId,
+    ClassId, Departure, JobOutcome, Limit, NodeId, ObjectRef, Phase, PodId, Price, Purchase, Role, Stage, WorkloadId,
     WorkloadKind,
 };
 use crate::controllers::descheduler::DeschedulerPlugin;
+use crate::controllers::hpa::Signal;
 use crate::diagnostics::Warning;
 use crate::objects::{DisruptionReason, List, Name, Span, Sym, Time};
 
@@ -47,6 +48,12 @@ pub enum Change {
     WorkloadAdded(WorkloadId, Arc<WorkloadFacts>),
     /// The replicas that it wants, at the end of an instant. A DaemonSet has none.
     Desired(WorkloadId, u32),
+    /// By its HPA, or by KEDA.
+    Scaled(WorkloadId, Arc<ScalingFacts>),
+    /// How it fares under its demand, at the end of an instant.
+    Load(WorkloadId, Arc<LoadFacts>),
+    /// The first time that this limit keeps it from growing.
+    HeldBack(WorkloadId, Limit),
     /// The counts of one zonal spread constraint; `None` once no pod declares it.
     Skew(usize, Option<Arc<SkewFacts>>),
     Command(Arc<CommandFacts>),
@@ -187,6 +194,49 @@ pub struct WorkloadFacts {
     pub kind: WorkloadKind,
     pub namespace: Sym,
     pub name: Sym,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ScalingFacts {
+    pub from: u32,
+    pub to: u32,
+    pub cause: ScalingCause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ScalingCause {
+    /// The one that asks for most, with what is measured over its target.
+    Metric(Signal, f64),
+    Bounds,
+    /// The rest are KEDA's.
+    Activated,
+    Inactive,
+    Paused,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LoadFacts {
+    /// CPU and memory, where their demand is known.
+    pub resources: [Option<ResourceLoad>; 2],
+    /// Those of the autoscaler that has the say.
+    pub bounds: Option<[u32; 2]>,
+    pub is_at_max: bool,
+    pub is_over_target: bool,
+}
+
+/// Of the running pods, in millicores or bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ResourceLoad {
+    pub used: i64,
+    pub requested: i64,
+    /// The demand is, whatever the limits let them use.
+    pub is_over_requests: bool,
+}
+
+impl LoadFacts {
+    pub fn is_over_requests(&self) -> bool {
+        self.resources.iter().flatten().any(|own| own.is_over_requests)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -11,6 +11,7 @@ pub mod observer;
 pub mod picture;
 pub mod pricing;
 pub mod questions;
+pub mod run_once;
 mod saving;
 pub mod script;
 pub mod settings;
@@ -21,4 +22,5 @@ pub mod underway;
 pub mod usage;
 mod world;
 
+pub use actors::pod_autoscalers::ReplicaReview;
 pub use simulation::{Setup, Simulation};

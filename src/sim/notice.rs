@@ -19,6 +19,8 @@ pub enum Notice {
     ClusterRecovered,
 
     PodCreated(PodId),
+    /// A quota or a LimitRange has kept the workload from making one.
+    PodRefused(WorkloadId),
     /// A pod has no node in sight: kube-scheduler found none, or it lost its nomination.
     PodUnschedulable,
     PodBound(PodId),

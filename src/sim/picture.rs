@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
-use super::journal::{Change, Entry, NodeFacts, NodeStatus, Origin, PodFacts, Size, SkewFacts, WorkloadFacts};
+use super::journal::{
+    Change, Entry, LoadFacts, NodeFacts, NodeStatus, Origin, PodFacts, Size, SkewFacts, WorkloadFacts,
+};
 use super::pricing::{CostStatus, PriceTally, derived_price};
-use super::usage::{Compute, Usage};
+use super::usage::{Compute, Usage, Used};
 use crate::cluster::{Cost, Gpus, NodeId, Phase, PodId, Price, SharedTable, WorkloadId};
 use crate::diagnostics::Warning;
 use crate::objects::{Span, Sym, Time};
@@ -48,6 +50,8 @@ pub struct State {
     /// Of the nodes, and the pods that are bound to them.
     #[serde(flatten)]
     pub usage: Usage,
+    #[serde(skip_serializing_if = "Used::is_unknown")]
+    pub used: Used,
     /// What pods without a node ask for.
     pub pending_gpus: Gpus,
     pub zones: BTreeMap<Sym, ZoneState>,
@@ -110,6 +114,7 @@ pub struct WorkloadView {
     pub running: i64,
     pub pending: i64,
     pub evictions: u64,
+    pub load: Option<Arc<LoadFacts>>,
 }
 
 #[derive(Clone, Debug)]
@@ -226,9 +231,22 @@ impl Picture {
             Change::PodStalled(id) => self.change_pod(*id, |pod| pod.phase = Phase::Pending),
             Change::WorkloadAdded(_, facts) => {
                 let facts = facts.clone();
-                self.workloads.push(WorkloadView { facts, desired: None, running: 0, pending: 0, evictions: 0 });
+                self.workloads.push(WorkloadView {
+                    facts,
+                    desired: None,
+                    running: 0,
+                    pending: 0,
+                    evictions: 0,
+                    load: None,
+                });
             }
             Change::Desired(id, replicas) => self.workloads[*id].desired = Some(*replicas),
+            Change::Load(id, facts) => {
+                if let Some(before) = self.workloads[*id].load.replace(facts.clone()) {
+                    self.state.used.add(Used::of(&before), -1);
+                }
+                self.state.used.add(Used::of(facts), 1);
+            }
             Change::Warning(warning) => self.warnings.push(Warning::clone(warning)),
             Change::PodUnschedulable(_)
             | Change::PodRevised(_)
@@ -237,6 +255,8 @@ impl Picture {
             | Change::VolumeAdded(_)
             | Change::VolumeGone(_)
             | Change::DrainBegun(..)
+            | Change::Scaled(..)
+            | Change::HeldBack(..)
             | Change::Command(_)
             | Change::Event(_) => {}
         }

@@ -1,8 +1,8 @@
 //! Asks one controller what it would do now. The same code decides in a replay.
 
-use super::Simulation;
 use super::actors::karpenter::nominate;
-use crate::cluster::{FargateRefusal, NodeId, PodId, Price, Purchase, Requirements};
+use super::{ReplicaReview, Simulation};
+use crate::cluster::{FargateRefusal, NodeId, PodId, Price, Purchase, Requirements, WorkloadId};
 use crate::controllers::autoscaler::{self, Pass, PodFate};
 use crate::controllers::descheduler::Eviction;
 use crate::controllers::karpenter::disruption::{Assessment, Command, Detail};
@@ -31,6 +31,10 @@ impl Simulation {
 
     pub fn review_pod(&self, pod: PodId) -> Review {
         self.actors.scheduler.model.review(&self.world.cluster, pod)
+    }
+
+    pub fn review_replicas(&self, workload: WorkloadId) -> ReplicaReview {
+        self.actors.pod_autoscalers.review(workload, &self.world)
     }
 
     /// The node that Fargate would make for the pod.

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::run_once::RunOnceRule;
 use crate::cluster::{Catalog, Purchase, Workload};
 use crate::controllers::autoscaler::AutoscalerSettings;
 use crate::controllers::karpenter::KarpenterSettings;
@@ -30,8 +31,8 @@ pub struct Settings {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct PodSettings {
-    /// From binding to running: pulling images, starting, passing probes.
-    pub startup: Span,
+    /// From binding to running: pulling images, starting, passing probes. By default, as each workload's pods took.
+    pub startup: Option<Span>,
     /// From deletion to its end, unless its preStop hook sleeps longer or its grace period is shorter.
     pub shutdown: Span,
     /// From the making of a pod on Fargate to its node.
@@ -45,6 +46,8 @@ pub struct JobSettings {
     pub run_time: Span,
     /// By the namespace/name of a Job or CronJob, whatever the snapshot shows.
     pub run_times: BTreeMap<String, Span>,
+    /// Run times of other owners' pods that run once, such as Spark's.
+    pub run_once: Vec<RunOnceRule>,
     /// Whether CronJobs fire.
     pub cron: bool,
 }
@@ -142,13 +145,13 @@ impl Settings {
 
 impl Default for PodSettings {
     fn default() -> Self {
-        Self { startup: Span::ZERO, shutdown: Span::seconds(30), fargate_startup: Span::minutes(1) }
+        Self { startup: None, shutdown: Span::seconds(30), fargate_startup: Span::minutes(1) }
     }
 }
 
 impl Default for JobSettings {
     fn default() -> Self {
-        Self { run_time: Span::minutes(10), run_times: BTreeMap::new(), cron: true }
+        Self { run_time: Span::minutes(10), run_times: BTreeMap::new(), run_once: Vec::new(), cron: true }
     }
 }
 

@@ -42,8 +42,9 @@ impl Simulation {
         let mut world = World::new(cluster, now, settings, Arc::new(script));
         world.resume(&underway);
         let (notes, underway, profiles, policy) = (&notes, &underway, &profiles, policy.as_ref());
-        let actors = Actors::new(&mut ActorSetup { world: &mut world, notes, underway, profiles, policy });
+        let mut actors = Actors::new(&mut ActorSetup { world: &mut world, notes, underway, profiles, policy });
         world.announce_snapshot();
+        actors.pod_autoscalers.report_snapshot(&mut world);
         Self { world, actors, is_stirred: true, is_down: false }
     }
 

@@ -9,7 +9,7 @@ use super::actors::autoscaler::SavedAutoscaler;
 use super::journal::NodeCause;
 use crate::cloud::billing::ManagedService;
 use crate::cluster::{Cluster, NodeId, OfferingSelector, PodId, Price, SavedGroup};
-use crate::objects::{DisruptionReason, Sym, Time, Uid};
+use crate::objects::{DisruptionReason, Span, Sym, Time, Uid};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -34,6 +34,9 @@ pub struct Underway {
     /// By kind, namespace and name. One may have no pod left to show it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub fargate_workloads: Vec<(Sym, Sym, Sym)>,
+    /// How long the pods of these workloads take to start.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub startups: Vec<((Sym, Sym, Sym), Span)>,
     pub groups: Vec<SavedGroup>,
     pub autoscaler: Option<SavedAutoscaler>,
     node_timers: Vec<(NodeTimer, Sym, Time)>,
@@ -99,6 +102,8 @@ pub enum PodTimer {
     GetsNode,
     /// Its Node is gone, and it is saved without one.
     Collected(NodeCause),
+    /// Of a pod that runs once, and is no Job's.
+    Finishes,
 }
 
 fn price<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Price, D::Error> {
@@ -131,6 +136,7 @@ impl Underway {
         self.deletions.sort();
         self.vacancies.sort();
         self.fargate_workloads.sort();
+        self.startups.sort();
     }
 
     pub fn node_timers(&self, wanted: NodeTimer, cluster: &Cluster) -> Vec<(NodeId, Time)> {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::journal::Size;
+use super::journal::{LoadFacts, Size};
 use crate::cluster::{Gpus, Price};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -18,6 +18,42 @@ pub struct Compute {
 pub struct Usage {
     pub requested: Compute,
     pub allocatable: Compute,
+}
+
+/// What pods really use, where that is known, and what those same pods request.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Used {
+    pub cpu_milli: i64,
+    pub memory_bytes: i64,
+    pub requested_cpu_milli: i64,
+    pub requested_memory_bytes: i64,
+}
+
+impl Used {
+    pub fn of(load: &LoadFacts) -> Self {
+        let [(cpu_milli, requested_cpu_milli), (memory_bytes, requested_memory_bytes)] =
+            load.resources.map(|own| own.map_or((0, 0), |own| (own.used, own.requested)));
+        Self { cpu_milli, memory_bytes, requested_cpu_milli, requested_memory_bytes }
+    }
+
+    /// The use of CPU and its requests, and then those of memory.
+    pub fn amounts(self) -> [i64; 4] {
+        [self.cpu_milli, self.requested_cpu_milli, self.memory_bytes, self.requested_memory_bytes]
+    }
+
+    pub fn add(&mut self, other: Self, sign: i64) {
+        let Self { cpu_milli, memory_bytes, requested_cpu_milli, requested_memory_bytes } = self;
+        for (sum, more) in
+            [cpu_milli, requested_cpu_milli, memory_bytes, requested_memory_bytes].into_iter().zip(other.amounts())
+        {
+            *sum = sum.saturating_add(more.saturating_mul(sign));
+        }
+    }
+
+    pub fn is_unknown(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 impl Compute {

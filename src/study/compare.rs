@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 
+use super::measures::HeldBack;
 use super::runs;
 use super::spread::{self, Difference, Distribution};
 use super::summary::{self, Figure, Summary};
@@ -50,6 +51,8 @@ pub struct Compared {
     pub differences: BTreeMap<Figure, Difference>,
     /// What its node groups would have to add for the pods that are stuck at the end, by the first seed.
     pub missing_nodes: Vec<MissingNodes>,
+    /// Where a limit holds a workload back that it does not in the baseline, by the first seed.
+    pub held_back: Vec<HeldBack>,
     /// Means.
     #[serde(skip)]
     pub evictions_by_cause: BTreeMap<String, f64>,
@@ -120,6 +123,9 @@ impl Compared {
         let mean_at = |row: usize| {
             runs.iter().filter_map(|run| run.cost_series.get(row)).map(|it| it.1).sum::<f64>() / runs.len() as f64
         };
+        let is_old = |held: &HeldBack| {
+            baseline[0].held_back.iter().any(|old| (old.workload, old.limit) == (held.workload, held.limit))
+        };
         let mut evictions_by_cause = BTreeMap::new();
         for (cause, &count) in runs.iter().flat_map(|run| &run.evictions_by_cause) {
             *evictions_by_cause.entry(cause.clone()).or_default() += count as f64 / runs.len() as f64;
@@ -127,6 +133,7 @@ impl Compared {
         Self {
             name,
             missing_nodes: runs[0].missing_nodes.clone(),
+            held_back: runs[0].held_back.iter().filter(|held| !is_old(held)).copied().collect(),
             evictions_by_cause,
             pricing: Pricing::worst(runs.iter().map(|run| run.pricing)),
             costs_compare: pairs().all(|(own, base)| own.pricing.compares_with(&base.pricing)),

@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::finished::Finished;
+use super::measures::HeldBack;
 use super::run::Run;
 use crate::cluster::{MemberId, Stage};
 use crate::diagnostics::{Unwatched, Warning};
@@ -75,11 +76,18 @@ figures! {
     FailedJobs "failed Jobs" Count |run| run.measures.batch.failed_jobs as f64;
     LostPodSeconds "lost pod time" Seconds |run| run.measures.batch.lost_pod_seconds;
     LostCpuSeconds "lost CPU time" Seconds |run| run.measures.batch.lost_cpu_seconds;
+    SecondsAtMaxReplicas "time at maxReplicas" Seconds |run| run.measures.service.seconds_at_max_replicas;
+    SecondsOverTarget "time over target" Seconds |run| run.measures.service.seconds_over_target;
+    SecondsOverRequests "time over requests" Seconds |run| run.measures.service.seconds_over_requests;
 }
 
 impl Figure {
-    /// Stored results of the first release lack these.
-    pub const OF_BATCH: [Self; 3] = [Self::FailedJobs, Self::LostPodSeconds, Self::LostCpuSeconds];
+    pub const OF_SERVICE: [Self; 3] = [Self::SecondsAtMaxReplicas, Self::SecondsOverTarget, Self::SecondsOverRequests];
+
+    /// Stored results of the first release lack the others.
+    pub fn is_always_stored(self) -> bool {
+        self < Self::FailedJobs
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -89,6 +97,8 @@ pub struct Summary {
     pub pricing: Pricing,
     #[serde(default, rename = "missingNodes", skip_serializing_if = "Vec::is_empty")]
     pub missing_nodes: Vec<MissingNodes>,
+    #[serde(skip)]
+    pub held_back: Vec<HeldBack>,
     #[serde(skip)]
     pub evictions_by_cause: BTreeMap<String, u64>,
     /// Seconds, and the cost an hour.
@@ -147,6 +157,7 @@ impl From<Finished> for Summary {
             cost_series: rows.map(|row| (row.elapsed.as_seconds_f64(), row.cost_per_hour.as_f64())).collect(),
             pricing: run.pricing,
             missing_nodes: run.missing_nodes,
+            held_back: run.measures.held_back,
             evictions_by_cause: run.measures.evictions_by_cause,
             warnings: run.warnings,
             ..Self::default()

@@ -8,6 +8,7 @@ mod measures;
 mod overlay;
 mod properties;
 mod random;
+mod random_demand;
 mod random_fleet;
 mod resuming;
 mod scrubbing;

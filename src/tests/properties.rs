@@ -54,6 +54,8 @@ impl Observer for Reached {
             Change::PodStopping(_, cause) => Some(format!("{cause:?}")),
             Change::NodeAdded(.., Origin::Replacement(reason)) => Some(format!("Replaced{reason:?}")),
             Change::NodeAdded(.., Origin::ScaledUp(_)) => Some("ScaledUp".into()),
+            Change::Scaled(_, ref facts) => Some(format!("{:?}", facts.cause).chars().take(9).collect()),
+            Change::HeldBack(_, limit) => format!("{limit:?}").split('(').next().map(String::from),
             Change::NodeGone(_, NodeCause::ScaledDown) => Some("Unneeded".into()),
             Change::NodeGone(_, cause) => Some(format!("{cause:?}")),
             _ => None,
@@ -73,7 +75,8 @@ fn every_step_passes_the_checker_and_every_kind_of_decision_is_reached() {
         }
     }
     let seen = Vec::from_iter(reached.0).join(" ");
-    let wanted = "ScaledUp Unneeded ScaledDown RolledOut DemandEnded Finished Evacuated Expelled Reclaimed LaunchFailed Preempted Forced NodeEnded (Empty) (Underutilized) (Drifted) (Expired) \
+    let wanted = "Metric Bounds Activated Inactive MaxReplicas ResourceQuota NodePool NodeGroup \
+        ScaledUp Unneeded ScaledDown RolledOut DemandEnded Finished Evacuated Expelled Reclaimed LaunchFailed Preempted Forced NodeEnded (Empty) (Underutilized) (Drifted) (Expired) \
         ReplacedUnderutilized ReplacedDrifted TopologySpread LowNodeUtilization HighNodeUtilization RemoveDuplicates \
         ViolatingNodeAffinity NodeTaints InterPodAntiAffinity PodLifeTime";
     for kind in wanted.split(' ').filter(|_| super::seeds(150).count() >= 150) {

@@ -35,7 +35,7 @@ impl World {
     pub fn files(seed: u64) -> [(&'static str, String); 6] {
         let mut world =
             Self { chance: ChaCha8Rng::seed_from_u64(seed), nodes: seed % 5, is_autoscaled: Self::has_groups(seed) };
-        let files = [
+        let mut files = [
             ("scenario", world.scenario()),
             ("cluster", world.cluster()),
             ("prices", world.prices()),
@@ -43,6 +43,9 @@ impl World {
             ("profile", world.profile()),
             ("groups", world.groups()),
         ];
+        if let ([(_, scenario), (_, cluster), ..], 1) = (&mut files, seed % 3) {
+            super::random_demand::add(seed, scenario, cluster);
+        }
         files.map(|(name, mut content)| {
             crate::input::drop_nulls(&mut content);
             (name, content.to_string())

@@ -39,7 +39,14 @@ fn a_saved_snapshot_loads_to_the_state_that_was_saved() {
         let zones = end.zones.clone().into_iter().filter(|zone| zone.1.nodes > 0).collect();
         assert_eq!(
             start,
-            State { elapsed: Span::ZERO, total_cost: start.total_cost, tally: start.tally, zones, ..end },
+            State {
+                elapsed: Span::ZERO,
+                total_cost: start.total_cost,
+                tally: start.tally,
+                used: start.used,
+                zones,
+                ..end
+            },
             "scenario {seed}"
         );
     }

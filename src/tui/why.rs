@@ -102,6 +102,7 @@ impl Storyteller<'_> {
             Change::NodeAdded(node, ..) | Change::NodeGone(node, _) | Change::DrainBegun(node, _) => {
                 vec![ObjectRef::Node(node)]
             }
+            Change::Scaled(id, _) | Change::HeldBack(id, _) => vec![ObjectRef::Workload(id)],
             Change::Command(ref command) => command.nodes.iter().copied().map(ObjectRef::Node).collect(),
             _ => Vec::new(),
         }
@@ -151,6 +152,7 @@ impl Storyteller<'_> {
         let active = picture.pods.iter().filter(|it| matches!(it.1.phase, Phase::Pending | Phase::Running));
         let pod = active.filter(|it| it.1.facts.workload == Some(id)).min_by_key(|it| it.1.node.is_some());
         pod.into_iter().for_each(|pod| self.pod(pod.0));
+        self.question.topic = Topic::Workload(id, pod.map(|(pod, _)| pod));
     }
 
     fn decision(&mut self, index: usize) {
@@ -174,6 +176,7 @@ impl Storyteller<'_> {
             Change::PodStopping(pod, PodCause::Drained(NodeCause::Disrupted(_) | NodeCause::ScaledDown)) => {
                 recording.latest.pods[pod].node.into_iter().for_each(|node| self.removal(node, index))
             }
+            Change::Scaled(id, _) | Change::HeldBack(id, _) => self.question.topic = Topic::Workload(id, None),
             Change::PodStopping(pod, _) => self.just_before(index, Topic::Pod(pod)),
             Change::PodBound(pod, _) | Change::PodUnschedulable(pod) => self.question.topic = Topic::Pod(pod),
             _ => {}

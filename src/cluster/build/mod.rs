@@ -5,6 +5,7 @@ mod jobs;
 mod nodes;
 mod pods;
 mod revisions;
+mod startup;
 
 use std::sync::Arc;
 
@@ -41,6 +42,10 @@ impl Cluster {
             .chain(snapshot.priority_classes.iter().map(|object| Object::PriorityClass(object.clone().into())))
             .chain(snapshot.runtime_classes.iter().map(|object| Object::RuntimeClass(object.clone().into())))
             .chain(snapshot.services.iter().map(|object| Object::Service(object.clone().into())))
+            .chain(snapshot.limit_ranges.iter().map(|object| Object::LimitRange(object.clone().into())))
+            .chain(snapshot.quotas.iter().map(|object| Object::ResourceQuota(object.clone().into())))
+            .chain(snapshot.hpas.iter().map(|object| Object::HorizontalPodAutoscaler(object.clone().into())))
+            .chain(snapshot.scaled_objects.iter().map(|object| Object::ScaledObject(object.clone().into())))
             .chain(snapshot.storage_classes.iter().map(|object| Object::StorageClass(object.clone().into())))
             .chain(snapshot.volumes.iter().map(|object| Object::PersistentVolume(object.clone().into())))
             .chain(snapshot.claims.iter().map(|object| Object::PersistentVolumeClaim(object.clone().into())));
@@ -101,6 +106,21 @@ impl Cluster {
             Object::StorageClass(class) => drop(self.storage.classes.insert(name, class.into())),
             Object::PersistentVolume(volume) => self.storage.put_given_volume(*volume),
             Object::PersistentVolumeClaim(claim) => drop(self.storage.put_claim(*claim)),
+            Object::ResourceQuota(quota) => self.put_quota(*quota),
+            Object::LimitRange(range) => {
+                self.quotas.limit_ranges.entry(namespace).or_default().insert(name, range.into());
+            }
+            // A patch may bring the fields of an older version.
+            Object::HorizontalPodAutoscaler(mut hpa) => {
+                _ = hpa.bring_up_to_date();
+                self.scalers.hpas.insert((namespace, name), hpa.into());
+                self.scalers.version += 1;
+            }
+            Object::ScaledObject(mut scaled) => {
+                scaled.fill_in_thresholds();
+                self.scalers.scaled_objects.insert((namespace, name), scaled.into());
+                self.scalers.version += 1;
+            }
             Object::NodeOverlay(overlay) => self.put_overlay(*overlay),
             other => return Some(other),
         }

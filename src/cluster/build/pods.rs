@@ -10,7 +10,7 @@ use crate::cluster::{
 };
 use crate::objects::{
     self, Condition, Controller, LabelSelector, List, PodSpec, RollingUpdate, Snapshot, Sym, Time, Uid, fingerprint,
-    keys, stir,
+    stir,
 };
 
 /// What an owner reference leads to.
@@ -48,6 +48,7 @@ impl Cluster {
             workload.is_missing = snapshot.kinds.contains_key(&workload.kind.pod_owner().name().into());
         }
         self.load_revisions(snapshot, &sets, &mut pods, now);
+        self.load_startups(&pods);
         let (mut of_jobs, mut of_fargate) = (Vec::new(), Vec::new());
         for (mut pod, object) in pods {
             if pod.node.is_some_and(|node| self.class_of(node).is_fargate())
@@ -134,8 +135,7 @@ impl Cluster {
     fn lineage<'a>(&mut self, pod: &objects::Pod, lineages: &mut Lineages<'a>) -> Option<Lineage<'a>> {
         let (namespace, owner) = (pod.metadata.namespace(), pod.metadata.owner().filter(|owner| owner.kind != "Node")?);
         let lineage = lineages.entry((namespace, owner.kind, owner.name)).or_insert_with(|| {
-            let hash = pod.metadata.labels.get(*keys::TEMPLATE_HASH).filter(|_| owner.kind == "ReplicaSet");
-            let (kind, name) = match hash.and_then(|hash| owner.name.strip_suffix(hash.as_str())?.strip_suffix('-')) {
+            let (kind, name) = match pod.metadata.deployment_name() {
                 Some(deployment) => (WorkloadKind::Deployment, Sym::new(deployment)),
                 None => (WorkloadKind::named(owner.kind), owner.name),
             };

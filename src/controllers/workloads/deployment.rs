@@ -99,7 +99,7 @@ impl Deployment<'_> {
                 let is_own = |pod| cluster.pods[pod].revision == revision;
                 let surplus = first_to_go(cluster, self.workload, status.active - set.replicas, is_own, self.now);
                 actions.extend(surplus.map(if index == self.new { PodAction::ScaleDown } else { delete_old }));
-            } else if self.workload.revisions[index].template.is_some() {
+            } else if self.workload.revisions[index].template.is_some() && self.workload.refusal.is_none() {
                 let missing = (set.replicas - status.active) as usize;
                 actions.extend(std::iter::repeat_n(PodAction::CreateFrom { revision, ordinal: None }, missing));
             }

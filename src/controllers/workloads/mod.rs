@@ -28,6 +28,12 @@ pub enum PodAction {
     Retire(PodId),
 }
 
+impl PodAction {
+    pub fn makes_a_pod(self) -> bool {
+        !matches!(self, Self::ScaleDown(_) | Self::Retire(_))
+    }
+}
+
 /// One step of a workload's controller.
 #[derive(Debug, Default)]
 pub struct Reconciliation {

@@ -105,13 +105,25 @@ impl InputObject {
             "the name of a {kind} is over the limit of {} bytes",
             limits::NAME_BYTES
         );
+        let most_replicas = |field: &str, count: Option<u32>| {
+            limits::check_replicas(count.unwrap_or(1))
+                .map(drop)
+                .map_err(|cause| anyhow!("{kind} {name}: {field}: {cause}"))
+        };
         match object {
             Object::Pod(pod) => {
                 ensure!(!pod.spec.containers.is_empty(), "Pod {name} has no spec.containers; is the file cut off?")
             }
             Object::Deployment(it) | Object::ReplicaSet(it) | Object::StatefulSet(it) => {
-                limits::check_replicas(it.spec.replicas.unwrap_or(1))
-                    .map_err(|cause| anyhow!("{kind} {name}: spec.replicas: {cause}"))?;
+                most_replicas("spec.replicas", it.spec.replicas)?
+            }
+            Object::Rollout(own) => most_replicas("spec.replicas", own.spec.replicas)?,
+            Object::DeploymentConfig(own) | Object::ReplicationController(own) => {
+                most_replicas("spec.replicas", own.spec.replicas)?
+            }
+            Object::HorizontalPodAutoscaler(hpa) => {
+                hpa.flaw().map_or(Ok(()), |flaw| Err(anyhow!("{kind} {name}: {flaw}")))?;
+                most_replicas("spec.minReplicas", hpa.spec.min_replicas)?
             }
             Object::ResourceBinding(it) | Object::ClusterResourceBinding(it) => {
                 let most = it.spec.clusters.iter().map(|share| share.replicas).fold(it.spec.replicas, u32::max);

@@ -1,10 +1,17 @@
 //! Older API versions, where they mean something else than today's.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 
 use crate::objects::{LabelSelector, Object};
 
 pub fn bring_up_to_date(api: &str, kind: &str, object: &mut Object) -> Result<()> {
+    match object {
+        Object::HorizontalPodAutoscaler(hpa) => {
+            hpa.bring_up_to_date().map_err(|cause| anyhow!("{kind} {}: {cause}", hpa.metadata.name))?
+        }
+        Object::ScaledObject(scaled) => scaled.fill_in_thresholds(),
+        _ => {}
+    }
     if !api.contains("beta") && !api.contains("alpha") {
         return Ok(());
     }

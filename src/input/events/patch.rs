@@ -15,7 +15,9 @@ use crate::sim::script::{Action, Target};
 const WHOLLY_READ: [&str; 2] = ["NodePool", "PodDisruptionBudget"];
 
 pub fn action(patch: &Patch, warnings: &mut Vec<Warning>) -> Result<Action> {
-    let written = if patch.kind.eq_ignore_ascii_case("pdb") { "PodDisruptionBudget" } else { &patch.kind };
+    let short = [("pdb", "PodDisruptionBudget"), ("hpa", "HorizontalPodAutoscaler")];
+    let written =
+        short.iter().find(|(own, _)| patch.kind.eq_ignore_ascii_case(own)).map_or(&*patch.kind, |(_, kind)| kind);
     let Some(&kind) = Object::KINDS.iter().find(|kind| kind.eq_ignore_ascii_case(written)) else {
         bail!("patch.kind: sandtable reads no {written}, only {}", Object::KINDS.join(", "));
     };

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::input::yaml;
-use crate::objects::{Portion, Span, Sym};
+use crate::objects::{Portion, Quantity, Span, Sym};
 
 /// What a scenario that is written out leaves unsaid.
 fn is_unset(value: &impl Serialize) -> bool {
@@ -54,6 +54,7 @@ forms! {
         pub patch: Option<Box<Patch>>,
         pub rollout: Option<Box<Rollout>>,
         pub multiply: Option<Box<Multiply>>,
+        pub set_requests: Option<Box<SetRequests>>,
         pub resize_group: Option<Box<ResizeGroup>>,
         pub change_group: Option<Box<ChangeGroup>>,
         pub hand_over: Option<Box<HandOver>>,
@@ -156,14 +157,27 @@ forms! {
     }
 
     /// Growth and right-sizing, for one workload, one namespace or all.
+    #[derive(Default)]
     pub struct Multiply {
         pub workload: Option<String>,
         pub namespace: Option<Sym>,
+        /// Of an autoscaled workload, that is its demand.
         pub replicas: Option<f64>,
+        pub demand: Option<f64>,
         /// Both cpu and memory.
         pub requests: Option<f64>,
         pub cpu: Option<f64>,
         pub memory: Option<f64>,
+    }
+
+    /// As `kubectl set resources` does.
+    pub struct SetRequests {
+        pub workload: String,
+        pub kind: Option<Sym>,
+        /// By default, the only one.
+        pub container: Option<Sym>,
+        pub cpu: Option<Quantity>,
+        pub memory: Option<Quantity>,
     }
 
     pub struct ResizeGroup {

@@ -51,6 +51,9 @@ impl KnownWorkloads {
     }
 
     fn find(&self, wanted: Target) -> Option<Target> {
+        // A Rollout or a DeploymentConfig is a Deployment here.
+        let is_of_operator = wanted.kind.is_some_and(|kind| ["Rollout", "DeploymentConfig"].contains(&kind.as_str()));
+        let wanted = if is_of_operator { Target { kind: Some("Deployment".into()), ..wanted } } else { wanted };
         let suits = |it: &Target| {
             wanted.namespace.is_none_or(|own| own == it.namespace())
                 && wanted.kind.is_none_or(|own| Some(own) == it.kind)

@@ -24,4 +24,6 @@ mod timeline;
 
 pub use self::flatten::{Flat, Scaling, import};
 pub use self::observed::Observation;
+pub use self::prometheus::parse as parse_prometheus;
 pub use self::recorded::History;
+pub use self::series::TimeSeries;

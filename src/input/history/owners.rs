@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::series::TimeSeries;
 use crate::cluster::Role;
 use crate::input::trace::no_workload;
-use crate::objects::{Meta, Name, Snapshot, Sym, keys};
+use crate::objects::{Meta, Name, Snapshot, Sym};
 use crate::sim::script::Target;
 
 /// By the namespace, kind and name of what is owned.
@@ -111,9 +111,7 @@ impl Owners {
     pub fn of_object(&self, pod: &Meta) -> Option<Target> {
         let (namespace, owner) = (pod.namespace(), pod.owner()?);
         let known = self.0.get(&(namespace, owner.kind, owner.name.as_str().into())).copied();
-        let hash = pod.labels.get(*keys::TEMPLATE_HASH).filter(|_| owner.kind == "ReplicaSet");
-        let deployment = hash.and_then(|hash| owner.name.strip_suffix(hash.as_str())?.strip_suffix('-'));
-        let named = deployment.map(|name| target("Deployment", namespace, name));
+        let named = pod.deployment_name().map(|name| target("Deployment", namespace, name));
         Some(known.or(named).unwrap_or(target(&owner.kind, namespace, &owner.name)))
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::backdating::backdate;
+use super::demand::{self, Observations};
 use super::events;
 use super::timing::Timing;
 use crate::cluster::{CapacityType, Cluster};
@@ -21,6 +22,7 @@ use crate::input::request::{Files, Resolved};
 use crate::input::source::{Bundle, Source};
 use crate::input::spec::{Loaded, MemberInputs, RunSpec};
 use crate::input::trace::{self, Trace};
+use crate::input::usage::{self, UsageFiles};
 use crate::input::warnings::{Audit, Findings};
 use crate::input::{autoscaling, configs, limits, prices, snapshot};
 use crate::objects::{Snapshot, Sym, Time, keys};
@@ -49,6 +51,7 @@ struct Beginning {
     dump: Arc<Dump>,
     now: Time,
     history: History,
+    usage: Arc<UsageFiles>,
     timing: Timing,
 }
 
@@ -85,7 +88,9 @@ fn begin(resolved: &Resolved, files: &mut Files, mut dump: Arc<Dump>, progress: 
         history.trace.warnings.push(backdate(&mut Arc::make_mut(&mut dump).snapshot, now)?);
     }
     history.date_observations(now);
-    let mut length = history.trace.length();
+    let usage = request.inputs.read_once(&files.usage, String::new(), || usage::read(&files.usage))?;
+    let of_usage = usage.extent().filter(|_| files.trace.is_empty()).map(|own| own.last + own.step - own.first);
+    let mut length = of_usage.unwrap_or(history.trace.length());
     if let Some(last) = history.observed.last().filter(|_| request.observed.is_some()) {
         length = last.at.max(now) - now;
         history.begin_at(now);
@@ -94,7 +99,7 @@ fn begin(resolved: &Resolved, files: &mut Files, mut dump: Arc<Dump>, progress: 
     if !history.files.is_empty() {
         history.fit(&mut Arc::make_mut(&mut dump).snapshot, now)?;
     }
-    Ok(Beginning { dump, now, history, timing })
+    Ok(Beginning { dump, now, history, usage, timing })
 }
 
 /// `dump` holds the snapshots that the request or the scenario names, if any.
@@ -104,7 +109,7 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     let policy = files.policy.as_ref().map(|file| inputs.parsed(file, configs::policy)).transpose()?;
     let profiles = files.scheduler_config.as_ref().map(|file| inputs.parsed(file, configs::profiles));
     let profiles = profiles.transpose()?.unwrap_or_default();
-    let Beginning { dump, now, history, timing } = begin(resolved, &mut files, dump, progress)?;
+    let Beginning { dump, now, history, usage, timing } = begin(resolved, &mut files, dump, progress)?;
     let saved = dump.snapshot.namespaces.iter().find_map(|namespace| namespace.metadata.annotations().underway);
     let underway = saved.map(|text| serde_json::from_str(&text)).transpose().map_err(|cause| {
         anyhow!("{}: the annotation sandtable/underway is damaged: {cause}", some_of(&files.snapshots))
@@ -127,12 +132,14 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     cluster.set_provider_options(settings.karpenter.provider_options());
     let is_on = settings.autoscaler.is_on();
     of_controllers.extend(autoscaling::describe(resolved, &files, snapshot, &underway.groups, is_on, &mut cluster)?);
-    let Trace { mut rows, mut events, warnings: of_trace, .. } = history.trace;
+    let Trace { mut rows, mut events, warnings: of_trace, beginning, .. } = history.trace;
     let mut warnings = Vec::from_iter(trace::strangers(&rows, &cluster));
     rows.extend(arrivals(resolved, &spec, &cluster, &mut warnings)?);
     events.extend(autoscaling::new_types(resolved)?);
     events.extend(written.own);
-    let script = Script::new(&mut cluster, events, &rows).map_err(|cause| anyhow!(cause))?;
+    let mut script = Script::new(&mut cluster, events, &rows).map_err(|cause| anyhow!(cause))?;
+    let observations = Observations { usage, snapshot, now, beginning };
+    let usage = demand::load(resolved, &files, observations, &cluster, &mut script, &mut warnings)?;
 
     warnings
         .extend(prices.warnings.iter().chain(prices.spot_warning.as_ref().filter(|_| uses_spot(&cluster))).cloned());
@@ -165,7 +172,8 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     let simulation = Simulation::new(Setup { cluster, notes, now, settings, profiles, policy, script, underway });
     let tariff =
         Tariff::new(scenario.bill.clone().unwrap_or_default(), simulation.cluster()).with_context(|| spec.origin())?;
-    let inputs = MemberInputs { tariff: Arc::new(tariff), kinds, unread_kinds, findings, observed: history.observed };
+    let inputs =
+        MemberInputs { tariff: Arc::new(tariff), kinds, unread_kinds, findings, usage, observed: history.observed };
     Ok((Built { simulation, inputs }, spec))
 }
 

@@ -2,6 +2,7 @@
 
 mod backdating;
 mod cluster;
+mod demand;
 mod events;
 mod fleet;
 mod timing;

@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::cloud::node_labels::{GROUP_LABELS, SPOT_FALLBACK, SPOT_LABELS};
 use crate::cloud::{azure, gcp};
 use crate::objects::{IndexSet, Object, Quantity, Schedule, SpanOrNever, Time, keys};
+use crate::sim::run_once;
 
 /// Whole values that stay wherever they are. None is a word that a name could be made from.
 const TERMS: &str = "true false True False Unknown ? * 0.0.0.0 \
@@ -24,7 +25,10 @@ const TERMS: &str = "true false True False Unknown ? * 0.0.0.0 \
     WhenEmpty WhenEmptyOrUnderutilized Balanced Empty Underutilized Drifted Expired ValidationSucceeded \
     Launched Registered Consolidatable RAID0 AL2 AL2023 Bottlerocket Ubuntu Custom Windows2019 Windows2022 Windows2025 \
     Respect Strict BestEffort SpotToSpotConsolidation NodeRepair NodeOverlay ReservedCapacity StaticCapacity Drift \
-    ReplicationController Rollout DeploymentConfig Demand ConfigMap Secret NodeClass GCENodeClass KWOKNodeClass \
+    Resource ContainerResource Pods Object External Utilization AverageValue Value Percent Max Min Container \
+    Terminating NotTerminating BestEffort NotBestEffort CrossNamespacePodAffinity Off Initial Auto InPlaceOrRecreate Rolling \
+    SparkApplication Workflow TaskRun EphemeralRunner \
+    Demand ConfigMap Secret NodeClass GCENodeClass KWOKNodeClass \
     Ubuntu2204 Ubuntu2404 AzureLinux FIPS Enabled Disabled Required Driver None karpenter.k8s.gcp \
     Divided Duplicated Weighted Aggregated AvailableReplicas Directly Immediately Gracefully Graciously Lazy Scheduled \
     CompleteAPIEnablements \
@@ -47,12 +51,13 @@ const WORDS: &str = "spot on-demand on_demand reserved preemptible regular norma
     hyperdisk-balanced-high-availability hyperdisk-balanced hyperdisk-extreme hyperdisk-throughput hyperdisk-ml \
     pd-standard pd-balanced pd-ssd pd-extreme ultrassd_lrs managed ephemeral zonal regional user system 100ms 50mi \
     cluster-autoscaler least-waste most-pods least-nodes random priority price node-group-auto-discovery \
+    cpu memory cron \
     karpenter descheduler node-termination-handler version interval dry-run env-from respect ignore strict besteffort";
 
 /// Keys of labels, taints and other maps, beside those to which the models give a meaning.
 const KEYS: &str = "metadata.name provider region zone controller-revision-hash CriticalAddonsOnly \
     app.kubernetes.io/name app.kubernetes.io/instance app.kubernetes.io/component app.kubernetes.io/version \
-    batch.kubernetes.io/job-name \
+    batch.kubernetes.io/job-name deploymentconfig deployment count/pods \
     node.kubernetes.io/disk-pressure node.kubernetes.io/memory-pressure node.kubernetes.io/pid-pressure \
     node.kubernetes.io/network-unavailable node.kubernetes.io/out-of-service \
     node.kubernetes.io/exclude-from-external-load-balancers node.openshift.io/os_id \
@@ -112,7 +117,7 @@ pub enum Rule {
 const FIELDS: [(Rule, &str); 9] = [
     (
         Rule::Word,
-        "apiVersion groupVersion spreadByField volumeType metadataOptions networkInterfaces cpuOptions parameters volumeAttributes \
+        "type apiVersion groupVersion spreadByField volumeType metadataOptions networkInterfaces cpuOptions parameters volumeAttributes \
         kubernetes.io/config.source karpenter.sh/nodepool-hash-version karpenter.k8s.aws/ec2nodeclass-hash-version \
         karpenter.azure.com/aksnodeclass-hash-version cpuManagerPolicy cpuCFSQuotaPeriod topologyManagerPolicy containerLogMaxSize",
     ),
@@ -125,11 +130,13 @@ const FIELDS: [(Rule, &str); 9] = [
         deployment.kubernetes.io/revision deployment.kubernetes.io/desired-replicas deployment.kubernetes.io/max-replicas \
         deprecated.daemonset.template.generation sandtable/run-time sandtable/max-surge sandtable/max-unavailable \
         sandtable/group-min sandtable/group-max sandtable/group-priority cluster-autoscaler.kubernetes.io/pod-scale-up-delay \
+        resource containerResource target current tolerance threshold activationThreshold desiredReplicas \
+        hard default defaultRequest min max maxLimitRequestRatio usage uncappedTarget upperBound autoscaling.keda.sh/paused-replicas \
         sandtable/max-per-node batch.kubernetes.io/job-index-failure-count",
     ),
     (Rule::Indexes, "completedIndexes failedIndexes succeededIndexes"),
-    (Rule::Schedule, "schedule"),
-    (Rule::TimeZone, "timeZone"),
+    (Rule::Schedule, "schedule start end"),
+    (Rule::TimeZone, "timeZone timezone"),
     (Rule::Device, "deviceName"),
     (Rule::Alias, "alias"),
     (Rule::Version, "kubeletVersion"),
@@ -226,9 +233,10 @@ pub fn is_key(key: &str) -> bool {
     static ALL: LazyLock<FxHashSet<&str>> = LazyLock::new(|| {
         let modelled = keys::ALL.iter().copied().chain(GROUP_LABELS).chain(SPOT_LABELS.map(|(key, _)| key));
         let of_clouds = azure::CLUSTER_LABELS.into_iter().chain(gcp::READINESS_LABELS).chain([SPOT_FALLBACK]);
-        KEYS.split_whitespace().chain(modelled).chain(of_clouds).collect()
+        KEYS.split_whitespace().chain(modelled).chain(of_clouds).chain(run_once::MARKS).collect()
     });
     let is_gpu_slice = |size: &str| size.bytes().all(|byte| byte.is_ascii_digit() || b".cgbme".contains(&byte));
+    let key = key.strip_prefix("requests.").or(key.strip_prefix("limits.")).unwrap_or(key);
     ALL.contains(key) || is_fact(key) || key.strip_prefix("nvidia.com/mig-").is_some_and(is_gpu_slice)
 }
 

@@ -8,6 +8,7 @@ pub mod fleet;
 mod gaps;
 mod neighbours;
 mod node_classes;
+mod operators;
 mod pods;
 mod pools;
 
@@ -21,15 +22,9 @@ use crate::objects::{Object, Sym};
 
 /// Kinds that would act on the cluster, and what follows from our not modelling them.
 const UNMODELLED: &[(&str, &str)] = &[
-    ("HorizontalPodAutoscaler", "replicas change only by events or a trace"),
-    ("ScaledObject", "replicas change only by events or a trace"),
-    ("VerticalPodAutoscaler", "requests stay as they are"),
-    ("ResourceQuota", "no pod is refused for it"),
-    ("LimitRange", "its defaults reach new pods only through running ones of the same workload"),
     ("CSIStorageCapacity", "storage never runs out"),
     ("NodeClass", "its storage and network settings change no node"),
-    ("DeploymentConfig", "its running pods are their own template, and a manifest of it starts none"),
-    ("Rollout", "its ReplicaSets stay as they are, and a manifest of it starts no pod"),
+    ("ScaledJob", "it starts no Job"),
     ("MachineAutoscaler", "its bounds do not reach the node groups; give them with --node-groups"),
     ("CapacityBuffer", "no spare room is kept"),
 ];
@@ -56,6 +51,7 @@ impl Audit<'_> {
         self.missing_kinds();
         self.billed_by_pod();
         self.pods();
+        self.operators();
         self.pdbs();
         self.unready_nodes();
         self.pools();

@@ -51,7 +51,7 @@ pub fn write(
                     @for warning in warnings { li { (warning) } }
                     li {
                         "This is a simulation of the cluster's controllers, and not a measurement. "
-                        "Pods count by what they request, not by what they use. "
+                        "Pods take room by what they request, not by what they use. "
                         "Costs are for nodes at list prices, unless they are called billed. "
                         "A month is 730 hours."
                     }

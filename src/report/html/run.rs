@@ -7,7 +7,7 @@ use super::{
 use crate::cluster::{Cost, Gpus};
 use crate::diagnostics::{counted, some_of};
 use crate::report::measures::{self, BILL_HEADINGS, EXPECT_HEADINGS, WORKLOAD_HEADINGS, lasting, share};
-use crate::report::usage;
+use crate::report::{services, usage};
 use crate::sim::picture::{State, ZoneState};
 use crate::study::expect::Checked;
 use crate::study::finished::Finished;
@@ -44,6 +44,9 @@ impl RunPage<'_> {
             let short = if short.is_empty() { short } else { format!(" Short of replicas: {short}.") };
             details.push(format!("It ends with {} waiting to run.{short}", counted(end.pending_pods as usize, "pod")));
         }
+        details.extend(
+            services::held_back(&measures.held_back).iter().take(5).map(|words| format!("Held back: {words}.")),
+        );
         if measures.batch.failed_jobs > 0 {
             details.push(format!("{} failed.", counted(measures.batch.failed_jobs as usize, "Job")));
         }
@@ -113,12 +116,34 @@ impl RunPage<'_> {
                 chart("Pods waiting to run", vec![line("pending", &|row| row.pending_pods as f64)]),
                 chart("Worst skew between zones, in pods", vec![line("skew", &|row| row.max_skew.into())]),
             ]))
+            (self.usage_charts())
             (self.gpu_chart())
             @if self.finished.events.count > 0 { details {
                 summary { "What was made to happen: " (counted(self.finished.events.count, "event")) }
                 (table(&["after", "event"], self.finished.events.first.iter().map(|it| [lasting(it.0), it.1.clone()])))
             } }
         }
+    }
+
+    /// Empty unless some usage is known.
+    fn usage_charts(&self) -> Markup {
+        let rows = &self.finished.outcome.series;
+        let chart = |title, resource: usize, unit: f64| {
+            let line = |name: &str, value: &dyn Fn(&State) -> i64| {
+                let points = rows.iter().map(|row| (row.elapsed.as_seconds_f64(), value(row) as f64 / unit));
+                Series { name: name.into(), points: points.collect() }
+            };
+            let series = vec![
+                line("allocatable", &|row| row.usage.allocatable.amounts()[resource]),
+                line("requested", &|row| row.usage.requested.amounts()[resource]),
+                line("requested where usage is known", &|row| row.used.amounts()[2 * resource + 1]),
+                line("used by those", &|row| row.used.amounts()[2 * resource]),
+            ];
+            rows.iter()
+                .any(|row| row.used.amounts()[2 * resource] > 0)
+                .then(|| Chart { title, series, ..Chart::default() }.html())
+        };
+        columns([chart("CPUs", 0, 1000.0), chart("Memory, in GiB", 1, f64::from(1 << 30))].into_iter().flatten())
     }
 
     /// Empty unless the cluster has GPUs or asks for some.
@@ -180,6 +205,8 @@ impl RunPage<'_> {
         html! {
             @if let Some(words) = measures::tell_waiting(&measures.waiting) { p { (words) } }
             @for words in measures::tell_batch(measures) { p { (words) } }
+            @if let Some(words) = services::tell_scalings(measures) { p { (words) } }
+            (services::strained(measures, usize::MAX).html())
             (parts("Evictions by cause", causes, |count| number(count, 0)))
             @if troubled.is_empty() { p { "No workload was evicted, short of replicas or over its limit of skew." } } @else {
                 (table(&WORKLOAD_HEADINGS, troubled.into_iter().map(|workload| measures::workload_row(workload, self.finished.pricing.status))))

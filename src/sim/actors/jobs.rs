@@ -16,6 +16,9 @@ use crate::sim::world::{NewPod, World};
 /// The controller gathers what happens to a Job's pods for this long.
 const BATCH_PERIOD: Span = Span::seconds(1);
 
+/// The longest that it waits after the API server has refused a pod.
+const REFUSAL_RETRY: Span = Span::minutes(1);
+
 #[derive(Clone, Debug, Default)]
 pub struct Jobs {
     syncs: Timers<JobId>,
@@ -141,8 +144,10 @@ fn sync(id: JobId, world: &mut World) -> Time {
     surplus.into_iter().for_each(|pod| world.stop_pod(pod, PodCause::ScaledDown));
     for index in missing.indexes {
         let new = NewPod { shape, job: Some(JobPod { serial: id.serial, index }), ..NewPod::default() };
-        if let Some(pod) = world.create_pod_or_warn(id.workload, new) {
-            world.cluster.change_job(id, |job| job.add_pod(pod, index));
+        match world.create_pod_or_warn(id.workload, new) {
+            Some(pod) => _ = world.cluster.change_job(id, |job| job.add_pod(pod, index)),
+            None if world.cluster.workloads[id.workload].refusal.is_some() => return deadline.min(now + REFUSAL_RETRY),
+            None => {}
         }
     }
     deadline.min(missing.retry)

@@ -74,12 +74,12 @@ impl Actor for Kubelet {
             Notice::PodBound(pod) | Notice::PodStartable(pod) => {
                 self.await_deadline(pod, world);
                 let left = self.saved_starts.remove(&pod).map(|at| at.max(world.now) - world.now);
-                self.start_after(left.unwrap_or(world.settings.pods.startup), pod, world);
+                self.start_after(left.unwrap_or(world.startup_time(pod)), pod, world);
             }
             Notice::PodRemoved(pod) | Notice::PodOrphaned(pod, _) if !self.awaiting_disks.is_empty() => {
                 for claim in world.cluster.pods[pod].claims.clone() {
                     for waiting in self.awaiting_disks.remove(&claim).unwrap_or_default() {
-                        self.start_after(world.settings.pods.startup, waiting, world);
+                        self.start_after(world.startup_time(waiting), waiting, world);
                     }
                 }
             }

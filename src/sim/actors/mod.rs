@@ -13,7 +13,9 @@ mod kubectl;
 mod kubelet;
 mod node_groups;
 mod node_lifecycle;
+pub mod pod_autoscalers;
 mod pod_gc;
+mod run_once;
 mod scenario;
 mod scheduler;
 mod taint_eviction;
@@ -103,6 +105,7 @@ actors! {
     kubelet: kubelet::Kubelet,
     jobs: jobs::Jobs,
     cron_jobs: cron_jobs::CronJobs,
+    run_once: run_once::RunOnce,
     startup: cloud::Startup,
     fargate: cloud::Fargate,
     expiration: karpenter::Expiration,
@@ -124,6 +127,7 @@ actors! {
     descheduler: descheduler::Descheduler,
     disruption: karpenter::Disruption,
     autoscaler: autoscaler::ClusterAutoscaler,
+    pod_autoscalers: pod_autoscalers::PodAutoscalers,
 }
 
 impl Actors {

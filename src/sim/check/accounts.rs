@@ -136,7 +136,8 @@ fn check_replicas(books: &Books, cluster: &Cluster) -> CheckResult {
     let has_no_set = |workload: &Workload| {
         workload.kind.owns_replica_sets() && workload.revisions.iter().all(|revision| revision.set.created.is_none())
     };
-    rolling.extend(cluster.workloads.iter().filter(|(_, workload)| has_no_set(workload)).map(|(id, _)| id));
+    let may_be_short = |workload: &Workload| has_no_set(workload) || workload.refusal.is_some();
+    rolling.extend(cluster.workloads.iter().filter(|(_, workload)| may_be_short(workload)).map(|(id, _)| id));
     for (id, workload) in cluster.workloads.iter().filter(|(id, it)| it.template.is_some() && !rolling.contains(id)) {
         if !workload.kind.has_stable_identity() && !workload.kind.is_one_per_node() && cluster.batch(id).is_none() {
             let what = || format!("the replicas of {}", workload.full_name());

@@ -74,7 +74,9 @@ pub fn check(books: &Books, simulation: &Simulation) -> CheckResult {
         })?;
         for (&serial, job) in batch.jobs.iter().filter(|(_, job)| !job.spec.is_managed_elsewhere()) {
             let indexes = indexes.remove(&JobId { workload, serial }).unwrap_or_default();
-            if let Some(fault) = fault_of(job, indexes, simulation.now()) {
+            let may_lack_pods = cluster.quotas.quotas.contains_key(&cluster.workloads[workload].namespace)
+                || cluster.workloads[workload].refusal.is_some();
+            if let Some(fault) = fault_of(job, indexes, may_lack_pods, simulation.now()) {
                 return Err((Invariant::Job, format!("Job {} {fault}", job.name)));
             }
         }
@@ -83,7 +85,7 @@ pub fn check(books: &Books, simulation: &Simulation) -> CheckResult {
 }
 
 /// `indexes` are those of its active pods.
-fn fault_of(job: &JobRun, mut indexes: Vec<u32>, now: Time) -> Option<&'static str> {
+fn fault_of(job: &JobRun, mut indexes: Vec<u32>, may_lack_pods: bool, now: Time) -> Option<&'static str> {
     let (spec, pods) = (&job.spec, indexes.len() as u32);
     let most = match spec.completions {
         _ if spec.suspend || job.outcome.is_some() => 0,
@@ -101,7 +103,7 @@ fn fault_of(job: &JobRun, mut indexes: Vec<u32>, now: Time) -> Option<&'static s
         (spec.is_indexed() && indexes.len() < job.active.len(), "has two pods of one index"),
         (job.outcome.is_none() && job.deadline() <= now, "has outlived its deadline"),
         (is_at_rest && job.failed > spec.failures_allowed(), "has outlived its backoffLimit"),
-        (is_at_rest && has_no_excuse && pods < job.wanted(), "lacks a pod"),
+        (is_at_rest && has_no_excuse && !may_lack_pods && pods < job.wanted(), "lacks a pod"),
     ];
     faults.into_iter().find(|&(holds, _)| holds).map(|(_, fault)| fault)
 }

@@ -138,10 +138,11 @@ impl Sizes {
             let is_too_early = spec.recreates() && !spec.paused && has_begun && with_old_pods.contains(&id);
             let most = workload.replicas.saturating_add(fenceposts(workload, spec).0).max(before.iter().sum());
             require(total <= most && !is_too_early, Invariant::Rollout, detail)?;
-            require(*own == wanted, Invariant::Replicas, detail)?;
+            let is_refused = workload.refusal.is_some() && own.iter().zip(&wanted).all(|(own, wanted)| own <= wanted);
+            require(*own == wanted || is_refused, Invariant::Replicas, detail)?;
         }
-        // A dump may show sets that have yet to make their pods.
-        for (&id, own) in sizes.iter_mut().filter(|_| !simulation.is_started()) {
+        // A dump may show sets that have yet to make their pods, and a quota may hold some back.
+        for (&id, own) in sizes.iter_mut() {
             for (size, revision) in own.iter_mut().zip(&cluster.workloads[id].revisions) {
                 *size = revision.set.replicas.max(*size);
             }

@@ -220,6 +220,7 @@ fn add(total: &mut State, own: State) {
     total.pending_pods += own.pending_pods;
     total.unpriced_nodes += own.unpriced_nodes;
     total.usage.add(own.usage, 1);
+    total.used.add(own.used, 1);
     total.pending_gpus = total.pending_gpus + own.pending_gpus;
     total.tally.add(own.tally);
     total.max_skew = total.max_skew.max(own.max_skew);

@@ -34,6 +34,11 @@ pub fn references(cluster: &Cluster) -> Snapshot {
             spec: ServiceSpec { selector: selector.match_labels.clone() },
         }));
     }
+    let (quotas, scalers) = (&cluster.quotas, &cluster.scalers);
+    saved.quotas.extend(quotas.quotas.values().flat_map(|all| all.values()).map(|quota| (*quota.object).clone()));
+    saved.limit_ranges.extend(quotas.limit_ranges.values().flat_map(|all| all.values()).map(|range| (**range).clone()));
+    saved.hpas.extend(scalers.hpas.values().map(|hpa| (**hpa).clone()));
+    saved.scaled_objects.extend(scalers.scaled_objects.values().map(|object| (**object).clone()));
     saved.storage_classes.extend(storage.classes.values().map(|class| (**class).clone()));
     saved.volumes.extend(storage.volumes.values().map(|volume| (**volume).clone()));
     saved.claims.extend(storage.claims.values().filter_map(|claim| claim.object.as_deref().cloned()));
@@ -103,6 +108,7 @@ impl Simulation {
         underway.sort();
         metadata.annotations_mut().underway = Some(Sym::new(&serde_json::json!(underway).to_string()));
         saved.namespaces.push(Namespace { metadata });
+        self.actors.pod_autoscalers.write_statuses(&self.world, &mut saved);
         nodes::save_nodes(&self.world, &mut saved);
         workloads::save_workloads(
             &self.world,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::target::Target;
 use crate::cluster::{CapacityType, Cluster, GroupDescription, ObjectRef, OfferingSelector, Price, WorkloadKind};
-use crate::objects::{Object, PodSpec, Portion, RollingUpdate, Span, Sym, Taint, keys};
+use crate::objects::{Object, PodSpec, Portion, ResourceList, RollingUpdate, Span, Sym, Taint, keys};
 
 #[derive(Clone, Debug)]
 pub enum Action {
@@ -16,6 +16,8 @@ pub enum Action {
     /// With limits in place of the workload's own.
     Rollout(Target, RollingUpdate),
     Multiply(WorkloadScope, Factors),
+    /// Of one container, or of the only one.
+    SetRequests(Target, Option<Sym>, ResourceList),
     ResizeGroup(Sym, u32),
     /// Its bounds, its instance type or its capacity type.
     ChangeGroup(Arc<GroupDescription>),
@@ -88,6 +90,7 @@ pub enum WorkloadScope {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Factors {
     pub replicas: f64,
+    pub demand: f64,
     pub cpu: f64,
     pub memory: f64,
 }
@@ -108,10 +111,15 @@ pub fn whole_replicas(exact: f64) -> u32 {
 }
 
 impl Factors {
-    pub const ONE: Self = Self { replicas: 1.0, cpu: 1.0, memory: 1.0 };
+    pub const ONE: Self = Self { replicas: 1.0, demand: 1.0, cpu: 1.0, memory: 1.0 };
 
     pub fn and(self, other: Self) -> Self {
-        Self { replicas: self.replicas * other.replicas, cpu: self.cpu * other.cpu, memory: self.memory * other.memory }
+        Self {
+            replicas: self.replicas * other.replicas,
+            demand: self.demand * other.demand,
+            cpu: self.cpu * other.cpu,
+            memory: self.memory * other.memory,
+        }
     }
 
     pub fn changes_requests(self) -> bool {
@@ -129,6 +137,7 @@ impl Action {
     pub fn object(&self, cluster: &Cluster) -> Option<ObjectRef> {
         let target = match self {
             Self::Scale(target, _) | Self::Delete(target) | Self::Patch(target, _) | Self::Rollout(target, _) => target,
+            Self::SetRequests(target, ..) => target,
             Self::OnNodes(choice, _) => return cluster.find_node(choice.node?).map(ObjectRef::Node),
             _ => return None,
         };
@@ -150,15 +159,20 @@ impl Action {
             Self::Delete(target) => format!("delete {} {target}", target.kind.unwrap_or_default()),
             Self::Patch(target, _) => format!("patch {} {target}", target.kind.unwrap_or_default()),
             Self::Rollout(target, _) => format!("roll out {target}"),
-            Self::Multiply(scope, Factors { replicas, cpu, memory }) => {
-                let parts =
-                    [("replicas", replicas), ("cpu", cpu), ("memory", memory)].into_iter().filter(|it| *it.1 != 1.0);
+            Self::Multiply(scope, Factors { replicas, demand, cpu, memory }) => {
+                let parts = [("replicas", replicas), ("demand", demand), ("cpu", cpu), ("memory", memory)]
+                    .into_iter()
+                    .filter(|it| *it.1 != 1.0);
                 let parts: Vec<_> = parts.map(|(what, factor)| format!("{what} by {factor}")).collect();
                 match scope {
                     WorkloadScope::All => format!("multiply {}", parts.join(", ")),
                     WorkloadScope::Namespace(name) => format!("multiply {} in {name}", parts.join(", ")),
                     WorkloadScope::Workload(target) => format!("multiply {} of {target}", parts.join(", ")),
                 }
+            }
+            Self::SetRequests(target, _, requests) => {
+                let amounts = Vec::from_iter(requests.iter().map(|(name, amount)| format!("{amount} {name}")));
+                format!("let {target} request {}", amounts.join(" and "))
             }
             Self::ResizeGroup(group, nodes) => format!("resize node group {group} to {nodes}"),
             Self::ChangeGroup(change) => {

@@ -1,19 +1,24 @@
 //! What happens to a cluster from outside, as typed values: a scenario's events and a trace's rows.
 
 mod action;
+mod curve;
 mod multipliers;
 mod names;
 mod rows;
 mod target;
+mod traffic;
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 pub use self::action::*;
+pub use self::curve::{Curve, Factor};
 pub use self::multipliers::Copies;
+pub use self::names::POLICY_KINDS;
 pub use self::rows::{Demand, Demands, Row, Transition};
 pub use self::target::{Place, Target};
+pub use self::traffic::{Observed, Sharing, Traffic, WorkloadDemand};
 
 use self::multipliers::Multipliers;
 use self::names::{Directory, Resolver};
@@ -44,6 +49,7 @@ pub struct Script {
     /// In their `order`, and otherwise as written.
     pub events: Vec<Event>,
     pub demands: Arc<Demands>,
+    pub traffic: Arc<Traffic>,
     multipliers: Multipliers,
     /// What the events' names are looked up in: the cluster before any of them, and the workloads of its snapshot.
     origin: Arc<(Cluster, Directory)>,
@@ -63,7 +69,8 @@ impl Script {
 
     /// The script that there would be if these events had been written after its own.
     pub fn with(&self, more: &[Event]) -> Result<Self, String> {
-        Self::resolved([&self.events, more].concat(), self.demands.clone(), self.origin.clone())
+        let resolved = Self::resolved([&self.events, more].concat(), self.demands.clone(), self.origin.clone())?;
+        Ok(Self { traffic: self.traffic.clone(), ..resolved })
     }
 
     fn resolved(
@@ -76,7 +83,26 @@ impl Script {
         for event in &mut events {
             resolver.resolve(&mut event.action).map_err(|cause| format!("{}: {cause}", event.place))?;
         }
-        Ok(Self { multipliers: Multipliers::of(&events), events, demands, origin })
+        Ok(Self { multipliers: Multipliers::of(&events), events, demands, traffic: Arc::default(), origin })
+    }
+
+    /// Finds a workload of the snapshot, or one that an event applies.
+    pub fn finder(&self) -> impl Fn(Target) -> Result<Target, String> + use<> {
+        let mut directory = self.origin.1.clone();
+        for event in &self.events {
+            if let Action::Apply(objects) = &event.action {
+                objects.iter().for_each(|object| _ = directory.add(object));
+            }
+        }
+        move |target| directory.expect(target)
+    }
+
+    /// The workloads whose replicas a trace gives. Some come more than once.
+    pub fn traced_replicas(&self) -> impl Iterator<Item = Target> {
+        self.events.iter().filter_map(|event| match event.action {
+            Action::Scale(target, _) if event.order().1 == 0 => Some(target),
+            _ => None,
+        })
     }
 
     /// The cluster before any event.

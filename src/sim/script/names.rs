@@ -1,6 +1,6 @@
 //! Checks each name in a script against what exists by then.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -15,6 +15,7 @@ use crate::sim::saving;
 const FOR_FLEETS: &str = "this event is for a fleet, and belongs beside the scenario's `members`";
 /// The kinds, other than workloads, that a scenario can delete.
 const DELETABLE: [&str; 6] = ["Pod", "Node", "NodeClaim", "NodePool", "PodDisruptionBudget", "Namespace"];
+pub const POLICY_KINDS: [&str; 4] = ["HorizontalPodAutoscaler", "ScaledObject", "ResourceQuota", "LimitRange"];
 
 /// Ordered by name first, so that namesakes lie together.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +32,10 @@ impl From<Target> for ObjectKey {
 }
 
 impl ObjectKey {
+    fn of(object: &Object) -> Self {
+        Self { name: object.metadata().sym(), namespace: object.metadata().namespace(), kind: object.kind().into() }
+    }
+
     fn unscoped(kind: &str, name: Sym) -> Self {
         Target { kind: Some(kind.into()), namespace: None, name }.into()
     }
@@ -38,12 +43,34 @@ impl ObjectKey {
 
 /// The workloads that exist at some point of a script.
 #[derive(Clone, Debug)]
-pub struct Directory(BTreeSet<ObjectKey>);
+pub struct Directory(BTreeSet<ObjectKey>, Aliases);
+
+/// The workloads of each object of an operator, which stands for its only one.
+type Aliases = BTreeMap<ObjectKey, BTreeSet<ObjectKey>>;
 
 impl Directory {
     pub fn of(cluster: &Cluster) -> Self {
         let key = |&Workload { name, namespace, kind, .. }| ObjectKey { name, namespace, kind: kind.name().into() };
-        Self(cluster.workloads.values().map(key).collect())
+        let mut aliases = Aliases::new();
+        for workload in cluster.workloads.values() {
+            if let Some((kind, name)) = workload.operators_object() {
+                aliases
+                    .entry(ObjectKey { name, namespace: workload.namespace, kind })
+                    .or_default()
+                    .insert(key(workload));
+            }
+        }
+        Self(cluster.workloads.values().map(key).collect(), aliases)
+    }
+
+    /// Returns false for an object that is no workload.
+    pub fn add(&mut self, object: &Object) -> bool {
+        let (key, is_workload) = (ObjectKey::of(object), workload_kind(object).is_some());
+        self.0.extend(is_workload.then_some(key));
+        if let Some(kind) = object.metadata().annotations().own_kind {
+            self.1.entry(ObjectKey { kind, ..key }).or_default().insert(key);
+        }
+        is_workload
     }
 
     pub fn find(&self, target: Target) -> Result<Option<Target>, String> {
@@ -53,7 +80,14 @@ impl Directory {
             target.namespace.is_none_or(|namespace| namespace == known.namespace)
                 && target.kind.is_none_or(|kind| kind.eq_ignore_ascii_case(&known.kind))
         };
-        match named.filter(suits).collect::<Vec<_>>()[..] {
+        let mut found = Vec::from_iter(named.filter(suits));
+        if found.is_empty() {
+            let aliases = self.1.range(first..).take_while(|(alias, _)| alias.name == target.name);
+            found.extend(
+                aliases.filter(|(alias, _)| suits(alias)).flat_map(|(_, own)| own).filter(|own| self.0.contains(own)),
+            );
+        }
+        match found[..] {
             [] => Ok(None),
             [only] => Ok(Some(Target { kind: Some(only.kind), namespace: Some(only.namespace), name: only.name })),
             ref several => {
@@ -114,6 +148,11 @@ impl<'a> Resolver<'a> {
                 }
                 self.ensure_untraced(*target, "rolled out")
             }
+            Action::SetRequests(target, container, _) => {
+                *target = self.workloads.expect(*target)?;
+                self.ensure_untraced(*target, "given other requests")?;
+                self.check_container(*target, *container)
+            }
             Action::Apply(objects) => objects.iter().try_for_each(|object| self.apply(object)),
             Action::Delete(target) => self.delete(target),
             Action::Patch(target, merge) => self.patch(target, merge),
@@ -144,6 +183,17 @@ impl<'a> Resolver<'a> {
         target.workload(self.cluster).map(|id| &self.cluster.workloads[id])
     }
 
+    fn check_container(&self, target: Target, container: Option<Sym>) -> Result<(), String> {
+        let unchanged = self.in_snapshot(target).filter(|_| !self.changed.contains(&target.into()));
+        let Some(spec) = unchanged.and_then(|workload| self.cluster.running_spec(workload)) else { return Ok(()) };
+        let names = Vec::from_iter(spec.all_containers().map(|own| own.name.as_str()));
+        match container {
+            Some(name) if names.contains(&name.as_str()) => Ok(()),
+            None if spec.containers.len() == 1 => Ok(()),
+            _ => Err(format!("container: name one of those of {target}: {}", names.join(", "))),
+        }
+    }
+
     fn ensure_untraced(&self, target: Target, done: &str) -> Result<(), String> {
         match self.in_snapshot(target) {
             Some(workload) if workload.traced => {
@@ -157,23 +207,28 @@ impl<'a> Resolver<'a> {
         if object.is_karmadas() {
             return Err(FOR_FLEETS.into());
         }
-        let meta = object.metadata();
-        let key = ObjectKey { name: meta.sym(), namespace: meta.namespace(), kind: object.kind().into() };
-        self.changed.insert(key);
-        let known = if workload_kind(object).is_some() { &mut self.workloads.0 } else { &mut self.applied };
-        known.insert(key);
+        self.changed.insert(ObjectKey::of(object));
+        if !self.workloads.add(object) {
+            self.applied.insert(ObjectKey::of(object));
+        }
         Ok(())
     }
 
     fn delete(&mut self, target: &mut Target) -> Result<(), String> {
-        let Some(kind) =
-            DELETABLE.into_iter().find(|kind| target.kind.is_some_and(|own| own.eq_ignore_ascii_case(kind)))
+        let Some(kind) = DELETABLE
+            .into_iter()
+            .chain(POLICY_KINDS)
+            .find(|kind| target.kind.is_some_and(|own| own.eq_ignore_ascii_case(kind)))
         else {
             *target = self.workloads.expect(*target)?;
             self.workloads.0.remove(&(*target).into());
             return Ok(());
         };
         target.kind = Some(kind.into());
+        if POLICY_KINDS.contains(&kind) {
+            *target = self.patched_object(*target)?;
+            return Ok(());
+        }
         let (cluster, namespace, name) = (self.cluster, target.namespace(), target.name);
         let exists = match kind {
             _ if self.applied.remove(&(*target).into()) => true,
@@ -202,7 +257,7 @@ impl<'a> Resolver<'a> {
 
     fn patched_object(&self, target: Target) -> Result<Target, String> {
         let kind = target.kind.unwrap_or_default();
-        if target.workload_kind().is_built_in() {
+        if target.workload_kind().is_built_in() || kind == "Rollout" || kind == "DeploymentConfig" {
             let target = self.workloads.expect(target)?;
             if self.in_snapshot(target).is_some_and(|workload| workload.object.is_none()) {
                 return Err(format!("the snapshot has only the pods of {kind} {target}, and not the object to patch"));

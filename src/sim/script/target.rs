@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::cluster::{Cluster, WorkloadId, WorkloadKind};
+use crate::cluster::{Cluster, Workload, WorkloadId, WorkloadKind};
 use crate::objects::{Object, Sym};
 
 /// Where in the input something was written.
@@ -40,6 +40,10 @@ impl Target {
         let (namespace, name) =
             text.trim().split_once('/').map_or((None, text.trim()), |(space, name)| (Some(Sym::new(space)), name));
         Self { kind, namespace, name: Sym::new(name) }
+    }
+
+    pub fn of(workload: &Workload) -> Self {
+        Self { kind: Some(workload.kind.name().into()), namespace: Some(workload.namespace), name: workload.name }
     }
 
     pub fn names(&self, object: &Object) -> bool {

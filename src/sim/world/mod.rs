@@ -35,7 +35,7 @@ use super::journal::{Change, Entry, Origin, WorkloadFacts};
 use super::notice::Notice;
 use super::script::{Action, Script};
 use super::settings::Settings;
-use crate::cluster::{Cluster, NodeId, Owner, Phase, Table, Workload, WorkloadId};
+use crate::cluster::{Cluster, Limit, NodeId, Owner, Phase, Table, Workload, WorkloadId, WorkloadKind};
 use crate::controllers::dice::Dice;
 use crate::diagnostics::{Code, Warning};
 use crate::objects::{Span, Time};
@@ -62,6 +62,8 @@ pub struct World {
     /// Counts from which new pods and nodes draw their identity.
     pods_created: Table<WorkloadId, u64>,
     nodes_launched: FxHashMap<Owner, u64>,
+    /// Those that the journal has told.
+    held_back: BTreeSet<(WorkloadId, Limit)>,
     skew: SkewWatch,
     volumes: AnnouncedVolumes,
     /// The replicas of each workload, as last journalled.
@@ -86,6 +88,7 @@ impl World {
             shortages: Vec::new(),
             pods_created: Table::default(),
             nodes_launched: FxHashMap::default(),
+            held_back: BTreeSet::new(),
             skew: SkewWatch::default(),
             volumes: AnnouncedVolumes::default(),
             desired: Table::default(),
@@ -128,6 +131,14 @@ impl World {
         }
     }
 
+    /// Journals the first time that a limit keeps a workload from growing.
+    pub fn hold_back(&mut self, id: WorkloadId, limit: Limit) {
+        if self.held_back.insert((id, limit)) {
+            self.announce_workloads();
+            self.record(Change::HeldBack(id, limit));
+        }
+    }
+
     /// The objects of one `apply` are sent one by one, so that each meets what the one before has brought about.
     pub fn announce_event(&mut self, action: &Action) {
         let object = action.object(&self.cluster);
@@ -158,8 +169,9 @@ impl World {
         }
     }
 
-    fn announce_workloads(&mut self) {
-        while let Some(&Workload { kind, namespace, name, .. }) = self.cluster.workloads.get(self.desired.next_id()) {
+    pub fn announce_workloads(&mut self) {
+        while let Some(own @ &Workload { namespace, name, .. }) = self.cluster.workloads.get(self.desired.next_id()) {
+            let kind = if own.kind.owns_replica_sets() { WorkloadKind::named(own.own_kind()) } else { own.kind };
             let id = self.desired.push(None);
             self.cluster.changed_workloads.push(id);
             self.record(Change::WorkloadAdded(id, Arc::new(WorkloadFacts { kind, namespace, name })));

@@ -3,12 +3,13 @@
 use std::fmt;
 
 use super::World;
-use crate::cluster::{Blueprint, DemandId, JobPod, NodeId, Pod, PodId, ShapeId, WorkloadId};
+use crate::cluster::{Blueprint, DemandId, JobPod, Limit, NodeId, Pod, PodId, ShapeId, WorkloadId};
 use crate::controllers::dice::Purpose;
 use crate::controllers::workloads::PodAction;
 use crate::diagnostics::Code;
 use crate::objects::{Name, Sym, Uid, fingerprint, keys, stir};
 use crate::sim::journal::PodCause;
+use crate::sim::notice::Notice;
 
 /// Five characters, from the alphabet that Kubernetes makes names of.
 pub(super) fn suffix(chance: u64) -> String {
@@ -34,12 +35,14 @@ pub struct NewPod {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CreateError {
     NoTemplate,
+    Refused(Limit),
 }
 
 impl fmt::Display for CreateError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NoTemplate => f.write_str("the snapshot has neither its template nor a live pod to copy"),
+            Self::Refused(limit) => write!(f, "{limit} refuses it"),
         }
     }
 }
@@ -79,11 +82,23 @@ impl World {
 
     pub fn create_pod_or_warn(&mut self, workload: WorkloadId, new: NewPod) -> Option<PodId> {
         let created = self.create_pod(workload, new);
-        if let Err(cause) = created {
+        if let Err(cause @ CreateError::NoTemplate) = created {
             let name = self.cluster.workloads[workload].full_name();
             self.warn(Code::PodNotCreated, format!("{name} could not make a pod: {cause}."));
         }
         created.ok()
+    }
+
+    fn admit(&mut self, id: WorkloadId, shape: ShapeId) -> Result<ShapeId, Limit> {
+        let shape = self.cluster.with_default_limits(shape);
+        let refusal = self.cluster.quotas.refusal(&self.cluster.shapes[shape]);
+        if refusal != self.cluster.workloads[id].refusal {
+            self.cluster.set_refusal(id, refusal);
+        }
+        let Some(limit) = refusal else { return Ok(shape) };
+        self.hold_back(id, limit);
+        self.notify(Notice::PodRefused(id));
+        Err(limit)
     }
 
     pub fn create_pod(&mut self, id: WorkloadId, new: NewPod) -> Result<PodId, CreateError> {
@@ -96,6 +111,11 @@ impl World {
         };
         let of_template = template.as_ref().map(|template| template.shape);
         let mut shape = shape.or(of_template).ok_or(CreateError::NoTemplate)?;
+        // A trace tells of pods that the real cluster has admitted.
+        if !workload.traced {
+            shape = self.admit(id, shape).map_err(CreateError::Refused)?;
+        }
+        let workload = &self.cluster.workloads[id];
         let (namespace, count) = (workload.namespace, self.pods_created.entry(id));
         *count += 1;
         let identity = stir(fingerprint(&namespace) ^ fingerprint(&workload.name).rotate_left(1), *count);

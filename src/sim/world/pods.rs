@@ -134,6 +134,11 @@ impl World {
         }
     }
 
+    pub fn startup_time(&self, id: PodId) -> Span {
+        let observed = self.cluster.pods[id].workload.map(|own| self.cluster.workloads[own].startup);
+        self.settings.pods.startup.or(observed).unwrap_or_default()
+    }
+
     pub fn stopping_time(&self, id: PodId) -> Span {
         self.cluster.shape_of(id).stopping_time(self.settings.pods.shutdown)
     }

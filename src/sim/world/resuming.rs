@@ -1,7 +1,8 @@
 //! The world's own part of what a saved snapshot has under way: prices, shortages, dead nodes and deletions.
 
 use super::{Death, Recovery, World};
-use crate::cluster::{OfferingSelector, Purchase, Stage};
+use crate::cluster::{OfferingSelector, Purchase, Stage, WorkloadKind};
+use crate::objects::Span;
 use crate::sim::underway::{ChangedPrice, DeadNode, Underway, ZoneDown};
 
 impl World {
@@ -22,6 +23,8 @@ impl World {
             }
         }
         (underway.managed_by, underway.groups) = (cluster.managed_by, cluster.saved_groups());
+        let slow = cluster.workloads.values().filter(|own| own.startup > Span::ZERO && !own.deleted);
+        underway.startups = slow.map(|own| ((own.kind.name().into(), own.namespace, own.name), own.startup)).collect();
         underway.shortages = self.shortages.iter().map(|shortage| shortage.saved()).collect();
         underway.api_outages = self.outages.api_down.iter().map(|(&zone, &until)| ZoneDown::new(zone, until)).collect();
         for (&id, &Death { since, recovery }) in &self.outages.dead {
@@ -40,6 +43,11 @@ impl World {
             for id in self.cluster.nodes.ids() {
                 let price = self.cluster.list_price(self.cluster.nodes[id].purchase);
                 self.cluster.change_node(id, |node| node.purchase.price = price);
+            }
+        }
+        for &((kind, namespace, name), startup) in &underway.startups {
+            if let Some(id) = self.cluster.find_workload(WorkloadKind::named(kind), namespace, name) {
+                self.cluster.change_workload(id, |workload| workload.startup = startup);
             }
         }
         underway.shortages.iter().for_each(|&shortage| self.add_shortage(shortage.into()));

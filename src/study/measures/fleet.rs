@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::costs::Breakdown;
 use super::level::Level;
 use super::waiting::Waiting;
-use super::{Loop, Measures, Measuring, Utilization, WorkloadMeasures};
+use super::{HeldBack, Loop, Measures, Measuring, Scaling, WorkloadMeasures};
 use crate::cluster::Cost;
 use crate::objects::{Sym, Time};
 use crate::sim::fleet::picture::{FleetPicture, MemberView};
@@ -57,7 +57,7 @@ impl FleetLevels {
             all.cost.daemon_sets += own.cost.daemon_sets;
             all.cost.idle += own.cost.idle;
             for (sum, more) in [(&mut all.cpu, own.cpu), (&mut all.memory, own.memory), (&mut all.gpu, own.gpu)] {
-                *sum = Utilization::new(sum.requested + more.requested, sum.allocatable + more.allocatable);
+                *sum = sum.plus(more);
             }
             add(&mut all.evictions_by_cause, &own.evictions_by_cause);
             all.mean_pending_gpus += own.mean_pending_gpus;
@@ -65,11 +65,19 @@ impl FleetLevels {
             add(&mut all.failed_jobs_by_reason, &own.failed_jobs_by_reason);
             all.peak_skew = all.peak_skew.max(own.peak_skew);
             let within = |name: &str| format!("{member}/{name}");
+            let of_member = |workload: Sym| Sym::new(&within(&workload));
+            all.service += own.service;
+            all.held_back
+                .extend(own.held_back.iter().map(|&held| HeldBack { workload: of_member(held.workload), ..held }));
+            all.scalings
+                .extend(own.scalings.iter().map(|&step| Scaling { workload: of_member(step.workload), ..step }));
             all.loops.extend(own.loops.iter().map(|found| Loop { name: within(&found.name), ..found.clone() }));
             let renamed =
                 |workload: &WorkloadMeasures| WorkloadMeasures { name: within(&workload.name), ..workload.clone() };
             all.workloads.extend(own.workloads.iter().map(renamed));
         }
+        all.held_back.sort_by_key(|held| held.seconds);
+        all.scalings.sort_by_key(|step| step.seconds);
         // Of a member that has only a summary, nothing is known but its price.
         let unexplained = outcome.end.total_cost - all.cost.by_zone.values().copied().sum();
         if unexplained > Cost::ZERO {

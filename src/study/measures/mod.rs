@@ -6,6 +6,7 @@ pub mod costs;
 pub mod fleet;
 pub mod level;
 mod loops;
+mod service;
 mod waiting;
 mod workloads;
 
@@ -15,6 +16,7 @@ use serde::Serialize;
 
 pub use self::batch::BatchMeasures;
 pub use self::loops::{Loop, Looping};
+pub use self::service::{HeldBack, Scaling, ServiceMeasures};
 pub use self::waiting::Waiting;
 pub use self::workloads::{WorkloadMeasures, cause_names};
 
@@ -22,6 +24,7 @@ use self::batch::BatchRecords;
 use self::costs::{Breakdown, Costs};
 use self::level::Level;
 use self::loops::Loops;
+use self::service::ServiceRecords;
 use self::waiting::Waits;
 use self::workloads::{WorkloadRecords, by_name};
 use crate::cluster::{Cost, Gpus, Price};
@@ -62,21 +65,43 @@ pub struct Measures {
     #[serde(flatten)]
     pub batch: BatchMeasures,
     pub failed_jobs_by_reason: BTreeMap<&'static str, u64>,
+    #[serde(flatten)]
+    pub service: ServiceMeasures,
+    pub held_back: Vec<HeldBack>,
+    pub scalings: Vec<Scaling>,
     pub loops: Vec<Loop>,
     pub workloads: Vec<WorkloadMeasures>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Utilization {
     pub requested: f64,
     pub allocatable: f64,
     /// The first over the second.
     pub share: f64,
+    /// By the pods whose usage is known, and what those request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub used: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requested_by_measured: Option<f64>,
 }
 
 impl Utilization {
     fn new(requested: f64, allocatable: f64) -> Self {
-        Self { requested, allocatable, share: if allocatable > 0.0 { requested / allocatable } else { 0.0 } }
+        let share = if allocatable > 0.0 { requested / allocatable } else { 0.0 };
+        Self { requested, allocatable, share, used: None, requested_by_measured: None }
+    }
+
+    fn using(self, used: f64, requested: f64) -> Self {
+        let is_known = used + requested > 0.0;
+        Self { used: is_known.then_some(used), requested_by_measured: is_known.then_some(requested), ..self }
+    }
+
+    fn plus(self, more: Self) -> Self {
+        let sum = |part: fn(Self) -> Option<f64>| part(self).unwrap_or(0.0) + part(more).unwrap_or(0.0);
+        Self::new(self.requested + more.requested, self.allocatable + more.allocatable)
+            .using(sum(|own| own.used), sum(|own| own.requested_by_measured))
     }
 }
 
@@ -109,12 +134,15 @@ pub struct Measuring {
     waits: Waits,
     loops: Loops,
     batch: BatchRecords,
+    services: ServiceRecords,
     workloads: WorkloadRecords,
     nodes: Level,
     pending: Level,
     /// CPU, memory and GPUs.
     requested: [Level; 3],
     allocatable: [Level; 3],
+    /// In the order of `Used::amounts`.
+    used: [Level; 4],
     pending_gpus: Level,
 }
 
@@ -129,6 +157,7 @@ impl Measuring {
         self.waits.note(entry);
         self.loops.note(entry, picture);
         self.batch.note(entry, picture);
+        self.services.note(entry, picture);
         self.workloads.note(entry, picture);
     }
 
@@ -136,10 +165,11 @@ impl Measuring {
         self.loops.interval = simulation.settings().descheduler_interval;
         self.nodes.set(simulation.now(), picture.counts().nodes);
         self.pending.set(simulation.now(), picture.counts().pending_pods);
-        let State { usage, pending_gpus, .. } = picture.counts();
+        let State { usage, used, pending_gpus, .. } = picture.counts();
         for (levels, compute) in [(&mut self.requested, usage.requested), (&mut self.allocatable, usage.allocatable)] {
             levels.iter_mut().zip(compute.amounts()).for_each(|(level, amount)| level.set(simulation.now(), amount));
         }
+        self.used.iter_mut().zip(used.amounts()).for_each(|(level, amount)| level.set(simulation.now(), amount));
         self.pending_gpus.set(simulation.now(), pending_gpus.parts());
     }
 
@@ -151,11 +181,12 @@ impl Measuring {
             Utilization::new(mean(self.requested), mean(self.allocatable))
         };
         let cost = self.costs.until(end);
-        let workloads = self.workloads.list(self.start, end, &cost.by_workload, &self.batch);
+        let workloads = self.workloads.list(self.start, end, &cost.by_workload, &self.batch, &self.services);
+        let [cpu, of_cpu, memory, of_memory] = self.used.map(|level| level.closed(end).mean(duration));
         Measures {
             cost,
-            cpu: utilization(0, |milli| milli / 1000.0),
-            memory: utilization(1, |bytes| bytes),
+            cpu: utilization(0, |milli| milli / 1000.0).using(cpu / 1000.0, of_cpu / 1000.0),
+            memory: utilization(1, |bytes| bytes).using(memory, of_memory),
             gpu: utilization(2, Gpus::count),
             mean_pending_gpus: Gpus::count(self.pending_gpus.closed(end).mean(duration)),
             waiting: Waiting::of([&self.waits], self.start, end),
@@ -166,6 +197,9 @@ impl Measuring {
             missing_pod_seconds: workloads.iter().fold(0.0, |sum, workload| sum + workload.missing_pod_seconds),
             batch: self.batch.total(),
             failed_jobs_by_reason: self.batch.failures_by_reason(),
+            service: self.services.total(end),
+            held_back: self.services.held_back.clone(),
+            scalings: self.services.scalings.values().copied().collect(),
             loops: self.loops.clone().found(self.start),
             workloads,
             ..Measures::of_levels(last, self.nodes.closed(end), self.pending.closed(end))

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::batch::{BatchMeasures, BatchRecords};
 use super::level::Level;
+use super::service::{ServiceMeasures, ServiceRecords};
 use crate::cluster::{Cost, SharedTable, WorkloadId};
 use crate::controllers::descheduler::{BALANCE, DESCHEDULE};
 use crate::objects::DisruptionReason::{Drifted, Empty, Expired, Underutilized};
@@ -39,6 +40,8 @@ pub struct WorkloadMeasures {
     pub seconds_over_skew_limit: f64,
     #[serde(flatten)]
     pub batch: BatchMeasures,
+    #[serde(flatten)]
+    pub service: ServiceMeasures,
 }
 
 #[derive(Clone, Default)]
@@ -161,6 +164,7 @@ impl WorkloadRecords {
         end: Time,
         costs: &BTreeMap<WorkloadId, Cost>,
         batch: &BatchRecords,
+        services: &ServiceRecords,
     ) -> Vec<WorkloadMeasures> {
         let elapsed = |time: Time| (time - start).as_seconds_f64();
         let measure = |(id, record): (WorkloadId, &WorkloadRecord)| {
@@ -183,6 +187,7 @@ impl WorkloadRecords {
                 peak_skew: skew.closed(end).peak,
                 seconds_over_skew_limit: over.closed(end).above_zero.as_seconds_f64(),
                 batch: batch.of(id),
+                service: services.of(id, end),
             })
         };
         let mut all: Vec<_> = self.records.iter().filter_map(measure).collect();

@@ -3,6 +3,7 @@
 mod group_ideas;
 mod idea;
 mod ideas;
+mod right_sizing;
 mod survey;
 
 use std::cmp::Reverse;
@@ -13,6 +14,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 pub use idea::Idea;
+pub use right_sizing::SizingRule;
 pub use survey::{Blocker, Survey};
 
 use super::checkpoints::{Checkpoints, MemoryLimit};
@@ -51,6 +53,8 @@ pub struct Trial {
     pub saving_range: [Cost; 2],
     /// If not, the savings mean nothing: it changes what runs on unpriced nodes.
     pub costs_compare: bool,
+    /// On average over the run.
+    pub fewer_nodes: f64,
     pub more_evictions: i64,
     pub more_launches: i64,
     pub more_pending_pods: i64,
@@ -98,6 +102,7 @@ struct Baseline {
     outcome: Outcome,
     pricing: Pricing,
     failed_jobs: u64,
+    mean_nodes: f64,
 }
 
 impl Baseline {
@@ -107,7 +112,17 @@ impl Baseline {
         let checkpoints = Checkpoints::new(Run::new(loaded), MemoryLimit::SMALL);
         let mut run = checkpoints.begin()?;
         let Finished { outcome, measures, pricing, .. } = checkpoints.record(&mut run, &mut [])?;
-        Ok((Self { request, checkpoints, outcome, pricing, failed_jobs: measures.batch.failed_jobs }, run))
+        Ok((
+            Self {
+                request,
+                checkpoints,
+                outcome,
+                pricing,
+                failed_jobs: measures.batch.failed_jobs,
+                mean_nodes: measures.mean_nodes,
+            },
+            run,
+        ))
     }
 
     /// Settings hold from the beginning, so an idea that changes them needs a run of its own.
@@ -126,14 +141,22 @@ fn only_first_and_last_row(Loaded { spec, .. }: &mut Loaded) {
 }
 
 /// `loaded` is what `request` loads to.
-pub fn advise(request: &Request, loaded: Loaded, seeds: u64, progress: &dyn Progress) -> Result<Advice> {
+pub fn advise(
+    request: &Request,
+    loaded: Loaded,
+    seeds: u64,
+    rule: SizingRule,
+    progress: &dyn Progress,
+) -> Result<Advice> {
     ensure!(loaded.fleet.single().is_some(), ONE_CLUSTER_ONLY);
     let (first_seed, mut warnings) = (loaded.spec.settings.seed, loaded.spec.warnings());
+    let usage = Vec::from_iter(loaded.spec.members.values().flat_map(|member| member.usage.clone()));
     let (first, run) = Baseline::replay(request.clone(), loaded)?;
     let (own, mut simulation) = (&first.outcome, run.into_fleet().into_single().context(ONE_CLUSTER_ONLY)?);
     warnings.extend(own.warnings.iter().cloned());
     let (gap, survey) = (Gap::of(&mut simulation), Survey::of(&mut simulation));
-    let ideas = ideas::all(&simulation, &survey);
+    let mut ideas = ideas::all(&simulation, &survey);
+    ideas.extend(right_sizing::idea(simulation.script().origin(), &usage, rule, &mut warnings));
 
     progress.begin(Task::Advising, (ideas.len() as u64 + 1) * seeds - 1);
     let by_seed = |offset| -> Result<Baseline> {
@@ -167,6 +190,7 @@ pub fn advise(request: &Request, loaded: Loaded, seeds: u64, progress: &dyn Prog
             saving_per_hour: own.end.cost_per_hour - outcome.end.cost_per_hour,
             saving_range: range,
             costs_compare: pricing.compares_with(&first.pricing),
+            fewer_nodes: first.mean_nodes - measures.mean_nodes,
             more_evictions: outcome.churn.evictions as i64 - own.churn.evictions as i64,
             more_launches: outcome.churn.launches as i64 - own.churn.launches as i64,
             more_pending_pods: outcome.end.pending_pods - own.end.pending_pods,

@@ -107,7 +107,7 @@ fn take_in(line: &[u8], heading: &mut Option<Heading>, done: &mut Done) -> Resul
     } else if !line.trim_ascii().is_empty() {
         let Line::<Summary> { run, mut summary } = serde_json::from_slice(line)?;
         ensure!(heading.as_ref().is_some_and(|it| run < it.outline.grid.runs()), "the grid has no run {run}");
-        let is_there = |figure| summary.figures.contains_key(figure) || Figure::OF_BATCH.contains(figure);
+        let is_there = |figure: &Figure| summary.figures.contains_key(figure) || !figure.is_always_stored();
         ensure!(Figure::ALL.iter().all(is_there), "it lacks some figures");
         // Stored results may tell of unpriced nodes only in a warning, and may lack its code.
         let tells = |warning: &Warning| warning.message.contains("and so missing from every cost");

@@ -80,10 +80,11 @@ fn findings(run: &Track) -> Vec<Finding> {
     let is_one_cluster = run.member.is_some() || !run.is_in_fleet();
     let timing = run.outline.iter().filter(|_| is_one_cluster).map(|it| &it.settings).map(|it| {
         let (node, pod, seed) = (it.karpenter.node_startup, it.pods.startup, it.seed);
+        let pod = pod.map_or("as long as its like did".into(), |span| span.to_string());
         format!("At first a node takes {node} to start, and a pod {pod}. Ties are broken by seed {seed}.")
     });
     let basis = format!(
-        "Pods count by what they request, not by what they use. Costs are for nodes at list prices, in {}.",
+        "Pods take room by what they request, not by what they use. Costs are for nodes at list prices, in {}.",
         run.currency
     );
     timing.chain([basis]).for_each(|text| add("assumption", theme::MUTED, text, None));

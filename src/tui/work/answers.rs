@@ -3,11 +3,12 @@
 use indexmap::IndexMap;
 
 use super::past::Past;
-use crate::cluster::{BindingId, ClaimId, Cluster, MemberId, NodeId, ObjectRef, PodId, Stage};
+use crate::cluster::{BindingId, ClaimId, Cluster, MemberId, NodeId, ObjectRef, PodId, Stage, WorkloadId};
 use crate::objects::{Span, Sym, Time, keys};
 use crate::report::Answer as _;
 use crate::report::explain_node::NodeExplanation;
 use crate::report::explain_pod::PodExplanation;
+use crate::report::explain_workload::WorkloadExplanation;
 use crate::report::fleet::plan::BindingExplanation;
 use crate::report::prose::{Mention, Prose};
 use crate::report::text::{Page as Text, amount};
@@ -19,6 +20,8 @@ use crate::tui::pane::{Page, Subject};
 pub enum Topic {
     Node(NodeId),
     Pod(PodId),
+    /// With one of its pods.
+    Workload(WorkloadId, Option<PodId>),
     Volumes(NodeId),
     Binding(BindingId),
     /// The journal tells all.
@@ -81,6 +84,13 @@ fn explain(simulation: &mut Simulation, topic: Topic, text: &mut Text) {
         }
         Topic::Pod(pod) if cluster.pods.get(pod).is_some_and(|it| it.is_active()) => {
             PodExplanation::of(simulation, pod).render(text)
+        }
+        Topic::Workload(id, pod) if cluster.workloads.get(id).is_some() => {
+            let explanation = WorkloadExplanation::of(simulation, id);
+            if explanation.is_of_interest() {
+                explanation.render(text);
+            }
+            pod.into_iter().for_each(|pod| explain(simulation, Topic::Pod(pod), text));
         }
         _ => {}
     }

@@ -62,7 +62,7 @@ impl WorkItem {
             Self::Ask(question, past) => tell(News::Answered(question.answer(&past))),
             Self::Advise(request, progress) => {
                 let loaded = input::load(&request, &Unwatched);
-                let advice = loaded.and_then(|loaded| advise(&request, loaded, SEEDS, &*progress));
+                let advice = loaded.and_then(|loaded| advise(&request, loaded, SEEDS, Default::default(), &*progress));
                 tell(News::Advised(advice.map(|advice| advice.recommended)));
             }
             Self::Write(order) => {

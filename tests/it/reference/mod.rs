@@ -3,6 +3,7 @@
 mod autoscale;
 mod consolidate;
 mod fleet;
+mod hpa;
 mod provision;
 mod rebalance;
 mod replay;

@@ -10,8 +10,10 @@ use std::sync::Arc;
 use self::deletion::Deletions;
 pub use self::saved::SavedAutoscaler;
 use super::{Actor, ActorSetup};
-use crate::cluster::{NodeId, Stage};
-use crate::controllers::autoscaler::{self, Assessment, Context, GroupPart, Increase, Memory, Pass};
+use crate::cluster::{Limit, NodeId, Stage};
+use crate::controllers::autoscaler::{
+    self, Assessment, Context, GroupPart, GroupRefusal, Increase, Memory, Pass, PodFate,
+};
 use crate::controllers::scheduler::Scheduler;
 use crate::objects::{Effect, Span, Taint, Time, keys};
 use crate::sim::journal::{NodeCause, Origin};
@@ -91,10 +93,22 @@ impl Actor for ClusterAutoscaler {
         }
         let pass = self.run_loop(world);
         self.next_loop = world.now + world.settings.autoscaler.scan_interval;
+        note_full_groups(&pass, world);
         pass.increases.iter().for_each(|&increase| _ = self.grow(increase, world));
         pass.removals.iter().for_each(|&removal| self.deletions.begin(removal, world));
         pass.soft_taints.iter().for_each(|&(node, is_unneeded)| set_soft_taint(node, is_unneeded, world));
         self.rest = pass.rests_until.filter(|_| !world.cluster.plain).map(|until| (world.cluster.version(), until));
+    }
+}
+
+fn note_full_groups(pass: &Pass, world: &mut World) {
+    for (pod, fate) in &pass.fates {
+        let (Some(id), PodFate::FitsNoGroup(refusals)) = (world.cluster.pods[*pod].workload, fate) else { continue };
+        for (part, _) in refusals.iter().filter(|(_, why)| matches!(why, GroupRefusal::AtMax)) {
+            if world.cluster.group_would_suit(part.group, world.cluster.pods[*pod].shape) {
+                world.hold_back(id, Limit::NodeGroup(world.cluster.groups[part.group].name));
+            }
+        }
     }
 }
 

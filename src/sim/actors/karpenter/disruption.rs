@@ -86,7 +86,7 @@ impl Actor for Disruption {
             Started | Event(_) | ClusterRecovered | GroupHandedOver | CommandIssued(_) => false,
             CapacitySoldOut { .. } | CloudApiRecovered | JobWritten(_) | JobFinished(_) => false,
             PodCreated(_) | PodUnschedulable | PodStartable(_) | PodStarted(_) | PodStopping(..) => false,
-            PodUnready(_) | PodOrphaned(..) => false,
+            PodUnready(_) | PodOrphaned(..) | PodRefused(_) => false,
             NodeLaunched { .. } | NodeClaimCreated(_) | NodeInitialized | NodeLeaving => false,
             NodeStaying(_) | NodesDied(_) | NodeTaintedUnreachable(_) | NodeLost(_) | GroupLaunchFailed(..) => false,
             SpotInterrupted(_) | WorkloadChanged(_) | WorkloadApplied(_) | OtherObjectApplied => false,

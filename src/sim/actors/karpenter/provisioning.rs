@@ -3,7 +3,10 @@
 //! Upstream: kubernetes-sigs/karpenter, pkg/controllers/provisioning/batcher.go and controller.go.
 
 use super::node_claims::{launch, nominate};
-use crate::controllers::karpenter::provisioning::{PackingRequest, Provisioner, next_release, pending_pods};
+use crate::cluster::Limit;
+use crate::controllers::karpenter::provisioning::{
+    PackingRequest, PodError, Provisioner, Refusal, next_release, pending_pods,
+};
 use crate::diagnostics::Code;
 use crate::objects::{Span, Time};
 use crate::sim::actors::{Actor, ActorSetup};
@@ -97,6 +100,12 @@ impl Provisioning {
         let version = world.cluster.version();
         let packing = self.provisioner.pack(&world.cluster, &PackingRequest::at(world.now));
         nominate(&packing.destinations(), world);
+        for (pod, failure) in &packing.failed {
+            let (Some(id), PodError::NoPool(refusals)) = (world.cluster.pods[*pod].workload, failure) else { continue };
+            for (pool, _) in refusals.iter().filter(|(_, why)| matches!(why, Refusal::Limit(_))) {
+                world.hold_back(id, Limit::NodePool(world.cluster.pools[*pool].name));
+            }
+        }
         for planned in &packing.planned {
             match self.provisioner.launch(&world.cluster, planned) {
                 Some(chosen) => _ = launch(&chosen, Origin::Provisioned(planned.pods.len() as u32), world),

@@ -104,8 +104,12 @@ fn apply_pod(mut object: objects::Pod, world: &mut World) {
     (object.status, object.metadata.creation_timestamp, object.metadata.deletion_timestamp) =
         (Default::default(), None, None);
     let mut pod = cluster.pod_from(&object, None, None, world.now);
-    (pod.pinned, pod.unschedulable) = (cluster.find_node(node), false);
-    world.add_pod(pod);
+    (pod.pinned, pod.unschedulable, pod.shape) =
+        (cluster.find_node(node), false, cluster.with_default_limits(pod.shape));
+    match cluster.quotas.refusal(&cluster.shapes[pod.shape]) {
+        Some(limit) => world.warn(Code::PodNotCreated, format!("Pod {} was not made: {limit} refuses it.", pod.name)),
+        None => _ = world.add_pod(pod),
+    }
 }
 
 fn apply_node(object: &objects::Node, world: &mut World) {

@@ -3,7 +3,8 @@
 use crate::cluster::WorkloadId;
 use crate::objects::Sym;
 use crate::sim::journal::{NodeCause, PodCause};
-use crate::sim::script::Target;
+use crate::sim::notice::Notice;
+use crate::sim::script::{POLICY_KINDS, Target};
 use crate::sim::world::World;
 
 pub fn delete(target: Target, world: &mut World) {
@@ -30,6 +31,10 @@ pub fn delete(target: Target, world: &mut World) {
             world.cluster.nodes_of_pool(pool).into_iter().for_each(|node| world.delete_node(node, NodeCause::Deleted));
         }
         "Namespace" => delete_namespace(name, world),
+        kind if POLICY_KINDS.contains(&kind) => {
+            world.cluster.delete_policy(kind, namespace, name);
+            world.notify(Notice::OtherObjectApplied);
+        }
         _ => {
             if let Some(id) = target.workload(&world.cluster) {
                 delete_workload(id, world);

@@ -47,6 +47,11 @@ impl Actor for Kubectl {
                     rollout::restart(id, limits, world);
                 }
             }
+            Action::SetRequests(target, container, requests) => {
+                if let Some(id) = target.workload(&world.cluster) {
+                    rollout::set_requests(id, *container, requests, world);
+                }
+            }
             Action::Multiply(scope, factors) => rollout::multiply(*scope, *factors, world),
             Action::OnNodes(choice, operation) if !matches!(operation, NodeOperation::Reclaim(_)) => {
                 let nodes = world.choose_nodes(choice, *operation);

@@ -2,7 +2,9 @@
 
 use crate::cluster::{Cluster, Workload, WorkloadId};
 use crate::diagnostics::Code;
-use crate::objects::{ClaimSource, Controller, LabelSelector, Meta, PodSpec, RollingUpdate, Sym, Volume, keys};
+use crate::objects::{
+    ClaimSource, Controller, LabelSelector, Meta, PodSpec, ResourceList, RollingUpdate, Sym, Volume, keys,
+};
 use crate::sim::notice::Notice;
 use crate::sim::script::{Factors, WorkloadScope, whole_replicas};
 use crate::sim::world::World;
@@ -74,11 +76,24 @@ pub fn restart(id: WorkloadId, limits: &RollingUpdate, world: &mut World) {
     finish(id, object, running, limits, world);
 }
 
-fn resize(id: WorkloadId, factors: Factors, world: &mut World) {
+/// As `kubectl set resources` does. A limit below the new request rises with it.
+pub fn set_requests(id: WorkloadId, container: Option<Sym>, requests: &ResourceList, world: &mut World) {
+    let change = |spec: &mut PodSpec| {
+        let mut all = spec.containers.iter_mut().chain(&mut spec.init_containers);
+        let Some(own) = all.find(|own| container.is_none_or(|name| name == own.name)) else { return };
+        for (name, amount) in requests.iter() {
+            own.resources.requests.insert(name, amount);
+            own.resources.limits.extend(own.resources.limits.get(name).map(|limit| (name, limit.max(amount))));
+        }
+    };
+    resize(id, change, world);
+}
+
+fn resize(id: WorkloadId, change: impl Fn(&mut PodSpec), world: &mut World) {
     let Some((mut object, before)) = begin(id, world) else { return };
     let (written, mut running) = (object.spec.template.spec.clone(), before.clone());
-    factors.resize(&mut running);
-    factors.resize(&mut object.spec.template.spec);
+    change(&mut running);
+    change(&mut object.spec.template.spec);
     if object.spec.template.spec == written {
         if running == before {
             return;
@@ -94,7 +109,10 @@ pub fn warn_if_held(id: WorkloadId, world: &mut World) {
     let workload = &world.cluster.workloads[id];
     let Some(object) = &workload.object else { return };
     let name = workload.full_name();
-    if object.spec.waits_for_deletion() {
+    if workload.own_kind() == "Rollout" && !object.spec.paused {
+        let message = format!("{name} is a Rollout, and rolls out as a Deployment does, without its steps and pauses.");
+        world.warn(Code::RolloutLimitsIgnored, message);
+    } else if object.spec.waits_for_deletion() {
         let message = format!("{name} has the strategy OnDelete, so only pods that it loses get the new revision.");
         world.warn(Code::RolloutOnDelete, message);
     } else if object.spec.paused {
@@ -102,7 +120,7 @@ pub fn warn_if_held(id: WorkloadId, world: &mut World) {
     }
 }
 
-/// A trace's rows and random arrivals are multiplied as each of them starts, and not here.
+/// A trace's rows and random arrivals are multiplied as each of them starts, and an autoscaled workload by its demand.
 pub fn multiply(scope: WorkloadScope, factors: Factors, world: &mut World) {
     for id in world.cluster.workloads.ids() {
         let workload = &world.cluster.workloads[id];
@@ -114,12 +132,12 @@ pub fn multiply(scope: WorkloadScope, factors: Factors, world: &mut World) {
         {
             continue;
         }
-        if workload.kind.has_replicas() {
+        if workload.kind.has_replicas() && !workload.follows_demand {
             let exact = workload.unrounded.unwrap_or(workload.replicas.into()) * factors.replicas;
             world.change_workload(id, |own| (own.replicas, own.unrounded) = (whole_replicas(exact), Some(exact)));
         }
         if factors.changes_requests() {
-            resize(id, factors, world);
+            resize(id, |spec| factors.resize(spec), world);
         }
     }
 }

@@ -1,0 +1,48 @@
+# The shop's HPAs, each with a reading at its target. The dump has only the first, from before its first reading.
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: storefront, namespace: shop}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: storefront}
+  minReplicas: 30
+  maxReplicas: 200
+  metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 65}}}]
+status:
+  currentReplicas: 72
+  currentMetrics: [{type: Resource, resource: {name: cpu, current: {averageUtilization: 65, averageValue: 260m}}}]
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: catalog, namespace: shop}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: catalog}
+  minReplicas: 24
+  maxReplicas: 160
+  metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 60}}}]
+status:
+  currentReplicas: 48
+  currentMetrics: [{type: Resource, resource: {name: cpu, current: {averageUtilization: 60, averageValue: 150m}}}]
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: cart, namespace: shop}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: cart}
+  minReplicas: 18
+  maxReplicas: 160
+  metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 60}}}]
+status:
+  currentReplicas: 36
+  currentMetrics: [{type: Resource, resource: {name: cpu, current: {averageUtilization: 60, averageValue: 120m}}}]
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: recommender, namespace: shop}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: recommender}
+  minReplicas: 9
+  maxReplicas: 80
+  metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 70}}}]
+status:
+  currentReplicas: 18
+  currentMetrics: [{type: Resource, resource: {name: cpu, current: {averageUtilization: 70, averageValue: 525m}}}]
