@@ -6,7 +6,7 @@ duration: 24h
 demand:
   - workload: shop/storefront
     repeat: 24h
-    factor: [[0h, 1], [2h, 0.56], [6h, 0.89], [8h, 1.5], [11h, 2.1], [14h, 1.69], [18h, 2.6], [21h, 1.5], [23h, 1]]
+    cpu: [[0h, 18.7], [2h, 10.5], [6h, 16.6], [8h, 28], [11h, 39], [14h, 31.5], [18h, 48.5], [21h, 28], [23h, 18.7]]
   - workload: shop/catalog
     repeat: 24h
     factor: [[0h, 1], [2h, 0.55], [7h, 1], [10h, 1.75], [18h, 2.25], [22h, 1]]

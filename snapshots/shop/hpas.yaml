@@ -1,16 +1,4 @@
-# The shop's HPAs, each with a reading at its target. The dump has only the first, from before its first reading.
-apiVersion: autoscaling/v2
-kind: HorizontalPodAutoscaler
-metadata: {name: storefront, namespace: shop}
-spec:
-  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: storefront}
-  minReplicas: 30
-  maxReplicas: 200
-  metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 65}}}]
-status:
-  currentReplicas: 72
-  currentMetrics: [{type: Resource, resource: {name: cpu, current: {averageUtilization: 65, averageValue: 260m}}}]
----
+# HPAs for three more of the shop's services, each with a reading at its target. The dump has that of the storefront.
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata: {name: catalog, namespace: shop}

@@ -191,7 +191,7 @@ fn is_outside(item: &LimitRangeItem, shape: &Shape) -> bool {
             || amounts(&item.max).into_iter().any(|(name, most)| !(1..=most).contains(&limits.get(name)))
             || item.max_limit_request_ratio.iter().any(is_too_far)
             // A default limit may lie below the container's own request.
-            || item.default.iter().any(|(name, _)| (1..requests.get(name)).contains(&limits.get(name)))
+            || item.default.iter().chain(item.max.iter()).any(|(name, _)| (1..requests.get(name)).contains(&limits.get(name)))
     };
     match item.kind.as_str() {
         "Pod" => breaks(shape.requests.clone(), limits(shape.spec())),

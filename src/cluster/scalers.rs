@@ -64,8 +64,13 @@ impl Workload {
 impl Cluster {
     pub fn all_scalers(&self) -> Vec<Scaler> {
         let mut hpas = self.scalers.hpas.clone();
-        let of_keda = self.scalers.scaled_objects.iter().map(|(&(namespace, _), object)| {
-            Scaler::Keda(object.clone(), hpas.remove(&(namespace, object.hpa_name())))
+        let owned = self.scalers.hpas.iter().filter_map(|(&(namespace, name), hpa)| {
+            Some(((namespace, hpa.metadata.owner().filter(|owner| owner.kind == "ScaledObject")?.name), name))
+        });
+        let owned = BTreeMap::from_iter(owned);
+        let of_keda = self.scalers.scaled_objects.iter().map(|(key, object)| {
+            let name = owned.get(key).copied().unwrap_or_else(|| object.hpa_name());
+            Scaler::Keda(object.clone(), hpas.remove(&(key.0, name)))
         });
         let of_keda = Vec::from_iter(of_keda);
         hpas.into_values().map(Scaler::Hpa).chain(of_keda).collect()

@@ -92,7 +92,7 @@ impl Meta {
     }
 }
 
-fn owned_by(kind: &str, name: Sym) -> super::List<OwnerReference> {
+pub fn owned_by(kind: &str, name: Sym) -> super::List<OwnerReference> {
     [OwnerReference { kind: kind.into(), name, controller: true }].into()
 }
 

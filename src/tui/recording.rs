@@ -214,6 +214,7 @@ fn notability(change: &Change) -> Option<bool> {
     match change {
         Change::NodeAdded(.., origin) => (*origin != Origin::Snapshot).then_some(true),
         Change::Event(_) | Change::Command(_) | Change::NodeGone(..) | Change::DrainBegun(..) => Some(true),
+        Change::Scaled(..) | Change::HeldBack(..) => Some(true),
         Change::PodStopping(_, cause) => Some(cause.is_eviction()),
         Change::JobEnded(_, job) => Some(matches!(job.outcome, JobOutcome::Failed(_))),
         Change::PodBound(..) | Change::PodUnschedulable(_) | Change::WorkLost(..) => Some(false),

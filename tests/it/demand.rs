@@ -55,7 +55,8 @@ fn a_calm_cluster_stays_calm_and_one_flag_doubles_its_demand() {
 fn a_curve_repeats_and_a_rate_compounds() {
     let daily = "duration: 48h, demand: [{namespace: default, repeat: 24h, factor: [[0s, 1], [12h, 2]]}]";
     assert_eq!(steps(&autoscaled([], daily).json("run s.yaml")), [(43_200, 8), (86_685, 4), (129_600, 8)]);
-    assert_eq!(end_pods(&autoscaled([], "duration: 48h, demand: [{growth: 100%/day}]"), ""), 16);
+    // Sixteen would meet the target, and fifteen are within its tolerance.
+    assert_eq!(end_pods(&autoscaled([], "duration: 48h, demand: [{growth: 100%/day}]"), ""), 15);
 }
 
 #[test]

@@ -49,6 +49,8 @@ examples! {
     a_lost_cluster "guide.md" "9.";
     a_migration "guide.md" "10.";
     growth_on_groups "guide.md" "11.";
+    twice_the_traffic "guide.md" "12.";
+    right_sizing "guide.md" "13.";
     a_failover "fleet.md" "Losing";
     a_placement "fleet.md" "Where";
     a_held_node "commands.md" "# Commands";

@@ -138,7 +138,10 @@ fn a_quota_refuses_pods_until_there_is_room() {
 #[test]
 fn a_quota_keeps_to_its_scope_and_a_rollout_goes_on_within_it() {
     let end = |spec: &str, event: &str| {
-        let folder = world(service(4).into_iter().chain([quota(spec)]), &format!("events: [{{at: 1m, {event}}}]"));
+        let folder = world(
+            service(4).into_iter().chain([quota(spec)]),
+            &format!("karpenter: {{consolidation: false}}, events: [{{at: 1m, {event}}}]"),
+        );
         let end = &folder.json("run s.yaml --check")["end"];
         [end["runningPods"].clone(), end["requested"]["cpuMilli"].clone()]
     };

@@ -48,8 +48,16 @@ fn the_scrubbed_shop_has_none_of_its_names_and_fares_the_same() {
     };
     texts(&shop, "", &is_own, &mut own);
     texts(&safe, "", &|_| true, &mut left);
-    let public =
-        ["default", "ebs.csi.aws.com", "gp3", "kube-system", "system-cluster-critical", "system-node-critical", "true"];
+    let public = [
+        "cpu",
+        "default",
+        "ebs.csi.aws.com",
+        "gp3",
+        "kube-system",
+        "system-cluster-critical",
+        "system-node-critical",
+        "true",
+    ];
     let shared: Vec<_> =
         own.intersection(&left).filter(|it| !public.contains(it) && it.parse::<u16>().is_err()).collect();
     assert!(own.len() > 700 && shared.is_empty(), "{shared:?}");

@@ -6,7 +6,7 @@
 use super::Signal;
 use crate::objects::{
     Hpa, HpaSpec, Meta, Metric, MetricAmount, MetricName, MetricSource, MetricValue, Quantity, ScaledObject, Schedule,
-    Span, Sym, Time, Trigger,
+    Span, Sym, Time, Trigger, owned_by,
 };
 
 const POLLING_SECONDS: u32 = 30;
@@ -106,7 +106,8 @@ pub(super) fn hpa_of(object: &ScaledObject, dumped: Option<&Hpa>) -> Hpa {
         behavior,
         v1_target: None,
     };
-    Hpa { metadata: Meta::named(object.metadata.namespace(), &object.hpa_name()), spec, status }
+    let named = Meta::named(object.metadata.namespace(), &object.hpa_name());
+    Hpa { metadata: Meta { owner_references: owned_by("ScaledObject", object.metadata.sym()), ..named }, spec, status }
 }
 
 impl Cron {

@@ -2,17 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::cluster::{Cluster, Scaler, WorkloadId};
+use crate::cluster::Scaler;
 use crate::controllers::hpa::{Autoscaler, Signal};
 use crate::diagnostics::{Code, Warning};
-use crate::sim::script::{Action, Script, Target};
+use crate::sim::script::{Action, Script, Target, Traffic};
 
-pub(super) fn warnings(
-    autoscalers: &BTreeMap<WorkloadId, Vec<Autoscaler>>,
-    homeless: &[Scaler],
-    cluster: &Cluster,
-    script: &Script,
-) -> Vec<Warning> {
+pub fn audit(script: &Script) -> Vec<Warning> {
+    let (cluster, mut autoscalers, mut homeless) = (script.origin(), BTreeMap::<_, Vec<_>>::new(), Vec::new());
+    for scaler in cluster.all_scalers() {
+        match cluster.scale_target(scaler.namespace(), scaler.target()) {
+            Some(id) => autoscalers.entry(id).or_default().push(Autoscaler::new(scaler)),
+            None => homeless.push(scaler),
+        }
+    }
+    let Traffic { workloads, factors } = &*script.traffic;
+    if autoscalers.is_empty() && homeless.is_empty() && workloads.is_empty() && factors.is_empty() {
+        return Vec::new();
+    }
     let scaled = script.events.iter().filter_map(|event| match event.action {
         Action::Scale(target, _) => target.workload(cluster),
         _ => None,
@@ -23,7 +29,7 @@ pub(super) fn warnings(
     );
     let (mut unread, mut shared, mut advanced, mut unused) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let mut followers = BTreeSet::new();
-    for (&id, all) in autoscalers {
+    for (&id, all) in &autoscalers {
         let (workload, [autoscaler]) = (&cluster.workloads[id], &all[..]) else {
             shared.push(cluster.workloads[id].full_name());
             continue;

@@ -5,16 +5,15 @@ mod given;
 mod readings;
 mod written;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+pub use self::audit::audit;
 pub use self::written::{WrittenDemand, checked_factor};
 use super::usage::WorkloadUsage;
 use crate::cluster::Cluster;
 use crate::controllers::hpa::{Autoscaler, Signal};
-use crate::diagnostics::Warning;
 use crate::sim::script::{Curve, Factor, Observed, Script, Target, Traffic, WorkloadScope};
 
 /// What a scenario says of demand.
@@ -29,33 +28,24 @@ fn lay(traffic: &mut Traffic, (workload, signal, observed): (Target, Signal, Obs
 }
 
 /// Gives the script its traffic. Of `usage`, the later ones win.
-pub fn describe(
-    written: Demands,
-    usage: &[&WorkloadUsage],
-    cluster: &Cluster,
-    script: &mut Script,
-) -> Result<Vec<Warning>> {
-    let (mut traffic, mut autoscalers, mut homeless) = (Traffic::default(), BTreeMap::<_, Vec<_>>::new(), Vec::new());
+pub fn describe(written: Demands, usage: &[&WorkloadUsage], cluster: &Cluster, script: &mut Script) -> Result<()> {
+    let mut traffic = Traffic::default();
     let observed =
         |is_history| usage.iter().flat_map(|own| &own.observed).filter(move |own| own.2.is_history == is_history);
     observed(false).for_each(|own| lay(&mut traffic, own.clone()));
     for scaler in cluster.all_scalers() {
-        let Some(id) = cluster.scale_target(scaler.namespace(), scaler.target()) else {
-            homeless.push(scaler);
-            continue;
-        };
+        let Some(id) = cluster.scale_target(scaler.namespace(), scaler.target()) else { continue };
         let autoscaler = Autoscaler::new(scaler);
         for (signal, observed) in readings::of(&autoscaler, id, cluster) {
             lay(&mut traffic, (Target::of(&cluster.workloads[id]), signal, observed));
         }
-        autoscalers.entry(id).or_default().push(autoscaler);
     }
     observed(true).for_each(|own| lay(&mut traffic, own.clone()));
     let factor = written.factor.filter(|&factor| factor != 1.0);
     traffic.factors.extend(factor.map(|factor| (WorkloadScope::All, Factor::Steps(Curve::flat(factor)))));
-    if autoscalers.is_empty() && homeless.is_empty() && written.entries.is_empty() && factor.is_none() {
+    if written.entries.is_empty() {
         script.traffic = traffic.into();
-        return Ok(Vec::new());
+        return Ok(());
     }
     let find = script.finder();
     for (index, entry) in written.entries.iter().enumerate() {
@@ -63,5 +53,5 @@ pub fn describe(
             .with_context(|| format!("{}: demand[{index}]", written.file))?;
     }
     script.traffic = traffic.into();
-    Ok(audit::warnings(&autoscalers, &homeless, cluster, script))
+    Ok(())
 }

@@ -40,7 +40,7 @@ pub fn load(
     warnings.extend(layers.iter().flat_map(|layer| layer.warnings.clone()));
     let file = &request.scenario.as_ref().map_or("--set".into(), Source::to_string);
     let written = Demands { file, entries: &scenario.demand, factor: scenario.demand_factor };
-    warnings.extend(demand::describe(written, &layers, cluster, script)?);
+    demand::describe(written, &layers, cluster, script)?;
 
     let mut containers = IndexMap::<_, ContainerUsage>::new();
     for own in layers.iter().flat_map(|layer| &layer.containers) {

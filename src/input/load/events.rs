@@ -12,7 +12,7 @@ use crate::input::source::Source;
 use crate::input::spec::{LoadWarnings, Loaded, RunSpec};
 use crate::input::variants::Variant;
 use crate::input::warnings::fleet::of_failover;
-use crate::input::{jobs, limits};
+use crate::input::{demand, jobs, limits};
 use crate::objects::{Span, Sym};
 use crate::sim::Simulation;
 use crate::sim::fleet::{Fleet, InjectError};
@@ -111,5 +111,6 @@ fn check_script(simulation: &Simulation, duration: Span) -> Result<Vec<Warning>>
     }
     let (most, limit) = (script.most_pods(), limits::PODS);
     ensure!(most <= limit, "the workloads want {most} pods at one time, and the limit is {limit}");
-    jobs::audit(script.origin(), script, &simulation.settings().jobs, simulation.start(), duration)
+    let of_jobs = jobs::audit(script.origin(), script, &simulation.settings().jobs, simulation.start(), duration)?;
+    Ok([of_jobs, demand::audit(script)].concat())
 }
