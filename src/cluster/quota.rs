@@ -16,6 +16,7 @@ use crate::objects::{
 /// What keeps a workload from having the pods that it would.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(tag = "by", content = "limit", rename_all = "camelCase")]
+#[expect(clippy::enum_variant_names, reason = "LimitRange is the name of a kind")]
 pub enum Limit {
     MaxReplicas(u32),
     ResourceQuota(Sym),

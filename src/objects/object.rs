@@ -31,6 +31,7 @@ pub enum Sighting {
 macro_rules! kinds {
     ($($kind:ident($type:ty) in $field:ident, $api:literal;)*) => {
         #[derive(Clone, Debug, PartialEq)]
+        #[expect(clippy::enum_variant_names, reason = "ScaledObject is the name of a kind")]
         pub enum Object {
             $($kind(Box<$type>),)*
         }

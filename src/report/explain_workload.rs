@@ -66,10 +66,10 @@ impl MetricFacts {
             ratio: proposal.ok().map(|own| own.ratio).filter(|ratio| ratio.is_finite()),
             proposes: proposal.ok().map(|own| own.replicas),
             unreadable: proposal.err().map(|why| match why {
-                Unreadable::NoTarget => "it has no target",
-                Unreadable::NoDemand => "nothing gives its demand",
-                Unreadable::NoRequest => "a container has no request",
-                Unreadable::NoReadyPod => "no pod is ready",
+                Unreadable::TargetInvalid => "it has no target",
+                Unreadable::DemandUnknown => "nothing gives its demand",
+                Unreadable::RequestMissing => "a container has no request",
+                Unreadable::NoPodReady => "no pod is ready",
             }),
         }
     }

@@ -18,10 +18,10 @@ pub struct Proposal {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unreadable {
-    NoTarget,
-    NoDemand,
-    NoRequest,
-    NoReadyPod,
+    TargetInvalid,
+    DemandUnknown,
+    RequestMissing,
+    NoPodReady,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -39,12 +39,12 @@ impl Autoscaler {
     pub fn recommend(&self, pods: &Pods, current: u32, demand: impl Fn(Signal) -> Option<f64>) -> Recommendation {
         let (tolerated, mut is_over_target) = (self.rules.tolerated(), false);
         let mut propose = |gauge: &Option<Gauge>| {
-            let gauge = gauge.ok_or(Unreadable::NoTarget)?;
-            let total = demand(gauge.signal).ok_or(Unreadable::NoDemand)?;
+            let gauge = gauge.ok_or(Unreadable::TargetInvalid)?;
+            let total = demand(gauge.signal).ok_or(Unreadable::DemandUnknown)?;
             let proposal = Calculator { pods, current, tolerated: &tolerated }.propose(gauge, total);
             is_over_target |= match proposal {
                 Ok(own) => own.ratio > *tolerated.end(),
-                Err(why) => why == Unreadable::NoReadyPod && total > 0.0 && current > 0,
+                Err(why) => why == Unreadable::NoPodReady && total > 0.0 && current > 0,
             };
             proposal
         };
@@ -95,7 +95,7 @@ impl Calculator<'_, '_> {
             Goal::Value(target) if self.current == 0 => {
                 return Ok(Proposal { replicas: (value / target as f64).ceil() as u32, ratio: value / target as f64 });
             }
-            Goal::Value(_) if active == 0 => return Err(Unreadable::NoReadyPod),
+            Goal::Value(_) if active == 0 => return Err(Unreadable::NoPodReady),
             Goal::Value(target) => {
                 (value / target as f64, self.current, value / target as f64 * f64::from(self.pods.ready))
             }
@@ -106,7 +106,7 @@ impl Calculator<'_, '_> {
 
     fn of_pods(&self, Gauge { signal, goal }: Gauge, total: f64) -> Result<Proposal, Unreadable> {
         let request = |group: &Alike| match goal {
-            Goal::Utilization(_) => group.request(signal).ok_or(Unreadable::NoRequest),
+            Goal::Utilization(_) => group.request(signal).ok_or(Unreadable::RequestMissing),
             _ => Ok(0),
         };
         let (share, mut measured) = (self.pods.share(total), Sum::default());
@@ -114,9 +114,9 @@ impl Calculator<'_, '_> {
             measured.add(group.measured, group.usage(signal, share), request(group)?);
         }
         if measured.pods == 0 {
-            return Err(Unreadable::NoReadyPod);
+            return Err(Unreadable::NoPodReady);
         } else if matches!(goal, Goal::Utilization(_)) && measured.requests == 0 {
-            return Err(Unreadable::NoRequest);
+            return Err(Unreadable::RequestMissing);
         }
         // The pods that are not measured count in whichever way damps the change.
         let (ratio, mut all) = (measured.ratio(goal), measured);

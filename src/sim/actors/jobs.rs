@@ -145,7 +145,7 @@ fn sync(id: JobId, world: &mut World) -> Time {
     for index in missing.indexes {
         let new = NewPod { shape, job: Some(JobPod { serial: id.serial, index }), ..NewPod::default() };
         match world.create_pod_or_warn(id.workload, new) {
-            Some(pod) => _ = world.cluster.change_job(id, |job| job.add_pod(pod, index)),
+            Some(pod) => world.cluster.change_job(id, |job| job.add_pod(pod, index)),
             None if world.cluster.workloads[id.workload].refusal.is_some() => return deadline.min(now + REFUSAL_RETRY),
             None => {}
         }
