@@ -6,7 +6,7 @@ duration: 24h
 demand:
   - workload: shop/storefront
     repeat: 24h
-    cpu: [[0h, 18.7], [2h, 10.5], [6h, 16.6], [8h, 28], [11h, 39], [14h, 31.5], [18h, 48.5], [21h, 28], [23h, 18.7]]
+    cpu: [[0h, 21], [2h, 11.8], [6h, 18.7], [8h, 31.5], [11h, 44], [14h, 35.5], [18h, 54.5], [21h, 31.5], [23h, 21]]
   - workload: shop/catalog
     repeat: 24h
     factor: [[0h, 1], [2h, 0.55], [7h, 1], [10h, 1.75], [18h, 2.25], [22h, 1]]

@@ -9,7 +9,7 @@ spec:
   metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 60}}}]
 status:
   currentReplicas: 48
-  currentMetrics: [{type: Resource, resource: {name: cpu, current: {averageUtilization: 60, averageValue: 150m}}}]
+  currentMetrics: [{type: Resource, resource: {name: cpu, current: {averageUtilization: 60}}}]
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
@@ -21,7 +21,7 @@ spec:
   metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 60}}}]
 status:
   currentReplicas: 36
-  currentMetrics: [{type: Resource, resource: {name: cpu, current: {averageUtilization: 60, averageValue: 120m}}}]
+  currentMetrics: [{type: Resource, resource: {name: cpu, current: {averageUtilization: 60}}}]
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
@@ -33,4 +33,4 @@ spec:
   metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 70}}}]
 status:
   currentReplicas: 18
-  currentMetrics: [{type: Resource, resource: {name: cpu, current: {averageUtilization: 70, averageValue: 525m}}}]
+  currentMetrics: [{type: Resource, resource: {name: cpu, current: {averageUtilization: 70}}}]

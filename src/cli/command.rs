@@ -37,7 +37,7 @@ pub enum Command {
     Explain(Explain),
     /// Replay a scenario or a trace: cost, nodes, pending pods and skew over time
     Run(RunOptions),
-    /// Find a cheaper fleet: the gap to a lower bound, what holds it open, and changes with their measured savings
+    /// Search for the cheapest configuration: plans from safe to bold, with their measured savings and patches
     Recommend(recommend::RecommendOptions),
     /// Run the scenario and each of its variants over several seeds, and say what differs beyond the noise
     Compare(studies::CompareOptions),
@@ -47,6 +47,8 @@ pub enum Command {
     Sweep(studies::SweepOptions),
     /// Lose each zone in turn, and all spot: what falls short, for how long and why
     Resilience(studies::ResilienceOptions),
+    /// Give each of the next twelve months its bill at a rate of growth, and name what breaks first
+    Forecast(studies::ForecastOptions),
     /// Watch a replay in the terminal; with no inputs, the demo
     Tui(ReplayOptions),
     /// Replay a past period, and lay its nodes and cost beside the observed ones
@@ -75,6 +77,7 @@ pub fn dispatch(Cli { command }: Cli) -> Result<()> {
         Command::Migrate(options) => studies::migrate(options),
         Command::Sweep(options) => studies::sweep(options),
         Command::Resilience(options) => studies::resilience(options),
+        Command::Forecast(options) => studies::forecast(options),
         Command::Recommend(options) => recommend::recommend(options),
         Command::Backtest(options) => history::backtest(options),
         Command::Import(options) => history::import(&options),

@@ -1,4 +1,4 @@
-//! The commands that take many runs: `compare`, `migrate`, `sweep` and `resilience`.
+//! The commands that take many runs: `compare`, `migrate`, `sweep`, `resilience` and `forecast`.
 
 use std::io::Write;
 use std::mem::take;
@@ -12,12 +12,13 @@ use super::args::ReplayOptions;
 use super::console::print;
 use super::progress::Bar;
 use crate::diagnostics::Warning;
-use crate::input::{self, Grid, Request, Source};
+use crate::input::{self, Grid, Growth, Request, RunSpec, Source, Subject};
 use crate::objects::{Span, Sym};
 use crate::report::output::Output;
 use crate::report::sweep::ShardDone;
 use crate::report::{self, Answer, html, words};
 use crate::study::compare;
+use crate::study::forecast::{Forecast, Outlook};
 use crate::study::migration::{Migration, Steps};
 use crate::study::resilience::{self, FailureTiming, Wording};
 use crate::study::run::Run;
@@ -27,7 +28,7 @@ use crate::study::sweep::{self, Done, Results, Shard};
 const STACK_BYTES: usize = 8 << 20;
 
 #[derive(Args)]
-struct StudyOptions {
+pub(super) struct StudyOptions {
     /// Runs at one time [default: one for each core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroU8>,
@@ -102,13 +103,38 @@ pub struct ResilienceOptions {
     /// How long it lasts
     #[arg(long = "for", value_name = "DURATION", default_value = "30m")]
     lasts: Span,
+    /// List the workloads that fall short in each failure
+    #[arg(long)]
+    details: bool,
+    #[command(flatten)]
+    study: StudyOptions,
+}
+
+#[derive(Args)]
+#[command(mut_arg("step", |it| it.hide(true)))]
+pub struct ForecastOptions {
+    /// How fast replicas and demand grow: 5% is for a month; also 60%/year
+    #[arg(long, value_name = "RATE", allow_hyphen_values = true)]
+    growth: Growth,
+    /// Only this namespace grows; repeatable [default: all]
+    #[arg(long, value_name = "NAME")]
+    namespace: Vec<Sym>,
+    /// How many months to look ahead
+    #[arg(long, value_name = "N", default_value_t = 12, value_parser = clap::value_parser!(u8).range(1..=60))]
+    months: u8,
+    /// Runs of each month, with seeds that count up from --seed
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    seeds: usize,
+    /// Write a row for each month
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
     #[command(flatten)]
     study: StudyOptions,
 }
 
 impl StudyOptions {
     /// Starts the threads, and gives the request, the page's path and whether to print JSON.
-    fn begin(self) -> Result<(Request, Option<PathBuf>, bool)> {
+    pub(super) fn begin(self) -> Result<(Request, Option<PathBuf>, bool)> {
         let threads = self.jobs.map_or(0, |jobs| jobs.get().into());
         rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build_global()?;
         let request = Request::from(self.replay).sharing_inputs();
@@ -127,8 +153,8 @@ pub fn compare(options: CompareOptions) -> Result<()> {
     let mut comparison = plan.run(&progress)?;
     drop(progress);
     csv.iter_mut().try_for_each(|file| report::compare::write_csv(&comparison, file))?;
-    let (description, warnings) = (comparison.description.clone(), take(&mut comparison.warnings));
-    deliver(comparison, description, &warnings, [csv, page], json)
+    let (heading, warnings) = (Heading::from(&comparison), take(&mut comparison.warnings));
+    deliver(comparison, heading, &warnings, [csv], page, json)
 }
 
 pub fn migrate(options: MigrateOptions) -> Result<()> {
@@ -144,9 +170,9 @@ pub fn migrate(options: MigrateOptions) -> Result<()> {
             .iter()
             .try_for_each(|pool| anyhow::Ok(write!(file, "---\n{}", serde_yaml::to_string(pool)?)?))?;
     }
-    let (description, warnings) =
-        (comparison.description.clone(), [steps.warnings.clone(), take(&mut comparison.warnings)].concat());
-    deliver(Migration { steps, comparison }, description, &warnings, [pools, page], json)
+    let (heading, warnings) =
+        (Heading::from(&comparison), [steps.warnings.clone(), take(&mut comparison.warnings)].concat());
+    deliver(Migration { steps, comparison }, heading, &warnings, [pools], page, json)
 }
 
 pub fn sweep(options: SweepOptions) -> Result<()> {
@@ -161,6 +187,7 @@ pub fn sweep(options: SweepOptions) -> Result<()> {
     let files: Vec<_> = files.chain(plan.iter().flat_map(sweep::Plan::files).cloned()).collect();
     let [mut csv, page] = Output::each([&options.csv, &page], &files)?;
 
+    let subject = plan.as_ref().map(|plan| plan.subject().clone());
     let (outline, done) = match plan {
         Some(plan) if options.merge.is_empty() => {
             let mut done: Done = done.unwrap_or_default();
@@ -177,7 +204,7 @@ pub fn sweep(options: SweepOptions) -> Result<()> {
     let mut sweep = sweep::Sweep::new(outline, done);
     csv.iter_mut().try_for_each(|file| report::sweep::write_csv(&sweep, file))?;
     let (description, warnings) = (sweep.outline.description.clone(), take(&mut sweep.warnings));
-    deliver(sweep, description, &warnings, [csv, page], json)
+    deliver(sweep, Heading { subject, description }, &warnings, [csv], page, json)
 }
 
 pub fn resilience(options: ResilienceOptions) -> Result<()> {
@@ -185,25 +212,63 @@ pub fn resilience(options: ResilienceOptions) -> Result<()> {
     let timing = FailureTiming::new(options.at, options.lasts, request.duration)?;
     let request = Request { duration: Some(timing.duration), ..request };
     let run = Run::new(input::load(&request, &progress)?);
-    let (description, [page]) = (run.spec().description.clone(), Output::each([&page], &run.spec().files)?);
+    let (heading, [page]) = (Heading::of(run.spec()), Output::each([&page], &run.spec().files)?);
     let wording = Wording {
         of_karpenter: words::failure,
         of_autoscaler: |simulation, pod, fate| words::fate(simulation, pod, fate).text,
     };
     let mut answer = resilience::Resilience::of(run, timing, wording, &progress)?;
     drop(progress);
+    answer.is_detailed = options.details;
     let warnings = take(&mut answer.warnings);
-    deliver(answer, description, &warnings, [None, page], json)
+    deliver(answer, heading, &warnings, [None], page, json)
 }
 
-fn deliver(
-    answer: impl Answer + html::Report,
+pub fn forecast(options: ForecastOptions) -> Result<()> {
+    let ((request, page, json), progress) = (options.study.begin()?, Bar::default());
+    let spec = input::load(&request, &progress)?.spec;
+    let [mut csv, page] = Output::each([&options.csv, &page], &spec.files)?;
+    let outlook = Outlook {
+        growth: options.growth,
+        namespaces: options.namespace,
+        months: options.months.into(),
+        seeds: options.seeds,
+    };
+    let mut forecast = Forecast::of(&request, &spec, outlook, &progress)?;
+    drop(progress);
+    csv.iter_mut().try_for_each(|file| report::forecast::write_csv(&forecast, file))?;
+    let warnings = take(&mut forecast.warnings);
+    deliver(forecast, Heading::of(&spec), &warnings, [csv], page, json)
+}
+
+/// What a page says before its answer.
+pub(super) struct Heading {
+    subject: Option<Subject>,
     description: Option<String>,
+}
+
+impl Heading {
+    pub fn of(spec: &RunSpec) -> Self {
+        Self { subject: Some(spec.subject.clone()), description: spec.description.clone() }
+    }
+}
+
+impl From<&compare::Comparison> for Heading {
+    fn from(comparison: &compare::Comparison) -> Self {
+        Self { subject: Some(comparison.subject.clone()), description: comparison.description.clone() }
+    }
+}
+
+pub(super) fn deliver(
+    answer: impl Answer + html::Report,
+    Heading { subject, description }: Heading,
     warnings: &[Warning],
-    [other, mut page]: [Option<Output>; 2],
+    others: impl IntoIterator<Item = Option<Output>>,
+    mut page: Option<Output>,
     json: bool,
 ) -> Result<()> {
-    page.iter_mut().try_for_each(|file| html::write(&answer, description.as_deref(), warnings, file))?;
-    Output::commit_all([other, page])?;
+    page.iter_mut()
+        .try_for_each(|file| html::write(&answer, subject.as_ref(), description.as_deref(), warnings, file))?;
+    Output::commit_all(others.into_iter().chain([page]))?;
     print(answer, warnings, json)
 }

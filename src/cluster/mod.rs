@@ -3,6 +3,7 @@
 //! Other layers read the fields and change them only through methods, which keep the indexes right.
 
 mod admission;
+mod allowance;
 mod batch;
 mod build;
 mod catalog;
@@ -51,6 +52,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+pub use allowance::Allowance;
 pub use batch::*;
 pub use build::*;
 pub use catalog::*;

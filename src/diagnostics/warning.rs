@@ -17,6 +17,7 @@ pub enum Code {
     EventMatchedNothing,
     PatchNotApplied,
     PatchDropsContainers,
+    PatchShortensList,
     RolloutImpossible,
     RolloutLimitsIgnored,
     RolloutOnDelete,

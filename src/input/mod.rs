@@ -31,6 +31,7 @@ mod snapshot;
 mod source;
 mod spec;
 mod standalone;
+mod subject;
 mod sweep;
 mod table;
 mod table_times;
@@ -43,6 +44,7 @@ mod yaml;
 
 pub use self::deployed::{Controllers, FoundDescheduler, FoundKarpenter};
 pub use autoscaling::{FoundAutoscaler, write_groups};
+pub use demand::{Growth, MONTH};
 pub use digest::digest;
 #[cfg(test)]
 pub use documents::drop_nulls;
@@ -56,6 +58,7 @@ pub use snapshot::objects;
 pub use source::{Bundle, Source};
 pub use spec::{Loaded, MemberInputs, ONE_CLUSTER_ONLY, RunSpec};
 pub use standalone::{ensure_repeatable, standalone};
+pub use subject::Subject;
 pub use sweep::{Grid, check_runs, spelled};
 pub use table::as_text;
 pub use trace::NO_WORKLOAD;

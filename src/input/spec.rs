@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+
 use super::bill::Tariff;
 use super::expect::Expectation;
 use super::history::Observation;
 use super::inputs::Inputs;
 use super::source::Source;
+use super::subject::Subject;
 use super::usage::ContainerUsage;
+use super::variants::Variant;
 use super::warnings::Findings;
 use crate::cluster::MemberId;
 use crate::diagnostics::Warning;
@@ -32,8 +36,9 @@ pub struct RunSpec {
     /// At the beginning. In a fleet, those of a member that gives none of its own.
     pub settings: Settings,
     pub description: Option<String>,
-    /// The names of the scenario's variants.
-    pub variants: Vec<String>,
+    pub subject: Subject,
+    /// The scenario's.
+    pub variants: IndexMap<String, Variant>,
     pub expect: Vec<Expectation>,
     /// For those that have a snapshot.
     pub members: BTreeMap<MemberId, Arc<MemberInputs>>,

@@ -11,6 +11,7 @@ use super::{Answer, groups, services};
 use crate::diagnostics::{counted, some_of};
 use crate::input::as_text;
 use crate::study::compare::{Compared, Comparison};
+use crate::study::harm::Harm;
 use crate::study::spread::Difference;
 use crate::study::summary::{Figure, Unit};
 
@@ -34,7 +35,12 @@ impl Comparison {
 
     fn shown_figures(&self) -> impl Iterator<Item = Figure> {
         let is_billed = self.is_billed();
-        Figure::ALL.iter().copied().filter(move |&figure| is_billed || figure != Figure::BilledCost)
+        let runs_less = self.variants.iter().any(|own| matches!(own.harm, Some(Harm::PodTime(_))));
+        Figure::ALL.iter().copied().filter(move |&figure| match figure {
+            Figure::BilledCost => is_billed,
+            Figure::FixedPodSeconds => runs_less,
+            _ => true,
+        })
     }
 
     pub(super) fn method(&self) -> String {
@@ -46,6 +52,26 @@ impl Comparison {
             ([], _) => format!("{runs} The scenario has no variants; add some under `variants:` to compare them."),
             (_, 1) => format!("{runs} With one seed the noise is unknown: any difference may be chance."),
             _ => format!("{runs} A difference is within the noise if its 95% interval, paired by seed, includes zero."),
+        }
+    }
+
+    pub(super) fn headline(&self) -> String {
+        let (cost, base) = (self.cost(), self.baseline());
+        let saves =
+            |own: &&Compared| own.differences[&cost].mean < 0.0 && own.differences[&cost].within_noise != Some(true);
+        let (harmful, sound): (Vec<_>, Vec<_>) = self.others().iter().filter(saves).partition(|own| own.harm.is_some());
+        let cheapest = sound.into_iter().min_by(|a, b| a.figures[&cost].mean.total_cmp(&b.figures[&cost].mean));
+        let whole = if harmful.is_empty() { "" } else { " that runs the whole workload" };
+        match cheapest {
+            _ if self.others().iter().any(|variant| !variant.costs_compare) => "Which costs least is unknown.".into(),
+            Some(cheapest) if self.seeds == 1 => {
+                format!("By one seed, {} is the cheapest option{whole}.", cheapest.name)
+            }
+            Some(cheapest) => format!("{} is the cheapest option{whole}.", cheapest.name),
+            None if self.others().is_empty() => {
+                format!("{} costs {}.", self.duration, base.pricing.amount(shown(cost, base.figures[&cost].mean)))
+            }
+            None => format!("No variant{whole} is clearly cheaper than the baseline."),
         }
     }
 
@@ -83,14 +109,9 @@ impl Comparison {
         let churn = clause(Figure::Evictions, "evicts as many pods", &|amount, is_less| {
             format!("evicts {amount} {} pods", if is_less { "fewer" } else { "more" })
         });
-        let (pending, replaced) = (variant.differences[&Figure::EndPendingPods], variant.replaced_nodes.len());
-        let mut finding = format!("{} {cost} and {churn}.", variant.name);
-        if pending.mean > 0.0 && pending.within_noise != Some(true) {
-            finding += &format!(" It leaves {} more pending at the end.", shown(Figure::EndPendingPods, pending.mean));
-        }
-        let failed = variant.differences[&Figure::FailedJobs];
-        if failed.mean > 0.0 && failed.within_noise != Some(true) {
-            finding += &format!(" It fails {} more of the Jobs.", shown(Figure::FailedJobs, failed.mean));
+        let (mut finding, replaced) = (format!("{} {cost} and {churn}.", variant.name), variant.replaced_nodes.len());
+        if let Some(harm) = variant.harm {
+            finding += &format!(" It {harm}.");
         }
         let strain = variant.differences[&Figure::SecondsOverRequests];
         if strain.mean > 0.0 && strain.within_noise != Some(true) {
@@ -128,8 +149,16 @@ impl Comparison {
             ]
         };
         let heading = format!(">{}", cost.label());
-        let headings =
-            ["variant", &heading, ">range", ">list a month", ">evictions", ">range", ">launches", ">missing pod time"];
+        let headings = [
+            "variant",
+            &heading,
+            ">range",
+            ">mean list a month",
+            ">evictions",
+            ">range",
+            ">launches",
+            ">missing pod time",
+        ];
         let mut table = FigureTable::new(headings, self.variants.iter().map(row));
         for figure in Figure::OF_SERVICE
             .into_iter()
@@ -185,6 +214,7 @@ impl Comparison {
 
 impl Answer for Comparison {
     fn render(&self, page: &mut Page) {
+        page.say(self.headline());
         page.list("Against the baseline", self.others().iter().map(|variant| self.finding(variant)));
         page.say(self.method());
         if self.others().is_empty() { self.spread() } else { self.overview() }.render(page);

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::explain_group_node::GroupNodeVerdict;
 use super::plans::NewNode;
 use super::prose::{Prose, prose};
-use super::text::Page;
+use super::text::{Page, sentence};
 use super::{Answer, words};
 use crate::cluster::{NodeId, PodId, Price};
 use crate::controllers::karpenter::disruption::Command;
@@ -16,6 +16,7 @@ use crate::diagnostics::counted;
 
 use crate::sim::Simulation;
 use crate::sim::pricing::Pricing;
+use crate::study::recommend::Blocker;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -41,6 +42,9 @@ pub struct NodeExplanation {
     /// Cluster Autoscaler's own name for `reason`.
     #[serde(rename = "autoscalerReason", skip_serializing_if = "Option::is_none")]
     autoscaler_reason: Option<String>,
+    /// `reason` in a few words, for a node that stays.
+    #[serde(skip)]
+    cause: Option<String>,
     #[serde(skip)]
     description: String,
     /// What Karpenter would do if nothing blocked the node.
@@ -96,6 +100,7 @@ impl NodeExplanation {
             saving: if goes { cluster.nodes[id].price() } else { Price::ZERO },
             pricing: Pricing::of_nodes(goes.then_some(cluster.nodes[id].purchase), cluster.catalog.listing.currency),
             autoscaler_reason: code,
+            cause: Blocker::of_autoscaler(simulation, id).first().map(|&first| words::blocker(cluster, first)),
             description: words::node(cluster, id),
             otherwise: None,
         }
@@ -143,6 +148,7 @@ impl NodeExplanation {
             saving: command.map(|command| command.saving(cluster)).unwrap_or_default(),
             pricing: words::pricing(cluster, command),
             autoscaler_reason: None,
+            cause: Blocker::of_karpenter(cluster, &assessment).first().map(|&first| words::blocker(cluster, first)),
             description: words::node(cluster, id),
             otherwise: assessment
                 .outcome
@@ -178,8 +184,15 @@ impl Move {
 
 impl Answer for NodeExplanation {
     fn render(&self, page: &mut Page) {
-        let verdict = if self.verdict == Verdict::Keep { "stays" } else { "can go" };
-        page.say_prose(&prose!("{} {verdict}: {}.", self.node, self.reason));
+        // A sentence that begins with a name keeps its small letter.
+        let is_name = self.reason.mentions.first().is_some_and(|first| self.reason.text.starts_with(&first.name));
+        let text = if is_name { format!("{}.", self.reason.text) } else { sentence(&self.reason.text) };
+        let detail = Prose { text, mentions: self.reason.mentions.clone() };
+        match (self.verdict, &self.cause) {
+            (Verdict::Keep, None) => page.say_prose(&prose!("{} stays: {}.", self.node, self.reason)),
+            (Verdict::Keep, Some(cause)) => page.say_prose(&prose!("{} stays: {cause}. {}", self.node, detail)),
+            _ => page.say_prose(&prose!("{} can go. {}", self.node, detail)),
+        }
         page.say(&self.description);
         page.list_prose("Also in the way", self.obstacles.iter().skip(1));
         if let Some(plan) = &self.otherwise {

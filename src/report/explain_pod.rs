@@ -152,10 +152,32 @@ impl PodExplanation {
         }
     }
 
+    /// What stops the nodes that pass most filters.
+    fn last_obstacle(&self) -> Option<&'static str> {
+        let plugins = self.nodes.values().filter_map(|node| match node.verdict {
+            NodeVerdict::Rejected { rejected_by, .. } => Some(rejected_by),
+            NodeVerdict::Feasible { .. } => None,
+        });
+        Some(match plugins.max()? {
+            Plugin::NodeUnschedulable => "all are cordoned",
+            Plugin::TaintToleration => "it tolerates none of their taints",
+            Plugin::NodeAffinity => "none that it tolerates has the labels that it asks for",
+            Plugin::NodePorts => "its host port is taken",
+            Plugin::NodeResourcesFit => "those that suit it lack room",
+            Plugin::VolumeRestrictions => "its volume is in use",
+            Plugin::NodeVolumeLimits => "those with room can attach no more volumes",
+            Plugin::VolumeBinding | Plugin::VolumeZone => "none with room reaches its volume",
+            Plugin::PodTopologySpread => "its spread constraint rules out those with room",
+            Plugin::InterPodAffinity => "pod affinity or anti-affinity rules out those with room",
+            _ => return None,
+        })
+    }
+
     fn summarize(&self, gpu_shortage: Option<String>) -> Prose {
         let subject = self.subject();
         let feasible = self.nodes.values().filter(|node| matches!(node.verdict, NodeVerdict::Feasible { .. })).count();
-        let cause = gpu_shortage.map(|words| format!(": {words}")).unwrap_or_default();
+        let cause = gpu_shortage.or_else(|| self.last_obstacle().map(String::from));
+        let cause = cause.map(|words| format!(": {words}")).unwrap_or_default();
         let reasons = self.autoscaler.iter().map(|own| &own.reason).chain(self.karpenter.iter().map(|own| &own.reason));
         let reasons = Vec::from_iter(
             reasons.map(|reason| Prose { text: sentence(&reason.text), mentions: reason.mentions.clone() }),

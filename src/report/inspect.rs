@@ -186,7 +186,9 @@ impl Answer for Inspection {
                 true => "Cluster Autoscaler",
                 false => "stay as they are",
             };
-        let pools = self.pools.iter().map(|(name, it)| {
+        let mut pools = Vec::from_iter(&self.pools);
+        pools.sort_by_key(|(_, pool)| std::cmp::Reverse(pool.cost_per_hour));
+        let pools = pools.into_iter().map(|(name, it)| {
             [
                 name.to_string(),
                 it.nodes.to_string(),

@@ -105,9 +105,11 @@ pub fn tell_floor(bill: &Bill, pricing: &Pricing) -> String {
     )
 }
 
-/// Those that were evicted, short of replicas or skewed, the worst first.
+/// Those that the run evicted, left short of replicas or skewed, the worst first.
 pub fn troubled(measures: &Measures) -> Vec<&WorkloadMeasures> {
-    let harm = |it: &WorkloadMeasures| ((it.seconds_below_desired + it.seconds_over_skew_limit) as u64, it.evictions);
+    let harm = |own: &WorkloadMeasures| {
+        ((own.seconds_below_desired.min(own.missing_by_the_run) + own.seconds_over_skew_limit) as u64, own.evictions)
+    };
     let mut all = Vec::from_iter(measures.workloads.iter().filter(|it| harm(it) > (0, 0)));
     all.sort_by_key(|it| Reverse(harm(it)));
     all
@@ -161,7 +163,7 @@ pub fn bill_rows(bill: &Bill, pricing: &Pricing) -> Vec<[String; 3]> {
             .map(|fee| [format!("control plane, {}", fee.name), or_unpriced(fee.cost), String::new()]),
     );
     let billed = bill.pricing(pricing);
-    let monthly = format!("{} a month", billed.amount(format_args!("{:.0}", bill.monthly)));
+    let monthly = format!("{} a month at the mean", billed.amount(format_args!("{:.0}", bill.monthly)));
     rows.push([
         "billed".into(),
         billed.status.cell(bill.total),

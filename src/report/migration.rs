@@ -1,10 +1,11 @@
 //! The answer of `migrate`, as text and as a page.
 
 use super::figures::{FigureTable, qualified, shown};
-use super::html::{Markup, Report, Series, Tone, cost_chart, html, section, verdict};
+use super::html::{Chart, Markup, Report, Series, Tone, cost_chart, html, section, verdict};
 use super::text::{Page, sentence};
 use super::{Answer, groups};
 use crate::diagnostics::{counted, some_of};
+use crate::objects::Time;
 use crate::study::compare::Compared;
 use crate::study::migration::{Migration, TUNING};
 use crate::study::summary::Figure;
@@ -17,7 +18,6 @@ impl Migration {
     /// Against the groups as they are. The move is paid for once, so it goes by the cost as the run ends.
     fn finding(&self, option: &Compared, subject: &str) -> String {
         let (difference, base) = (option.differences[&Figure::EndMonthlyCost], self.comparison.baseline());
-        let pending = option.differences[&Figure::EndPendingPods];
         let share = 100.0 * difference.mean.abs() / base.figures[&Figure::EndMonthlyCost].mean.max(f64::MIN_POSITIVE);
         let amount =
             format!("{} {} a month", shown(Figure::EndMonthlyCost, difference.mean.abs()), option.pricing.currency);
@@ -27,12 +27,9 @@ impl Migration {
             _ if difference.within_noise == Some(true) => "cost the same, within the noise".into(),
             mean => format!("cost {amount} {} ({share:.0}%)", if mean < 0.0 { "less" } else { "more" }),
         };
-        match pending.mean > 0.0 && pending.within_noise != Some(true) {
-            true => format!(
-                "{subject} would leave {} more pods pending. Without those it would {cost}",
-                shown(Figure::EndPendingPods, pending.mean)
-            ),
-            false => format!("{subject} would {cost}"),
+        match option.harm {
+            Some(harm) => format!("{subject} would {cost}, but is no real option, as it {harm}"),
+            None => format!("{subject} would {cost}"),
         }
     }
 
@@ -137,7 +134,7 @@ impl Report for Migration {
         format!("Node groups against {}", self.steps.product)
     }
 
-    fn html(&self) -> Markup {
+    fn html(&self, began: Option<Time>) -> Markup {
         let series = self
             .comparison
             .variants
@@ -147,7 +144,7 @@ impl Report for Migration {
             (verdict(Tone::Plain, &self.headline(), &self.comparison.pricing.caveats()))
             (section("Side by side", html! {
                 (self.overview().html())
-                (cost_chart(&self.comparison.pricing, "Cost an hour", series.collect(), &[]))
+                (cost_chart(&self.comparison.pricing, "Cost an hour", Chart { series: series.collect(), began, ..Chart::default() }))
                 p.note { (self.comparison.method()) }
             }))
             (section("What was compared", html! { ul { @for note in self.notes() { li { (note) } } } }))

@@ -51,6 +51,12 @@ pub fn rehearse(spec: &RunSpec, is_fleet: bool) -> Result<()> {
     expect::rehearse(&spec.expect, &document(&blank, &[])?).with_context(|| spec.origin())
 }
 
+/// Holds a run against the scenario's expectations.
+pub fn judge(finished: &Finished, spec: &RunSpec) -> Result<Vec<Checked>> {
+    let answer = if spec.expect.is_empty() { Value::Null } else { document(finished, &[])? };
+    expect::check(&spec.expect, &answer).with_context(|| spec.origin())
+}
+
 pub struct Outputs<'a> {
     finished: &'a Finished,
     spec: &'a RunSpec,
@@ -58,10 +64,8 @@ pub struct Outputs<'a> {
 }
 
 impl<'a> Outputs<'a> {
-    /// Holds the run against the scenario's expectations.
     pub fn new(finished: &'a Finished, spec: &'a RunSpec) -> Result<Self> {
-        let answer = if spec.expect.is_empty() { Value::Null } else { document(finished, &[])? };
-        Ok(Self { finished, spec, checked: expect::check(&spec.expect, &answer).with_context(|| spec.origin())? })
+        Ok(Self { finished, spec, checked: judge(finished, spec)? })
     }
 
     pub fn answer(&self) -> RunAnswer<'_> {
@@ -75,11 +79,16 @@ impl<'a> Outputs<'a> {
     /// Without a description of its own, the page has the scenario's.
     pub fn write_page(&self, description: Option<&str>, to: impl Write) -> Result<()> {
         let (description, warnings) = (description.or(self.spec.description.as_deref()), &self.finished.warnings);
+        let subject = Some(&self.spec.subject);
         Ok(match self.answer() {
-            RunAnswer::Fleet(answer) => html::write(&answer, description, warnings, to),
-            RunAnswer::Cluster(_) => {
-                html::write(&RunPage { finished: self.finished, expect: &self.checked }, description, warnings, to)
-            }
+            RunAnswer::Fleet(answer) => html::write(&answer, subject, description, warnings, to),
+            RunAnswer::Cluster(_) => html::write(
+                &RunPage { finished: self.finished, expect: &self.checked },
+                subject,
+                description,
+                warnings,
+                to,
+            ),
         }?)
     }
 }

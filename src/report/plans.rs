@@ -1,5 +1,6 @@
 //! The answers of `plan`: one decision of one controller.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
@@ -48,7 +49,9 @@ impl NewNode {
     }
 
     pub fn tabulate(nodes: &[Self], page: &mut Page) {
-        let rows = nodes.iter().map(|node| {
+        let mut nodes = Vec::from_iter(nodes);
+        nodes.sort_by_key(|node| Reverse(node.price));
+        let rows = nodes.into_iter().map(|node| {
             let [pool, kind, zone] = [node.node_pool, node.instance_type, node.zone].map(|name| name.to_string());
             [pool, kind, zone, node.capacity_type.name().into(), node.price.to_string(), some_of(&node.pods)]
         });
@@ -168,6 +171,9 @@ pub struct ConsolidationPlan {
     #[serde(flatten)]
     pricing: Pricing,
     blocked: BTreeMap<Sym, String>,
+    /// The nodes that stay, the dearest first.
+    #[serde(skip)]
+    prices: Vec<(Option<Price>, Sym)>,
     /// Nodes that could go too, in a later command.
     later: Vec<Sym>,
 }
@@ -178,7 +184,11 @@ impl ConsolidationPlan {
         let (cluster, command) = (simulation.cluster(), plan.command.as_ref());
         let name = |node: NodeId| cluster.nodes[node].name;
         let (later, blocked): (Vec<_>, Vec<_>) = plan.others.iter().partition(|other| other.command().is_some());
+        let mut prices =
+            Vec::from_iter(blocked.iter().map(|own| (cluster.nodes[own.node].purchase.price, name(own.node))));
+        prices.sort_by_key(|&(price, name)| (Reverse(price), name));
         Self {
+            prices,
             action: command.map_or(PlannedAction::None, |command| {
                 if command.launches.is_empty() { PlannedAction::Delete } else { PlannedAction::Replace }
             }),
@@ -218,7 +228,14 @@ impl Answer for ConsolidationPlan {
         if !self.later.is_empty() {
             page.say(format_args!("{} more could each go in its stead: {}.", self.later.len(), some_of(&self.later)));
         }
-        page.table(["stays", "why"], self.blocked.iter().map(|(node, why)| [node.to_string(), why.clone()]));
+        let row = |&(price, node): &(Option<Price>, Sym)| {
+            Some([
+                node.to_string(),
+                price.map_or("unknown".into(), |own| own.to_string()),
+                self.blocked.get(&node)?.clone(),
+            ])
+        };
+        page.table(["stays", ">cost/h", "why"], self.prices.iter().filter_map(row));
     }
 }
 

@@ -2,15 +2,25 @@
 
 use serde::Serialize;
 
+use super::edits::diff;
+use super::figures::{FigureTable, shown, signed, time};
+use super::html::{Markup, Report, Tone, html, number, section, verdict};
 use super::plans::NewNode;
 use super::text::Page;
-use super::{Answer, words};
-use crate::cluster::{Cluster, Price};
-use crate::diagnostics::{Warning, counted};
-use crate::objects::{Span, Sym};
+use super::{Answer, verdicts, words};
+use crate::cluster::{Cost, Price};
+use crate::diagnostics::{Warning, counted, some_of};
+use crate::objects::{Span, Sym, Time};
 use crate::sim::picture::as_seconds;
 use crate::sim::pricing::{CostStatus, Pricing};
-use crate::study::recommend::{Advice, Blocker, Gap, Trial};
+use crate::study::month::MonthBasis;
+use crate::study::recommend::{
+    Advice, Estimate, Flaw, Gap, KeptService, Plan, SavingsPlanAdvice, Trial, WAITING_SLACK,
+};
+use crate::study::summary::Figure;
+
+/// The text shows so many lines of a step's diff.
+const SHOWN_LINES: usize = 12;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,10 +31,18 @@ pub struct Recommendations<'a> {
     gap: Gap,
     #[serde(flatten)]
     pricing: Pricing,
+    /// Without any change.
+    monthly_bill: Cost,
+    month_basis: MonthBasis,
+    plans: &'a [Plan],
+    commitment: Option<SavingsPlanAdvice>,
+    runs: usize,
     holds: Vec<Holding>,
     missed_merges: Vec<Merge>,
     recommendations: &'a [Trial],
     rejected: &'a [Trial],
+    #[serde(skip)]
+    advice: &'a Advice,
 }
 
 #[derive(Serialize)]
@@ -44,40 +62,13 @@ struct Merge {
     saving: Price,
 }
 
-fn cause(cluster: &Cluster, blocker: Blocker) -> String {
-    let of_pool = |pool, what| format!("pool {}: {what}", cluster.pools[pool].name);
-    match blocker {
-        Blocker::Unmanaged(Some(group)) => format!("node group {group} is not Karpenter's"),
-        Blocker::Unmanaged(None) => "Karpenter does not manage them".into(),
-        Blocker::Threshold(group) => {
-            format!("group {}: more is requested than the threshold", cluster.groups[group].name)
-        }
-        Blocker::GroupMinimum(group) => format!("group {}: it is at its minimum", cluster.groups[group].name),
-        Blocker::NoRoom(group) => format!("group {}: no other node takes the pods", cluster.groups[group].name),
-        Blocker::ScaleDownDisabled(node) => format!("scale-down-disabled on node {}", cluster.nodes[node].name),
-        Blocker::UnsafePod(pod) => format!("pod {} is not safe to evict", cluster.pod_name(pod)),
-        Blocker::UnsafeWorkload(id) => format!("{} is not safe to evict", cluster.workloads[id].full_name()),
-        Blocker::ConsolidationOff => "consolidation is off".into(),
-        Blocker::NodeAnnotation(node) => format!("do-not-disrupt on node {}", cluster.nodes[node].name),
-        Blocker::PodAnnotation(pod) => format!("do-not-disrupt on pod {}", cluster.pod_name(pod)),
-        Blocker::WorkloadAnnotation(id) => format!("do-not-disrupt on {}", cluster.workloads[id].full_name()),
-        Blocker::Pdb(pdb) => format!("PDB {} allows no eviction", cluster.pdb_name(pdb)),
-        Blocker::SpotToSpotOff => "spot-to-spot consolidation is off".into(),
-        Blocker::OnlyWhenEmpty(pool) => of_pool(pool, "consolidationPolicy is WhenEmpty"),
-        Blocker::Delay(pool) => of_pool(pool, "consolidateAfter has not passed"),
-        Blocker::Budget(pool) => of_pool(pool, "its budget is used up"),
-        Blocker::TooFewSpotTypes(pool) => of_pool(pool, "fewer than 15 cheaper spot types"),
-        Blocker::Constraints(pool) => of_pool(pool, "spread, affinity or volumes keep the pods apart"),
-        Blocker::NothingCheaper(pool) => of_pool(pool, "no cheaper node holds what the others cannot"),
-    }
-}
-
 impl<'a> From<&'a Advice> for Recommendations<'a> {
-    fn from(Advice { simulation, gap, pricing, survey, recommended, rejected, .. }: &'a Advice) -> Self {
-        let cluster = simulation.cluster();
+    fn from(advice: &'a Advice) -> Self {
+        let Advice { simulation, gap, today, survey, recommended, rejected, .. } = advice;
+        let (cluster, pricing) = (simulation.cluster(), &today.pricing);
         let names = |nodes: &[_]| nodes.iter().map(|&node| cluster.nodes[node].name).collect();
         let holds = survey.held.iter().map(|held| Holding {
-            cause: cause(cluster, held.blocker),
+            cause: words::blocker(cluster, held.blocker),
             nodes: names(&held.nodes),
             cost_per_hour: held.nodes.iter().map(|&node| cluster.nodes[node].price()).sum(),
             idle_per_hour: held.idle,
@@ -97,6 +88,12 @@ impl<'a> From<&'a Advice> for Recommendations<'a> {
             duration: simulation.now() - simulation.start(),
             gap: *gap,
             pricing: *pricing,
+            monthly_bill: today.monthly_bill(),
+            month_basis: today.month_basis(),
+            plans: &advice.plans,
+            commitment: advice.commitment,
+            runs: advice.runs,
+            advice,
             holds: holds.collect(),
             missed_merges: merges.collect(),
             recommendations: recommended,
@@ -105,72 +102,234 @@ impl<'a> From<&'a Advice> for Recommendations<'a> {
     }
 }
 
+fn whole(amount: f64) -> String {
+    number(amount, 0)
+}
+
+fn margin(estimate: Estimate) -> String {
+    estimate.margin.map(|margin| format!("± {}", whole(margin))).unwrap_or_default()
+}
+
+/// Why a change is not recommended, after its title.
+fn objection(trial: &Trial) -> String {
+    match &trial.flaw {
+        Some(Flaw::CostUnknown) => "its saving is unknown, as nodes are unpriced".into(),
+        _ if trial.monthly_saving.as_shown() == Cost::ZERO => "it saves nothing".into(),
+        _ if trial.monthly_saving < Cost::ZERO => {
+            format!("it costs {} a month more", whole(-trial.monthly_saving.as_f64()))
+        }
+        flaw => {
+            let but = match flaw {
+                Some(Flaw::RunsLess(harm)) => format!("it {harm}"),
+                Some(Flaw::Misses(metric)) => format!("it misses the expectation of {metric}"),
+                Some(Flaw::Waits(seconds)) => format!("pods wait {} more", time(*seconds)),
+                Some(Flaw::LosesZone(zone)) => format!("the cluster no longer survives losing {zone}"),
+                _ => "that is within the noise".into(),
+            };
+            format!("it saves {} a month, but {but}", whole(trial.monthly_saving.as_f64()))
+        }
+    }
+}
+
+impl Recommendations<'_> {
+    fn headline(&self) -> String {
+        let (pricing, tried) = (self.pricing, self.recommendations.len() + self.rejected.len());
+        let bill = self.advice.today.bill.pricing(&pricing).amount(whole(self.monthly_bill.as_f64()));
+        let saves = |plan: &Plan| {
+            let (saving, name) = (plan.monthly_saving.mean, plan.name.name());
+            format!("The {name} plan saves {} ({:.0}%).", whole(saving), 100.0 * saving / self.monthly_bill.as_f64())
+        };
+        let outcome = match self.plans {
+            [] if tried == 0 => {
+                "There is no change to try. An event resizeGroup shows how a node group does with fewer nodes.".into()
+            }
+            [] if self.rejected.iter().any(|trial| !trial.costs_compare) => {
+                format!("Of the {} tried, none is known to save money.", counted(tried, "change"))
+            }
+            [] => format!("Of the {} tried, no set saves money within the bounds.", counted(tried, "change")),
+            plans => Vec::from_iter(plans.iter().map(saves)).join(" "),
+        };
+        pricing.qualify(format_args!("The cluster is billed {bill} a month. {outcome}"))
+    }
+
+    fn overview(&self) -> FigureTable {
+        let row = |plan: &Plan| {
+            [
+                plan.name.name().into(),
+                plan.steps.len().to_string(),
+                whole(plan.monthly_saving.mean),
+                margin(plan.monthly_saving),
+                shown(Figure::TotalCost, plan.saving.mean),
+                signed(Figure::Evictions, plan.more_evictions.round()),
+                signed(Figure::MissingPodSeconds, plan.more_missing_pod_seconds),
+            ]
+        };
+        let headings = ["plan", ">steps", ">saves a month", ">noise", ">in the run", ">evictions", ">missing pod time"];
+        FigureTable::new(headings, self.plans.iter().map(row))
+    }
+
+    fn method(&self) -> String {
+        let bounds = match &self.advice.kept {
+            None => "meets the scenario's expectations".into(),
+            Some(KeptService { transition, zones }) => {
+                let zones = if zones.is_empty() {
+                    String::new()
+                } else {
+                    format!(", and still survives losing {}", some_of(zones))
+                };
+                let slack = 100.0 * WAITING_SLACK;
+                format!(
+                    "after the first {transition} lets pods wait no more than today (within {slack}% of their time){zones}"
+                )
+            }
+        };
+        let (basis, seeds) = (self.month_basis, counted(self.advice.seeds, "seed"));
+        format!(
+            "A month goes by {basis}. A plan runs the whole workload, and {bounds}. Its figures are from {seeds} that the search did not use."
+        )
+    }
+
+    fn commitment(&self, advice: SavingsPlanAdvice) -> String {
+        let SavingsPlanAdvice { commitment, discount, is_assumed, monthly_saving } = advice;
+        let (currency, assumed) = (self.pricing.currency, if is_assumed { "an assumed " } else { "" });
+        format!(
+            "savings plan of {commitment:.2} {currency} an hour, at {assumed}{:.0}% off, saves {} a month if the load stays as replayed.",
+            100.0 * discount,
+            whole(monthly_saving.as_f64())
+        )
+    }
+
+    /// Each step as a sentence and a diff. One that a safer plan has too is not shown again.
+    fn steps(&self, index: usize) -> impl Iterator<Item = (String, Vec<String>)> {
+        (1..).zip(&self.plans[index].steps).map(move |(number, step): (u32, _)| {
+            let mut earlier = self.plans[..index].iter().flat_map(|plan| &plan.steps);
+            let (title, saving) = (&step.idea.title, saves_or_costs(step.monthly_saving));
+            match earlier.any(|other| other.idea.title == *title) {
+                true => (format!("{number}. {title}, as above: {saving} a month."), Vec::new()),
+                false => {
+                    let condition =
+                        step.idea.condition.as_ref().map(|words| format!(" Only if {words}.")).unwrap_or_default();
+                    (format!("{number}. {title}: {saving} a month.{condition}"), diff(&step.edits))
+                }
+            }
+        })
+    }
+
+    fn afterwards(&self, plan: &Plan) -> Vec<String> {
+        let commitment = plan.commitment.map(|advice| format!("Then a {}", self.commitment(advice)));
+        commitment.into_iter().chain(plan.warnings.iter().map(Warning::to_string)).collect()
+    }
+
+    fn singles(&self) -> FigureTable {
+        let row = |(place, trial): (u32, &Trial)| {
+            let alike = trial.same_as.iter().map(|title| format!("; or: {title}"));
+            let (month, evictions) = (whole(trial.monthly_saving.as_f64()), format!("{:+}", trial.more_evictions));
+            [
+                place.to_string(),
+                month,
+                trial.saving.to_string(),
+                evictions,
+                trial.idea.title.clone() + &String::from_iter(alike),
+            ]
+        };
+        FigureTable::new(
+            [">#", ">saves a month", ">in the run", ">evictions", "one change alone"],
+            (1..).zip(self.recommendations).map(row),
+        )
+    }
+
+    fn objections(&self) -> impl Iterator<Item = String> {
+        self.rejected.iter().map(|trial| format!("{}: {}.", trial.idea.title, objection(trial)))
+    }
+
+    fn gap(&self) -> String {
+        let Gap { settled, fresh_packing, lower_bound, is_repackable } = self.gap;
+        // Karpenter packs greedily, so a fresh packing that is dearer tells nothing.
+        let fresh = fresh_packing.filter(|&price| price < settled).map(|price| self.pricing.status.cell(price));
+        let fresh =
+            fresh.map(|price| format!(" Packed afresh by Karpenter it would cost {price}.")).unwrap_or_default();
+        let gap = match is_repackable {
+            true => format!("With today's pools no packing can cost less than {lower_bound}.{fresh}"),
+            false => "No priced node belongs to a NodePool of the snapshot, so there is nothing to pack afresh.".into(),
+        };
+        format!("After {} the fleet costs {} an hour. {gap}", self.duration, self.pricing.amount(settled))
+    }
+
+    fn holds(&self) -> FigureTable {
+        let rows = self.holds.iter().map(|own| {
+            let [idle, all] = [own.idle_per_hour, own.cost_per_hour]
+                .map(|price| own.cost_status.cell(whole(price.monthly().as_f64())));
+            [idle, all, own.nodes.len().to_string(), own.cause.clone()]
+        });
+        FigureTable::new([">idle a month", ">of", ">nodes", "held as"], rows)
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let commitment = self.commitment.filter(|_| self.plans.is_empty());
+        [
+            verdicts::stuck(&self.advice.today),
+            Vec::from_iter(commitment.map(|advice| format!("A {}", self.commitment(advice)))),
+        ]
+        .concat()
+    }
+}
+
+fn saves_or_costs(saving: f64) -> String {
+    if saving < 0.0 { format!("costs {}", whole(-saving)) } else { format!("saves {}", whole(saving)) }
+}
+
 impl Answer for Recommendations<'_> {
     fn render(&self, page: &mut Page) {
-        let Gap { settled, fresh_packing, lower_bound, is_repackable } = self.gap;
-        let fresh = fresh_packing.map_or("Karpenter could not place every pod afresh".into(), |it| {
-            format!("Packed afresh by Karpenter it would cost {}", self.pricing.status.cell(it))
-        });
-        let gap = match is_repackable {
-            true => format!("{fresh}, and with these pools no packing can cost less than {lower_bound}"),
-            false => "No priced node belongs to a NodePool of the snapshot, so there is nothing to pack afresh".into(),
-        };
-        let (settled, currency) = (self.pricing.amount(settled), self.pricing.currency);
-        page.say(
-            self.pricing.qualify(format_args!("After {} the fleet costs {settled} an hour. {gap}.", self.duration)),
-        );
-        let rows = self.holds.iter().map(|it| {
-            [
-                it.cost_status.cell(format_args!("{:.0}", it.idle_per_hour.monthly())),
-                it.cost_status.cell(format_args!("{:.0}", it.cost_per_hour.monthly())),
-                it.nodes.len().to_string(),
-                it.cause.clone(),
-            ]
-        });
-        page.table([">idle a month", ">of", ">nodes", "held as"], rows);
-        let merges = self.missed_merges.iter().map(|it| {
-            let (nodes, new) =
-                (it.nodes.iter().map(|node| node.as_str()).collect::<Vec<_>>().join(" and "), it.launch.first());
-            format!(
-                "{nodes} could give way to {}, which saves {} {currency} an hour",
-                new.map_or("nothing".into(), NewNode::to_string),
-                it.saving
-            )
+        page.say(self.headline());
+        self.notes().into_iter().for_each(|words| page.say(words));
+        self.overview().render(page);
+        for (index, plan) in self.plans.iter().enumerate() {
+            let mut lines = Vec::new();
+            for (words, diff) in self.steps(index) {
+                let more =
+                    (diff.len() > SHOWN_LINES).then(|| format!("... and {} more lines", diff.len() - SHOWN_LINES));
+                lines.push(words);
+                lines.extend(diff.into_iter().take(SHOWN_LINES).chain(more).map(|line| format!("     {line}")));
+            }
+            page.lines(&format!("The {} plan", plan.name.name()), lines.into_iter().chain(self.afterwards(plan)));
+        }
+        let files =
+            if self.plans.is_empty() { "" } else { " --patches DIR writes each for kubectl, and as a variant." };
+        page.say(format_args!("{}{files}", self.method()));
+        self.singles().render(page);
+        page.list("Tried, and not recommended", self.objections());
+        page.say(self.gap());
+        self.holds().render(page);
+        let merges = self.missed_merges.iter().map(|own| {
+            let nodes = Vec::from_iter(own.nodes.iter().map(|node| node.as_str())).join(" and ");
+            let new = own.launch.first().map_or("nothing".into(), NewNode::to_string);
+            format!("{nodes} could give way to {new}, which saves {} {} an hour", own.saving, self.pricing.currency)
         });
         page.list("Merges that Karpenter misses, as it tries only the first nodes of one order together", merges);
+    }
+}
 
-        if self.recommendations.is_empty() && self.rejected.is_empty() {
-            page.say("There is no change to try. An event resizeGroup shows how a node group does with fewer nodes.");
-        } else if self.recommendations.is_empty() {
-            let saves =
-                if self.rejected.iter().all(|trial| trial.costs_compare) { "saves" } else { "is known to save" };
-            page.say(format_args!("Of the {} tried, none {saves} money.", counted(self.rejected.len(), "change")));
+impl Report for Recommendations<'_> {
+    fn title(&self) -> String {
+        "How to spend less".into()
+    }
+
+    fn html(&self, _: Option<Time>) -> Markup {
+        html! {
+            (verdict(if self.plans.is_empty() { Tone::Plain } else { Tone::Good }, &self.headline(), &self.notes()))
+            (self.overview().html())
+            p.note { (self.method()) }
+            @for (index, plan) in self.plans.iter().enumerate() {
+                (section(&format!("The {} plan", plan.name.name()), html! {
+                    @for (words, diff) in self.steps(index) {
+                        p { (words) }
+                        @if !diff.is_empty() { details { summary { "The change" } pre { (diff.join("\n")) } } }
+                    }
+                    @for words in self.afterwards(plan) { p { (words) } }
+                }))
+            }
+            (section("Each change alone", html! { (self.singles().html()) ul.notes { @for words in self.objections() { li { (words) } } } }))
+            (section("What is idle", html! { p { (self.gap()) } (self.holds().html()) }))
         }
-        let rows = (1..).zip(self.recommendations).map(|(number, it): (u32, _)| {
-            let luck = if it.is_sure() { "" } else { " (within the noise)" };
-            let (monthly, evictions) =
-                (format!("{:.0}", it.saving_per_hour.monthly()), format!("{:+}", it.more_evictions));
-            [number.to_string(), it.saving.to_string(), monthly, evictions, format!("{}{luck}", it.idea.title)]
-        });
-        page.table([">#", ">saved in the run", ">then a month", ">evictions", "change"], rows);
-        for (number, Trial { idea, warnings, .. }) in (1..).zip(self.recommendations) {
-            let condition = idea.condition.iter().map(|it| format!("Only if {it}."));
-            page.list(
-                &format!("Change {number}"),
-                condition
-                    .chain(warnings.iter().map(Warning::to_string))
-                    .chain([serde_json::json!(idea.variant).to_string()]),
-            );
-        }
-        if !self.recommendations.is_empty() {
-            page.say("Each was replayed by itself, so the savings do not add up. --patches DIR writes them as files for run --patch.");
-        }
-        let strands = |trial: &Trial| match (trial.more_pending_pods, trial.more_failed_jobs) {
-            (1.., _) => ", which leaves pods pending",
-            (_, 1..) => ", which makes Jobs fail",
-            _ if !trial.costs_compare => ", whose saving is unknown as nodes are unpriced",
-            _ => "",
-        };
-        page.list("Tried, without gain", self.rejected.iter().map(|it| format!("{}{}", it.idea.title, strands(it))));
     }
 }

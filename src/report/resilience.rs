@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexSet;
+
 use super::Answer;
 use super::figures::{FigureTable, signed, time};
 use super::text::{Page, printable, sentence};
@@ -157,6 +159,19 @@ impl Answer for Resilience {
         page.say(self.headline());
         self.overview().render(page);
         page.say(self.method());
+        if !self.is_detailed {
+            let mut held = BTreeMap::<Cause, IndexSet<&str>>::new();
+            for workload in self.cases.iter().flat_map(|case| &case.workloads) {
+                for reason in workload.reasons.iter().filter(|reason| reason.cause < Cause::DeadNode) {
+                    held.entry(reason.cause).or_default().insert(&workload.workload);
+                }
+            }
+            let down = IndexSet::<_>::from_iter(self.cases.iter().flat_map(Case::down));
+            let down = (!down.is_empty()).then(|| format!("With no pod running for a time: {}.", some_of(down)));
+            let held = held.into_iter().map(|(cause, names)| format!("{}: {}.", words(cause).1, some_of(names)));
+            page.list("What falls short", down.into_iter().chain(held));
+            return page.say("--details lists each failure's workloads.");
+        }
         for case in &self.cases {
             page.list(&printable(&case.title()), case.findings());
             case.sheet().render(page);

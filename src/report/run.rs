@@ -3,9 +3,10 @@
 use serde::Serialize;
 
 use super::text::Page;
-use super::{Answer, groups, measures, services};
+use super::{Answer, measures, services, verdicts};
 use crate::cluster::Cost;
 use crate::diagnostics::counted;
+use crate::objects::Span;
 use crate::sim::picture::{Churn, State};
 use crate::sim::pricing::Pricing;
 use crate::sim::stuck::MissingNodes;
@@ -13,6 +14,7 @@ use crate::study::bill::Bill;
 use crate::study::expect::Checked;
 use crate::study::finished::Finished;
 use crate::study::measures::Measures;
+use crate::study::month::Settled;
 use crate::study::outcome::Outcome;
 
 /// A person is shown about this many rows of the series.
@@ -32,17 +34,20 @@ pub struct ClusterAnswer<'a> {
     #[serde(flatten)]
     measures: &'a Measures,
     bill: &'a Bill,
+    settled: Option<Settled>,
     stuck_pods: usize,
+    /// Of those, the ones that the snapshot already had pending.
+    stuck_in_dump: usize,
+    #[serde(skip)]
+    finished: &'a Finished,
     missing_nodes: &'a [MissingNodes],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     expect: &'a [Checked],
 }
 
 impl<'a> ClusterAnswer<'a> {
-    pub fn new(
-        Finished { outcome, measures, bill, pricing, stuck_pods, missing_nodes, .. }: &'a Finished,
-        expect: &'a [Checked],
-    ) -> Self {
+    pub fn new(finished: &'a Finished, expect: &'a [Checked]) -> Self {
+        let Finished { outcome, measures, bill, pricing, stuck, missing_nodes, .. } = finished;
         let Outcome { start, end, series, churn, .. } = outcome;
         Self {
             total_cost: end.total_cost,
@@ -53,7 +58,10 @@ impl<'a> ClusterAnswer<'a> {
             series,
             measures,
             bill,
-            stuck_pods: *stuck_pods,
+            settled: finished.settled(),
+            stuck_pods: stuck.count(),
+            stuck_in_dump: stuck.of_dump.values().sum(),
+            finished,
             missing_nodes,
             expect,
         }
@@ -65,23 +73,27 @@ impl Answer for ClusterAnswer<'_> {
         let (start, end, Churn { launches, terminations, evictions }) = (self.start, self.end, self.churn);
         let (from, to) = (start.cost_per_hour, end.cost_per_hour);
         let (pricing, last) = (self.pricing, Pricing::of_moment(end, self.pricing.currency));
+        let month = match self.settled {
+            Some(Settled { since, .. }) => {
+                let after = if since > Span::ZERO { format!(" after {}", since.rough()) } else { String::new() };
+                format!("It is settled{after}, at {} a month.", last.amount(format_args!("{:.0}", to.monthly())))
+            }
+            None => format!(
+                "At its mean that is {} a month.",
+                pricing.amount(format_args!("{:.0}", self.measures.monthly_cost))
+            ),
+        };
         page.say(pricing.qualify(match pricing.is_unknown() {
             true => format!("Replayed {}.", end.elapsed),
             false => format!(
-                "{} cost {}. The cost an hour went from {} to {}, which is {} a month.",
+                "{} cost {}. The cost an hour went from {} to {}. {month}",
                 end.elapsed,
                 pricing.amount(self.total_cost),
                 start.hourly_status().cell(from),
                 last.status.cell(to),
-                last.amount(format_args!("{:.0}", to.monthly()))
             ),
         }));
-        if !self.missing_nodes.is_empty() {
-            page.say(format_args!(
-                "Pods are stuck at the end. To run them, the node groups need {}.",
-                groups::missing(self.missing_nodes, pricing)
-            ));
-        }
+        verdicts::stuck(self.finished).into_iter().for_each(|words| page.say(words));
         page.list("Held back", services::held_back(&self.measures.held_back));
         let launched = counted(launches as usize, "node");
         page.say(format_args!(

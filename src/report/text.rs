@@ -81,7 +81,11 @@ impl Page {
 
     /// Lines to copy into a shell.
     pub fn command(&mut self, title: &str, command: &str) {
-        let lines = command.lines().map(|line| format!("\n  {}", printable(line)));
+        self.lines(title, command.lines());
+    }
+
+    pub fn lines(&mut self, title: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) {
+        let lines = lines.into_iter().map(|line| format!("\n  {}", printable(line.as_ref())));
         self.blocks.push(format!("{}:{}", printable(title), String::from_iter(lines)));
     }
 

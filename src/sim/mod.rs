@@ -12,7 +12,7 @@ pub mod picture;
 pub mod pricing;
 pub mod questions;
 pub mod run_once;
-mod saving;
+pub mod saving;
 pub mod script;
 pub mod settings;
 mod simulation;

@@ -1,14 +1,18 @@
 //! The pods that no controller will find a node for, and the nodes that node groups would have to add for them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::Simulation;
+use super::script::Action;
 use crate::cluster::{BoundsSource, MOST_IN_GROUP, Phase, PodId, Price, Role};
 use crate::controllers::autoscaler::AutoscalerSettings;
-use crate::objects::Sym;
+use crate::objects::{Span, Sym};
+
+/// Time enough for the pods of dead nodes to be evicted, and for nodes to start in their place.
+const OUTAGE: Span = Span::minutes(30);
 
 #[derive(Clone, Debug, Default)]
 pub struct Stuck {
@@ -34,6 +38,35 @@ impl MissingNodes {
 }
 
 impl Simulation {
+    /// Whether the snapshot already had this pod, without a node.
+    pub fn was_unbound_in_snapshot(&self, pod: PodId) -> bool {
+        self.script().origin().pods.get(pod).is_some_and(|own| own.node.is_none())
+    }
+
+    /// Of the zones that have nodes.
+    pub fn survivable_zones(&self) -> Vec<Sym> {
+        let zones = BTreeSet::from_iter(self.cluster().live_nodes().filter_map(|(_, node)| node.purchase.zone));
+        zones.into_iter().filter(|&zone| self.survives_loss_of(zone)).collect()
+    }
+
+    /// Whether losing the zone now would leave no more pods without a place than keeping it, once the controllers have acted.
+    pub fn survives_loss_of(&self, zone: Sym) -> bool {
+        let placeless = |action: Option<Action>| {
+            let mut twin = self.clone();
+            action.iter().for_each(|action| twin.intervene(action));
+            while twin.step(self.now() + OUTAGE) {
+                twin.clear_journal();
+            }
+            // A StatefulSet makes no new pod while its old one lies on a dead node.
+            let cluster = twin.cluster();
+            let dead = cluster.live_nodes().filter(|&(id, _)| twin.world.dead_since(id).is_some());
+            let owners = dead.flat_map(|(_, node)| &node.allocated.pods).filter_map(|&pod| cluster.pods[pod].workload);
+            owners.filter(|&id| cluster.workloads[id].kind.has_stable_identity()).count() + twin.stuck().pods.len()
+        };
+        let left = placeless(Some(Action::Outage { zone, lasts: None, kills_nodes: true, api_down: false }));
+        left == 0 || left <= placeless(None)
+    }
+
     /// A pod is stuck if it still has no node once all that is starting has started, all that is stopping has stopped, and
     /// the autoscalers have added what they would.
     pub fn stuck(&self) -> Stuck {

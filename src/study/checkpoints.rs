@@ -21,18 +21,9 @@ const FEW: usize = 24;
 const LEAST_WORK: u32 = 100;
 
 /// How many pods, nodes and bindings all the checkpoints of a run may hold, if they share none.
-#[derive(Clone, Copy)]
-pub struct MemoryLimit(usize);
-
-impl MemoryLimit {
-    /// For a run about whose every moment a person may ask.
-    pub const INTERACTIVE: Self = Self(16_000_000);
-    /// For one of many runs.
-    pub const SMALL: Self = Self(1_000_000);
-}
+const MOST_OBJECTS: usize = 16_000_000;
 
 pub struct Checkpoints {
-    budget: MemoryLimit,
     /// For a fork: the run that it left, and how it differs. The time before it left is known only from there.
     parent: Option<(Arc<Self>, Variant)>,
     shelf: Mutex<Shelf>,
@@ -53,12 +44,12 @@ fn weight(fleet: &Fleet) -> usize {
 
 impl Checkpoints {
     /// For a run that has not begun.
-    pub fn new(run: Run, budget: MemoryLimit) -> Arc<Self> {
-        Arc::new(Self { budget, parent: None, shelf: Shelf { kept: vec![run.into()], recent: None }.into() })
+    pub fn new(run: Run) -> Arc<Self> {
+        Arc::new(Self { parent: None, shelf: Shelf { kept: vec![run.into()], recent: None }.into() })
     }
 
-    pub fn of_fork(parent: Arc<Self>, variant: Variant, budget: MemoryLimit) -> Arc<Self> {
-        Arc::new(Self { budget, parent: Some((parent, variant)), shelf: Mutex::default() })
+    pub fn of_fork(parent: Arc<Self>, variant: Variant) -> Arc<Self> {
+        Arc::new(Self { parent: Some((parent, variant)), shelf: Mutex::default() })
     }
 
     fn shelf(&self) -> MutexGuard<'_, Shelf> {
@@ -91,7 +82,7 @@ impl Checkpoints {
             gap = gap.max(QUICK_GAP.min(LEAST_WORK * began.elapsed()));
             let mut shelf = self.shelf();
             let count = shelf.kept.len();
-            if (count > FEW && gap < QUICK_GAP) || count * weight(run.fleet()) > self.budget.0 {
+            if (count > FEW && gap < QUICK_GAP) || count * weight(run.fleet()) > MOST_OBJECTS {
                 let mut goes = [false, true].into_iter().cycle();
                 let dropped = Vec::from_iter(shelf.kept.extract_if(.., |_| goes.next() == Some(true)));
                 // Freeing them takes a while, in which a question need not wait.

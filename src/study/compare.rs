@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 
+use super::harm::Harm;
 use super::measures::HeldBack;
 use super::runs;
 use super::spread::{self, Difference, Distribution};
 use super::summary::{self, Figure, Summary};
 use crate::diagnostics::{Progress, Task, Unwatched, Warning};
-use crate::input::{self, BASELINE, Request, RunSpec, Source, check_runs};
+use crate::input::{self, BASELINE, Request, RunSpec, Source, Subject, check_runs};
 use crate::objects::Span;
 use crate::sim::picture::as_seconds;
 use crate::sim::pricing::Pricing;
@@ -26,6 +27,8 @@ pub struct Plan {
 #[derive(Serialize)]
 pub struct Comparison {
     pub description: Option<String>,
+    #[serde(skip)]
+    pub subject: Subject,
     #[serde(rename = "seconds", serialize_with = "as_seconds")]
     pub duration: Span,
     pub seeds: usize,
@@ -47,6 +50,8 @@ pub struct Compared {
     pub pricing: Pricing,
     /// If not, its differences in cost mean nothing: its unpriced nodes or its currency are not the baseline's.
     pub costs_compare: bool,
+    /// How it runs less of the workload than the baseline, if it does.
+    pub harm: Option<Harm>,
     /// From the baseline.
     pub differences: BTreeMap<Figure, Difference>,
     /// What its node groups would have to add for the pods that are stuck at the end, by the first seed.
@@ -70,7 +75,7 @@ impl Plan {
     pub fn new(request: &Request, seeds: usize, progress: &dyn Progress) -> Result<Self> {
         let of = |name: &String| Request { variant: Some(name.clone()), ..request.clone() };
         let mut names = vec![BASELINE.to_owned()];
-        let all = input::load(&of(&names[0]), &Unwatched)?.spec.variants;
+        let all = input::load(&of(&names[0]), &Unwatched)?.spec.variants.into_keys().collect();
         names.extend(request.variant.clone().map_or(all, |only| vec![only]).into_iter().filter(|it| it != BASELINE));
         let requests = names.iter().map(of).collect();
         Self::of(names, requests, seeds, progress)
@@ -96,17 +101,18 @@ impl Plan {
         warnings.extend(runs::unequal_lengths(&specs));
         Ok(Comparison {
             description: specs[0].description.clone(),
+            subject: specs[0].subject.clone(),
             duration: specs[0].duration,
             seeds,
             pricing: Pricing::worst(all.iter().map(|run| run.pricing)),
-            variants: named().map(|(name, runs)| Compared::new(name, runs, &all[..seeds])).collect(),
+            variants: named().map(|(name, runs)| Compared::new(name, runs, &all[..seeds], specs[0].duration)).collect(),
             warnings,
         })
     }
 }
 
 impl Compared {
-    fn new(name: String, runs: &[Summary], baseline: &[Summary]) -> Self {
+    fn new(name: String, runs: &[Summary], baseline: &[Summary], duration: Span) -> Self {
         let pairs = || runs.iter().zip(baseline);
         let difference = |figure| {
             Difference::paired(&Vec::from_iter(pairs().map(|(own, base)| own.figure(figure) - base.figure(figure))))
@@ -130,8 +136,11 @@ impl Compared {
         for (cause, &count) in runs.iter().flat_map(|run| &run.evictions_by_cause) {
             *evictions_by_cause.entry(cause.clone()).or_default() += count as f64 / runs.len() as f64;
         }
+        let mean =
+            |runs: &[Summary], figure| Some(runs.iter().map(|run| run.figure(figure)).sum::<f64>() / runs.len() as f64);
         Self {
             name,
+            harm: Harm::of(|figure| mean(runs, figure), |figure| mean(baseline, figure), duration.as_seconds_f64()),
             missing_nodes: runs[0].missing_nodes.clone(),
             held_back: runs[0].held_back.iter().filter(|held| !is_old(held)).copied().collect(),
             evictions_by_cause,

@@ -10,7 +10,7 @@ use super::measures::Measuring;
 use super::measures::bindings::Bindings;
 use super::measures::fleet::FleetLevels;
 use super::outcome::Outcome;
-use crate::cluster::MemberId;
+use crate::cluster::{MemberId, PodId};
 use crate::diagnostics::Warning;
 use crate::input::RunSpec;
 use crate::objects::{Span, Sym, Time};
@@ -117,6 +117,16 @@ impl Meters {
         }
     }
 
+    /// For a pod that the snapshot had pending, and that is stuck at the end. The run is not to blame for it.
+    pub fn excuse(&mut self, member: MemberId, pod: PodId) {
+        self.members.get_mut(&member).into_iter().for_each(|meters| meters.measuring.excuse(pod));
+    }
+
+    pub fn waiting_until(&self, end: Time) -> [f64; 2] {
+        let each = self.members.values().map(|meters| meters.measuring.waiting_until(end));
+        each.fold([0.0; 2], |sum, own| [sum[0] + own[0], sum[1] + own[1]])
+    }
+
     fn note_event(&mut self, elapsed: Span, words: &str) {
         self.events.count += 1;
         if self.events.count <= MOST_EVENTS {
@@ -189,12 +199,9 @@ impl Meters {
             outcome,
             measures: measures.unwrap_or_default(),
             bill,
-            bill_histories: Vec::new(),
-            stuck_pods: 0,
-            missing_nodes: Vec::new(),
-            events: Events::default(),
             warnings,
             fleet: Some(fleet),
+            ..Finished::default()
         }
     }
 }

@@ -81,7 +81,8 @@ fn class_ref(cluster: &Cluster) -> Value {
     }
 }
 
-fn node_pool(cluster: &Cluster, id: GroupId, taken: &mut BTreeSet<String>) -> Value {
+/// The NodePool that a hand-over makes after a group, under a name that is not `taken`.
+pub fn node_pool_manifest(cluster: &Cluster, id: GroupId, taken: &mut BTreeSet<String>) -> Value {
     let (group, mut pool) = (&cluster.groups[id], Object::NodePool(cluster.pool_like_group(id).into()).to_value());
     let plain = group.name.to_lowercase().replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
     let mut name = String::from_iter(plain.trim_matches('-').chars().take(50));
@@ -90,7 +91,13 @@ fn node_pool(cluster: &Cluster, id: GroupId, taken: &mut BTreeSet<String>) -> Va
     }
     pool["metadata"] = json!({"name": name});
     pool["spec"]["template"]["spec"]["nodeClassRef"] = class_ref(cluster);
-    pool["spec"]["disruption"] = json!({"consolidationPolicy": "WhenEmptyOrUnderutilized", "consolidateAfter": "1m"});
+    pool["spec"]["disruption"] = json!({"consolidationPolicy": "WhenEmptyOrUnderutilized", "consolidateAfter": "0s"});
+    pool
+}
+
+fn node_pool(cluster: &Cluster, id: GroupId, taken: &mut BTreeSet<String>) -> Value {
+    let (group, mut pool) = (&cluster.groups[id], node_pool_manifest(cluster, id, taken));
+    pool["spec"]["disruption"]["consolidateAfter"] = "1m".into();
     let cores = group.templates.values().map(|template| template.capacity.cpu / 1000).max();
     if let Some(cores) =
         cores.filter(|_| group.bounds_sources[1] != BoundsSource::Assumed && group.bounds.start() < group.bounds.end())

@@ -2,17 +2,21 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use smallvec::SmallVec;
 
-use super::finished::Finished;
+use super::finished::{Finished, StuckPods};
 use super::meters::Meters;
 use crate::cluster::SharedTable;
-use crate::input::{self, Loaded, RunSpec, Variant};
+use crate::input::{self, Loaded, ONE_CLUSTER_ONLY, RunSpec, Variant};
 use crate::objects::{Span, Time};
+use crate::sim::Simulation;
 use crate::sim::fleet::Fleet;
 use crate::sim::fleet::picture::{FleetPicture, FleetState};
 use crate::sim::observer::{Observer, publish};
+
+/// Of the times at which a peak is looked for.
+const MOST_SAMPLES: i64 = 200;
 
 #[derive(Clone)]
 pub struct Run {
@@ -84,13 +88,46 @@ impl Run {
     pub fn finish(&mut self, observers: &mut [&mut dyn Observer]) -> Result<Finished> {
         self.advance(Time::NEVER, observers)?;
         let series = self.series.values().cloned().collect();
-        let mut finished =
-            self.meters.read(&self.spec, &self.picture, self.as_loaded.clone().unwrap_or_default(), series);
-        for stuck in self.fleet.simulations().map(|(_, simulation)| simulation.stuck()) {
-            finished.stuck_pods += stuck.pods.len();
-            finished.missing_nodes.extend(stuck.missing_nodes);
+        let (mut meters, mut stuck, mut missing_nodes) = (self.meters.clone(), StuckPods::default(), Vec::new());
+        for (member, simulation) in self.fleet.simulations() {
+            let (cluster, own) = (simulation.cluster(), simulation.stuck());
+            for pod in own.pods {
+                let owner = cluster.pods[pod].workload.map(|id| cluster.workloads[id].full_name());
+                let name = owner.unwrap_or_else(|| cluster.pod_name(pod));
+                let is_of_dump = simulation.was_unbound_in_snapshot(pod);
+                *if is_of_dump { &mut stuck.of_dump } else { &mut stuck.of_run }.entry(name).or_default() += 1;
+                if is_of_dump {
+                    meters.excuse(member, pod);
+                }
+            }
+            missing_nodes.extend(own.missing_nodes);
         }
-        Ok(finished)
+        let settling_time = self.fleet.single().and_then(|only| only.script().settling_time(self.spec.duration));
+        let finished = meters.read(&self.spec, &self.picture, self.as_loaded.clone().unwrap_or_default(), series);
+        Ok(Finished { stuck, missing_nodes, settling_time, ..finished })
+    }
+
+    /// The pod seconds that have been pending, and those that workloads have lacked.
+    pub fn waiting_so_far(&self) -> [f64; 2] {
+        self.meters.waiting_until(self.fleet.now())
+    }
+
+    /// Also gives a single cluster as it was at the whole hour, or the end, at which its pods requested most CPU.
+    pub fn finish_with_peak(&mut self) -> Result<(Finished, Simulation)> {
+        let (start, mut peak) = (self.fleet.start(), None);
+        let stride = Span::hours(1) * (1 + self.spec.duration.as_micros() / Span::hours(MOST_SAMPLES).as_micros());
+        let hours = (1..)
+            .map(|samples| stride * samples)
+            .skip_while(|&at| start + at < self.fleet.now())
+            .take_while(|&at| at < self.spec.duration);
+        for at in Vec::from_iter(hours.chain([self.spec.duration])) {
+            self.advance(start + at, &mut [])?;
+            let requested = self.picture.state(start + at).total.usage.requested.cpu_milli;
+            if peak.as_ref().is_none_or(|&(most, _)| requested >= most) {
+                peak = self.fleet.single().map(|only| (requested, only.clone()));
+            }
+        }
+        Ok((self.finish(&mut [])?, peak.context(ONE_CLUSTER_ONLY)?.1))
     }
 
     /// The rows are a step apart, and the last is at the end.

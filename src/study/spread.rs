@@ -28,7 +28,7 @@ pub struct Difference {
 }
 
 impl Distribution {
-    fn of(values: &[f64]) -> Self {
+    pub fn of(values: &[f64]) -> Self {
         let [low, high] = [f64::min, f64::max].map(|pick| values.iter().copied().reduce(pick).unwrap_or(0.0));
         Self { mean: tidy(values.iter().sum::<f64>() / values.len() as f64).max(low).min(high), low, high }
     }

@@ -46,7 +46,7 @@ macro_rules! figures {
                 match self { $(Self::$name => Unit::$unit),* }
             }
 
-            fn of(self, run: &Finished) -> f64 {
+            pub fn of(self, run: &Finished) -> f64 {
                 match self { $(Self::$name => { let $run = run; $value }),* }
             }
         }
@@ -79,6 +79,8 @@ figures! {
     SecondsAtMaxReplicas "time at maxReplicas" Seconds |run| run.measures.service.seconds_at_max_replicas;
     SecondsOverTarget "time over target" Seconds |run| run.measures.service.seconds_over_target;
     SecondsOverRequests "time over requests" Seconds |run| run.measures.service.seconds_over_requests;
+    StuckPods "stuck pods" Count |run| run.stuck.count() as f64;
+    FixedPodSeconds "pod time run" Seconds |run| run.measures.fixed_pod_seconds;
 }
 
 impl Figure {

@@ -19,7 +19,7 @@ use crate::sim::journal::Entry;
 use crate::sim::karmada::journal as karmada;
 use crate::sim::observer::Observer;
 use crate::sim::picture::Picture;
-use crate::study::checkpoints::{Checkpoints, MemoryLimit};
+use crate::study::checkpoints::Checkpoints;
 use crate::study::run::Run;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -75,11 +75,11 @@ impl Played {
 
     fn from_the_beginning(request: Request) -> Result<Self> {
         let run = Run::new(input::load(&request, &Unwatched)?);
-        Self::new(request, Checkpoints::new(run, MemoryLimit::SMALL), &[])
+        Self::new(request, Checkpoints::new(run), &[])
     }
 
     fn fork(&self, variant: &Variant) -> Result<Self> {
-        let checkpoints = Checkpoints::of_fork(self.checkpoints.clone(), variant.clone(), MemoryLimit::SMALL);
+        let checkpoints = Checkpoints::of_fork(self.checkpoints.clone(), variant.clone());
         Self::new(self.request.with(variant.clone()), checkpoints, &self.journal)
     }
 }

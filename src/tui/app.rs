@@ -16,7 +16,7 @@ use super::work::{About, WorkItem};
 use crate::cluster::MemberId;
 use crate::input::{Loaded, Request};
 use crate::objects::Span;
-use crate::study::checkpoints::{Checkpoints, MemoryLimit};
+use crate::study::checkpoints::Checkpoints;
 use crate::study::run::Run;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,6 +27,12 @@ pub enum Mode {
     /// The mouse holds the cursor of a time axis that lies there.
     Dragging(Rect),
     Quitting,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stack {
+    Zone,
+    Pool,
 }
 
 /// What a click does.
@@ -52,6 +58,8 @@ pub struct App {
     /// What has been opened from it, the latest last.
     pub opened: Vec<Pane>,
     pub shows_all_decisions: bool,
+    /// How the chart of cost is divided.
+    pub stack: Option<Stack>,
     pub mode: Mode,
     /// Each led to the next, and the last is shown.
     pub dialogs: Vec<Dialog>,
@@ -73,7 +81,7 @@ impl App {
     pub fn new(request: Request, loaded: Loaded) -> Self {
         let views = if loaded.fleet.karmada.is_some() { Page::FLEET_VIEWS } else { Page::VIEWS };
         let (clock, run) = (Clock::new(loaded.spec.duration, loaded.spec.step), Run::new(loaded));
-        let checkpoints = Checkpoints::new(run.clone(), MemoryLimit::INTERACTIVE);
+        let checkpoints = Checkpoints::new(run.clone());
         let runs = Track::all(&request, run.fleet(), run.spec(), &checkpoints);
         let job = WorkItem::Simulate(checkpoints, Arc::downgrade(&runs[0].wanted));
         Self {
@@ -86,6 +94,7 @@ impl App {
             view: usize::from(run.fleet().karmada.is_some()),
             opened: Vec::new(),
             shows_all_decisions: false,
+            stack: None,
             mode: Mode::Browsing,
             dialogs: Vec::new(),
             notice: None,
@@ -160,7 +169,7 @@ impl App {
             Page::Zones => sheets::zones::sheet(&run.moment),
             Page::Nodes => sheets::nodes::sheet(&run.moment),
             Page::Workloads => sheets::workloads::sheet(&run.moment),
-            Page::Cost => sheets::cost::sheet(&run.moment, run.results()),
+            Page::Cost => sheets::cost::sheet(&run.moment, run.results(), run.outline.as_ref()),
             Page::Pods(among) => {
                 sheets::pods::sheet(&run.moment, among, pane.answer.as_ref().map_or(&[], |it| &it.volumes))
             }

@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::dialog::{Choice, Step};
-use super::fleet_forks;
 use super::pane::Subject;
 use super::sheets::workloads::name;
 use super::track::Track;
 use super::words;
+use super::{fleet_forks, sizing_forks};
 use crate::cluster::{CapacityType, NodeId, PodCount, Stage, WorkloadId};
 use crate::diagnostics::counted;
 use crate::input::MOST_REPLICAS;
@@ -30,6 +30,9 @@ pub enum Choosing {
     Setting,
     Pool,
     Policy(Sym),
+    Group,
+    GroupChange(Sym),
+    Variant,
     Binding,
     Cluster,
     ClusterOutage(Sym),
@@ -47,6 +50,11 @@ pub enum Blank {
     Setting(&'static str),
     ConsolidateAfter(Sym),
     Budget(Sym),
+    Family(Sym),
+    Bounds(Sym, [u32; 2]),
+    Growth,
+    Demand,
+    Event,
 }
 
 const SWITCHES: [(&str, &str); 4] = [
@@ -113,8 +121,9 @@ fn changes(run: &Track, selected: Option<Subject>) -> Vec<Choice> {
     let owner =
         if let Some(Subject::Node(id)) = selected { picture.nodes.get(id).and_then(|it| it.facts.owner) } else { None };
     let pool = owner.filter(|owner| run.outline.as_ref().is_some_and(|it| it.pools.contains(owner)));
-    let pool =
-        pool.map(|it| Choice::new(format!("Change pool {it}"), "its disruption", Step::Choose(Choosing::Policy(it))));
+    let pool = pool.map(|it| {
+        Choice::new(format!("Change pool {it}"), "its disruption or its types", Step::Choose(Choosing::Policy(it)))
+    });
     let pod = |id| picture.pods.get(id);
     let (verb, at_hand) = match selected {
         Some(Subject::Node(node)) => ("Drain", draining(picture, node)),
@@ -124,12 +133,17 @@ fn changes(run: &Track, selected: Option<Subject>) -> Vec<Choice> {
     };
     let kinds = [
         ("Scale a workload", "", Step::Choose(Choosing::Workload)),
+        ("Grow everything", "multiply all replicas", Step::Fill(Blank::Growth)),
+        ("Change the demand", "which the HPAs follow", Step::Fill(Blank::Demand)),
         ("Lose a zone", "its nodes die, and launches there fail", Step::Choose(Choosing::Zone)),
         ("Drain a node", "as kubectl does: it stays, cordoned", Step::Choose(Choosing::Node)),
         ("Reclaim spot", "at two minutes' notice", Step::Choose(Choosing::Spot)),
         ("Change a setting", "of Karpenter, pods or the descheduler", Step::Choose(Choosing::Setting)),
-        ("Change a NodePool's disruption", "its policy, delay or budget", Step::Choose(Choosing::Pool)),
-        ("Apply a recommendation", "look for savings, and pick one", Step::Advise),
+        ("Change a NodePool", "its disruption; arm64, spot or a family", Step::Choose(Choosing::Pool)),
+        ("Change a node group", "its bounds, or hand it to Karpenter", Step::Choose(Choosing::Group)),
+        ("Apply a plan", "look for savings, and pick one", Step::Advise),
+        ("Apply a variant", "of the scenario", Step::Choose(Choosing::Variant)),
+        ("Type any event", "as a scenario has it", Step::Fill(Blank::Event)),
     ];
     let kinds = kinds.into_iter().filter(|(.., step)| !(run.is_in_fleet() && matches!(step, Step::Advise)));
     let at_hand = at_hand.map(|it| Choice { label: format!("{verb} {}", it.label), ..it });
@@ -224,7 +238,13 @@ impl Choosing {
                 let choice = |&pool| Choice::new(pool, counted(nodes(pool), "node"), Step::Choose(Self::Policy(pool)));
                 ("change which NodePool?".into(), run.outline.iter().flat_map(|it| &it.pools).map(choice).collect())
             }
-            Self::Policy(pool) => (format!("the disruption of {pool}"), policies(pool)),
+            Self::Policy(pool) => (
+                format!("change pool {pool}"),
+                policies(pool).into_iter().chain(sizing_forks::allowances(pool)).collect(),
+            ),
+            Self::Group => ("change which node group?".into(), sizing_forks::groups(run)),
+            Self::GroupChange(group) => (format!("change group {group}"), sizing_forks::group_changes(run, group)),
+            Self::Variant => ("apply which variant?".into(), sizing_forks::variants(run)),
         }
     }
 }
@@ -235,6 +255,25 @@ impl Blank {
         match self {
             Self::Replicas { name, now, .. } => {
                 (format!("scale {name}"), now.to_string(), "Replicas. They hold until the scenario next scales it.")
+            }
+            Self::Family(pool) => {
+                (format!("allow a family in {pool}"), String::new(), "A family of instance types, such as m7g.")
+            }
+            Self::Bounds(group, [min, max]) => {
+                (format!("the bounds of {group}"), format!("{min}-{max}"), "Its least and its most nodes.")
+            }
+            Self::Growth => (
+                "multiply all replicas".into(),
+                "+30%".into(),
+                "A factor, or a share to add. Autoscaled workloads get that much demand.",
+            ),
+            Self::Demand => (
+                "multiply all demand".into(),
+                "2".into(),
+                "A factor, or a share to add. Only autoscaled workloads follow it.",
+            ),
+            Self::Event => {
+                ("an event".into(), String::new(), "One line of YAML, such as stockOut: {instanceType: m5.*, for: 2h}.")
             }
             Self::Setting(key) => (format!("set {key}"), String::new(), "A duration, such as 90s or 5m."),
             Self::ConsolidateAfter(pool) => {
@@ -256,6 +295,11 @@ impl Blank {
                 let scale = Some(Scale { workload: name.clone(), kind: Some(kind), replicas });
                 fork(format!("scale {name} to {replicas}"), WrittenEvent { scale, ..WrittenEvent::default() })
             }
+            Self::Family(pool) => sizing_forks::allow_family(pool, text),
+            Self::Bounds(group, _) => sizing_forks::bound_group(group, text)?,
+            Self::Growth => sizing_forks::multiply(text, false)?,
+            Self::Demand => sizing_forks::multiply(text, true)?,
+            Self::Event => fork(text.into(), WrittenEvent::parse_untimed(text).map_err(|cause| format!("{cause:#}"))?),
             Self::Setting(key) => set(key, json!(text.parse::<Span>()?)),
             Self::ConsolidateAfter(pool) => {
                 let wait = text.parse::<SpanOrNever>()?;

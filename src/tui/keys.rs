@@ -5,7 +5,8 @@ use crossterm::event::KeyCode::{
 };
 
 use self::KeyAction::*;
-use super::app::App;
+use super::app::{App, Mode};
+use super::dialog::Dialog;
 use super::pane::Page;
 use super::scroll::Movement;
 
@@ -32,6 +33,7 @@ pub enum KeyAction {
     Sort(isize),
     Reverse,
     AllDecisions,
+    Stack,
     Fork,
     Switch(isize),
     Save,
@@ -41,6 +43,12 @@ pub enum KeyAction {
     Back,
     Quit,
 }
+
+/// The answers to a question.
+pub const YES: char = 'y';
+pub const NO: char = 'n';
+/// With Ctrl, it empties what has been typed.
+pub const CLEAR: char = 'u';
 
 pub struct KeyBinding {
     pub keys: &'static [(KeyCode, KeyAction)],
@@ -133,6 +141,8 @@ const LOOKING: &[KeyBinding] = &[
         ],
         "a view",
     ),
+    bind(&[(Char('v'), Stack)], "cost by zone, by pool")
+        .hint(6, 1, |app| on(app, Page::Overview, "stack").filter(|_| app.shown_fleet().is_none())),
     bind(&[(Tab, Cycle(1)), (BackTab, Cycle(-1))], "next, previous view"),
     bind(&[(Char('p'), Pending)], "the pending pods")
         .hint(8, 1, |app| on(app, Page::Overview, "pending").filter(|_| app.shown_fleet().is_none())),
@@ -190,6 +200,30 @@ impl KeyBinding {
         };
         self.keys.iter().map(|key| name(key.0)).collect()
     }
+}
+
+impl KeyAction {
+    /// The first that does it.
+    pub fn key(self) -> String {
+        let mut named = bindings().flat_map(|binding| binding.names().into_iter().zip(binding.keys));
+        named.find(|(_, bound)| bound.1 == self).map(|(name, _)| name).unwrap_or_default()
+    }
+}
+
+/// The keys of a dialog or a filter, with what each does there.
+pub fn modal_hints(app: &App) -> Option<Vec<(String, &'static str)>> {
+    let (rows, open, back) = ([-1, 1].map(|by| Go(Movement::Rows(by)).key()).concat(), Open.key(), Back.key());
+    Some(match app.dialogs.last() {
+        _ if app.mode == Mode::Filtering => vec![(open, "done"), (back, "clear")],
+        Some(Dialog::Menu(_)) => vec![(rows, "move"), (open, "choose"), (Filter.key(), "filter"), (back, "back")],
+        Some(Dialog::Prompt(_)) => {
+            vec![(open, "done"), (format!("Ctrl-{}", CLEAR.to_ascii_uppercase()), "clear"), (back, "back")]
+        }
+        Some(Dialog::Confirm(..)) => vec![(YES.into(), "yes"), (NO.into(), "no")],
+        Some(Dialog::Help(_)) => vec![(rows, "scroll"), (back, "close")],
+        Some(Dialog::Failure(..)) => vec![(back, "close")],
+        None => return None,
+    })
 }
 
 pub fn action(key: KeyCode) -> Option<KeyAction> {

@@ -15,6 +15,8 @@ mod pane;
 mod recording;
 mod scroll;
 mod sheets;
+mod sizing_forks;
+mod suggestion;
 mod terminal;
 #[cfg(test)]
 mod tests;

@@ -3,8 +3,8 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use crate::cluster::{JobOutcome, Price};
-use crate::objects::{Span, Time};
+use crate::cluster::{JobOutcome, NodeId, Price};
+use crate::objects::{Span, Sym, Time};
 use crate::report::log::Decision;
 use crate::sim::journal::{Change, Entry, EventFacts, Origin};
 use crate::sim::picture::{Picture, State};
@@ -27,6 +27,16 @@ pub struct Stretch {
     pub levels: Vec<(Span, Levels)>,
 }
 
+/// A node's price begins or ends.
+#[derive(Clone, Copy)]
+pub struct PriceChange {
+    entry: usize,
+    pub at: Span,
+    pub zone: Sym,
+    pub pool: Sym,
+    pub change: Price,
+}
+
 /// An entry that is a decision.
 #[derive(Clone, Copy)]
 pub struct Logged {
@@ -47,6 +57,7 @@ pub struct Recording {
     /// The scenario's.
     pub events: Vec<(Span, Arc<EventFacts>)>,
     pub log: Vec<Logged>,
+    pub price_changes: Vec<PriceChange>,
     /// It has taken in every entry, and so knows every name.
     pub latest: Picture,
     entries: Vec<Entry>,
@@ -102,15 +113,31 @@ impl Moment {
 
 impl Recording {
     pub fn new(start: Time) -> Self {
-        let (levels, events, log, entries) = Default::default();
+        let (levels, events, log, price_changes, entries) = Default::default();
         let pictures = vec![Picture::new(start)];
-        Self { start, reached: None, levels, events, log, latest: Picture::new(start), entries, pictures }
+        Self {
+            start,
+            reached: None,
+            levels,
+            events,
+            log,
+            price_changes,
+            latest: Picture::new(start),
+            entries,
+            pictures,
+        }
     }
 
     pub fn extend(&mut self, Stretch { entries, pictures, levels }: Stretch, reached: Option<Span>) {
         for entry in entries {
             let (at, before) = (entry.at - self.start, self.latest.counts().cost_per_hour);
+            if let Change::NodeRevised(id, _) | Change::NodeGone(id, _) = entry.change {
+                self.note_price(id, at, -1);
+            }
             self.latest.apply(&entry);
+            if let Change::NodeRevised(id, _) | Change::NodeAdded(id, ..) = entry.change {
+                self.note_price(id, at, 1);
+            }
             let cost_change = self.latest.counts().cost_per_hour - before;
             let logged = |is_notable| Logged { entry: self.entries.len(), at, cost_change, is_notable };
             self.log.extend(notability(&entry.change).map(logged));
@@ -130,10 +157,18 @@ impl Recording {
         self.reached = self.reached.max(reached);
     }
 
+    fn note_price(&mut self, id: NodeId, at: Span, sign: i64) {
+        let node = &self.latest.nodes[id];
+        let (pool, change) =
+            (node.facts.owner.unwrap_or("none".into()), node.facts.purchase.price.unwrap_or_default().part(sign, 1));
+        self.price_changes.push(PriceChange { entry: self.entries.len(), at, zone: node.zone(), pool, change });
+    }
+
     /// Forgets all that `picture` has not taken in, which is all after `reached`.
     pub fn cut_back(&mut self, reached: Option<Span>, picture: Picture) {
         self.entries.truncate(picture.entries);
         self.log.retain(|logged| logged.entry < picture.entries);
+        self.price_changes.retain(|change| change.entry < picture.entries);
         self.pictures.retain(|earlier| earlier.entries <= picture.entries);
         self.levels.retain(|&(at, _)| Some(at) <= reached);
         self.events.retain(|&(at, _)| Some(at) <= reached);

@@ -1,21 +1,24 @@
 //! What the screen can show: one cluster or fleet in one run, which is the baseline or a fork.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::counter::Counter;
 use super::fleet::FleetRecording;
 use super::recording::{Moment, Recording};
+use super::suggestion::Suggestion;
 use super::work::Delivery;
 use super::work::past::Past;
 use crate::cluster::MemberId;
 use crate::diagnostics::Warning;
 use crate::input::{Request, RunSpec};
 use crate::objects::{Span, Sym};
+use crate::sim::Simulation;
 use crate::sim::fleet::Fleet;
+use crate::sim::script::Action;
 use crate::sim::settings::Settings;
 use crate::study::checkpoints::Checkpoints;
 use crate::study::finished::Finished;
-use crate::study::recommend::Trial;
 use crate::study::run::Run;
 
 /// The baseline is 0, and forks count on from there.
@@ -28,12 +31,39 @@ pub struct Outline {
     /// At the beginning.
     pub settings: Settings,
     pub pools: Vec<Sym>,
+    /// For each node group its least and its most nodes, from these times on. A fixed group has none.
+    pub groups: BTreeMap<Sym, Vec<(Span, [u32; 2])>>,
+}
+
+fn group_bounds(simulation: &Simulation) -> BTreeMap<Sym, Vec<(Span, [u32; 2])>> {
+    let (script, cluster) = (simulation.script(), simulation.script().origin());
+    let mut all = BTreeMap::new();
+    for (id, group) in cluster.groups.iter() {
+        let first = (Span::ZERO, [group.bounds.start(), group.bounds.end()].map(|&nodes| nodes as u32));
+        let is_autoscaled = simulation.settings().autoscaler.is_on() && cluster.autoscaled_groups.contains(&id);
+        all.insert(group.name, Vec::from_iter(is_autoscaled.then_some(first)));
+    }
+    for event in &script.events {
+        if let Action::ChangeGroup(change) = &event.action
+            && let Some(bounds) = all.get_mut(&change.name)
+            && let Some(&(_, [min, max])) = bounds.last()
+        {
+            bounds.push((event.at, [change.min.unwrap_or(min), change.max.unwrap_or(max)]));
+        }
+    }
+    all
+}
+
+impl Outline {
+    pub fn bounds_at(&self, group: Sym, at: Span) -> Option<[u32; 2]> {
+        self.groups.get(&group)?.iter().rfind(|&&(since, _)| since <= at).map(|&(_, bounds)| bounds)
+    }
 }
 
 pub enum AdviceState {
     Unasked,
     Sought(Arc<Counter>),
-    Given(Vec<Trial>),
+    Given(Vec<Suggestion>),
 }
 
 /// A run of one cluster has one track. A run of a fleet has one for the whole, and then one for each member.
@@ -112,7 +142,13 @@ impl Track {
         let member = self.past.member.and_then(|id| run.fleet().members[id].simulation.as_ref());
         let pools = member.iter().flat_map(|own| own.script().origin().pools.values()).map(|pool| pool.name).collect();
         let (spec, settings) = (run.spec().clone(), self.first_settings.clone());
-        self.outline = Some(Outline { warnings: spec.warnings(), spec, settings, pools });
+        self.outline = Some(Outline {
+            warnings: spec.warnings(),
+            spec,
+            settings,
+            pools,
+            groups: member.map(group_bounds).unwrap_or_default(),
+        });
         let (start, now) = (run.fleet().start(), run.fleet().now());
         let reached = Some(now - start).filter(|_| !run.fleet().is_before(start));
         match self.past.member.and_then(|id| run.picture().members[id].picture.as_ref()) {

@@ -51,6 +51,8 @@ examples! {
     growth_on_groups "guide.md" "11.";
     twice_the_traffic "guide.md" "12.";
     right_sizing "guide.md" "13.";
+    a_year "guide.md" "14.";
+    the_first_answer "../README.md" "Your own";
     a_failover "fleet.md" "Losing";
     a_placement "fleet.md" "Where";
     a_held_node "commands.md" "# Commands";

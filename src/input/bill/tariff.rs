@@ -5,11 +5,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::disk_prices;
-use super::terms::{CommittedUse, ControlPlaneTerms, Terms, Tier};
+use super::terms::{Amount, CommittedUse, ControlPlaneTerms, SavingsPlan, Terms, Tier};
 use crate::cloud::Cloud;
 use crate::cloud::billing::{Disk, ManagedService};
 use crate::cluster::{CapacityType, Catalog, Cluster, InstanceType, Price};
 use crate::diagnostics::{Code, Warning};
+use crate::input::discount::Discount;
 use crate::objects::{Sym, keys};
 
 /// Of all built-in prices.
@@ -17,7 +18,7 @@ const DOLLARS: &str = "USD";
 /// GCP prices a GiB of memory at this share of a vCPU, in nearly every machine series.
 const GIB_IN_CPUS: f64 = 0.134;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Tariff {
     pub terms: Terms,
     pub cloud: Cloud,
@@ -28,7 +29,7 @@ pub struct Tariff {
     region: Option<Sym>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ControlPlaneFee {
     pub service: Option<ManagedService>,
     /// `None` if only a built-in price is known, and the bill is in another currency.
@@ -42,7 +43,7 @@ pub struct DiskPrice {
 }
 
 /// So many vCPUs and GiB of one machine series.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct SeriesCommitment {
     pub name: String,
     pub series: Sym,
@@ -52,6 +53,14 @@ pub struct SeriesCommitment {
 }
 
 impl Tariff {
+    /// `discount` is a share.
+    pub fn with_savings_plan(&self, commitment: Price, discount: f64) -> Self {
+        let mut tariff = self.clone();
+        let plan = SavingsPlan { commitment: Amount(commitment), discount: Discount(discount), instance_type: None };
+        tariff.terms.savings_plans.push(plan);
+        tariff
+    }
+
     pub fn new(terms: Terms, cluster: &Cluster) -> Result<Self> {
         let catalog = cluster.catalog.clone();
         let of_nodes = || cluster.classes.values().find_map(|class| class.label_or_beta(*keys::REGION));

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 pub use self::audit::audit;
-pub use self::written::{WrittenDemand, checked_factor};
+pub use self::written::{Growth, MONTH, WrittenDemand, checked_factor};
 use super::usage::WorkloadUsage;
 use crate::cluster::Cluster;
 use crate::controllers::hpa::{Autoscaler, Signal};

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::cluster::{Allowance, CapacityType};
 use crate::input::yaml;
 use crate::objects::{Portion, Quantity, Span, Sym};
 
@@ -27,6 +28,25 @@ macro_rules! forms {
             $($(#[$of_field])* #[serde(skip_serializing_if = "is_unset")] pub $field: $kind,)*
         }
     )*};
+}
+
+impl Allow {
+    pub fn allowance(&self) -> anyhow::Result<Allowance> {
+        let Self { arch, ref capacity_type, family, .. } = *self;
+        anyhow::ensure!(
+            arch.or(family).is_some() || capacity_type.is_some(),
+            "allow needs arch, capacityType or family"
+        );
+        let named = |name: &str| {
+            CapacityType::named(name)
+                .ok_or_else(|| anyhow::anyhow!("capacityType: {name:?} is not on-demand, spot or reserved"))
+        };
+        Ok(Allowance {
+            arch,
+            family,
+            capacity_type: capacity_type.as_deref().map(named).transpose()?.map(CapacityType::sym),
+        })
+    }
 }
 
 impl WrittenEvent {
@@ -55,6 +75,7 @@ forms! {
         pub rollout: Option<Box<Rollout>>,
         pub multiply: Option<Box<Multiply>>,
         pub set_requests: Option<Box<SetRequests>>,
+        pub allow: Option<Box<Allow>>,
         pub resize_group: Option<Box<ResizeGroup>>,
         pub change_group: Option<Box<ChangeGroup>>,
         pub hand_over: Option<Box<HandOver>>,
@@ -142,6 +163,7 @@ forms! {
         pub name: String,
     }
 
+    #[derive(PartialEq)]
     pub struct Patch {
         pub kind: String,
         pub name: String,
@@ -178,6 +200,17 @@ forms! {
         pub container: Option<Sym>,
         pub cpu: Option<Quantity>,
         pub memory: Option<Quantity>,
+    }
+
+    /// Lets a NodePool use more, and keeps its other requirements.
+    #[derive(Default)]
+    pub struct Allow {
+        /// By default, all.
+        pub node_pool: Option<Sym>,
+        pub arch: Option<Sym>,
+        pub capacity_type: Option<String>,
+        /// Such as m7g.
+        pub family: Option<Sym>,
     }
 
     pub struct ResizeGroup {

@@ -21,6 +21,7 @@ use crate::input::prices::Prices;
 use crate::input::request::{Files, Resolved};
 use crate::input::source::{Bundle, Source};
 use crate::input::spec::{Loaded, MemberInputs, RunSpec};
+use crate::input::subject::Subject;
 use crate::input::trace::{self, Trace};
 use crate::input::usage::{self, UsageFiles};
 use crate::input::warnings::{Audit, Findings};
@@ -161,6 +162,8 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     .run();
     warnings.extend(policy.as_ref().and_then(unmodelled_policy).into_iter().chain(of_trace).chain(oddities(&dump)));
     spec.warnings.of_inputs.extend(warnings);
+    let of_file = || files.snapshots.first()?.to_string().rsplit('/').next().map(String::from);
+    spec.subject.clusters.extend(Subject::cluster_name(&cluster).map(|name| name.to_string()).or_else(of_file));
     spec.files.extend(files.all()?.into_iter().chain(history.files));
 
     let (kinds, unread_kinds) =

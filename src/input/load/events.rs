@@ -10,6 +10,7 @@ use crate::input::event_reader::{Addressed, EventReader};
 use crate::input::request::Resolved;
 use crate::input::source::Source;
 use crate::input::spec::{LoadWarnings, Loaded, RunSpec};
+use crate::input::subject::Subject;
 use crate::input::variants::Variant;
 use crate::input::warnings::fleet::of_failover;
 use crate::input::{demand, jobs, limits};
@@ -40,7 +41,8 @@ pub fn read(
         step,
         settings,
         description: scenario.description.clone(),
-        variants: scenario.variants.keys().cloned().collect(),
+        variants: scenario.variants.iter().map(|(name, own)| (name.clone(), own.clone().unwrap_or_default())).collect(),
+        subject: Subject::default(),
         expect: scenario.expect.clone(),
         members: BTreeMap::new(),
         files: request.scenario.iter().cloned().chain(patch_files).collect(),
@@ -89,7 +91,12 @@ pub fn complete(mut fleet: Fleet, mut spec: RunSpec, events: Vec<Addressed>) -> 
     fleet.inject(routed)?;
 
     let mut warnings = Vec::new();
+    (spec.subject.began, spec.subject.duration) = (fleet.start(), spec.duration);
+    if fleet.karmada.is_some() {
+        spec.subject.clusters = fleet.members.values().map(|member| member.name.to_string()).collect();
+    }
     for (id, simulation) in fleet.simulations() {
+        spec.subject.add_prices_of(simulation.script().origin());
         let (name, checked) = (fleet.members[id].name, check_script(simulation, spec.duration));
         let checked = match fleet.karmada {
             Some(_) => checked.with_context(|| format!("{}: members.{name}", spec.origin()))?,

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::shares;
 use crate::cluster::Cost;
 use crate::diagnostics::counted;
-use crate::objects::Sym;
+use crate::objects::{Sym, Time};
 use crate::report::Answer;
 use crate::report::figures::FigureTable;
 use crate::report::html::run::RunPage;
@@ -138,7 +138,7 @@ impl<'a> FleetAnswer<'a> {
             counted(self.churn.launches as usize, "node"),
             self.churn.terminations
         );
-        vec![below, churn]
+        [vec![below, churn], crate::report::verdicts::stuck(self.finished)].concat()
     }
 
     fn members(&self) -> FigureTable {
@@ -210,8 +210,8 @@ impl Report for FleetAnswer<'_> {
         format!("The fleet over {}", self.end.total.elapsed)
     }
 
-    fn html(&self) -> Markup {
-        let events = &self.finished.events.first;
+    fn html(&self, began: Option<Time>) -> Markup {
+        let (events, page) = (&self.finished.events.first, RunPage { finished: self.finished, expect: self.expect });
         let line = |name: &str, value: &dyn Fn(&FleetState) -> f64| Series {
             name: name.into(),
             points: self.series.iter().map(|row| (row.total.elapsed.as_seconds_f64(), value(row))).collect(),
@@ -219,18 +219,20 @@ impl Report for FleetAnswer<'_> {
         let each = |value: fn(&MemberState) -> f64| {
             self.clusters.keys().map(|name| line(name, &|row| value(&row.clusters[name]))).collect()
         };
-        let chart =
-            |title, series| Chart { title, series, marks: &events[..events.len().min(100)], sloped: false }.html();
+        let chart = |title, series| Chart { title, series, marks: events, began, ..Chart::default() }.html();
         let replicas = vec![
             line("running", &|row| row.running_replicas as f64),
             line("desired", &|row| row.desired_replicas as f64),
         ];
         let details = [self.details(), self.measures.loops.iter().map(measures::tell_loop).collect()].concat();
-        let is_bad = self.end.running_replicas < self.end.desired_replicas || self.expect.iter().any(|it| !it.met);
+        // Replicas that are merely starting are pending, and not stuck.
+        let starting = (self.end.total.pending_pods as u64).saturating_sub(self.finished.stuck.count() as u64);
+        let is_short = self.end.running_replicas + starting < self.end.desired_replicas;
+        let is_bad = is_short || self.expect.iter().any(|it| !it.met);
         html! {
             (verdict(if is_bad { Tone::Bad } else { Tone::Plain }, &self.headline(), &details))
             (figures(&[
-                ("Cost of the run", self.pricing.figure(money(self.total_cost.as_f64())), format!("{} a month", self.pricing.status.cell(number(self.measures.monthly_cost.as_f64(), 0)))),
+                ("Cost of the run", self.pricing.figure(money(self.total_cost.as_f64())), format!("{} a month at the mean", self.pricing.status.cell(number(self.measures.monthly_cost.as_f64(), 0)))),
                 ("Below desired replicas", lasting(self.measures.seconds_below_desired), "for any workload".into()),
                 ("Failovers", number(self.failovers as f64, 0), "workloads moved off a cluster".into()),
                 ("Nodes at the end", number(self.end.total.nodes as f64, 0), format!("{} launched", self.churn.launches)),
@@ -238,20 +240,21 @@ impl Report for FleetAnswer<'_> {
             @if !self.expect.is_empty() {
                 (section("Expectations", table(&EXPECT_HEADINGS, self.expect.iter().map(measures::expect_row))))
             }
+            (page.money())
             (section("Over time", html! {
                 (chart("Replicas in the whole fleet", replicas))
                 (columns([
                     chart("Running replicas in each cluster", each(|it| it.running_replicas as f64)),
-                    cost_chart(self.pricing, "Cost an hour of each cluster", each(|it| it.cost_per_hour.as_f64()), &events[..events.len().min(100)]),
+                    cost_chart(self.pricing, "Cost an hour of each cluster", Chart { series: each(|it| it.cost_per_hour.as_f64()), marks: events, began, is_stacked: true, ..Chart::default() }),
                     chart("Nodes in each cluster", each(|it| it.nodes as f64)),
                     chart("Pods waiting to run", each(|it| it.pending_pods as f64)),
                 ]))
-                (RunPage { finished: self.finished, expect: self.expect }.gpu_chart())
+                (page.gpu_chart())
                 (table(&["after", "event"], events.iter().map(|it| [lasting(it.0), it.1.clone()])))
             }))
             (section("Clusters", self.members().html()))
             (section("Workloads", self.placements().html()))
-            (RunPage { finished: self.finished, expect: self.expect }.measures())
+            (page.workloads())
         }
     }
 }

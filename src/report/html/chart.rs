@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 
 use super::axis::Axis;
+use crate::objects::Time;
 
 /// A longer series is thinned to the lowest and highest point of each of this many stretches.
 const STRETCHES: usize = 600;
@@ -24,6 +25,9 @@ pub struct Chart<'a> {
     pub marks: &'a [(f64, String)],
     /// Points are joined by straight lines, and not by steps.
     pub sloped: bool,
+    /// Each series lies on top of those before it. All have their points at the same times.
+    pub is_stacked: bool,
+    pub began: Option<Time>,
 }
 
 pub struct Dot {
@@ -49,7 +53,7 @@ fn frame(x: &Axis, y: &Axis, title: &str, body: Markup) -> Markup {
         @for (value, label) in &x.ticks {
             @let at = percent(x.place(*value));
             line.grid x1=(at) x2=(at) y1="0" y2="100%" {}
-            text x=(at) y="100%" dy="17" text-anchor="middle" { (label) }
+            @for (row, line) in label.lines().enumerate() { text x=(at) y="100%" dy=(17 + 14 * row) text-anchor="middle" { (line) } }
         }
         (body)
     } } }
@@ -69,9 +73,13 @@ fn thinned(points: &[(f64, f64)]) -> Vec<(f64, f64)> {
 }
 
 impl Chart<'_> {
-    pub fn html(&self) -> Markup {
+    pub fn html(mut self) -> Markup {
+        for upper in (1..self.series.len()).filter(|_| self.is_stacked) {
+            let (below, above) = self.series.split_at_mut(upper);
+            above[0].points.iter_mut().zip(&below[upper - 1].points).for_each(|(point, under)| point.1 += under.1);
+        }
         let points = || self.series.iter().flat_map(|series| &series.points);
-        let x = Axis::elapsed(points().fold(0.0, |end, point| point.0.max(end)));
+        let x = Axis::elapsed(points().fold(0.0, |end, point| point.0.max(end)), self.began);
         let y = Axis::around(points().map(|point| point.1).chain([0.0]));
         let marks = if self.marks.len() <= MOST_MARKS { self.marks } else { &[] };
         let body = html! {
@@ -79,14 +87,15 @@ impl Chart<'_> {
                 @let at = percent(x.place(*seconds));
                 g.mark { title { (words) } line x1=(at) x2=(at) y1="0" y2="100%" {} circle cx=(at) cy="0" r="3.5" {} }
             }
-            svg viewBox="0 0 100 100" preserveAspectRatio="none" { @for (index, series) in self.series.iter().enumerate() {
-                path class={ "s" (index % COLOURS) } d=(self.path(series, &x, &y)) { title { (series.name) } }
+            svg viewBox="0 0 100 100" preserveAspectRatio="none" { @for (index, series) in self.series.iter().enumerate().rev() {
+                @let closing = if self.is_stacked { "V100H0Z" } else { "" };
+                path class={ "s" (index % COLOURS) @if self.is_stacked { " area" } } d={ (self.path(series, &x, &y)) (closing) } { title { (series.name) } }
             } }
         };
         html! { figure {
             figcaption { (self.title) }
             (frame(&x, &y, self.title, body))
-            @if self.series.len() > 1 || !marks.is_empty() { div.legend {
+            @if self.series.len() > 1 || self.is_stacked || !marks.is_empty() { div.legend {
                 @for (index, series) in self.series.iter().enumerate() {
                     span { i class={ "s" (index % COLOURS) } {} (series.name) }
                 }

@@ -5,14 +5,16 @@ mod chart;
 pub mod run;
 mod studies;
 
-use crate::diagnostics::Warning;
-use crate::sim::pricing::Pricing;
 use std::io::{self, Write};
 
 use maud::{DOCTYPE, PreEscaped};
 pub use maud::{Markup, html};
 
 pub use self::chart::{Chart, Dot, Series, scatter};
+use crate::diagnostics::{Warning, some_of};
+use crate::input::Subject;
+use crate::objects::Time;
+use crate::sim::pricing::Pricing;
 
 /// A table shows this many rows, and the rest when it is opened.
 const SHOWN_ROWS: usize = 15;
@@ -23,11 +25,12 @@ pub trait Report {
     fn title(&self) -> String;
 
     /// What comes between the title and the warnings.
-    fn html(&self) -> Markup;
+    fn html(&self, began: Option<Time>) -> Markup;
 }
 
 pub fn write(
     report: &impl Report,
+    subject: Option<&Subject>,
     description: Option<&str>,
     warnings: &[Warning],
     mut to: impl Write,
@@ -45,8 +48,9 @@ pub fn write(
             }
             body { main {
                 h1 { (report.title()) }
+                @if let Some(subject) = subject { (facts(subject)) }
                 @if let Some(description) = description { p.lead { (description) } }
-                (report.html())
+                (report.html(subject.map(|subject| subject.began)))
                 (section("Assumptions and warnings", html! { ul.notes {
                     @for warning in warnings { li { (warning) } }
                     li {
@@ -61,6 +65,20 @@ pub fn write(
         }
     };
     writeln!(to, "{}", page.into_string())
+}
+
+fn facts(subject: &Subject) -> Markup {
+    let date = |time: Time| time.timestamp().strftime("%-d %b %Y %H:%M").to_string();
+    let prices = subject.price_date.map(|date| format!(", list of {date}")).unwrap_or_default();
+    let facts = [
+        (if subject.clusters.len() > 1 { "Clusters" } else { "Cluster" }, some_of(&subject.clusters)),
+        ("Region", some_of(&subject.regions)),
+        ("Prices", format!("{}{prices}", subject.currency)),
+        ("Replayed", format!("{} to {} UTC", date(subject.began), date(subject.began + subject.duration))),
+    ];
+    html! { p.facts { @for (label, value) in facts.iter().filter(|(_, value)| !value.is_empty()) {
+        span { (label) " " b { (value) } }
+    } } }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,10 +108,10 @@ pub fn section(title: &str, body: Markup) -> Markup {
 }
 
 /// An unknown cost has no curve.
-pub fn cost_chart(pricing: &Pricing, title: &str, series: Vec<Series>, marks: &[(f64, String)]) -> Markup {
+pub fn cost_chart(pricing: &Pricing, title: &str, chart: Chart) -> Markup {
     let lack = if pricing.is_complete() { "" } else { ", without what is unpriced" };
     let title = &format!("{title}, in {}{lack}", pricing.currency);
-    html! { @if !pricing.is_unknown() { (Chart { title, series, marks, sloped: false }.html()) } }
+    html! { @if !pricing.is_unknown() { (Chart { title, ..chart }.html()) } }
 }
 
 /// Side by side where there is room.

@@ -1,16 +1,25 @@
 //! The page of `run`.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use super::{
     Chart, Markup, Report, Series, Tone, columns, cost_chart, figures, html, money, number, parts, section, table,
     verdict,
 };
-use crate::cluster::{Cost, Gpus};
+use crate::cluster::{Cost, Gpus, Price};
 use crate::diagnostics::{counted, some_of};
+use crate::objects::{Sym, Time};
 use crate::report::measures::{self, BILL_HEADINGS, EXPECT_HEADINGS, WORKLOAD_HEADINGS, lasting, share};
-use crate::report::{services, usage};
+use crate::report::{services, usage, verdicts};
+use crate::sim::journal::NodeFacts;
 use crate::sim::picture::{State, ZoneState};
+use crate::study::bill::BillHistory;
 use crate::study::expect::Checked;
 use crate::study::finished::Finished;
+
+/// As many as there are colours.
+const MOST_LAYERS: usize = 8;
 
 pub struct RunPage<'a> {
     pub finished: &'a Finished,
@@ -21,12 +30,18 @@ impl RunPage<'_> {
     fn verdict(&self) -> Markup {
         let Finished { outcome, measures, bill, pricing, .. } = self.finished;
         let (start, end) = (&outcome.start, &outcome.end);
+        let settled = self.finished.settled();
+        let (list, billed) = match settled {
+            Some(settled) => (settled.cost_per_hour.monthly(), self.finished.monthly_bill()),
+            None => (measures.monthly_cost, bill.monthly),
+        };
         let headline = match pricing.is_unknown() {
             true => "The cost of the cluster is unknown.".into(),
             false => format!(
-                "The cluster costs {} a month at list prices, and is billed {}.",
-                pricing.amount(number(measures.monthly_cost.as_f64(), 0)),
-                bill.pricing(pricing).amount(number(bill.monthly.as_f64(), 0))
+                "{} the cluster costs {} a month at list prices, and is billed {}.",
+                if settled.is_some() { "Once settled," } else { "At its mean," },
+                pricing.amount(number(list.as_f64(), 0)),
+                bill.pricing(pricing).amount(number(billed.as_f64(), 0))
             ),
         };
         let mut details = pricing.caveats();
@@ -35,15 +50,11 @@ impl RunPage<'_> {
         details.push(match pricing.is_unknown() {
             true => format!("In {} the nodes went from {} to {}.", end.elapsed, start.nodes, end.nodes),
             false => format!(
-                "That is the mean of {}, in which the cost an hour went from {from} to {to} and the nodes from {} to {}.",
+                "In {} the cost an hour went from {from} to {to} and the nodes from {} to {}.",
                 end.elapsed, start.nodes, end.nodes
             ),
         });
-        if end.pending_pods > 0 {
-            let short = some_of(measures.workloads.iter().filter(|it| it.shortfall_at_end > 0).map(|it| &it.name));
-            let short = if short.is_empty() { short } else { format!(" Short of replicas: {short}.") };
-            details.push(format!("It ends with {} waiting to run.{short}", counted(end.pending_pods as usize, "pod")));
-        }
+        details.extend(verdicts::stuck(self.finished));
         details.extend(
             services::held_back(&measures.held_back).iter().take(5).map(|words| format!("Held back: {words}.")),
         );
@@ -66,7 +77,11 @@ impl RunPage<'_> {
             ));
         }
         let calm = if self.expect.is_empty() { Tone::Plain } else { Tone::Good };
-        let tone = if missed > 0 || !measures.loops.is_empty() { Tone::Bad } else { calm };
+        let tone = if missed > 0 || !measures.loops.is_empty() || !self.finished.stuck.of_run.is_empty() {
+            Tone::Bad
+        } else {
+            calm
+        };
         verdict(tone, &headline, &details)
     }
 
@@ -88,12 +103,48 @@ impl RunPage<'_> {
             ("CPU requested", percent(measures.cpu.share), format!("memory {}", percent(measures.memory.share))),
             ("Nodes, on average", number(measures.mean_nodes, 0), format!("{} launched", churn.launches)),
             ("Evictions", number(churn.evictions as f64, 0), "pods made to move".into()),
-            ("Wait to start", lasting(waiting.p95_seconds), "or less, for 95%".into()),
+            match (waiting.pods, self.finished.stuck.of_run.values().sum::<usize>()) {
+                (0, _) => ("Wait to start", "none".into(), "no pod had to start".into()),
+                (_, 0) => ("Wait to start", lasting(waiting.p95_seconds), "or less, for 95%".into()),
+                (_, stuck) => ("Stuck pods", number(stuck as f64, 0), "never start".into()),
+            },
         ];
         if measures.involves_gpus() {
             all.insert(3, ("GPUs requested", percent(measures.gpu.share), usage::mean_gpus(measures)));
         }
         figures(&all)
+    }
+
+    fn chart(&self) -> Chart<'_> {
+        Chart { marks: &self.finished.events.first, began: Some(self.finished.outcome.began), ..Chart::default() }
+    }
+
+    /// The dearest at the bottom, and the cheapest taken together.
+    fn stacked_cost(&self, by: &str, totals: &BTreeMap<Sym, Cost>, part: fn(&NodeFacts) -> Sym) -> Markup {
+        let Finished { outcome, bill_histories, pricing, .. } = self.finished;
+        let mut names = Vec::from_iter(totals.keys().copied().filter(|name| totals[name] > Cost::ZERO));
+        names.sort_by_key(|name| Reverse(totals[name]));
+        let others = (names.len() > MOST_LAYERS).then(|| names.split_off(MOST_LAYERS - 1));
+        let mut series = Vec::from_iter(
+            names
+                .iter()
+                .map(Sym::to_string)
+                .chain(others.map(|rest| format!("{} others", rest.len())))
+                .map(|name| Series { name, points: Vec::new() }),
+        );
+        let mut changes = Vec::from_iter(bill_histories.iter().flat_map(BillHistory::price_changes));
+        changes.sort_by_key(|&(at, ..)| at);
+        let (mut changes, mut rates) = (changes.into_iter().peekable(), vec![Price::ZERO; names.len() + 1]);
+        for elapsed in outcome.series.iter().map(|row| row.elapsed) {
+            while let Some((_, node, change)) = changes.next_if(|&(at, ..)| at <= outcome.began + elapsed) {
+                rates[names.iter().position(|&name| name == part(node)).unwrap_or(names.len())] += change;
+            }
+            series
+                .iter_mut()
+                .zip(&rates)
+                .for_each(|(own, rate)| own.points.push((elapsed.as_seconds_f64(), rate.as_f64())));
+        }
+        cost_chart(pricing, &format!("Cost an hour by {by}"), Chart { series, is_stacked: true, ..self.chart() })
     }
 
     fn charts(&self) -> Markup {
@@ -106,10 +157,8 @@ impl RunPage<'_> {
             let of = |zone| move |row: &State| row.zones.get(zone).map_or(0, value) as f64;
             outcome.end.zones.keys().map(|zone| line(zone, &of(zone))).collect()
         };
-        let cost = vec![line("cost", &|row| row.cost_per_hour.as_f64())];
-        let chart = |title, series| Chart { title, series, ..Chart::default() }.html();
+        let chart = |title, series| Chart { title, series, ..self.chart() }.html();
         html! {
-            (cost_chart(&self.finished.pricing, "Cost an hour", cost, &self.finished.events.first))
             (columns([
                 chart("Nodes in each zone", zones(|zone| zone.nodes)),
                 chart("Running pods in each zone", zones(|zone| zone.pods)),
@@ -141,7 +190,7 @@ impl RunPage<'_> {
             ];
             rows.iter()
                 .any(|row| row.used.amounts()[2 * resource] > 0)
-                .then(|| Chart { title, series, ..Chart::default() }.html())
+                .then(|| Chart { title, series, ..self.chart() }.html())
         };
         columns([chart("CPUs", 0, 1000.0), chart("Memory, in GiB", 1, f64::from(1 << 30))].into_iter().flatten())
     }
@@ -159,12 +208,12 @@ impl RunPage<'_> {
                 line("requested", |row| row.usage.requested.gpus),
                 line("waited for", |row| row.pending_gpus),
             ];
-            (Chart { title: "GPUs", series, ..Chart::default() }.html())
+            (Chart { title: "GPUs", series, ..self.chart() }.html())
         } }
     }
 
-    /// The sections that a fleet's page has too.
-    pub fn measures(&self) -> Markup {
+    /// A fleet's page has these sections too.
+    pub fn money(&self) -> Markup {
         let Finished { bill, pricing, .. } = self.finished;
         html! {
             @if !pricing.is_unknown() { (section("Where the money goes", self.costs())) }
@@ -172,7 +221,6 @@ impl RunPage<'_> {
                 (table(&BILL_HEADINGS, measures::bill_rows(bill, pricing)))
                 @if !pricing.is_unknown() { p { (measures::tell_floor(bill, pricing)) " No hour used less." } }
             }))
-            (section("How the workloads fared", self.workloads()))
         }
     }
 
@@ -188,6 +236,10 @@ impl RunPage<'_> {
         let of_nodes = measures::breakdowns(measures)
             .map(|(by, costs)| parts(&format!("By {by}"), costs.iter().map(|(name, cost)| part(name, cost)), money));
         html! {
+            (columns([
+                self.stacked_cost("pool", &cost.by_pool, |node| node.owner.unwrap_or("none".into())),
+                self.stacked_cost("capacity type", &cost.by_capacity_type, |node| node.purchase.capacity_type.sym()),
+            ]))
             p.note { (pricing.qualify(format_args!("Over the whole run, at list prices in {}.", pricing.currency))) }
             (columns(of_pods.into_iter().chain(of_nodes)))
             p.note {
@@ -198,11 +250,11 @@ impl RunPage<'_> {
         }
     }
 
-    fn workloads(&self) -> Markup {
+    pub fn workloads(&self) -> Markup {
         let measures = &self.finished.measures;
         let causes = measures.evictions_by_cause.iter().map(|(cause, &count)| (cause.clone(), count as f64));
         let troubled = measures::troubled(measures);
-        html! {
+        let body = html! {
             @if let Some(words) = measures::tell_waiting(&measures.waiting) { p { (words) } }
             @for words in measures::tell_batch(measures) { p { (words) } }
             @if let Some(words) = services::tell_scalings(measures) { p { (words) } }
@@ -214,7 +266,8 @@ impl RunPage<'_> {
                     "A workload is short while it runs fewer pods than it wants, and skewed while they are spread over the zones less evenly than it asks."
                 }
             }
-        }
+        };
+        section("How the workloads fared", body)
     }
 }
 
@@ -223,7 +276,7 @@ impl Report for RunPage<'_> {
         format!("The cluster over {}", self.finished.outcome.end.elapsed)
     }
 
-    fn html(&self) -> Markup {
+    fn html(&self, _: Option<Time>) -> Markup {
         let measures = &self.finished.measures;
         html! {
             (self.verdict())
@@ -231,11 +284,12 @@ impl Report for RunPage<'_> {
             @if !self.expect.is_empty() {
                 (section("Expectations", table(&EXPECT_HEADINGS, self.expect.iter().map(measures::expect_row))))
             }
+            (self.money())
             @if !measures.loops.is_empty() {
                 (section("Loops", html! { ul.notes { @for it in &measures.loops { li { (measures::tell_loop(it)) } } } }))
             }
             (section("Over time", self.charts()))
-            (self.measures())
+            (self.workloads())
         }
     }
 }

@@ -1,7 +1,8 @@
 //! The pages of `compare`, `sweep` and `resilience`.
 
 use super::{Chart, Dot, Markup, Report, Series, Tone, bars, columns, cost_chart, html, scatter, section, verdict};
-use crate::report::figures::{qualified, shown, time};
+use crate::objects::Time;
+use crate::report::figures::{qualified, time};
 use crate::study::compare::{Compared, Comparison};
 use crate::study::resilience::{Case, Resilience, Verdict};
 use crate::study::summary::Figure;
@@ -11,31 +12,12 @@ fn series(name: &str, points: &[(f64, f64)]) -> Series {
     Series { name: name.into(), points: points.into() }
 }
 
-impl Comparison {
-    fn headline(&self) -> String {
-        let (cost, base) = (self.cost(), &self.variants[0]);
-        let saves = |it: &&Compared| {
-            it.costs_compare && it.differences[&cost].mean < 0.0 && it.differences[&cost].within_noise != Some(true)
-        };
-        let cheapest =
-            self.others().iter().filter(saves).min_by(|a, b| a.figures[&cost].mean.total_cmp(&b.figures[&cost].mean));
-        match cheapest {
-            _ if self.others().iter().any(|variant| !variant.costs_compare) => "Which costs least is unknown.".into(),
-            Some(cheapest) => format!("{} costs least.", cheapest.name),
-            None if self.others().is_empty() => {
-                format!("{} costs {}.", self.duration, base.pricing.amount(shown(cost, base.figures[&cost].mean)))
-            }
-            None => "No variant is clearly cheaper than the baseline.".into(),
-        }
-    }
-}
-
 impl Report for Comparison {
     fn title(&self) -> String {
         "Options compared".into()
     }
 
-    fn html(&self) -> Markup {
+    fn html(&self, began: Option<Time>) -> Markup {
         let findings: Vec<_> = self.others().iter().map(|variant| self.finding(variant)).collect();
         let bars_of = |title: &str, figure| {
             let bar = |it: &Compared| {
@@ -48,7 +30,7 @@ impl Report for Comparison {
             (verdict(Tone::Plain, &self.headline(), &[findings.clone(), self.pricing.caveats()].concat()))
             (section("Side by side", html! {
                 (columns([bars_of(&format!("Cost, in {}", self.pricing.currency), self.cost()), bars_of("Evictions", Figure::Evictions)]))
-                (cost_chart(&self.pricing, "Cost an hour", series, &[]))
+                (cost_chart(&self.pricing, "Cost an hour", Chart { series, began, ..Chart::default() }))
                 (if self.others().is_empty() { self.spread() } else { self.overview() }.html())
                 p.note { (self.method()) }
             }))
@@ -64,7 +46,7 @@ impl Report for Sweep {
         "Cost against churn".into()
     }
 
-    fn html(&self) -> Markup {
+    fn html(&self, _: Option<Time>) -> Markup {
         let findings = self.findings();
         let dot = |(rank, point): (usize, &SweepPoint)| Dot {
             x: point.mean(Figure::Evictions),
@@ -92,7 +74,7 @@ impl Report for Resilience {
         if self.is_fleet { "Losing a cluster" } else { "Losing a zone, or all spot" }.into()
     }
 
-    fn html(&self) -> Markup {
+    fn html(&self, began: Option<Time>) -> Markup {
         let is_bad = self.verdict >= Verdict::Waits || self.has_downtime();
         let (at, end) = (self.timing.at, self.timing.at + self.timing.lasts);
         let marks = &[(at.as_seconds_f64(), "the failure begins".into()), (end.as_seconds_f64(), "it ends".into())];
@@ -104,8 +86,8 @@ impl Report for Resilience {
             (verdict(if is_bad { Tone::Bad } else { Tone::Good }, &self.headline(), &[self.method()]))
             (section("Each failure", html! {
                 (self.overview().html())
-                (Chart { title: "Pods missing", series: missing, marks, sloped: false }.html())
-                (cost_chart(&self.pricing, "Cost an hour", costs, marks))
+                (Chart { title: "Pods missing", series: missing, marks, began, ..Chart::default() }.html())
+                (cost_chart(&self.pricing, "Cost an hour", Chart { series: costs, marks, began, ..Chart::default() }))
             }))
             @for case in &self.cases {
                 (section(&case.title(), html! { ul { @for it in case.findings() { li { (it) } } } (case.sheet().html()) }))

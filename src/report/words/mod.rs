@@ -1,11 +1,13 @@
 //! Reasons are data until someone asks. Here they become words, with names and figures.
 
 mod autoscaling;
+mod blockers;
 mod disruption;
 mod provisioning;
 mod scheduling;
 
 pub use autoscaling::*;
+pub use blockers::blocker;
 pub use disruption::{node, obstacles, pdb_fault, pricing, saving};
 pub use provisioning::{existing_refusals, failure};
 pub use scheduling::{gpu_shortage, rejection};

@@ -4,7 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::target::Target;
-use crate::cluster::{CapacityType, Cluster, GroupDescription, ObjectRef, OfferingSelector, Price, WorkloadKind};
+use crate::cluster::{
+    Allowance, CapacityType, Cluster, GroupDescription, ObjectRef, OfferingSelector, Price, WorkloadKind,
+};
 use crate::objects::{Object, PodSpec, Portion, ResourceList, RollingUpdate, Span, Sym, Taint, keys};
 
 #[derive(Clone, Debug)]
@@ -18,6 +20,8 @@ pub enum Action {
     Multiply(WorkloadScope, Factors),
     /// Of one container, or of the only one.
     SetRequests(Target, Option<Sym>, ResourceList),
+    /// In one NodePool, or in all.
+    Allow(Option<Sym>, Allowance),
     ResizeGroup(Sym, u32),
     /// Its bounds, its instance type or its capacity type.
     ChangeGroup(Arc<GroupDescription>),
@@ -173,6 +177,9 @@ impl Action {
             Self::SetRequests(target, _, requests) => {
                 let amounts = Vec::from_iter(requests.iter().map(|(name, amount)| format!("{amount} {name}")));
                 format!("let {target} request {}", amounts.join(" and "))
+            }
+            Self::Allow(pool, allowance) => {
+                format!("allow {allowance} in {}", pool.map_or("every pool".into(), |name| format!("pool {name}")))
             }
             Self::ResizeGroup(group, nodes) => format!("resize node group {group} to {nodes}"),
             Self::ChangeGroup(change) => {

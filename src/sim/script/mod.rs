@@ -105,6 +105,21 @@ impl Script {
         })
     }
 
+    /// How long a run of this length is given to settle. `None` if its load changes after the beginning.
+    pub fn settling_time(&self, duration: Span) -> Option<Span> {
+        let (cluster, is_later) = (self.origin(), |at: Span| at > Span::ZERO && at < duration);
+        let has_steps = |workload| self.traffic.on(workload).next_step(Span::ZERO).is_some_and(is_later);
+        let changes = self.events.iter().any(|event| is_later(event.at))
+            || self.demands.transitions.iter().any(|&(at, _)| is_later(at))
+            || cluster.workloads.values().any(has_steps);
+        // What the clock starts may come at any hour, so little of the run may be left out.
+        let mut triggers = cluster.scalers.scaled_objects.values().flat_map(|object| &object.spec.triggers);
+        let has_clock = triggers.any(|trigger| trigger.kind == "cron")
+            || cluster.workloads.values().any(|own| own.batch.as_ref().is_some_and(|batch| batch.cron.is_some()));
+        let most = Span::micros(duration.as_micros() / 4 * 3).rough();
+        (!changes).then(|| if has_clock { most.min(Span::hours(1)) } else { most })
+    }
+
     /// The cluster before any event.
     pub fn origin(&self) -> &Cluster {
         &self.origin.0

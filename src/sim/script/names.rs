@@ -8,7 +8,7 @@ use super::action::{Action, NodeChoice, WorkloadScope};
 use super::target::Target;
 use super::workload_kind;
 use crate::cluster::{Cluster, OfferingSelector, Workload};
-use crate::diagnostics::nearest;
+use crate::diagnostics::{did_you_mean, nearest};
 use crate::objects::{Object, Sym};
 use crate::sim::saving;
 
@@ -156,6 +156,14 @@ impl<'a> Resolver<'a> {
             Action::Apply(objects) => objects.iter().try_for_each(|object| self.apply(object)),
             Action::Delete(target) => self.delete(target),
             Action::Patch(target, merge) => self.patch(target, merge),
+            Action::Allow(Some(pool), _) if !self.is_pool(*pool) => {
+                let known = self.cluster.pools.values().map(|pool| pool.name.as_str());
+                Err(format!("there is no NodePool {pool}{}", did_you_mean(pool, known)))
+            }
+            Action::Allow(_, allowance) => match allowance.types(&self.cluster.catalog).next() {
+                Some(_) => Ok(()),
+                None => Err(format!("the prices have no instance type of {allowance}")),
+            },
             Action::ResizeGroup(group, _) => self.check_group(*group),
             Action::ChangeGroup(change) => {
                 self.check_group(change.name)?;

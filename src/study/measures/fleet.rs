@@ -46,7 +46,7 @@ impl FleetLevels {
         let end = outcome.began + outcome.end.elapsed;
         let [skewed, missing] = [self.skewed, missing].map(|level| level.closed(end));
         let mut all = Measures {
-            waiting: Waiting::of(measurings.map(|member| &member.waits), outcome.began, end),
+            waiting: Waiting::of(measurings.map(|member| &member.waits), end),
             seconds_over_skew_limit: skewed.above_zero.as_seconds_f64(),
             seconds_below_desired: missing.above_zero.as_seconds_f64(),
             missing_pod_seconds: missing.seconds(),
@@ -61,6 +61,7 @@ impl FleetLevels {
             }
             add(&mut all.evictions_by_cause, &own.evictions_by_cause);
             all.mean_pending_gpus += own.mean_pending_gpus;
+            all.fixed_pod_seconds += own.fixed_pod_seconds;
             all.batch += own.batch;
             add(&mut all.failed_jobs_by_reason, &own.failed_jobs_by_reason);
             all.peak_skew = all.peak_skew.max(own.peak_skew);

@@ -27,7 +27,7 @@ use self::loops::Loops;
 use self::service::ServiceRecords;
 use self::waiting::Waits;
 use self::workloads::{WorkloadRecords, by_name};
-use crate::cluster::{Cost, Gpus, Price};
+use crate::cluster::{Cost, Gpus, PodId, Price};
 use crate::objects::Time;
 use crate::sim::Simulation;
 use crate::sim::journal::Entry;
@@ -60,8 +60,10 @@ pub struct Measures {
     pub seconds_over_skew_limit: f64,
     /// While any workload had fewer running pods than it wants.
     pub seconds_below_desired: f64,
-    /// Of all workloads.
+    /// Of all workloads. Both leave out the pods that were stuck in the snapshot.
     pub missing_pod_seconds: f64,
+    /// The running time of the pods that no autoscaler, Job or DaemonSet decides on.
+    pub fixed_pod_seconds: f64,
     #[serde(flatten)]
     pub batch: BatchMeasures,
     pub failed_jobs_by_reason: BTreeMap<&'static str, u64>,
@@ -161,7 +163,17 @@ impl Measuring {
         self.workloads.note(entry, picture);
     }
 
+    pub fn waiting_until(&self, end: Time) -> [f64; 2] {
+        [self.pending.closed(end).seconds(), self.workloads.missing_until(end)]
+    }
+
+    pub fn excuse(&mut self, pod: PodId) {
+        self.waits.forget(pod);
+        self.workloads.excuse(pod);
+    }
+
     pub fn end_instant(&mut self, simulation: &Simulation, picture: &Picture) {
+        self.workloads.is_loaded = true;
         self.loops.interval = simulation.settings().descheduler_interval;
         self.nodes.set(simulation.now(), picture.counts().nodes);
         self.pending.set(simulation.now(), picture.counts().pending_pods);
@@ -189,12 +201,13 @@ impl Measuring {
             memory: utilization(1, |bytes| bytes).using(memory, of_memory),
             gpu: utilization(2, Gpus::count),
             mean_pending_gpus: Gpus::count(self.pending_gpus.closed(end).mean(duration)),
-            waiting: Waiting::of([&self.waits], self.start, end),
+            waiting: Waiting::of([&self.waits], end),
             evictions_by_cause: by_name(&self.workloads.evictions),
             peak_skew: self.workloads.peak_skew(end),
             seconds_over_skew_limit: self.workloads.skewed.closed(end).above_zero.as_seconds_f64(),
-            seconds_below_desired: self.workloads.short.closed(end).above_zero.as_seconds_f64(),
-            missing_pod_seconds: workloads.iter().fold(0.0, |sum, workload| sum + workload.missing_pod_seconds),
+            seconds_below_desired: self.workloads.time_short(end).as_seconds_f64(),
+            missing_pod_seconds: workloads.iter().fold(0.0, |sum, own| sum + own.missing_by_the_run),
+            fixed_pod_seconds: self.workloads.fixed_pods.closed(end).seconds(),
             batch: self.batch.total(),
             failed_jobs_by_reason: self.batch.failures_by_reason(),
             service: self.services.total(end),

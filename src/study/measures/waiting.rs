@@ -7,8 +7,7 @@ use crate::cluster::{Phase, PodId, Role, SharedTable};
 use crate::objects::{Span, Time};
 use crate::sim::journal::{Change, Entry};
 
-/// Over all pods but those of DaemonSets that were pending at some time. One that never starts counts as long as it waited,
-/// unless that is the whole run: a pod that can never run would stand for every percentile.
+/// Over all pods but those of DaemonSets that were pending at some time. One that never starts counts as long as it waited.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Waiting {
@@ -30,6 +29,10 @@ pub struct Waits {
 }
 
 impl Waits {
+    pub fn forget(&mut self, pod: PodId) {
+        self.since.remove(&pod);
+    }
+
     pub fn note(&mut self, &Entry { at, ref change }: &Entry) {
         match change {
             Change::PodAdded(id, pod) if pod.phase == Phase::Pending && pod.role != Role::Daemon => {
@@ -53,20 +56,19 @@ impl Waits {
 
 impl Waiting {
     /// Over the pods of all these clusters.
-    pub fn of<'a>(clusters: impl IntoIterator<Item = &'a Waits>, start: Time, end: Time) -> Self {
-        let (mut all, mut never_started, mut from_start_to_end) = (Vec::<Span>::new(), 0, 0);
+    pub fn of<'a>(clusters: impl IntoIterator<Item = &'a Waits>, end: Time) -> Self {
+        let (mut all, mut never_started) = (Vec::<Span>::new(), 0);
         for waits in clusters {
             all.extend(waits.over.values());
-            all.extend(waits.since.values().filter(|&&since| since > start).map(|&since| end - since));
+            all.extend(waits.since.values().map(|&since| end - since));
             never_started += waits.given_up + waits.since.len();
-            from_start_to_end += waits.since.values().filter(|&&since| since == start).count();
         }
         all.sort_unstable();
         let percentile = |percent: usize| {
             all.get((all.len() * percent).div_ceil(100).saturating_sub(1)).map_or(0.0, |span| span.as_seconds_f64())
         };
         Self {
-            pods: all.len() + from_start_to_end,
+            pods: all.len(),
             never_started,
             mean_seconds: all.iter().fold(0.0, |sum, span| sum + span.as_seconds_f64()) / all.len().max(1) as f64,
             p50_seconds: percentile(50),

@@ -9,10 +9,10 @@ use serde::Serialize;
 use super::batch::{BatchMeasures, BatchRecords};
 use super::level::Level;
 use super::service::{ServiceMeasures, ServiceRecords};
-use crate::cluster::{Cost, SharedTable, WorkloadId};
+use crate::cluster::{Cost, Phase, PodId, SharedTable, WorkloadId};
 use crate::controllers::descheduler::{BALANCE, DESCHEDULE};
 use crate::objects::DisruptionReason::{Drifted, Empty, Expired, Underutilized};
-use crate::objects::Time;
+use crate::objects::{Span, Time};
 use crate::sim::journal::{Change, Entry, NodeCause, PodCause, WorkloadFacts};
 use crate::sim::picture::Picture;
 
@@ -31,6 +31,9 @@ pub struct WorkloadMeasures {
     pub seconds_below_desired: f64,
     /// Missing replicas times the seconds.
     pub missing_pod_seconds: f64,
+    /// Without the pods that were stuck in the snapshot.
+    #[serde(skip)]
+    pub missing_by_the_run: f64,
     pub largest_shortfall: i64,
     pub shortfall_at_end: i64,
     /// When it first fell short, and when it last was, from the beginning.
@@ -48,6 +51,12 @@ pub struct WorkloadMeasures {
 struct WorkloadRecord {
     facts: Option<Arc<WorkloadFacts>>,
     shortfall: Level,
+    /// Its pods that have been pending since the snapshot.
+    inherited: i64,
+    is_short_beyond_those: bool,
+    /// Those of them that are stuck at the end.
+    excused: u32,
+    fixed_pods: i64,
     evictions: BTreeMap<PodCause, u64>,
 }
 
@@ -67,8 +76,14 @@ pub struct WorkloadRecords {
     declarers: FxHashMap<usize, Arc<str>>,
     pub evictions: BTreeMap<PodCause, u64>,
     /// How many are short of replicas, and how many over a limit of skew.
-    pub short: Level,
+    short: Level,
     pub skewed: Level,
+    pub fixed_pods: Level,
+    /// The snapshot has been taken in.
+    pub is_loaded: bool,
+    inherited: FxHashMap<PodId, WorkloadId>,
+    /// As `short`, if none of the pods that are still `inherited` counted.
+    short_beyond_inherited: Level,
 }
 
 /// In upstream's words, where it has some.
@@ -114,8 +129,26 @@ impl WorkloadRecords {
     pub fn note(&mut self, &Entry { at, ref change }: &Entry, picture: &Picture) {
         let owner = |pod| picture.pods[pod].facts.workload;
         match *change {
+            Change::PodAdded(pod, ref facts)
+                if !self.is_loaded && facts.node.is_none() && facts.phase == Phase::Pending =>
+            {
+                self.inherited.extend(facts.workload.map(|id| (pod, id)));
+                facts.workload.into_iter().for_each(|id| self.records[id].inherited += 1);
+            }
+            Change::PodBound(pod, _) | Change::PodStopping(pod, _) if !self.inherited.is_empty() => {
+                if let Some(id) = self.inherited.remove(&pod) {
+                    // It was not stuck after all, so all the time until now counts.
+                    self.short_beyond_inherited.add(at, 0);
+                    self.short_beyond_inherited.above_zero = self.short.closed(at).above_zero;
+                    self.records[id].inherited -= 1;
+                    self.recount(Some(id), at, picture);
+                }
+            }
+            _ => {}
+        }
+        match *change {
             Change::WorkloadAdded(id, _) => self.records.entry(id).facts = Some(picture.workloads[id].facts.clone()),
-            Change::Desired(id, _) => self.recount(Some(id), at, picture),
+            Change::Desired(id, _) | Change::Load(id, _) => self.recount(Some(id), at, picture),
             Change::PodAdded(pod, _) | Change::PodStarted(pod) | Change::PodStalled(pod) => {
                 self.recount(owner(pod), at, picture)
             }
@@ -145,12 +178,33 @@ impl WorkloadRecords {
 
     fn recount(&mut self, id: Option<WorkloadId>, at: Time, picture: &Picture) {
         let Some(id) = id else { return };
-        let (workload, shortfall) = (&picture.workloads[id], &mut self.records[id].shortfall);
+        let (workload, record) = (&picture.workloads[id], &mut self.records[id]);
         let missing = (i64::from(workload.desired.unwrap_or(0)) - workload.running).max(0);
-        if missing != shortfall.value {
-            self.short.add(at, missing.signum() - shortfall.value.signum());
-            shortfall.set(at, missing);
+        if missing != record.shortfall.value {
+            self.short.add(at, missing.signum() - record.shortfall.value.signum());
+            record.shortfall.set(at, missing);
         }
+        let is_short = missing > record.inherited;
+        if std::mem::replace(&mut record.is_short_beyond_those, is_short) != is_short {
+            self.short_beyond_inherited.add(at, if is_short { 1 } else { -1 });
+        }
+        let is_autoscaled = workload.load.as_ref().is_some_and(|load| load.bounds.is_some());
+        let is_fixed = workload.desired.is_some() && !is_autoscaled && !workload.facts.kind.is_batch();
+        let fixed_pods = if is_fixed { workload.running } else { 0 };
+        self.fixed_pods.add(at, fixed_pods - std::mem::replace(&mut record.fixed_pods, fixed_pods));
+    }
+
+    pub fn missing_until(&self, end: Time) -> f64 {
+        self.records.values().map(|record| record.shortfall.closed(end).seconds()).sum()
+    }
+
+    pub fn excuse(&mut self, pod: PodId) {
+        self.inherited.remove(&pod).into_iter().for_each(|id| self.records[id].excused += 1);
+    }
+
+    /// While any workload was short of more than its excused pods.
+    pub fn time_short(&self, end: Time) -> Span {
+        if self.inherited.is_empty() { self.short_beyond_inherited } else { self.short }.closed(end).above_zero
     }
 
     pub fn peak_skew(&self, end: Time) -> i64 {
@@ -180,6 +234,7 @@ impl WorkloadRecords {
                 evictions_by_cause: by_name(&record.evictions),
                 seconds_below_desired: short.above_zero.as_seconds_f64(),
                 missing_pod_seconds: short.seconds(),
+                missing_by_the_run: (short.seconds() - f64::from(record.excused) * elapsed(end)).max(0.0),
                 largest_shortfall: short.peak,
                 shortfall_at_end: short.value,
                 first_short_seconds: short.first_above_zero.map(elapsed),

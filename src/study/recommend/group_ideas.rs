@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::idea::Idea;
+use super::idea::{Idea, Risk};
 use crate::cluster::{BoundsSource, Cluster, GroupId, InstanceType, Node, PriceBasis, Resources, Role, Shape};
 use crate::input::Variant;
 use crate::input::events::{ChangeGroup, WrittenEvent};
@@ -13,7 +13,7 @@ use crate::sim::Simulation;
 const MOST_TYPES: usize = 2;
 
 fn setting(title: &str, key: &str, value: Value) -> Idea {
-    Idea::new(title.into(), Variant::setting(&format!("autoscaler.{key}"), value))
+    Idea::new(title.into(), Variant::setting(&format!("autoscaler.{key}"), value)).deciding(key)
 }
 
 fn change(title: String, change: ChangeGroup) -> Idea {
@@ -21,6 +21,7 @@ fn change(title: String, change: ChangeGroup) -> Idea {
         title,
         Variant::of_events([WrittenEvent { change_group: Some(change.into()), ..WrittenEvent::default() }]),
     )
+    .risking(Risk::Balanced)
 }
 
 pub fn all(simulation: &Simulation) -> Vec<Idea> {
@@ -56,6 +57,7 @@ pub fn all(simulation: &Simulation) -> Vec<Idea> {
             let lower = ChangeGroup { min: Some(1), ..unchanged.clone() };
             ideas.push(
                 change(format!("Lower the minimum of node group {} to 1", group.name), lower)
+                    .deciding(format!("the minimum of {}", group.name))
                     .provided("its spare nodes are not needed for a sudden load"),
             );
         }
@@ -63,6 +65,7 @@ pub fn all(simulation: &Simulation) -> Vec<Idea> {
             let other = ChangeGroup { instance_type: Some(kind), ..unchanged.clone() };
             ideas.push(
                 change(format!("Move node group {} to {kind}", group.name), other)
+                    .deciding(format!("the type of {}", group.name))
                     .provided("its pods need nothing of a node but what they request"),
             );
         }

@@ -7,6 +7,26 @@ use crate::cluster::Pool;
 use crate::input::Variant;
 use crate::input::events::Patch;
 
+/// What a change asks of the workloads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Risk {
+    /// Only that pods move, within the rules that they have.
+    Safe,
+    /// Other sizes of nodes or pods, or fewer protections.
+    Balanced,
+    /// Spot, another architecture or another autoscaler.
+    Bold,
+}
+
+impl Risk {
+    pub const ALL: [Self; 3] = [Self::Safe, Self::Balanced, Self::Bold];
+
+    pub fn name(self) -> &'static str {
+        ["safe", "balanced", "bold"][self as usize]
+    }
+}
+
 #[derive(Clone, Serialize)]
 pub struct Idea {
     pub title: String,
@@ -14,11 +34,15 @@ pub struct Idea {
     pub condition: Option<String>,
     #[serde(flatten)]
     pub variant: Variant,
+    pub risk: Risk,
+    /// What it decides. Two ideas that decide the same thing are alternatives.
+    #[serde(skip)]
+    decides: Vec<String>,
 }
 
 impl Idea {
     pub(super) fn new(title: String, variant: Variant) -> Self {
-        Self { variant: variant.named(&title), title, condition: None }
+        Self { variant: variant.named(&title), title, condition: None, risk: Risk::Safe, decides: Vec::new() }
     }
 
     pub(super) fn patch(title: String, kind: &str, name: &str, merge: Value) -> Self {
@@ -27,6 +51,19 @@ impl Idea {
 
     pub(super) fn of_pool(pool: &Pool, what: &str, spec: Value) -> Self {
         Self::patch(format!("Let pool {} {what}", pool.name), "NodePool", &pool.name, json!({"spec": spec}))
+    }
+
+    pub(super) fn risking(self, risk: Risk) -> Self {
+        Self { risk, ..self }
+    }
+
+    pub(super) fn deciding(mut self, what: impl Into<String>) -> Self {
+        self.decides.push(what.into());
+        self
+    }
+
+    pub(super) fn excludes(&self, other: &Self) -> bool {
+        self.decides.iter().any(|what| other.decides.contains(what))
     }
 
     pub(super) fn provided(self, condition: impl Into<String>) -> Self {

@@ -3,14 +3,14 @@
 use serde_json::json;
 
 use super::group_ideas::{self, safe_to_evict};
-use super::idea::Idea;
+use super::idea::{Idea, Risk};
 use super::survey::{Blocker, Survey};
 use crate::cloud::azure;
 use crate::cluster::{CapacityType, Cluster, Pool};
 use crate::controllers::karpenter::disruption::Command;
 use crate::input::Variant;
-use crate::input::events::{Delete, HandOver, WrittenEvent};
-use crate::objects::{Expression, Operator, Span, Sym, keys};
+use crate::input::events::{Allow, Delete, HandOver, WrittenEvent};
+use crate::objects::{Span, Sym, keys};
 use crate::sim::Simulation;
 
 /// Of the ideas that each undo one hold, only those behind the most idle money are tried.
@@ -20,11 +20,32 @@ pub fn all(simulation: &Simulation, survey: &Survey) -> Vec<Idea> {
     let cluster = simulation.cluster();
     let leading = survey.held.iter().map(|held| held.blocker);
     let blockers: indexmap::IndexSet<_> = leading.chain(survey.blockers.iter().copied()).collect();
-    let mut ideas: Vec<_> = blockers.into_iter().filter_map(|it| against(cluster, it)).take(MOST_HOLDS).collect();
-    ideas.extend(cluster.pools.values().filter(|pool| pool.totals.staying > 0).flat_map(|pool| wider(cluster, pool)));
+    // A change is made at the beginning, and cannot name what only the run brings.
+    let origin = simulation.script().origin();
+    let is_there = |blocker: &Blocker| match *blocker {
+        Blocker::NodeAnnotation(id) | Blocker::ScaleDownDisabled(id) => origin.nodes.get(id).is_some(),
+        Blocker::PodAnnotation(id) | Blocker::UnsafePod(id) => origin.pods.get(id).is_some(),
+        Blocker::WorkloadAnnotation(id) | Blocker::UnsafeWorkload(id) => origin.workloads.get(id).is_some(),
+        Blocker::Pdb(id) => origin.pdbs.get(id).is_some(),
+        Blocker::OnlyWhenEmpty(id) | Blocker::Delay(id) | Blocker::Budget(id) => origin.pools.get(id).is_some(),
+        _ => true,
+    };
+    let of_blocker = |blocker| Some(against(cluster, blocker)?.risking(risk_of(blocker)));
+    let mut ideas = Vec::from_iter(blockers.into_iter().filter(is_there).filter_map(of_blocker).take(MOST_HOLDS));
+    let pools = cluster.pools.iter().filter(|&(id, pool)| pool.totals.staying > 0 && origin.pools.get(id).is_some());
+    ideas.extend(pools.flat_map(|(_, pool)| wider(cluster, pool)));
     ideas.extend(group_ideas::all(simulation));
     ideas.extend(merging(simulation, &survey.merges));
     ideas
+}
+
+fn risk_of(blocker: Blocker) -> Risk {
+    use Blocker::{Budget, ConsolidationOff, Delay, OnlyWhenEmpty, SpotToSpotOff, Unmanaged};
+    match blocker {
+        ConsolidationOff | SpotToSpotOff | OnlyWhenEmpty(_) | Delay(_) | Budget(_) => Risk::Safe,
+        Unmanaged(_) => Risk::Bold,
+        _ => Risk::Balanced,
+    }
 }
 
 fn against(cluster: &Cluster, blocker: Blocker) -> Option<Idea> {
@@ -46,10 +67,13 @@ fn against(cluster: &Cluster, blocker: Blocker) -> Option<Idea> {
             }
             let hand_over = Some(HandOver { group: group?, node_pool: None }.into());
             let events = Variant::of_events([WrittenEvent { hand_over, ..WrittenEvent::default() }]);
-            Idea::new(format!("Hand node group {} over to {karpenter}", group?), events).provided(match karpenter {
-                "Karpenter" => "Karpenter itself runs elsewhere, and the group's pods can be moved",
-                _ => "the cluster keeps a system node pool, and the group's pods can be moved",
-            })
+            Idea::new(format!("Hand node group {} over to {karpenter}", group?), events)
+                .deciding(format!("the type of {}", group?))
+                .deciding(format!("the minimum of {}", group?))
+                .provided(match karpenter {
+                    "Karpenter" => "Karpenter itself runs elsewhere, and the group's pods can be moved",
+                    _ => "the cluster keeps a system node pool, and the group's pods can be moved",
+                })
         }
         Blocker::ConsolidationOff => {
             Idea::new("Turn consolidation on".into(), Variant::setting("karpenter.consolidation", true.into()))
@@ -133,55 +157,48 @@ fn picks_types(key: Sym) -> bool {
 
 fn wider(cluster: &Cluster, pool: &Pool) -> Vec<Idea> {
     let (catalog, own) = (&cluster.catalog, &pool.claim_spec().requirements);
-    let without = |all: &[Expression], dropped: &dyn Fn(Sym) -> bool| -> Vec<Expression> {
-        all.iter().filter(|need| !dropped(catalog.normalize(need.key))).cloned().collect()
-    };
-    let also = |all: &[Expression], key: Sym, value: &str| {
-        let is_sold = catalog.label_values(key).any(|it| it == value);
-        let allowed = pool.requirements.get(key).filter(|it| is_sold && !it.has(value.into()))?.listed()?;
-        let need = Expression::new(key, Operator::In, allowed.iter().copied().chain([value.into()]));
-        Some([without(all, &|other| other == key), vec![need]].concat())
-    };
     let nodes = cluster.live_nodes().filter(|(id, _)| cluster.owner_name(*id) == Some(pool.name));
     let general = catalog.general_purpose(|category| nodes.filter_map(move |(id, _)| cluster.label(id, category)));
     let is_narrow = own.iter().any(|need| picks_types(catalog.normalize(need.key)) && Some(need) != general.as_ref());
-    let any_type =
-        if is_narrow { [without(own, &picks_types), Vec::from_iter(general)].concat() } else { own.to_vec() };
+    let kept = own.iter().filter(|need| !picks_types(catalog.normalize(need.key))).cloned();
+    let any_type = json!({"template": {"spec": {"requirements": Vec::from_iter(kept.chain(general))}}});
+    let more_types = is_narrow.then(|| Idea::of_pool(pool, "choose among more types", any_type));
 
-    let arm = also(&any_type, *keys::ARCH, "arm64");
-    let spot = also(own, *keys::CAPACITY_TYPE, CapacityType::Spot.name());
-    let notice = catalog.cloud.rules().spot_handling().notice;
-    let takes_spot = format!("its pods can take spot, which is reclaimed at a notice of {notice}");
-    let ideas = [
-        (
-            is_narrow.then_some(any_type),
-            "choose among more types",
-            "its pods need nothing of a node but what they request",
-        ),
-        (arm, "use arm64 types too", "every image that can land there runs on arm64, those of DaemonSets too"),
-        (spot, "use spot too", takes_spot.as_str()),
-    ];
-    let idea = |(requirements, what, condition): (Option<Vec<Expression>>, _, &str)| {
-        Some(
-            Idea::of_pool(pool, what, json!({"template": {"spec": {"requirements": requirements?}}}))
-                .provided(condition),
-        )
+    let allowing = |key: Sym, value: &str, allow: Allow, mut variant: Variant| {
+        let is_sold = catalog.label_values(key).any(|own| own == value);
+        let allow = Some(Allow { node_pool: Some(pool.name), ..allow }.into());
+        variant.events.push(WrittenEvent { allow, ..WrittenEvent::default() });
+        let idea = Idea::new(format!("Let pool {} use {value} too", pool.name), variant).risking(Risk::Bold);
+        (is_sold && !pool.requirements.allows(key, value.into())).then_some(idea)
     };
-    ideas.into_iter().filter_map(idea).collect()
+    // A pool that lists its types lists none of another architecture.
+    let any_family = more_types.as_ref().map(|idea| idea.variant.clone()).unwrap_or_default();
+    let arm = allowing(*keys::ARCH, "arm64", Allow { arch: Some("arm64".into()), ..Allow::default() }, any_family);
+    let (spot, notice) = (CapacityType::Spot.name(), catalog.cloud.rules().spot_handling().notice);
+    let spot = allowing(
+        *keys::CAPACITY_TYPE,
+        spot,
+        Allow { capacity_type: Some(spot.into()), ..Allow::default() },
+        Variant::default(),
+    );
+    [
+        more_types
+            .map(|idea| idea.risking(Risk::Balanced).provided("its pods need nothing of a node but what they request")),
+        arm.map(|idea| idea.provided("every image that can land there runs on arm64, those of DaemonSets too")),
+        spot.map(|idea| idea.provided(format!("its pods can take spot, which is reclaimed at a notice of {notice}"))),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
-/// The nodes are deleted together once they are all there, and Karpenter launches for their pods.
+/// Nodes of the snapshot are deleted together, and Karpenter launches for their pods.
 fn merging(simulation: &Simulation, merges: &[Command]) -> Option<Idea> {
-    let nodes: Vec<_> = merges.iter().max_by_key(|it| it.saving(simulation.cluster()))?.nodes.clone();
-    let nodes = || nodes.iter().map(|&node| &simulation.cluster().nodes[node]);
-    let created = nodes().filter_map(|node| Some(node.node_claim.as_ref()?.created)).max()?;
-    let at = if created > simulation.start() {
-        (created - simulation.start()).rough() + Span::minutes(5)
-    } else {
-        Span::ZERO
-    };
-    let deletions = nodes().map(|node| Delete { kind: Some("Node".into()), name: node.name.to_string() });
-    let events = deletions.map(|delete| WrittenEvent { at, delete: Some(delete.into()), ..WrittenEvent::default() });
-    let names: Vec<_> = nodes().map(|node| node.name.as_str()).collect();
+    let (cluster, origin) = (simulation.cluster(), simulation.script().origin());
+    let of_snapshot = merges.iter().filter(|merge| merge.nodes.iter().all(|&node| origin.nodes.get(node).is_some()));
+    let nodes = &of_snapshot.max_by_key(|merge| merge.saving(cluster))?.nodes;
+    let names = Vec::from_iter(nodes.iter().map(|&node| cluster.nodes[node].name.as_str()));
+    let deletions = names.iter().map(|&name| Delete { kind: Some("Node".into()), name: name.into() });
+    let events = deletions.map(|delete| WrittenEvent { delete: Some(delete.into()), ..WrittenEvent::default() });
     Some(Idea::new(format!("Delete nodes {} together", names.join(" and ")), Variant::of_events(events)))
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::idea::Idea;
+use super::idea::{Idea, Risk};
 use crate::cluster::{Cluster, Scaler, WorkloadId};
 use crate::controllers::hpa::{Gauge, Goal, Resource, Signal, metrics_of};
 use crate::diagnostics::{Code, Warning, counted};
@@ -134,5 +134,5 @@ pub fn idea(
         "they go on using what they did: CPU is sized to its {percentile}th percentile and memory to its peak, each with {:.0}% on top",
         100.0 * headroom
     );
-    (count > 0).then(|| Idea::new(title, all).provided(condition))
+    (count > 0).then(|| Idea::new(title, all).risking(Risk::Balanced).provided(condition))
 }

@@ -58,65 +58,67 @@ fn idle(cluster: &Cluster, id: NodeId) -> Price {
     Usage::of_node(&(&node.allocated.requested).into(), &(&node.allocatable).into()).idle(node.price())
 }
 
-fn blockers(cluster: &Cluster, assessment: &Assessment) -> Vec<Blocker> {
-    let (node, pool) = (&cluster.nodes[assessment.node], cluster.nodes[assessment.node].pool());
-    let of_holds = assessment.blocks.iter().filter_map(|hold| match *hold {
-        DisruptionBlock::Unmanaged | DisruptionBlock::NoClaim | DisruptionBlock::StaticPool => {
-            Some(Blocker::Unmanaged(if let Owner::Group(group) = node.owner {
-                Some(cluster.groups[group].name)
-            } else {
-                None
-            }))
-        }
-        DisruptionBlock::Starting | DisruptionBlock::Leaving | DisruptionBlock::Nominated(_) => None,
-        DisruptionBlock::NodeAnnotation => Some(Blocker::NodeAnnotation(assessment.node)),
-        DisruptionBlock::PodAnnotation(pod, _) => {
-            let owner = cluster.pods[pod].workload.filter(|&it| cluster.workloads[it].object.is_some());
-            Some(owner.map_or(Blocker::PodAnnotation(pod), Blocker::WorkloadAnnotation))
-        }
-        DisruptionBlock::Pdb(_, PdbRefusal::Exhausted(pdb) | PdbRefusal::Overlapping(_, pdb)) => {
-            Some(Blocker::Pdb(pdb))
-        }
-        DisruptionBlock::ConsolidationOff => Some(Blocker::ConsolidationOff),
-        DisruptionBlock::NeverConsolidates | DisruptionBlock::Unsettled(_) => pool.map(Blocker::Delay),
-        DisruptionBlock::OnlyWhenEmpty => pool.map(Blocker::OnlyWhenEmpty),
-        DisruptionBlock::Budget(_) => pool.map(Blocker::Budget),
-    });
-    let of_trial = assessment.outcome.iter().filter_map(|outcome| match outcome.as_ref().err()? {
-        Unconsolidatable::SpotToSpotOff => Some(Blocker::SpotToSpotOff),
-        Unconsolidatable::TooFewSpotTypes(_) => pool.map(Blocker::TooFewSpotTypes),
-        Unconsolidatable::PodUnschedulable(_) | Unconsolidatable::SeveralNodesNeeded(_) => {
-            pool.map(Blocker::Constraints)
-        }
-        Unconsolidatable::LandsOnStartingNode(..) => None,
-        _ => pool.map(Blocker::NothingCheaper),
-    });
-    of_holds.chain(of_trial).collect()
-}
+impl Blocker {
+    pub fn of_karpenter(cluster: &Cluster, assessment: &Assessment) -> Vec<Self> {
+        let (node, pool) = (&cluster.nodes[assessment.node], cluster.nodes[assessment.node].pool());
+        let of_holds = assessment.blocks.iter().filter_map(|hold| match *hold {
+            DisruptionBlock::Unmanaged | DisruptionBlock::NoClaim | DisruptionBlock::StaticPool => {
+                Some(Self::Unmanaged(if let Owner::Group(group) = node.owner {
+                    Some(cluster.groups[group].name)
+                } else {
+                    None
+                }))
+            }
+            DisruptionBlock::Starting | DisruptionBlock::Leaving | DisruptionBlock::Nominated(_) => None,
+            DisruptionBlock::NodeAnnotation => Some(Self::NodeAnnotation(assessment.node)),
+            DisruptionBlock::PodAnnotation(pod, _) => {
+                let owner = cluster.pods[pod].workload.filter(|&it| cluster.workloads[it].object.is_some());
+                Some(owner.map_or(Self::PodAnnotation(pod), Self::WorkloadAnnotation))
+            }
+            DisruptionBlock::Pdb(_, PdbRefusal::Exhausted(pdb) | PdbRefusal::Overlapping(_, pdb)) => {
+                Some(Self::Pdb(pdb))
+            }
+            DisruptionBlock::ConsolidationOff => Some(Self::ConsolidationOff),
+            DisruptionBlock::NeverConsolidates | DisruptionBlock::Unsettled(_) => pool.map(Self::Delay),
+            DisruptionBlock::OnlyWhenEmpty => pool.map(Self::OnlyWhenEmpty),
+            DisruptionBlock::Budget(_) => pool.map(Self::Budget),
+        });
+        let of_trial = assessment.outcome.iter().filter_map(|outcome| match outcome.as_ref().err()? {
+            Unconsolidatable::SpotToSpotOff => Some(Self::SpotToSpotOff),
+            Unconsolidatable::TooFewSpotTypes(_) => pool.map(Self::TooFewSpotTypes),
+            Unconsolidatable::PodUnschedulable(_) | Unconsolidatable::SeveralNodesNeeded(_) => {
+                pool.map(Self::Constraints)
+            }
+            Unconsolidatable::LandsOnStartingNode(..) => None,
+            _ => pool.map(Self::NothingCheaper),
+        });
+        of_holds.chain(of_trial).collect()
+    }
 
-/// What holds a node whatever its use comes first, as no threshold would free it.
-fn of_autoscaler(simulation: &Simulation, id: NodeId) -> Vec<Blocker> {
-    let cluster = simulation.cluster();
-    let (Owner::Group(group), true) =
-        (cluster.nodes[id].owner, simulation.settings().autoscaler.is_on() && cluster.is_autoscaled(id))
-    else {
-        return Vec::new();
-    };
-    let mut obstacles = simulation.assess_group_node(id).obstacles;
-    obstacles.sort_by_key(|why| matches!(why, Kept::NotUnderutilized { .. }));
-    let blocker = |why| match why {
-        Kept::NotAutoscaled | Kept::ScaleDownUnreadyDisabled => None,
-        Kept::NodeGroupMinSizeReached => Some(Blocker::GroupMinimum(group)),
-        Kept::ScaleDownDisabledAnnotation => Some(Blocker::ScaleDownDisabled(id)),
-        Kept::NotUnderutilized { .. } => Some(Blocker::Threshold(group)),
-        Kept::NoPlaceToMovePods(_) => Some(Blocker::NoRoom(group)),
-        Kept::BlockedByPod(_, Hold::NotEnoughPdb(pdb)) => Some(Blocker::Pdb(pdb)),
-        Kept::BlockedByPod(pod, _) => {
-            let owner = cluster.pods[pod].workload.filter(|&own| cluster.workloads[own].object.is_some());
-            Some(owner.map_or(Blocker::UnsafePod(pod), Blocker::UnsafeWorkload))
-        }
-    };
-    obstacles.into_iter().filter_map(blocker).collect()
+    /// What holds a node whatever its use comes first, as no threshold would free it.
+    pub fn of_autoscaler(simulation: &Simulation, id: NodeId) -> Vec<Self> {
+        let cluster = simulation.cluster();
+        let (Owner::Group(group), true) =
+            (cluster.nodes[id].owner, simulation.settings().autoscaler.is_on() && cluster.is_autoscaled(id))
+        else {
+            return Vec::new();
+        };
+        let mut obstacles = simulation.assess_group_node(id).obstacles;
+        obstacles.sort_by_key(|why| matches!(why, Kept::NotUnderutilized { .. }));
+        let blocker = |why| match why {
+            Kept::NotAutoscaled | Kept::ScaleDownUnreadyDisabled => None,
+            Kept::NodeGroupMinSizeReached => Some(Self::GroupMinimum(group)),
+            Kept::ScaleDownDisabledAnnotation => Some(Self::ScaleDownDisabled(id)),
+            Kept::NotUnderutilized { .. } => Some(Self::Threshold(group)),
+            Kept::NoPlaceToMovePods(_) => Some(Self::NoRoom(group)),
+            Kept::BlockedByPod(_, Hold::NotEnoughPdb(pdb)) => Some(Self::Pdb(pdb)),
+            Kept::BlockedByPod(pod, _) => {
+                let owner = cluster.pods[pod].workload.filter(|&own| cluster.workloads[own].object.is_some());
+                Some(owner.map_or(Self::UnsafePod(pod), Self::UnsafeWorkload))
+            }
+        };
+        obstacles.into_iter().filter_map(blocker).collect()
+    }
 }
 
 impl Survey {
@@ -125,8 +127,11 @@ impl Survey {
         let (mut held, mut all, mut free) =
             (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new(), BTreeMap::<_, Vec<_>>::new());
         for assessment in &assessments {
-            let (node, own) =
-                (assessment.node, [of_autoscaler(simulation, assessment.node), blockers(cluster, assessment)].concat());
+            let (node, own) = (
+                assessment.node,
+                [Blocker::of_autoscaler(simulation, assessment.node), Blocker::of_karpenter(cluster, assessment)]
+                    .concat(),
+            );
             own.first().into_iter().for_each(|&first| held.entry(first).or_default().push(node));
             all.extend(own);
             if assessment.blocks.is_empty() && assessment.command().is_none() {

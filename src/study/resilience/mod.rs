@@ -46,6 +46,9 @@ pub struct FailureTiming {
 pub struct Resilience {
     #[serde(skip)]
     pub is_fleet: bool,
+    /// The text lists each failure's workloads.
+    #[serde(skip)]
+    pub is_detailed: bool,
     #[serde(flatten)]
     pub timing: FailureTiming,
     /// The worst of all cases.
@@ -180,6 +183,7 @@ impl Resilience {
         }
         Ok(Self {
             is_fleet,
+            is_detailed: false,
             timing,
             warnings,
             verdict: cases.iter().map(|(case, _)| case.verdict).max().unwrap_or(Verdict::Unharmed),

@@ -13,11 +13,12 @@ use serde_json::Value;
 pub use results::{Results, merge};
 pub use shard::Shard;
 
+use super::harm::Harm;
 use super::runs;
 use super::spread::{self, Distribution};
 use super::summary::{self, Figure, Summary};
-use crate::diagnostics::{Code, Progress, Task, Warning, some_of};
-use crate::input::{self, Grid, Request, RunSpec, Source};
+use crate::diagnostics::{Code, Progress, Task, Warning};
+use crate::input::{self, Grid, Request, RunSpec, Source, Subject};
 use crate::sim::pricing::Pricing;
 
 pub struct Plan {
@@ -64,6 +65,8 @@ pub struct SweepPoint {
     pub values: IndexMap<String, Value>,
     /// No other point has less of cost or evictions without more of the other.
     pub best: bool,
+    /// How it runs less of the workload than some other point, if it does.
+    pub harm: Option<Harm>,
     #[serde(flatten)]
     pub pricing: Pricing,
     #[serde(flatten)]
@@ -78,6 +81,10 @@ impl Plan {
         let caveat = runs::unequal_lengths(&specs).map(|warning| warning.message);
         let outline = SweepOutline { description, seconds, grid, caveat };
         Ok(Self { outline, base, requests, specs })
+    }
+
+    pub fn subject(&self) -> &Subject {
+        &self.specs[0].subject
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Source> {
@@ -125,17 +132,30 @@ impl Sweep {
             name: grid.name(point),
             values: grid.axes.iter().map(|it| it.key.clone()).zip(grid.values(point).into_iter().cloned()).collect(),
             best: false,
+            harm: None,
             figures: Distribution::of_each_figure(runs),
         };
         let mut points: Vec<_> = all.chunks(grid.seeds).enumerate().map(point).collect();
-        let places: Vec<_> = points.iter().map(|it| (it.mean(cost), it.mean(Figure::Evictions))).collect();
+        let harm = |own: &SweepPoint| {
+            let mean = |point: &SweepPoint, figure| Some(point.figures.get(&figure)?.mean);
+            points
+                .iter()
+                .find_map(|other| Harm::of(|figure| mean(own, figure), |figure| mean(other, figure), outline.seconds))
+        };
+        let harms = Vec::from_iter(points.iter().map(harm));
+        points.iter_mut().zip(harms).for_each(|(point, harm)| point.harm = harm);
+        let place =
+            |point: &SweepPoint| point.harm.is_none().then(|| (point.mean(cost), point.mean(Figure::Evictions)));
+        let places = Vec::from_iter(points.iter().map(place));
         let costs_compare = all
             .iter()
             .zip(all[..grid.seeds].iter().cycle())
             .all(|(run, first)| run.pricing.compares_with(&first.pricing));
         for (point, own) in points.iter_mut().zip(&places) {
-            point.best =
-                costs_compare && !places.iter().any(|other| other != own && other.0 <= own.0 && other.1 <= own.1);
+            let is_beaten = |own: (f64, f64)| {
+                places.iter().flatten().any(|&other| other != own && other.0 <= own.0 && other.1 <= own.1)
+            };
+            point.best = costs_compare && own.is_some_and(|own| !is_beaten(own));
         }
         warnings.extend(false_economies(&points));
         Self {
@@ -157,16 +177,15 @@ impl SweepPoint {
 
 /// Pods that never run, and the work that a failed Job leaves, cost nothing and are never evicted.
 fn false_economies(points: &[SweepPoint]) -> impl Iterator<Item = Warning> {
-    let harms = [
-        (Figure::EndPendingPods, Code::TradeOffLeavesPodsPending, "leave more pods pending at the end"),
-        (Figure::FailedJobs, Code::TradeOffFailsJobs, "fail more Jobs"),
+    let kinds = [
+        (false, Code::TradeOffLeavesPodsPending, "run less of the workload"),
+        (true, Code::TradeOffFailsJobs, "fail more Jobs"),
     ];
-    harms.into_iter().filter_map(|(figure, code, harm)| {
-        let fewest = points.iter().filter_map(|point| Some(point.figures.get(&figure)?.high)).reduce(f64::min)?;
-        let is_worse =
-            |point: &&SweepPoint| point.best && point.figures.get(&figure).is_some_and(|own| own.low > fewest);
-        let names = some_of(points.iter().filter(is_worse).map(|point| format!("\"{}\"", point.name)));
-        let message = format!("Some best trade-offs {harm} than other points do: {names}.");
-        (!names.is_empty()).then(|| Warning::new(code, message))
+    kinds.into_iter().filter_map(|(is_of_jobs, code, words)| {
+        let harmed = points
+            .iter()
+            .filter(|point| point.harm.is_some_and(|harm| matches!(harm, Harm::FailedJobs(_)) == is_of_jobs));
+        let what = format!("These points {words} than others do, so none of them counts as best");
+        Warning::naming(code, &what, harmed.map(|point| format!("\"{}\"", point.name)))
     })
 }

@@ -14,6 +14,7 @@ use crate::study::bill::DiskCost;
 use crate::study::finished::Finished;
 use crate::tui::pane::Subject;
 use crate::tui::recording::Moment;
+use crate::tui::track::Outline;
 use crate::tui::{theme, words};
 
 #[derive(Clone, Copy)]
@@ -91,17 +92,30 @@ fn parts(moment: &Moment, run: Option<&Finished>) -> IndexMap<RowIndex, Part> {
 }
 
 /// The bill is known once the whole run is.
-pub fn sheet<'a>(moment: &'a Moment, run: Option<&Finished>) -> Sheet<'a> {
+pub fn sheet<'a>(moment: &'a Moment, run: Option<&Finished>, outline: Option<&'a Outline>) -> Sheet<'a> {
     let parts = Rc::new(parts(moment, run));
     let of = |cell: fn(Part) -> Cell| {
         let parts = parts.clone();
         move |row: RowIndex| cell(parts[&row])
     };
-    let (rows, subjects) = (parts.clone(), parts.clone());
+    let (rows, subjects, pools) = (parts.clone(), parts.clone(), parts.clone());
+    let size = move |row: RowIndex| {
+        let Part { by: "pool", name, .. } = pools[&row] else { return Cell::text("") };
+        let nodes =
+            moment.picture.live_nodes().filter(|(_, node)| node.facts.owner.unwrap_or("none".into()) == name).count();
+        match outline.and_then(|outline| outline.bounds_at(name, moment.at)) {
+            Some([min, max]) if nodes >= max as usize => {
+                Cell::ranked(nodes as f64, format!("{nodes} of {min}-{max}")).styled(theme::BAD)
+            }
+            Some([min, max]) => Cell::ranked(nodes as f64, format!("{nodes} of {min}-{max}")),
+            None => Cell::count(nodes as i64),
+        }
+    };
     Sheet::new(2 * moment.entries + usize::from(run.is_some()), "", move || rows.keys().copied().collect())
         .about(move |row| subjects[&row].subject)
         .column("BY", Name(9), 0, of(|part| Cell::text(part.by).styled(theme::MUTED)))
         .column("NAME", Name(16), 0, of(|part| Cell::name(Some(part.name))))
+        .column("NODES", Figure, 0, size)
         .column("COST/H", Figure, 0, of(|part| Cell::cost(part.status, part.price.as_f64(), words::price)))
         .column("A MONTH", Figure, 0, of(|part| Cell::cost(part.status, part.price.monthly().as_f64(), words::whole)))
         .column(

@@ -8,12 +8,13 @@ use rustc_hash::FxBuildHasher;
 
 use super::Kind::{Name, Prose};
 use super::{Cell, Sheet};
-use crate::objects::{Span, Sym};
+use crate::objects::Span;
 use crate::report::measures::{tell_batch, tell_loop};
-use crate::study::recommend::Trial;
+use crate::report::{services, verdicts};
+use crate::tui::keys::KeyAction;
 use crate::tui::pane::Subject;
+use crate::tui::theme;
 use crate::tui::track::{AdviceState, Track};
-use crate::tui::{theme, words};
 
 struct Finding {
     kind: &'static str,
@@ -22,26 +23,14 @@ struct Finding {
     subject: Option<Subject>,
 }
 
-fn tell_trial(trial: &Trial, currency: Sym) -> String {
-    let (saved, monthly) =
-        (words::money(trial.saving.as_f64()), words::whole(trial.saving_per_hour.monthly().as_f64()));
-    let luck = if trial.is_sure() { "" } else { ", which is within the noise" };
-    let condition = trial.idea.condition.iter().map(|it| format!(" Only if {it}."));
-    let notes: String = condition.chain(trial.warnings.iter().map(|it| format!(" {it}"))).collect();
-    format!(
-        "{}. Done at the beginning it saves {saved} {currency} in the run{luck}, then {monthly} a month, with {:+} evictions.{notes} Enter tries it at the cursor.",
-        trial.idea.title, trial.more_evictions
-    )
-}
-
 fn findings(run: &Track) -> Vec<Finding> {
-    let mut all = Vec::new();
+    let (mut all, open) = (Vec::new(), KeyAction::Open.key());
     let mut add = |kind, style, text: String, subject| all.push(Finding { kind, style, text, subject });
     let mut advise = |text, subject| add("saving", theme::GOOD, text, subject);
     match &run.advice {
         AdviceState::Unasked if run.is_in_fleet() => {}
         AdviceState::Unasked => advise(
-            "Press Enter to look for savings. Each idea is measured by replaying the whole run.".into(),
+            format!("Press {open} to look for savings. Each plan is measured by replaying the whole run."),
             Some(Subject::Search),
         ),
         AdviceState::Sought(progress) => advise(
@@ -59,16 +48,21 @@ fn findings(run: &Track) -> Vec<Finding> {
         AdviceState::Given(trials) if trials.is_empty() => {
             advise("None of the changes tried saves money.".into(), None)
         }
-        AdviceState::Given(trials) => trials
-            .iter()
-            .enumerate()
-            .for_each(|(at, it)| advise(tell_trial(it, run.currency), Some(Subject::Recommendation(at)))),
+        AdviceState::Given(trials) => trials.iter().enumerate().for_each(|(at, it)| {
+            advise(format!("{} {open} tries it at the cursor.", it.text), Some(Subject::Recommendation(at)))
+        }),
     }
     match run.results() {
         None => add("loop", theme::MUTED, "Loops are known when the simulation has ended.".into(), None),
         Some(results) => results.measures.loops.iter().for_each(|it| {
             add("loop", theme::BAD, tell_loop(it), Some(Subject::Time(Span::from_seconds_f64(it.from_seconds))))
         }),
+    }
+    for words in run.results().into_iter().flat_map(verdicts::stuck) {
+        add("stuck", theme::BAD, words, None);
+    }
+    for words in run.results().into_iter().flat_map(|results| services::held_back(&results.measures.held_back)) {
+        add("held back", theme::BAD, format!("{words}."), None);
     }
     for words in run.results().into_iter().flat_map(|results| tell_batch(&results.measures)) {
         add("batch", theme::BAD, words, None);

@@ -2,7 +2,7 @@
 
 use crate::cluster::Price;
 use crate::objects::Span;
-use crate::tui::app::{App, Mode};
+use crate::tui::app::{App, Mode, Stack};
 use crate::tui::dialog::{Dialog, Export, PromptPurpose, Step};
 use crate::tui::forks::Choosing;
 use crate::tui::keys::KeyAction;
@@ -21,7 +21,7 @@ impl App {
         let clock = &mut self.clock;
         match action {
             KeyAction::Pending if is_fleet => {
-                self.notice = Some("Open a cluster to see its pods; 2 lists them.".into())
+                self.notice = Some(format!("Open a cluster to see its pods; {} lists them.", KeyAction::View(1).key()))
             }
             KeyAction::View(view) if view >= self.views.len() => {}
             KeyAction::PlayOrPause => clock.play_or_pause(),
@@ -44,6 +44,10 @@ impl App {
             KeyAction::Pending => self.opened.push(Page::Pods(Among::Pending).into()),
             KeyAction::Filter if self.pane().page.is_table() => self.mode = Mode::Filtering,
             KeyAction::Filter => {}
+            KeyAction::Stack => {
+                self.stack = self.stack.map_or(Some(Stack::Zone), |by| (by == Stack::Zone).then_some(Stack::Pool));
+                self.show_view(Page::Overview);
+            }
             KeyAction::AllDecisions => {
                 self.shows_all_decisions ^= self.pane().page == Page::Decisions;
                 self.pane_mut().list.outdate();
@@ -144,9 +148,8 @@ impl App {
                 self.show_view(Page::Decisions);
             }
             Subject::Recommendation(index) => {
-                let AdviceState::Given(trials) = &self.run().advice else { return };
-                let idea = &trials[index].idea;
-                self.proceed(Step::Fork(idea.title.clone(), idea.variant.as_events()));
+                let AdviceState::Given(all) = &self.run().advice else { return };
+                self.proceed(Step::Fork(all[index].title.clone(), all[index].variant.as_events()));
             }
         }
     }

@@ -9,7 +9,7 @@ use super::edit;
 use crate::input::ensure_repeatable;
 use crate::tui::app::{App, Mode};
 use crate::tui::dialog::{Choice, Dialog, Export, PromptPurpose, Step};
-use crate::tui::keys::KeyAction;
+use crate::tui::keys::{KeyAction, NO, YES};
 use crate::tui::words;
 use crate::tui::work::WorkItem;
 use crate::tui::work::files::{FileContent, Order};
@@ -17,17 +17,18 @@ use crate::tui::work::files::{FileContent, Order};
 impl App {
     /// Whether a dialog that reads keys of its own took this one.
     pub(super) fn answer(&mut self, key: KeyEvent) -> bool {
-        match (self.dialogs.last_mut(), key.code) {
+        let typed = key.code.as_char().map(|letter| letter.to_ascii_lowercase());
+        match (self.dialogs.last_mut(), typed.map_or(key.code, KeyCode::Char)) {
             (Some(Dialog::Prompt(_)), KeyCode::Enter) => self.submit(),
             (Some(Dialog::Prompt(_) | Dialog::Confirm(..)), KeyCode::Esc)
-            | (Some(Dialog::Confirm(..)), KeyCode::Char('n' | 'N')) => _ = self.dialogs.pop(),
+            | (Some(Dialog::Confirm(..)), KeyCode::Char(NO)) => _ = self.dialogs.pop(),
             (Some(Dialog::Prompt(prompt)), code) => {
                 if std::mem::take(&mut prompt.is_suggested) && matches!(code, KeyCode::Char(_)) {
                     prompt.text.clear();
                 }
                 edit(&mut prompt.text, key);
             }
-            (Some(Dialog::Confirm(_, step)), KeyCode::Char('y' | 'Y')) => {
+            (Some(Dialog::Confirm(_, step)), KeyCode::Char(YES)) => {
                 let step = step.clone();
                 self.dialogs.pop();
                 self.proceed(step);
@@ -73,7 +74,11 @@ impl App {
             Some(Dialog::Confirm(_, Step::Quit)) => return self.proceed(Step::Quit),
             _ if self.files_under_way > 0 => "A file is still being written. Quit without it?".into(),
             _ if unsaved.is_empty() => return self.proceed(Step::Quit),
-            _ => format!("Quit without saving {}? W saves the fork that is shown.", unsaved.join(", ")),
+            _ => format!(
+                "Quit without saving {}? {} saves the fork that is shown.",
+                unsaved.join(", "),
+                KeyAction::Save.key()
+            ),
         };
         self.interrupt(Dialog::Confirm(question, Step::Quit));
     }
@@ -128,7 +133,8 @@ impl App {
                     Export::Scenario => ("Save", ".yaml".into()),
                 };
                 let name = if export == Export::Scenario { self.run().run_name() } else { self.run().name() };
-                let advice = "The name of a file. Typing replaces it, and → keeps it.";
+                let advice =
+                    &format!("The name of a file. Typing replaces it, and {} keeps it.", KeyAction::Step(1).key());
                 let file = name.replace(' ', "-") + &ending;
                 self.dialogs.push(Dialog::prompt(format!("{verb} {name}"), PromptPurpose::File(export), file, advice));
             }

@@ -23,7 +23,7 @@ use crate::objects::Span;
 /// Whether the key was one that edits text.
 fn edit(text: &mut String, key: KeyEvent) -> bool {
     match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
-        (KeyCode::Char('u' | 'w'), true) => text.clear(),
+        (KeyCode::Char(keys::CLEAR | 'w'), true) => text.clear(),
         (KeyCode::Backspace, _) | (KeyCode::Char('h'), true) => _ = text.pop(),
         (KeyCode::Char(letter), false) => text.push(letter),
         _ => return false,

@@ -7,10 +7,11 @@ use anyhow::Result;
 
 use crate::input::Variant;
 use crate::input::events::WrittenEvent;
-use crate::study::checkpoints::{Checkpoints, MemoryLimit};
+use crate::study::checkpoints::Checkpoints;
 use crate::tui::app::App;
 use crate::tui::counter::Counter;
 use crate::tui::dialog::{Dialog, Step};
+use crate::tui::keys::KeyAction;
 use crate::tui::pane::{Page, Pane};
 use crate::tui::track::{AdviceState, RunId, Track};
 use crate::tui::work::files::{FileContent, Order, WriteOutcome};
@@ -28,7 +29,7 @@ impl App {
         let placed = |event: WrittenEvent| WrittenEvent { at: event.at.max(cursor), member: parent.member, ..event };
         let variant = Variant::of_events(events.into_iter().map(placed)).named(&title);
         let (request, wanted, shown) = (parent.request.with(variant.clone()), Arc::new(()), parent.past.member);
-        let checkpoints = Checkpoints::of_fork(parent.past.checkpoints.clone(), variant, MemoryLimit::INTERACTIVE);
+        let checkpoints = Checkpoints::of_fork(parent.past.checkpoints.clone(), variant);
         let of_parent = self.runs.iter().filter(|track| track.id == parent.id);
         let mut tracks = Vec::from_iter(of_parent.map(|track| track.fork(id, &request, &checkpoints, &wanted)));
         tracks.iter_mut().for_each(|track| track.changes.push((cursor, title.clone())));
@@ -93,7 +94,11 @@ impl App {
                 self.tracks_of(id).for_each(|track| track.finished = Some(finished.clone()))
             }
             (News::Advised(Ok(trials)), Some(run)) => {
-                self.notice = Some(format!("The search for savings in {} is done; 7 shows them.", run.name()));
+                self.notice = Some(format!(
+                    "The search for savings in {} is done; {} shows them.",
+                    run.name(),
+                    KeyAction::View(6).key()
+                ));
                 run.advice = AdviceState::Given(trials);
                 self.notice.take_if(|_| self.views[self.view].page == Page::Findings);
             }

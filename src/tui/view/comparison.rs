@@ -32,13 +32,14 @@ const fn money(title: &'static str, spare: u8, of: fn(&Finished) -> f64, words: 
 }
 
 /// Of each, less is better.
-const MEASURES: [Measure; 9] = [
+const MEASURES: [Measure; 10] = [
     money("COST", 0, |it| it.outcome.end.total_cost.as_f64(), words::money),
     money("BILLED", 2, |run| run.bill.total.as_f64(), words::money),
-    money("A MONTH", 2, |it| it.measures.monthly_cost.as_f64(), words::whole),
+    money("MEAN MONTH", 2, |it| it.measures.monthly_cost.as_f64(), words::whole),
     measure("LAUNCHED", 1, |it| it.outcome.churn.launches as f64, words::whole),
     measure("EVICTED", 0, |it| it.outcome.churn.evictions as f64, words::whole),
-    measure("WAITING", 0, |it| it.measures.pending_pod_seconds, lasting),
+    measure("STUCK", 0, |run| run.stuck.count() as f64, words::whole),
+    measure("MISSING", 0, |run| run.measures.missing_pod_seconds, lasting),
     measure("P95 WAIT", 4, |it| it.measures.waiting.p95_seconds, lasting),
     measure("PEAK SKEW", 0, |it| it.measures.peak_skew as f64, words::whole),
     measure("SKEWED FOR", 3, |it| it.measures.seconds_over_skew_limit, lasting),

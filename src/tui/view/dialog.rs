@@ -6,6 +6,7 @@ use ratatui::widgets::{Block, BorderType, Clear, Padding};
 use super::{help, prose, table};
 use crate::tui::app::App;
 use crate::tui::dialog::{self, Dialog};
+use crate::tui::keys::{NO, YES};
 use crate::tui::{theme, words};
 
 const WIDTH: u16 = 72;
@@ -28,7 +29,9 @@ pub fn draw(app: &App, dialog: &Dialog, area: Rect, buffer: &mut Buffer) {
         text.render(inside, buffer);
     };
     match dialog {
-        Dialog::Confirm(question, _) => say("Are you sure?", theme::NOTICE, prose(&format!("{question} (y/n)"), width)),
+        Dialog::Confirm(question, _) => {
+            say("Are you sure?", theme::NOTICE, prose(&format!("{question} ({YES}/{NO})"), width))
+        }
         Dialog::Failure(title, cause) => say(title, theme::BAD, prose(cause, width)),
         Dialog::Prompt(prompt) => {
             let typed = words::fit(&prompt.text, usize::from(width) - 3);

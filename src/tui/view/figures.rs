@@ -17,7 +17,7 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         (Pricing::of_moment(&state, app.run().currency), Pricing::of_run(&state, app.run().currency));
     let mut figures = vec![
         ("COST/HOUR", hourly.figure(words::money(state.cost_per_hour.as_f64())), theme::COST),
-        ("A MONTH", hourly.figure(words::whole(state.cost_per_hour.monthly().as_f64())), theme::COST),
+        ("AS A MONTH", hourly.figure(words::whole(state.cost_per_hour.monthly().as_f64())), theme::COST),
         ("SO FAR", so_far.figure(words::money(state.total_cost.as_f64())), theme::COST),
         ("NODES", words::count(state.nodes), theme::NODES),
         ("RUNNING", words::count(state.running_pods), theme::PLAIN),
@@ -38,15 +38,24 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     }
     if let Some(run) = app.run().results().filter(|_| area.width >= 130) {
         let billed = run.bill.pricing(&run.pricing).figure(words::whole(run.bill.monthly.as_f64()));
-        figures.insert(3, ("BILL A MONTH", billed, theme::COST));
+        figures.insert(3, ("MEAN BILL/MONTH", billed, theme::COST));
     }
     if area.width >= 110 {
         let counts = [("LAUNCHED", churn.launches), ("TERMINATED", churn.terminations), ("EVICTED", churn.evictions)];
         figures.extend(counts.map(|(label, count)| (label, words::count(count as i64), theme::PLAIN)));
     }
-    let width = |(label, value, _): &(&str, String, Style)| label.len().max(value.len()) as u16;
+    let width = |(label, value, _): &(&str, String, Style)| label.len().max(value.chars().count()) as u16;
     if figures.iter().map(|figure| width(figure) + 1).sum::<u16>() > area.width + 1 {
         figures.remove(1);
+    }
+    let room =
+        usize::from(area.width).saturating_sub(figures.iter().map(|figure| usize::from(width(figure)) + 1).sum());
+    let worst = moment.picture.skews.values().filter(|facts| facts.skew() > 0).max_by_key(|facts| facts.skew());
+    if let (Some(worst), Some((label, value, _))) = (worst, figures.iter_mut().find(|(label, ..)| *label == "MAX SKEW"))
+    {
+        let (whole, room) = (&*worst.declared_by, (room + label.len()).saturating_sub(value.len()).min(40));
+        let name = if whole.len() <= room { whole } else { whole.rsplit('/').next().unwrap_or(whole) };
+        *value += &format!(" {}", words::fit(name, room.max(3)));
     }
     let widths = figures.iter().map(|figure| Constraint::Length(width(figure)));
     let places = Layout::horizontal(widths).flex(Flex::SpaceBetween).split(area);

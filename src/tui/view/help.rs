@@ -16,26 +16,18 @@ fn hint(keys: String, word: &str) -> Line<'static> {
 }
 
 pub fn draw_footer(app: &App, area: Rect, buffer: &mut Buffer) {
-    let fixed: &[_] = match app.dialogs.last() {
-        _ if app.mode == Mode::Filtering => {
-            let list = if let Some(Dialog::Menu(menu)) = app.dialogs.last() { &menu.list } else { &app.pane().list };
-            let typed = format!("/{}▏ ", words::fit(&list.filter, 30));
-            let hints = [hint("Enter".into(), "done"), hint("Esc".into(), "clear")].into_iter().flatten();
-            return Line::from_iter([typed.bold()].into_iter().chain(hints)).render(area, buffer);
-        }
-        Some(Dialog::Menu(_)) => &[("↑↓", "move"), ("Enter", "choose"), ("/", "filter"), ("Esc", "back")],
-        Some(Dialog::Prompt(_)) => &[("Enter", "done"), ("Ctrl-U", "clear"), ("Esc", "back")],
-        Some(Dialog::Confirm(..)) => &[("y", "yes"), ("n", "no")],
-        Some(Dialog::Help(_)) => &[("↑↓", "scroll"), ("Esc", "close")],
-        Some(Dialog::Failure(..)) => &[("Esc", "close")],
-        None => match &app.notice {
+    let Some(hints) = keys::modal_hints(app) else {
+        return match &app.notice {
             Some(notice) => {
-                return Line::styled(words::cut(notice, area.width.into()), theme::NOTICE.bold()).render(area, buffer);
+                Line::styled(words::cut(notice, area.width.into()), theme::NOTICE.bold()).render(area, buffer)
             }
-            None => return draw_hints(app, area, buffer),
-        },
+            None => draw_hints(app, area, buffer),
+        };
     };
-    Line::from_iter(fixed.iter().flat_map(|&(keys, word)| hint(keys.into(), word))).render(area, buffer);
+    let list = if let Some(Dialog::Menu(menu)) = app.dialogs.last() { &menu.list } else { &app.pane().list };
+    let typed = (app.mode == Mode::Filtering).then(|| format!("/{}▏ ", words::fit(&list.filter, 30)).bold());
+    Line::from_iter(typed.into_iter().chain(hints.into_iter().flat_map(|(keys, word)| hint(keys, word))))
+        .render(area, buffer);
 }
 
 fn draw_hints(app: &App, mut area: Rect, buffer: &mut Buffer) {

@@ -15,6 +15,7 @@ mod header;
 mod help;
 mod overview;
 mod pages;
+mod stack;
 mod table;
 mod timeline;
 mod why;
@@ -24,6 +25,7 @@ use ratatui::widgets::{Paragraph, Wrap};
 
 use super::app::App;
 use super::counter::Counter;
+use super::keys::KeyAction;
 use super::pane::Page;
 use super::{theme, words};
 
@@ -35,8 +37,11 @@ pub fn draw(app: &App, buffer: &mut Buffer) {
     let area = buffer.area;
     app.targets.borrow_mut().clear();
     if area.width < SMALLEST.width || area.height < SMALLEST.height {
-        let message =
-            format!("The terminal is too small: {}, and sandtable needs {SMALLEST}. q quits.", area.as_size());
+        let message = format!(
+            "The terminal is too small: {}, and sandtable needs {SMALLEST}. {} quits.",
+            area.as_size(),
+            KeyAction::Quit.key()
+        );
         return Paragraph::new(message).wrap(Wrap { trim: true }).render(area, buffer);
     }
     let rows = [Constraint::Length(2), Constraint::Fill(1), Constraint::Length(2), Constraint::Length(1)];
@@ -70,7 +75,7 @@ pub fn draw_loading(progress: &Counter, buffer: &mut Buffer) {
         _ if read >= all => "Building the cluster".into(),
         _ => format!("Reading {:.1} of {:.1} MiB", mebibytes(read), mebibytes(all)),
     };
-    let text = format!("{doing}\n{}{}\nq cancels", "■".repeat(filled), "·".repeat(30 - filled));
+    let text = format!("{doing}\n{}{}\n{} cancels", "■".repeat(filled), "·".repeat(30 - filled), KeyAction::Quit.key());
     Text::raw(text).centered().render(buffer.area.centered_vertically(Constraint::Length(3)), buffer);
 }
 

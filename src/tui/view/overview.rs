@@ -4,7 +4,7 @@ use ratatui::prelude::*;
 
 use super::chart::{BarChart, ChartColumns};
 use super::timeline::track;
-use super::{comparison, draw_waiting, figures, split, table};
+use super::{comparison, draw_waiting, figures, split, stack, table};
 use crate::tui::app::{App, ClickTarget};
 use crate::tui::clock::TimeAxis;
 use crate::tui::track::Track;
@@ -55,7 +55,7 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let has_room = 2 * app.counterparts().count() <= usize::from(area.height) / 4;
     let is_charted = |run: &&Track| run.id == app.run().id || app.rival().is_some_and(|rival| rival.id == run.id);
     let compared = Vec::from_iter(app.counterparts().filter(|run| has_room || is_charted(run)));
-    let [above, area] = split(area, if is_alone { 0 } else { 2 * compared.len() as u16 + u16::from(is_tall) });
+    let [above, mut area] = split(area, if is_alone { 0 } else { 2 * compared.len() as u16 + u16::from(is_tall) });
     if !is_alone {
         table::draw_plain(&comparison::sheet(&compared, app.run()), above, buffer);
     }
@@ -70,6 +70,16 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     // An unknown cost has no curve.
     let is_unknown = app.run().results().is_some_and(|run| run.pricing.is_unknown());
     let charts = &CHARTS[usize::from(is_unknown)..];
+    let charts = match app.stack.filter(|_| !is_unknown && app.shown_fleet().is_none()) {
+        Some(by) => {
+            let [above, below] = split(area, area.height * 3 / 5);
+            stack::draw(app, by, above, buffer);
+            app.offer(track(above), ClickTarget::TimeAxis);
+            area = below;
+            &CHARTS[1..if is_tall { 4 } else { 3 }]
+        }
+        None => charts,
+    };
     let heights = Layout::vertical(charts.iter().map(|chart| Constraint::Fill(chart.weight)));
     for (chart, &place) in charts.iter().zip(heights.spacing(u16::from(is_tall)).split(area).iter()) {
         chart.draw(&shown, rival.as_ref(), axis.place(app.clock.cursor), place, buffer);

@@ -20,11 +20,17 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let (run, clock, track) = (app.run(), &app.clock, track(area));
     let (axis, events) = (TimeAxis::new(clock, track.width), &run.recording.events);
     let cursor = axis.place(clock.cursor);
+    let has_event = |place| {
+        events
+            .get(events.partition_point(|event| event.0 < axis.time(place)))
+            .is_some_and(|event| event.0 < axis.end(place))
+    };
+    // A trace has an event in nearly every column, and then a mark tells nothing.
+    let shows_events = 4 * (0..axis.places).filter(|&place| has_event(place)).count() <= axis.places;
     for place in 0..axis.places {
         let (within, is_past) = (axis.time(place)..axis.end(place), place <= cursor);
-        let next_event = events.get(events.partition_point(|event| event.0 < within.start));
         let tone = if is_past { theme::ACCENT } else { theme::MUTED };
-        let (sign, style) = match next_event.is_some_and(|event| within.contains(&event.0)) {
+        let (sign, style) = match shows_events && has_event(place) {
             _ if place == cursor => ('●', theme::ACCENT.bold()),
             _ if run.changes.iter().any(|change| within.contains(&change.0)) => ('◆', theme::FORK),
             _ if !run.recording.has(within.start) => ('·', theme::MUTED),

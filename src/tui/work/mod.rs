@@ -15,16 +15,15 @@ use self::answers::{Answer, WhyQuestion};
 use self::files::{Order, WriteOutcome};
 use self::past::Past;
 use super::counter::Counter;
+use super::suggestion::Suggestion;
 use super::track::RunId;
 use crate::diagnostics::Unwatched;
 use crate::input::{self, Request};
+use crate::report::outputs::judge;
 use crate::study::checkpoints::Checkpoints;
 use crate::study::finished::Finished;
-use crate::study::recommend::{Trial, advise};
+use crate::study::recommend::{SearchOptions, advise};
 use crate::study::run::Run;
-
-/// As `recommend` has it by default.
-const SEEDS: u64 = 3;
 
 pub enum WorkItem {
     /// It goes on to the end, or until nobody holds the token any more.
@@ -41,7 +40,7 @@ pub enum News {
     Finished(Arc<Finished>),
     Failed(String),
     Answered(Answer),
-    Advised(Result<Vec<Trial>>),
+    Advised(Result<Vec<Suggestion>>),
     WriteOutcome(Box<Order>, Result<WriteOutcome>),
 }
 
@@ -62,8 +61,9 @@ impl WorkItem {
             Self::Ask(question, past) => tell(News::Answered(question.answer(&past))),
             Self::Advise(request, progress) => {
                 let loaded = input::load(&request, &Unwatched);
-                let advice = loaded.and_then(|loaded| advise(&request, loaded, SEEDS, Default::default(), &*progress));
-                tell(News::Advised(advice.map(|advice| advice.recommended)));
+                let advice =
+                    loaded.and_then(|loaded| advise(&request, loaded, SearchOptions::default(), judge, &*progress));
+                tell(News::Advised(advice.map(|advice| Suggestion::all(&advice))));
             }
             Self::Write(order) => {
                 let written = order.carry_out();

@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::apply::{edit_node, replace};
 use super::jobs::patch_job;
-use crate::cluster::{Blueprint, EquivalenceClass};
-use crate::diagnostics::Code;
-use crate::objects::{Object, PodSpec, Taint, keys};
+use crate::cluster::{Allowance, Blueprint, EquivalenceClass, Pool};
+use crate::diagnostics::{Code, some_of};
+use crate::objects::{NodePool, Object, PodSpec, Sym, Taint, keys};
 use crate::sim::saving;
 use crate::sim::script::Target;
 use crate::sim::world::World;
@@ -45,11 +45,58 @@ pub fn patch(target: Target, merge: &Value, world: &mut World) {
                 let message = format!("The patch to {what} replaces a list of containers whole, and drops {lost}.");
                 world.warn(Code::PatchDropsContainers, message);
             }
+            for list in shortened_lists("", &old.to_value(), merge) {
+                world.warn(Code::PatchShortensList, format!("The patch to {what} replaces {list}."));
+            }
             match new {
                 Object::Job(job) => patch_job(*job, world),
                 other => replace(other, world),
             }
         }
+    }
+}
+
+pub fn allow(pool: Option<Sym>, allowance: Allowance, world: &mut World) {
+    let is_meant = |own: &Pool| !own.deleted && pool.is_none_or(|name| name == own.name);
+    let pools = Vec::from_iter(world.cluster.pools.iter().filter(|(_, own)| is_meant(own)).map(|(id, _)| id));
+    if pools.is_empty() {
+        world.warn(Code::EventMatchedNothing, format!("There is no NodePool in which to allow {allowance}."));
+    }
+    for id in pools {
+        let mut object = NodePool::clone(&world.cluster.pools[id].object);
+        let requirements = &mut object.spec.template.spec.requirements;
+        *requirements = allowance.widen(requirements, &world.cluster.catalog).into();
+        replace(Object::NodePool(object.into()), world);
+        let pool = &world.cluster.pools[id];
+        if let Some(key) = allowance.ruled_out_by(pool, &world.cluster.catalog) {
+            let message = format!(
+                "Pool {} still launches no {allowance}, as its requirement of {key} rules that out.",
+                pool.name
+            );
+            world.warn(Code::EventMatchedNothing, message);
+        }
+    }
+}
+
+/// Each list that the patch replaces by one with fewer items or without some keys, and what it loses.
+fn shortened_lists(path: &str, old: &Value, merge: &Value) -> Vec<String> {
+    match (old, merge) {
+        (_, Value::Object(fields)) => {
+            let below = |(name, own): (&String, _)| shortened_lists(&format!("{path}.{name}"), &old[name], own);
+            fields.iter().filter(|(name, _)| !name.ends_with("ontainers")).flat_map(below).collect()
+        }
+        (Value::Array(old), Value::Array(new)) => {
+            let keys = |items: &[Value]| {
+                BTreeSet::from_iter(items.iter().filter_map(|own| own["key"].as_str().map(String::from)))
+            };
+            let lost = match some_of(keys(old).difference(&keys(new))) {
+                keys if !keys.is_empty() => Some(keys),
+                _ => (new.len() < old.len()).then(|| format!("{} of its {} items", old.len() - new.len(), old.len())),
+            };
+            let hint = if path.ends_with(".requirements") { "; the event `allow` keeps them" } else { "" };
+            Vec::from_iter(lost.map(|lost| format!("the list {} whole, and drops {lost}{hint}", &path[1..])))
+        }
+        _ => Vec::new(),
     }
 }
 
