@@ -3,7 +3,6 @@
 //! Other layers read the fields and change them only through methods, which keep the indexes right.
 
 mod admission;
-mod allowance;
 mod batch;
 mod build;
 mod catalog;
@@ -44,6 +43,7 @@ mod shared;
 mod storage;
 mod topology;
 mod volume_reach;
+mod widening;
 mod workload;
 mod workload_kind;
 
@@ -52,7 +52,6 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-pub use allowance::Allowance;
 pub use batch::*;
 pub use build::*;
 pub use catalog::*;
@@ -87,6 +86,7 @@ pub use shared::{Shared, SharedTable};
 pub use storage::*;
 pub use topology::*;
 pub use volume_reach::VolumeReach;
+pub use widening::Widening;
 pub use workload::*;
 pub use workload_kind::*;
 

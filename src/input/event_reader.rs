@@ -102,7 +102,7 @@ impl<'a> EventReader<'a> {
                 Ok(Action::Rollout(Target::parse(&it.workload, it.kind), limits))
             }),
             event.multiply.as_deref().map(multiply),
-            event.allow.as_ref().map(|own| Ok(Action::Allow(own.node_pool, own.allowance()?))),
+            event.allow.as_ref().map(|own| Ok(Action::Allow(own.node_pool, own.widening()?))),
             event.set_requests.as_ref().map(|own| {
                 ensure!(own.cpu.or(own.memory).is_some(), "setRequests needs cpu or memory");
                 let amounts = own

@@ -15,11 +15,20 @@ fn compare(path: &str, before: &Value, patch: &Value, lines: &mut Vec<String>) {
             let is_leaf = |value: &Value| !value.is_object() && !value.is_array();
             let leaves = Vec::from_iter(fields.iter().filter(|&(name, new)| is_leaf(new) && before[name] != *new));
             lines.extend((!leaves.is_empty()).then(|| format!("  {path}:")));
-            for (name, new) in leaves {
-                let sides = [('-', &before[name]), ('+', new)].into_iter().filter(|(_, value)| !value.is_null());
-                lines.extend(sides.map(|(sign, value)| format!("{sign}   {name}: {}", spelled(value))));
-                lines.extend((new.is_null() && before.is_null()).then(|| format!("-   {name}")));
+            for &(name, _) in &leaves {
+                let old = Some(&before[name]).filter(|old| !old.is_null()).map(|old| format!(": {}", spelled(old)));
+                // Of a node or a pod, nothing is looked up.
+                lines.extend(
+                    old.or(before.is_null().then(String::new).filter(|_| fields[name].is_null()))
+                        .map(|old| format!("-   {name}{old}")),
+                );
             }
+            lines.extend(
+                leaves
+                    .iter()
+                    .filter(|(_, new)| !new.is_null())
+                    .map(|(name, new)| format!("+   {name}: {}", spelled(new))),
+            );
             for (name, new) in fields.iter().filter(|(_, new)| !is_leaf(new)) {
                 compare(&below(name), &before[name], new, lines);
             }
@@ -43,9 +52,9 @@ pub fn diff(edits: &[Edit]) -> Vec<String> {
     for edit in edits {
         match edit {
             Edit::Patch { kind, name, patch, before, .. } => {
-                let mut changes = Vec::new();
-                compare("", before, patch, &mut changes);
-                lines.extend([format!("# {kind} {name}")].into_iter().chain(changes));
+                let heading = format!("# {kind} {name}");
+                lines.extend((!lines.contains(&heading)).then_some(heading));
+                compare("", before, patch, &mut lines);
             }
             Edit::Apply { manifest } => {
                 lines.push(format!(

@@ -205,11 +205,11 @@ impl Recommendations<'_> {
             let mut earlier = self.plans[..index].iter().flat_map(|plan| &plan.steps);
             let (title, saving) = (&step.idea.title, saves_or_costs(step.monthly_saving));
             match earlier.any(|other| other.idea.title == *title) {
-                true => (format!("{number}. {title}, as above: {saving} a month."), Vec::new()),
+                true => (format!("{number}. {title}, as above: {saving}."), Vec::new()),
                 false => {
                     let condition =
                         step.idea.condition.as_ref().map(|words| format!(" Only if {words}.")).unwrap_or_default();
-                    (format!("{number}. {title}: {saving} a month.{condition}"), diff(&step.edits))
+                    (format!("{number}. {title}: {saving}.{condition}"), diff(&step.edits))
                 }
             }
         })
@@ -275,7 +275,10 @@ impl Recommendations<'_> {
 }
 
 fn saves_or_costs(saving: f64) -> String {
-    if saving < 0.0 { format!("costs {}", whole(-saving)) } else { format!("saves {}", whole(saving)) }
+    match whole(saving.abs()) {
+        nothing if nothing == "0" => "gains only with later steps".into(),
+        amount => format!("{} {amount} a month", if saving < 0.0 { "costs" } else { "saves" }),
+    }
 }
 
 impl Answer for Recommendations<'_> {

@@ -67,7 +67,12 @@ impl Observer for Reached {
 /// The properties are worth only as much as the scenarios contain.
 #[test]
 fn every_step_passes_the_checker_and_every_kind_of_decision_is_reached() {
-    let fleet = |seed| (seed, input::load(&super::request(random_fleet::files(seed)), &Unwatched).unwrap());
+    let fleet = |seed| {
+        let files = random_fleet::files(seed);
+        println!("fleet {seed}");
+        files.iter().filter(|_| super::seeds(8).count() == 1).for_each(|(name, text)| println!("{name}: {text}"));
+        (seed, input::load(&super::request(files), &Unwatched).unwrap())
+    };
     let mut reached = Reached::default();
     for (seed, loaded) in worlds(150).chain(super::seeds(8).map(fleet)) {
         if let Err(breach) = Run::new(loaded).finish(&mut [&mut Checkers::default(), &mut reached]) {

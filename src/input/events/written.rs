@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::cluster::{Allowance, CapacityType};
+use crate::cluster::{CapacityType, Widening};
 use crate::input::yaml;
 use crate::objects::{Portion, Quantity, Span, Sym};
 
@@ -31,7 +31,7 @@ macro_rules! forms {
 }
 
 impl Allow {
-    pub fn allowance(&self) -> anyhow::Result<Allowance> {
+    pub fn widening(&self) -> anyhow::Result<Widening> {
         let Self { arch, ref capacity_type, family, .. } = *self;
         anyhow::ensure!(
             arch.or(family).is_some() || capacity_type.is_some(),
@@ -41,7 +41,7 @@ impl Allow {
             CapacityType::named(name)
                 .ok_or_else(|| anyhow::anyhow!("capacityType: {name:?} is not on-demand, spot or reserved"))
         };
-        Ok(Allowance {
+        Ok(Widening {
             arch,
             family,
             capacity_type: capacity_type.as_deref().map(named).transpose()?.map(CapacityType::sym),

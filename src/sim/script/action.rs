@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::target::Target;
 use crate::cluster::{
-    Allowance, CapacityType, Cluster, GroupDescription, ObjectRef, OfferingSelector, Price, WorkloadKind,
+    CapacityType, Cluster, GroupDescription, ObjectRef, OfferingSelector, Price, Widening, WorkloadKind,
 };
 use crate::objects::{Object, PodSpec, Portion, ResourceList, RollingUpdate, Span, Sym, Taint, keys};
 
@@ -21,7 +21,7 @@ pub enum Action {
     /// Of one container, or of the only one.
     SetRequests(Target, Option<Sym>, ResourceList),
     /// In one NodePool, or in all.
-    Allow(Option<Sym>, Allowance),
+    Allow(Option<Sym>, Widening),
     ResizeGroup(Sym, u32),
     /// Its bounds, its instance type or its capacity type.
     ChangeGroup(Arc<GroupDescription>),
@@ -178,8 +178,8 @@ impl Action {
                 let amounts = Vec::from_iter(requests.iter().map(|(name, amount)| format!("{amount} {name}")));
                 format!("let {target} request {}", amounts.join(" and "))
             }
-            Self::Allow(pool, allowance) => {
-                format!("allow {allowance} in {}", pool.map_or("every pool".into(), |name| format!("pool {name}")))
+            Self::Allow(pool, widening) => {
+                format!("allow {widening} in {}", pool.map_or("every pool".into(), |name| format!("pool {name}")))
             }
             Self::ResizeGroup(group, nodes) => format!("resize node group {group} to {nodes}"),
             Self::ChangeGroup(change) => {

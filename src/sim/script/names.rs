@@ -160,9 +160,9 @@ impl<'a> Resolver<'a> {
                 let known = self.cluster.pools.values().map(|pool| pool.name.as_str());
                 Err(format!("there is no NodePool {pool}{}", did_you_mean(pool, known)))
             }
-            Action::Allow(_, allowance) => match allowance.types(&self.cluster.catalog).next() {
+            Action::Allow(_, widening) => match widening.types(&self.cluster.catalog).next() {
                 Some(_) => Ok(()),
-                None => Err(format!("the prices have no instance type of {allowance}")),
+                None => Err(format!("the prices have no instance type of {widening}")),
             },
             Action::ResizeGroup(group, _) => self.check_group(*group),
             Action::ChangeGroup(change) => {

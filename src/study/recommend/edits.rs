@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::cluster::{Allowance, Cluster};
+use crate::cluster::{Cluster, Widening};
 use crate::input::events::{Allow, ChangeGroup, HandOver, Patch, SetRequests, WrittenEvent};
 use crate::input::{Variant, spelled};
 use crate::objects::{Expression, Sym, merge};
@@ -55,7 +55,7 @@ pub struct Editor<'a> {
     objects: BTreeMap<(String, String), Value>,
     patches: Vec<Patch>,
     /// By the name of their pool.
-    allowances: Vec<(String, Allowance)>,
+    widenings: Vec<(String, Widening)>,
     pool_names: BTreeSet<String>,
 }
 
@@ -75,7 +75,7 @@ fn of_setting(key: &str, value: &Value) -> String {
 impl<'a> Editor<'a> {
     pub fn new(cluster: &'a Cluster) -> Self {
         let pool_names = cluster.pools.values().map(|pool| pool.name.to_string()).collect();
-        Self { cluster, objects: BTreeMap::new(), patches: Vec::new(), allowances: Vec::new(), pool_names }
+        Self { cluster, objects: BTreeMap::new(), patches: Vec::new(), widenings: Vec::new(), pool_names }
     }
 
     fn object(&mut self, kind: &str, name: &str) -> &mut Value {
@@ -96,23 +96,23 @@ impl<'a> Editor<'a> {
         Edit::Patch { kind: self.real_kind(&kind, &name), name, patch_type: PatchType::Merge, patch, before }
     }
 
-    /// In a replay all patches come before all allowances, whatever the order of the steps.
-    fn with_allowances(&self, mut patch: Patch) -> Patch {
+    /// In a replay all patches come before all widenings, whatever the order of the steps.
+    fn with_widenings(&self, mut patch: Patch) -> Patch {
         if let Some(list) = patch.merge.pointer_mut(REQUIREMENTS)
             && let Ok(written) = serde_json::from_value::<Vec<Expression>>(list.clone())
         {
-            let own = self.allowances.iter().filter(|(pool, _)| *pool == patch.name);
-            *list = json!(own.fold(written, |all, (_, allowance)| allowance.widen(&all, &self.cluster.catalog)));
+            let own = self.widenings.iter().filter(|(pool, _)| *pool == patch.name);
+            *list = json!(own.fold(written, |all, (_, widening)| widening.widen(&all, &self.cluster.catalog)));
         }
         patch
     }
 
     fn allow(&mut self, allow: &Allow) -> Option<Edit> {
         let name = allow.node_pool?.to_string();
-        self.allowances.push((name.clone(), allow.allowance().ok()?));
+        self.widenings.push((name.clone(), allow.widening().ok()?));
         let requirements = self.object("NodePool", &name).pointer(REQUIREMENTS)?;
         let merge = json!({"spec": {"template": {"spec": {"requirements": requirements}}}});
-        Some(self.patch(self.with_allowances(Patch { kind: "NodePool".into(), name, merge })))
+        Some(self.patch(self.with_widenings(Patch { kind: "NodePool".into(), name, merge })))
     }
 
     fn set_requests(&mut self, SetRequests { workload, kind, container, cpu, memory }: &SetRequests) -> Edit {
@@ -165,7 +165,7 @@ impl<'a> Editor<'a> {
         for patch in &variant.patch {
             if !self.patches.contains(patch) {
                 self.patches.push(patch.clone());
-                edits.push(self.patch(self.with_allowances(patch.clone())));
+                edits.push(self.patch(self.with_widenings(patch.clone())));
             }
         }
         edits.extend(variant.events.iter().flat_map(|event| self.of_event(event)));

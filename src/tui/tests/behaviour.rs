@@ -11,6 +11,7 @@ use crate::tui::app::App;
 use crate::tui::keys::bindings;
 use crate::tui::pane::{Page, Subject};
 use crate::tui::track::AdviceState;
+use crate::tui::words;
 
 #[test]
 fn no_key_is_bound_twice() {
@@ -71,11 +72,16 @@ fn each_kind_of_fork_happens_at_the_cursor() {
         ("f/scale\r/cart\r90\r", "scale shop/cart to 90"),
         ("f/zone\rj\rG\r", "zone us-east-1b fails"),
         ("f/drain\rG\r", "drain node"),
-        ("f/spot\r\r", "reclaim the spot nodes"),
+        ("f/Reclaim\r\r", "reclaim the spot nodes"),
         ("f/setting\r\r", "change settings"),
         ("f/disruption\r\r\r", "patch NodePool"),
         ("f/disruption\r\r/After\rNever\r", "patch NodePool"),
         ("f/disruption\r\r/budget\r0\r", "patch NodePool"),
+        ("f/disruption\r/data\r/spot\r", "allow spot in pool data"),
+        ("f/Grow\r\r", "multiply replicas by 1.3"),
+        ("f/demand\r3\r", "multiply demand by 3"),
+        ("f/group\r\r\r", "hand node group system over"),
+        ("f/any event\rcordon: {count: 2}\r", "cordon 2 of"),
     ];
     for (keys, event) in forks {
         assert_shows(&mut app, &format!("t1m\r{keys}"), "difference");
@@ -98,14 +104,23 @@ fn a_bad_fork_says_why_and_leaves_the_baseline() {
 }
 
 #[test]
-fn a_recommendation_becomes_a_fork_that_saves_what_it_said() {
-    let mut app = open(demo(Span::minutes(3)));
-    assert_shows(&mut app, "f/recommendation\r", "Enter tries it");
-    let AdviceState::Given(trials) = &app.run().advice else { panic!("no advice") };
-    let saving = trials[0].saving;
+fn a_plan_becomes_a_fork_that_saves_what_it_said() {
+    let mut app = open(scenario("held-by-volumes", Span::hours(1)));
+    assert_shows(&mut app, "f/a plan\r", "plan saves");
+    let AdviceState::Given(all) = &app.run().advice else { panic!("no advice") };
+    let text = all[0].text.clone();
     assert_shows(&mut app, "\r", "difference");
-    let [baseline, fork] = [0, 1].map(|run| app.runs[run].results().unwrap().outcome.end.total_cost);
-    assert_eq!(baseline - fork, saving);
+    let [baseline, fork] = [0, 1].map(|run| app.runs[run].results().unwrap().monthly_bill());
+    assert!(text.contains(&format!("saves {} USD", words::whole((baseline - fork).as_f64()))), "{text}");
+}
+
+#[test]
+fn a_group_shows_its_bounds_and_a_fork_changes_them_or_takes_a_variant() {
+    let mut app = open(scenario("group-growth", Span::minutes(20)));
+    assert_shows(&mut app, "f/group\r/general\r/bounds\r1-77\r5", " of 1-77");
+    assert_shows(&mut app, "f/variant\r/double\r", "the variant double");
+    assert_shows(&mut app, "}v", "Cost an hour █ eu-");
+    assert_shows(&mut app, "v", "general");
 }
 
 #[test]

@@ -23,7 +23,8 @@ fn each_view_at_both_sizes() {
     let mut app = open(demo(Span::hours(9)));
     let tour = [
         ("overview", "t8h30s\r"),
-        ("why_launch", "w"),
+        ("stacked", "vv"),
+        ("why_launch", "vw"),
         ("zones", "2"),
         ("nodes", "3j"),
         ("node", "\r"),

@@ -52,7 +52,7 @@ impl Actor for Kubectl {
                     rollout::set_requests(id, *container, requests, world);
                 }
             }
-            Action::Allow(pool, allowance) => patch::allow(*pool, *allowance, world),
+            Action::Allow(pool, widening) => patch::allow(*pool, *widening, world),
             Action::Multiply(scope, factors) => rollout::multiply(*scope, *factors, world),
             Action::OnNodes(choice, operation) if !matches!(operation, NodeOperation::Reclaim(_)) => {
                 let nodes = world.choose_nodes(choice, *operation);

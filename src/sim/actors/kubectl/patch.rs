@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::apply::{edit_node, replace};
 use super::jobs::patch_job;
-use crate::cluster::{Allowance, Blueprint, EquivalenceClass, Pool};
+use crate::cluster::{Blueprint, EquivalenceClass, Pool, Widening};
 use crate::diagnostics::{Code, some_of};
 use crate::objects::{NodePool, Object, PodSpec, Sym, Taint, keys};
 use crate::sim::saving;
@@ -56,23 +56,21 @@ pub fn patch(target: Target, merge: &Value, world: &mut World) {
     }
 }
 
-pub fn allow(pool: Option<Sym>, allowance: Allowance, world: &mut World) {
+pub fn allow(pool: Option<Sym>, widening: Widening, world: &mut World) {
     let is_meant = |own: &Pool| !own.deleted && pool.is_none_or(|name| name == own.name);
     let pools = Vec::from_iter(world.cluster.pools.iter().filter(|(_, own)| is_meant(own)).map(|(id, _)| id));
     if pools.is_empty() {
-        world.warn(Code::EventMatchedNothing, format!("There is no NodePool in which to allow {allowance}."));
+        world.warn(Code::EventMatchedNothing, format!("There is no NodePool in which to allow {widening}."));
     }
     for id in pools {
         let mut object = NodePool::clone(&world.cluster.pools[id].object);
         let requirements = &mut object.spec.template.spec.requirements;
-        *requirements = allowance.widen(requirements, &world.cluster.catalog).into();
+        *requirements = widening.widen(requirements, &world.cluster.catalog).into();
         replace(Object::NodePool(object.into()), world);
         let pool = &world.cluster.pools[id];
-        if let Some(key) = allowance.ruled_out_by(pool, &world.cluster.catalog) {
-            let message = format!(
-                "Pool {} still launches no {allowance}, as its requirement of {key} rules that out.",
-                pool.name
-            );
+        if let Some(key) = widening.ruled_out_by(pool, &world.cluster.catalog) {
+            let message =
+                format!("Pool {} still launches no {widening}, as its requirement of {key} rules that out.", pool.name);
             world.warn(Code::EventMatchedNothing, message);
         }
     }

@@ -6,7 +6,7 @@ use super::{Catalog, InstanceType, Pool};
 use crate::objects::{Expression, Operator, Sym, keys};
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Allowance {
+pub struct Widening {
     pub arch: Option<Sym>,
     pub capacity_type: Option<Sym>,
     pub family: Option<Sym>,
@@ -16,7 +16,7 @@ fn is_of_family(key: Sym) -> bool {
     ["/instance-family", "/sku-family", "/machine-family"].iter().any(|ending| key.ends_with(ending))
 }
 
-impl Allowance {
+impl Widening {
     fn has_family(self, kind: &InstanceType) -> bool {
         self.family
             .is_none_or(|family| kind.labels.iter().any(|(key, values)| is_of_family(*key) && values.contains(&family)))
@@ -57,7 +57,7 @@ impl Allowance {
         requirements.iter().filter_map(widened).collect()
     }
 
-    /// The requirement that keeps every type of this allowance out of the pool, if any does.
+    /// The requirement that keeps every type of this widening out of the pool, if any does.
     pub fn ruled_out_by(self, pool: &Pool, catalog: &Catalog) -> Option<Sym> {
         let obstacles = |kind: &InstanceType| {
             let refused = kind.labels.iter().filter(|(key, values)| {
@@ -69,7 +69,7 @@ impl Allowance {
     }
 }
 
-impl fmt::Display for Allowance {
+impl fmt::Display for Widening {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let named = [self.arch, self.capacity_type, self.family].into_iter().flatten();
         f.write_str(&Vec::from_iter(named.map(Sym::as_str)).join(" and "))
