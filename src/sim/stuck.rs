@@ -9,6 +9,7 @@ use super::Simulation;
 use super::script::Action;
 use crate::cluster::{BoundsSource, MOST_IN_GROUP, Phase, PodId, Price, Role};
 use crate::controllers::autoscaler::AutoscalerSettings;
+use crate::controllers::karpenter::provisioning::is_movable;
 use crate::objects::{Span, Sym};
 
 /// Time enough for the pods of dead nodes to be evicted, and for nodes to start in their place.
@@ -57,11 +58,11 @@ impl Simulation {
             while twin.step(self.now() + OUTAGE) {
                 twin.clear_journal();
             }
-            // A StatefulSet makes no new pod while its old one lies on a dead node.
+            // Nothing evicts pods while all nodes are down, and a StatefulSet waits for its old pod to be gone.
             let cluster = twin.cluster();
+            let is_unreplaced = |&&pod: &&PodId| is_movable(cluster, pod);
             let dead = cluster.live_nodes().filter(|&(id, _)| twin.world.dead_since(id).is_some());
-            let owners = dead.flat_map(|(_, node)| &node.allocated.pods).filter_map(|&pod| cluster.pods[pod].workload);
-            owners.filter(|&id| cluster.workloads[id].kind.has_stable_identity()).count() + twin.stuck().pods.len()
+            dead.flat_map(|(_, node)| &node.allocated.pods).filter(is_unreplaced).count() + twin.stuck().pods.len()
         };
         let left = placeless(Some(Action::Outage { zone, lasts: None, kills_nodes: true, api_down: false }));
         left == 0 || left <= placeless(None)

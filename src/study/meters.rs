@@ -122,8 +122,8 @@ impl Meters {
         self.members.get_mut(&member).into_iter().for_each(|meters| meters.measuring.excuse(pod));
     }
 
-    pub fn waiting_until(&self, end: Time) -> [f64; 2] {
-        let each = self.members.values().map(|meters| meters.measuring.waiting_until(end));
+    pub fn waiting_until(&self, end: Time, starting: Span) -> [f64; 2] {
+        let each = self.members.values().map(|meters| meters.measuring.waiting_until(end, starting));
         each.fold([0.0; 2], |sum, own| [sum[0] + own[0], sum[1] + own[1]])
     }
 

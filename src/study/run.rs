@@ -107,9 +107,10 @@ impl Run {
         Ok(Finished { stuck, missing_nodes, settling_time, ..finished })
     }
 
-    /// The pod seconds that have been pending, and those that workloads have lacked.
-    pub fn waiting_so_far(&self) -> [f64; 2] {
-        self.meters.waiting_until(self.fleet.now())
+    /// The pod seconds that have been pending, and those that workloads have lacked. Pods that wait now, and for
+    /// less than `starting`, are left out.
+    pub fn waiting_so_far(&self, starting: Span) -> [f64; 2] {
+        self.meters.waiting_until(self.fleet.now(), starting)
     }
 
     /// Also gives a single cluster as it was at the whole hour, or the end, at which its pods requested most CPU.

@@ -20,11 +20,13 @@ impl Suggestion {
         let saves = |amount| format!("saves {} {} a month", words::whole(amount), advice.today.pricing.currency);
         let of_plan = |plan: &Plan| {
             let (name, saving) = (plan.name.name(), saves(plan.monthly_saving.mean));
+            let noise = plan.monthly_saving.margin.map(|margin| format!(" (± {})", words::whole(margin)));
             let steps = (1..)
                 .zip(&plan.steps)
                 .map(|(at, step): (u32, _)| format!(" {at}. {}.{}", step.idea.title, only_if(&step.idea.condition)));
             let text = format!(
-                "The {name} plan {saving}, with {:+.0} evictions.{}",
+                "The {name} plan {saving}{}, with {:+.0} evictions.{}",
+                noise.unwrap_or_default(),
                 plan.more_evictions,
                 String::from_iter(steps)
             );

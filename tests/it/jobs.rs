@@ -234,7 +234,7 @@ fn a_study_says_when_its_answer_comes_at_the_price_of_failed_jobs() {
     assert!(warns(&sweep, "fail more Jobs"));
     let folder = world([node("n", "a", 2), node("m", "b", 2), job("backoffLimit: 0")], "jobs: {runTime: 9h}");
     assert_mentions(
-        folder.text("resilience s.yaml"),
+        folder.text("resilience s.yaml --details"),
         &["Some Jobs fail for good", "It fails 1 Job", "Batch pods lose"],
     );
 }

@@ -108,14 +108,11 @@ fn changes_of_the_same_effect_are_one_and_none_names_what_the_run_made() {
     let advice = world(service(4), &late).json("recommend s.yaml --seeds 1 --runs 0");
     assert!(!advice["warningCodes"].to_string().contains("change-not-tried"), "{advice}");
 
-    let quiet = "spec: {disruption: {consolidateAfter: Never}}";
-    let objects = crate::autoscaler::cluster()
-        .into_iter()
-        .chain([crate::autoscaler::member("three", "a", "main"), pool("none").with(quiet)]);
-    let folder = world(
-        objects.chain([replica("api-1", "three", "2")]),
-        "nodeGroups: groups.yaml, events: [{at: 0, scale: {workload: web, replicas: 5}}]",
-    );
+    // Each node is 60% requested, and the pods of one fit on the others. Both thresholds remove just that one.
+    let nodes = ["one", "two", "three"];
+    let pods = (0..9).map(|at| replica(&format!("web-{at}"), nodes[at % 3], "800m"));
+    let members = nodes.map(|name| crate::autoscaler::member(name, "a", "main"));
+    let folder = world(members.into_iter().chain(pods), "nodeGroups: groups.yaml");
     let advice = folder.write("groups.yaml", "[{name: main, min: 1}]").json("recommend s.yaml --seeds 1 --runs 0");
     let effects = Vec::from_iter(
         advice["recommendations"].as_array().unwrap().iter().map(|own| [&own["saving"], &own["moreEvictions"]]),

@@ -62,7 +62,7 @@ fn the_first_line_of_an_explanation_names_the_cause() {
     for (question, parts) in [
         ("pod data/kafka-ui", ["workload=dta", "a typo for workload=data?"]),
         ("pod shop/visual-search", ["1 nvidia.com/gpu", "no instance type that the pool allows has any"]),
-        ("node shop/ledger-export", ["stays: pod shop/ledger-export-", "karpenter.sh/do-not-disrupt"]),
+        ("node shop/ledger-export", ["stays: shop/ledger-export has do-not-disrupt.", "karpenter.sh/do-not-disrupt"]),
         ("node monitoring/grafana", ["PDB monitoring/grafana allows no disruption", "2 healthy, 2 needed"]),
     ] {
         assert_mentions(folder.text(&format!("explain {question} {SHOP}")).lines().next().unwrap(), &parts);

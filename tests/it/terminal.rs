@@ -36,7 +36,7 @@ fn scrub_ask_why_fork_save_and_quit() {
     terminal.press("4f").shows("Scale shop/storefront").press("\r").shows("Replicas.").press("260\r");
     terminal.shows("scale shop/storefront to 260 at 9h59m").has_simulated();
     let [heads, fork, baseline] = ["WHOLE RUN", "fork 1", "baseline"].map(|it| row(&terminal, it));
-    assert_eq!(heads[..6], ["COST", "BILLED", "A", "MONTH", "LAUNCHED", "EVICTED"]);
+    assert_eq!(heads[..6], ["COST", "BILLED", "MEAN", "MONTH", "LAUNCHED", "EVICTED"]);
     assert_ne!(fork[0], baseline[0]);
 
     terminal

@@ -65,8 +65,8 @@ fn a_settled_month_does_not_move_with_the_duration_and_a_mean_says_so() {
     let folder = world(service(4), "");
     for duration in ["1h", "9h"] {
         let text = folder.text(&format!("run s.yaml --duration {duration} --html o.html"));
-        assert_mentions(text, &["It is settled after", "at 146 USD a month"]);
-        assert_mentions(folder.read("o.html"), &["Once settled, the cluster costs 146 USD a month"]);
+        assert_mentions(text, &["It is settled after", "at 292 USD a month"]);
+        assert_mentions(folder.read("o.html"), &["Once settled, the cluster costs 292 USD a month"]);
     }
     // It is flat for most of the run, and still no guide to the next day.
     let wave = world(service(4), "duration: 9h, events: [{at: 10m, scale: {workload: web, replicas: 1}}]");

@@ -28,7 +28,7 @@ use self::service::ServiceRecords;
 use self::waiting::Waits;
 use self::workloads::{WorkloadRecords, by_name};
 use crate::cluster::{Cost, Gpus, PodId, Price};
-use crate::objects::Time;
+use crate::objects::{Span, Time};
 use crate::sim::Simulation;
 use crate::sim::journal::Entry;
 use crate::sim::picture::{Picture, State};
@@ -163,8 +163,9 @@ impl Measuring {
         self.workloads.note(entry, picture);
     }
 
-    pub fn waiting_until(&self, end: Time) -> [f64; 2] {
-        [self.pending.closed(end).seconds(), self.workloads.missing_until(end)]
+    pub fn waiting_until(&self, end: Time, starting: Span) -> [f64; 2] {
+        let excused = self.waits.begun_after(end - starting, end);
+        [self.pending.closed(end).seconds() - excused, self.workloads.missing_until(end) - excused]
     }
 
     pub fn excuse(&mut self, pod: PodId) {

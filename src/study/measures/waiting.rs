@@ -33,6 +33,12 @@ impl Waits {
         self.since.remove(&pod);
     }
 
+    /// The seconds of the waits that began after `from` and still go on.
+    pub fn begun_after(&self, from: Time, end: Time) -> f64 {
+        let waits = self.since.values().filter(|&&since| since > from);
+        waits.fold(Span::ZERO, |sum, &since| sum + (end - since)).as_seconds_f64()
+    }
+
     pub fn note(&mut self, &Entry { at, ref change }: &Entry) {
         match change {
             Change::PodAdded(id, pod) if pod.phase == Phase::Pending && pod.role != Role::Daemon => {

@@ -17,6 +17,9 @@ pub const WAITING_SLACK: f64 = 0.0001;
 /// Under a changing load, a change is given so long to take effect.
 const TRANSITION: Span = Span::hours(1);
 
+/// A pod that is this young as the run ends is merely starting, unless it is stuck.
+const STARTING: Span = Span::minutes(2);
+
 /// Holds a run against the expectations, which name fields of an answer that this layer does not know.
 pub type Judge = fn(&Finished, &RunSpec) -> Result<Vec<Checked>>;
 
@@ -60,9 +63,9 @@ impl Bounds {
 
     fn finish(&self, run: &mut Run) -> Result<(Finished, Simulation, [f64; 2])> {
         run.advance(run.fleet().start() + self.transition, &mut [])?;
-        let early = run.waiting_so_far();
+        let early = run.waiting_so_far(Span::ZERO);
         let (finished, peak) = run.finish_with_peak()?;
-        let all = run.waiting_so_far();
+        let all = run.waiting_so_far(STARTING);
         Ok((finished, peak, [all[0] - early[0], all[1] - early[1]]))
     }
 
