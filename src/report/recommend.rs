@@ -114,7 +114,7 @@ fn margin(estimate: Estimate) -> String {
 fn objection(trial: &Trial) -> String {
     match &trial.flaw {
         Some(Flaw::CostUnknown) => "its saving is unknown, as nodes are unpriced".into(),
-        _ if trial.monthly_saving.as_shown() == Cost::ZERO => "it saves nothing".into(),
+        _ if trial.monthly_saving.as_f64().abs() < 0.5 => "it saves nothing".into(),
         _ if trial.monthly_saving < Cost::ZERO => {
             format!("it costs {} a month more", whole(-trial.monthly_saving.as_f64()))
         }

@@ -87,7 +87,10 @@ fn explain_node_names_all_that_holds_it_and_where_its_pods_would_go() {
     let held = folder.json("explain node three s.yaml");
     assert_eq!((&held["verdict"], &held["autoscalerReason"]), (&json!("keep"), &json!("NotSafeToEvictAnnotation")));
     assert!(held["pods"]["default/db-0"]["to"].is_string());
-    assert_mentions(folder.text("explain node one s.yaml"), &["one stays: in group main, more is", "75% of its cpu is requested"]);
+    assert_mentions(
+        folder.text("explain node one s.yaml"),
+        &["one stays: in group main, more is", "75% of its cpu is requested"],
+    );
     assert_mentions(folder.text("explain node four s.yaml"), &["four can go", "removes it in 10m"]);
 }
 

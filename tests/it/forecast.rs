@@ -10,6 +10,8 @@ use crate::world::*;
 fn breaks(objects: Vec<Value>, scenario: &str) -> Vec<(u64, String)> {
     let forecast = world(objects, scenario).json("forecast s.yaml --growth 10% --seeds 1");
     let all = forecast["breaks"].as_array().unwrap().iter();
+    // A cluster of one node does not survive losing its zone today.
+    let all = all.filter(|own| own["month"] != 0 || own["by"] != "zoneLoss");
     all.map(|own| (own["month"].as_u64().unwrap(), own["by"].as_str().unwrap().into())).collect()
 }
 

@@ -58,7 +58,8 @@ pub fn check_retirement(books: &Books, simulation: &Simulation, id: PodId) -> Ch
 impl Retirement<'_> {
     fn has_been_ready_for(&self, id: PodId, span: Span) -> bool {
         let is_long_enough = |since: Time| span == Span::ZERO || since + span <= self.now;
-        self.books.pods[id].is_ready() && self.cluster.pods[id].ready_since.is_some_and(is_long_enough)
+        // The cluster is as at the end of the instant, by when the pod may have lost its node.
+        self.books.pods[id].is_ready() && self.cluster.pods[id].ready_since.is_none_or(is_long_enough)
     }
 
     fn is_available(&self, id: PodId) -> bool {

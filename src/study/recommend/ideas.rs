@@ -174,13 +174,13 @@ fn wider(cluster: &Cluster, pool: &Pool) -> Vec<Idea> {
     // A pool that lists its types lists none of another architecture.
     let any_family = more_types.as_ref().map(|idea| idea.variant.clone()).unwrap_or_default();
     let arm = allowing(*keys::ARCH, "arm64", Allow { arch: Some("arm64".into()), ..Allow::default() }, any_family);
-    let for_arm = |idea: Idea| {
+    let for_arm = |mut idea: Idea| {
         let images = "every image that can land there runs on arm64, those of DaemonSets too";
-        match is_narrow {
-            true => Idea { title: format!("Let pool {} choose among more types, arm64 too", pool.name), ..idea }
-                .provided(format!("{images}, and its pods need no particular type")),
-            false => idea.provided(images),
+        if !is_narrow {
+            return idea.provided(images);
         }
+        idea.title = format!("Let pool {} choose among more types, arm64 too", pool.name);
+        idea.provided(format!("{images}, and its pods need no particular type"))
     };
     let (spot, notice) = (CapacityType::Spot.name(), catalog.cloud.rules().spot_handling().notice);
     let spot = allowing(

@@ -11,7 +11,6 @@ use crate::tui::app::App;
 use crate::tui::keys::bindings;
 use crate::tui::pane::{Page, Subject};
 use crate::tui::track::AdviceState;
-use crate::tui::words;
 
 #[test]
 fn no_key_is_bound_twice() {
