@@ -109,6 +109,10 @@ impl TypeSet {
         self.0.is_subset(&of.0)
     }
 
+    pub fn is_disjoint(&self, other: &Self) -> bool {
+        self.0.is_disjoint(&other.0)
+    }
+
     pub fn set(&mut self, id: TypeId, present: bool) {
         self.0.set(id.index(), present);
     }
@@ -304,6 +308,10 @@ impl Catalog {
         Some(self.quote(kind, zone, capacity_type)?.0)
     }
 
+    pub fn none(&self) -> TypeSet {
+        TypeSet(FixedBitSet::with_capacity(self.types.len()))
+    }
+
     pub fn all(&self) -> TypeSet {
         TypeSet(full(self.types.len()))
     }
@@ -428,6 +436,13 @@ impl ZonalOfferings {
     /// The available types that cost `price` or more.
     pub fn at_or_above(&self, price: Price) -> TypeSet {
         self.by_price.at_least(price).map_or_else(|| self.available.none(), |dear| TypeSet(dear & &self.available.0))
+    }
+
+    /// Adds the available types that cost less.
+    pub fn add_below(&self, price: Price, types: &mut TypeSet) {
+        let Some(dear) = self.by_price.at_least(price) else { return types.add_all(&self.available) };
+        let cheap = self.available.0.as_slice().iter().zip(dear.as_slice()).map(|(available, dear)| available & !dear);
+        types.0.as_mut_slice().iter_mut().zip(cheap).for_each(|(block, more)| *block |= more);
     }
 }
 

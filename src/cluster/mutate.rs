@@ -251,14 +251,28 @@ impl Cluster {
         if pod.phase == Phase::Gone {
             return;
         }
+        let (shape, mut has_pdb) = (&*self.shapes[pod.shape], false);
         for &selection in self.topology.selecting(pod.shape) {
             for &pdb in &self.topology.selections[selection].pdbs {
-                self.pdbs[pdb].count(pod, self.shapes[pod.shape].role, sign);
+                self.pdbs[pdb].count(pod, shape.role, sign);
+                has_pdb = true;
+            }
+        }
+        if let Some(node) = host_of(pod) {
+            let allocated = &mut self.nodes[node].allocated;
+            allocated.eviction_costs.count(pod, shape, sign);
+            if shape.is_marked {
+                list(&mut allocated.marked, id, sign);
+            }
+            match sign > 0 {
+                true => allocated.budgeted.extend(has_pdb.then_some(id)),
+                false => allocated.budgeted.retain(|&other| other != id),
             }
         }
         if pod.phase == Phase::Finished {
             if let Some(node) = pod.node {
                 list(&mut self.nodes[node].allocated.finished, id, sign);
+                self.nodes[node].allocated.eviction_costs.count(pod, shape, sign);
                 self.touch(node);
             }
             return;
@@ -351,7 +365,7 @@ fn list(pods: &mut Vec<PodId>, pod: PodId, sign: i32) {
 }
 
 /// The node whose room the pod holds.
-fn host_of(pod: &Pod) -> Option<NodeId> {
+pub(super) fn host_of(pod: &Pod) -> Option<NodeId> {
     pod.node.filter(|_| !matches!(pod.phase, Phase::Finished | Phase::Gone) && pod.contact != Contact::NodeDeleted)
 }
 

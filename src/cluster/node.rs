@@ -119,6 +119,10 @@ pub struct Allocated {
     pub scored: [i64; 2],
     /// Pods that name an EBS volume without a claim.
     pub inline_disk_users: u32,
+    pub(super) eviction_costs: super::EvictionCosts,
+    pub(super) marked: Vec<PodId>,
+    /// At least those that a PDB selects.
+    pub budgeted: Vec<PodId>,
 }
 
 /// The few figures of a node that kube-scheduler reads for every pod, packed into one cache line.

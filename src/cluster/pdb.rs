@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::mutate::adjust;
+use super::mutate::{adjust, host_of};
 use super::pdb_count::Members;
 use super::{Cluster, PdbFault, PdbId, PdbWitness, Phase, Pod, PodId, PodOwner, Query, Role, SelectionId, ShapeId};
 use crate::objects::{self, PdbSpec, PdbStatus, Portion, Sym};
@@ -100,9 +100,12 @@ impl Cluster {
             healthy: 0,
             members: SmallVec::new(),
         };
-        for pod in self.pods.values() {
+        for (id, pod) in self.pods.iter() {
             if pod.phase != Phase::Gone && self.topology.selects(selection, pod.shape) {
                 pdb.count(pod, self.shapes[pod.shape].role, 1);
+                if let Some(budgeted) = host_of(pod).map(|node| &mut self.nodes[node].allocated.budgeted) {
+                    budgeted.extend((!budgeted.contains(&id)).then_some(id));
+                }
             }
         }
         let id = self.pdbs.push(pdb);

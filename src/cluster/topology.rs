@@ -114,7 +114,9 @@ impl Query {
 
     fn exact_labels(&self) -> impl Iterator<Item = (Sym, Sym)> + '_ {
         let exact = self.expressions.iter().filter(|need| need.operator == Operator::In && need.values.len() == 1);
-        exact.map(|need| (need.key, need.values[0]))
+        // No label has an empty key, so that stands for the namespace.
+        let scopes = self.scopes.iter().filter(|scope| scope.selector.is_none() && scope.names.len() == 1);
+        exact.map(|need| (need.key, need.values[0])).chain(scopes.map(|scope| (Sym::default(), scope.names[0])))
     }
 }
 
@@ -216,6 +218,7 @@ pub struct Topology {
     /// Each selection is filed under one label that all its pods must have, or under `None` if there is no such label.
     selections_by_label: Shared<FxHashMap<Option<Label>, Vec<SelectionId>>>,
     shapes_by_label: Shared<FxHashMap<Label, Vec<ShapeId>>>,
+    has_selectorless: bool,
 }
 
 impl Default for Topology {
@@ -229,6 +232,7 @@ impl Default for Topology {
             selection_ids: Shared::default(),
             selections_by_label: Shared::default(),
             shapes_by_label: Shared::default(),
+            has_selectorless: false,
         }
     }
 }
@@ -244,6 +248,9 @@ impl Topology {
 
     /// The pods that Karpenter lists for a term's selection. Without a selector, those are all in its namespaces.
     pub fn listed_for(&self, selection: SelectionId) -> SelectionId {
+        if !self.has_selectorless {
+            return selection;
+        }
         let widened = self.selections[selection].query.widened();
         widened.and_then(|query| self.selection_ids.get(&query).copied()).unwrap_or(selection)
     }
@@ -271,11 +278,12 @@ impl Topology {
     }
 
     pub(super) fn add_shape(&mut self, id: ShapeId, blueprint: Arc<Blueprint>) {
-        let labels = blueprint.labels.iter().map(Some).chain([None]);
+        let own = || blueprint.labels.iter().chain([(Sym::default(), blueprint.namespace)]);
+        let labels = own().map(Some).chain([None]);
         let nearby = labels.filter_map(|label| self.selections_by_label.get(&label)).flatten().copied();
         let selections =
             nearby.filter(|&selection| self.matches(&self.selections[selection].query, &blueprint)).collect();
-        blueprint.labels.iter().for_each(|label| self.shapes_by_label.entry(label).or_default().push(id));
+        own().for_each(|label| self.shapes_by_label.entry(label).or_default().push(id));
         self.shapes.push(IndexedShape { blueprint, selections, pods: 0 });
     }
 
@@ -288,6 +296,7 @@ impl Topology {
         let rarest = query.exact_labels().min_by_key(|label| shapes_with(label).len());
         let mut shapes = rarest.map_or_else(|| self.shapes.ids().collect(), |label| shapes_with(&label).to_vec());
         shapes.retain(|&shape| self.matches(&query, &self.shapes[shape].blueprint));
+        self.has_selectorless |= query.lacks_selector;
         let query = Arc::new(query);
         let selection =
             Selection { query: query.clone(), pods: Tally::default(), carried: Vec::new(), pdbs: Vec::new() };

@@ -3,7 +3,7 @@
 //! Upstream: kubernetes-sigs/karpenter, `pkg/controllers/disruption/types.go`, `pkg/controllers/disruption/helpers.go`,
 //! `pkg/controllers/state/statenode.go` and `pkg/utils/pdb/pdb.go`.
 
-use crate::cluster::{Cluster, NodeId, PdbRefusal, PodId, PoolId, Stage};
+use crate::cluster::{Cluster, Node, NodeId, PdbRefusal, PodId, PoolId, Stage};
 use crate::controllers::karpenter::{KarpenterSettings, Method};
 use crate::objects::{Budget, ConsolidationPolicy, DisruptionReason, Time};
 
@@ -132,6 +132,17 @@ pub fn of_pod(cluster: &Cluster, settings: &KarpenterSettings, id: PodId, now: T
     (!cluster.shape_of(id).stays_through_drain()).then_some(DisruptionBlock::Pdb(id, refusal))
 }
 
+fn is_overruled(node: &Node, method: Method) -> bool {
+    method == Method::Drift && node.node_claim.as_ref().is_some_and(|node_claim| node_claim.grace_period.is_some())
+}
+
+/// Whether `of_pods` has any.
+pub fn is_held_by_pods(cluster: &Cluster, settings: &KarpenterSettings, id: NodeId, method: Method, now: Time) -> bool {
+    let node = &cluster.nodes[id];
+    let mut guarded = cluster.marked_pods(id).iter().chain(&node.allocated.budgeted);
+    !is_overruled(node, method) && guarded.any(|&pod| of_pod(cluster, settings, pod, now).is_some())
+}
+
 pub fn of_pods<'a>(
     cluster: &'a Cluster,
     settings: &'a KarpenterSettings,
@@ -140,8 +151,7 @@ pub fn of_pods<'a>(
     now: Time,
 ) -> impl Iterator<Item = DisruptionBlock> + 'a {
     let node = &cluster.nodes[id];
-    let overruled =
-        method == Method::Drift && node.node_claim.as_ref().is_some_and(|node_claim| node_claim.grace_period.is_some());
+    let overruled = is_overruled(node, method);
     node.allocated.pods.iter().filter(move |_| !overruled).filter_map(move |&pod| of_pod(cluster, settings, pod, now))
 }
 

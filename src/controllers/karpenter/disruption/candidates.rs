@@ -3,8 +3,7 @@
 //! Upstream: kubernetes-sigs/karpenter, `pkg/controllers/disruption/types.go` and `pkg/utils/disruption/disruption.go`.
 
 use super::blocks::{self, disruptable_pool};
-use crate::cluster::{Cluster, Id, NodeId, PodId, PoolId, Table};
-use crate::controllers::karpenter::provisioning::is_movable;
+use crate::cluster::{Cluster, Id, NodeId, PoolId, Table};
 use crate::controllers::karpenter::{KarpenterSettings, Method, Ranking};
 use crate::objects::{ConsolidationPolicy, Time, stir};
 
@@ -14,8 +13,6 @@ pub struct Candidate {
     pub pool: PoolId,
     pub is_empty: bool,
     only_when_empty: bool,
-    /// Whether a pod has an annotation or a PDB that could block the node's disruption.
-    pub may_be_blocked: bool,
     pub drifted: bool,
     /// The lowest goes first. It is the disruption cost of its pods, or in v1.14 minus its price per unit of `weight`.
     cost: f64,
@@ -68,33 +65,21 @@ impl Candidate {
 
     fn new(cluster: &Cluster, settings: &KarpenterSettings, id: NodeId) -> Option<Self> {
         let (pool_id, node, rules) = (disruptable_pool(cluster, id).ok()?, &cluster.nodes[id], settings.rules());
-        let (pool, node_claim, pods) = (&cluster.pools[pool_id], node.node_claim.as_ref()?, &node.allocated.pods);
-        let (mut weights, mut movable_cost, mut has_movable) = (0.0, 0.0, false);
-        let (mut protected_until, mut has_pdb) = (None, false);
-        for &pod in pods {
-            if is_movable(cluster, pod) {
-                let cost = pod_cost(cluster, pod);
-                weights += cost.max(0.0);
-                movable_cost += cost;
-                has_movable = true;
-            }
-            protected_until = protected_until.max(blocks::protection(cluster, settings, pod));
-            has_pdb = has_pdb || cluster.pdbs_of(cluster.pods[pod].shape).next().is_some();
-        }
-        let weight = 1.0 + weights;
+        let (pool, node_claim, costs) =
+            (&cluster.pools[pool_id], node.node_claim.as_ref()?, cluster.eviction_costs(id));
+        let protected_until =
+            cluster.marked_pods(id).iter().filter_map(|&pod| blocks::protection(cluster, settings, pod)).max();
+        let weight = 1.0 + costs.of_movable_above_zero();
         let only_when_empty = pool.policy() == ConsolidationPolicy::WhenEmpty;
         Some(Self {
             node: id,
             pool: pool_id,
-            is_empty: if rules.ranking == Ranking::SavingRatio { weight <= 1.0 } else { !has_movable },
+            is_empty: if rules.ranking == Ranking::SavingRatio { weight <= 1.0 } else { costs.movable_pods == 0 },
             only_when_empty,
-            may_be_blocked: protected_until.is_some() || has_pdb,
             drifted: node_claim.drifted_since.is_some(),
             cost: match rules.ranking {
-                Ranking::AllPods => {
-                    pods.iter().chain(&node.allocated.finished).map(|&pod| pod_cost(cluster, pod)).sum()
-                }
-                Ranking::MovablePods => movable_cost,
+                Ranking::AllPods => costs.of_all(),
+                Ranking::MovablePods => costs.of_movable(),
                 Ranking::SavingRatio => -cluster.price_in_decisions(node).as_f64() / weight,
             },
             weight,
@@ -109,12 +94,6 @@ impl Candidate {
             protected_until: protected_until.unwrap_or(Time::EARLIEST),
         })
     }
-}
-
-fn pod_cost(cluster: &Cluster, pod: PodId) -> f64 {
-    let shape = cluster.shape_of(pod);
-    (1.0 + f64::from(shape.priority) / f64::from(1 << 25) + f64::from(shape.deletion_cost) / f64::from(1 << 27))
-        .clamp(-10.0, 10.0)
 }
 
 /// Every node that Karpenter may disrupt, in no particular order.

@@ -6,7 +6,7 @@
 use super::Command;
 use crate::cluster::{CapacityType, Catalog, Cluster, NodeId, PodId, Price, Requirement, Stage, TypeId, TypeSet};
 use crate::controllers::karpenter::provisioning::{
-    Destination, Packing, PackingRequest, PlannedNodeClaim, Provisioner, Refusal, check_min_values,
+    Ceiling, Destination, Packing, PackingRequest, PlannedNodeClaim, Provisioner, Refusal, check_min_values,
 };
 use crate::controllers::karpenter::{KarpenterSettings, Method};
 use crate::objects::{Time, keys};
@@ -33,12 +33,21 @@ pub enum Unconsolidatable {
 pub fn request<'a>(settings: &KarpenterSettings, method: Method, nodes: &'a [NodeId], now: Time) -> PackingRequest<'a> {
     let needs_settled_nodes = !method.rotates() && !settings.rules().unsettled_nodes_receive;
     PackingRequest {
-        now,
         without: nodes,
         leaves_stuck_pods: method.rotates(),
         most_new_nodes: if method.rotates() { usize::MAX } else { 1 },
         settled_by: needs_settled_nodes.then_some(now),
-        explains: None,
+        ..PackingRequest::at(now)
+    }
+}
+
+/// What `cheaper_than` will ask of a replacement, at the least.
+pub fn ceiling(cluster: &Cluster, settings: &KarpenterSettings, nodes: &[NodeId]) -> Ceiling {
+    let removed = || nodes.iter().map(|&node| &cluster.nodes[node]);
+    let is_all_spot = removed().all(|node| node.purchase.capacity_type == CapacityType::Spot);
+    Ceiling {
+        price: removed().map(|node| cluster.price_in_decisions(node)).sum(),
+        allows_spot: !is_all_spot || (settings.spot_to_spot_consolidation && settings.rules().spot_to_spot),
     }
 }
 

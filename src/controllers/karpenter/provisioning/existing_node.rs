@@ -68,7 +68,7 @@ impl TopologyNode for ExistingNode<'_> {
     }
 }
 
-fn lasting_taints(cluster: &Cluster, id: NodeId) -> impl Iterator<Item = &Taint> + Clone {
+pub(super) fn lasting_taints(cluster: &Cluster, id: NodeId) -> impl Iterator<Item = &Taint> + Clone {
     cluster.class_of(id).taints.iter().filter(move |taint| !cluster.nodes[id].is_passing_taint(taint))
 }
 

@@ -3,6 +3,7 @@
 //!
 //! Upstream: kubernetes-sigs/karpenter, `pkg/controllers/provisioning/provisioner.go`.
 
+mod ceiling;
 mod daemon_overhead;
 mod existing_node;
 mod launch;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+pub use ceiling::Ceiling;
 pub use launch::Launch;
 pub use node_claim::{PlannedNodeClaim, check_min_values};
 pub use preferences::Unsupported;
@@ -31,8 +33,8 @@ use self::templates::{NodeClaimTemplates, pool_domains};
 use self::topology::TopologyGroupSpec;
 use super::KarpenterSettings;
 use crate::cluster::{
-    ClaimId, ClassId, Cluster, HostPort, NodeId, Pdb, Phase, PodId, PoolId, Requirements, Resources, Role, ShapeId,
-    Shared, Table, TopologyKeyId,
+    ClaimId, ClassId, Cluster, HostPort, NodeId, Pdb, PodId, PoolId, Requirements, Resources, Role, ShapeId, Shared,
+    Table, TopologyKeyId,
 };
 use crate::controllers::dice::{Dice, Purpose};
 use crate::objects::{Sym, Taint, Time, stir};
@@ -87,6 +89,8 @@ pub struct PackingRequest<'a> {
     pub leaves_stuck_pods: bool,
     /// The pass stops as soon as it has planned more NodeClaims than this.
     pub most_new_nodes: usize,
+    /// It also stops once its first NodeClaim cannot stay below this.
+    pub ceiling: Option<Ceiling>,
     /// If set, the candidates' pods go only to nodes whose `consolidateAfter` has passed by then.
     pub settled_by: Option<Time>,
     /// The pods for which to note why no existing node takes them.
@@ -101,6 +105,7 @@ impl PackingRequest<'_> {
             without: &[],
             leaves_stuck_pods: false,
             most_new_nodes: usize::MAX,
+            ceiling: None,
             settled_by: None,
             explains: None,
         }
@@ -130,8 +135,7 @@ impl Packing {
 
 /// Whether a pod has to find another place when its node goes.
 pub fn is_movable(cluster: &Cluster, id: PodId) -> bool {
-    let (pod, shape) = (&cluster.pods[id], cluster.shape_of(id));
-    shape.role == Role::Ordinary && (pod.is_active() || (pod.phase == Phase::Terminating && shape.has_stable_identity))
+    cluster.pods[id].is_movable(cluster.shape_of(id))
 }
 
 pub fn movable_pods(cluster: &Cluster, node: NodeId) -> impl Iterator<Item = PodId> {
@@ -150,7 +154,7 @@ fn is_stuck(cluster: &Cluster, id: PodId, now: Time) -> bool {
 
 /// When the next `do-not-disrupt` ends on the departing nodes and the `candidates`, so that a pass has one more pod.
 pub fn next_release(cluster: &Cluster, candidates: &[NodeId], now: Time) -> Time {
-    let pods = cluster.departing.iter().chain(candidates).flat_map(|&node| &cluster.nodes[node].allocated.pods);
+    let pods = cluster.departing.iter().chain(candidates).flat_map(|&node| cluster.marked_pods(node));
     let ends = pods.filter_map(|&pod| cluster.shape_of(pod).protected_until(cluster.pods[pod].started));
     ends.filter(|&until| until > now).min().unwrap_or(Time::NEVER)
 }

@@ -75,13 +75,12 @@ struct Requeued {
 
 /// The largest first, then the oldest.
 fn queue_of(cluster: &Cluster, pods: &[PodId]) -> VecDeque<QueuedPod> {
-    let keyed = pods.iter().map(|&pod| {
-        let requests = &cluster.shape_of(pod).requests;
-        (Reverse((i128::from(requests.cpu) << 64) + i128::from(requests.memory)), pod)
+    let keyed = pods.iter().enumerate().map(|(place, &id)| {
+        let (pod, requests) = (&cluster.pods[id], &cluster.shape_of(id).requests);
+        ((Reverse([requests.cpu, requests.memory]), pod.created, pod.uid, place), id)
     });
     let mut keyed = Vec::from_iter(keyed);
-    let age = |pod: PodId| (cluster.pods[pod].created, cluster.pods[pod].uid);
-    keyed.sort_by(|one, other| one.0.cmp(&other.0).then_with(|| age(one.1).cmp(&age(other.1))));
+    keyed.sort_unstable();
     let (mut size, mut last) = (0, None);
     let sized = |(_, pod)| {
         let requests = &cluster.shape_of(pod).requests;
@@ -96,6 +95,7 @@ pub fn pack(cluster: &Cluster, provisioner: &Provisioner, pods: &[PodId], reques
     let pods = Vec::from_iter(queue.iter().map(|queued| queued.pod));
     let mut pass = SchedulingPass::new(cluster, provisioner, &pods, request);
     let mut packing = Packing { placed: Vec::with_capacity(pods.len()), ..Packing::default() };
+    let mut cheap = None;
     while queue
         .front()
         .is_some_and(|next| next.last_failure.as_ref().is_none_or(|last| last.queue_length != queue.len()))
@@ -103,7 +103,15 @@ pub fn pack(cluster: &Cluster, provisioner: &Provisioner, pods: &[PodId], reques
         && let Some(mut next) = queue.pop_front()
     {
         match pass.place(&next, &pods, &mut packing) {
-            Ok(destination) => packing.placed.push((next.pod, destination)),
+            Ok(destination) => {
+                packing.placed.push((next.pod, destination));
+                if let (Destination::NewNodeClaim(0), Some(ceiling)) = (destination, request.ceiling) {
+                    let cheap = cheap.get_or_insert_with(|| ceiling.types(cluster, pass.planned[0].pool));
+                    if pass.planned[0].types.is_disjoint(cheap) {
+                        break;
+                    }
+                }
+            }
             Err(error) => {
                 next.last_failure = Some(Requeued { queue_length: queue.len() + 1, error });
                 queue.push_back(next);
