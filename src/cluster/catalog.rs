@@ -1,12 +1,14 @@
 //! Instance types, where they are sold and at what price, with indexes that filter them as bit sets.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use smallvec::SmallVec;
 
+use super::pool_catalog::Views;
 use super::{
     Id, Listing, Price, PriceBasis, PriceTerms, Requirement, Requirements, Resources, Shared, Table, TypeId,
     ZonalOfferingsId,
@@ -41,7 +43,8 @@ impl CapacityType {
     }
 
     pub fn sym(self) -> Sym {
-        Sym::new(self.name())
+        static NAMES: LazyLock<[Sym; 3]> = LazyLock::new(|| CapacityType::ALL.map(|kind| Sym::new(kind.name())));
+        NAMES[self as usize]
     }
 }
 
@@ -161,6 +164,7 @@ pub struct Catalog {
     by_label: FxHashMap<Sym, Shared<LabelIndex>>,
     /// By each allocatable resource.
     by_size: Shared<FxHashMap<Sym, Thresholds<i64>>>,
+    pub(super) views: Views,
 }
 
 impl Catalog {
@@ -217,6 +221,7 @@ impl Catalog {
                 .into(),
             by_label: FxHashMap::default(),
             by_size: Shared::default(),
+            views: Views::default(),
             zonal_offerings: zonal_offerings.into_values().collect(),
             types: Table::from(types).into(),
         };

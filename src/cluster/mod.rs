@@ -143,6 +143,8 @@ pub struct Cluster {
     pub plain: bool,
 
     version: u64,
+    /// The changes that concerned only a workload, or a pod without a node or a nomination.
+    changes_off_nodes: u64,
     layout_version: u64,
     config_version: u64,
     digest: u64,
@@ -154,6 +156,7 @@ pub struct Cluster {
     verdicts: Shared<Table<PlacementId, Option<Table<ClassId, PlacementVerdict>>>>,
     node_ids: Shared<FxHashMap<Sym, NodeId>>,
     workload_ids: Shared<FxHashMap<(Sym, Sym), Vec<WorkloadId>>>,
+    pdb_ids: Shared<FxHashMap<(Sym, Sym), PdbId>>,
     shape_ids: Shared<FxHashMap<Arc<Blueprint>, ShapeId>>,
     placement_ids: Shared<FxHashMap<Arc<PodPlacement>, PlacementId>>,
     class_ids: Shared<FxHashMap<Arc<EquivalenceClass>, ClassId>>,
@@ -206,6 +209,11 @@ impl Cluster {
     /// Rises with every change.
     pub fn version(&self) -> u64 {
         self.version
+    }
+
+    /// Rises with every change that could give a waiting pod a place.
+    pub fn placement_version(&self) -> u64 {
+        self.version - self.changes_off_nodes
     }
 
     /// Rises when a node registers, goes, or changes its labels or taints.

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use super::order::{OrderKey, Room};
 use super::{
-    ClassId, Cluster, Contact, Count, DomainId, EquivalenceClass, Node, NodeId, Phase, Pod, PodId, Query, Role,
-    SelectionId, Stage, TopologyKey, TopologyKeyId,
+    ClassId, Cluster, Contact, Count, DomainId, EquivalenceClass, Node, NodeId, Phase, Pod, PodCounts, PodId, Query, Role,
+    SelectionId, Stage, TopologyKey, TopologyKeyId, WorkloadId,
 };
-use crate::objects::{Sym, Time, stir};
+use crate::objects::{Name, Sym, Time, stir};
 
 impl Cluster {
     /// For a change that the digest cannot follow: it takes a value that it has never had.
@@ -198,6 +198,7 @@ impl Cluster {
             self.occupy(id, node, 1);
         }
         self.count_pod(id, 1);
+        self.list_in_workload(id, None);
         id
     }
 
@@ -218,6 +219,7 @@ impl Cluster {
 
     fn recount_pod(&mut self, id: PodId, change: impl FnOnce(&mut Pod)) {
         let (before, took_quota) = (host_of(&self.pods[id]), self.pods[id].takes_quota());
+        let owner = listing_workload(&self.pods[id]);
         self.count_pod(id, -1);
         change(&mut self.pods[id]);
         self.count_in_quotas(self.pods[id].shape, i64::from(self.pods[id].takes_quota()) - i64::from(took_quota));
@@ -231,6 +233,23 @@ impl Cluster {
             }
         }
         self.count_pod(id, 1);
+        self.list_in_workload(id, owner);
+    }
+
+    fn list_in_workload(&mut self, id: PodId, before: Option<WorkloadId>) {
+        let after = listing_workload(&self.pods[id]);
+        if before != after {
+            before.into_iter().for_each(|workload| mark(&mut self.workloads[workload].pods, id, -1));
+            after.into_iter().for_each(|workload| mark(&mut self.workloads[workload].pods, id, 1));
+        }
+    }
+
+    /// Lets go of all that is known of a pod that has gone, once its neighbours in the table have gone too. A Job
+    /// remembers its pods for longer.
+    pub fn forget_pod(&mut self, id: PodId) {
+        let is_over = |pod: &Pod| pod.phase == Phase::Gone && pod.job.is_none() && !self.plain;
+        let blank = |pod: &Pod| Pod { phase: Phase::Gone, ..Pod::new(Name::default(), pod.uid, pod.shape, pod.created) };
+        self.pods.blank_chunk(id, is_over, blank);
     }
 
     fn count_in_quotas(&mut self, shape: super::ShapeId, sign: i64) {
@@ -248,6 +267,7 @@ impl Cluster {
     fn count_pod(&mut self, id: PodId, sign: i32) {
         self.version += 1;
         let pod = &self.pods[id];
+        self.changes_off_nodes += u64::from(pod.node.is_none() && pod.nominated.is_none());
         if pod.phase == Phase::Gone {
             return;
         }
@@ -291,7 +311,14 @@ impl Cluster {
             }
         }
         if let Some(workload) = pod.workload.map(|workload| &mut self.workloads[workload]) {
-            mark(&mut workload.pods, id, sign);
+            let revision = pod.revision as usize;
+            if workload.by_revision.len() <= revision {
+                workload.by_revision.resize(revision + 1, PodCounts::default());
+            }
+            let counts = &mut workload.by_revision[revision];
+            adjust(&mut counts.present, sign);
+            adjust(&mut counts.active, sign * i32::from(pod.is_active()));
+            adjust(&mut counts.ready, sign * i32::from(pod.is_ready()));
             if pod.is_active() {
                 adjust(&mut workload.active, sign);
                 adjust(&mut workload.outdated, sign * i32::from(pod.revision != workload.revision));
@@ -362,6 +389,10 @@ fn mark(set: &mut BTreeSet<PodId>, pod: PodId, sign: i32) {
 fn list(pods: &mut Vec<PodId>, pod: PodId, sign: i32) {
     debug_assert!(pods.contains(&pod) == (sign < 0), "{pod:?} is listed twice or not at all");
     if sign > 0 { pods.push(pod) } else { pods.retain(|&other| other != pod) }
+}
+
+fn listing_workload(pod: &Pod) -> Option<WorkloadId> {
+    pod.workload.filter(|_| !matches!(pod.phase, Phase::Finished | Phase::Gone))
 }
 
 /// The node whose room the pod holds.

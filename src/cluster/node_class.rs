@@ -7,7 +7,6 @@
 //! have one form to look at. Upstream: Azure/karpenter-provider-azure, `pkg/cloudprovider/drift.go`.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use super::drift::{Hashes, class_fingerprint};
 use super::{Catalog, Cluster, Node, Pool};
@@ -235,7 +234,7 @@ impl Cluster {
         let mut opened = Vec::new();
         for subnet in class.status.subnets.iter().filter(|subnet| !subnet.zone.is_empty() && zones.insert(subnet.zone))
         {
-            Arc::make_mut(&mut self.catalog).add_zone(subnet.zone, subnet.zone_id.non_empty(), model);
+            self.catalog_mut().add_zone(subnet.zone, subnet.zone_id.non_empty(), model);
             opened.push((subnet.zone, model));
         }
         opened

@@ -1,7 +1,6 @@
 //! What is on sale, and at what price, as both change during a run.
 
 use std::fmt;
-use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -68,7 +67,7 @@ impl Cluster {
     /// Makes these offerings unavailable, and all others available.
     pub fn set_sold_out(&mut self, sold_out: impl Iterator<Item = OfferingSelector>) {
         let gone: Vec<_> = sold_out.flat_map(|selector| selector.within(&self.catalog).collect::<Vec<_>>()).collect();
-        let zonal_offerings = &mut Arc::make_mut(&mut self.catalog).zonal_offerings;
+        let zonal_offerings = &mut self.catalog_mut().zonal_offerings;
         for zonal in zonal_offerings.values_mut() {
             zonal.restock();
         }
@@ -78,7 +77,7 @@ impl Cluster {
 
     /// Each selector is for one offering.
     pub fn set_prices(&mut self, prices: impl Iterator<Item = (OfferingSelector, Price)>) {
-        let (prices, catalog) = (FxHashMap::from_iter(prices), Arc::make_mut(&mut self.catalog));
+        let (prices, catalog) = (FxHashMap::from_iter(prices), self.catalog_mut());
         for (zonal, kind) in Vec::from_iter(OfferingSelector::default().within(catalog)) {
             let (instance_type, zonal) = (Some(catalog.types[kind].name), &mut catalog.zonal_offerings[zonal]);
             let offering =
@@ -91,7 +90,7 @@ impl Cluster {
 
     pub fn change_prices(&mut self, offerings: OfferingSelector, change: impl Fn(Price) -> Price) {
         let changed: Vec<_> = offerings.within(&self.catalog).collect();
-        let catalog = Arc::make_mut(&mut self.catalog);
+        let catalog = self.catalog_mut();
         for (zonal, kind) in changed {
             catalog.zonal_offerings[zonal].prices[kind].iter_mut().for_each(|price| *price = change(*price));
         }

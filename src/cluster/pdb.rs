@@ -109,13 +109,13 @@ impl Cluster {
             }
         }
         let id = self.pdbs.push(pdb);
+        self.pdb_ids.insert((namespace, name), id);
         self.topology.selections[selection].pdbs.push(id);
         self.reconfigured();
     }
 
     pub fn delete_pdb(&mut self, namespace: Sym, name: Sym) -> bool {
-        let is_it = |pdb: &Pdb| !pdb.deleted && (pdb.namespace, pdb.name) == (namespace, name);
-        let Some(id) = self.pdbs.ids().find(|&id| is_it(&self.pdbs[id])) else { return false };
+        let Some(id) = self.pdb_ids.remove(&(namespace, name)) else { return false };
         self.pdbs[id].deleted = true;
         self.topology.selections[self.pdbs[id].selection].pdbs.retain(|&other| other != id);
         self.reconfigured();

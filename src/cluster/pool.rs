@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::drift::{Hashes, template_fingerprint};
 use super::evidence::Evidence;
 use super::likeness::Likeness;
-use super::pool_catalog::Tailoring;
 use super::{
     Catalog, Cluster, Departure, Node, NodeClaim, NodeId, PoolId, Price, Requirement, Requirements, Resources, Shared,
     Stage,
@@ -27,7 +26,6 @@ pub struct Pool {
     pub(super) is_class_ready: bool,
     /// `None` if it sees the cluster's catalog as it is.
     pub(super) catalog: Option<Arc<Catalog>>,
-    pub(super) tailoring: Arc<Tailoring>,
     pub evidence: Shared<Evidence>,
     pub(super) likeness: Arc<Likeness>,
     pub totals: PoolTotals,
@@ -147,7 +145,6 @@ impl Cluster {
             deleted: false,
             is_class_ready: true,
             catalog: None,
-            tailoring: Arc::default(),
             evidence: earlier.map(|pool| pool.evidence.clone()).unwrap_or_default(),
             likeness: Arc::default(),
             totals: earlier.map(|pool| pool.totals.clone()).unwrap_or_default(),

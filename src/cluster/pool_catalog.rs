@@ -5,7 +5,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use super::evidence::AttachLimits;
 use super::likeness::Likeness;
@@ -33,7 +33,7 @@ pub struct NodeConfig {
 
 /// All that sets a pool's view apart from the catalog, but for overlays. Pools that agree in it share a view.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Tailoring {
+struct Tailoring {
     sizing: PoolSizing,
     /// The memory that Karpenter has seen nodes of each type report.
     learnt_memory: BTreeMap<Sym, i64>,
@@ -45,6 +45,29 @@ pub(super) struct Tailoring {
     images: Vec<List<Expression>>,
     /// For each capacity type that has guessed prices, the types that are offered at one.
     admitted_guesses: Vec<(CapacityType, TypeSet)>,
+}
+
+/// The views of a catalog that are in use, so that pools share them, also across members and runs.
+#[derive(Debug, Default)]
+pub(super) struct Views(Mutex<Vec<(Tailoring, Weak<Catalog>)>>);
+
+/// A catalog is cloned in order to be changed.
+impl Clone for Views {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+impl Views {
+    fn get_or_make(&self, tailoring: &Tailoring, make: impl FnOnce() -> Arc<Catalog>) -> Arc<Catalog> {
+        let mut views = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        views.retain(|(_, view)| view.strong_count() > 0);
+        views.iter().find(|(own, _)| own == tailoring).and_then(|(_, view)| view.upgrade()).unwrap_or_else(|| {
+            let view = make();
+            views.push((tailoring.clone(), Arc::downgrade(&view)));
+            view
+        })
+    }
 }
 
 impl Tailoring {
@@ -205,7 +228,6 @@ impl Cluster {
 
         let (pool, overlays) = (&self.pools[id], self.node_config.overlays_in_force());
         let tailoring = self.tailoring(pool, sizing);
-        let is_twin = |other: &&Pool| overlays.is_empty() && other.name != pool.name && *other.tailoring == tailoring;
         let make = || {
             let mut catalog = tailoring.apply(&self.catalog);
             if !overlays.is_empty() {
@@ -216,13 +238,18 @@ impl Cluster {
             catalog.reindex_sizes();
             Arc::new(catalog)
         };
-        let shared = || self.pools.values().filter(is_twin).find_map(|twin| twin.catalog.clone());
         let mut facts = self.catalog.types.values().filter_map(|kind| kind.sizing_facts.as_ref());
         let differs = tailoring != Tailoring::default()
             || !overlays.is_empty()
             || facts.any(|facts| facts.reported_memory.is_some());
-        let catalog = differs.then(|| shared().unwrap_or_else(make));
-        (self.pools[id].catalog, self.pools[id].tailoring) = (catalog, Arc::new(tailoring));
+        let view = || if overlays.is_empty() { self.catalog.views.get_or_make(&tailoring, make) } else { make() };
+        self.pools[id].catalog = differs.then(view);
+    }
+
+    pub(super) fn catalog_mut(&mut self) -> &mut Catalog {
+        let catalog = Arc::make_mut(&mut self.catalog);
+        catalog.views = Views::default();
+        catalog
     }
 
     /// Brings one part of each view up to date, which is far less work than making it anew.
@@ -241,7 +268,6 @@ impl Cluster {
     }
 
     pub(super) fn refresh_pool_catalogs(&mut self) {
-        self.pools.values_mut().for_each(|pool| pool.catalog = None);
         self.pools.ids().collect::<Vec<_>>().into_iter().for_each(|pool| self.refresh_pool_catalog(pool));
         self.reconfigured();
     }

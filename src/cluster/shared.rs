@@ -42,12 +42,14 @@ pub struct SharedTable<I, T> {
     chunks: Vec<Arc<[T; CHUNK]>>,
     /// The newest items, too few to fill a chunk.
     tail: Vec<T>,
+    /// What stands in for the chunks that nobody needs any more.
+    blank: Option<Arc<[T; CHUNK]>>,
     id: PhantomData<I>,
 }
 
 impl<I, T> Default for SharedTable<I, T> {
     fn default() -> Self {
-        Self { chunks: Vec::new(), tail: Vec::new(), id: PhantomData }
+        Self { chunks: Vec::new(), tail: Vec::new(), blank: None, id: PhantomData }
     }
 }
 
@@ -60,6 +62,13 @@ impl<I: Id, T> SharedTable<I, T> {
             self.chunks.push(chunk.try_into().unwrap_or_else(|_| unreachable!("the tail is as long as a chunk")));
         }
         id
+    }
+
+    /// Frees an item's chunk if all in it are over. They then read as the first blank that was ever made.
+    pub fn blank_chunk(&mut self, id: I, is_over: impl Fn(&T) -> bool, blank: impl Fn(&T) -> T) {
+        if let Some(chunk) = self.chunks.get_mut(id.index() / CHUNK).filter(|chunk| chunk.iter().all(is_over)) {
+            *chunk = self.blank.get_or_insert_with(|| Arc::new(chunk.each_ref().map(blank))).clone();
+        }
     }
 
     pub fn next_id(&self) -> I {

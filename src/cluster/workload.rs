@@ -4,6 +4,8 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use super::admission::{tolerate_as_daemon, tolerate_failures};
+use smallvec::SmallVec;
+
 use super::{Batch, Blueprint, Cluster, Limit, PodId, Revision, ShapeId, WorkloadId, WorkloadKind};
 use crate::objects::{Controller, List, OwnerReference, PodSpec, RollingUpdate, Span, Sym};
 
@@ -55,6 +57,16 @@ pub struct Workload {
     pub active: u32,
     /// Active pods that a rollout has yet to replace.
     pub outdated: u32,
+    /// It may end before the last revision.
+    pub by_revision: SmallVec<[PodCounts; 1]>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PodCounts {
+    /// Terminating ones too.
+    pub present: u32,
+    pub active: u32,
+    pub ready: u32,
 }
 
 impl Workload {
@@ -83,6 +95,7 @@ impl Workload {
             pods: BTreeSet::new(),
             active: 0,
             outdated: 0,
+            by_revision: SmallVec::new(),
         }
     }
 
@@ -140,6 +153,7 @@ impl Cluster {
     pub fn change_workload<T>(&mut self, id: WorkloadId, change: impl FnOnce(&mut Workload) -> T) -> T {
         let outcome = change(&mut self.workloads[id]);
         self.version += 1;
+        self.changes_off_nodes += 1;
         self.changed_workloads.push(id);
         if self.workloads[id].kind.is_one_per_node() {
             self.reconfigured();

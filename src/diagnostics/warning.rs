@@ -93,6 +93,7 @@ pub enum Code {
     ReservationsNotModelled,
     NodePoolLabelUnknown,
     BudgetHole,
+    BudgetNeverApplies,
     NodeClassAssumed,
     NodeClassFieldsIgnored,
     DeviceUnknownToKarpenter,

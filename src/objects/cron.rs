@@ -21,14 +21,21 @@ pub struct Schedule {
 enum Rhythm {
     Cron(Box<croner::Cron>, TimeZone),
     Every(Span),
+    /// It names a day that does not exist. Each search for that would go through the centuries.
+    Never,
 }
 
 impl Schedule {
+    pub fn never_fires(&self) -> bool {
+        matches!(self.rhythm, Rhythm::Never)
+    }
+
     /// The first firing strictly after `time`.
     pub fn next_after(&self, time: Time) -> Option<Time> {
         let (cron, zone) = match &self.rhythm {
             Rhythm::Cron(cron, zone) => (cron, zone),
             Rhythm::Every(period) => return Some(time + *period),
+            Rhythm::Never => return None,
         };
         // Each stretch of one offset is searched by itself, so that an hour which the clocks skip has no firing, and
         // one which they repeat has its firings twice.
@@ -48,7 +55,7 @@ impl Schedule {
     pub fn following(&self, last: Time, time: Time) -> Option<Time> {
         match self.rhythm {
             Rhythm::Every(period) => Some(last.next_tick(period, time + Span::micros(1))),
-            Rhythm::Cron(..) => self.next_after(time),
+            Rhythm::Cron(..) | Rhythm::Never => self.next_after(time),
         }
     }
 
@@ -82,7 +89,8 @@ impl FromStr for Schedule {
             Some(period) => Rhythm::Every(period.parse::<Span>().map_err(|it| refuse(&it))?.max(Span::seconds(1))),
             None => Rhythm::Cron(parser.parse(&plainly(fields)).map_err(|it| refuse(&it))?.into(), zone),
         };
-        Ok(Self { text: text.into(), rhythm })
+        let schedule = Self { text: text.into(), rhythm };
+        Ok(if schedule.next_after(Time::Y2K).is_some() { schedule } else { Self { rhythm: Rhythm::Never, ..schedule } })
     }
 }
 

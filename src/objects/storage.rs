@@ -146,7 +146,7 @@ impl PersistentVolume {
     /// Its CSI driver and handle. An in-tree disk counts under the driver that has taken its plugin over.
     pub fn attachment(&self) -> Option<(Sym, Sym)> {
         let csi = self.spec.csi.as_ref().map(|csi| (csi.driver, csi.volume_handle));
-        csi.or(self.spec.aws_elastic_block_store.as_ref().map(EbsSource::attachment))
+        csi.or_else(|| self.spec.aws_elastic_block_store.as_ref().map(EbsSource::attachment))
             .or_else(|| self.spec.gce_persistent_disk.as_ref().map(|_| (*keys::PD_DRIVER, self.metadata.sym())))
             .or_else(|| self.spec.azure_disk.as_ref().map(|_| (*keys::AZURE_DISK_DRIVER, self.metadata.sym())))
     }

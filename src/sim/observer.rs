@@ -50,6 +50,9 @@ pub fn publish(fleet: &mut Fleet, picture: &mut FleetPicture, observers: &mut [&
             observers.iter_mut().try_for_each(|observer| observer.entry(id, entry, picture))?;
         }
         observers.iter_mut().try_for_each(|observer| observer.member_instant(id, simulation, picture))?;
+        if !simulation.cluster().plain {
+            picture.forget_gone_pods(simulation.journal());
+        }
     }
     fleet.clear_journals();
     observers.iter_mut().try_for_each(|observer| observer.instant(fleet, picture))

@@ -262,6 +262,15 @@ impl Picture {
         }
     }
 
+    /// For a picture that is never asked about the past. `entries` are those of an instant that has been dealt with.
+    pub fn forget_gone_pods(&mut self, entries: &[Entry]) {
+        for entry in entries {
+            if let Change::PodGone(id) = entry.change {
+                self.pods.blank_chunk(id, |pod| pod.phase == Phase::Gone, |pod| PodView { node: None, ..pod.clone() });
+            }
+        }
+    }
+
     fn count_node(&mut self, id: NodeId, at: Time, sign: i64) {
         self.state.tally = self.tally(at);
         (self.state.total_cost, self.state.elapsed) = (self.total_cost(at), at - self.start);

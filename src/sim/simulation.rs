@@ -116,7 +116,7 @@ impl Simulation {
     /// Does all that happens at the next instant, unless that is after `limit`; then time moves to `limit`.
     pub fn step(&mut self, limit: Time) -> bool {
         let next = self.next_time();
-        self.world.now = next.min(limit).max(self.world.now);
+        self.world.advance(next.min(limit));
         if next > limit {
             return false;
         }

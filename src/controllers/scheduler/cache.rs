@@ -4,7 +4,8 @@
 use rustc_hash::FxHashMap;
 
 use super::filter::Filter;
-use super::score;
+use super::volumes::VolumeNeeds;
+use super::{PluginSet, preemption, score};
 use crate::cluster::{Id, NodeId, PlacementId, Resources};
 use crate::objects::Sym;
 
@@ -32,6 +33,13 @@ struct FitKey {
     scored: [i64; 2],
 }
 
+impl FitKey {
+    fn of(Filter { profile, shape, .. }: &Filter) -> Self {
+        let requests = shape.requests.clone();
+        Self { profile: profile.name, placement: shape.placement, requests, scored: shape.scored_incoming }
+    }
+}
+
 /// For each node, whether such a pod has room there, and if so its score by load.
 #[derive(Clone, Debug, Default)]
 pub struct CachedScores {
@@ -41,19 +49,11 @@ pub struct CachedScores {
 
 impl FitCache {
     pub fn scores_for(&mut self, filter: &Filter) -> &mut CachedScores {
-        let (cluster, shape) = (filter.cluster, filter.shape);
+        let cluster = filter.cluster;
         if self.entries.len() > MOST_ENTRIES {
             self.entries.clear();
         }
-        let cached = self
-            .entries
-            .entry(FitKey {
-                profile: filter.profile.name,
-                placement: shape.placement,
-                requests: shape.requests.clone(),
-                scored: shape.scored_incoming,
-            })
-            .or_default();
+        let cached = self.entries.entry(FitKey::of(filter)).or_default();
         let changed = cluster.nodes_changed_since(std::mem::replace(&mut cached.version, cluster.version()));
         match changed.filter(|_| !cached.nodes.is_empty()) {
             Some(changed) => {
@@ -98,6 +98,52 @@ impl CachedScores {
     pub fn scores(&self, nodes: &[NodeId]) -> Vec<i64> {
         let known = self.nodes.as_slice();
         nodes.iter().map(|node| known[node.index()].into()).collect()
+    }
+}
+
+/// All that the filters and preemption see of a pod that no other pod's place constrains.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Demands {
+    fit: FitKey,
+    priority: i32,
+    may_preempt: bool,
+    /// The classes of its claims.
+    new_volumes: Vec<Option<Sym>>,
+}
+
+impl Demands {
+    fn of(filter: &Filter) -> Option<Self> {
+        let (cluster, shape) = (filter.cluster, filter.shape);
+        let is_tied = !filter.rules.is_empty() || filter.named.is_some() || !shape.ports.is_empty();
+        if is_tied || filter.pre_filter_rejection.is_some() || cluster.nominees > 0 || cluster.plain {
+            return None;
+        }
+        let new_volumes = filter.volumes.as_ref().map_or(Some(Vec::new()), VolumeNeeds::classes_if_all_new)?;
+        let may_preempt = preemption::is_possible(filter);
+        let has_claims = !cluster.pods[filter.pod].claims.is_empty();
+        (has_claims != new_volumes.is_empty()).then(|| Self { fit: FitKey::of(filter), priority: shape.priority, may_preempt, new_volumes })
+    }
+}
+
+/// What stopped the pods that found no node, while the nodes stay as they are.
+#[derive(Clone, Debug, Default)]
+pub struct Failures {
+    version: u64,
+    obstacles: FxHashMap<Demands, PluginSet>,
+}
+
+impl Failures {
+    pub fn of(&self, filter: &Filter) -> Option<PluginSet> {
+        let is_current = self.version == filter.cluster.placement_version();
+        self.obstacles.get(&is_current.then(|| Demands::of(filter))??).copied()
+    }
+
+    pub fn note(&mut self, filter: &Filter, obstacles: PluginSet) {
+        let version = filter.cluster.placement_version();
+        if std::mem::replace(&mut self.version, version) != version {
+            self.obstacles = FxHashMap::default();
+        }
+        self.obstacles.extend(Demands::of(filter).map(|demands| (demands, obstacles)));
     }
 }
 

@@ -18,7 +18,7 @@ pub use overlay::{Overlay, TemplateNode};
 pub use preemption::Preemption;
 pub use profile::{Plugin, PluginSet, Profiles};
 
-use self::cache::FitCache;
+use self::cache::{Failures, FitCache};
 use self::filter::Filter;
 use self::overlay::NodeInfo;
 use self::volumes::{NO_ASSUMED_VOLUMES, VolumeNeeds};
@@ -60,6 +60,7 @@ pub struct Scheduler {
     node_order_version: Option<u64>,
     next_start: usize,
     cache: FitCache,
+    failures: Failures,
 }
 
 impl Scheduler {
@@ -75,6 +76,7 @@ impl Scheduler {
             node_order_version: None,
             next_start: 0,
             cache: FitCache::default(),
+            failures: Failures::default(),
         }
     }
 
@@ -85,6 +87,9 @@ impl Scheduler {
             (self.node_order, self.node_order_version) = (interleave_zones(cluster), Some(cluster.layout_version()));
         }
         let filter = filter_for(&self.profiles, cluster, pod);
+        if let Some(obstacles) = self.failures.of(&filter) {
+            return ScheduleResult::Wait { obstacles, preemption: None };
+        }
         let is_there = |&node: &NodeId| cluster.nodes[node].is_registered();
         if let Some(node) = cluster.pods[pod].nominated.filter(|node| is_there(node) && filter.check(*node).is_ok()) {
             return ScheduleResult::Bind(node);
@@ -116,6 +121,9 @@ impl Scheduler {
             let start = || self.dice.draw(Purpose::PreemptionStart, cluster.pods[pod].uid.0);
             let preemption =
                 preemption::is_possible(&filter).then(|| preemption::find(&filter, nodes, Some(start()))).flatten();
+            if preemption.is_none() {
+                self.failures.note(&filter, obstacles);
+            }
             return ScheduleResult::Wait { obstacles, preemption };
         };
         if named.is_none() {

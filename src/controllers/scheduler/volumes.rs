@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use super::filter::Rejection;
 use super::overlay::{NodeInfo, Overlay, Resident};
@@ -15,10 +15,18 @@ use crate::cluster::{ClaimId, Cluster, PodId};
 use crate::objects::{PersistentVolume, PersistentVolumeClaim, Sym, keys};
 
 /// What tells one attached volume from another, under one driver.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum VolumeId {
     Handle(Sym),
     Unbound(ClaimId),
+}
+
+type Volumes = SmallVec<[VolumeId; 32]>;
+
+fn add(volumes: &mut Volumes, volume: VolumeId) {
+    if !volumes.contains(&volume) {
+        volumes.push(volume);
+    }
 }
 
 /// The volumes that an overlay's bindings have given to claims that are unbound in the cluster.
@@ -39,7 +47,8 @@ pub struct VolumeNeeds<'a> {
 pub type Assignment<'a> = Vec<(ClaimId, Option<&'a PersistentVolume>)>;
 
 fn inline_disks<'a>(cluster: &'a Cluster, pod: Resident) -> impl Iterator<Item = (Sym, Sym)> + use<'a> {
-    let volumes = cluster.shapes[pod.shape].spec().volumes.iter();
+    let shape = &cluster.shapes[pod.shape];
+    let volumes = shape.has_inline_disks.then(|| &shape.spec().volumes).into_iter().flatten();
     volumes.filter_map(|volume| Some(volume.aws_elastic_block_store.as_ref()?.attachment()))
 }
 
@@ -76,6 +85,18 @@ impl<'a> VolumeNeeds<'a> {
         }
         needs.unbound.sort_by_key(|(_, claim)| claim.size());
         lost_volume.map_or(Ok(Some(needs)), Err)
+    }
+
+    /// The class of each claim, if each is the pod's alone and will get a new volume wherever the pod goes.
+    pub fn classes_if_all_new(&self) -> Option<Vec<Option<Sym>>> {
+        let storage = &self.cluster.storage;
+        let is_new = |(at, &(id, claim)): (usize, &(ClaimId, &PersistentVolumeClaim))| {
+            let is_repeated = self.unbound[..at].iter().any(|earlier| earlier.0 == id);
+            !is_repeated && storage.claims[id].users == 0 && claim.metadata.annotations().selected_node.is_none()
+        };
+        let has_others = !self.bound.is_empty() || self.cluster.shape_of(self.pod).has_inline_disks;
+        (!has_others && storage.unbound.is_empty() && self.unbound.iter().enumerate().all(is_new))
+            .then(|| self.unbound.iter().map(|(_, claim)| claim.class_name()).collect())
     }
 
     pub fn restriction(&self, node: NodeInfo, overlay: Option<&Overlay>) -> Option<Rejection> {
@@ -123,10 +144,11 @@ impl<'a> VolumeNeeds<'a> {
         let is_over = |&&(driver, limit): &&(Sym, u32)| {
             let of_driver =
                 |pod| self.attachments(pod).filter(move |&(other, _)| other == driver).map(|(_, volume)| volume);
-            let mut in_use: FxHashSet<_> = node.residents().flat_map(of_driver).collect();
-            let new: FxHashSet<_> = of_driver(pod).filter(|volume| !in_use.contains(volume)).collect();
+            let (mut in_use, mut new) = (Volumes::new(), Volumes::new());
+            node.residents().flat_map(of_driver).for_each(|volume| add(&mut in_use, volume));
+            of_driver(pod).filter(|volume| !in_use.contains(volume)).for_each(|volume| add(&mut new, volume));
             let attached = storage.attached.iter().filter(|&&(other, _)| other == driver);
-            in_use.extend(attached.map(|&(_, handle)| VolumeId::Handle(handle)));
+            attached.for_each(|&(_, handle)| add(&mut in_use, VolumeId::Handle(handle)));
             !new.is_empty() && in_use.len() + new.len() > limit as usize
         };
         let mut near_limits = storage.attach_limits.iter().filter(|&&(_, limit)| at_most > limit as usize);

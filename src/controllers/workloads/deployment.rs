@@ -6,8 +6,8 @@
 use std::cmp::Reverse;
 
 use super::{PodAction, Reconciliation, first_to_go, replica_set};
-use crate::cluster::{Cluster, PodId, ReplicaSet, Workload};
-use crate::objects::{ControllerSpec, Portion, Time};
+use crate::cluster::{Cluster, PodCounts, PodId, ReplicaSet, Workload};
+use crate::objects::{ControllerSpec, Portion, Span, Time};
 
 /// The pods of one ReplicaSet.
 #[derive(Clone, Copy, Default)]
@@ -76,6 +76,12 @@ impl Deployment<'_> {
     /// Returns when the next pod becomes available.
     fn count_pods(&mut self, cluster: &Cluster) -> Option<Time> {
         self.statuses = vec![Status::default(); self.sets.len()];
+        if !cluster.plain && self.sets.iter().all(|set| set.min_ready == Span::ZERO) {
+            for (status, &PodCounts { present, active, ready }) in self.statuses.iter_mut().zip(&self.workload.by_revision) {
+                *status = Status { present, active, available: ready };
+            }
+            return None;
+        }
         let mut next = Time::NEVER;
         for pod in self.workload.pods.iter().map(|&pod| &cluster.pods[pod]) {
             let (status, set) = (&mut self.statuses[pod.revision as usize], self.sets[pod.revision as usize]);

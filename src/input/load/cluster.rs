@@ -133,12 +133,12 @@ pub fn build(resolved: &Resolved, dump: Arc<Dump>, progress: &dyn Progress) -> R
     cluster.set_provider_options(settings.karpenter.provider_options());
     let is_on = settings.autoscaler.is_on();
     of_controllers.extend(autoscaling::describe(resolved, &files, snapshot, &underway.groups, is_on, &mut cluster)?);
-    let Trace { mut rows, mut events, warnings: of_trace, beginning, .. } = history.trace;
+    let Trace { rows, mut events, warnings: of_trace, beginning, .. } = history.trace;
     let mut warnings = Vec::from_iter(trace::strangers(&rows, &cluster));
-    rows.extend(arrivals(resolved, &spec, &cluster, &mut warnings)?);
+    let rows = rows.into_iter().chain(arrivals(resolved, &spec, &cluster, &mut warnings)?);
     events.extend(autoscaling::new_types(resolved)?);
     events.extend(written.own);
-    let mut script = Script::new(&mut cluster, events, &rows).map_err(|cause| anyhow!(cause))?;
+    let mut script = Script::new(&mut cluster, events, rows).map_err(|cause| anyhow!(cause))?;
     let observations = Observations { usage, snapshot, now, beginning };
     let usage = demand::load(resolved, &files, observations, &cluster, &mut script, &mut warnings)?;
 
@@ -185,17 +185,18 @@ fn arrivals(
     spec: &RunSpec,
     cluster: &Cluster,
     warnings: &mut Vec<Warning>,
-) -> Result<Vec<Row>> {
+) -> Result<impl Iterator<Item = Row> + use<>> {
     let file = Sym::new(&request.scenario.as_ref().unwrap_or(&Source::Stdin).to_string());
-    let (mut rows, mut names) = (Vec::new(), BTreeSet::new());
+    let (mut streams, mut expected, mut names) = (Vec::new(), 0.0, BTreeSet::new());
     for (index, arrivals) in scenario.arrivals.iter().enumerate() {
         let (place, limit) = (Place::Item { file, list: "arrivals", index }, limits::EVENTS);
         ensure!(names.insert(&arrivals.name), "{place}: name: an earlier stream is named {} too", arrivals.name);
-        let arrivals = arrivals.beside_workloads_of(cluster, warnings);
-        rows.extend(arrivals.rows(Dice { seed: spec.settings.seed }, spec.duration, place)?);
-        ensure!(rows.len() <= limit, "{place}: there are over {limit} arrivals, which is the limit");
+        let dice = Dice { seed: spec.settings.seed };
+        streams.push(arrivals.beside_workloads_of(cluster, warnings).rows(dice, spec.duration, place)?);
+        expected += arrivals.expected(spec.duration);
+        ensure!(expected <= limit as f64, "{place}: some {expected:.0} arrivals are over the limit of {limit}");
     }
-    Ok(rows)
+    Ok(streams.into_iter().flatten())
 }
 
 /// All runs of one cluster share them.

@@ -63,6 +63,7 @@ impl Audit<'_> {
             );
             if rules.budgets {
                 self.budget_holes(pool);
+                self.idle_budgets(pool);
             }
         }
     }
@@ -115,6 +116,15 @@ impl Audit<'_> {
                 "Refused by Karpenter, and left out"
             },
         );
+    }
+
+    fn idle_budgets(&mut self, pool: &Pool) {
+        let schedules = pool.budgets().iter().filter_map(|budget| budget.schedule.as_ref());
+        for schedule in schedules.filter(|schedule| schedule.never_fires()) {
+            let message =
+                format!("A budget of NodePool {} never applies, as no day meets its schedule {schedule}.", pool.name);
+            self.warnings.push(Warning::new(Code::BudgetNeverApplies, message));
+        }
     }
 
     /// Looks a week ahead, a quarter of an hour at a time.

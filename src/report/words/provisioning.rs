@@ -22,7 +22,7 @@ pub fn failure(simulation: &Simulation, pod: PodId, failure: &PodError) -> Strin
         PodError::Claim(claim, fault) => format!("its claim {} {}", cluster.claim_name(*claim), claim_fault(*fault)),
         PodError::NoPool(refusals) if refusals.is_empty() => "there is no NodePool".into(),
         PodError::NoPool(refusals) => unknown_label(simulation, pod).unwrap_or_else(|| {
-            let mut refusals = refusals.clone();
+            let mut refusals = refusals.to_vec();
             refusals.sort_by_key(|&(_, why)| (!is_for_gpus(why), matches!(why, Refusal::Taint(_))));
             let of_pool = |&(pool, why): &(PoolId, Refusal)| {
                 format!("in pool {}, {}", cluster.pools[pool].name, refusal(simulation, pod, Some(pool), why))

@@ -61,7 +61,7 @@ pub fn workload_kind(object: &Object) -> Option<WorkloadKind> {
 
 impl Script {
     /// Resolves every name, and gives the cluster the workloads and shapes that the rows need.
-    pub fn new(cluster: &mut Cluster, events: Vec<Event>, rows: &[Row]) -> Result<Self, String> {
+    pub fn new(cluster: &mut Cluster, events: Vec<Event>, rows: impl Iterator<Item = Row>) -> Result<Self, String> {
         let directory = Directory::of(cluster);
         let demands = Arc::new(Demands::new(cluster, &directory, rows)?);
         Self::resolved(events, demands, Arc::new((cluster.clone(), directory)))

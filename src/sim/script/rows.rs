@@ -49,17 +49,19 @@ pub struct Demands {
 }
 
 impl Demands {
-    pub(super) fn new(cluster: &mut Cluster, directory: &Directory, rows: &[Row]) -> Result<Self, String> {
+    pub(super) fn new(cluster: &mut Cluster, directory: &Directory, rows: impl Iterator<Item = Row>) -> Result<Self, String> {
         let (mut demands, mut workloads, mut shapes) = (Self::default(), FxHashMap::default(), FxHashMap::default());
-        for row @ &Row { place, .. } in rows {
+        for row in rows {
+            let (row, place) = (&row, row.place);
             let workload = match workloads.get(&row.workload) {
                 Some(&known) => known,
                 None => driven_workload(cluster, directory, row).map_err(|cause| format!("{place}: {cause}"))?,
             };
             workloads.insert(row.workload, workload);
-            let shape = *shapes
-                .entry((workload, &row.requests, row.max_per_node, row.model.as_ref().map(Arc::as_ptr)))
-                .or_insert_with(|| demand_shape(cluster, workload, row));
+            // The model is kept, so that no other takes its address.
+            let (shape, _) = *shapes
+                .entry((workload, row.requests.clone(), row.max_per_node, row.model.as_ref().map(Arc::as_ptr)))
+                .or_insert_with(|| (demand_shape(cluster, workload, row), row.model.clone()));
             if row.end.is_none_or(|end| end > row.start) {
                 let id = demands.all.push(Demand { name: row.name.clone(), workload, shape, place });
                 demands.transitions.push((row.start, Transition::Start(id)));

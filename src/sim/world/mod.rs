@@ -35,7 +35,7 @@ use super::journal::{Change, Entry, Origin, WorkloadFacts};
 use super::notice::Notice;
 use super::script::{Action, Script};
 use super::settings::Settings;
-use crate::cluster::{Cluster, Limit, NodeId, Owner, Phase, Table, Workload, WorkloadId, WorkloadKind};
+use crate::cluster::{Cluster, Limit, NodeId, Owner, Phase, PodId, Table, Workload, WorkloadId, WorkloadKind};
 use crate::controllers::dice::Dice;
 use crate::diagnostics::{Code, Warning};
 use crate::objects::{Span, Time};
@@ -62,6 +62,8 @@ pub struct World {
     /// Counts from which new pods and nodes draw their identity.
     pods_created: Table<WorkloadId, u64>,
     nodes_launched: FxHashMap<Owner, u64>,
+    /// The pods that have gone at this instant.
+    removed: Vec<PodId>,
     /// Those that the journal has told.
     held_back: BTreeSet<(WorkloadId, Limit)>,
     skew: SkewWatch,
@@ -88,6 +90,7 @@ impl World {
             shortages: Vec::new(),
             pods_created: Table::default(),
             nodes_launched: FxHashMap::default(),
+            removed: Vec::new(),
             held_back: BTreeSet::new(),
             skew: SkewWatch::default(),
             volumes: AnnouncedVolumes::default(),
@@ -109,6 +112,13 @@ impl World {
         self.notices.extend(starting.map(|(id, _)| Notice::PodStartable(id)));
         self.notify(Notice::Started);
         self.notify(Notice::NodesDied(self.dead_nodes().map(|(id, _)| id).collect()));
+    }
+
+    pub fn advance(&mut self, to: Time) {
+        if to > self.now {
+            self.removed.drain(..).for_each(|pod| self.cluster.forget_pod(pod));
+            self.now = to;
+        }
     }
 
     pub fn elapsed(&self) -> Span {

@@ -171,6 +171,7 @@ impl World {
     fn vacate(&mut self, id: PodId, next: Phase) {
         if self.cluster.pods[id].phase == Phase::Terminating {
             self.cluster.change_pod(id, |pod| pod.phase = next);
+            self.removed.push(id);
             self.record(Change::PodGone(id));
             self.end_ephemeral_volumes(id);
             self.release_claims(id);

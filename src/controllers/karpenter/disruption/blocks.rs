@@ -139,7 +139,8 @@ fn is_overruled(node: &Node, method: Method) -> bool {
 /// Whether `of_pods` has any.
 pub fn is_held_by_pods(cluster: &Cluster, settings: &KarpenterSettings, id: NodeId, method: Method, now: Time) -> bool {
     let node = &cluster.nodes[id];
-    let mut guarded = cluster.marked_pods(id).iter().chain(&node.allocated.budgeted);
+    let budgeted = if cluster.plain { &[] } else { &node.allocated.budgeted[..] };
+    let mut guarded = cluster.marked_pods(id).iter().chain(budgeted);
     !is_overruled(node, method) && guarded.any(|&pod| of_pod(cluster, settings, pod, now).is_some())
 }
 

@@ -36,10 +36,9 @@ impl Provisioner {
         let Some(ceiling) = request.ceiling else { return false };
         let pods = Vec::from_iter(request.without.iter().flat_map(|&node| movable_pods(cluster, node)));
         self.prepare(cluster, &pods);
-        let (mut all, mut homeless) = (Resources::default(), Resources::default());
+        let mut homeless = Resources::default();
         for &pod in &pods {
             let requests = &cluster.shape_of(pod).requests;
-            all += requests;
             if !self.may_have_place(cluster, pod, request.without) {
                 homeless += requests;
             }

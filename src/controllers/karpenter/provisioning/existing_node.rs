@@ -6,12 +6,12 @@ use smallvec::SmallVec;
 
 use super::scheduler::{FullPrefix, PodAttempt, SchedulingPass};
 use super::topology::TopologyNode;
-use super::{Destination, Refusal, volumes};
+use super::{Destination, Refusal, TopologyType, volumes};
 use crate::cluster::{
     ClaimId, Cluster, DomainId, HostPort, NodeId, Position, Requirement, Requirements, Resources, Room, Stage,
     TopologyKeyId,
 };
-use crate::objects::{Sym, Taint};
+use crate::objects::{Sym, Taint, keys};
 
 /// What the pods that the pass has put on a node take from it.
 #[derive(Clone, Debug, Default)]
@@ -83,32 +83,43 @@ impl<'a> SchedulingPass<'a> {
         } else {
             Position::default()
         };
-        let mut all_were_full = true;
+        let kind = (attempt.shape_id, attempt.step);
+        let is_like_its_shape = cluster.pods[attempt.pod].claims.is_empty() && !cluster.plain;
+        let refusing = self.refusing_prefixes.get(&kind).copied().filter(|&end| is_like_its_shape && end > from);
+        let (mut all_were_full, mut all_refuse_for_good) = (refusing.is_none(), is_like_its_shape);
+        from = refusing.unwrap_or(from);
+        let mut refusing_end = None;
         let mut barred_zones = SmallVec::<[DomainId; 4]>::new();
         let zones = &cluster.topology.keys[TopologyKeyId::ZONE];
         let chosen = loop {
             let found = cluster.order().find(need, from);
+            let end = found.map_or(Position::END, |(at, _)| at);
             if all_were_full {
-                self.full_prefix = FullPrefix { size: attempt.size, end: found.map_or(Position::END, |(at, _)| at) };
+                self.full_prefix = FullPrefix { size: attempt.size, end };
+            } else if all_refuse_for_good {
+                refusing_end = Some(end);
             }
-            let (position, id) = found?;
+            let Some((position, id)) = found else { break None };
             from = position.next();
             if barred_zones.contains(&zones.of_node[id]) || self.is_removed(id) {
                 continue;
             }
             match self.can_add(id, attempt) {
-                Ok(existing) => break existing,
-                Err(Refusal::Resource(_)) => continue,
+                Ok(existing) => break Some(existing),
+                Err(Refusal::Resource(_) | Refusal::AttachLimit(_)) => continue,
                 Err(Refusal::Topology(_, key) | Refusal::Volume(key))
                     if key == zones.key && attempt.volumes.len() < 2 =>
                 {
                     barred_zones
                         .extend(Some(zones.of_node[id]).filter(|&zone| zone != DomainId::NONE && !cluster.plain));
+                    all_refuse_for_good = false;
                 }
-                Err(_) => {}
+                Err(refusal) => all_refuse_for_good &= self.is_for_good(id, refusal),
             }
             all_were_full = false;
         };
+        self.refusing_prefixes.extend(refusing_end.map(|end| (kind, end)));
+        let chosen = chosen?;
         self.groups.record(attempt.shape_id, &chosen);
         let reserved = self.reserved.entry(chosen.id).or_default();
         reserved.requests += requests;
@@ -116,6 +127,16 @@ impl<'a> SchedulingPass<'a> {
         reserved.claims.extend(&cluster.pods[attempt.pod].claims);
         reserved.narrowed = chosen.narrowed;
         Some(chosen.id)
+    }
+
+    /// Whether the node will refuse every like pod for the rest of the pass.
+    fn is_for_good(&self, id: NodeId, refusal: Refusal) -> bool {
+        match refusal {
+            Refusal::Taint(_) | Refusal::Port(_) => true,
+            Refusal::Requirement(key) => self.cluster.karpenter_label(id, key).is_some(),
+            Refusal::Topology(kind, key) => key == *keys::HOSTNAME && kind != TopologyType::Affinity,
+            _ => false,
+        }
     }
 
     /// How many nodes refuse the pod for each reason, the commonest first.

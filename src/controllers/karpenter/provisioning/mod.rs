@@ -11,6 +11,7 @@ mod lower_bound;
 mod node_claim;
 mod preferences;
 mod preview;
+mod queue;
 mod scheduler;
 mod templates;
 mod topology;
@@ -29,6 +30,7 @@ pub use topology::TopologyType;
 pub use volumes::ClaimFault;
 
 use self::preferences::{Relaxations, TopologyGroupSpecs};
+use self::queue::Backlog;
 use self::templates::{NodeClaimTemplates, pool_domains};
 use self::topology::TopologyGroupSpec;
 use super::KarpenterSettings;
@@ -77,7 +79,7 @@ pub enum Refusal {
 pub enum PodError {
     Unsupported(Unsupported),
     Claim(ClaimId, ClaimFault),
-    NoPool(Vec<(PoolId, Refusal)>),
+    NoPool(Arc<[(PoolId, Refusal)]>),
 }
 
 #[derive(Clone, Copy)]
@@ -185,6 +187,7 @@ pub struct Provisioner {
     group_domains: Shared<Vec<Vec<Sym>>>,
     keys: Table<TopologyKeyId, PoolDomains>,
     daemons_by_class: Table<ClassId, Resources>,
+    backlog: Backlog,
 }
 
 /// How a pass chooses among equally good domains. Upstream leaves that to the order of a map.
@@ -218,6 +221,7 @@ impl Provisioner {
             group_domains,
             keys,
             daemons_by_class,
+            backlog: Backlog::default(),
         }
     }
 
@@ -232,13 +236,18 @@ impl Provisioner {
         let under_trial = request.without.iter().flat_map(|&node| movable_pods(cluster, node));
         let under_trial =
             under_trial.filter(|&pod| !(request.leaves_stuck_pods && is_stuck(cluster, pod, request.now)));
-        let (mut pods, bound) = (Vec::from_iter(pending_pods(cluster)), Vec::from_iter(leaving.chain(under_trial)));
-        self.prepare(cluster, &[pods.as_slice(), &bound].concat());
-        let refused = self.take_invalid(cluster, &mut pods);
-        pods.extend(bound);
-        let mut packing = scheduler::pack(cluster, self, &pods, request);
+        let (mut pending, bound) = (Vec::from_iter(pending_pods(cluster)), Vec::from_iter(leaving.chain(under_trial)));
+        self.prepare(cluster, &pending);
+        self.prepare_pods(cluster, &bound);
+        let refused = self.take_invalid(cluster, &mut pending);
+        let mut packing = self.pack_pods(cluster, &pending, &bound, request);
         packing.failed.extend(refused);
         packing
+    }
+
+    fn pack_pods(&mut self, cluster: &Cluster, pending: &[PodId], bound: &[PodId], request: &PackingRequest) -> Packing {
+        let queue = self.backlog.queue(cluster, self.settings.rules(), pending, bound);
+        scheduler::pack(cluster, self, queue, request)
     }
 
     pub fn launch(&self, cluster: &Cluster, planned: &PlannedNodeClaim) -> Option<Launch> {
@@ -281,6 +290,10 @@ impl Provisioner {
                 ..Self::new(self.settings, self.dice)
             };
         }
+        self.prepare_pods(cluster, pods);
+    }
+
+    fn prepare_pods(&mut self, cluster: &Cluster, pods: &[PodId]) {
         for shape in pods.iter().map(|&pod| cluster.pods[pod].shape) {
             self.relaxations.entry(shape).get_or_insert_with(|| {
                 Arc::new(Relaxations::new(

@@ -90,6 +90,9 @@ impl<'a> SchedulingPass<'a> {
                 continue;
             }
             let (index, node) = (index as usize, &self.planned[index as usize]);
+            if !self.cluster.plain && self.check_hosts(Destination::NewNodeClaim(index), attempt).is_err() {
+                continue;
+            }
             let types = self.holding(node, attempt);
             if types.is_empty() {
                 self.slots[at].too_small_for = Some(attempt.size);

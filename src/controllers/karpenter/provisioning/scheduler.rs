@@ -1,9 +1,7 @@
-//! One pass of Karpenter's scheduler: the queue, and the order in which places are tried.
+//! One pass of Karpenter's scheduler: the order in which places are tried.
 //!
-//! Upstream: kubernetes-sigs/karpenter, `pkg/controllers/provisioning/scheduling/scheduler.go` and
-//! `pkg/controllers/provisioning/scheduling/queue.go`.
+//! Upstream: kubernetes-sigs/karpenter, `pkg/controllers/provisioning/scheduling/scheduler.go`.
 
-use std::cmp::Reverse;
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
@@ -12,6 +10,7 @@ use smallvec::SmallVec;
 use super::existing_node::Reserved;
 use super::node_claim::{NodeClaimSlot, PlannedNodeClaim};
 use super::preferences::PodConstraints;
+use super::queue::{QueuedPod, Requeued};
 use super::topology::{MatchingGroup, TopologyGroup, TopologyGroups, TopologyNode};
 use super::{Destination, Packing, PackingRequest, PodError, Provisioner, Refusal, volumes};
 use crate::cluster::{Cluster, NodeId, PodId, Position, Requirement, Requirements, Resources, Shape, ShapeId};
@@ -22,8 +21,9 @@ pub struct PodAttempt<'a> {
     pub pod: PodId,
     pub shape_id: ShapeId,
     pub shape: &'a Shape,
-    /// Equal only for pods with equal requests.
     pub size: u32,
+    /// How far it is relaxed.
+    pub step: usize,
     pub constraints: &'a PodConstraints,
     pub volumes: &'a [Requirements],
     matching_groups: SmallVec<[MatchingGroup; 4]>,
@@ -47,6 +47,8 @@ pub struct SchedulingPass<'a> {
     pub groups: TopologyGroups<'a>,
     pub reserved: FxHashMap<NodeId, Reserved>,
     pub full_prefix: FullPrefix,
+    /// By shape and step, the first node that has not refused such a pod for good.
+    pub refusing_prefixes: FxHashMap<(ShapeId, usize), Position>,
     pub planned: Vec<PlannedNodeClaim>,
     pub slots: Vec<NodeClaimSlot>,
     /// What is left of the limits of each usable pool.
@@ -61,48 +63,34 @@ pub struct FullPrefix {
     pub end: Position,
 }
 
-struct QueuedPod {
-    pod: PodId,
-    size: u32,
-    last_failure: Option<Requeued>,
-}
-
-struct Requeued {
-    /// If the queue is as long when the pod comes up again, no pod was placed meanwhile and the pass ends.
-    queue_length: usize,
-    error: PodError,
-}
-
-/// The largest first, then the oldest.
-fn queue_of(cluster: &Cluster, pods: &[PodId]) -> VecDeque<QueuedPod> {
-    let keyed = pods.iter().enumerate().map(|(place, &id)| {
-        let (pod, requests) = (&cluster.pods[id], &cluster.shape_of(id).requests);
-        ((Reverse([requests.cpu, requests.memory]), pod.created, pod.uid, place), id)
-    });
-    let mut keyed = Vec::from_iter(keyed);
-    keyed.sort_unstable();
-    let (mut size, mut last) = (0, None);
-    let sized = |(_, pod)| {
-        let requests = &cluster.shape_of(pod).requests;
-        size += u32::from(last.replace(requests) != Some(requests));
-        QueuedPod { pod, size, last_failure: None }
-    };
-    keyed.into_iter().map(sized).collect()
-}
-
-pub fn pack(cluster: &Cluster, provisioner: &Provisioner, pods: &[PodId], request: &PackingRequest) -> Packing {
-    let mut queue = queue_of(cluster, pods);
+pub fn pack(
+    cluster: &Cluster,
+    provisioner: &Provisioner,
+    mut queue: VecDeque<QueuedPod>,
+    request: &PackingRequest,
+) -> Packing {
     let pods = Vec::from_iter(queue.iter().map(|queued| queued.pod));
     let mut pass = SchedulingPass::new(cluster, provisioner, &pods, request);
     let mut packing = Packing { placed: Vec::with_capacity(pods.len()), ..Packing::default() };
     let mut cheap = None;
+    // By shape, with how many pods had a place by then.
+    let mut failures = FxHashMap::<ShapeId, (usize, PodError)>::default();
     while queue
         .front()
         .is_some_and(|next| next.last_failure.as_ref().is_none_or(|last| last.queue_length != queue.len()))
         && pass.planned.len() <= request.most_new_nodes
         && let Some(mut next) = queue.pop_front()
     {
-        match pass.place(&next, &pods, &mut packing) {
+        let pod = &cluster.pods[next.pod];
+        let is_like_its_shape = pod.claims.is_empty() && pod.node.is_none() && request.explains.is_none() && !cluster.plain;
+        let known = failures.get(&pod.shape).filter(|(placed, _)| is_like_its_shape && *placed == packing.placed.len());
+        let outcome = match known {
+            Some((_, error)) => Err(error.clone()),
+            None => pass.place(&next, &pods, &mut packing).inspect_err(|error| {
+                failures.extend(is_like_its_shape.then(|| (pod.shape, (packing.placed.len(), error.clone()))));
+            }),
+        };
+        match outcome {
             Ok(destination) => {
                 packing.placed.push((next.pod, destination));
                 if let (Destination::NewNodeClaim(0), Some(ceiling)) = (destination, request.ceiling) {
@@ -165,6 +153,7 @@ impl<'a> SchedulingPass<'a> {
             ),
             reserved: FxHashMap::default(),
             full_prefix: FullPrefix::default(),
+            refusing_prefixes: FxHashMap::default(),
             planned: Vec::new(),
             slots: Vec::new(),
             headroom: headroom.collect(),
@@ -181,13 +170,14 @@ impl<'a> SchedulingPass<'a> {
         let (pod, shape_id) = (queued.pod, self.cluster.pods[queued.pod].shape);
         let volumes = volumes::alternatives(self.cluster, self.provisioner.settings.rules(), pod);
         let mut refusals = Vec::new();
-        for constraints in &self.provisioner.relaxations(shape_id).steps {
+        for (step, constraints) in self.provisioner.relaxations(shape_id).steps.iter().enumerate() {
             let matching_groups = self.groups.matching_groups(shape_id, &constraints.groups, pods);
             let attempt = PodAttempt {
                 pod,
                 shape_id,
                 shape: &self.cluster.shapes[shape_id],
                 size: queued.size,
+                step,
                 constraints,
                 volumes: &volumes,
                 matching_groups,
@@ -205,7 +195,7 @@ impl<'a> SchedulingPass<'a> {
             }
         }
         refusals.extend(&self.provisioner.templates.unusable);
-        Err(PodError::NoPool(refusals))
+        Err(PodError::NoPool(refusals.into()))
     }
 
     pub fn check_hosts(&self, host: Destination, attempt: &PodAttempt) -> Result<(), Refusal> {

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::preferences::PodConstraints;
 use super::templates::NodeClaimTemplate;
-use super::{Packing, PackingRequest, PodError, Provisioner, Refusal, is_movable, pending_pods, scheduler};
+use super::{Packing, PackingRequest, PodError, Provisioner, Refusal, is_movable, pending_pods};
 use crate::cluster::{Cluster, PodId, Shape};
 use crate::objects::Time;
 
@@ -22,11 +22,11 @@ impl Provisioner {
                 .collect();
         self.prepare(cluster, &[&pending[..], &running].concat());
         let refused = self.take_invalid(cluster, &mut pending);
-        let mut packing = scheduler::pack(cluster, self, &pending, &PackingRequest::at(now));
+        let mut packing = self.pack_pods(cluster, &pending, &[], &PackingRequest::at(now));
         if !packing.failed.is_empty() {
             let failed: FxHashSet<_> = packing.failed.iter().take(EXPLAINED).map(|entry| entry.0).collect();
             let request = PackingRequest { explains: Some(&|pod| failed.contains(&pod)), ..PackingRequest::at(now) };
-            packing.existing_refusals = scheduler::pack(cluster, self, &pending, &request).existing_refusals;
+            packing.existing_refusals = self.pack_pods(cluster, &pending, &[], &request).existing_refusals;
         }
         packing.failed.extend(refused);
         packing.failed.extend(running.into_iter().filter_map(|pod| Some((pod, self.refusals(cluster, pod)?))));

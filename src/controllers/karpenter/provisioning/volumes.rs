@@ -80,7 +80,7 @@ fn claim_alternatives(cluster: &Cluster, rules: &Rules, claim: &PersistentVolume
     terms.map(of_term).collect()
 }
 
-fn driver(cluster: &Cluster, rules: &Rules, id: ClaimId) -> Option<Sym> {
+pub fn driver(cluster: &Cluster, rules: &Rules, id: ClaimId) -> Option<Sym> {
     let claim = cluster.storage.claim(id)?;
     let class = || class_of(cluster, rules, claim);
     match (cluster.storage.volume_of(claim), rules.csi_migration) {

@@ -3,11 +3,11 @@
 //! Upstream: kubernetes/kubernetes, pkg/scheduler/backend/queue/scheduling_queue.go.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
 use rustc_hash::FxHashMap;
 
-use crate::cluster::{Cluster, PodId, ShapeId};
+use crate::cluster::{Cluster, PodId, SelectionId, ShapeId};
 use crate::controllers::scheduler::Plugin::*;
 use crate::controllers::scheduler::{PluginSet, Profiles};
 use crate::objects::{Span, Time};
@@ -37,7 +37,9 @@ pub struct Queue {
     /// By priority, then by time of entry.
     active: BinaryHeap<(i32, Reverse<(Time, PodId)>)>,
     backing_off: BinaryHeap<Reverse<(Time, PodId)>>,
-    waiting: BTreeMap<(PluginSet, ShapeId), Vec<PodId>>,
+    waiting: BTreeMap<PluginSet, BTreeMap<ShapeId, Vec<PodId>>>,
+    /// Those of `waiting` whose constraints count the pods of a selection, and some that have been woken.
+    watchers: FxHashMap<SelectionId, BTreeSet<(PluginSet, ShapeId)>>,
     flush_at: Time,
     failed: FxHashMap<PodId, Failed>,
     /// The cluster's version when a pod of each shape last failed, and what stopped it.
@@ -46,8 +48,8 @@ pub struct Queue {
 
 impl Default for Queue {
     fn default() -> Self {
-        let (active, backing_off, waiting, failed, last_failure) = Default::default();
-        Self { active, backing_off, waiting, flush_at: Time::NEVER, failed, last_failure }
+        let (active, backing_off, waiting, watchers, failed, last_failure) = Default::default();
+        Self { active, backing_off, waiting, watchers, flush_at: Time::NEVER, failed, last_failure }
     }
 }
 
@@ -85,19 +87,28 @@ impl Queue {
 
     pub fn known_obstacles(&self, cluster: &Cluster, pod: PodId) -> Option<PluginSet> {
         let &(version, obstacles) = self.last_failure.get(&cluster.pods[pod].shape)?;
-        (version == cluster.version() && is_like_its_shape(cluster, pod)).then_some(obstacles)
+        (version == cluster.placement_version() && is_like_its_shape(cluster, pod)).then_some(obstacles)
     }
 
     pub fn remember_failure(&mut self, cluster: &Cluster, pod: PodId, obstacles: PluginSet) {
         if is_like_its_shape(cluster, pod) {
-            self.last_failure.insert(cluster.pods[pod].shape, (cluster.version(), obstacles));
+            self.last_failure.insert(cluster.pods[pod].shape, (cluster.placement_version(), obstacles));
         }
     }
 
     pub fn park(&mut self, cluster: &Cluster, pod: PodId, obstacles: PluginSet, profiles: &Profiles, now: Time) {
         let backoff = self.failed.get(&pod).map_or(profiles.first_backoff, |failed| failed.backoff * 2);
         self.failed.insert(pod, Failed { backoff: backoff.min(profiles.longest_backoff), at: now });
-        self.waiting.entry((obstacles, cluster.pods[pod].shape)).or_default().push(pod);
+        let (id, shape) = (cluster.pods[pod].shape, cluster.shape_of(pod));
+        let alike = self.waiting.entry(obstacles).or_default().entry(id).or_default();
+        alike.push(pod);
+        if alike.len() == 1 && obstacles.meets(BY_TOPOLOGY) {
+            let terms = shape.spreads.iter().map(|spread| &spread.term).chain(&shape.affinity);
+            let counted = terms.map(|term| term.selection).chain(shape.default_selection);
+            for selection in counted.chain(shape.per_node_cap.map(|cap| cap.1)) {
+                self.watchers.entry(selection).or_default().insert((obstacles, id));
+            }
+        }
         self.flush_at = self.flush_at.min(now + LONGEST_WAIT);
     }
 
@@ -107,28 +118,29 @@ impl Queue {
 
     /// Wakes the pods that one of these plugins stopped; `ALL` wakes every pod.
     pub fn wake(&mut self, helped: PluginSet, now: Time) {
-        self.wake_where(now, |obstacles, _| helped == PluginSet::ALL || obstacles.meets(helped));
+        let woken = self.waiting.extract_if(.., |obstacles, _| helped == PluginSet::ALL || obstacles.meets(helped));
+        let pods = Vec::from_iter(woken.flat_map(|(_, by_shape)| by_shape.into_values()));
+        self.back_off(pods, now);
     }
 
     /// Wakes the pods whose constraints count pods of this shape.
     pub fn wake_watchers_of(&mut self, cluster: &Cluster, moved: ShapeId, now: Time) {
-        self.wake_where(now, |obstacles, waiting| {
-            let shape = &cluster.shapes[waiting];
-            let terms =
-                shape.spreads.iter().map(|spread| &spread.term).chain(&shape.affinity).map(|term| term.selection);
-            let mut counted = terms.chain(shape.default_selection).chain(shape.per_node_cap.map(|cap| cap.1));
-            obstacles.meets(BY_TOPOLOGY) && counted.any(|selection| cluster.topology.selects(selection, moved))
-        });
+        if self.watchers.is_empty() {
+            return;
+        }
+        let selections = cluster.topology.selecting(moved).iter();
+        let watchers = selections.filter_map(|selection| self.watchers.remove(selection)).flatten();
+        let pods = watchers.filter_map(|(obstacles, shape)| self.waiting.get_mut(&obstacles)?.remove(&shape)).collect();
+        self.waiting.retain(|_, by_shape| !by_shape.is_empty());
+        self.back_off(pods, now);
     }
 
-    fn wake_where(&mut self, now: Time, is_helped: impl Fn(PluginSet, ShapeId) -> bool) {
-        for (_, pods) in self.waiting.extract_if(.., |&(obstacles, shape), _| is_helped(obstacles, shape)) {
-            let retry =
-                |pod| Some(Reverse((self.failed.get(&pod).map(|failed| failed.at + failed.backoff)?.max(now), pod)));
-            self.backing_off.extend(pods.into_iter().filter_map(retry));
-        }
+    fn back_off(&mut self, pods: Vec<Vec<PodId>>, now: Time) {
+        let retry = |pod| Some(Reverse((self.failed.get(&pod).map(|failed| failed.at + failed.backoff)?.max(now), pod)));
+        self.backing_off.extend(pods.into_iter().flatten().filter_map(retry));
         if self.waiting.is_empty() {
             self.flush_at = Time::NEVER;
+            self.watchers.clear();
         }
     }
 }
