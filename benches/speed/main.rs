@@ -1,6 +1,7 @@
 //! Times the real binary, whole process, on generated clusters of several sizes. `docs/performance.md` has the method.
 
 mod autoscaled;
+mod axes;
 mod fleet;
 mod generate;
 mod measure;
@@ -33,6 +34,9 @@ struct Options {
     /// Measure only the terminal UI
     #[arg(long)]
     only_tui: bool,
+    /// Measure only how the time grows along each axis
+    #[arg(long)]
+    only_axes: bool,
     /// Only parse this file, and keep nothing
     #[arg(long, hide = true)]
     bare: Option<PathBuf>,
@@ -97,6 +101,9 @@ fn main() -> Result<()> {
     if let Some(binary) = &options.baseline {
         _ = measure::BASELINE.set(binary.canonicalize()?);
     }
+    if options.only_axes {
+        return axes::all(&options.inputs.join("axes"));
+    }
     let mut days = BTreeMap::<usize, Measure>::new();
     for &nodes in &options.sizes {
         let folder = options.inputs.join(nodes.to_string());
@@ -150,5 +157,5 @@ fn main() -> Result<()> {
         let day = measure::sandtable(&shop, &format!("run --snapshot shop.{form}.gz --prices prices.json"))?;
         row(&format!("the shop: a day, from {form}"), day, "");
     }
-    Ok(())
+    axes::all(&options.inputs.join("axes"))
 }

@@ -7,7 +7,7 @@ use std::ops::{Add, Mul};
 
 use serde::{Serialize, Serializer};
 
-use crate::objects::Sym;
+use crate::objects::{Sym, keys};
 
 /// A count in parts so small that MIG's sevenths and a device's cores are whole numbers of them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,7 +58,9 @@ enum Unit {
 }
 
 fn unit(resource: Sym) -> Option<Unit> {
-    if OTHER_UNITS.contains(&resource.as_str()) {
+    if resource == *keys::NVIDIA_GPU {
+        return Some(Unit::Device(Gpus(WHOLE)));
+    } else if OTHER_UNITS.contains(&resource.as_str()) {
         return Some(Unit::PartOfNode);
     }
     let (domain, name) = resource.split_once('/')?;

@@ -37,7 +37,7 @@ macro_rules! ids {
 }
 
 ids!(NodeId, ClassId, PodId, ShapeId, PlacementId, WorkloadId, DemandId, PoolId, GroupId, PdbId, ClaimId);
-ids!(TopologyKeyId, DomainId, SelectionId, CarriedId, TypeId, ZonalOfferingsId, BindingId, MemberId);
+ids!(SizeId, TopologyKeyId, DomainId, SelectionId, CarriedId, TypeId, ZonalOfferingsId, BindingId, MemberId);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ObjectRef {

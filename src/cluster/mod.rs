@@ -51,7 +51,8 @@ mod workload_kind;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub use batch::*;
 pub use build::*;
@@ -156,6 +157,7 @@ pub struct Cluster {
     verdicts: Shared<Table<PlacementId, Option<Table<ClassId, PlacementVerdict>>>>,
     node_ids: Shared<FxHashMap<Sym, NodeId>>,
     workload_ids: Shared<FxHashMap<(Sym, Sym), Vec<WorkloadId>>>,
+    sizes: Shared<IndexSet<Resources, FxBuildHasher>>,
     pdb_ids: Shared<FxHashMap<(Sym, Sym), PdbId>>,
     shape_ids: Shared<FxHashMap<Arc<Blueprint>, ShapeId>>,
     placement_ids: Shared<FxHashMap<Arc<PodPlacement>, PlacementId>>,
@@ -281,6 +283,10 @@ impl Cluster {
 
     pub fn shape_of(&self, pod: PodId) -> &Shape {
         &self.shapes[self.pods[pod].shape]
+    }
+
+    pub fn requests_of(&self, size: SizeId) -> &Resources {
+        &self.sizes[size.index()]
     }
 
     pub fn label(&self, node: NodeId, key: Sym) -> Option<Sym> {

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use super::order::{OrderKey, Room};
 use super::{
-    ClassId, Cluster, Contact, Count, DomainId, EquivalenceClass, Node, NodeId, Phase, Pod, PodCounts, PodId, Query, Role,
-    SelectionId, Stage, TopologyKey, TopologyKeyId, WorkloadId,
+    ClassId, Cluster, Contact, Count, DomainId, EquivalenceClass, Node, NodeId, Phase, Pod, PodCounts, PodId, Query,
+    Role, SelectionId, Stage, TopologyKey, TopologyKeyId, WorkloadId,
 };
 use crate::objects::{Name, Sym, Time, stir};
 
@@ -248,7 +248,8 @@ impl Cluster {
     /// remembers its pods for longer.
     pub fn forget_pod(&mut self, id: PodId) {
         let is_over = |pod: &Pod| pod.phase == Phase::Gone && pod.job.is_none() && !self.plain;
-        let blank = |pod: &Pod| Pod { phase: Phase::Gone, ..Pod::new(Name::default(), pod.uid, pod.shape, pod.created) };
+        let blank =
+            |pod: &Pod| Pod { phase: Phase::Gone, ..Pod::new(Name::default(), pod.uid, pod.shape, pod.created) };
         self.pods.blank_chunk(id, is_over, blank);
     }
 
@@ -280,7 +281,11 @@ impl Cluster {
         }
         if let Some(node) = host_of(pod) {
             let allocated = &mut self.nodes[node].allocated;
+            allocated.version += 1;
             allocated.eviction_costs.count(pod, shape, sign);
+            if pod.is_movable(shape) {
+                count_among(&mut allocated.movable_sizes, shape.size, sign);
+            }
             if shape.is_marked {
                 list(&mut allocated.marked, id, sign);
             }
@@ -360,12 +365,7 @@ impl Cluster {
         adjust(&mut allocated.inline_disk_users, sign * i32::from(shape.has_inline_disks));
         for &claim in &pod.claims {
             adjust(&mut self.storage.claims[claim].users, sign);
-            let claims = &mut node.storage.claims;
-            match claims.iter_mut().find(|(known, _)| *known == claim) {
-                Some((_, users)) => adjust(users, sign),
-                None => claims.push((claim, 1)),
-            }
-            claims.retain(|&(_, users)| users > 0);
+            count_among(&mut node.storage.claims, claim, sign);
         }
         let at_priority = self.bound_by_priority.entry(shape.priority).or_default();
         *at_priority += sign;
@@ -379,6 +379,14 @@ impl Cluster {
 pub(super) fn adjust(count: &mut u32, by: i32) {
     debug_assert!(count.checked_add_signed(by).is_some(), "a count of {count} changes by {by}");
     *count = count.saturating_add_signed(by);
+}
+
+fn count_among<T: PartialEq>(counts: &mut Vec<(T, u32)>, key: T, sign: i32) {
+    let Some(at) = counts.iter().position(|(known, _)| *known == key) else { return counts.push((key, 1)) };
+    adjust(&mut counts[at].1, sign);
+    if counts[at].1 == 0 {
+        counts.remove(at);
+    }
 }
 
 fn mark(set: &mut BTreeSet<PodId>, pod: PodId, sign: i32) {

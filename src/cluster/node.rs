@@ -1,6 +1,6 @@
 //! A node, from its launch to its termination.
 
-use super::{ClaimId, ClassId, ClassMarks, GroupId, PodId, PoolId, Price, Purchase, Resources};
+use super::{ClaimId, ClassId, ClassMarks, GroupId, PodId, PoolId, Price, Purchase, Resources, SizeId};
 use crate::cloud::InTreePlugin;
 use crate::objects::{Effect, Labels, List, Span, Sym, Taint, Time, keys};
 
@@ -120,6 +120,10 @@ pub struct Allocated {
     /// Pods that name an EBS volume without a claim.
     pub inline_disk_users: u32,
     pub(super) eviction_costs: super::EvictionCosts,
+    /// Rises whenever one of its pods changes.
+    pub version: u64,
+    /// How many of its movable pods have each size.
+    pub movable_sizes: Vec<(SizeId, u32)>,
     pub(super) marked: Vec<PodId>,
     /// At least those that a PDB selects.
     pub budgeted: Vec<PodId>,

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use crate::objects::{Expression, Operator, Sym, fingerprint};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Requirement {
     complement: bool,
     /// Sorted.
@@ -14,6 +14,14 @@ pub struct Requirement {
     /// Inclusive, and only on a complement.
     bounds: (i64, i64),
     pub min_values: u32,
+}
+
+/// Quicker than the derived one, as that of `Resources` is.
+impl Clone for Requirement {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { values: SmallVec::from_slice(&self.values), ..*self }
+    }
 }
 
 const UNBOUNDED: (i64, i64) = (i64::MIN, i64::MAX);

@@ -8,13 +8,21 @@ use super::is_gpu;
 use crate::objects::{Container, PodSpec, Quantity, ResourceList, Sym, keys};
 
 /// CPU is in millicores and all else in whole units.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub struct Resources {
     pub cpu: i64,
     pub memory: i64,
     pub pods: i64,
     /// Sorted by name, and never zero.
     others: SmallVec<[(Sym, i64); 2]>,
+}
+
+/// The derived one would copy the list item by item, and this is in every inner loop.
+impl Clone for Resources {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { others: SmallVec::from_slice(&self.others), ..*self }
+    }
 }
 
 impl Resources {
@@ -27,7 +35,7 @@ impl Resources {
         }
     }
 
-    fn other(&self, name: Sym) -> i64 {
+    pub fn other(&self, name: Sym) -> i64 {
         self.others.iter().find(|entry| entry.0 == name).map_or(0, |entry| entry.1)
     }
 
@@ -124,6 +132,9 @@ impl Resources {
     }
 
     pub fn overdrawn(&self) -> Option<Sym> {
+        if self.cpu | self.memory | self.pods >= 0 && self.others.is_empty() {
+            return None;
+        }
         self.iter().find(|entry| entry.1 < 0).map(|entry| entry.0)
     }
 

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{CarriedId, EquivalenceClass, PlacementId, Resize, Resources, SelectionId, TopologyKeyId, WorkloadKind};
+use super::{
+    CarriedId, EquivalenceClass, PlacementId, Resize, Resources, SelectionId, SizeId, TopologyKeyId, WorkloadKind,
+};
 use crate::objects::{
     Annotations, Effect, LabelSelector, Labels, Meta, NodeAffinity, NodeSelector, NodeSelectorTerm, OwnerReference,
     PodSpec, Span, Sym, Taint, Time, Toleration, keys,
@@ -76,6 +78,8 @@ pub struct Shape {
     /// Neither kube-scheduler nor Karpenter places such a pod.
     pub is_on_fargate: bool,
     pub requests: Resources,
+    /// The same for all shapes with these requests.
+    pub size: SizeId,
     pub asks_for_gpus: bool,
     /// CPU and memory as NodeResourcesFit scores them: for a pod on a node, and for the pod being placed.
     pub scored: [i64; 2],

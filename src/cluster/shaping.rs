@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Blueprint, Cluster, HostPort, Inclusion, PlacementId, PodPlacement, Pull, Query, Resources, Role, Scope,
-    SelectionId, Shape, ShapeId, Spread, Term, WorkloadKind,
+    Blueprint, Cluster, HostPort, Id, Inclusion, PlacementId, PodPlacement, Pull, Query, Resources, Role, Scope,
+    SelectionId, Shape, ShapeId, SizeId, Spread, Term, WorkloadKind,
 };
 use crate::cloud::fargate;
 use crate::objects::{
@@ -25,7 +25,7 @@ impl Cluster {
         let blueprint = Arc::new(blueprint);
         let shape = self.derive_shape(blueprint.clone());
         let id = self.shapes.push(Arc::new(shape));
-        self.topology.add_shape(id, blueprint.clone());
+        self.topology.add_shape(id, blueprint.clone(), !self.shapes[id].carried.is_empty());
         self.shape_ids.insert(blueprint, id);
         id
     }
@@ -51,6 +51,7 @@ impl Cluster {
         let cap = blueprint.per_node_cap();
         let held = blueprint.held_spec();
         let requests = requests(&held);
+        let size = SizeId::at(self.sizes.insert_full(requests.clone()).0);
         let asks_for_gpus = requests.gpus().next().is_some();
         Shape {
             role: blueprint.role(),
@@ -64,6 +65,7 @@ impl Cluster {
             has_inline_disks: spec.volumes.iter().any(|volume| volume.aws_elastic_block_store.is_some()),
             is_on_fargate: spec.scheduler_name == fargate::SCHEDULER && blueprint.role() == Role::Ordinary,
             requests,
+            size,
             asks_for_gpus,
             scored: scored(&held, true),
             scored_incoming: scored(&held, false),

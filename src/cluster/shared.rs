@@ -170,6 +170,14 @@ mod tests {
     }
 
     #[test]
+    fn chunks_that_are_over_share_one_blank() {
+        let mut table: SharedTable<PodId, usize> = (0..3 * CHUNK).collect();
+        table.ids().for_each(|id| table.blank_chunk(id, |&item| item != CHUNK + 1, |_| 0));
+        assert!(Arc::ptr_eq(&table.chunks[0], &table.chunks[2]));
+        assert!(table.values().copied().eq([0; CHUNK].into_iter().chain(CHUNK..2 * CHUNK).chain([0; CHUNK])));
+    }
+
+    #[test]
     fn a_write_copies_one_chunk_and_leaves_the_clone_alone() {
         let len = 3 * CHUNK + 5;
         let mut table: SharedTable<PodId, usize> = (0..len).collect();

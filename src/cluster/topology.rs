@@ -205,6 +205,7 @@ pub(super) struct IndexedShape {
     pub selections: SmallVec<[SelectionId; 4]>,
     /// Pods of the shape that have not finished.
     pub pods: u32,
+    carries_terms: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -242,6 +243,11 @@ impl Topology {
         &self.shapes[shape].selections
     }
 
+    /// Whether its `carried` has any, without a look at the shape.
+    pub fn carries_terms(&self, shape: ShapeId) -> bool {
+        self.shapes[shape].carries_terms
+    }
+
     pub fn selects(&self, selection: SelectionId, shape: ShapeId) -> bool {
         self.selecting(shape).contains(&selection)
     }
@@ -277,14 +283,14 @@ impl Topology {
             && query.scopes.iter().all(holds)
     }
 
-    pub(super) fn add_shape(&mut self, id: ShapeId, blueprint: Arc<Blueprint>) {
+    pub(super) fn add_shape(&mut self, id: ShapeId, blueprint: Arc<Blueprint>, carries_terms: bool) {
         let own = || blueprint.labels.iter().chain([(Sym::default(), blueprint.namespace)]);
         let labels = own().map(Some).chain([None]);
         let nearby = labels.filter_map(|label| self.selections_by_label.get(&label)).flatten().copied();
         let selections =
             nearby.filter(|&selection| self.matches(&self.selections[selection].query, &blueprint)).collect();
         own().for_each(|label| self.shapes_by_label.entry(label).or_default().push(id));
-        self.shapes.push(IndexedShape { blueprint, selections, pods: 0 });
+        self.shapes.push(IndexedShape { blueprint, selections, pods: 0, carries_terms });
     }
 
     /// The flag is set if the selection is new and matches pods that exist, which the caller has to count.

@@ -188,3 +188,16 @@ fn explain_node_says_where_each_pod_goes_or_which_price_holds_it() {
     assert_mentions(&stays["reason"], &["default/db-1", "c4 at 0.2000 USD an hour, is not below its own 0.2000"]);
     world.refuses("explain node n s.yaml --at 10m", &["node n is gone by then"]);
 }
+
+#[test]
+fn a_budget_for_a_day_that_never_comes_holds_nothing_and_is_warned_of() {
+    let run = |day: &str| {
+        let budget = format!("{{nodes: '0', schedule: '0 0 {day} *', duration: 48h}}");
+        let own = pool("main").with(&format!("spec: {{disruption: {{budgets: [{budget}]}}}}"));
+        world([own, pooled("n", "a", 8, "main")], "").json("run s.yaml")
+    };
+    let (never, yesterday, leap_day) = (run("30 2"), run("1 3"), run("29 2"));
+    assert_eq!([&never["terminations"], &yesterday["terminations"]], [1, 0]);
+    assert_mentions(&never["warningCodes"], &["budget-never-applies"]);
+    assert!(!leap_day["warningCodes"].to_string().contains("budget-never-applies"));
+}

@@ -121,7 +121,12 @@ impl Demands {
         let new_volumes = filter.volumes.as_ref().map_or(Some(Vec::new()), VolumeNeeds::classes_if_all_new)?;
         let may_preempt = preemption::is_possible(filter);
         let has_claims = !cluster.pods[filter.pod].claims.is_empty();
-        (has_claims != new_volumes.is_empty()).then(|| Self { fit: FitKey::of(filter), priority: shape.priority, may_preempt, new_volumes })
+        (has_claims != new_volumes.is_empty()).then(|| Self {
+            fit: FitKey::of(filter),
+            priority: shape.priority,
+            may_preempt,
+            new_volumes,
+        })
     }
 }
 

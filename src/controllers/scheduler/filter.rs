@@ -4,7 +4,7 @@
 //! `pkg/scheduler/framework/plugins/noderesources/fit.go`.
 
 use super::overlay::{NodeInfo, Overlay};
-use super::profile::{Plugin, Profile};
+use super::profile::{Plugin, PluginSet, Profile};
 use super::topology::{Adjustment, TopologyRule, adjustments, rules_for, spreads_of};
 use super::volumes::{NO_ASSUMED_VOLUMES, VolumeNeeds};
 use crate::cluster::{ClaimId, Cluster, HostPort, NodeId, PodId, Shape, Spread, TopologyKeyId, Verdicts};
@@ -108,7 +108,7 @@ impl<'a> Filter<'a> {
         let mut rules = rules_for(cluster, pod, &spreads);
         rules.retain(|rule| profile.enabled.has(rule.plugin()));
         let named = cluster.pods[pod].pinned.map(|node| vec![node]).or_else(|| named_nodes(cluster, &verdicts));
-        let asks_more = !shape.ports.is_empty() || !shape.requests.others().is_empty() || volumes.is_some();
+        let asks_more = !shape.ports.is_empty() || volumes.is_some();
         let is_simple = !asks_more && named.is_none() && pre_filter_rejection.is_none() && cluster.nominees == 0;
         Self { cluster, profile, pod, shape, verdicts, spreads, pre_filter_rejection, named, volumes, rules, is_simple }
     }
@@ -122,11 +122,26 @@ impl<'a> Filter<'a> {
         self.rules.iter().try_for_each(|rule| rule.check(node))
     }
 
-    /// The filters that look only at the node itself and its usual resources.
+    /// The filters that look only at the node itself and its resources.
     pub fn has_room(&self, node: NodeId) -> bool {
         let (load, asked) = (&self.cluster.loads[node], &self.shape.requests);
         let fits = |at: usize, asked: i64| asked == 0 || asked <= load.allocatable[at] - load.requested[at];
-        load.free_slots > 0 && fits(0, asked.cpu) && fits(1, asked.memory) && self.verdicts.on(node).admits()
+        let has_other = |&(name, amount): &(Sym, i64)| {
+            let node = &self.cluster.nodes[node];
+            amount <= node.allocatable.other(name).saturating_sub(node.allocated.requested.other(name))
+        };
+        (load.free_slots > 0 && fits(0, asked.cpu) && fits(1, asked.memory))
+            && self.verdicts.on(node).admits()
+            && asked.others().iter().all(has_other)
+    }
+
+    /// The first plugin that rejects the node.
+    pub fn obstacle(&self, node: NodeId) -> Option<Plugin> {
+        let is_quick = self.is_simple && self.profile.enabled == PluginSet::ALL && !self.cluster.plain;
+        if is_quick && self.verdicts.on(node).admits() && !self.has_room(node) {
+            return Some(Plugin::NodeResourcesFit);
+        }
+        self.check(node).err().map(Rejection::plugin)
     }
 
     /// For one look at an overlay that then changes. [`Feasibility`] is for many nodes of one overlay.

@@ -117,7 +117,7 @@ impl Scheduler {
         };
         let Some(node) = best(&filter, &feasible, self.dice, totals) else {
             let mut obstacles = PluginSet::default();
-            nodes.iter().filter_map(|&node| filter.check(node).err()).for_each(|why| obstacles |= why.plugin());
+            nodes.iter().filter_map(|&node| filter.obstacle(node)).for_each(|plugin| obstacles |= plugin);
             let start = || self.dice.draw(Purpose::PreemptionStart, cluster.pods[pod].uid.0);
             let preemption =
                 preemption::is_possible(&filter).then(|| preemption::find(&filter, nodes, Some(start()))).flatten();

@@ -77,7 +77,9 @@ impl Deployment<'_> {
     fn count_pods(&mut self, cluster: &Cluster) -> Option<Time> {
         self.statuses = vec![Status::default(); self.sets.len()];
         if !cluster.plain && self.sets.iter().all(|set| set.min_ready == Span::ZERO) {
-            for (status, &PodCounts { present, active, ready }) in self.statuses.iter_mut().zip(&self.workload.by_revision) {
+            for (status, &PodCounts { present, active, ready }) in
+                self.statuses.iter_mut().zip(&self.workload.by_revision)
+            {
                 *status = Status { present, active, available: ready };
             }
             return None;

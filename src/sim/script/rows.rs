@@ -49,7 +49,11 @@ pub struct Demands {
 }
 
 impl Demands {
-    pub(super) fn new(cluster: &mut Cluster, directory: &Directory, rows: impl Iterator<Item = Row>) -> Result<Self, String> {
+    pub(super) fn new(
+        cluster: &mut Cluster,
+        directory: &Directory,
+        rows: impl Iterator<Item = Row>,
+    ) -> Result<Self, String> {
         let (mut demands, mut workloads, mut shapes) = (Self::default(), FxHashMap::default(), FxHashMap::default());
         for row in rows {
             let (row, place) = (&row, row.place);

@@ -25,7 +25,6 @@ use crate::objects::{ConsolidationPolicy, Time, stir};
 
 /// The least score that the Balanced policy accepts.
 pub const BALANCED_THRESHOLD: f64 = 0.5;
-static STATS: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| std::env::var("STATS").is_ok());
 const REMEMBERED_TRIALS: usize = 50_000;
 
 #[derive(Clone, Debug)]
@@ -202,32 +201,8 @@ impl Disruptor {
         if !cluster.plain && self.failed.contains(&key) {
             return None;
         }
-        let t0 = std::time::Instant::now();
-        let hopeless = provisioner.is_hopeless(cluster, &request);
-        let t1 = std::time::Instant::now();
-        let packing = if hopeless { Packing::default() } else { provisioner.pack(cluster, &request) };
-        let verdict = if hopeless {
-            Err(Unconsolidatable::Unpriced)
-        } else {
-            self.judge(cluster, provisioner, method, nodes, &packing)
-        };
-        if *STATS {
-            let pods: i32 = nodes.iter().map(|&n| cluster.eviction_costs(n).movable_pods).sum();
-            let why = match &verdict {
-                Ok(_) => "ok".to_string(),
-                Err(e) => format!("{e:?}").split('(').next().unwrap().to_string(),
-            };
-            eprintln!(
-                "T {} {why} {} {} {pods} {} {} {}",
-                nodes.len().min(2),
-                (t1 - t0).as_nanos(),
-                t1.elapsed().as_nanos(),
-                packing.placed.len(),
-                packing.placed.iter().filter(|p| cluster.pods[p.0].node.is_none_or(|n| !nodes.contains(&n))).count(),
-                packing.planned.first().map_or(0, |p| p.pods.len())
-            );
-        }
-        let command = verdict.ok();
+        let packing = provisioner.pack_trial(cluster, &request);
+        let command = packing.and_then(|packing| self.judge(cluster, provisioner, method, nodes, &packing).ok());
         if command.is_none() && self.failed.insert(key) && self.failed.len() > REMEMBERED_TRIALS {
             self.failed.clear();
         }

@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 
-use super::scheduler::{FullPrefix, PodAttempt, SchedulingPass};
+use super::scheduler::{PodAttempt, SchedulingPass};
 use super::topology::TopologyNode;
 use super::{Destination, Refusal, TopologyType, volumes};
 use crate::cluster::{
@@ -21,6 +21,21 @@ pub struct Reserved {
     claims: Vec<ClaimId>,
     /// What pods have required of labels that the node lacks.
     narrowed: Requirements,
+}
+
+/// The nodes that may still have room for a pod of `size`, in their order, as far as they have been looked for.
+#[derive(Default)]
+pub struct RoomyNodes {
+    size: u32,
+    found: Vec<RoomyNode>,
+    unsearched: Position,
+}
+
+#[derive(Clone, Copy)]
+struct RoomyNode {
+    position: Position,
+    id: NodeId,
+    zone: DomainId,
 }
 
 struct ExistingNode<'a> {
@@ -73,60 +88,78 @@ pub(super) fn lasting_taints(cluster: &Cluster, id: NodeId) -> impl Iterator<Ite
 }
 
 impl<'a> SchedulingPass<'a> {
-    /// The shortcuts rest on this: room only shrinks during a pass, and a zone that a group bars is barred for
-    /// every node in it.
     pub(super) fn place_on_existing(&mut self, attempt: &PodAttempt) -> Option<NodeId> {
         let (cluster, requests) = (self.cluster, &attempt.shape.requests);
-        let need = (!cluster.plain).then(|| Room::of(requests));
-        let mut from = if self.full_prefix.size == attempt.size && !cluster.plain {
-            self.full_prefix.end
+        let chosen = if cluster.plain {
+            let after = |&(at, _): &(Position, NodeId)| cluster.order().find(None, at.next());
+            let all = std::iter::successors(cluster.order().find(None, Position::default()), after);
+            all.filter(|&(_, id)| !self.is_removed(id)).find_map(|(_, id)| self.can_add(id, attempt).ok())?
         } else {
-            Position::default()
+            self.first_taker(attempt)?
         };
-        let kind = (attempt.shape_id, attempt.step);
-        let is_like_its_shape = cluster.pods[attempt.pod].claims.is_empty() && !cluster.plain;
-        let refusing = self.refusing_prefixes.get(&kind).copied().filter(|&end| is_like_its_shape && end > from);
-        let (mut all_were_full, mut all_refuse_for_good) = (refusing.is_none(), is_like_its_shape);
-        from = refusing.unwrap_or(from);
-        let mut refusing_end = None;
-        let mut barred_zones = SmallVec::<[DomainId; 4]>::new();
-        let zones = &cluster.topology.keys[TopologyKeyId::ZONE];
-        let chosen = loop {
-            let found = cluster.order().find(need, from);
-            let end = found.map_or(Position::END, |(at, _)| at);
-            if all_were_full {
-                self.full_prefix = FullPrefix { size: attempt.size, end };
-            } else if all_refuse_for_good {
-                refusing_end = Some(end);
-            }
-            let Some((position, id)) = found else { break None };
-            from = position.next();
-            if barred_zones.contains(&zones.of_node[id]) || self.is_removed(id) {
-                continue;
-            }
-            match self.can_add(id, attempt) {
-                Ok(existing) => break Some(existing),
-                Err(Refusal::Resource(_) | Refusal::AttachLimit(_)) => continue,
-                Err(Refusal::Topology(_, key) | Refusal::Volume(key))
-                    if key == zones.key && attempt.volumes.len() < 2 =>
-                {
-                    barred_zones
-                        .extend(Some(zones.of_node[id]).filter(|&zone| zone != DomainId::NONE && !cluster.plain));
-                    all_refuse_for_good = false;
-                }
-                Err(refusal) => all_refuse_for_good &= self.is_for_good(id, refusal),
-            }
-            all_were_full = false;
-        };
-        self.refusing_prefixes.extend(refusing_end.map(|end| (kind, end)));
-        let chosen = chosen?;
         self.groups.record(attempt.shape_id, &chosen);
         let reserved = self.reserved.entry(chosen.id).or_default();
         reserved.requests += requests;
         reserved.ports.extend(&attempt.shape.ports);
-        reserved.claims.extend(&cluster.pods[attempt.pod].claims);
+        reserved.claims.extend(attempt.claims);
         reserved.narrowed = chosen.narrowed;
         Some(chosen.id)
+    }
+
+    /// This rests on two things: room only shrinks during a pass, and a zone that a group bars is barred for every
+    /// node in it.
+    fn first_taker(&mut self, attempt: &PodAttempt) -> Option<ExistingNode<'a>> {
+        let zones = &self.cluster.topology.keys[TopologyKeyId::ZONE];
+        if std::mem::replace(&mut self.roomy.size, attempt.size) != attempt.size {
+            self.roomy.found.clear();
+            self.roomy.unsearched = Position::default();
+        }
+        let (kind, is_like_its_shape) = ((attempt.shape_id, attempt.step), attempt.claims.is_empty());
+        let first = self.refusing_prefixes.get(&kind).copied().filter(|_| is_like_its_shape).unwrap_or_default();
+        let (mut refusing_end, mut all_refuse_for_good) = (first, is_like_its_shape);
+        let mut barred_zones = SmallVec::<[DomainId; 4]>::new();
+        let mut at = self.roomy.found.partition_point(|node| node.position < first);
+        let taker = loop {
+            let Some(RoomyNode { position, id, zone }) = self.roomy_node(at, attempt) else { break None };
+            at += 1;
+            if position < first || barred_zones.contains(&zone) {
+                continue;
+            }
+            match self.can_add(id, attempt) {
+                Ok(existing) => break Some(existing),
+                Err(Refusal::Resource(_) | Refusal::AttachLimit(_)) => {
+                    at -= 1;
+                    self.roomy.found.remove(at);
+                }
+                Err(Refusal::Topology(_, key) | Refusal::Volume(key))
+                    if key == zones.key && attempt.volumes.len() < 2 =>
+                {
+                    barred_zones.extend((zone != DomainId::NONE).then_some(zone));
+                    all_refuse_for_good = false;
+                }
+                Err(refusal) if all_refuse_for_good && self.is_for_good(id, refusal) => refusing_end = position.next(),
+                Err(_) => all_refuse_for_good = false,
+            }
+        };
+        if refusing_end > first {
+            self.refusing_prefixes.insert(kind, refusing_end);
+        }
+        taker
+    }
+
+    /// `at` is at most one past those that are found.
+    #[inline]
+    fn roomy_node(&mut self, at: usize, attempt: &PodAttempt) -> Option<RoomyNode> {
+        while at == self.roomy.found.len() {
+            let found = self.cluster.order().find(Some(Room::of(&attempt.shape.requests)), self.roomy.unsearched);
+            self.roomy.unsearched = found.map_or(Position::END, |(position, _)| position.next());
+            let (position, id) = found?;
+            if !self.is_removed(id) {
+                let zone = self.cluster.topology.keys[TopologyKeyId::ZONE].of_node[id];
+                self.roomy.found.push(RoomyNode { position, id, zone });
+            }
+        }
+        Some(self.roomy.found[at])
     }
 
     /// Whether the node will refuse every like pod for the rest of the pass.
@@ -188,7 +221,7 @@ impl<'a> SchedulingPass<'a> {
                 }
             }
         }
-        let claims = [&*cluster.pods[attempt.pod].claims, reserved.map_or(&[], |reserved| &reserved.claims)];
+        let claims = [attempt.claims, reserved.map_or(&[], |reserved| &reserved.claims)];
         if let Some(driver) = volumes::over_limit(cluster, self.provisioner.settings.rules(), id, claims) {
             return Err(Refusal::AttachLimit(driver));
         }

@@ -29,8 +29,9 @@ pub use preferences::Unsupported;
 pub use topology::TopologyType;
 pub use volumes::ClaimFault;
 
+use self::ceiling::CheapTypes;
 use self::preferences::{Relaxations, TopologyGroupSpecs};
-use self::queue::Backlog;
+use self::queue::{SortedPods, Turn};
 use self::templates::{NodeClaimTemplates, pool_domains};
 use self::topology::TopologyGroupSpec;
 use super::KarpenterSettings;
@@ -41,7 +42,7 @@ use crate::cluster::{
 use crate::controllers::dice::{Dice, Purpose};
 use crate::objects::{Sym, Taint, Time, stir};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Destination {
     ExistingNode(NodeId),
     /// An index into [`Packing::planned`].
@@ -91,7 +92,7 @@ pub struct PackingRequest<'a> {
     pub leaves_stuck_pods: bool,
     /// The pass stops as soon as it has planned more NodeClaims than this.
     pub most_new_nodes: usize,
-    /// It also stops once its first NodeClaim cannot stay below this.
+    /// It also stops once a consolidation cannot come of it.
     pub ceiling: Option<Ceiling>,
     /// If set, the candidates' pods go only to nodes whose `consolidateAfter` has passed by then.
     pub settled_by: Option<Time>,
@@ -187,7 +188,8 @@ pub struct Provisioner {
     group_domains: Shared<Vec<Vec<Sym>>>,
     keys: Table<TopologyKeyId, PoolDomains>,
     daemons_by_class: Table<ClassId, Resources>,
-    backlog: Backlog,
+    sorted_pods: SortedPods,
+    cheap_types: CheapTypes,
 }
 
 /// How a pass chooses among equally good domains. Upstream leaves that to the order of a map.
@@ -221,7 +223,8 @@ impl Provisioner {
             group_domains,
             keys,
             daemons_by_class,
-            backlog: Backlog::default(),
+            sorted_pods: SortedPods::default(),
+            cheap_types: CheapTypes::default(),
         }
     }
 
@@ -231,23 +234,36 @@ impl Provisioner {
 
     /// One pass over the pending pods, those of departing nodes and those of the request's candidates.
     pub fn pack(&mut self, cluster: &Cluster, request: &PackingRequest) -> Packing {
-        let leaving = cluster.departing.iter().flat_map(|&node| movable_pods(cluster, node));
-        let leaving = leaving.filter(|&pod| !is_stuck(cluster, pod, request.now));
-        let under_trial = request.without.iter().flat_map(|&node| movable_pods(cluster, node));
-        let under_trial =
-            under_trial.filter(|&pod| !(request.leaves_stuck_pods && is_stuck(cluster, pod, request.now)));
-        let (mut pending, bound) = (Vec::from_iter(pending_pods(cluster)), Vec::from_iter(leaving.chain(under_trial)));
-        self.prepare(cluster, &pending);
-        self.prepare_pods(cluster, &bound);
-        let refused = self.take_invalid(cluster, &mut pending);
-        let mut packing = self.pack_pods(cluster, &pending, &bound, request);
+        let (turns, refused) = self.turns(cluster, request);
+        let mut packing = self.pack_turns(cluster, &turns, request);
         packing.failed.extend(refused);
         packing
     }
 
-    fn pack_pods(&mut self, cluster: &Cluster, pending: &[PodId], bound: &[PodId], request: &PackingRequest) -> Packing {
-        let queue = self.backlog.queue(cluster, self.settings.rules(), pending, bound);
-        scheduler::pack(cluster, self, queue, request)
+    /// The pods of a pass in their order, and the pending ones that it ignores.
+    fn turns(&mut self, cluster: &Cluster, request: &PackingRequest) -> (Vec<Turn>, Vec<(PodId, PodError)>) {
+        let mut pending = Vec::from_iter(pending_pods(cluster));
+        self.prepare(cluster, &pending);
+        let refused = self.take_invalid(cluster, &mut pending);
+        let mut turns = Vec::with_capacity(pending.len() + 64);
+        turns.extend_from_slice(self.sorted_pods.pending(cluster, &pending));
+        let departing = cluster.departing.iter().map(|node| (node, true));
+        for (&node, leaves_stuck_pods) in
+            departing.chain(request.without.iter().map(|node| (node, request.leaves_stuck_pods)))
+        {
+            let movable = self.sorted_pods.movable_on(cluster, node);
+            match leaves_stuck_pods {
+                true => turns.extend(movable.iter().filter(|turn| !is_stuck(cluster, turn.pod, request.now))),
+                false => turns.extend_from_slice(movable),
+            }
+        }
+        queue::sort(&mut turns);
+        (turns, refused)
+    }
+
+    fn pack_turns(&mut self, cluster: &Cluster, turns: &[Turn], request: &PackingRequest) -> Packing {
+        self.prepare_shapes(cluster, turns.iter().map(|turn| turn.shape));
+        scheduler::pack(cluster, self, turns, request)
     }
 
     pub fn launch(&self, cluster: &Cluster, planned: &PlannedNodeClaim) -> Option<Launch> {
@@ -290,11 +306,11 @@ impl Provisioner {
                 ..Self::new(self.settings, self.dice)
             };
         }
-        self.prepare_pods(cluster, pods);
+        self.prepare_shapes(cluster, pods.iter().map(|&pod| cluster.pods[pod].shape));
     }
 
-    fn prepare_pods(&mut self, cluster: &Cluster, pods: &[PodId]) {
-        for shape in pods.iter().map(|&pod| cluster.pods[pod].shape) {
+    fn prepare_shapes(&mut self, cluster: &Cluster, shapes: impl Iterator<Item = ShapeId>) {
+        for shape in shapes {
             self.relaxations.entry(shape).get_or_insert_with(|| {
                 Arc::new(Relaxations::new(
                     cluster,
@@ -352,11 +368,11 @@ impl Provisioner {
     /// Which of several equally good domains comes first. A draw is for the pods of the pass, in a cluster of so many
     /// nodes and bound pods. It may depend on nothing else, such as the time: a trial that is repeated on the same
     /// cluster must come out the same, or validation would drop sound commands and a failure could not be cached.
-    fn tie_break(&self, cluster: &Cluster, pods: &[PodId]) -> usize {
+    fn tie_break(&self, cluster: &Cluster, turns: &[Turn]) -> usize {
         let chance = match self.domain_ties {
             DomainTies::BySeed => self.dice.seed,
             DomainTies::Drawn => {
-                let identities = pods.iter().fold(0, |sum: u64, &pod| sum.wrapping_add(cluster.pods[pod].uid.0));
+                let identities = turns.iter().fold(0, |sum: u64, turn| sum.wrapping_add(turn.uid.0));
                 let size =
                     stir(cluster.live_nodes().len() as u64, cluster.bound_by_priority.values().sum::<i32>() as u64);
                 self.dice.draw(Purpose::DomainTie, stir(identities, size))

@@ -8,13 +8,29 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{PodError, volumes};
-use crate::cluster::{ClaimId, Cluster, PodId, ShapeId};
+use super::{PodError, movable_pods, volumes};
+use crate::cluster::{ClaimId, Cluster, NodeId, PodId, ShapeId, SizeId};
 use crate::controllers::karpenter::Rules;
 use crate::objects::{Time, Uid};
 
-pub struct QueuedPod {
+const REMEMBERED_NODES: usize = 2048;
+
+/// What a pass needs of a pod before its turn, in one place.
+#[derive(Clone, Copy, Debug)]
+pub struct Turn {
+    requests: Reverse<[i64; 2]>,
+    created: Time,
+    pub uid: Uid,
     pub pod: PodId,
+    pub shape: ShapeId,
+    size: SizeId,
+    pub node: Option<NodeId>,
+    pub is_active: bool,
+    pub has_claims: bool,
+}
+
+pub struct QueuedPod<'a> {
+    pub turn: &'a Turn,
     /// Equal only for pods that take the same room on a node, with their requests and their attachments.
     pub size: u32,
     pub last_failure: Option<Requeued>,
@@ -26,61 +42,85 @@ pub struct Requeued {
     pub error: PodError,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Turn {
-    requests: Reverse<[i64; 2]>,
-    created: Time,
-    uid: Uid,
-    /// Among the pods as they were given.
-    place: u32,
-    pod: PodId,
+/// Equal ones keep their order. Parts that are sorted already are only merged.
+pub fn sort(turns: &mut [Turn]) {
+    turns.sort_by(|one, other| {
+        one.requests.cmp(&other.requests).then_with(|| (one.created, one.uid).cmp(&(other.created, other.uid)))
+    });
 }
 
-fn in_order(cluster: &Cluster, pods: &[PodId], first_place: usize) -> Vec<Turn> {
-    let turn = |(&id, place): (&PodId, u32)| {
-        let (pod, requests) = (&cluster.pods[id], &cluster.shape_of(id).requests);
-        Turn { requests: Reverse([requests.cpu, requests.memory]), created: pod.created, uid: pod.uid, place, pod: id }
+fn sorted(cluster: &Cluster, pods: impl Iterator<Item = PodId>) -> Vec<Turn> {
+    let turn = |id: PodId| {
+        let (pod, shape) = (&cluster.pods[id], cluster.shape_of(id));
+        Turn {
+            requests: Reverse([shape.requests.cpu, shape.requests.memory]),
+            created: pod.created,
+            uid: pod.uid,
+            pod: id,
+            shape: pod.shape,
+            size: shape.size,
+            node: pod.node,
+            is_active: pod.is_active(),
+            has_claims: !pod.claims.is_empty(),
+        }
     };
-    let mut turns = Vec::from_iter(pods.iter().zip(first_place as u32..).map(turn));
-    turns.sort_unstable();
+    let mut turns = Vec::from_iter(pods.map(turn));
+    sort(&mut turns);
     turns
 }
 
-/// The pending pods of the last pass, which most passes have in common.
-#[derive(Clone, Debug, Default)]
-pub struct Backlog {
-    pods: Vec<(PodId, ShapeId)>,
-    turns: Vec<Turn>,
+/// A cache of the pods that recent passes have sorted.
+#[derive(Debug, Default)]
+pub struct SortedPods {
+    pending_pods: Vec<(PodId, ShapeId, Time)>,
+    pending: Vec<Turn>,
+    /// With the version of each node's pods.
+    movable: FxHashMap<NodeId, (u64, Vec<Turn>)>,
 }
 
-impl Backlog {
-    pub fn queue(&mut self, cluster: &Cluster, rules: &Rules, pending: &[PodId], bound: &[PodId]) -> VecDeque<QueuedPod> {
-        let shaped = || pending.iter().map(|&pod| (pod, cluster.pods[pod].shape));
-        if !shaped().eq(self.pods.iter().copied()) || cluster.plain {
-            *self = Self { turns: in_order(cluster, pending, 0), pods: shaped().collect() };
-        }
-        let mut turns = in_order(cluster, bound, self.pods.len());
-        if !self.turns.is_empty() {
-            turns.extend(&self.turns);
-            // This sort merges the two runs.
-            turns.sort();
-        }
-        let mut namings = FxHashMap::<ClaimId, u32>::default();
-        for &claim in turns.iter().flat_map(|turn| &cluster.pods[turn.pod].claims) {
-            *namings.entry(claim).or_default() += 1;
-        }
-        let (mut size, mut last) = (0, None);
-        let sized = |Turn { pod, .. }| {
-            let claims = &cluster.pods[pod].claims;
-            let is_own = |claim: &ClaimId| {
-                namings[claim] == 1 && cluster.storage.claims[*claim].users == u32::from(cluster.pods[pod].node.is_some())
-            };
-            let drivers = SmallVec::<[_; 2]>::from_iter(claims.iter().map(|&claim| volumes::driver(cluster, rules, claim)));
-            let needs = claims.iter().all(is_own).then_some((&cluster.shape_of(pod).requests, drivers));
-            size += u32::from(needs.is_none() || needs != last);
-            last = needs;
-            QueuedPod { pod, size, last_failure: None }
-        };
-        turns.into_iter().map(sized).collect()
+/// A clone begins empty, to keep checkpoints small.
+impl Clone for SortedPods {
+    fn clone(&self) -> Self {
+        Self::default()
     }
+}
+
+impl SortedPods {
+    pub fn pending(&mut self, cluster: &Cluster, pods: &[PodId]) -> &[Turn] {
+        let keyed = || pods.iter().map(|&pod| (pod, cluster.pods[pod].shape, cluster.pods[pod].created));
+        if !keyed().eq(self.pending_pods.iter().copied()) || cluster.plain {
+            (self.pending_pods, self.pending) = (keyed().collect(), sorted(cluster, pods.iter().copied()));
+        }
+        &self.pending
+    }
+
+    pub fn movable_on(&mut self, cluster: &Cluster, node: NodeId) -> &[Turn] {
+        if self.movable.len() > REMEMBERED_NODES {
+            self.movable.clear();
+        }
+        let (version, known) = (cluster.nodes[node].allocated.version, self.movable.entry(node).or_default());
+        if known.0 != version || cluster.plain {
+            *known = (version, sorted(cluster, movable_pods(cluster, node)));
+        }
+        &known.1
+    }
+}
+
+pub fn queue_of<'a>(cluster: &Cluster, rules: &Rules, turns: &'a [Turn]) -> VecDeque<QueuedPod<'a>> {
+    let claims_of = |turn: &Turn| if turn.has_claims { &cluster.pods[turn.pod].claims[..] } else { &[] };
+    let mut namings = FxHashMap::<ClaimId, u32>::default();
+    turns.iter().flat_map(claims_of).for_each(|&claim| *namings.entry(claim).or_default() += 1);
+    let (mut size, mut last_size, mut last_drivers) = (0, None, SmallVec::<[_; 2]>::new());
+    let sized = |turn: &'a Turn| {
+        let (mut drivers, mut shares_claims) = (SmallVec::new(), false);
+        for &claim in claims_of(turn) {
+            shares_claims |=
+                namings[&claim] > 1 || cluster.storage.claims[claim].users != u32::from(turn.node.is_some());
+            drivers.push(volumes::driver(cluster, rules, claim));
+        }
+        size += u32::from(shares_claims || last_size != Some(turn.size) || drivers != last_drivers);
+        (last_size, last_drivers) = ((!shares_claims).then_some(turn.size), drivers);
+        QueuedPod { turn, size, last_failure: None }
+    };
+    turns.iter().map(sized).collect()
 }

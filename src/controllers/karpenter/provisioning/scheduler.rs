@@ -2,18 +2,18 @@
 //!
 //! Upstream: kubernetes-sigs/karpenter, `pkg/controllers/provisioning/scheduling/scheduler.go`.
 
-use std::collections::VecDeque;
-
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::existing_node::Reserved;
+use super::existing_node::{Reserved, RoomyNodes};
 use super::node_claim::{NodeClaimSlot, PlannedNodeClaim};
 use super::preferences::PodConstraints;
-use super::queue::{QueuedPod, Requeued};
+use super::queue::{QueuedPod, Requeued, Turn, queue_of};
 use super::topology::{MatchingGroup, TopologyGroup, TopologyGroups, TopologyNode};
 use super::{Destination, Packing, PackingRequest, PodError, Provisioner, Refusal, volumes};
-use crate::cluster::{Cluster, NodeId, PodId, Position, Requirement, Requirements, Resources, Shape, ShapeId};
+use crate::cluster::{
+    ClaimId, Cluster, NodeId, PodId, Position, Requirement, Requirements, Resources, Shape, ShapeId, Stage,
+};
 use crate::objects::{Sym, keys};
 
 /// One pod at one step of its relaxation.
@@ -25,6 +25,7 @@ pub struct PodAttempt<'a> {
     /// How far it is relaxed.
     pub step: usize,
     pub constraints: &'a PodConstraints,
+    pub claims: &'a [ClaimId],
     pub volumes: &'a [Requirements],
     matching_groups: SmallVec<[MatchingGroup; 4]>,
 }
@@ -46,7 +47,7 @@ pub struct SchedulingPass<'a> {
     pub request: &'a PackingRequest<'a>,
     pub groups: TopologyGroups<'a>,
     pub reserved: FxHashMap<NodeId, Reserved>,
-    pub full_prefix: FullPrefix,
+    pub roomy: RoomyNodes,
     /// By shape and step, the first node that has not refused such a pod for good.
     pub refusing_prefixes: FxHashMap<(ShapeId, usize), Position>,
     pub planned: Vec<PlannedNodeClaim>,
@@ -56,23 +57,32 @@ pub struct SchedulingPass<'a> {
     removed: Vec<NodeId>,
 }
 
-/// No node before `end` has room for a pod of `size`.
-#[derive(Default)]
-pub struct FullPrefix {
-    pub size: u32,
-    pub end: Position,
-}
-
-pub fn pack(
+/// Whether the first `count` pods alone make a trial fail. Only their topology groups have to be set up for that.
+pub fn opening_fails(
     cluster: &Cluster,
     provisioner: &Provisioner,
-    mut queue: VecDeque<QueuedPod>,
+    turns: &[Turn],
+    count: usize,
     request: &PackingRequest,
-) -> Packing {
-    let pods = Vec::from_iter(queue.iter().map(|queued| queued.pod));
-    let mut pass = SchedulingPass::new(cluster, provisioner, &pods, request);
-    let mut packing = Packing { placed: Vec::with_capacity(pods.len()), ..Packing::default() };
-    let mut cheap = None;
+) -> bool {
+    let mut pass = SchedulingPass::new(cluster, provisioner, turns, count, request);
+    for (size, turn) in (1..).zip(&turns[..count]) {
+        // A relaxed pod may share a group with a later pod, which would have counted from the beginning.
+        let Ok(destination) = pass.place(&QueuedPod { turn, size, last_failure: None }, 1, &mut Packing::default())
+        else {
+            return false;
+        };
+        if pass.dooms(turn, destination) || pass.planned.len() > request.most_new_nodes {
+            return true;
+        }
+    }
+    false
+}
+
+pub fn pack(cluster: &Cluster, provisioner: &Provisioner, turns: &[Turn], request: &PackingRequest) -> Packing {
+    let mut queue = queue_of(cluster, provisioner.settings.rules(), turns);
+    let mut pass = SchedulingPass::new(cluster, provisioner, turns, turns.len(), request);
+    let mut packing = Packing { placed: Vec::with_capacity(turns.len()), ..Packing::default() };
     // By shape, with how many pods had a place by then.
     let mut failures = FxHashMap::<ShapeId, (usize, PodError)>::default();
     while queue
@@ -81,23 +91,20 @@ pub fn pack(
         && pass.planned.len() <= request.most_new_nodes
         && let Some(mut next) = queue.pop_front()
     {
-        let pod = &cluster.pods[next.pod];
-        let is_like_its_shape = pod.claims.is_empty() && pod.node.is_none() && request.explains.is_none() && !cluster.plain;
+        let pod = next.turn;
+        let is_like_its_shape = !pod.has_claims && pod.node.is_none() && request.explains.is_none() && !cluster.plain;
         let known = failures.get(&pod.shape).filter(|(placed, _)| is_like_its_shape && *placed == packing.placed.len());
         let outcome = match known {
             Some((_, error)) => Err(error.clone()),
-            None => pass.place(&next, &pods, &mut packing).inspect_err(|error| {
+            None => pass.place(&next, usize::MAX, &mut packing).inspect_err(|error| {
                 failures.extend(is_like_its_shape.then(|| (pod.shape, (packing.placed.len(), error.clone()))));
             }),
         };
         match outcome {
             Ok(destination) => {
-                packing.placed.push((next.pod, destination));
-                if let (Destination::NewNodeClaim(0), Some(ceiling)) = (destination, request.ceiling) {
-                    let cheap = cheap.get_or_insert_with(|| ceiling.types(cluster, pass.planned[0].pool));
-                    if pass.planned[0].types.is_disjoint(cheap) {
-                        break;
-                    }
+                packing.placed.push((pod.pod, destination));
+                if pass.dooms(pod, destination) {
+                    break;
                 }
             }
             Err(error) => {
@@ -106,16 +113,18 @@ pub fn pack(
             }
         }
     }
-    packing.failed = queue.into_iter().filter_map(|left| Some((left.pod, left.last_failure?.error))).collect();
+    packing.failed = queue.into_iter().filter_map(|left| Some((left.turn.pod, left.last_failure?.error))).collect();
     packing.planned = pass.planned;
     packing
 }
 
 impl<'a> SchedulingPass<'a> {
+    /// It will place the first `count` of the pods.
     fn new(
         cluster: &'a Cluster,
         provisioner: &'a Provisioner,
-        pods: &[PodId],
+        turns: &'a [Turn],
+        count: usize,
         request: &'a PackingRequest<'a>,
     ) -> Self {
         let headroom = provisioner.templates.usable.iter().map(|template| {
@@ -144,15 +153,9 @@ impl<'a> SchedulingPass<'a> {
             cluster,
             provisioner,
             request,
-            groups: TopologyGroups::new(
-                cluster,
-                provisioner,
-                pods,
-                request.without,
-                provisioner.tie_break(cluster, pods),
-            ),
+            groups: TopologyGroups::new(cluster, provisioner, turns, count, request.without),
             reserved: FxHashMap::default(),
-            full_prefix: FullPrefix::default(),
+            roomy: RoomyNodes::default(),
             refusing_prefixes: FxHashMap::default(),
             planned: Vec::new(),
             slots: Vec::new(),
@@ -165,13 +168,29 @@ impl<'a> SchedulingPass<'a> {
         self.removed.binary_search(&node).is_ok()
     }
 
+    /// Whether the trial has failed with this placement, whatever becomes of the other pods.
+    fn dooms(&self, turn: &Turn, destination: Destination) -> bool {
+        let Some(ceiling) = self.request.ceiling else { return false };
+        match destination {
+            Destination::ExistingNode(node) => {
+                self.cluster.nodes[node].stage != Stage::Initialized
+                    && turn.node.is_some_and(|home| self.is_removed(home))
+            }
+            Destination::NewNodeClaim(at) => {
+                self.provisioner.is_too_dear(ceiling, self.planned[at].pool, &self.planned[at].types)
+            }
+        }
+    }
+
     /// Tries the pod, relaxed one step at a time.
-    fn place(&mut self, queued: &QueuedPod, pods: &[PodId], packing: &mut Packing) -> Result<Destination, PodError> {
-        let (pod, shape_id) = (queued.pod, self.cluster.pods[queued.pod].shape);
-        let volumes = volumes::alternatives(self.cluster, self.provisioner.settings.rules(), pod);
+    fn place(&mut self, queued: &QueuedPod, most_steps: usize, packing: &mut Packing) -> Result<Destination, PodError> {
+        let &Turn { pod, shape: shape_id, has_claims, .. } = queued.turn;
+        let rules = self.provisioner.settings.rules();
+        let volumes = if has_claims { volumes::alternatives(self.cluster, rules, pod) } else { Vec::new() };
+        let claims = if has_claims { &self.cluster.pods[pod].claims[..] } else { &[] };
         let mut refusals = Vec::new();
-        for (step, constraints) in self.provisioner.relaxations(shape_id).steps.iter().enumerate() {
-            let matching_groups = self.groups.matching_groups(shape_id, &constraints.groups, pods);
+        for (step, constraints) in self.provisioner.relaxations(shape_id).steps.iter().enumerate().take(most_steps) {
+            let matching_groups = self.groups.matching_groups(shape_id, &constraints.groups);
             let attempt = PodAttempt {
                 pod,
                 shape_id,
@@ -179,6 +198,7 @@ impl<'a> SchedulingPass<'a> {
                 size: queued.size,
                 step,
                 constraints,
+                claims,
                 volumes: &volumes,
                 matching_groups,
             };

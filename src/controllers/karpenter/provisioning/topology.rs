@@ -7,10 +7,11 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::queue::Turn;
 use super::{Destination, Provisioner};
 use crate::cluster::{
-    CarriedId, Cluster, Count, DomainId, NodeId, PodId, Pull, Requirement, Requirements, SelectionId, ShapeId, Tally,
-    Term, TopologyKeyId,
+    CarriedId, Cluster, Count, DomainId, NodeId, Pull, Requirement, Requirements, SelectionId, ShapeId, Tally, Term,
+    TopologyKeyId,
 };
 use crate::objects::{Sym, Taint, Toleration};
 
@@ -99,8 +100,8 @@ pub struct TopologyGroup<'a> {
     filter: Option<&'a TopologyNodeFilter>,
     tally: &'a Tally,
     from_pools: &'a [Sym],
-    /// For the hostname key, how the pass has changed each node's count.
-    by_host: FxHashMap<Destination, i32>,
+    /// For the hostname key, how the pass has changed each node's count. Sorted.
+    by_host: Vec<(Destination, i32)>,
     /// For any other key, every known domain.
     domains: SmallVec<[DomainCount; 4]>,
 }
@@ -137,7 +138,14 @@ impl TopologyGroup<'_> {
                 .filter(|&count| count > 0 && self.passes(&RegisteredNode { cluster, id: node })),
             Destination::NewNodeClaim(_) => None,
         };
-        bound.unwrap_or(0) + self.by_host.get(&host).unwrap_or(&0)
+        bound.unwrap_or(0) + self.by_host.binary_search_by_key(&host, |own| own.0).map_or(0, |at| self.by_host[at].1)
+    }
+
+    fn add_on_host(&mut self, host: Destination, change: i32) {
+        match self.by_host.binary_search_by_key(&host, |own| own.0) {
+            Ok(at) => self.by_host[at].1 += change,
+            Err(at) => self.by_host.insert(at, (host, change)),
+        }
     }
 
     fn add(&mut self, domain: Sym, change: i32) {
@@ -153,7 +161,11 @@ impl TopologyGroup<'_> {
             TopologyType::Spread { max_skew, .. } => count + i32::from(matching.selects_pod) <= max_skew,
             TopologyType::Affinity => {
                 let anywhere = || {
-                    self.tally.nodes().map(|(_, count)| count.live).chain(self.by_host.values().copied()).sum::<i32>()
+                    self.tally
+                        .nodes()
+                        .map(|(_, count)| count.live)
+                        .chain(self.by_host.iter().map(|own| own.1))
+                        .sum::<i32>()
                 };
                 count > 0 || (matching.selects_pod && anywhere() == 0)
             }
@@ -193,7 +205,7 @@ impl TopologyGroup<'_> {
             return;
         }
         if self.is_by_host() {
-            *self.by_host.entry(node.destination()).or_default() += 1;
+            self.add_on_host(node.destination(), 1);
         } else {
             let domains = node.domains(self.key);
             let counts_everywhere = matches!(self.kind, TopologyType::AntiAffinity | TopologyType::InverseAntiAffinity);
@@ -208,43 +220,57 @@ impl TopologyGroup<'_> {
 pub struct TopologyGroups<'a> {
     cluster: &'a Cluster,
     provisioner: &'a Provisioner,
+    turns: &'a [Turn],
     /// The candidates for disruption, which add no domain.
     without: &'a [NodeId],
-    /// Breaks ties between domains.
-    tie_break: usize,
+    /// Breaks ties between domains. It is drawn when first needed.
+    tie_break: Option<usize>,
     pub all: Vec<TopologyGroup<'a>>,
     by_spec: FxHashMap<usize, usize>,
     by_selection: FxHashMap<SelectionId, SmallVec<[usize; 2]>>,
     /// The groups without a selector. They begin with every pod of their namespaces, and add none that the pass places.
     by_listing: FxHashMap<SelectionId, SmallVec<[usize; 2]>>,
     inverse: FxHashMap<CarriedId, usize>,
+    inverse_by_selection: FxHashMap<SelectionId, SmallVec<[usize; 2]>>,
 }
 
 impl<'a> TopologyGroups<'a> {
-    /// All groups that the pods own before any relaxation, without those pods in their counts.
+    /// The groups that the first `count` pods own before any relaxation. None of the pods is in their counts.
     pub fn new(
         cluster: &'a Cluster,
         provisioner: &'a Provisioner,
-        pods: &[PodId],
+        turns: &'a [Turn],
+        count: usize,
         without: &'a [NodeId],
-        tie_break: usize,
     ) -> Self {
-        let (all, by_spec, by_selection, by_listing, inverse) = Default::default();
-        let mut groups =
-            Self { cluster, provisioner, without, tie_break, all, by_spec, by_selection, by_listing, inverse };
-        let mut shapes = Vec::from_iter(pods.iter().map(|&pod| cluster.pods[pod].shape));
+        let (all, by_spec, by_selection, by_listing, inverse, inverse_by_selection) = Default::default();
+        let mut groups = Self {
+            cluster,
+            provisioner,
+            turns,
+            without,
+            tie_break: None,
+            all,
+            by_spec,
+            by_selection,
+            by_listing,
+            inverse,
+            inverse_by_selection,
+        };
+        let mut shapes = Vec::from_iter(turns[..count].iter().map(|turn| turn.shape));
         shapes.dedup();
         let expected = shapes.iter().map(|&shape| provisioner.relaxations(shape).steps[0].groups.len()).sum();
-        groups.all.reserve(expected);
+        groups.all.reserve(expected + expected / 2);
         groups.by_spec.reserve(expected);
         groups.by_selection.reserve(expected);
         for shape in shapes {
-            provisioner.relaxations(shape).steps[0].groups.iter().for_each(|&spec| groups.ensure(spec));
+            provisioner.relaxations(shape).steps[0].groups.iter().for_each(|&spec| _ = groups.ensure(spec));
             for (id, carried) in
                 cluster.topology.carried_towards(shape).filter(|(_, carried)| carried.pull == Pull::Repelled)
             {
                 if !groups.inverse.contains_key(&id) {
                     groups.inverse.insert(id, groups.all.len());
+                    groups.inverse_by_selection.entry(carried.term.selection).or_default().push(groups.all.len());
                     groups.push(
                         TopologyType::InverseAntiAffinity,
                         carried.term,
@@ -255,24 +281,25 @@ impl<'a> TopologyGroups<'a> {
                 }
             }
         }
-        groups.leave_out(pods, 0);
+        groups.leave_out(0);
         groups
     }
 
     /// The groups that constrain a pod. As upstream, a group that is first made by a relaxation does not count the
     /// pods that the pass has placed so far.
-    pub fn matching_groups(&mut self, shape: ShapeId, owned: &[usize], pods: &[PodId]) -> SmallVec<[MatchingGroup; 4]> {
-        let known = self.all.len();
-        owned.iter().for_each(|&spec| self.ensure(spec));
-        self.leave_out(pods, known);
-        let topology = &self.cluster.topology;
-        let owned = owned.iter().map(|spec| self.by_spec[spec]);
-        let inverse = topology.carried_towards(shape).filter_map(|(id, _)| self.inverse.get(&id).copied());
-        let bind = |group: usize| MatchingGroup {
-            group,
-            selects_pod: topology.selects(self.all[group].term.selection, shape),
-        };
-        owned.chain(inverse).map(bind).collect()
+    pub fn matching_groups(&mut self, shape: ShapeId, owned: &[usize]) -> SmallVec<[MatchingGroup; 4]> {
+        let (known, topology, mut matching) = (self.all.len(), &self.cluster.topology, SmallVec::new());
+        for &spec in owned {
+            let group = self.ensure(spec);
+            matching
+                .push(MatchingGroup { group, selects_pod: topology.selects(self.all[group].term.selection, shape) });
+        }
+        self.leave_out(known);
+        for selection in topology.selecting(shape) {
+            let inverse = self.inverse_by_selection.get(selection).into_iter().flatten();
+            inverse.for_each(|&group| matching.push(MatchingGroup { group, selects_pod: true }));
+        }
+        matching
     }
 
     pub fn record(&mut self, shape: ShapeId, node: &impl TopologyNode) {
@@ -285,15 +312,20 @@ impl<'a> TopologyGroups<'a> {
         if self.all.is_empty() {
             return SmallVec::new();
         }
-        let selecting =
-            self.cluster.topology.selecting(shape).iter().filter_map(|selection| self.by_selection.get(selection));
-        let owned = self.cluster.shapes[shape].carried.iter().filter_map(|carried| self.inverse.get(carried));
-        selecting.flatten().chain(owned).copied().collect()
+        let mut groups = SmallVec::new();
+        for selection in self.cluster.topology.selecting(shape) {
+            self.by_selection.get(selection).into_iter().flatten().for_each(|&group| groups.push(group));
+        }
+        if !self.inverse.is_empty() && self.cluster.topology.carries_terms(shape) {
+            let owned = self.cluster.shapes[shape].carried.iter().filter_map(|carried| self.inverse.get(carried));
+            owned.for_each(|&group| groups.push(group));
+        }
+        groups
     }
 
-    fn ensure(&mut self, index: usize) {
-        if self.by_spec.contains_key(&index) {
-            return;
+    fn ensure(&mut self, index: usize) -> usize {
+        if let Some(&known) = self.by_spec.get(&index) {
+            return known;
         }
         let (spec, domains) = self.provisioner.group_spec(index);
         self.by_spec.insert(index, self.all.len());
@@ -302,6 +334,7 @@ impl<'a> TopologyGroups<'a> {
         groups.entry(listed).or_default().push(self.all.len());
         let filter = spec.filter.as_ref().filter(|filter| self.cluster.plain || !filter.passes_all());
         self.push(spec.kind, spec.term, filter, &self.cluster.topology.selections[listed].pods, domains);
+        self.all.len() - 1
     }
 
     fn push(
@@ -313,8 +346,7 @@ impl<'a> TopologyGroups<'a> {
         from_pools: &'a [Sym],
     ) {
         let (cluster, topology_key) = (self.cluster, &self.cluster.topology.keys[term.topology_key]);
-        let (key, by_host, domains) =
-            (self.provisioner.key_of(term.topology_key), FxHashMap::default(), SmallVec::new());
+        let (key, by_host, domains) = (self.provisioner.key_of(term.topology_key), Vec::new(), SmallVec::new());
         let mut group = TopologyGroup { kind, key, term, filter, tally, from_pools, by_host, domains };
         if !group.is_by_host() {
             group.domains.extend(from_pools.iter().map(|&value| DomainCount { value, pods: 0 }));
@@ -341,7 +373,7 @@ impl<'a> TopologyGroups<'a> {
         let topology_key = &self.cluster.topology.keys[group.term.topology_key];
         let nodes_add = group.kind != TopologyType::InverseAntiAffinity
             && self.provisioner.settings.rules().empty_nodes_add_domains;
-        let mut domains = group.domains.clone();
+        let mut domains = SmallVec::<[_; 4]>::from_slice(&group.domains);
         domains.retain(|domain| domain.pods > 0 || group.from_pools.contains(&domain.value));
         for (domain, value) in topology_key
             .occupied()
@@ -353,8 +385,9 @@ impl<'a> TopologyGroups<'a> {
             }
         }
         domains[group.from_pools.len()..].sort_unstable();
-        let turn = self.tie_break % domains.len().max(1);
-        domains.rotate_left(turn);
+        let tie_break = *self.tie_break.get_or_insert_with(|| self.provisioner.tie_break(self.cluster, self.turns));
+        let first = tie_break % domains.len().max(1);
+        domains.rotate_left(first);
         self.all[index].domains = domains;
     }
 
@@ -370,12 +403,12 @@ impl<'a> TopologyGroups<'a> {
     }
 
     /// Takes the pods being placed out of the groups from `first` on.
-    fn leave_out(&mut self, pods: &[PodId], first: usize) {
+    fn leave_out(&mut self, first: usize) {
         if first == self.all.len() {
             return;
         }
         let cluster = self.cluster;
-        for pod in pods.iter().map(|&pod| &cluster.pods[pod]) {
+        for pod in self.turns {
             let Some(node) = pod.node else { continue };
             let mut counting = self.counting(pod.shape);
             if !self.by_listing.is_empty() {
@@ -384,13 +417,13 @@ impl<'a> TopologyGroups<'a> {
             }
             for index in counting.into_iter().filter(|&index| index >= first) {
                 let group = &mut self.all[index];
-                if !(pod.is_active() || group.kind == TopologyType::InverseAntiAffinity)
+                if !(pod.is_active || group.kind == TopologyType::InverseAntiAffinity)
                     || !group.passes(&RegisteredNode { cluster, id: node })
                 {
                     continue;
                 }
                 if group.is_by_host() {
-                    *group.by_host.entry(Destination::ExistingNode(node)).or_default() -= 1;
+                    group.add_on_host(Destination::ExistingNode(node), -1);
                 } else if let Some(value) = cluster.topology.keys[group.term.topology_key].value_at(node) {
                     group.add(value, -1);
                 }

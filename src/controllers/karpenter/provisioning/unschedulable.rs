@@ -22,11 +22,12 @@ impl Provisioner {
                 .collect();
         self.prepare(cluster, &[&pending[..], &running].concat());
         let refused = self.take_invalid(cluster, &mut pending);
-        let mut packing = self.pack_pods(cluster, &pending, &[], &PackingRequest::at(now));
+        let turns = self.sorted_pods.pending(cluster, &pending).to_vec();
+        let mut packing = self.pack_turns(cluster, &turns, &PackingRequest::at(now));
         if !packing.failed.is_empty() {
             let failed: FxHashSet<_> = packing.failed.iter().take(EXPLAINED).map(|entry| entry.0).collect();
             let request = PackingRequest { explains: Some(&|pod| failed.contains(&pod)), ..PackingRequest::at(now) };
-            packing.existing_refusals = self.pack_pods(cluster, &pending, &[], &request).existing_refusals;
+            packing.existing_refusals = self.pack_turns(cluster, &turns, &request).existing_refusals;
         }
         packing.failed.extend(refused);
         packing.failed.extend(running.into_iter().filter_map(|pod| Some((pod, self.refusals(cluster, pod)?))));

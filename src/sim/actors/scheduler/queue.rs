@@ -136,7 +136,8 @@ impl Queue {
     }
 
     fn back_off(&mut self, pods: Vec<Vec<PodId>>, now: Time) {
-        let retry = |pod| Some(Reverse((self.failed.get(&pod).map(|failed| failed.at + failed.backoff)?.max(now), pod)));
+        let retry =
+            |pod| Some(Reverse((self.failed.get(&pod).map(|failed| failed.at + failed.backoff)?.max(now), pod)));
         self.backing_off.extend(pods.into_iter().flatten().filter_map(retry));
         if self.waiting.is_empty() {
             self.flush_at = Time::NEVER;
