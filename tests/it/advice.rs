@@ -14,6 +14,7 @@ fn wasteful() -> Vec<Value> {
 fn a_recommendations_patch_saves_what_it_claims() {
     let folder = world(
         wasteful().into_iter().chain([
+            system_node(),
             pooled("other", "b", 8, "main"),
             replica("db-1", "other", "7500m").with("metadata: {namespace: db}"),
         ]),

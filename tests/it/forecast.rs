@@ -10,14 +10,12 @@ use crate::world::*;
 fn breaks(objects: Vec<Value>, scenario: &str) -> Vec<(u64, String)> {
     let forecast = world(objects, scenario).json("forecast s.yaml --growth 10% --seeds 1");
     let all = forecast["breaks"].as_array().unwrap().iter();
-    // A cluster of one node does not survive losing its zone today.
-    let all = all.filter(|own| own["month"] != 0 || own["by"] != "zoneLoss");
     all.map(|own| (own["month"].as_u64().unwrap(), own["by"].as_str().unwrap().into())).collect()
 }
 
 #[test]
 fn each_limit_is_named_in_the_month_that_reaches_it() {
-    let with = |object: Value| [service(4), vec![object]].concat();
+    let with = |object: Value| [service(4), vec![system_node(), object]].concat();
     // Month 6 has 7.09 pods, and month 7 has 7.79.
     let quota = yaml("{kind: ResourceQuota, metadata: {name: team}, spec: {hard: {pods: 7}}}");
     assert_eq!(breaks(with(quota), "karpenter: {consolidation: false}"), [(7, "resourceQuota".into())]);

@@ -45,6 +45,11 @@ pub fn pooled(name: &str, zone: &str, cpus: u32, pool: &str) -> Value {
     node(name, zone, cpus).with(&format!("metadata: {{labels: {{{labels}}}}}"))
 }
 
+/// It takes no pod, in a zone of its own. Without it, the loss of the other nodes' one zone would stop all evictions.
+pub fn system_node() -> Value {
+    node("system", "d", 2).with("spec: {taints: [{key: system, effect: NoSchedule}]}")
+}
+
 pub fn pool(name: &str) -> Value {
     json!({"kind": "NodePool", "metadata": {"name": name}, "spec": {"disruption": {"budgets": [{"nodes": "100%"}]}}})
         .with("spec: {template: {spec: {requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}]}}}")
