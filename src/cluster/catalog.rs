@@ -397,6 +397,16 @@ impl Catalog {
         }
     }
 
+    /// Whether `keep_holding` would leave any.
+    pub fn any_holds(&self, types: &TypeSet, requests: &Resources) -> bool {
+        let each = requests.iter().filter(|entry| entry.1 > 0);
+        let each = each.map(|(name, amount)| Some(self.by_size.get(&name)?.at_least(amount)?.as_slice()));
+        each.collect::<Option<SmallVec<[_; 6]>>>().is_some_and(|large_enough| {
+            let mut words = types.0.as_slice().iter().enumerate();
+            words.any(|(at, &word)| large_enough.iter().fold(word, |word, set| word & set[at]) != 0)
+        })
+    }
+
     pub fn keep_offered(&self, types: &mut TypeSet, requirements: &Requirements) {
         let mut offered = FixedBitSet::with_capacity(self.types.len());
         self.offerings_for(requirements).for_each(|zonal| offered |= &zonal.available.0);
@@ -453,7 +463,10 @@ impl ZonalOfferings {
 
 /// For each amount that occurs, in rising order, the types with at least that much.
 #[derive(Clone, Debug, Default)]
-struct Thresholds<T>(Vec<(T, FixedBitSet)>);
+struct Thresholds<T> {
+    amounts: Vec<T>,
+    types: Vec<FixedBitSet>,
+}
 
 impl<T: Ord + Copy> Thresholds<T> {
     fn new(count: usize, amounts: impl IntoIterator<Item = (T, usize)>) -> Self {
@@ -466,11 +479,12 @@ impl<T: Ord + Copy> Thresholds<T> {
             equal.iter().for_each(|entry| remaining.remove(entry.1));
             (equal[0].0, at_least)
         };
-        Self(amounts.chunk_by(|a, b| a.0 == b.0).map(step).collect())
+        let (amounts, types) = amounts.chunk_by(|a, b| a.0 == b.0).map(step).unzip();
+        Self { amounts, types }
     }
 
     fn at_least(&self, amount: T) -> Option<&FixedBitSet> {
-        self.0.get(self.0.partition_point(|step| step.0 < amount)).map(|step| &step.1)
+        self.types.get(self.amounts.partition_point(|&step| step < amount))
     }
 }
 

@@ -142,20 +142,6 @@ impl BoundResource {
     }
 }
 
-impl Resources {
-    /// How many times `request` fits in.
-    pub fn holds(&self, request: &Self) -> i64 {
-        let asked = request.iter().filter(|entry| entry.1 > 0);
-        asked.map(|(name, amount)| self.get(name).max(0) / amount).min().unwrap_or(i64::MAX)
-    }
-
-    pub fn times(&self, count: i64) -> Self {
-        let mut product = Self::default();
-        self.iter().for_each(|(name, amount)| product.set(name, amount.saturating_mul(count)));
-        product
-    }
-}
-
 impl std::fmt::Display for BindingFailure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {

@@ -71,6 +71,7 @@ impl Resources {
         usual.into_iter().chain(self.others.iter().copied())
     }
 
+    #[inline]
     fn combine(&mut self, other: &Self, with: impl Fn(i64, i64) -> i64) {
         self.cpu = with(self.cpu, other.cpu);
         self.memory = with(self.memory, other.memory);
@@ -88,16 +89,30 @@ impl Resources {
         if sign > 0 { *self += other } else { *self -= other }
     }
 
+    #[inline]
     pub fn plus(&self, other: &Self) -> Self {
         let mut sum = self.clone();
         sum += other;
         sum
     }
 
+    #[inline]
     pub fn minus(&self, other: &Self) -> Self {
         let mut difference = self.clone();
         difference -= other;
         difference
+    }
+
+    pub fn times(&self, count: i64) -> Self {
+        let mut product = Self::default();
+        product.combine(self, |_, amount| amount.saturating_mul(count));
+        product
+    }
+
+    /// How many times `request` fits in.
+    pub fn holds(&self, request: &Self) -> i64 {
+        let asked = request.iter().filter(|entry| entry.1 > 0);
+        asked.map(|(name, amount)| self.get(name).max(0) / amount).min().unwrap_or(i64::MAX)
     }
 
     pub fn at_least_zero(mut self) -> Self {
@@ -116,6 +131,7 @@ impl Resources {
     }
 
     /// The first resource, of those asked for, that `room` has too little of. GPUs come before all others.
+    #[inline]
     pub fn lacking_in(&self, room: &Self) -> Option<Sym> {
         let others = || self.others.iter().filter(|&&(name, amount)| amount > room.other(name)).map(|entry| entry.0);
         if let Some(gpu) = others().find(|&name| is_gpu(name)) {
@@ -172,12 +188,14 @@ impl From<&ResourceList> for Resources {
 }
 
 impl AddAssign<&Self> for Resources {
+    #[inline]
     fn add_assign(&mut self, other: &Self) {
         self.combine(other, i64::saturating_add);
     }
 }
 
 impl SubAssign<&Self> for Resources {
+    #[inline]
     fn sub_assign(&mut self, other: &Self) {
         self.combine(other, i64::saturating_sub);
     }

@@ -29,6 +29,8 @@ pub struct Storage {
     pub(super) witnesses: BTreeMap<Sym, Arc<PersistentVolume>>,
     /// The drivers that the snapshot shows to attach volumes.
     pub(super) attachers: BTreeSet<Sym>,
+    /// Goes up with each class, claim or volume that a user gives, and with each claim that goes while in use.
+    pub(super) given_version: u64,
     changed_volumes: Vec<Sym>,
     claim_ids: Shared<FxHashMap<(Sym, Sym), ClaimId>>,
 }
@@ -41,6 +43,10 @@ impl Storage {
         let id = self.claims.push(VolumeClaim { namespace, name, object: None, users: 0 });
         self.claim_ids.insert((namespace, name), id);
         id
+    }
+
+    pub fn given_version(&self) -> u64 {
+        self.given_version
     }
 
     pub fn claim(&self, id: ClaimId) -> Option<&PersistentVolumeClaim> {
@@ -102,6 +108,7 @@ impl Storage {
     /// Returns the name of its volume if that goes with it. One that is retained serves no claim again.
     pub fn remove_claim(&mut self, id: ClaimId) -> Option<Sym> {
         let claim = self.claims[id].object.take()?;
+        self.given_version += u64::from(self.claims[id].users > 0);
         let (name, volume) = (claim.spec.volume_name.non_empty()?, self.volume_of(&claim));
         // A volume that states no policy has its class's, if it may come from one.
         let is_retained =

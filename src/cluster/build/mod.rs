@@ -95,6 +95,7 @@ impl Cluster {
     /// Takes an object that pods only refer to, and hands back any other.
     pub fn put_reference(&mut self, object: Object) -> Option<Object> {
         self.invalidate_digest();
+        self.storage.given_version += 1;
         let (namespace, name) = (object.metadata().namespace(), object.metadata().sym());
         match object {
             Object::Namespace(object) => drop(self.topology.namespaces.insert(name, object.metadata.labels)),

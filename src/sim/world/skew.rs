@@ -77,6 +77,9 @@ impl SkewWatch {
             self.stale.extend(0..self.constraints.len());
         }
         let mut changes = Vec::new();
+        if self.stale.is_empty() {
+            return changes;
+        }
         for index in std::mem::take(&mut self.stale) {
             let Some((&(spread, reach), watched)) = self.constraints.get_index_mut(index) else { continue };
             let zones = self.zones.entry(reach).or_insert_with(|| zones_within(cluster, reach));

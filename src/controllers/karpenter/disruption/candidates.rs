@@ -27,22 +27,34 @@ pub struct Candidate {
 }
 
 /// A candidate's place in the order of disruption; the least goes first.
+/// It holds the cost, the tie-break and the node in one number, which compares without a branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Rank {
-    cost: i64,
-    pub tie_break: u32,
-    pub node: NodeId,
+pub struct Rank(i128);
+
+impl Rank {
+    fn new(cost: i64, tie_break: u32, node: NodeId) -> Self {
+        Self(i128::from(cost) << 64 | i128::from(tie_break) << 32 | node.index() as i128)
+    }
+
+    pub fn tie_break(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    pub fn node(self) -> NodeId {
+        NodeId::at(self.0 as u32 as usize)
+    }
 }
 
 impl Candidate {
     /// Whether a method is for nodes like this one. What blocks the node is checked when its turn comes.
+    #[inline]
     pub fn suits(&self, settings: &KarpenterSettings, method: Method, now: Time) -> bool {
-        let has_ttl = self.only_when_empty && !settings.rules().consolidate_after;
+        let has_ttl = || self.only_when_empty && !settings.rules().consolidate_after;
         match method {
             Method::Expiration => self.expires <= now,
             Method::Drift => self.drifted && settings.acts_on_drift(),
-            Method::EmptinessTtl => self.is_empty && has_ttl && self.consolidatable_at <= now,
-            Method::Emptiness => self.is_empty && !has_ttl && self.consolidatable_at <= now,
+            Method::EmptinessTtl => self.is_empty && has_ttl() && self.consolidatable_at <= now,
+            Method::Emptiness => self.is_empty && !has_ttl() && self.consolidatable_at <= now,
             Method::MultiNodeConsolidation => !self.is_empty && !self.only_when_empty && self.consolidatable_at <= now,
             Method::SingleNodeConsolidation => !self.only_when_empty && self.consolidatable_at <= now,
         }
@@ -56,11 +68,7 @@ impl Candidate {
             let lifetime = (self.expires - self.created).as_seconds_f64().max(1e-6);
             ((self.expires - now).as_seconds_f64() / lifetime).clamp(0.0, 1.0)
         };
-        Rank {
-            cost: (self.cost * life_left * 1e12) as i64,
-            tie_break: stir(tie_break, self.node.index() as u64) as u32,
-            node: self.node,
-        }
+        Rank::new((self.cost * life_left * 1e12) as i64, stir(tie_break, self.node.index() as u64) as u32, self.node)
     }
 
     fn new(cluster: &Cluster, settings: &KarpenterSettings, id: NodeId) -> Option<Self> {

@@ -10,7 +10,7 @@ use std::collections::{BinaryHeap, VecDeque};
 use super::blocks::allowed_disruptions;
 use super::candidates::Rank;
 use super::{Command, Disruptor};
-use crate::cluster::{Cluster, Id, NodeId, PoolId, Table};
+use crate::cluster::{Cluster, Id, NodeId, Pool, PoolId, Table};
 use crate::controllers::dice::Purpose;
 use crate::controllers::karpenter::Method;
 use crate::controllers::karpenter::provisioning::Provisioner;
@@ -77,7 +77,7 @@ impl Disruptor {
         let rules = self.settings.rules();
         let mut queues = self.queue_candidates(cluster, method, now);
         queues.retain(|queue| {
-            queue.waiting.iter().any(|Reverse(rank)| self.is_unblocked(cluster, rank.node, method, now))
+            queue.waiting.iter().any(|Reverse(rank)| self.is_unblocked(cluster, rank.node(), method, now))
         });
         if queues.is_empty() {
             return None;
@@ -88,7 +88,8 @@ impl Disruptor {
             .map(|pool| allowed_disruptions(cluster, &self.settings, pool, method.reason(), now))
             .collect();
         let constrained_by_budget = queues.iter().any(|queue| {
-            let free = queue.waiting.iter().filter(|Reverse(rank)| self.is_unblocked(cluster, rank.node, method, now));
+            let free =
+                queue.waiting.iter().filter(|Reverse(rank)| self.is_unblocked(cluster, rank.node(), method, now));
             let wanted = if method == Method::SingleNodeConsolidation { 1 } else { queue.waiting.len() };
             (allowed[queue.pool] as usize) < wanted && free.clone().nth(allowed[queue.pool] as usize).is_some()
         });
@@ -132,7 +133,8 @@ impl Disruptor {
             return Vec::new();
         }
         let (ranking, tie_break) = (self.settings.rules().ranking, self.tie_break());
-        let mut ranks = vec![Vec::new(); cluster.pools.len()];
+        let room = |pool: &Pool| Vec::with_capacity(pool.totals.initialized as usize);
+        let mut ranks = Vec::from_iter(cluster.pools.values().map(room));
         for candidate in suited {
             ranks[candidate.pool.index()].push(Reverse(candidate.rank(ranking, tie_break, now)));
         }
@@ -157,9 +159,9 @@ impl Disruptor {
                 .max_by_key(|queue| queue.waiting.peek().copied())
             && let Some(Reverse(rank)) = queue.waiting.pop()
         {
-            if self.is_unblocked(cluster, rank.node, method, now) {
+            if self.is_unblocked(cluster, rank.node(), method, now) {
                 allowed[queue.pool] -= 1;
-                nodes.push(rank.node);
+                nodes.push(rank.node());
             }
         }
         nodes
@@ -169,16 +171,16 @@ impl Disruptor {
     fn rotation_order(&self, cluster: &Cluster, queues: Vec<PoolQueue>, method: Method, now: Time) -> SearchState {
         let is_empty = |node| self.candidates.of(node).is_some_and(|candidate| candidate.is_empty);
         let mut ranks: Vec<_> = queues.into_iter().flat_map(|queue| queue.waiting).map(|Reverse(rank)| rank).collect();
-        ranks.sort_by_cached_key(|&Rank { tie_break, node: id, .. }| {
-            let node = &cluster.nodes[id];
+        ranks.sort_by_cached_key(|rank| {
+            let (id, node) = (rank.node(), &cluster.nodes[rank.node()]);
             let since = if method == Method::Expiration {
                 node.expires()
             } else {
                 node.node_claim.as_ref().and_then(|node_claim| node_claim.drifted_since)
             };
-            (!is_empty(id), since, tie_break, id)
+            (!is_empty(id), since, rank.tie_break(), id)
         });
-        let nodes = ranks.into_iter().map(|rank| rank.node);
+        let nodes = ranks.into_iter().map(|rank| rank.node());
         let at_once = |&node: &NodeId| {
             self.settings.rules().forced_rotation && is_empty(node) && self.is_unblocked(cluster, node, method, now)
         };
@@ -265,7 +267,7 @@ impl Disruptor {
         loop {
             let mut queue = queues.pop_front()?;
             unseen_pools.retain(|&pool| pool != queue.pool);
-            let mut ahead = std::iter::from_fn(|| queue.waiting.pop()).map(|Reverse(rank)| rank.node);
+            let mut ahead = std::iter::from_fn(|| queue.waiting.pop()).map(|Reverse(rank)| rank.node());
             let Some(node) = ahead.find(|&node| self.is_unblocked(cluster, node, Method::SingleNodeConsolidation, now))
             else {
                 continue;

@@ -197,6 +197,9 @@ impl Disruptor {
         let ceiling =
             (!method.rotates() && !cluster.plain).then(|| consolidation::ceiling(cluster, &self.settings, nodes));
         let request = PackingRequest { ceiling, ..consolidation::request(&self.settings, method, nodes, now) };
+        if provisioner.is_hopeless(cluster, &request) {
+            return None;
+        }
         let key = self.cache_key(cluster, method, &request);
         if !cluster.plain && self.failed.contains(&key) {
             return None;

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::{Packing, PackingRequest, Provisioner, scheduler};
 use crate::cluster::{
-    CapacityType, Cluster, NodeId, PoolId, Position, Price, Resources, Room, Shared, SizeId, Stage, TypeSet,
+    CapacityType, Cluster, NodeId, PoolId, Position, Price, Resources, Room, Shared, SizeId, Stage, Table, TypeSet,
 };
 
 const REMEMBERED_CEILINGS: usize = 4096;
@@ -42,14 +42,13 @@ impl Ceiling {
 impl Provisioner {
     /// `None` for a trial that is sure to fail. A packing may break off where it has failed.
     pub fn pack_trial(&mut self, cluster: &Cluster, request: &PackingRequest) -> Option<Packing> {
-        if self.is_hopeless(cluster, request) {
-            return None;
-        }
-        let (turns, _) = self.turns(cluster, request);
+        let turns = self.turns(cluster, request);
         let opening = (turns.len() / 8).clamp(SHORTEST_OPENING, LONGEST_OPENING);
         if request.ceiling.is_some() && turns.len() > 2 * opening {
             self.prepare_shapes(cluster, turns[..opening].iter().map(|turn| turn.shape));
-            if scheduler::opening_fails(cluster, self, &turns, opening, request) {
+            if self
+                .with_scratch(|own, scratch| scheduler::opening_fails(cluster, own, &turns, opening, request, scratch))
+            {
                 return None;
             }
         }
@@ -57,7 +56,7 @@ impl Provisioner {
     }
 
     /// Whether the candidates' pods that the other nodes have no room for are too much for any one node below the ceiling.
-    fn is_hopeless(&mut self, cluster: &Cluster, request: &PackingRequest) -> bool {
+    pub fn is_hopeless(&mut self, cluster: &Cluster, request: &PackingRequest) -> bool {
         let Some(ceiling) = request.ceiling else { return false };
         self.prepare(cluster, &[]);
         if !self.cheap_types.contains_key(&ceiling) {
@@ -71,12 +70,10 @@ impl Provisioner {
             });
             self.cheap_types.insert(ceiling, each.collect());
         }
-        let homeless = homeless(cluster, request.without);
+        let homeless = self.recent.places.homeless(cluster, request.without);
         homeless.pods > 0
             && self.templates.usable.iter().zip(&self.cheap_types[&ceiling]).all(|(template, cheap)| {
-                let mut types = cheap.clone();
-                cluster.catalog_of(template.pool).keep_holding(&mut types, &homeless.plus(&template.daemon_requests));
-                types.is_empty()
+                !cluster.catalog_of(template.pool).any_holds(cheap, &homeless.plus(&template.daemon_requests))
             })
     }
 
@@ -87,38 +84,62 @@ impl Provisioner {
     }
 }
 
-/// The least that the replacement has to hold. Each size of pod is given all the room, as if there were no other.
-fn homeless(cluster: &Cluster, candidates: &[NodeId]) -> Resources {
-    let each = candidates.iter().flat_map(|&node| &cluster.nodes[node].allocated.movable_sizes);
-    let (mut sizes, mut candidates) =
-        (SmallVec::<[(SizeId, u32); 32]>::from_iter(each.copied()), SmallVec::<[_; 4]>::from_slice(candidates));
-    sizes.sort_unstable();
-    candidates.sort_unstable();
-    let mut homeless = Resources::default();
-    for alike in sizes.chunk_by(|one, other| one.0 == other.0) {
-        let (requests, mut left) =
-            (cluster.requests_of(alike[0].0), alike.iter().map(|own| i64::from(own.1)).sum::<i64>());
-        let (need, mut from) = (Room::of(requests), Position::default());
-        while left > 0
-            && let Some((at, node)) = cluster.order().find(Some(need), from)
-            && cluster.nodes[node].stage == Stage::Initialized
-        {
-            from = at.next();
-            if candidates.binary_search(&node).is_err() {
-                left -= places_on(cluster, node, requests).min(left);
+/// For each size, the places that initialised nodes have for it, as far as they have been counted.
+#[derive(Debug, Default)]
+pub(super) struct CountedPlaces(Table<SizeId, Places>);
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Places {
+    version: u64,
+    found: i64,
+    uncounted: Position,
+}
+
+impl CountedPlaces {
+    /// All that there are, or at least `enough`.
+    fn up_to(&mut self, cluster: &Cluster, size: SizeId, enough: i64) -> i64 {
+        let (places, requests) = (self.0.entry(size), cluster.requests_of(size));
+        if places.version != cluster.placement_version() {
+            *places = Places { version: cluster.placement_version(), ..Places::default() };
+        }
+        while places.found < enough {
+            let next = cluster.order().find(Some(Room::of(requests)), places.uncounted);
+            let Some((at, node)) = next.filter(|&(_, node)| cluster.nodes[node].stage == Stage::Initialized) else {
+                places.uncounted = Position::END;
+                break;
+            };
+            (places.found, places.uncounted) = (places.found + places_on(cluster, node, requests), at.next());
+        }
+        places.found
+    }
+
+    /// The least that the replacement has to hold. Each size of pod is given all the room, as if there were no other.
+    /// The candidates are staying, so their own places are among those that are counted.
+    fn homeless(&mut self, cluster: &Cluster, candidates: &[NodeId]) -> Resources {
+        let each = candidates.iter().flat_map(|&node| &cluster.nodes[node].allocated.movable_sizes);
+        let mut sizes = SmallVec::<[(SizeId, u32); 32]>::from_iter(each.copied());
+        sizes.sort_unstable();
+        let mut homeless = Resources::default();
+        for alike in sizes.chunk_by(|one, other| one.0 == other.0) {
+            let (size, pods) = (alike[0].0, alike.iter().map(|own| i64::from(own.1)).sum::<i64>());
+            let requests = cluster.requests_of(size);
+            let needed = pods + candidates.iter().map(|&node| places_on(cluster, node, requests)).sum::<i64>();
+            let left = needed - self.up_to(cluster, size, needed);
+            if left > 0 {
+                homeless += &requests.times(left);
             }
         }
-        if left > 0 {
-            homeless += &requests.times(left);
-        }
+        homeless
     }
-    homeless
 }
 
 fn places_on(cluster: &Cluster, id: NodeId, requests: &Resources) -> i64 {
     let (node, load) = (&cluster.nodes[id], &cluster.loads[id]);
     let usual = [requests.cpu, requests.memory].into_iter().enumerate();
     let usual = usual.map(|(at, asked)| (load.allocatable[at] - load.requested[at], asked));
+    if usual.clone().any(|(free, _)| free < 0) || node.stage != Stage::Initialized {
+        return 0;
+    }
     let others = requests.others().iter();
     let others =
         others.map(|&(name, asked)| (node.allocatable.other(name) - node.allocated.requested.other(name), asked));

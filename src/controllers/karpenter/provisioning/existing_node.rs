@@ -8,15 +8,16 @@ use super::scheduler::{PodAttempt, SchedulingPass};
 use super::topology::TopologyNode;
 use super::{Destination, Refusal, TopologyType, volumes};
 use crate::cluster::{
-    ClaimId, Cluster, DomainId, HostPort, NodeId, Position, Requirement, Requirements, Resources, Room, Stage,
+    ClaimId, Cluster, DomainId, HostPort, Id, NodeId, Position, Requirement, Requirements, Resources, Room, Stage,
     TopologyKeyId,
 };
 use crate::objects::{Sym, Taint, keys};
 
-/// What the pods that the pass has put on a node take from it.
-#[derive(Clone, Debug, Default)]
+/// A node on which the pass has put pods.
+#[derive(Debug, Default)]
 pub struct Reserved {
-    requests: Resources,
+    /// What they leave free.
+    room: Resources,
     ports: Vec<HostPort>,
     claims: Vec<ClaimId>,
     /// What pods have required of labels that the node lacks.
@@ -24,14 +25,21 @@ pub struct Reserved {
 }
 
 /// The nodes that may still have room for a pod of `size`, in their order, as far as they have been looked for.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct RoomyNodes {
     size: u32,
     found: Vec<RoomyNode>,
     unsearched: Position,
 }
 
-#[derive(Clone, Copy)]
+impl RoomyNodes {
+    pub fn begin(&mut self, size: u32) {
+        self.found.clear();
+        (self.size, self.unsearched) = (size, Position::default());
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
 struct RoomyNode {
     position: Position,
     id: NodeId,
@@ -98,8 +106,14 @@ impl<'a> SchedulingPass<'a> {
             self.first_taker(attempt)?
         };
         self.groups.record(attempt.shape_id, &chosen);
-        let reserved = self.reserved.entry(chosen.id).or_default();
-        reserved.requests += requests;
+        let at = self.nodes.receiving.first(chosen.id.index()).unwrap_or_else(|| {
+            let reserved = Reserved { room: self.room_at_first(chosen.id), ..Reserved::default() };
+            self.nodes.receiving.push(chosen.id.index(), self.nodes.reserved.len());
+            self.nodes.reserved.push(reserved);
+            self.nodes.reserved.len() - 1
+        });
+        let reserved = &mut self.nodes.reserved[at];
+        reserved.room -= requests;
         reserved.ports.extend(&attempt.shape.ports);
         reserved.claims.extend(attempt.claims);
         reserved.narrowed = chosen.narrowed;
@@ -110,15 +124,14 @@ impl<'a> SchedulingPass<'a> {
     /// node in it.
     fn first_taker(&mut self, attempt: &PodAttempt) -> Option<ExistingNode<'a>> {
         let zones = &self.cluster.topology.keys[TopologyKeyId::ZONE];
-        if std::mem::replace(&mut self.roomy.size, attempt.size) != attempt.size {
-            self.roomy.found.clear();
-            self.roomy.unsearched = Position::default();
+        if self.nodes.roomy.size != attempt.size {
+            self.nodes.roomy.begin(attempt.size);
         }
         let (kind, is_like_its_shape) = ((attempt.shape_id, attempt.step), attempt.claims.is_empty());
         let first = self.refusing_prefixes.get(&kind).copied().filter(|_| is_like_its_shape).unwrap_or_default();
         let (mut refusing_end, mut all_refuse_for_good) = (first, is_like_its_shape);
         let mut barred_zones = SmallVec::<[DomainId; 4]>::new();
-        let mut at = self.roomy.found.partition_point(|node| node.position < first);
+        let mut at = self.nodes.roomy.found.partition_point(|node| node.position < first);
         let taker = loop {
             let Some(RoomyNode { position, id, zone }) = self.roomy_node(at, attempt) else { break None };
             at += 1;
@@ -129,7 +142,7 @@ impl<'a> SchedulingPass<'a> {
                 Ok(existing) => break Some(existing),
                 Err(Refusal::Resource(_) | Refusal::AttachLimit(_)) => {
                     at -= 1;
-                    self.roomy.found.remove(at);
+                    self.nodes.roomy.found.remove(at);
                 }
                 Err(Refusal::Topology(_, key) | Refusal::Volume(key))
                     if key == zones.key && attempt.volumes.len() < 2 =>
@@ -150,16 +163,20 @@ impl<'a> SchedulingPass<'a> {
     /// `at` is at most one past those that are found.
     #[inline]
     fn roomy_node(&mut self, at: usize, attempt: &PodAttempt) -> Option<RoomyNode> {
-        while at == self.roomy.found.len() {
-            let found = self.cluster.order().find(Some(Room::of(&attempt.shape.requests)), self.roomy.unsearched);
-            self.roomy.unsearched = found.map_or(Position::END, |(position, _)| position.next());
+        while at == self.nodes.roomy.found.len() {
+            let need = Room::of(&attempt.shape.requests);
+            let found = self.cluster.order().find(Some(need), self.nodes.roomy.unsearched);
+            self.nodes.roomy.unsearched = found.map_or(Position::END, |(position, _)| position.next());
             let (position, id) = found?;
-            if !self.is_removed(id) {
+            let has_room = !self.is_removed(id) && self.reserved(id).is_none_or(|own| Room::of(&own.room).covers(need));
+            let rules = self.provisioner.settings.rules();
+            let can_attach = |driver| !self.nodes.exhausted.on(self.cluster, rules, id).contains(driver);
+            if has_room && attempt.new_attachments.iter().all(can_attach) {
                 let zone = self.cluster.topology.keys[TopologyKeyId::ZONE].of_node[id];
-                self.roomy.found.push(RoomyNode { position, id, zone });
+                self.nodes.roomy.found.push(RoomyNode { position, id, zone });
             }
         }
-        Some(self.roomy.found[at])
+        Some(self.nodes.roomy.found[at])
     }
 
     /// Whether the node will refuse every like pod for the rest of the pass.
@@ -187,7 +204,7 @@ impl<'a> SchedulingPass<'a> {
     }
 
     fn can_add(&self, id: NodeId, attempt: &PodAttempt) -> Result<ExistingNode<'a>, Refusal> {
-        let (cluster, node, reserved) = (self.cluster, &self.cluster.nodes[id], self.reserved.get(&id));
+        let (cluster, node, reserved) = (self.cluster, &self.cluster.nodes[id], self.reserved(id));
         if let Some(taint) =
             lasting_taints(cluster, id).find(|taint| !taint.is_tolerated_by(&attempt.constraints.tolerations))
         {
@@ -200,12 +217,15 @@ impl<'a> SchedulingPass<'a> {
         };
         existing.narrow_all(&attempt.constraints.requirements).map_err(Refusal::Requirement)?;
 
-        let mut room = node.free();
-        if let Some(reserved) = reserved {
-            room -= &reserved.requests;
-        }
-        self.leave_room_for_daemons(id, &mut room);
-        if let Some(resource) = attempt.shape.requests.lacking_in(&room).or_else(|| room.overdrawn()) {
+        let untouched;
+        let room = match reserved {
+            Some(reserved) => &reserved.room,
+            None => {
+                untouched = self.room_at_first(id);
+                &untouched
+            }
+        };
+        if let Some(resource) = attempt.shape.requests.lacking_in(room).or_else(|| room.overdrawn()) {
             return Err(Refusal::Resource(resource));
         }
         if !attempt.shape.ports.is_empty() {
@@ -241,8 +261,12 @@ impl<'a> SchedulingPass<'a> {
         })
     }
 
-    /// Takes off what the DaemonSets that suit the node ask beyond what its daemon pods already do.
-    fn leave_room_for_daemons(&self, id: NodeId, room: &mut Resources) {
+    fn reserved(&self, id: NodeId) -> Option<&Reserved> {
+        Some(&self.nodes.reserved[self.nodes.receiving.first(id.index())?])
+    }
+
+    /// What is free, less what the DaemonSets that suit the node ask beyond what its daemon pods already do.
+    fn room_at_first(&self, id: NodeId) -> Resources {
         let (cluster, node) = (self.cluster, &self.cluster.nodes[id]);
         let is_typical = node.stage == Stage::Initialized || cluster.class_of(id).taints.is_empty();
         let own;
@@ -256,9 +280,11 @@ impl<'a> SchedulingPass<'a> {
                 &own
             }
         };
+        let mut room = node.free();
         if *expected != node.allocated.daemons {
-            *room -= &expected.minus(&node.allocated.daemons).at_least_zero();
+            room -= &expected.minus(&node.allocated.daemons).at_least_zero();
         }
+        room
     }
 
     fn is_unsettled(&self, id: NodeId) -> bool {

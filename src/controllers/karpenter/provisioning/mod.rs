@@ -13,6 +13,7 @@ mod preferences;
 mod preview;
 mod queue;
 mod scheduler;
+mod scratch;
 mod templates;
 mod topology;
 mod unschedulable;
@@ -29,11 +30,12 @@ pub use preferences::Unsupported;
 pub use topology::TopologyType;
 pub use volumes::ClaimFault;
 
-use self::ceiling::CheapTypes;
+use self::ceiling::{CheapTypes, CountedPlaces};
 use self::preferences::{Relaxations, TopologyGroupSpecs};
-use self::queue::{SortedPods, Turn};
+use self::queue::{Backlog, SortedPods, Turn};
+use self::scratch::Scratch;
 use self::templates::{NodeClaimTemplates, pool_domains};
-use self::topology::TopologyGroupSpec;
+use self::topology::TopologyNodeFilter;
 use super::KarpenterSettings;
 use crate::cluster::{
     ClaimId, ClassId, Cluster, HostPort, NodeId, Pdb, PodId, PoolId, Requirements, Resources, Role, ShapeId, Shared,
@@ -188,8 +190,25 @@ pub struct Provisioner {
     group_domains: Shared<Vec<Vec<Sym>>>,
     keys: Table<TopologyKeyId, PoolDomains>,
     daemons_by_class: Table<ClassId, Resources>,
-    sorted_pods: SortedPods,
     cheap_types: CheapTypes,
+    recent: Recent,
+}
+
+/// What passes leave for the next ones.
+#[derive(Debug, Default)]
+struct Recent {
+    sorted_pods: SortedPods,
+    backlog: Option<Backlog>,
+    places: CountedPlaces,
+    /// A pass takes it, and puts it back.
+    scratch: Option<Box<Scratch>>,
+}
+
+/// A clone begins empty, to keep checkpoints small.
+impl Clone for Recent {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 /// How a pass chooses among equally good domains. Upstream leaves that to the order of a map.
@@ -223,8 +242,8 @@ impl Provisioner {
             group_domains,
             keys,
             daemons_by_class,
-            sorted_pods: SortedPods::default(),
             cheap_types: CheapTypes::default(),
+            recent: Recent::default(),
         }
     }
 
@@ -234,36 +253,60 @@ impl Provisioner {
 
     /// One pass over the pending pods, those of departing nodes and those of the request's candidates.
     pub fn pack(&mut self, cluster: &Cluster, request: &PackingRequest) -> Packing {
-        let (turns, refused) = self.turns(cluster, request);
+        let turns = self.turns(cluster, request);
         let mut packing = self.pack_turns(cluster, &turns, request);
-        packing.failed.extend(refused);
+        packing.failed.extend(self.recent.backlog.iter().flat_map(|backlog| backlog.refused.iter().cloned()));
         packing
     }
 
-    /// The pods of a pass in their order, and the pending ones that it ignores.
-    fn turns(&mut self, cluster: &Cluster, request: &PackingRequest) -> (Vec<Turn>, Vec<(PodId, PodError)>) {
-        let mut pending = Vec::from_iter(pending_pods(cluster));
-        self.prepare(cluster, &pending);
-        let refused = self.take_invalid(cluster, &mut pending);
-        let mut turns = Vec::with_capacity(pending.len() + 64);
-        turns.extend_from_slice(self.sorted_pods.pending(cluster, &pending));
-        let departing = cluster.departing.iter().map(|node| (node, true));
-        for (&node, leaves_stuck_pods) in
-            departing.chain(request.without.iter().map(|node| (node, request.leaves_stuck_pods)))
-        {
-            let movable = self.sorted_pods.movable_on(cluster, node);
-            match leaves_stuck_pods {
-                true => turns.extend(movable.iter().filter(|turn| !is_stuck(cluster, turn.pod, request.now))),
-                false => turns.extend_from_slice(movable),
+    fn backlog(&mut self, cluster: &Cluster, now: Time) -> Backlog {
+        let state = [cluster.version(), cluster.digest()];
+        let is_current = |known: &Backlog| known.state == state && known.holds.contains(&now) && !cluster.plain;
+        self.recent.backlog.take().filter(is_current).unwrap_or_else(|| {
+            let mut pending = Vec::from_iter(pending_pods(cluster));
+            self.prepare(cluster, &pending);
+            let refused = self.take_invalid(cluster, &mut pending);
+            let mut turns = self.recent.sorted_pods.pending(cluster, &pending).to_vec();
+            for &node in &cluster.departing {
+                let movable = self.recent.sorted_pods.movable_on(cluster, node);
+                turns.extend(movable.iter().filter(|turn| !is_stuck(cluster, turn.pod, now)));
             }
-        }
-        queue::sort(&mut turns);
-        (turns, refused)
+            queue::sort(&mut turns);
+            Backlog { state, holds: now..next_release(cluster, &[], now), turns, refused }
+        })
+    }
+
+    /// The pods of a pass in their order.
+    fn turns(&mut self, cluster: &Cluster, request: &PackingRequest) -> Vec<Turn> {
+        let backlog = self.backlog(cluster, request.now);
+        let turns = match request.without {
+            &[node] if !request.leaves_stuck_pods => {
+                queue::merged(&backlog.turns, self.recent.sorted_pods.movable_on(cluster, node))
+            }
+            candidates => {
+                let mut moved = Vec::new();
+                for &node in candidates {
+                    moved.extend_from_slice(self.recent.sorted_pods.movable_on(cluster, node));
+                }
+                moved.retain(|turn| !(request.leaves_stuck_pods && is_stuck(cluster, turn.pod, request.now)));
+                queue::sort(&mut moved);
+                queue::merged(&backlog.turns, &moved)
+            }
+        };
+        self.recent.backlog = Some(backlog);
+        turns
     }
 
     fn pack_turns(&mut self, cluster: &Cluster, turns: &[Turn], request: &PackingRequest) -> Packing {
         self.prepare_shapes(cluster, turns.iter().map(|turn| turn.shape));
-        scheduler::pack(cluster, self, turns, request)
+        self.with_scratch(|own, scratch| scheduler::pack(cluster, own, turns, request, scratch))
+    }
+
+    fn with_scratch<T>(&mut self, pass: impl FnOnce(&Self, &mut Scratch) -> T) -> T {
+        let mut scratch = self.recent.scratch.take().unwrap_or_default();
+        let outcome = pass(self, &mut scratch);
+        self.recent.scratch = Some(scratch);
+        outcome
     }
 
     pub fn launch(&self, cluster: &Cluster, planned: &PlannedNodeClaim) -> Option<Launch> {
@@ -353,8 +396,9 @@ impl Provisioner {
         self.relaxations[shape].as_deref().expect("every pod of a pass is prepared first")
     }
 
-    fn group_spec(&self, index: usize) -> (&TopologyGroupSpec, &[Sym]) {
-        (&self.group_specs[index], &self.group_domains[index])
+    /// With the domains that pools offer to the group.
+    fn group_filter(&self, index: usize) -> (Option<&TopologyNodeFilter>, &[Sym]) {
+        (self.group_specs[index].filter.as_ref(), &self.group_domains[index])
     }
 
     fn key_of(&self, topology_key: TopologyKeyId) -> Sym {

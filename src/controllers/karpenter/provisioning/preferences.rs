@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
+use smallvec::SmallVec;
 
 use super::templates::NodeClaimTemplates;
 use super::topology::{TopologyGroupSpec, TopologyNodeFilter, TopologyType};
@@ -23,14 +24,24 @@ pub struct PodConstraints {
     /// With the heaviest preferred term too.
     pub requirements: Requirements,
     pub tolerations: Vec<Toleration>,
-    /// Indexes of the topology groups that it owns.
-    pub groups: Vec<usize>,
+    pub groups: SmallVec<[OwnedGroup; 3]>,
+}
+
+/// A topology group that a pod owns. Most are set up from this alone.
+#[derive(Clone, Copy, Debug)]
+pub struct OwnedGroup {
+    /// An index into the specs.
+    pub spec: usize,
+    pub kind: TopologyType,
+    pub term: Term,
+    /// Whether its filter can turn a node down.
+    pub is_filtered: bool,
 }
 
 #[derive(Clone, Debug)]
 pub struct Relaxations {
     /// From the strictest to the most relaxed; never empty.
-    pub steps: Vec<PodConstraints>,
+    pub steps: SmallVec<[PodConstraints; 1]>,
     /// Why Karpenter will not consider such a pod while it is pending.
     pub unsupported: Option<Unsupported>,
 }
@@ -107,7 +118,7 @@ impl Relaxations {
             || preferences.required.iter().any(|term| {
                 !term.match_fields.is_empty() || term.match_expressions.iter().any(|need| need.key == *keys::HOSTNAME)
             });
-        let mut steps = vec![constraints(cluster, shape, settings, &preferences, specs)];
+        let mut steps = SmallVec::from_buf([constraints(cluster, shape, settings, &preferences, specs)]);
         while preferences.relax(templates) {
             steps.push(constraints(cluster, shape, settings, &preferences, specs));
         }
@@ -179,6 +190,12 @@ fn constraints(
                 .map(|&term| unfiltered(TopologyType::AntiAffinity, term)),
         )
         .chain(cap);
-    let groups = all.map(|spec| specs.insert_full(spec).0).collect();
+    let owned = |spec: TopologyGroupSpec| OwnedGroup {
+        kind: spec.kind,
+        term: spec.term,
+        is_filtered: spec.filter.as_ref().is_some_and(|filter| cluster.plain || !filter.passes_all()),
+        spec: specs.insert_full(spec).0,
+    };
+    let groups = all.map(owned).collect();
     PodConstraints { strict, requirements, tolerations: preferences.tolerations.clone(), groups }
 }

@@ -5,16 +5,18 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::existing_node::{Reserved, RoomyNodes};
 use super::node_claim::{NodeClaimSlot, PlannedNodeClaim};
 use super::preferences::PodConstraints;
-use super::queue::{QueuedPod, Requeued, Turn, queue_of};
+use super::queue::{Queue, QueuedPod, Turn};
+use super::scratch::{NodeIndex, Scratch};
 use super::topology::{MatchingGroup, TopologyGroup, TopologyGroups, TopologyNode};
 use super::{Destination, Packing, PackingRequest, PodError, Provisioner, Refusal, volumes};
 use crate::cluster::{
-    ClaimId, Cluster, NodeId, PodId, Position, Requirement, Requirements, Resources, Shape, ShapeId, Stage,
+    ClaimId, Cluster, Id, NodeId, PodId, Position, Requirement, Requirements, Resources, Shape, ShapeId, Stage,
 };
 use crate::objects::{Sym, keys};
+
+type Headroom = SmallVec<[(Sym, i64); 2]>;
 
 /// One pod at one step of its relaxation.
 pub struct PodAttempt<'a> {
@@ -22,6 +24,7 @@ pub struct PodAttempt<'a> {
     pub shape_id: ShapeId,
     pub shape: &'a Shape,
     pub size: u32,
+    pub new_attachments: &'a [Sym],
     /// How far it is relaxed.
     pub step: usize,
     pub constraints: &'a PodConstraints,
@@ -46,15 +49,13 @@ pub struct SchedulingPass<'a> {
     pub provisioner: &'a Provisioner,
     pub request: &'a PackingRequest<'a>,
     pub groups: TopologyGroups<'a>,
-    pub reserved: FxHashMap<NodeId, Reserved>,
-    pub roomy: RoomyNodes,
+    pub nodes: &'a mut NodeIndex,
     /// By shape and step, the first node that has not refused such a pod for good.
     pub refusing_prefixes: FxHashMap<(ShapeId, usize), Position>,
     pub planned: Vec<PlannedNodeClaim>,
     pub slots: Vec<NodeClaimSlot>,
     /// What is left of the limits of each usable pool.
-    pub headroom: Vec<SmallVec<[(Sym, i64); 2]>>,
-    removed: Vec<NodeId>,
+    pub headroom: SmallVec<[Headroom; 4]>,
 }
 
 /// Whether the first `count` pods alone make a trial fail. Only their topology groups have to be set up for that.
@@ -64,32 +65,36 @@ pub fn opening_fails(
     turns: &[Turn],
     count: usize,
     request: &PackingRequest,
+    scratch: &mut Scratch,
 ) -> bool {
-    let mut pass = SchedulingPass::new(cluster, provisioner, turns, count, request);
-    for (size, turn) in (1..).zip(&turns[..count]) {
+    let mut pass = SchedulingPass::new(cluster, provisioner, turns, count, request, scratch);
+    let mut queue = Queue::new(cluster, provisioner.settings.rules(), &turns[..count]);
+    while let Some(next) = queue.pop() {
         // A relaxed pod may share a group with a later pod, which would have counted from the beginning.
-        let Ok(destination) = pass.place(&QueuedPod { turn, size, last_failure: None }, 1, &mut Packing::default())
-        else {
+        let Ok(destination) = pass.place(&next, 1, &mut Packing::default()) else {
             return false;
         };
-        if pass.dooms(turn, destination) || pass.planned.len() > request.most_new_nodes {
+        if pass.dooms(next.turn, destination) || pass.planned.len() > request.most_new_nodes {
             return true;
         }
     }
     false
 }
 
-pub fn pack(cluster: &Cluster, provisioner: &Provisioner, turns: &[Turn], request: &PackingRequest) -> Packing {
-    let mut queue = queue_of(cluster, provisioner.settings.rules(), turns);
-    let mut pass = SchedulingPass::new(cluster, provisioner, turns, turns.len(), request);
+pub fn pack(
+    cluster: &Cluster,
+    provisioner: &Provisioner,
+    turns: &[Turn],
+    request: &PackingRequest,
+    scratch: &mut Scratch,
+) -> Packing {
+    let mut queue = Queue::new(cluster, provisioner.settings.rules(), turns);
+    let mut pass = SchedulingPass::new(cluster, provisioner, turns, turns.len(), request, scratch);
     let mut packing = Packing { placed: Vec::with_capacity(turns.len()), ..Packing::default() };
     // By shape, with how many pods had a place by then.
     let mut failures = FxHashMap::<ShapeId, (usize, PodError)>::default();
-    while queue
-        .front()
-        .is_some_and(|next| next.last_failure.as_ref().is_none_or(|last| last.queue_length != queue.len()))
-        && pass.planned.len() <= request.most_new_nodes
-        && let Some(mut next) = queue.pop_front()
+    while pass.planned.len() <= request.most_new_nodes
+        && let Some(next) = queue.pop()
     {
         let pod = next.turn;
         let is_like_its_shape = !pod.has_claims && pod.node.is_none() && request.explains.is_none() && !cluster.plain;
@@ -107,13 +112,10 @@ pub fn pack(cluster: &Cluster, provisioner: &Provisioner, turns: &[Turn], reques
                     break;
                 }
             }
-            Err(error) => {
-                next.last_failure = Some(Requeued { queue_length: queue.len() + 1, error });
-                queue.push_back(next);
-            }
+            Err(error) => queue.requeue(pod, error),
         }
     }
-    packing.failed = queue.into_iter().filter_map(|left| Some((left.turn.pod, left.last_failure?.error))).collect();
+    packing.failed = queue.into_failures();
     packing.planned = pass.planned;
     packing
 }
@@ -126,6 +128,7 @@ impl<'a> SchedulingPass<'a> {
         turns: &'a [Turn],
         count: usize,
         request: &'a PackingRequest<'a>,
+        scratch: &'a mut Scratch,
     ) -> Self {
         let headroom = provisioner.templates.usable.iter().map(|template| {
             let pool = &cluster.pools[template.pool];
@@ -147,25 +150,23 @@ impl<'a> SchedulingPass<'a> {
                 .map(|(name, limit)| (name, Resources::amount_of(name, limit) - used(name)))
                 .collect()
         });
-        let mut removed = request.without.to_vec();
-        removed.sort_unstable();
+        let (groups, nodes) = scratch.emptied();
+        request.without.iter().enumerate().for_each(|(at, node)| nodes.removed.push(node.index(), at));
         Self {
             cluster,
             provisioner,
             request,
-            groups: TopologyGroups::new(cluster, provisioner, turns, count, request.without),
-            reserved: FxHashMap::default(),
-            roomy: RoomyNodes::default(),
+            groups: TopologyGroups::new(cluster, provisioner, turns, count, request.without, groups),
+            nodes,
             refusing_prefixes: FxHashMap::default(),
             planned: Vec::new(),
             slots: Vec::new(),
             headroom: headroom.collect(),
-            removed,
         }
     }
 
     pub fn is_removed(&self, node: NodeId) -> bool {
-        self.removed.binary_search(&node).is_ok()
+        self.nodes.removed.first(node.index()).is_some()
     }
 
     /// Whether the trial has failed with this placement, whatever becomes of the other pods.
@@ -196,6 +197,7 @@ impl<'a> SchedulingPass<'a> {
                 shape_id,
                 shape: &self.cluster.shapes[shape_id],
                 size: queued.size,
+                new_attachments: &queued.new_attachments,
                 step,
                 constraints,
                 claims,

@@ -4,14 +4,14 @@
 //! `pkg/controllers/provisioning/scheduling/topologygroup.go` and
 //! `pkg/controllers/provisioning/scheduling/topologynodefilter.go`.
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::preferences::OwnedGroup;
 use super::queue::Turn;
+use super::scratch::GroupIndex;
 use super::{Destination, Provisioner};
 use crate::cluster::{
-    CarriedId, Cluster, Count, DomainId, NodeId, Pull, Requirement, Requirements, SelectionId, ShapeId, Tally, Term,
-    TopologyKeyId,
+    Cluster, Count, DomainId, Id, NodeId, Pull, Requirement, Requirements, ShapeId, Tally, Term, TopologyKeyId,
 };
 use crate::objects::{Sym, Taint, Toleration};
 
@@ -51,7 +51,7 @@ impl TopologyNodeFilter {
         !self.honor_taints || taints.all(|taint| taint.is_tolerated_by(&self.tolerations))
     }
 
-    fn passes_all(&self) -> bool {
+    pub fn passes_all(&self) -> bool {
         !self.honor_taints && (!self.honor_affinity || self.any_of.iter().any(Requirements::is_empty))
     }
 
@@ -101,7 +101,7 @@ pub struct TopologyGroup<'a> {
     tally: &'a Tally,
     from_pools: &'a [Sym],
     /// For the hostname key, how the pass has changed each node's count. Sorted.
-    by_host: Vec<(Destination, i32)>,
+    by_host: SmallVec<[(Destination, i32); 2]>,
     /// For any other key, every known domain.
     domains: SmallVec<[DomainCount; 4]>,
 }
@@ -217,6 +217,20 @@ impl TopologyGroup<'_> {
     }
 }
 
+impl GroupIndex {
+    /// Visits the groups that count a pod of this shape when it is placed.
+    #[inline]
+    fn each_counting(&self, cluster: &Cluster, shape: ShapeId, mut visit: impl FnMut(usize)) {
+        for selection in cluster.topology.selecting(shape) {
+            self.by_selection.get(selection.index()).for_each(&mut visit);
+        }
+        if !self.inverse_by_term.is_empty() && cluster.topology.carries_terms(shape) {
+            let carried = cluster.shapes[shape].carried.iter();
+            carried.filter_map(|term| self.inverse_by_term.first(term.index())).for_each(visit);
+        }
+    }
+}
+
 pub struct TopologyGroups<'a> {
     cluster: &'a Cluster,
     provisioner: &'a Provisioner,
@@ -226,12 +240,7 @@ pub struct TopologyGroups<'a> {
     /// Breaks ties between domains. It is drawn when first needed.
     tie_break: Option<usize>,
     pub all: Vec<TopologyGroup<'a>>,
-    by_spec: FxHashMap<usize, usize>,
-    by_selection: FxHashMap<SelectionId, SmallVec<[usize; 2]>>,
-    /// The groups without a selector. They begin with every pod of their namespaces, and add none that the pass places.
-    by_listing: FxHashMap<SelectionId, SmallVec<[usize; 2]>>,
-    inverse: FxHashMap<CarriedId, usize>,
-    inverse_by_selection: FxHashMap<SelectionId, SmallVec<[usize; 2]>>,
+    index: &'a mut GroupIndex,
 }
 
 impl<'a> TopologyGroups<'a> {
@@ -242,35 +251,19 @@ impl<'a> TopologyGroups<'a> {
         turns: &'a [Turn],
         count: usize,
         without: &'a [NodeId],
+        index: &'a mut GroupIndex,
     ) -> Self {
-        let (all, by_spec, by_selection, by_listing, inverse, inverse_by_selection) = Default::default();
-        let mut groups = Self {
-            cluster,
-            provisioner,
-            turns,
-            without,
-            tie_break: None,
-            all,
-            by_spec,
-            by_selection,
-            by_listing,
-            inverse,
-            inverse_by_selection,
-        };
-        let mut shapes = Vec::from_iter(turns[..count].iter().map(|turn| turn.shape));
-        shapes.dedup();
-        let expected = shapes.iter().map(|&shape| provisioner.relaxations(shape).steps[0].groups.len()).sum();
-        groups.all.reserve(expected + expected / 2);
-        groups.by_spec.reserve(expected);
-        groups.by_selection.reserve(expected);
-        for shape in shapes {
-            provisioner.relaxations(shape).steps[0].groups.iter().for_each(|&spec| _ = groups.ensure(spec));
+        let all = Vec::with_capacity(count + 2);
+        let mut groups = Self { cluster, provisioner, turns, without, tie_break: None, all, index };
+        for alike in turns[..count].chunk_by(|one, other| one.shape == other.shape) {
+            let shape = alike[0].shape;
+            provisioner.relaxations(shape).steps[0].groups.iter().for_each(|owned| _ = groups.ensure(owned));
             for (id, carried) in
                 cluster.topology.carried_towards(shape).filter(|(_, carried)| carried.pull == Pull::Repelled)
             {
-                if !groups.inverse.contains_key(&id) {
-                    groups.inverse.insert(id, groups.all.len());
-                    groups.inverse_by_selection.entry(carried.term.selection).or_default().push(groups.all.len());
+                if groups.index.inverse_by_term.first(id.index()).is_none() {
+                    groups.index.inverse_by_term.push(id.index(), groups.all.len());
+                    groups.index.inverse_by_selection.push(carried.term.selection.index(), groups.all.len());
                     groups.push(
                         TopologyType::InverseAntiAffinity,
                         carried.term,
@@ -287,53 +280,40 @@ impl<'a> TopologyGroups<'a> {
 
     /// The groups that constrain a pod. As upstream, a group that is first made by a relaxation does not count the
     /// pods that the pass has placed so far.
-    pub fn matching_groups(&mut self, shape: ShapeId, owned: &[usize]) -> SmallVec<[MatchingGroup; 4]> {
+    pub fn matching_groups(&mut self, shape: ShapeId, owned: &[OwnedGroup]) -> SmallVec<[MatchingGroup; 4]> {
         let (known, topology, mut matching) = (self.all.len(), &self.cluster.topology, SmallVec::new());
-        for &spec in owned {
-            let group = self.ensure(spec);
-            matching
-                .push(MatchingGroup { group, selects_pod: topology.selects(self.all[group].term.selection, shape) });
+        for owned in owned {
+            let selects_pod = topology.selects(owned.term.selection, shape);
+            matching.push(MatchingGroup { group: self.ensure(owned), selects_pod });
         }
         self.leave_out(known);
         for selection in topology.selecting(shape) {
-            let inverse = self.inverse_by_selection.get(selection).into_iter().flatten();
-            inverse.for_each(|&group| matching.push(MatchingGroup { group, selects_pod: true }));
+            let inverse = self.index.inverse_by_selection.get(selection.index());
+            inverse.for_each(|group| matching.push(MatchingGroup { group, selects_pod: true }));
         }
         matching
     }
 
     pub fn record(&mut self, shape: ShapeId, node: &impl TopologyNode) {
-        for group in self.counting(shape) {
-            self.all[group].record(node);
+        if !self.all.is_empty() {
+            self.index.each_counting(self.cluster, shape, |group| self.all[group].record(node));
         }
     }
 
-    fn counting(&self, shape: ShapeId) -> SmallVec<[usize; 4]> {
-        if self.all.is_empty() {
-            return SmallVec::new();
-        }
-        let mut groups = SmallVec::new();
-        for selection in self.cluster.topology.selecting(shape) {
-            self.by_selection.get(selection).into_iter().flatten().for_each(|&group| groups.push(group));
-        }
-        if !self.inverse.is_empty() && self.cluster.topology.carries_terms(shape) {
-            let owned = self.cluster.shapes[shape].carried.iter().filter_map(|carried| self.inverse.get(carried));
-            owned.for_each(|&group| groups.push(group));
-        }
-        groups
-    }
-
-    fn ensure(&mut self, index: usize) -> usize {
-        if let Some(&known) = self.by_spec.get(&index) {
+    fn ensure(&mut self, owned: &OwnedGroup) -> usize {
+        let &OwnedGroup { spec, kind, term, is_filtered } = owned;
+        if let Some(known) = self.index.by_spec.first(spec) {
             return known;
         }
-        let (spec, domains) = self.provisioner.group_spec(index);
-        self.by_spec.insert(index, self.all.len());
-        let listed = self.cluster.topology.listed_for(spec.term.selection);
-        let groups = if listed == spec.term.selection { &mut self.by_selection } else { &mut self.by_listing };
-        groups.entry(listed).or_default().push(self.all.len());
-        let filter = spec.filter.as_ref().filter(|filter| self.cluster.plain || !filter.passes_all());
-        self.push(spec.kind, spec.term, filter, &self.cluster.topology.selections[listed].pods, domains);
+        let (filter, domains) = match is_filtered {
+            true => self.provisioner.group_filter(spec),
+            false => (None, self.provisioner.pool_domains_on(term.topology_key)),
+        };
+        self.index.by_spec.push(spec, self.all.len());
+        let listed = self.cluster.topology.listed_for(term.selection);
+        let groups = if listed == term.selection { &mut self.index.by_selection } else { &mut self.index.by_listing };
+        groups.push(listed.index(), self.all.len());
+        self.push(kind, term, filter, &self.cluster.topology.selections[listed].pods, domains);
         self.all.len() - 1
     }
 
@@ -346,7 +326,7 @@ impl<'a> TopologyGroups<'a> {
         from_pools: &'a [Sym],
     ) {
         let (cluster, topology_key) = (self.cluster, &self.cluster.topology.keys[term.topology_key]);
-        let (key, by_host, domains) = (self.provisioner.key_of(term.topology_key), Vec::new(), SmallVec::new());
+        let (key, by_host, domains) = (self.provisioner.key_of(term.topology_key), SmallVec::new(), SmallVec::new());
         let mut group = TopologyGroup { kind, key, term, filter, tally, from_pools, by_host, domains };
         if !group.is_by_host() {
             group.domains.extend(from_pools.iter().map(|&value| DomainCount { value, pods: 0 }));
@@ -410,23 +390,22 @@ impl<'a> TopologyGroups<'a> {
         let cluster = self.cluster;
         for pod in self.turns {
             let Some(node) = pod.node else { continue };
-            let mut counting = self.counting(pod.shape);
-            if !self.by_listing.is_empty() {
-                let selections = cluster.topology.selecting(pod.shape).iter();
-                counting.extend(selections.filter_map(|selection| self.by_listing.get(selection)).flatten().copied());
-            }
-            for index in counting.into_iter().filter(|&index| index >= first) {
+            let mut leave = |index: usize| {
                 let group = &mut self.all[index];
-                if !(pod.is_active || group.kind == TopologyType::InverseAntiAffinity)
-                    || !group.passes(&RegisteredNode { cluster, id: node })
-                {
-                    continue;
+                let is_counted = pod.is_active || group.kind == TopologyType::InverseAntiAffinity;
+                if index < first || !is_counted || !group.passes(&RegisteredNode { cluster, id: node }) {
+                    return;
                 }
                 if group.is_by_host() {
                     group.add_on_host(Destination::ExistingNode(node), -1);
                 } else if let Some(value) = cluster.topology.keys[group.term.topology_key].value_at(node) {
                     group.add(value, -1);
                 }
+            };
+            self.index.each_counting(cluster, pod.shape, &mut leave);
+            if !self.index.by_listing.is_empty() {
+                let selections = cluster.topology.selecting(pod.shape).iter();
+                selections.flat_map(|selection| self.index.by_listing.get(selection.index())).for_each(leave);
             }
         }
         for index in first..self.all.len() {

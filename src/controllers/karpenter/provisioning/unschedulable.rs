@@ -22,7 +22,7 @@ impl Provisioner {
                 .collect();
         self.prepare(cluster, &[&pending[..], &running].concat());
         let refused = self.take_invalid(cluster, &mut pending);
-        let turns = self.sorted_pods.pending(cluster, &pending).to_vec();
+        let turns = self.recent.sorted_pods.pending(cluster, &pending).to_vec();
         let mut packing = self.pack_turns(cluster, &turns, &PackingRequest::at(now));
         if !packing.failed.is_empty() {
             let failed: FxHashSet<_> = packing.failed.iter().take(EXPLAINED).map(|entry| entry.0).collect();

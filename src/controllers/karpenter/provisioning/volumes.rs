@@ -3,7 +3,9 @@
 //! Upstream: kubernetes-sigs/karpenter, `pkg/controllers/provisioning/scheduling/volumetopology.go` and
 //! `pkg/scheduling/volumeusage.go`.
 
-use crate::cluster::{ClaimId, Cluster, NodeId, PodId, Requirements};
+use smallvec::SmallVec;
+
+use crate::cluster::{ClaimId, Cluster, NodeId, PodId, Requirements, Table};
 use crate::controllers::karpenter::Rules;
 use crate::objects::{Labels, PersistentVolumeClaim, StorageClass, Sym, keys};
 
@@ -89,6 +91,30 @@ pub fn driver(cluster: &Cluster, rules: &Rules, id: ClaimId) -> Option<Sym> {
         (volume, false) => {
             volume.and_then(|volume| Some(volume.spec.csi.as_ref()?.driver)).or_else(|| Some(class()?.provisioner))
         }
+    }
+}
+
+/// A cache of the drivers that can attach no more to each node, with the versions of its pods and of the given volumes.
+#[derive(Debug, Default)]
+pub struct ExhaustedDrivers(Table<NodeId, ([u64; 2], SmallVec<[Sym; 1]>)>);
+
+impl ExhaustedDrivers {
+    /// It may miss some. Only claims that have their volume are counted, as those keep their driver.
+    pub fn on(&mut self, cluster: &Cluster, rules: &Rules, id: NodeId) -> &[Sym] {
+        let (node, (known, exhausted)) = (&cluster.nodes[id], self.0.entry(id));
+        let versions = [node.allocated.version, cluster.storage.given_version()];
+        if std::mem::replace(known, versions) != versions {
+            let has_volume = |&claim: &ClaimId| {
+                cluster.storage.claim(claim).is_some_and(|claim| cluster.storage.volume_of(claim).is_some())
+            };
+            let bound = || node.storage.claims.iter().map(|entry| entry.0).filter(has_volume);
+            let is_reached = |&&(limited, limit): &&(Sym, u32)| {
+                node.storage.claims.len() >= limit as usize
+                    && bound().filter(|&claim| driver(cluster, rules, claim) == Some(limited)).count() >= limit as usize
+            };
+            *exhausted = node.storage.attach_limits.iter().filter(is_reached).map(|limit| limit.0).collect();
+        }
+        exhausted
     }
 }
 

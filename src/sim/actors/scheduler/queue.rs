@@ -37,6 +37,8 @@ pub struct Queue {
     /// By priority, then by time of entry.
     active: BinaryHeap<(i32, Reverse<(Time, PodId)>)>,
     backing_off: BinaryHeap<Reverse<(Time, PodId)>>,
+    /// Woken after their back-off had passed.
+    woken: Vec<PodId>,
     waiting: BTreeMap<PluginSet, BTreeMap<ShapeId, Vec<PodId>>>,
     /// Those of `waiting` whose constraints count the pods of a selection, and some that have been woken.
     watchers: FxHashMap<SelectionId, BTreeSet<(PluginSet, ShapeId)>>,
@@ -48,8 +50,8 @@ pub struct Queue {
 
 impl Default for Queue {
     fn default() -> Self {
-        let (active, backing_off, waiting, watchers, failed, last_failure) = Default::default();
-        Self { active, backing_off, waiting, watchers, flush_at: Time::NEVER, failed, last_failure }
+        let (active, backing_off, woken, waiting, watchers, failed, last_failure) = Default::default();
+        Self { active, backing_off, woken, waiting, watchers, flush_at: Time::NEVER, failed, last_failure }
     }
 }
 
@@ -68,7 +70,7 @@ impl Queue {
     }
 
     pub fn next_time(&self, now: Time) -> Time {
-        if !self.active.is_empty() {
+        if !self.active.is_empty() || !self.woken.is_empty() {
             return now;
         }
         self.backing_off.peek().map_or(Time::NEVER, |next| next.0.0).min(self.flush_at)
@@ -80,6 +82,9 @@ impl Queue {
         }
         while let Some(&Reverse((_, pod))) = self.backing_off.peek().filter(|next| next.0.0 <= now) {
             self.backing_off.pop();
+            self.woken.push(pod);
+        }
+        for pod in std::mem::take(&mut self.woken) {
             self.add(cluster, pod, self.failed.get(&pod).map_or(now, |failed| failed.at));
         }
         std::iter::from_fn(|| self.active.pop()).map(|next| next.1.0.1).find(|&pod| cluster.pods[pod].is_unbound())
@@ -136,9 +141,13 @@ impl Queue {
     }
 
     fn back_off(&mut self, pods: Vec<Vec<PodId>>, now: Time) {
-        let retry =
-            |pod| Some(Reverse((self.failed.get(&pod).map(|failed| failed.at + failed.backoff)?.max(now), pod)));
-        self.backing_off.extend(pods.into_iter().flatten().filter_map(retry));
+        for pod in pods.into_iter().flatten() {
+            match self.failed.get(&pod).map(|failed| failed.at + failed.backoff) {
+                Some(retry) if retry > now => self.backing_off.push(Reverse((retry, pod))),
+                Some(_) => self.woken.push(pod),
+                None => {}
+            }
+        }
         if self.waiting.is_empty() {
             self.flush_at = Time::NEVER;
             self.watchers.clear();
