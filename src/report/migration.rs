@@ -15,12 +15,12 @@ impl Migration {
         self.comparison.variants.iter().find(|variant| variant.name == name).unwrap_or(self.comparison.baseline())
     }
 
-    /// Against the groups as they are. The move is paid for once, so it goes by the cost as the run ends.
+    /// Against the groups as they are.
     fn finding(&self, option: &Compared, subject: &str) -> String {
-        let (difference, base) = (option.differences[&Figure::EndMonthlyCost], self.comparison.baseline());
-        let share = 100.0 * difference.mean.abs() / base.figures[&Figure::EndMonthlyCost].mean.max(f64::MIN_POSITIVE);
+        let (difference, base) = (option.month.difference, self.comparison.baseline());
+        let share = 100.0 * difference.mean.abs() / base.month.bill.mean.max(f64::MIN_POSITIVE);
         let amount =
-            format!("{} {} a month", shown(Figure::EndMonthlyCost, difference.mean.abs()), option.pricing.currency);
+            format!("{} {} a month", shown(Figure::MonthlyCost, difference.mean.abs()), option.pricing.currency);
         let cost = match difference.mean {
             _ if !option.costs_compare => "cost an unknown amount more or less, as nodes are unpriced".into(),
             0.0 => "cost the same".into(),
@@ -58,26 +58,19 @@ impl Migration {
                 Figure::Evictions,
                 (option.figures[&Figure::Evictions].mean - self.one_off_evictions(option)).round(),
             );
-            let [month, cost, wait, missing, skew] = [
-                Figure::EndMonthlyCost,
-                self.comparison.cost(),
-                Figure::WaitingP95Seconds,
-                Figure::MissingPodSeconds,
-                Figure::PeakSkew,
-            ]
-            .map(mean);
+            let month = qualified(Figure::MonthlyCost, option.month.bill.mean, &option.pricing);
+            let [cost, wait, missing, skew] =
+                [self.comparison.cost(), Figure::WaitingP95Seconds, Figure::MissingPodSeconds, Figure::PeakSkew]
+                    .map(mean);
             [option.name.clone(), month, cost, evictions, wait, missing, skew]
         };
-        let headings = [
-            "option",
-            ">a month as it ends",
-            ">in the run",
-            ">evictions",
-            ">p95 wait",
-            ">missing pod time",
-            ">peak skew",
-        ];
+        let headings =
+            ["option", ">billed a month", ">in the run", ">evictions", ">p95 wait", ">missing pod time", ">peak skew"];
         FigureTable::new(headings, self.comparison.variants.iter().map(row))
+    }
+
+    fn method(&self) -> String {
+        format!("A month goes by {}. {}", self.comparison.baseline().month.basis, self.comparison.method())
     }
 
     fn notes(&self) -> Vec<String> {
@@ -124,7 +117,7 @@ impl Answer for Migration {
     fn render(&self, page: &mut Page) {
         page.say(self.headline());
         self.overview().render(page);
-        page.say(self.comparison.method());
+        page.say(self.method());
         page.list("What was compared", self.notes());
     }
 }
@@ -145,7 +138,7 @@ impl Report for Migration {
             (section("Side by side", html! {
                 (self.overview().html())
                 (cost_chart(&self.comparison.pricing, "Cost an hour", Chart { series: series.collect(), began, ..Chart::default() }))
-                p.note { (self.comparison.method()) }
+                p.note { (self.method()) }
             }))
             (section("What was compared", html! { ul { @for note in self.notes() { li { (note) } } } }))
         }

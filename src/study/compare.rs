@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::harm::Harm;
 use super::measures::HeldBack;
+use super::month::MonthBasis;
 use super::runs;
 use super::spread::{self, Difference, Distribution};
 use super::summary::{self, Figure, Summary};
@@ -54,6 +55,7 @@ pub struct Compared {
     pub harm: Option<Harm>,
     /// From the baseline.
     pub differences: BTreeMap<Figure, Difference>,
+    pub month: TypicalMonth,
     /// What its node groups would have to add for the pods that are stuck at the end, by the first seed.
     pub missing_nodes: Vec<MissingNodes>,
     /// Where a limit holds a workload back that it does not in the baseline, by the first seed.
@@ -68,6 +70,14 @@ pub struct Compared {
     /// Seconds, and the mean cost an hour.
     #[serde(skip)]
     pub cost_series: Vec<(f64, f64)>,
+}
+
+#[derive(Serialize)]
+pub struct TypicalMonth {
+    pub basis: MonthBasis,
+    pub bill: Distribution,
+    /// From the baseline.
+    pub difference: Difference,
 }
 
 impl Plan {
@@ -148,6 +158,13 @@ impl Compared {
             costs_compare: pairs().all(|(own, base)| own.pricing.compares_with(&base.pricing)),
             figures: Distribution::of_each_figure(runs),
             differences: Figure::ALL.iter().map(|&figure| (figure, difference(figure))).collect(),
+            month: TypicalMonth {
+                basis: runs[0].month_basis,
+                bill: Distribution::of(&Vec::from_iter(runs.iter().map(|run| run.monthly_bill))),
+                difference: Difference::paired(&Vec::from_iter(
+                    pairs().map(|(own, base)| own.monthly_bill - base.monthly_bill),
+                )),
+            },
             replaced_nodes: beyond(|run| &run.replaced),
             drifted_nodes_left: beyond(|run| &run.drifted),
             cost_series: runs[0].cost_series.iter().enumerate().map(|(row, it)| (it.0, mean_at(row))).collect(),

@@ -92,7 +92,6 @@ struct Replayed {
     /// The bill, the mean and the peak of nodes, and the stuck pods.
     figures: [f64; 4],
     obstacles: Obstacles,
-    basis: MonthBasis,
     summary: Summary,
 }
 
@@ -161,7 +160,7 @@ fn replay(request: &Request) -> Result<Replayed> {
         history.nodes_in([from, finished.typical_stretch()[1]]).unwrap_or([measures.mean_nodes; 2]);
     let figures = [finished.monthly_bill().as_f64(), nodes, peak_nodes, stuck];
     let pricing = finished.bill.pricing(&finished.pricing);
-    Ok(Replayed { figures, obstacles, basis: finished.month_basis(), summary: Summary { pricing, ..finished.into() } })
+    Ok(Replayed { figures, obstacles, summary: Summary { pricing, ..finished.into() } })
 }
 
 /// `months` has the runs of each month.
@@ -227,7 +226,7 @@ impl Forecast {
         };
         Ok(Self {
             pricing: Pricing::worst(all.iter().map(|run| run.summary.pricing)),
-            month_basis: all[0].basis,
+            month_basis: all[0].summary.month_basis,
             months: by_month.iter().enumerate().map(month).collect(),
             warnings: spread::warnings(
                 all.iter().enumerate().map(|(run, own)| (format!("month {}", run / seeds), &own.summary)),

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::finished::Finished;
 use super::measures::HeldBack;
+use super::month::MonthBasis;
 use super::run::Run;
 use crate::cluster::{MemberId, Stage};
 use crate::diagnostics::{Unwatched, Warning};
@@ -99,6 +100,11 @@ pub struct Summary {
     pub pricing: Pricing,
     #[serde(default, rename = "missingNodes", skip_serializing_if = "Vec::is_empty")]
     pub missing_nodes: Vec<MissingNodes>,
+    /// At the rate that `month_basis` names.
+    #[serde(skip)]
+    pub monthly_bill: f64,
+    #[serde(skip)]
+    pub month_basis: MonthBasis,
     #[serde(skip)]
     pub held_back: Vec<HeldBack>,
     #[serde(skip)]
@@ -157,6 +163,8 @@ impl From<Finished> for Summary {
         Self {
             figures: Figure::ALL.iter().map(|&figure| (figure, figure.of(&run))).collect(),
             cost_series: rows.map(|row| (row.elapsed.as_seconds_f64(), row.cost_per_hour.as_f64())).collect(),
+            monthly_bill: run.monthly_bill().as_f64(),
+            month_basis: run.month_basis(),
             pricing: run.pricing,
             missing_nodes: run.missing_nodes,
             held_back: run.measures.held_back,

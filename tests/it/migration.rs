@@ -6,8 +6,11 @@ use crate::autoscaler::{cluster, member};
 use crate::support::Folder;
 use crate::world::*;
 
+/// What EKS bills for a cluster in a month.
+const CONTROL_PLANE: f64 = 73.0;
+
 fn month(answer: &Value, option: usize) -> f64 {
-    answer["variants"][option]["endMonthlyCost"]["mean"].as_f64().unwrap()
+    answer["variants"][option]["month"]["bill"]["mean"].as_f64().unwrap()
 }
 
 /// A third node holds nothing but a small pod that is not safe to evict.
@@ -18,10 +21,22 @@ fn folder() -> Folder {
 }
 
 #[test]
+fn a_month_holds_the_rush_and_not_only_the_quiet_end() {
+    let rush = "[{at: 10m, scale: {workload: web, replicas: 40}}, {at: 2h, scale: {workload: web, replicas: 1}}]";
+    let folder = world(cluster(), &format!("autoscaler: {{enabled: true}}, duration: 3h, events: {rush}"));
+    let answer = folder.json("migrate s.yaml --seeds 1");
+    for (option, own) in answer["variants"].as_array().unwrap().iter().enumerate() {
+        let [mean, end] = ["monthlyCost", "endMonthlyCost"].map(|figure| own[figure]["mean"].as_f64().unwrap());
+        assert!((month(&answer, option) - mean - CONTROL_PLANE).abs() < 0.01 && mean > 2.0 * end, "{own}");
+    }
+    assert_mentions(folder.text("migrate s.yaml --seeds 1"), &["A month goes by the mean of the run"]);
+}
+
+#[test]
 fn it_compares_three_options_and_carries_the_annotation_over() {
     let answer = folder().json("migrate s.yaml --seeds 1");
     assert_eq!(each(&answer["variants"], "name"), json!(["groups", "tuned", "karpenter"]));
-    assert_eq!([0, 1, 2].map(|option| month(&answer, option)), [438.0, 292.0, 365.0]);
+    assert_eq!([0, 1, 2].map(|option| month(&answer, option) - CONTROL_PLANE), [438.0, 292.0, 365.0]);
     assert_eq!(
         (&answer["doNotDisrupt"], &answer["variants"][2]["endPendingPods"]["mean"]),
         (&json!(["default/db"]), &json!(0.0))

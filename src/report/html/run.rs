@@ -110,7 +110,11 @@ impl RunPage<'_> {
             },
         ];
         if measures.involves_gpus() {
-            all.insert(3, ("GPUs requested", percent(measures.gpu.share), usage::mean_gpus(measures)));
+            let (share, detail) = match measures.gpu.allocatable > 0.0 {
+                true => (percent(measures.gpu.share), usage::mean_gpus(measures)),
+                false => ("-".into(), "pods ask for some, and no node has any".into()),
+            };
+            all.insert(3, ("GPUs requested", share, detail));
         }
         figures(&all)
     }
