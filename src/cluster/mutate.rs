@@ -107,6 +107,7 @@ impl Cluster {
         debug_assert!(stage != Stage::Gone, "{name} changes after it has gone");
         self.count_node(id, -1);
         change(&mut self.nodes[id]);
+        self.nodes[id].allocated.version += 1;
         let node = &self.nodes[id];
         debug_assert!(node.stage >= stage, "{name} goes back from {stage:?} to {:?}", node.stage);
         if (node.class, node.is_registered()) != (class, was_registered) {
@@ -366,6 +367,7 @@ impl Cluster {
         for &claim in &pod.claims {
             adjust(&mut self.storage.claims[claim].users, sign);
             count_among(&mut node.storage.claims, claim, sign);
+            node.storage.in_use.take();
         }
         let at_priority = self.bound_by_priority.entry(shape.priority).or_default();
         *at_priority += sign;

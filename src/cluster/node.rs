@@ -1,5 +1,7 @@
 //! A node, from its launch to its termination.
 
+use std::sync::OnceLock;
+
 use super::{ClaimId, ClassId, ClassMarks, GroupId, PodId, PoolId, Price, Purchase, Resources, SizeId};
 use crate::cloud::InTreePlugin;
 use crate::objects::{Effect, Labels, List, Span, Sym, Taint, Time, keys};
@@ -74,6 +76,16 @@ pub struct NodeStorage {
     pub migrated: Option<InTreePlugin>,
     /// Each claim in use, and by how many pods.
     pub claims: Vec<(ClaimId, u32)>,
+    /// A cache for kube-scheduler, which is emptied when a pod with claims comes or goes.
+    pub in_use: OnceLock<Box<VolumesInUse>>,
+}
+
+/// The volumes of a node's pods, when all their claims were bound.
+#[derive(Clone, Debug)]
+pub struct VolumesInUse {
+    pub given_version: u64,
+    /// Driver and handle, each once.
+    pub volumes: Vec<(Sym, Sym)>,
 }
 
 #[derive(Clone, Debug)]
@@ -120,7 +132,7 @@ pub struct Allocated {
     /// Pods that name an EBS volume without a claim.
     pub inline_disk_users: u32,
     pub(super) eviction_costs: super::EvictionCosts,
-    /// Rises whenever one of its pods changes.
+    /// Rises whenever the node or one of its pods changes.
     pub version: u64,
     /// How many of its movable pods have each size.
     pub movable_sizes: Vec<(SizeId, u32)>,

@@ -15,7 +15,7 @@ use crate::objects::{
 pub struct Blueprint {
     pub namespace: Sym,
     pub labels: Labels,
-    pub annotations: Option<Box<Annotations>>,
+    pub annotations: Option<Arc<Annotations>>,
     pub owner: Option<OwnerReference>,
     /// That of its ReplicaSet or StatefulSet, from which default spread constraints are made.
     pub owner_selector: Option<LabelSelector>,

@@ -199,10 +199,21 @@ pub struct Carried {
     pub carriers: Tally,
 }
 
+/// A bit for each of some selections. Two sets whose signatures do not meet have none in common.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Signature(u128);
+
+impl Signature {
+    pub fn add(&mut self, selection: SelectionId) {
+        self.0 |= 1 << (selection.index() % 128);
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct IndexedShape {
     blueprint: Arc<Blueprint>,
     pub selections: SmallVec<[SelectionId; 4]>,
+    signature: Signature,
     /// Pods of the shape that have not finished.
     pub pods: u32,
     carries_terms: bool,
@@ -248,6 +259,12 @@ impl Topology {
         self.shapes[shape].carries_terms
     }
 
+    /// False only if none of the selections has pods of this shape.
+    #[inline]
+    pub fn may_select(&self, selections: Signature, shape: ShapeId) -> bool {
+        self.shapes[shape].signature.0 & selections.0 != 0
+    }
+
     pub fn selects(&self, selection: SelectionId, shape: ShapeId) -> bool {
         self.selecting(shape).contains(&selection)
     }
@@ -287,10 +304,12 @@ impl Topology {
         let own = || blueprint.labels.iter().chain([(Sym::default(), blueprint.namespace)]);
         let labels = own().map(Some).chain([None]);
         let nearby = labels.filter_map(|label| self.selections_by_label.get(&label)).flatten().copied();
-        let selections =
+        let selections: SmallVec<_> =
             nearby.filter(|&selection| self.matches(&self.selections[selection].query, &blueprint)).collect();
+        let mut signature = Signature::default();
+        selections.iter().for_each(|&selection| signature.add(selection));
         own().for_each(|label| self.shapes_by_label.entry(label).or_default().push(id));
-        self.shapes.push(IndexedShape { blueprint, selections, pods: 0, carries_terms });
+        self.shapes.push(IndexedShape { blueprint, selections, signature, pods: 0, carries_terms });
     }
 
     /// The flag is set if the selection is new and matches pods that exist, which the caller has to count.
@@ -309,7 +328,10 @@ impl Topology {
         let id = self.selections.push(selection);
         self.selection_ids.insert(query, id);
         self.selections_by_label.entry(rarest).or_default().push(id);
-        shapes.iter().for_each(|&shape| self.shapes[shape].selections.push(id));
+        for &shape in &shapes {
+            self.shapes[shape].selections.push(id);
+            self.shapes[shape].signature.add(id);
+        }
         (id, shapes.iter().any(|&shape| self.shapes[shape].pods > 0))
     }
 

@@ -84,7 +84,7 @@ impl WatchedObjects {
     }
 }
 
-pub fn add(snapshot: &mut Snapshot, InputObject { kind, object, sighting, .. }: InputObject) -> Result<()> {
+pub fn add(snapshot: &mut Snapshot, InputObject { kind, mut object, sighting, .. }: InputObject) -> Result<()> {
     if let Some(Sighting::PolicyConfigMap { namespace, name, .. }) = sighting {
         snapshot.sightings.retain(|seen| {
             !matches!(*seen, Sighting::PolicyConfigMap { namespace: within, name: earlier, .. } if (within, earlier) == (namespace, name))
@@ -94,6 +94,9 @@ pub fn add(snapshot: &mut Snapshot, InputObject { kind, object, sighting, .. }: 
     let count = snapshot.kinds.entry(kind).or_default();
     *count += 1;
     ensure!(*count <= limits::OBJECTS, "there are over {} objects of kind {kind}, which is the limit", limits::OBJECTS);
+    if let (Some(Object::Pod(pod)), Some(last)) = (&mut object, snapshot.pods.last()) {
+        pod.share_parts_with(last);
+    }
     object.into_iter().for_each(|object| snapshot.push(object));
     Ok(())
 }

@@ -188,7 +188,7 @@ impl Hpa {
     /// Doing it twice changes nothing.
     pub fn bring_up_to_date(&mut self) -> Result<(), String> {
         let Self { metadata, spec, status } = self;
-        if let Some(marks) = &mut metadata.annotations {
+        if let Some(marks) = metadata.annotations.as_mut().map(std::sync::Arc::make_mut) {
             spec.metrics = from_annotation(&mut marks.hpa_metrics, "metrics")?.or(spec.metrics.take());
             spec.behavior = from_annotation(&mut marks.hpa_behavior, "behavior")?.or(spec.behavior.take());
             status.current_metrics =

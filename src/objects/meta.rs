@@ -1,5 +1,7 @@
 //! What all objects share: metadata and conditions.
 
+use std::sync::Arc;
+
 use super::{JobMemoryText, Labels, List, Name, Portion, Span, Sym, Time, record};
 
 record! {
@@ -11,7 +13,7 @@ record! {
         pub creation_timestamp: Option<Time>,
         pub deletion_timestamp: Option<Time>,
         pub labels: Labels,
-        pub annotations: Option<Box<Annotations>>,
+        pub annotations: Option<Arc<Annotations>>,
         pub owner_references: List<OwnerReference>,
     }
 
@@ -189,7 +191,7 @@ impl Meta {
     }
 
     pub fn annotations_mut(&mut self) -> &mut Annotations {
-        self.annotations.get_or_insert_default()
+        Arc::make_mut(self.annotations.get_or_insert_default())
     }
 
     pub fn owner(&self) -> Option<&OwnerReference> {

@@ -10,6 +10,7 @@ pub mod karmada;
 mod karpenter;
 mod keda;
 pub mod keys;
+mod list;
 mod map;
 mod merge;
 mod meta;
@@ -37,6 +38,7 @@ pub use hooks::*;
 pub use hpa::*;
 pub use karpenter::*;
 pub use keda::*;
+pub use list::List;
 pub use map::*;
 pub use merge::merge;
 pub use meta::*;
@@ -57,9 +59,6 @@ pub use workload::*;
 
 /// A name that few objects share, so that interning it would gain nothing.
 pub type Name = compact_str::CompactString;
-
-/// A list without spare capacity: a dump holds millions.
-pub type List<T> = Box<[T]>;
 
 /// Declares structs in the API's form: camel case, every field optional, unknown fields ignored.
 macro_rules! record {

@@ -206,6 +206,22 @@ impl Pod {
             }
     }
 
+    /// Saves memory, as a dump lists the pods of one workload together.
+    pub fn share_parts_with(&mut self, other: &Self) {
+        let (spec, status) = (&mut self.spec, &mut self.status);
+        if self.metadata.annotations == other.metadata.annotations {
+            self.metadata.annotations.clone_from(&other.metadata.annotations);
+        }
+        self.metadata.owner_references.share_if_equal(&other.metadata.owner_references);
+        spec.containers.share_if_equal(&other.spec.containers);
+        spec.init_containers.share_if_equal(&other.spec.init_containers);
+        spec.tolerations.share_if_equal(&other.spec.tolerations);
+        spec.topology_spread_constraints.share_if_equal(&other.spec.topology_spread_constraints);
+        spec.volumes.share_if_equal(&other.spec.volumes);
+        status.conditions.share_if_equal(&other.status.conditions);
+        status.container_statuses.share_if_equal(&other.status.container_statuses);
+    }
+
     /// How long it took, if it has succeeded.
     pub fn run_time(&self) -> Option<super::Span> {
         let began = self.status.start_time.filter(|_| self.status.phase == "Succeeded")?;

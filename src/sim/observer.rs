@@ -43,6 +43,7 @@ pub fn publish(fleet: &mut Fleet, picture: &mut FleetPicture, observers: &mut [&
         picture.apply(entry);
         observers.iter_mut().try_for_each(|observer| observer.karmada_entry(entry, picture))?;
     }
+    let keeps_gone_pods = picture.keeps_gone_pods;
     for (id, simulation) in fleet.simulations().filter(|(_, simulation)| !simulation.journal().is_empty()) {
         let Some(picture) = &mut picture.members[id].picture else { continue };
         for entry in simulation.journal() {
@@ -50,7 +51,7 @@ pub fn publish(fleet: &mut Fleet, picture: &mut FleetPicture, observers: &mut [&
             observers.iter_mut().try_for_each(|observer| observer.entry(id, entry, picture))?;
         }
         observers.iter_mut().try_for_each(|observer| observer.member_instant(id, simulation, picture))?;
-        if !simulation.cluster().plain {
+        if !keeps_gone_pods && !simulation.cluster().plain {
             picture.forget_gone_pods(simulation.journal());
         }
     }

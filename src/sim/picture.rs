@@ -122,6 +122,8 @@ pub struct Picture {
     pub start: Time,
     pub nodes: SharedTable<NodeId, NodeView>,
     pub pods: SharedTable<PodId, PodView>,
+    /// What stands in for the facts of every pod that has been forgotten.
+    forgotten: Option<Arc<PodFacts>>,
     pub workloads: SharedTable<WorkloadId, WorkloadView>,
     pub warnings: Vec<Warning>,
     pub skews: BTreeMap<usize, Arc<SkewFacts>>,
@@ -149,7 +151,7 @@ impl NodeView {
 impl Picture {
     pub fn new(start: Time) -> Self {
         let (nodes, pods, workloads, warnings, skews, churn, entries, state, skew_counts) = Default::default();
-        Self { start, nodes, pods, workloads, warnings, skews, churn, entries, state, skew_counts }
+        Self { forgotten: None, start, nodes, pods, workloads, warnings, skews, churn, entries, state, skew_counts }
     }
 
     /// For any moment from the last entry on.
@@ -266,6 +268,8 @@ impl Picture {
     pub fn forget_gone_pods(&mut self, entries: &[Entry]) {
         for entry in entries {
             if let Change::PodGone(id) = entry.change {
+                let facts = &mut self.pods[id].facts;
+                *facts = self.forgotten.get_or_insert_with(|| facts.clone()).clone();
                 self.pods.blank_chunk(id, |pod| pod.phase == Phase::Gone, |pod| PodView { node: None, ..pod.clone() });
             }
         }

@@ -35,6 +35,12 @@ impl Run {
         Self { spec: Arc::new(spec), fleet, picture, meters, as_loaded: None, series: SharedTable::default() }
     }
 
+    /// For a run whose picture is also asked about the past.
+    pub fn keeping_gone_pods(mut self) -> Self {
+        self.picture.keeps_gone_pods = true;
+        self
+    }
+
     pub fn spec(&self) -> &Arc<RunSpec> {
         &self.spec
     }

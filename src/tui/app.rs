@@ -80,7 +80,7 @@ impl App {
     /// `loaded` is what `request` loads to.
     pub fn new(request: Request, loaded: Loaded) -> Self {
         let views = if loaded.fleet.karmada.is_some() { Page::FLEET_VIEWS } else { Page::VIEWS };
-        let (clock, run) = (Clock::new(loaded.spec.duration, loaded.spec.step), Run::new(loaded));
+        let (clock, run) = (Clock::new(loaded.spec.duration, loaded.spec.step), Run::new(loaded).keeping_gone_pods());
         let checkpoints = Checkpoints::new(run.clone());
         let runs = Track::all(&request, run.fleet(), run.spec(), &checkpoints);
         let job = WorkItem::Simulate(checkpoints, Arc::downgrade(&runs[0].wanted));

@@ -92,7 +92,8 @@ impl Cluster {
                 notes.gated_limits.push(format!("{namespace}/{name}"));
             }
             let mut rollout_limits = RollingUpdate::default();
-            if let Some(saved) = &mut stored.metadata.annotations {
+            if object.metadata.annotations().max_surge.or(object.metadata.annotations().max_unavailable).is_some() {
+                let saved = stored.metadata.annotations_mut();
                 (rollout_limits.max_surge, rollout_limits.max_unavailable) =
                     (saved.max_surge.take(), saved.max_unavailable.take());
             }

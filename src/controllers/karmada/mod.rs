@@ -178,7 +178,7 @@ fn room(member: &JoinedCluster, binding: &Binding, request: &Resources) -> i64 {
         let needs = needs.map(|needs| needs.node_claim.clone()).unwrap_or_default();
         let affinity = NodeAffinity { required: needs.hard_node_affinity, ..NodeAffinity::default() };
         let placement =
-            PodPlacement { node_selector: needs.node_selector, affinity, tolerations: needs.tolerations.into() };
+            PodPlacement { node_selector: needs.node_selector, affinity, tolerations: needs.tolerations.to_vec() };
         let suited = nodes.iter().filter(|(name, class, _)| placement.judge(class, *name, Some(*name)).admits());
         suited.map(|(_, _, free)| free.holds(request)).fold(0, i64::saturating_add)
     });

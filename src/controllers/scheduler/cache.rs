@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::filter::Filter;
 use super::volumes::VolumeNeeds;
-use super::{PluginSet, preemption, score};
+use super::{Plugin, PluginSet, preemption, score};
 use crate::cluster::{Id, NodeId, PlacementId, Resources};
 use crate::objects::Sym;
 
@@ -74,23 +74,34 @@ impl CachedScores {
     /// Appends those of `nodes` that pass every filter. No reason is asked for, so the cheapest tests come first,
     /// each in a tight loop over what the last one left.
     pub fn append_feasible(&mut self, filter: &Filter, nodes: &[NodeId], feasible: &mut Vec<NodeId>) {
-        let first = feasible.len();
+        let (first, known) = (feasible.len(), self.nodes.as_mut_slice());
         feasible.extend_from_slice(nodes);
+        keep_from(feasible, first, |node| known[node.index()] != UNFIT);
         filter.rules.iter().for_each(|rule| keep_from(feasible, first, rule.test()));
-        let known = self.nodes.as_mut_slice();
         let mut fresh: Vec<_> =
             feasible[first..].iter().copied().filter(|node| known[node.index()] == UNKNOWN).collect();
-        fresh.iter().for_each(|node| known[node.index()] = UNFIT);
-        fresh.retain(|&node| filter.has_room(node));
         if !fresh.is_empty() {
-            fresh
-                .iter()
-                .zip(score::by_load(filter, &fresh))
-                .for_each(|(node, score)| known[node.index()] = score as i32);
+            fresh.iter().for_each(|node| known[node.index()] = UNFIT);
+            fresh.retain(|&node| filter.has_room(node));
+            let scores = score::by_load(filter, &fresh);
+            fresh.iter().zip(scores).for_each(|(node, score)| known[node.index()] = score as i32);
+            keep_from(feasible, first, |node| known[node.index()] != UNFIT);
         }
-        keep_from(feasible, first, |node| known[node.index()] != UNFIT);
         if !filter.is_simple {
             keep_from(feasible, first, |node| filter.check(node).is_ok());
+        } else if filter.volumes.is_some() {
+            keep_from(feasible, first, |node| filter.volumes_allow(node));
+        }
+    }
+
+    /// The same as the filter's, and quicker for the many nodes that lack room.
+    #[inline]
+    pub fn obstacle(&self, filter: &Filter, node: NodeId) -> Option<Plugin> {
+        let known = self.nodes[node.index()];
+        let lacks_room = || known == UNFIT || (known == UNKNOWN && !filter.has_room(node));
+        match filter.is_simple && filter.verdicts.on(node).admits() && lacks_room() {
+            true => Some(Plugin::NodeResourcesFit),
+            false => filter.obstacle(node),
         }
     }
 

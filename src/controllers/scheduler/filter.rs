@@ -4,7 +4,7 @@
 //! `pkg/scheduler/framework/plugins/noderesources/fit.go`.
 
 use super::overlay::{NodeInfo, Overlay};
-use super::profile::{Plugin, PluginSet, Profile};
+use super::profile::{Plugin, Profile};
 use super::topology::{Adjustment, TopologyRule, adjustments, rules_for, spreads_of};
 use super::volumes::{NO_ASSUMED_VOLUMES, VolumeNeeds};
 use crate::cluster::{ClaimId, Cluster, HostPort, NodeId, PodId, Shape, Spread, TopologyKeyId, Verdicts};
@@ -91,7 +91,7 @@ pub struct Filter<'a> {
     pub named: Option<Vec<NodeId>>,
     pub volumes: Option<VolumeNeeds<'a>>,
     pub rules: Vec<TopologyRule<'a>>,
-    /// Whether it asks only for what `has_room` and the rules can answer.
+    /// Whether it asks only for what `has_room`, `volumes_allow` and the rules can answer.
     pub is_simple: bool,
 }
 
@@ -108,8 +108,8 @@ impl<'a> Filter<'a> {
         let mut rules = rules_for(cluster, pod, &spreads);
         rules.retain(|rule| profile.enabled.has(rule.plugin()));
         let named = cluster.pods[pod].pinned.map(|node| vec![node]).or_else(|| named_nodes(cluster, &verdicts));
-        let asks_more = !shape.ports.is_empty() || volumes.is_some();
-        let is_simple = !asks_more && named.is_none() && pre_filter_rejection.is_none() && cluster.nominees == 0;
+        let is_simple =
+            shape.ports.is_empty() && named.is_none() && pre_filter_rejection.is_none() && cluster.nominees == 0;
         Self { cluster, profile, pod, shape, verdicts, spreads, pre_filter_rejection, named, volumes, rules, is_simple }
     }
 
@@ -135,12 +135,14 @@ impl<'a> Filter<'a> {
             && asked.others().iter().all(has_other)
     }
 
+    pub fn volumes_allow(&self, node: NodeId) -> bool {
+        self.volumes
+            .as_ref()
+            .is_none_or(|volumes| volumes.rejections(NodeInfo::of(self.cluster, node), None).next().is_none())
+    }
+
     /// The first plugin that rejects the node.
     pub fn obstacle(&self, node: NodeId) -> Option<Plugin> {
-        let is_quick = self.is_simple && self.profile.enabled == PluginSet::ALL && !self.cluster.plain;
-        if is_quick && self.verdicts.on(node).admits() && !self.has_room(node) {
-            return Some(Plugin::NodeResourcesFit);
-        }
         self.check(node).err().map(Rejection::plugin)
     }
 
@@ -194,13 +196,7 @@ impl<'a> Filter<'a> {
         require(verdict.affinity_met, Rejection::Affinity)?;
         refuse(self.clashing_port(node).map(Rejection::Port))?;
         refuse(self.lacking_resource(node).map(Rejection::Resource))?;
-        if let Some(volumes) = volumes {
-            refuse(volumes.restriction(node, overlay))?;
-            refuse(volumes.over_limit(node).map(Rejection::AttachLimit))?;
-            refuse(volumes.assign(node).err())?;
-            refuse(volumes.in_other_zone(node).map(Rejection::VolumeZone))?;
-        }
-        Ok(())
+        volumes.map_or(Ok(()), |volumes| volumes.rejections(node, overlay).try_for_each(|own| require(false, own)))
     }
 
     #[inline]

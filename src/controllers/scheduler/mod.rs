@@ -111,13 +111,15 @@ impl Scheduler {
                 (part, seen) = (rest, seen + next.len());
             }
         }
-        let totals = || match cache {
+        let totals = || match &cache {
             Some(cache) => score::complete(&filter, &feasible, cache.scores(&feasible)),
             None => score::totals(&filter, &feasible, |_, _, _| {}),
         };
         let Some(node) = best(&filter, &feasible, self.dice, totals) else {
             let mut obstacles = PluginSet::default();
-            nodes.iter().filter_map(|&node| filter.obstacle(node)).for_each(|plugin| obstacles |= plugin);
+            let obstacle =
+                |node| cache.as_ref().map_or_else(|| filter.obstacle(node), |own| own.obstacle(&filter, node));
+            nodes.iter().copied().filter_map(obstacle).for_each(|plugin| obstacles |= plugin);
             let start = || self.dice.draw(Purpose::PreemptionStart, cluster.pods[pod].uid.0);
             let preemption =
                 preemption::is_possible(&filter).then(|| preemption::find(&filter, nodes, Some(start()))).flatten();
@@ -187,10 +189,14 @@ fn sample_size(nodes: usize, percentage: usize) -> usize {
 
 fn interleave_zones(cluster: &Cluster) -> Vec<NodeId> {
     let topology_key = &cluster.topology.keys[TopologyKeyId::ZONE];
-    let mut zones = vec![Vec::new(); topology_key.nodes.len()];
+    let mut zones = Vec::from_iter(topology_key.nodes.values().map(|&nodes| Vec::with_capacity(nodes as usize)));
     cluster.registered_nodes().for_each(|node| zones[topology_key.of_node[node].index()].push(node));
     let longest = zones.iter().map(Vec::len).max().unwrap_or(0);
-    (0..longest).flat_map(|place| zones.iter().filter_map(move |zone| zone.get(place).copied())).collect()
+    let mut order = Vec::with_capacity(zones.iter().map(Vec::len).sum());
+    for place in 0..longest {
+        zones.iter().filter_map(|zone| zone.get(place)).for_each(|&node| order.push(node));
+    }
+    order
 }
 
 #[cfg(test)]

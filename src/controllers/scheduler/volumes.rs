@@ -5,13 +5,14 @@
 //! and `pkg/scheduler/framework/plugins/volumezone/volume_zone.go`.
 
 use std::collections::BTreeMap;
+use std::iter::once_with;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::filter::Rejection;
 use super::overlay::{NodeInfo, Overlay, Resident};
-use crate::cluster::{ClaimId, Cluster, PodId};
+use crate::cluster::{ClaimId, Cluster, NodeStorage, PodId, VolumesInUse};
 use crate::objects::{PersistentVolume, PersistentVolumeClaim, Sym, keys};
 
 /// What tells one attached volume from another, under one driver.
@@ -50,6 +51,20 @@ fn inline_disks<'a>(cluster: &'a Cluster, pod: Resident) -> impl Iterator<Item =
     let shape = &cluster.shapes[pod.shape];
     let volumes = shape.has_inline_disks.then(|| &shape.spec().volumes).into_iter().flatten();
     volumes.filter_map(|volume| Some(volume.aws_elastic_block_store.as_ref()?.attachment()))
+}
+
+/// The driver and handle of each volume that a node's claims attach. `None` if they have to be looked up pod by pod.
+fn bound_volumes<'a>(cluster: &Cluster, node: &'a NodeStorage) -> Option<&'a [(Sym, Sym)]> {
+    let (storage, given_version) = (&cluster.storage, cluster.storage.given_version());
+    if node.in_use.get().is_none() {
+        let mut volumes = Vec::new();
+        for &(claim, _) in &node.claims {
+            let attachment = storage.volume_of(storage.claim(claim)?)?.attachment();
+            volumes.extend(attachment.filter(|own| !volumes.contains(own)));
+        }
+        _ = node.in_use.set(VolumesInUse { given_version, volumes }.into());
+    }
+    node.in_use.get().filter(|known| known.given_version == given_version).map(|known| &known.volumes[..])
 }
 
 impl<'a> VolumeNeeds<'a> {
@@ -99,7 +114,16 @@ impl<'a> VolumeNeeds<'a> {
             .then(|| self.unbound.iter().map(|(_, claim)| claim.class_name()).collect())
     }
 
-    pub fn restriction(&self, node: NodeInfo, overlay: Option<&Overlay>) -> Option<Rejection> {
+    /// What each of the four filters has against the node, in their order, and only as far as it is asked.
+    pub fn rejections(&self, node: NodeInfo<'a>, overlay: Option<&Overlay>) -> impl Iterator<Item = Rejection> {
+        once_with(move || self.restriction(node, overlay))
+            .chain(once_with(move || self.over_limit(node).map(Rejection::AttachLimit)))
+            .chain(once_with(move || self.assign(node).err()))
+            .chain(once_with(move || self.in_other_zone(node).map(Rejection::VolumeZone)))
+            .flatten()
+    }
+
+    fn restriction(&self, node: NodeInfo, overlay: Option<&Overlay>) -> Option<Rejection> {
         let (cluster, pod) = (self.cluster, Resident::of(self.cluster, self.pod));
         let is_taken = |disk| node.residents().any(|other| inline_disks(cluster, other).any(|theirs| theirs == disk));
         if inline_disks(cluster, pod).any(is_taken) {
@@ -129,23 +153,29 @@ impl<'a> VolumeNeeds<'a> {
     }
 
     /// The driver whose limit the pod would pass.
-    pub fn over_limit(&self, node: NodeInfo<'a>) -> Option<Sym> {
+    fn over_limit(&self, node: NodeInfo<'a>) -> Option<Sym> {
         let (cluster, storage, pod) = (self.cluster, node.storage(), Resident::of(self.cluster, self.pod));
         // The node's own count of its claims is an upper bound, unless its pods have changed or name disks directly.
-        let at_most =
-            if node.is_unchanged() && cluster.nodes[node.id].allocated.inline_disk_users == 0 && !cluster.plain {
-                storage.claims.len()
-                    + storage.attached.len()
-                    + pod.claims.len()
-                    + cluster.shapes[pod.shape].spec().volumes.len()
-            } else {
-                usize::MAX
-            };
+        let has_only_claims =
+            node.is_unchanged() && cluster.nodes[node.id].allocated.inline_disk_users == 0 && !cluster.plain;
+        let at_most = if has_only_claims {
+            storage.claims.len()
+                + storage.attached.len()
+                + pod.claims.len()
+                + cluster.shapes[pod.shape].spec().volumes.len()
+        } else {
+            usize::MAX
+        };
         let is_over = |&&(driver, limit): &&(Sym, u32)| {
             let of_driver =
                 |pod| self.attachments(pod).filter(move |&(other, _)| other == driver).map(|(_, volume)| volume);
             let (mut in_use, mut new) = (Volumes::new(), Volumes::new());
-            node.residents().flat_map(of_driver).for_each(|volume| add(&mut in_use, volume));
+            match has_only_claims.then(|| bound_volumes(cluster, storage)).flatten() {
+                Some(known) => {
+                    in_use.extend(known.iter().filter(|own| own.0 == driver).map(|own| VolumeId::Handle(own.1)))
+                }
+                None => node.residents().flat_map(of_driver).for_each(|volume| add(&mut in_use, volume)),
+            }
             of_driver(pod).filter(|volume| !in_use.contains(volume)).for_each(|volume| add(&mut new, volume));
             let attached = storage.attached.iter().filter(|&&(other, _)| other == driver);
             attached.for_each(|&(_, handle)| add(&mut in_use, VolumeId::Handle(handle)));
@@ -208,7 +238,7 @@ impl<'a> VolumeNeeds<'a> {
     }
 
     /// The claim whose volume's zone or region labels leave the node out.
-    pub fn in_other_zone(&self, node: NodeInfo) -> Option<ClaimId> {
+    fn in_other_zone(&self, node: NodeInfo) -> Option<ClaimId> {
         let labels = &node.class().labels;
         let zonal = [*keys::ZONE, *keys::REGION, *keys::BETA_ZONE, *keys::BETA_REGION];
         let excludes = |volume: &PersistentVolume, key: Sym| {

@@ -76,6 +76,8 @@ pub struct FleetPicture {
     pub failovers: u64,
     /// How many of Karmada's entries it has taken in.
     pub entries: usize,
+    /// Otherwise they are forgotten, so that memory follows what is alive.
+    pub keeps_gone_pods: bool,
     desired: u64,
     has_karmada: bool,
 }
@@ -118,6 +120,7 @@ impl FleetPicture {
             warnings: Vec::new(),
             failovers: 0,
             entries: 0,
+            keeps_gone_pods: false,
             desired: 0,
             has_karmada: fleet.karmada.is_some(),
         }

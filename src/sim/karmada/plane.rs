@@ -86,7 +86,8 @@ impl ControlPlane {
 
     /// A manifest leaves out what controllers write, so one that is applied again keeps that.
     fn put_binding(&mut self, name: Sym, mut object: Binding, if_new: QueueCause) {
-        let written = object.metadata.annotations.as_mut().and_then(|marks| marks.applied_placement.take());
+        let written =
+            object.metadata.annotations.as_mut().and_then(|marks| Arc::make_mut(marks).applied_placement.take());
         if let Some(&id) = self.api.by_name.get(&name) {
             let old = &self.api.bindings[id].object;
             (object.status, object.metadata.generation) = (old.status.clone(), old.metadata.generation);

@@ -79,6 +79,7 @@ impl Script {
         origin: Arc<(Cluster, Directory)>,
     ) -> Result<Self, String> {
         events.sort_by_key(Event::order);
+        events.shrink_to_fit();
         let mut resolver = Resolver::new(&origin.0, origin.1.clone());
         for event in &mut events {
             resolver.resolve(&mut event.action).map_err(|cause| format!("{}: {cause}", event.place))?;

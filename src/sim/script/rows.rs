@@ -144,7 +144,7 @@ fn demand_shape(cluster: &mut Cluster, workload: WorkloadId, row: &Row) -> Shape
         spec.containers[0].resources.requests.insert(name, amount);
     }
     if let Some(cap) = row.max_per_node {
-        blueprint.annotations.get_or_insert_default().max_per_node = Some(Sym::new(&cap.to_string()));
+        Arc::make_mut(blueprint.annotations.get_or_insert_default()).max_per_node = Some(Sym::new(&cap.to_string()));
     }
     cluster.intern_shape(blueprint)
 }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use crossterm::event::{MouseButton, MouseEventKind};
 
 use super::fixture::{assert_shows, demo, mouse, open, scenario, screen, type_in, work};
+use crate::cluster::Phase;
 use crate::diagnostics::Code;
 use crate::objects::Span;
 use crate::tui::app::App;
@@ -92,6 +93,20 @@ fn each_kind_of_fork_happens_at_the_cursor() {
         assert_shows(&mut app, "bbD", "Drop fork");
         assert_shows(&mut app, "y", "Dropped fork");
     }
+}
+
+#[test]
+fn a_fork_still_knows_the_pods_that_went_before_it() {
+    let mut app = open(demo(Span::hours(3)));
+    assert_shows(&mut app, "t170m\rf/Grow\r\r", "difference");
+    let [baseline, fork] = [0, 1].map(|run| {
+        let recording = &app.runs[run].recording;
+        let decisions = (0..recording.decided(Span::minutes(169))).map(|at| recording.decision(at));
+        Vec::from_iter(decisions.map(|decision| format!("{decision:?}")))
+    });
+    assert!(app.runs[0].recording.latest.pods.values().filter(|pod| pod.phase == Phase::Gone).count() > 8);
+    assert_eq!(baseline.len(), fork.len());
+    baseline.iter().zip(&fork).for_each(|(expected, found)| assert_eq!(expected, found));
 }
 
 #[test]

@@ -5,7 +5,7 @@
 use super::blocks::{self, disruptable_pool};
 use crate::cluster::{Cluster, Id, NodeId, PoolId, Table};
 use crate::controllers::karpenter::{KarpenterSettings, Method, Ranking};
-use crate::objects::{ConsolidationPolicy, Time, stir};
+use crate::objects::{ConsolidationPolicy, DisruptionReason, Time, stir};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Candidate {
@@ -21,7 +21,8 @@ pub struct Candidate {
     created: Time,
     pub expires: Time,
     consolidatable_at: Time,
-
+    /// Whether an annotation or a PDB may keep the node.
+    pub may_be_held: bool,
     nominated_until: Time,
     protected_until: Time,
 }
@@ -58,6 +59,13 @@ impl Candidate {
             Method::MultiNodeConsolidation => !self.is_empty && !self.only_when_empty && self.consolidatable_at <= now,
             Method::SingleNodeConsolidation => !self.only_when_empty && self.consolidatable_at <= now,
         }
+    }
+
+    /// Whether neither its pool's policy nor a recent event on it keeps a method away.
+    #[inline]
+    pub fn is_ripe(&self, method: Method, now: Time) -> bool {
+        let is_barred = self.only_when_empty && method.reason() == DisruptionReason::Underutilized;
+        self.nominated_until <= now && (method.rotates() || (self.consolidatable_at <= now && !is_barred))
     }
 
     /// Karpenter leaves equal costs to chance, which `tie_break` stands for.
@@ -98,6 +106,9 @@ impl Candidate {
                 Some(_) => Time::EARLIEST,
                 None => Time::NEVER,
             },
+            may_be_held: node.do_not_disrupt
+                || node.do_not_consolidate
+                || !(cluster.marked_pods(id).is_empty() && node.allocated.budgeted.is_empty()),
             nominated_until: node.nominated_until,
             protected_until: protected_until.unwrap_or(Time::EARLIEST),
         })
@@ -109,6 +120,8 @@ impl Candidate {
 pub struct Candidates {
     pub all: Vec<Candidate>,
     index: Table<NodeId, Option<usize>>,
+    empty: usize,
+    drifted: usize,
     /// The cluster's versions when the list was last brought up to date.
     version: u64,
     config_version: Option<u64>,
@@ -117,6 +130,17 @@ pub struct Candidates {
 impl Candidates {
     pub fn of(&self, node: NodeId) -> Option<&Candidate> {
         Some(&self.all[(*self.index.get(node)?)?])
+    }
+
+    /// Those that a method is for.
+    pub fn suiting(&self, settings: &KarpenterSettings, method: Method, now: Time) -> impl Iterator<Item = &Candidate> {
+        let at_most = match method {
+            Method::Drift => self.drifted,
+            Method::Emptiness | Method::EmptinessTtl => self.empty,
+            _ => self.all.len(),
+        };
+        let among = if at_most == 0 { &[] } else { &self.all[..] };
+        among.iter().filter(move |candidate| candidate.suits(settings, method, now))
     }
 
     pub fn catch_up(&mut self, cluster: &Cluster, settings: &KarpenterSettings) {
@@ -132,13 +156,17 @@ impl Candidates {
         stale.dedup();
         for id in stale {
             if let Some(at) = self.index.entry(id).take() {
-                self.all.swap_remove(at);
+                let stale = self.all.swap_remove(at);
+                self.empty -= usize::from(stale.is_empty);
+                self.drifted -= usize::from(stale.drifted);
                 if let Some(moved) = self.all.get(at) {
                     self.index[moved.node] = Some(at);
                 }
             }
             if let Some(candidate) = Candidate::new(cluster, settings, id) {
                 self.index[id] = Some(self.all.len());
+                self.empty += usize::from(candidate.is_empty);
+                self.drifted += usize::from(candidate.drifted);
                 self.all.push(candidate);
             }
         }

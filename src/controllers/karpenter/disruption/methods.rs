@@ -127,8 +127,7 @@ impl Disruptor {
     }
 
     fn queue_candidates(&self, cluster: &Cluster, method: Method, now: Time) -> Vec<PoolQueue> {
-        let mut suited =
-            self.candidates.all.iter().filter(|candidate| candidate.suits(&self.settings, method, now)).peekable();
+        let mut suited = self.candidates.suiting(&self.settings, method, now).peekable();
         if suited.peek().is_none() {
             return Vec::new();
         }

@@ -176,6 +176,9 @@ impl Disruptor {
     }
 
     fn is_unblocked(&self, cluster: &Cluster, node: NodeId, method: Method, now: Time) -> bool {
+        if let Some(candidate) = self.candidates.of(node).filter(|own| !own.may_be_held && !cluster.plain) {
+            return candidate.is_ripe(method, now);
+        }
         blocks::of_node(cluster, &self.settings, node, method, now).is_none()
             && !blocks::is_held_by_pods(cluster, &self.settings, node, method, now)
     }

@@ -12,6 +12,7 @@ use crate::cluster::{
 };
 
 const REMEMBERED_CEILINGS: usize = 4096;
+const REMEMBERED_NODES: usize = 8192;
 /// Most trials that fail do so within their first few pods.
 const SHORTEST_OPENING: usize = 5;
 const LONGEST_OPENING: usize = 24;
@@ -59,6 +60,30 @@ impl Provisioner {
     pub fn is_hopeless(&mut self, cluster: &Cluster, request: &PackingRequest) -> bool {
         let Some(ceiling) = request.ceiling else { return false };
         self.prepare(cluster, &[]);
+        let &[node] = request.without else {
+            let mut needs = needs_of(cluster, request.without);
+            self.recent.places.count_homeless(cluster, &mut needs);
+            return self.is_too_much(cluster, ceiling, &needs);
+        };
+        if self.recent.proofs.len() > REMEMBERED_NODES {
+            self.recent.proofs.clear();
+        }
+        let basis = Some((cluster.nodes[node].allocated.version, ceiling));
+        let proof = self.recent.proofs.entry(node).or_default();
+        let is_new = std::mem::replace(&mut proof.basis, basis) != basis;
+        if is_new {
+            proof.needs = needs_of(cluster, request.without);
+        }
+        if !self.recent.places.count_homeless(cluster, &mut proof.needs) && !is_new {
+            return proof.is_hopeless;
+        }
+        let needs = proof.needs.clone();
+        let is_hopeless = self.is_too_much(cluster, ceiling, &needs);
+        self.recent.proofs.entry(node).or_default().is_hopeless = is_hopeless;
+        is_hopeless
+    }
+
+    fn is_too_much(&mut self, cluster: &Cluster, ceiling: Ceiling, needs: &[Need]) -> bool {
         if !self.cheap_types.contains_key(&ceiling) {
             if self.cheap_types.len() >= REMEMBERED_CEILINGS {
                 self.cheap_types = CheapTypes::default();
@@ -70,7 +95,10 @@ impl Provisioner {
             });
             self.cheap_types.insert(ceiling, each.collect());
         }
-        let homeless = self.recent.places.homeless(cluster, request.without);
+        let mut homeless = Resources::default();
+        for need in needs.iter().filter(|need| need.homeless > 0) {
+            homeless += &cluster.requests_of(need.size).times(need.homeless);
+        }
         homeless.pods > 0
             && self.templates.usable.iter().zip(&self.cheap_types[&ceiling]).all(|(template, cheap)| {
                 !cluster.catalog_of(template.pool).any_holds(cheap, &homeless.plus(&template.daemon_requests))
@@ -113,31 +141,55 @@ impl CountedPlaces {
         places.found
     }
 
-    /// The least that the replacement has to hold. Each size of pod is given all the room, as if there were no other.
-    /// The candidates are staying, so their own places are among those that are counted.
-    fn homeless(&mut self, cluster: &Cluster, candidates: &[NodeId]) -> Resources {
-        let each = candidates.iter().flat_map(|&node| &cluster.nodes[node].allocated.movable_sizes);
-        let mut sizes = SmallVec::<[(SizeId, u32); 32]>::from_iter(each.copied());
-        sizes.sort_unstable();
-        let mut homeless = Resources::default();
-        for alike in sizes.chunk_by(|one, other| one.0 == other.0) {
-            let (size, pods) = (alike[0].0, alike.iter().map(|own| i64::from(own.1)).sum::<i64>());
-            let requests = cluster.requests_of(size);
-            let needed = pods + candidates.iter().map(|&node| places_on(cluster, node, requests)).sum::<i64>();
-            let left = needed - self.up_to(cluster, size, needed);
-            if left > 0 {
-                homeless += &requests.times(left);
-            }
-        }
-        homeless
+    /// Each size of pod is given all the room, as if there were no other. Returns whether any count has changed.
+    fn count_homeless(&mut self, cluster: &Cluster, needs: &mut [Need]) -> bool {
+        needs.iter_mut().fold(false, |has_changed, need| {
+            let homeless = (need.places - self.up_to(cluster, need.size, need.places)).max(0);
+            has_changed | (std::mem::replace(&mut need.homeless, homeless) != homeless)
+        })
     }
 }
 
+/// What the candidates' pods of one size ask of the cluster.
+#[derive(Clone, Copy, Debug)]
+struct Need {
+    size: SizeId,
+    /// The candidates are staying, so their own free places are counted with all others, and needed on top.
+    places: i64,
+    /// How many the replacement has to hold, at the least.
+    homeless: i64,
+}
+
+type Needs = SmallVec<[Need; 4]>;
+
+/// What `is_hopeless` last found for a single node. It holds while the node, the ceiling and the counts are the same.
+#[derive(Debug, Default)]
+pub(super) struct Proof {
+    basis: Option<(u64, Ceiling)>,
+    needs: Needs,
+    is_hopeless: bool,
+}
+
+fn needs_of(cluster: &Cluster, candidates: &[NodeId]) -> Needs {
+    let mut needs = Needs::new();
+    for &(size, pods) in candidates.iter().flat_map(|&node| &cluster.nodes[node].allocated.movable_sizes) {
+        let at = needs.binary_search_by_key(&size, |need| need.size).unwrap_or_else(|at| {
+            let requests = cluster.requests_of(size);
+            let places = candidates.iter().map(|&node| places_on(cluster, node, requests)).sum();
+            needs.insert(at, Need { size, places, homeless: 0 });
+            at
+        });
+        needs[at].places += i64::from(pods);
+    }
+    needs
+}
+
+#[inline]
 fn places_on(cluster: &Cluster, id: NodeId, requests: &Resources) -> i64 {
     let (node, load) = (&cluster.nodes[id], &cluster.loads[id]);
     let usual = [requests.cpu, requests.memory].into_iter().enumerate();
     let usual = usual.map(|(at, asked)| (load.allocatable[at] - load.requested[at], asked));
-    if usual.clone().any(|(free, _)| free < 0) || node.stage != Stage::Initialized {
+    if usual.clone().any(|(free, asked)| free < asked) || node.stage != Stage::Initialized {
         return 0;
     }
     let others = requests.others().iter();

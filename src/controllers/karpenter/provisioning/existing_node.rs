@@ -89,6 +89,10 @@ impl TopologyNode for ExistingNode<'_> {
             None => self.narrowed.get(key).cloned().unwrap_or(Requirement::ANY),
         }
     }
+
+    fn label(&self, key: Sym) -> Option<Sym> {
+        self.cluster.karpenter_label(self.id, key).filter(|_| !self.cluster.plain)
+    }
 }
 
 pub(super) fn lasting_taints(cluster: &Cluster, id: NodeId) -> impl Iterator<Item = &Taint> + Clone {
@@ -138,15 +142,18 @@ impl<'a> SchedulingPass<'a> {
             if position < first || barred_zones.contains(&zone) {
                 continue;
             }
+            if zones.value(zone).is_some_and(|value| self.bars(zones.key, value, attempt)) {
+                barred_zones.push(zone);
+                all_refuse_for_good = false;
+                continue;
+            }
             match self.can_add(id, attempt) {
                 Ok(existing) => break Some(existing),
                 Err(Refusal::Resource(_) | Refusal::AttachLimit(_)) => {
                     at -= 1;
                     self.nodes.roomy.found.remove(at);
                 }
-                Err(Refusal::Topology(_, key) | Refusal::Volume(key))
-                    if key == zones.key && attempt.volumes.len() < 2 =>
-                {
+                Err(Refusal::Volume(key)) if key == zones.key && attempt.volumes.len() < 2 => {
                     barred_zones.extend((zone != DomainId::NONE).then_some(zone));
                     all_refuse_for_good = false;
                 }

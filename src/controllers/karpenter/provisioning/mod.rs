@@ -30,7 +30,7 @@ pub use preferences::Unsupported;
 pub use topology::TopologyType;
 pub use volumes::ClaimFault;
 
-use self::ceiling::{CheapTypes, CountedPlaces};
+use self::ceiling::{CheapTypes, CountedPlaces, Proof};
 use self::preferences::{Relaxations, TopologyGroupSpecs};
 use self::queue::{Backlog, SortedPods, Turn};
 use self::scratch::Scratch;
@@ -200,6 +200,7 @@ struct Recent {
     sorted_pods: SortedPods,
     backlog: Option<Backlog>,
     places: CountedPlaces,
+    proofs: FxHashMap<NodeId, Proof>,
     /// A pass takes it, and puts it back.
     scratch: Option<Box<Scratch>>,
 }

@@ -32,6 +32,13 @@ pub struct NodeClaimSlot {
     too_small_for: Option<u32>,
 }
 
+/// What is left of a NodeClaim's choices with one more pod.
+struct Fit {
+    /// `None` if they stay as they are.
+    requirements: Option<Requirements>,
+    types: TypeSet,
+}
+
 /// A NodeClaim's requirements as they would be with one more pod.
 struct NodeClaimDraft<'a> {
     index: usize,
@@ -81,7 +88,7 @@ pub fn check_min_values(catalog: &Catalog, requirements: &Requirements, types: &
     Ok(())
 }
 
-impl<'a> SchedulingPass<'a> {
+impl SchedulingPass<'_> {
     /// Nodes with fewer pods are tried first. One that gains a pod goes to the front of those with as many.
     pub(super) fn place_on_planned(&mut self, attempt: &PodAttempt) -> Option<usize> {
         for at in 0..self.slots.len() {
@@ -96,8 +103,8 @@ impl<'a> SchedulingPass<'a> {
             let types = self.holding(node, attempt);
             if types.is_empty() {
                 self.slots[at].too_small_for = Some(attempt.size);
-            } else if let Ok((draft, types)) = self.fit(index, node, types, attempt) {
-                self.commit(draft, types, attempt);
+            } else if let Ok(fit) = self.fit(index, node, types, attempt) {
+                self.commit(index, fit, attempt);
                 self.slots[at].pods += 1;
                 let last_with_fewer = at + self.slots[at + 1..].partition_point(|slot| slot.pods <= pods);
                 self.slots[at..=last_with_fewer].rotate_left(1);
@@ -115,10 +122,10 @@ impl<'a> SchedulingPass<'a> {
                 .start(at, template)
                 .and_then(|node| Ok((self.fit(index, &node, self.holding(&node, attempt), attempt)?, node)));
             match tried {
-                Ok(((draft, types), node)) => {
-                    self.charge(at, &types);
+                Ok((fit, node)) => {
+                    self.charge(at, &fit.types);
                     self.planned.push(node);
-                    self.commit(draft, types, attempt);
+                    self.commit(index, fit, attempt);
                     let slot = NodeClaimSlot { index: index as u32, pods: 1, too_small_for: None };
                     self.slots.insert(self.slots.partition_point(|other| other.pods <= 1), slot);
                     return Ok(index);
@@ -179,7 +186,7 @@ impl<'a> SchedulingPass<'a> {
         node: &PlannedNodeClaim,
         mut roomy: TypeSet,
         attempt: &PodAttempt,
-    ) -> Result<(NodeClaimDraft<'a>, TypeSet), Refusal> {
+    ) -> Result<Fit, Refusal> {
         let (catalog, taints) = (self.cluster.catalog_of(node.pool), self.cluster.pools[node.pool].taints());
         if let Some(taint) = taints.iter().find(|taint| !taint.is_tolerated_by(&attempt.constraints.tolerations)) {
             return Err(Refusal::Taint(*taint));
@@ -194,6 +201,12 @@ impl<'a> SchedulingPass<'a> {
             return Err(Refusal::Requirement(key));
         }
         self.check_hosts(Destination::NewNodeClaim(index), attempt)?;
+        if !self.may_narrow(attempt)
+            && !roomy.is_empty()
+            && check_min_values(catalog, &node.requirements, &roomy).is_ok()
+        {
+            return Ok(Fit { requirements: None, types: roomy });
+        }
         attempt.with_each_volume(|volume| {
             let mut draft = NodeClaimDraft { index, taints, requirements: node.requirements.clone() };
             draft.requirements.narrow_all(&attempt.constraints.requirements);
@@ -202,7 +215,7 @@ impl<'a> SchedulingPass<'a> {
                 draft.narrow(catalog, group.key, &domains).map_err(|key| Refusal::Topology(group.kind, key))?;
             }
             let types = self.types_for(node, &mut draft.requirements, roomy.clone(), attempt)?;
-            Ok((draft, types))
+            Ok(Fit { requirements: Some(draft.requirements), types })
         })
     }
 
@@ -263,9 +276,11 @@ impl<'a> SchedulingPass<'a> {
         Refusal::TooLarge(total.scarcest_first().find(no_type_has).map(|lacking| lacking.0))
     }
 
-    fn commit(&mut self, draft: NodeClaimDraft, types: TypeSet, attempt: &PodAttempt) {
+    fn commit(&mut self, index: usize, Fit { requirements, types }: Fit, attempt: &PodAttempt) {
+        let node = &mut self.planned[index];
+        let requirements = requirements.unwrap_or_else(|| std::mem::take(&mut node.requirements));
+        let draft = NodeClaimDraft { index, taints: self.cluster.pools[node.pool].taints(), requirements };
         self.groups.record(attempt.shape_id, &draft);
-        let node = &mut self.planned[draft.index];
         (node.requirements, node.types) = (draft.requirements, types);
         node.requests += &attempt.shape.requests;
         node.ports.extend(&attempt.shape.ports);

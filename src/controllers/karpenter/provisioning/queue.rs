@@ -95,6 +95,7 @@ impl<'a> Queue<'a> {
 }
 
 impl Turn {
+    #[inline]
     fn order(&self, other: &Self) -> Ordering {
         self.requests.cmp(&other.requests).then_with(|| (self.created, self.uid).cmp(&(other.created, other.uid)))
     }

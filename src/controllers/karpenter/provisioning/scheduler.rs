@@ -237,11 +237,32 @@ impl<'a> SchedulingPass<'a> {
         let mut chosen = SmallVec::new();
         for &matching in &attempt.matching_groups {
             let group = &self.groups.all[matching.group];
-            if !group.is_by_host() {
-                let domains = group.choose(&node.domains(group.key), &attempt.constraints.strict, matching);
-                chosen.push((group, domains.ok_or(Refusal::Topology(group.kind, group.key))?));
+            let (strict, refusal) = (&attempt.constraints.strict, Refusal::Topology(group.kind, group.key));
+            if group.is_by_host() {
+                continue;
+            }
+            match node.label(group.key) {
+                Some(domain) if group.allows(domain, strict, matching) => {}
+                Some(_) => return Err(refusal),
+                None => chosen.push((group, group.choose(&node.domains(group.key), strict, matching).ok_or(refusal)?)),
             }
         }
         Ok(chosen)
+    }
+
+    /// Whether the pod may ask anything of a new node's labels.
+    pub fn may_narrow(&self, attempt: &PodAttempt) -> bool {
+        let chooses_domain = |matching: &MatchingGroup| !self.groups.all[matching.group].is_by_host();
+        !(attempt.constraints.requirements.is_empty() && attempt.volumes.is_empty())
+            || attempt.matching_groups.iter().any(chooses_domain)
+            || self.cluster.plain
+    }
+
+    /// Whether some group keeps the pod off every node with this label.
+    pub fn bars(&self, key: Sym, value: Sym, attempt: &PodAttempt) -> bool {
+        attempt.matching_groups.iter().any(|&matching| {
+            let group = &self.groups.all[matching.group];
+            group.key == key && !group.allows(value, &attempt.constraints.strict, matching)
+        })
     }
 }

@@ -11,7 +11,8 @@ use super::queue::Turn;
 use super::scratch::GroupIndex;
 use super::{Destination, Provisioner};
 use crate::cluster::{
-    Cluster, Count, DomainId, Id, NodeId, Pull, Requirement, Requirements, ShapeId, Tally, Term, TopologyKeyId,
+    Cluster, Count, DomainId, Id, NodeId, Pull, Requirement, Requirements, ShapeId, Signature, Tally, Term,
+    TopologyKeyId,
 };
 use crate::objects::{Sym, Taint, Toleration};
 
@@ -66,6 +67,11 @@ pub trait TopologyNode {
     fn taints(&self) -> impl Iterator<Item = &Taint>;
     fn meets(&self, wanted: &Requirements) -> bool;
     fn domains(&self, key: Sym) -> Requirement;
+
+    /// Its only domain, if a label settles that.
+    fn label(&self, _key: Sym) -> Option<Sym> {
+        None
+    }
 }
 
 /// A Node as the API shows it.
@@ -176,28 +182,45 @@ impl TopologyGroup<'_> {
 
     /// The domains, among the node's, to which the pod may go. `strict` are the pod's own requirements.
     pub fn choose(&self, node: &Requirement, strict: &Requirements, matching: MatchingGroup) -> Option<Requirement> {
+        let mut chosen = SmallVec::<[_; 4]>::new();
+        self.each_chosen(|value| node.has(value), strict, matching, |value| chosen.push(value));
+        (!chosen.is_empty()).then(|| Requirement::one_of(chosen))
+    }
+
+    /// The same, for a node whose domain is settled.
+    pub fn allows(&self, domain: Sym, strict: &Requirements, matching: MatchingGroup) -> bool {
+        let mut is_chosen = false;
+        self.each_chosen(|value| value == domain, strict, matching, |_| is_chosen = true);
+        is_chosen
+    }
+
+    #[inline]
+    fn each_chosen(
+        &self,
+        node_has: impl Fn(Sym) -> bool,
+        strict: &Requirements,
+        matching: MatchingGroup,
+        mut visit: impl FnMut(Sym),
+    ) {
         let own = strict.get(self.key);
         let for_pod = || self.domains.iter().filter(|domain| own.is_none_or(|own| own.has(domain.value)));
-        let for_both = || for_pod().filter(|domain| node.has(domain.value));
-        let chosen = match self.kind {
+        let for_both = || for_pod().filter(|domain| node_has(domain.value));
+        let choose = |domain: &DomainCount| visit(domain.value);
+        match self.kind {
             TopologyType::Spread { max_skew, min_domains } => {
                 let too_few = min_domains > 1 && for_pod().count() < min_domains as usize;
                 let least = if too_few { 0 } else { for_pod().map(|domain| domain.pods).min().unwrap_or(i32::MAX) };
-                let emptiest =
-                    self.domains.iter().filter(|domain| node.has(domain.value)).min_by_key(|domain| domain.pods)?;
-                Requirement::one_of(
-                    (emptiest.pods + i32::from(matching.selects_pod) - least <= max_skew).then_some(emptiest.value),
-                )
+                let emptiest = self.domains.iter().filter(|domain| node_has(domain.value)).min_by_key(|own| own.pods);
+                let is_within_skew =
+                    |own: &&DomainCount| own.pods + i32::from(matching.selects_pod) - least <= max_skew;
+                emptiest.filter(is_within_skew).into_iter().for_each(choose)
             }
             TopologyType::Affinity if matching.selects_pod && for_pod().all(|domain| domain.pods == 0) => {
-                Requirement::one_of(for_both().map(|domain| domain.value).next())
+                for_both().take(1).for_each(choose)
             }
-            TopologyType::Affinity => {
-                Requirement::one_of(for_both().filter(|domain| domain.pods > 0).map(|domain| domain.value))
-            }
-            _ => Requirement::one_of(for_both().filter(|domain| domain.pods == 0).map(|domain| domain.value)),
-        };
-        (!chosen.allows_absence()).then_some(chosen)
+            TopologyType::Affinity => for_both().filter(|domain| domain.pods > 0).for_each(choose),
+            _ => for_both().filter(|domain| domain.pods == 0).for_each(choose),
+        }
     }
 
     fn record(&mut self, node: &impl TopologyNode) {
@@ -206,6 +229,8 @@ impl TopologyGroup<'_> {
         }
         if self.is_by_host() {
             self.add_on_host(node.destination(), 1);
+        } else if let Some(domain) = node.label(self.key) {
+            self.add(domain, 1);
         } else {
             let domains = node.domains(self.key);
             let counts_everywhere = matches!(self.kind, TopologyType::AntiAffinity | TopologyType::InverseAntiAffinity);
@@ -241,6 +266,8 @@ pub struct TopologyGroups<'a> {
     tie_break: Option<usize>,
     pub all: Vec<TopologyGroup<'a>>,
     index: &'a mut GroupIndex,
+    /// Of the selections whose pods some group counts.
+    counted: Signature,
 }
 
 impl<'a> TopologyGroups<'a> {
@@ -254,7 +281,8 @@ impl<'a> TopologyGroups<'a> {
         index: &'a mut GroupIndex,
     ) -> Self {
         let all = Vec::with_capacity(count + 2);
-        let mut groups = Self { cluster, provisioner, turns, without, tie_break: None, all, index };
+        let mut groups =
+            Self { cluster, provisioner, turns, without, tie_break: None, all, index, counted: Signature::default() };
         for alike in turns[..count].chunk_by(|one, other| one.shape == other.shape) {
             let shape = alike[0].shape;
             provisioner.relaxations(shape).steps[0].groups.iter().for_each(|owned| _ = groups.ensure(owned));
@@ -295,9 +323,17 @@ impl<'a> TopologyGroups<'a> {
     }
 
     pub fn record(&mut self, shape: ShapeId, node: &impl TopologyNode) {
-        if !self.all.is_empty() {
+        if self.may_count(shape) {
             self.index.each_counting(self.cluster, shape, |group| self.all[group].record(node));
         }
+    }
+
+    #[inline]
+    fn may_count(&self, shape: ShapeId) -> bool {
+        let topology = &self.cluster.topology;
+        topology.may_select(self.counted, shape)
+            || (!self.index.inverse_by_term.is_empty() && topology.carries_terms(shape))
+            || self.cluster.plain
     }
 
     fn ensure(&mut self, owned: &OwnedGroup) -> usize {
@@ -313,6 +349,7 @@ impl<'a> TopologyGroups<'a> {
         let listed = self.cluster.topology.listed_for(term.selection);
         let groups = if listed == term.selection { &mut self.index.by_selection } else { &mut self.index.by_listing };
         groups.push(listed.index(), self.all.len());
+        self.counted.add(listed);
         self.push(kind, term, filter, &self.cluster.topology.selections[listed].pods, domains);
         self.all.len() - 1
     }
@@ -389,7 +426,7 @@ impl<'a> TopologyGroups<'a> {
         }
         let cluster = self.cluster;
         for pod in self.turns {
-            let Some(node) = pod.node else { continue };
+            let Some(node) = pod.node.filter(|_| self.may_count(pod.shape)) else { continue };
             let mut leave = |index: usize| {
                 let group = &mut self.all[index];
                 let is_counted = pod.is_active || group.kind == TopologyType::InverseAntiAffinity;
