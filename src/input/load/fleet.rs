@@ -1,6 +1,7 @@
 //! Builds a fleet: Karmada's control plane, and each member as a scenario of its own.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -98,7 +99,10 @@ fn check_control_plane(
     if let Some((key, _)) = strays.into_iter().find(|&(_, is_given)| is_given) {
         bail!("{origin}: {key}: in a fleet, this belongs to one of the members");
     }
-    let clusters = snapshot.clusters.len() + scenario.members.len();
+    let clusters = {
+        let registered = snapshot.clusters.iter().map(|cluster| cluster.metadata.name.as_str());
+        BTreeSet::from_iter(registered.chain(scenario.members.keys().map(|name| name.as_str()))).len()
+    };
     let bindings = snapshot.bindings.len() + snapshot.cluster_bindings.len();
     let has_policies = !snapshot.policies.is_empty() || !snapshot.cluster_policies.is_empty();
     ensure!(

@@ -111,3 +111,13 @@ fn slips_are_refused_with_their_place() {
         fleet([cluster("a", 4), binding(EVENLY, 1)], scenario).refuses("run s.yaml", &parts);
     }
 }
+
+#[test]
+fn a_member_that_the_dump_has_too_counts_once_towards_the_limit() {
+    let with = |member: &str| {
+        let objects = (0..2000).map(|at| cluster(&format!("c{at}"), 4)).chain([binding(EVENLY, 1)]);
+        fleet(objects, &format!("members: {{{member}: {{costPerHour: 2}}}}"))
+    };
+    assert_eq!(with("c7").json("run s.yaml")["totalCost"], 2.0);
+    with("new").refuses("run s.yaml", &["2001 clusters are over the limit of 2000"]);
+}
