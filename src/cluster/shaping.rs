@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexSet;
+
 use super::{
     Blueprint, Cluster, HostPort, Id, Inclusion, PlacementId, PodPlacement, Pull, Query, Resources, Role, Scope,
     SelectionId, Shape, ShapeId, SizeId, Spread, Term, WorkloadKind,
@@ -43,8 +45,10 @@ impl Cluster {
         let preferred: Vec<_> = weighted
             .map(|(sign, term)| (sign * i32::from(term.weight), self.term(namespace, &term.pod_affinity_term)))
             .collect();
+        // A term that is written twice repels no more than once.
+        let repelling: IndexSet<_> = anti_affinity.iter().copied().collect();
         let pulls = (affinity.iter().map(|&term| (term, Pull::Required)))
-            .chain(anti_affinity.iter().map(|&term| (term, Pull::Repelled)))
+            .chain(repelling.into_iter().map(|term| (term, Pull::Repelled)))
             .chain(preferred.iter().map(|&(weight, term)| (term, Pull::Preferred(weight))));
         let carried = pulls.map(|(term, pull)| self.topology.carry(term, pull)).collect();
         let all_terms = towards.required.iter().map(|term| term_query(namespace, term)).reduce(Query::and);

@@ -4,7 +4,7 @@
 
 use super::Context;
 use super::memory::Memory;
-use crate::cluster::{PdbId, PodId, Role, WorkloadKind};
+use crate::cluster::{PdbId, PodId, Role, Shape, WorkloadKind};
 use crate::objects::{Span, Volume};
 
 /// Why one pod keeps its node, by upstream's names.
@@ -23,6 +23,22 @@ pub(super) fn is_overdue(context: &Context, memory: &Memory, pod: PodId) -> bool
     memory.overdue.get(&pod).is_some_and(|&from| context.has_come(from))
 }
 
+fn is_passed_over(context: &Context, memory: &Memory, pod: PodId) -> bool {
+    context.cluster.shape_of(pod).is_mirror() || is_overdue(context, memory, pod)
+}
+
+fn is_daemon(shape: &Shape) -> bool {
+    shape.role == Role::Daemon || shape.blueprint.annotation(|all| all.daemon_set_pod).is_some_and(|own| own == "true")
+}
+
+/// Whether `pods_to_move` would find none, and nothing that holds the node.
+pub(super) fn is_empty(context: &Context, memory: &Memory, mut pods: impl Iterator<Item = PodId>) -> bool {
+    pods.all(|pod| {
+        is_passed_over(context, memory, pod)
+            || (is_daemon(context.cluster.shape_of(pod)) && of_owner(context, pod).is_none())
+    })
+}
+
 /// Those that need another node. `spent` tells how many of a budget's disruptions other nodes have taken.
 pub fn pods_to_move(
     context: &Context,
@@ -32,12 +48,10 @@ pub fn pods_to_move(
 ) -> Result<Vec<PodId>, (PodId, Hold)> {
     let mut moving = Vec::new();
     for pod in pods {
-        let shape = context.cluster.shape_of(pod);
-        if shape.is_mirror() || is_overdue(context, memory, pod) {
+        if is_passed_over(context, memory, pod) {
             continue;
         }
-        let is_daemon =
-            shape.role == Role::Daemon || shape.blueprint.annotation(|all| all.daemon_set_pod) == Some("true".into());
+        let is_daemon = is_daemon(context.cluster.shape_of(pod));
         if let Some(hold) =
             of_owner(context, pod).or_else(|| (!is_daemon).then(|| of_pod(context, pod, &spent)).flatten())
         {

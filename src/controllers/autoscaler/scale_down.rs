@@ -157,15 +157,17 @@ fn well_used(context: &Context, memory: &Memory, overlay: &Overlay, node: Counte
         }
     }
     let free = overlay.free(node.id);
-    let share = |name: Sym| {
-        let room = allocatable.get(name) - set_aside.get(name);
-        (name, if room > 0 { (room - free.get(name) - unseen.get(name)) as f64 / room as f64 } else { 0.0 })
+    let all = [allocatable, &set_aside, &free, &unseen];
+    let share = |name: Sym, [allocatable, set_aside, free, unseen]: [i64; 4]| {
+        let room = allocatable - set_aside;
+        (name, if room > 0 { (room - free - unseen) as f64 / room as f64 } else { 0.0 })
     };
     let gpu = allocatable.gpus().next().map(|(name, _)| name).or(node.has_gpu_label.then_some(*keys::NVIDIA_GPU));
     let ((resource, share), threshold) = match gpu {
-        Some(name) => (share(name), settings.scale_down_gpu_utilization_threshold),
+        Some(name) => (share(name, all.map(|own| own.get(name))), settings.scale_down_gpu_utilization_threshold),
         None => {
-            let (cpu, memory) = (share(*keys::CPU), share(*keys::MEMORY));
+            let (cpu, memory) =
+                (share(*keys::CPU, all.map(|own| own.cpu)), share(*keys::MEMORY, all.map(|own| own.memory)));
             (if cpu.1 > memory.1 { cpu } else { memory }, settings.scale_down_utilization_threshold)
         }
     };
@@ -194,8 +196,7 @@ fn try_in_turn(
         candidates.rotate_left(start as usize);
     }
     candidates.sort_by_cached_key(|node| {
-        let is_empty = drainability::pods_to_move(context, memory, overlay.pods_on(node.id), |_| 0)
-            .is_ok_and(|pods| pods.is_empty());
+        let is_empty = drainability::is_empty(context, memory, overlay.pods_on(node.id));
         (!is_empty, memory.unneeded.get_index_of(&node.id).unwrap_or(usize::MAX))
     });
     let (mut unneeded, mut timers) = (Vec::new(), IndexMap::new());

@@ -4,6 +4,7 @@
 
 mod cache;
 mod filter;
+mod moves;
 mod overlay;
 mod preemption;
 mod profile;

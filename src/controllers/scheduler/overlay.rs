@@ -4,7 +4,11 @@
 //! Upstream: kubernetes/autoscaler, `cluster-autoscaler/simulator/clustersnapshot/clustersnapshot.go`.
 
 use std::collections::BTreeMap;
+use std::hash::Hash;
 
+use rustc_hash::FxHashMap;
+
+use super::moves::Moves;
 use super::volumes::{AssumedVolumes, VolumeNeeds};
 use crate::cluster::{
     ClaimId, Cluster, DomainId, EquivalenceClass, Id, NodeId, NodeStorage, Phase, PlacementVerdict, PodId, Resources,
@@ -47,18 +51,29 @@ pub struct Overlay<'a> {
     /// The ids of the domains that only added nodes are in.
     new_domains: BTreeMap<(TopologyKeyId, Sym), DomainId>,
     /// Every added node has an entry.
-    changes: BTreeMap<NodeId, PodChanges>,
+    changes: FxHashMap<NodeId, PodChanges>,
     /// Each pod that the overlay has ever put on a node, and where it is. Such a pod has lost its nomination.
-    hosts: BTreeMap<PodId, Option<NodeId>>,
+    hosts: FxHashMap<PodId, Option<NodeId>>,
     pub(super) volumes: AssumedVolumes,
-    /// While a removal is tried: what it has overwritten, the oldest first.
-    overwritten: Option<Vec<Overwritten>>,
+    pub(super) moves: Moves,
+    /// While a removal is tried.
+    overwritten: Option<Overwritten>,
 }
 
-#[derive(Clone)]
-enum Overwritten {
-    Changes(NodeId, Option<PodChanges>),
-    Host(PodId, Option<Option<NodeId>>),
+/// The entries as they were, the oldest first.
+#[derive(Clone, Default)]
+struct Overwritten {
+    changes: Vec<(NodeId, Option<PodChanges>)>,
+    hosts: Vec<(PodId, Option<Option<NodeId>>)>,
+}
+
+fn restore<K: Eq + Hash, V>(map: &mut FxHashMap<K, V>, overwritten: Vec<(K, Option<V>)>) {
+    for (key, old) in overwritten.into_iter().rev() {
+        match old {
+            Some(old) => map.insert(key, old),
+            None => map.remove(&key),
+        };
+    }
 }
 
 /// What the filters read of a pod on a node. The DaemonSet pods of an added node have no id.
@@ -74,6 +89,10 @@ impl<'a> Resident<'a> {
         let pod = &cluster.pods[pod];
         Self { shape: pod.shape, claims: &pod.claims, is_terminating: pod.phase == Phase::Terminating }
     }
+
+    fn daemon(shape: ShapeId) -> Self {
+        Self { shape, claims: &[], is_terminating: false }
+    }
 }
 
 impl TemplateNode {
@@ -84,8 +103,8 @@ impl TemplateNode {
 
 impl<'a> Overlay<'a> {
     pub fn new(cluster: &'a Cluster) -> Self {
-        let (added_nodes, removed_nodes, new_domains, changes, hosts, volumes, overwritten) = Default::default();
-        Self { cluster, added_nodes, removed_nodes, new_domains, changes, hosts, volumes, overwritten }
+        let (added_nodes, removed_nodes, new_domains, changes, hosts, volumes, moves, overwritten) = Default::default();
+        Self { cluster, added_nodes, removed_nodes, new_domains, changes, hosts, volumes, moves, overwritten }
     }
 
     pub fn cluster(&self) -> &'a Cluster {
@@ -94,8 +113,20 @@ impl<'a> Overlay<'a> {
 
     /// The nodes that kube-scheduler would see: the registered ones that are left, then the added ones.
     pub fn nodes(&self) -> impl Iterator<Item = NodeId> {
+        self.real_nodes().chain(self.new_nodes())
+    }
+
+    pub(super) fn real_nodes(&self) -> impl Iterator<Item = NodeId> {
+        self.cluster.registered_nodes().filter(|node| self.removed_nodes.binary_search(node).is_err())
+    }
+
+    pub(super) fn new_nodes(&self) -> impl Iterator<Item = NodeId> {
         let added = (0..self.added_nodes.len()).map(|at| NodeId::at(self.cluster.nodes.len() + at));
-        self.cluster.registered_nodes().chain(added).filter(|node| self.removed_nodes.binary_search(node).is_err())
+        added.filter(|node| self.removed_nodes.binary_search(node).is_err())
+    }
+
+    pub(super) fn removed_count(&self) -> usize {
+        self.removed_nodes.len()
     }
 
     pub fn has_node(&self, id: NodeId) -> bool {
@@ -113,21 +144,16 @@ impl<'a> Overlay<'a> {
 
     /// Removes one of the cluster's nodes for good if `attempt` succeeds, and else leaves all as it was.
     pub fn try_without<T, E>(&mut self, id: NodeId, attempt: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
-        let volumes = self.volumes.clone();
-        self.overwritten = Some(Vec::new());
+        let (volumes, mark) = (self.volumes.clone(), self.moves.mark());
+        self.overwritten = Some(Overwritten::default());
         self.remove_node(id);
         let (outcome, overwritten) = (attempt(self), self.overwritten.take().unwrap_or_default());
         if outcome.is_err() {
-            for entry in overwritten.into_iter().rev() {
-                match entry {
-                    Overwritten::Changes(node, Some(old)) => _ = self.changes.insert(node, old),
-                    Overwritten::Changes(node, None) => _ = self.changes.remove(&node),
-                    Overwritten::Host(pod, Some(old)) => _ = self.hosts.insert(pod, old),
-                    Overwritten::Host(pod, None) => _ = self.hosts.remove(&pod),
-                }
-            }
+            restore(&mut self.changes, overwritten.changes);
+            restore(&mut self.hosts, overwritten.hosts);
             self.removed_nodes.retain(|&other| other != id);
             self.volumes = volumes;
+            self.moves.take_back(mark);
         }
         outcome
     }
@@ -147,6 +173,7 @@ impl<'a> Overlay<'a> {
         }
         let id = NodeId::at(cluster.nodes.len() + self.added_nodes.len());
         self.changes.insert(id, PodChanges { removed: Vec::new(), added: Vec::new(), free });
+        template.daemons.iter().for_each(|&shape| self.moves.note(cluster, Resident::daemon(shape), id, 1));
         self.added_nodes.push(AddedNode { template, domains });
         id
     }
@@ -159,7 +186,8 @@ impl<'a> Overlay<'a> {
             self.remove_pod(pod);
         }
         if let Some(added) = self.added_index(id) {
-            self.added_nodes[added].template.daemons.clear();
+            let daemons = self.added_nodes[added].template.daemons.drain(..);
+            daemons.for_each(|shape| self.moves.note(self.cluster, Resident::daemon(shape), id, -1));
         }
     }
 
@@ -167,18 +195,21 @@ impl<'a> Overlay<'a> {
     pub fn remove_pod(&mut self, pod: PodId) {
         let (cluster, requests) = (self.cluster, &self.cluster.shape_of(pod).requests);
         if let Some(log) = &mut self.overwritten {
-            log.push(Overwritten::Host(pod, self.hosts.get(&pod).copied()));
+            log.hosts.push((pod, self.hosts.get(&pod).copied()));
         }
         if let Some(node) = self.hosts.get_mut(&pod).and_then(Option::take) {
             let changes = self.changes_of(node);
             changes.added.retain(|&other| other != pod);
             changes.free += requests;
+            self.moves.note(cluster, Resident::of(cluster, pod), node, -1);
         } else if let Some(node) = cluster.pods[pod].node
-            && self.node(node).pods().any(|other| other == pod)
+            && !self.node(node).removed_pods().contains(&pod)
+            && cluster.nodes[node].allocated.pods.contains(&pod)
         {
             let changes = self.changes_of(node);
             changes.removed.push(pod);
             changes.free += requests;
+            self.moves.note(cluster, Resident::of(cluster, pod), node, -1);
         }
     }
 
@@ -213,13 +244,12 @@ impl<'a> Overlay<'a> {
         let changes = self.changes_of(node);
         changes.added.push(pod);
         changes.free -= requests;
+        self.moves.note(self.cluster, Resident::of(self.cluster, pod), node, 1);
     }
 
     fn changes_of(&mut self, node: NodeId) -> &mut PodChanges {
-        let is_logged =
-            |log: &&mut Vec<_>| log.iter().any(|entry| matches!(entry, Overwritten::Changes(own, _) if *own == node));
-        if let Some(log) = self.overwritten.as_mut().filter(|log| !is_logged(log)) {
-            log.push(Overwritten::Changes(node, self.changes.get(&node).cloned()));
+        if let Some(log) = self.overwritten.as_mut().filter(|log| log.changes.iter().all(|own| own.0 != node)) {
+            log.changes.push((node, self.changes.get(&node).cloned()));
         }
         let nodes = &self.cluster.nodes;
         let unchanged = || PodChanges { removed: Vec::new(), added: Vec::new(), free: nodes[node].free() };
@@ -239,11 +269,15 @@ impl<'a> Overlay<'a> {
     }
 
     pub(super) fn node(&self, id: NodeId) -> NodeInfo<'_> {
-        let added = self.added_index(id).map(|at| &self.added_nodes[at]);
-        NodeInfo { cluster: self.cluster, id, added, changes: self.changes.get(&id) }
+        NodeInfo { changes: self.changes.get(&id), ..self.bare_node(id) }
     }
 
-    /// The nodes whose pods may differ from the cluster's.
+    /// Only for its labels and taints. It is quicker to find than `node`, as it does not know of changed pods.
+    pub(super) fn bare_node(&self, id: NodeId) -> NodeInfo<'_> {
+        NodeInfo { added: self.added_index(id).map(|at| &self.added_nodes[at]), ..NodeInfo::of(self.cluster, id) }
+    }
+
+    /// The nodes whose pods may differ from the cluster's, in no particular order.
     pub(super) fn changed_nodes(&self) -> impl Iterator<Item = NodeInfo<'_>> {
         self.changes.keys().map(|&id| self.node(id))
     }
@@ -326,7 +360,7 @@ impl<'a> NodeInfo<'a> {
 
     fn template_daemons(self) -> impl Iterator<Item = Resident<'a>> {
         let shapes = self.added.map_or(&[][..], |added| &added.template.daemons);
-        shapes.iter().map(|&shape| Resident { shape, claims: &[], is_terminating: false })
+        shapes.iter().copied().map(Resident::daemon)
     }
 
     pub fn residents(self) -> impl Iterator<Item = Resident<'a>> {

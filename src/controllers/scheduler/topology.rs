@@ -6,6 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::filter::{Filter, Rejection};
+use super::moves::{Counter, Move};
 use super::overlay::{NodeInfo, Overlay, Resident};
 use super::profile::{Plugin, Profile};
 use crate::cluster::{
@@ -33,6 +34,7 @@ enum Condition {
         selects_itself: bool,
         /// The domains among which the least count is sought, sorted.
         domains: Vec<DomainId>,
+        counts_every_node: bool,
     },
     Affinity {
         selects_itself: bool,
@@ -93,6 +95,7 @@ pub fn rules_for<'a>(cluster: &'a Cluster, pod: PodId, spreads: &[Spread]) -> Ve
             inclusion: spread.inclusion,
             selects_itself: topology.selects(spread.term.selection, shape_id),
             domains,
+            counts_every_node: counts_every_node(cluster, verdicts, spread, &needed),
         };
         rules.push(rule(spread.term.topology_key, CountedPods::Live(spread.term.selection), condition, counts, least));
     }
@@ -292,20 +295,22 @@ impl TopologyRule<'_> {
 
     fn adjustment(&self, filter: &Filter, overlay: &Overlay) -> Adjustment {
         let mut adjustment = Adjustment { surplus: FxHashMap::default(), baseline: self.baseline };
-        for node in overlay.changed_nodes().filter(|&node| self.counts_node(filter, node)) {
-            let surplus = node.surplus(|pod| self.counts_pod(filter.cluster, pod));
-            if surplus != 0 {
+        let mut add = |node: NodeInfo, surplus| {
+            if surplus != 0 && self.counts_node(filter, node) {
                 *adjustment.surplus.entry(node.domain(self.key_id)).or_default() += surplus;
             }
+        };
+        if filter.cluster.plain {
+            overlay
+                .changed_nodes()
+                .for_each(|node| add(node, node.surplus(|pod| self.counts_pod(filter.cluster, pod))));
+        } else {
+            self.moves(overlay).for_each(|own| add(overlay.bare_node(own.node), own.sign));
         }
         let Condition::Spread { min_domains, ref domains, .. } = self.condition else { return adjustment };
         let count = |domain| self.adjusted_count(domain, &adjustment);
         adjustment.baseline = if overlay.has_other_nodes() {
-            let counted = overlay.nodes().map(|node| overlay.node(node)).filter(|&node| self.counts_node(filter, node));
-            let mut domains: Vec<_> = counted.map(|node| node.domain(self.key_id)).collect();
-            domains.sort_unstable();
-            domains.dedup();
-            least_count(&domains, min_domains, count)
+            least_count(&self.domains_in(filter, overlay), min_domains, count)
         } else if filter.cluster.plain || adjustment.surplus.values().any(|&surplus| surplus > 0) {
             least_count(domains, min_domains, count)
         } else {
@@ -314,6 +319,46 @@ impl TopologyRule<'_> {
             fallen.map(|&domain| count(domain)).fold(self.baseline, i32::min)
         };
         adjustment
+    }
+
+    /// The moves of the pods that it counts.
+    fn moves<'a>(&self, overlay: &'a Overlay) -> impl Iterator<Item = &'a Move> {
+        let (counter, counts_terminating) = match self.counted {
+            CountedPods::Live(selection) => (Counter::Selection(selection), false),
+            CountedPods::All(selection) => (Counter::Selection(selection), true),
+            CountedPods::Carriers(carried) => (Counter::Carriers(carried), true),
+        };
+        let counts_any = !self.counts_none(overlay.cluster());
+        overlay.moves.of(counter).filter(move |own| counts_any && (counts_terminating || !own.is_terminating))
+    }
+
+    /// Those of the overlay's nodes that a spread counts.
+    fn domains_in(&self, filter: &Filter, overlay: &Overlay) -> Vec<DomainId> {
+        let Condition::Spread { ref domains, counts_every_node, .. } = self.condition else { return Vec::new() };
+        let counted = |id| Some(overlay.bare_node(id)).filter(|&node| self.counts_node(filter, node));
+        let domain_of = |id| Some(counted(id)?.domain(self.key_id));
+        let outlasts = |&domain: &DomainId| self.topology_key.nodes[domain] as usize > overlay.removed_count();
+        let mut found = match counts_every_node && domains.iter().all(outlasts) {
+            true => domains.clone(),
+            false => {
+                let mut is_seen = vec![false; self.topology_key.nodes.len()];
+                let is_new = |domain: &DomainId| !std::mem::replace(&mut is_seen[domain.index()], true);
+                let most = if filter.cluster.plain { usize::MAX } else { domains.len() };
+                overlay.real_nodes().filter_map(domain_of).filter(is_new).take(most).collect()
+            }
+        };
+        found.extend(overlay.new_nodes().filter_map(domain_of));
+        found.sort_unstable();
+        found.dedup();
+        found
+    }
+
+    /// A spread with an empty selector counts no pod.
+    fn counts_none(&self, cluster: &Cluster) -> bool {
+        let (Condition::Spread { .. }, CountedPods::Live(selection)) = (&self.condition, self.counted) else {
+            return false;
+        };
+        cluster.topology.selections[selection].query.expressions.is_empty()
     }
 
     fn counts_node(&self, filter: &Filter, node: NodeInfo) -> bool {
@@ -327,10 +372,7 @@ impl TopologyRule<'_> {
         let topology = &cluster.topology;
         match self.counted {
             CountedPods::Live(selection) => {
-                // A spread with an empty selector counts no pod.
-                let counts_none = matches!(self.condition, Condition::Spread { .. })
-                    && topology.selections[selection].query.expressions.is_empty();
-                !counts_none && !pod.is_terminating && topology.selects(selection, pod.shape)
+                !self.counts_none(cluster) && !pod.is_terminating && topology.selects(selection, pod.shape)
             }
             CountedPods::All(selection) => topology.selects(selection, pod.shape),
             CountedPods::Carriers(carried) => cluster.shapes[pod.shape].carried.contains(&carried),
