@@ -100,6 +100,17 @@ fn the_fast_path_and_a_clone_of_it_write_the_journal_of_the_plain_path() {
     }
 }
 
+/// In this scenario a pod autoscaler changes the cluster at the very tick of a Cluster Autoscaler that rests.
+#[test]
+fn a_resting_loop_does_not_get_a_second_turn_after_the_pod_autoscalers() {
+    let files = World::files_with(10, true);
+    let Loaded { fleet, spec } = super::load(&files.each_ref().map(|(name, text)| (*name, text.as_str())));
+    let fast = fleet.into_single().unwrap();
+    let mut plain = fast.clone();
+    plain.take_plain_path();
+    assert_same(10, &journal(fast, spec.duration), &journal(plain, spec.duration));
+}
+
 #[test]
 fn the_lower_bound_is_never_above_a_real_packing() {
     let mut tight = 0;

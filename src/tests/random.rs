@@ -33,8 +33,11 @@ fn kind_of(index: u64) -> &'static str {
 
 impl World {
     pub fn files(seed: u64) -> [(&'static str, String); 6] {
-        let mut world =
-            Self { chance: ChaCha8Rng::seed_from_u64(seed), nodes: seed % 5, is_autoscaled: Self::has_groups(seed) };
+        Self::files_with(seed, Self::has_groups(seed))
+    }
+
+    pub fn files_with(seed: u64, is_autoscaled: bool) -> [(&'static str, String); 6] {
+        let mut world = Self { chance: ChaCha8Rng::seed_from_u64(seed), nodes: seed % 5, is_autoscaled };
         let mut files = [
             ("scenario", world.scenario()),
             ("cluster", world.cluster()),

@@ -127,6 +127,7 @@ actors! {
     descheduler: descheduler::Descheduler,
     disruption: karpenter::Disruption,
     autoscaler: autoscaler::ClusterAutoscaler,
+    // It stays the last, as it sets `World::last_turn`.
     pod_autoscalers: pod_autoscalers::PodAutoscalers,
 }
 

@@ -45,6 +45,8 @@ pub struct World {
     pub start: Time,
     pub now: Time,
     pub is_started: bool,
+    /// When the last actor of the list has last acted. All the others had had their turn at that instant.
+    pub last_turn: Time,
     pub cluster: Cluster,
     pub settings: Settings,
     pub script: Arc<Script>,
@@ -78,6 +80,7 @@ impl World {
             start: now,
             now,
             is_started: false,
+            last_turn: Time::EARLIEST,
             dice: Dice { seed: settings.seed },
             journal: Vec::with_capacity(cluster.nodes.len() + cluster.pods.len()),
             cluster,
@@ -119,6 +122,11 @@ impl World {
             self.removed.drain(..).for_each(|pod| self.cluster.forget_pod(pod));
             self.now = to;
         }
+    }
+
+    /// The earliest tick that a sleeping loop can take up. Awake, it would have run before the last actor changed anything.
+    pub fn next_turn(&self) -> Time {
+        self.now + Span::micros((self.last_turn == self.now).into())
     }
 
     pub fn elapsed(&self) -> Span {

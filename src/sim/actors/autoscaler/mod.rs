@@ -123,7 +123,7 @@ impl ClusterAutoscaler {
     fn next_loop_that_matters(&self, world: &World) -> Time {
         let settings = &world.settings.autoscaler;
         let rests_until = self.rest.filter(|&(version, _)| version == world.cluster.version()).map(|(_, until)| until);
-        match rests_until.unwrap_or(world.now).max(world.now) {
+        match rests_until.unwrap_or(world.now).max(world.next_turn()) {
             _ if !settings.is_on() => Time::NEVER,
             Time::NEVER => Time::NEVER,
             earliest if earliest <= self.next_loop => self.next_loop,

@@ -106,7 +106,7 @@ impl Actor for Disruption {
     fn act(&mut self, world: &mut World) {
         match std::mem::take(&mut self.state) {
             State::Dormant { anchor, period, version } if version != world.cluster.version() => {
-                self.wait(State::Idle, anchor.next_tick(period, world.now))
+                self.wait(State::Idle, anchor.next_tick(period, world.next_turn()))
             }
             State::Idle | State::Dormant { .. } => self.begin_pass(world),
             State::Searching(search) => self.search(search, world),

@@ -72,6 +72,7 @@ impl Actor for PodAutoscalers {
     }
 
     fn act(&mut self, world: &mut World) {
+        world.last_turn = world.now;
         let Some((step, id)) = self.steps.pop() else { return };
         let Some(watch) = self.watches.get_mut(&id).filter(|watch| watch.due[step as usize] <= world.now) else {
             return;
