@@ -89,6 +89,16 @@ fn every_step_passes_the_checker_and_every_kind_of_decision_is_reached() {
     }
 }
 
+/// In these an autoscaler scales a workload at the instant of an eviction, and of a rollout's step.
+#[test]
+fn the_checker_judges_by_the_replicas_from_before_a_later_scaling() {
+    for seed in [853, 265] {
+        let files = World::files(seed);
+        let loaded = super::load(&files.each_ref().map(|(name, text)| (*name, text.as_str())));
+        assert_eq!(Run::new(loaded).finish(&mut [&mut Checkers::default()]).err().map(|it| it.to_string()), None);
+    }
+}
+
 #[test]
 fn the_fast_path_and_a_clone_of_it_write_the_journal_of_the_plain_path() {
     for (seed, mut fast, duration) in simulations(60) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{CheckResult, Invariant, require};
-use crate::cluster::{Blueprint, Cluster, Cost, NodeId, Phase, PodId, Price, Resources, Stage, Table};
+use crate::cluster::{Blueprint, Cluster, Cost, NodeId, Phase, PodId, Price, Resources, Stage, Table, WorkloadId};
 use crate::objects::{
     Effect, InclusionPolicy, LabelSelector, PodSpec, ResourceList, SpreadConstraint, Sym, Taint, Time, keys,
 };
@@ -45,6 +45,8 @@ pub struct Books {
     pub volumes: BTreeMap<Sym, Option<Arc<VolumeFacts>>>,
     /// What nodes cost at prices that they no longer have.
     pub earlier_cost: Cost,
+    /// The replicas before each scaling of this instant that has yet to be entered, the next one last.
+    before_scalings: BTreeMap<WorkloadId, Vec<u32>>,
 }
 
 impl PodRecord {
@@ -89,6 +91,20 @@ fn requests(spec: &PodSpec) -> Totals {
 }
 
 impl Books {
+    pub fn begin_instant(&mut self, journal: &[Entry]) {
+        for entry in journal.iter().rev() {
+            if let Change::Scaled(id, facts) = &entry.change {
+                self.before_scalings.entry(*id).or_default().push(facts.from);
+            }
+        }
+    }
+
+    /// The cluster is as at the end of the instant, by when an autoscaler may have changed them.
+    pub fn replicas(&self, cluster: &Cluster, id: WorkloadId) -> u32 {
+        let before = self.before_scalings.get(&id).and_then(|before| before.last());
+        before.copied().unwrap_or(cluster.workloads[id].replicas)
+    }
+
     pub fn enter(&mut self, cluster: &Cluster, Entry { at, change }: &Entry) -> CheckResult {
         let in_order = match *change {
             Change::NodeAdded(id, ref facts, _) => {
@@ -166,6 +182,7 @@ impl Books {
                 self.pods[id].node.into_iter().for_each(|node| self.nodes[node].pods.retain(|&other| other != id));
                 std::mem::replace(&mut self.pods[id].phase, Phase::Gone) == Phase::Terminating
             }
+            Change::Scaled(id, _) => self.before_scalings.get_mut(&id).and_then(Vec::pop).is_some(),
             Change::VolumeAdded(ref facts) => self.volumes.insert(facts.name, Some(facts.clone())).flatten().is_none(),
             Change::VolumeGone(ref facts) => self.volumes.insert(facts.name, None).flatten().as_ref() == Some(facts),
             _ => true,

@@ -56,7 +56,7 @@ fn spare_pods(books: &Books, cluster: &Cluster, pdb: &Pdb) -> Option<i64> {
     }
     let mut expected = 0;
     for &owner in &owners {
-        expected += i64::from(cluster.workloads[owner].scale(pdb.witness)?);
+        expected += i64::from(cluster.workloads[owner].scale(pdb.witness).map(|_| books.replicas(cluster, owner))?);
     }
     match pdb.witness {
         PdbWitness::Counted(more) if owners.iter().any(|&id| cluster.workloads[id].is_scale_unseen()) => {

@@ -92,6 +92,7 @@ struct Checker {
 
 impl Checker {
     fn follow(&mut self, simulation: &Simulation, picture: &Picture) -> CheckResult {
+        self.books.begin_instant(simulation.journal());
         for entry in simulation.journal() {
             match &entry.change {
                 Change::PodBound(pod, node) if fargate::is_its_pod(&self.books, *pod) => {

@@ -17,12 +17,12 @@ fn spec_of(workload: &Workload) -> Option<&ControllerSpec> {
 }
 
 /// A Deployment's surge and unavailability.
-fn fenceposts(workload: &Workload, spec: &ControllerSpec) -> (u32, u32) {
+fn fenceposts(workload: &Workload, spec: &ControllerSpec, replicas: u32) -> (u32, u32) {
     let limit = |read: fn(&RollingUpdate) -> Option<Portion>| {
         read(&workload.rollout_limits).or(read(&spec.strategy.rolling_update)).unwrap_or(Portion::Percent(25))
     };
-    let surge = limit(|limits| limits.max_surge).rounded_up(workload.replicas);
-    let unavailable = limit(|limits| limits.max_unavailable).rounded_down(workload.replicas);
+    let surge = limit(|limits| limits.max_surge).rounded_up(replicas);
+    let unavailable = limit(|limits| limits.max_unavailable).rounded_down(replicas);
     (surge, if surge == 0 { unavailable.max(1) } else { unavailable })
 }
 
@@ -32,6 +32,7 @@ struct Retirement<'a> {
     cluster: &'a Cluster,
     workload: &'a Workload,
     spec: &'a ControllerSpec,
+    replicas: u32,
     /// Terminating ones too.
     pods: Vec<PodId>,
     now: Time,
@@ -43,7 +44,8 @@ pub fn check_retirement(books: &Books, simulation: &Simulation, id: PodId) -> Ch
     let workload = &cluster.workloads[owner];
     let Some((style, spec)) = workload.kind.rollout_style().zip(spec_of(workload)) else { return Ok(()) };
     let pods = books.present.iter().copied().filter(|&pod| cluster.pods[pod].workload == Some(owner)).collect();
-    let retirement = Retirement { books, cluster, workload, spec, pods, now: simulation.now() };
+    let replicas = books.replicas(cluster, owner);
+    let retirement = Retirement { books, cluster, workload, spec, replicas, pods, now: simulation.now() };
     let is_within_limits = match style {
         RolloutStyle::Surging => !spec.paused && (spec.recreates() || retirement.leaves_enough_replicas(id)),
         RolloutStyle::ByOrdinal => !spec.waits_for_deletion() && retirement.is_in_turn(id),
@@ -74,7 +76,7 @@ impl Retirement<'_> {
 
     /// A ReplicaSet that is to shed a pod which is ready and not yet available may choose an available one.
     fn leaves_enough_replicas(&self, id: PodId) -> bool {
-        let needed = self.workload.replicas.saturating_sub(fenceposts(self.workload, self.spec).1);
+        let needed = self.replicas.saturating_sub(fenceposts(self.workload, self.spec, self.replicas).1);
         let revision = self.cluster.pods[id].revision;
         let is_in_its_place = |pod| {
             self.cluster.pods[pod].revision == revision && self.books.pods[pod].is_ready() && !self.is_available(pod)
@@ -83,14 +85,14 @@ impl Retirement<'_> {
     }
 
     fn is_in_turn(&self, id: PodId) -> bool {
-        let (limits, wanted) = (&self.spec.strategy.rolling_update, self.spec.ordinals(self.workload.replicas));
+        let (limits, wanted) = (&self.spec.strategy.rolling_update, self.spec.ordinals(self.replicas));
         let ordinal = |pod: PodId| self.cluster.pods[pod].ordinal.unwrap_or(0);
         let is_above = |pod| wanted.contains(&ordinal(pod)) && ordinal(pod) > ordinal(id);
         let is_outdated =
             |pod| self.books.pods[pod].is_active() && self.cluster.pods[pod].revision != self.workload.revision;
         let allowed = self.workload.rollout_limits.max_unavailable.or(limits.max_unavailable);
         let allowed = allowed.filter(|_| self.cluster.admission.allows_stateful_max_unavailable);
-        let allowed = allowed.map_or(1, |portion| portion.rounded_down(self.workload.replicas).max(1));
+        let allowed = allowed.map_or(1, |portion| portion.rounded_down(self.replicas).max(1));
         ordinal(id) >= wanted.start.saturating_add(limits.partition.unwrap_or(0))
             && self.count(|pod| is_above(pod) && is_outdated(pod)) == 0
             && self.count(|pod| is_above(pod) && !self.is_available(pod)) < allowed
@@ -137,7 +139,10 @@ impl Sizes {
             let (total, latest) = (own.iter().sum::<u32>(), workload.revision as usize);
             let has_begun = own[latest] > 0 && before.get(latest).is_none_or(|&size| size == 0);
             let is_too_early = spec.recreates() && !spec.paused && has_begun && with_old_pods.contains(&id);
-            let most = workload.replicas.saturating_add(fenceposts(workload, spec).0).max(before.iter().sum());
+            let most = workload
+                .replicas
+                .saturating_add(fenceposts(workload, spec, workload.replicas).0)
+                .max(before.iter().sum());
             require(total <= most && !is_too_early, Invariant::Rollout, detail)?;
             let is_refused = workload.refusal.is_some() && own.iter().zip(&wanted).all(|(own, wanted)| own <= wanted);
             require(*own == wanted || is_refused, Invariant::Replicas, detail)?;
