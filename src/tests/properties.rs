@@ -22,8 +22,12 @@ pub fn worlds(usual: u64) -> impl Iterator<Item = (u64, Loaded)> {
         let files = World::files(seed);
         println!("scenario {seed}");
         files.iter().filter(|_| is_single).for_each(|(name, text)| println!("{name}: {text}"));
-        (seed, super::load(&files.each_ref().map(|(name, text)| (*name, text.as_str()))))
+        (seed, load_world(&files))
     })
+}
+
+fn load_world(files: &[(&str, String); 6]) -> Loaded {
+    super::load(&files.each_ref().map(|(name, text)| (*name, text.as_str())))
 }
 
 /// Each with the duration of its run.
@@ -93,8 +97,7 @@ fn every_step_passes_the_checker_and_every_kind_of_decision_is_reached() {
 #[test]
 fn the_checker_judges_by_the_replicas_from_before_a_later_scaling() {
     for seed in [853, 265] {
-        let files = World::files(seed);
-        let loaded = super::load(&files.each_ref().map(|(name, text)| (*name, text.as_str())));
+        let loaded = load_world(&World::files(seed));
         assert_eq!(Run::new(loaded).finish(&mut [&mut Checkers::default()]).err().map(|it| it.to_string()), None);
     }
 }
@@ -113,8 +116,7 @@ fn the_fast_path_and_a_clone_of_it_write_the_journal_of_the_plain_path() {
 /// In this scenario a pod autoscaler changes the cluster at the very tick of a Cluster Autoscaler that rests.
 #[test]
 fn a_resting_loop_does_not_get_a_second_turn_after_the_pod_autoscalers() {
-    let files = World::files_with(10, true);
-    let Loaded { fleet, spec } = super::load(&files.each_ref().map(|(name, text)| (*name, text.as_str())));
+    let Loaded { fleet, spec } = load_world(&World::files_with(10, true));
     let fast = fleet.into_single().unwrap();
     let mut plain = fast.clone();
     plain.take_plain_path();

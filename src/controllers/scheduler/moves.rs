@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::overlay::Resident;
+use super::overlay::{Resident, restore};
 use crate::cluster::{CarriedId, Cluster, NodeId, SelectionId};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -51,11 +51,6 @@ impl Moves {
     }
 
     pub fn take_back(&mut self, mark: usize) {
-        for Move { counter, previous, .. } in self.all.drain(mark..).rev() {
-            match previous {
-                Some(previous) => self.latest.insert(counter, previous),
-                None => self.latest.remove(&counter),
-            };
-        }
+        restore(&mut self.latest, self.all.drain(mark..).map(|own| (own.counter, own.previous)));
     }
 }

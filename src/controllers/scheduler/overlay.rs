@@ -67,8 +67,12 @@ struct Overwritten {
     hosts: Vec<(PodId, Option<Option<NodeId>>)>,
 }
 
-fn restore<K: Eq + Hash, V>(map: &mut FxHashMap<K, V>, overwritten: Vec<(K, Option<V>)>) {
-    for (key, old) in overwritten.into_iter().rev() {
+/// `overwritten` are the entries as they were, the oldest first.
+pub(super) fn restore<K: Eq + Hash, V>(
+    map: &mut FxHashMap<K, V>,
+    overwritten: impl DoubleEndedIterator<Item = (K, Option<V>)>,
+) {
+    for (key, old) in overwritten.rev() {
         match old {
             Some(old) => map.insert(key, old),
             None => map.remove(&key),
@@ -149,8 +153,8 @@ impl<'a> Overlay<'a> {
         self.remove_node(id);
         let (outcome, overwritten) = (attempt(self), self.overwritten.take().unwrap_or_default());
         if outcome.is_err() {
-            restore(&mut self.changes, overwritten.changes);
-            restore(&mut self.hosts, overwritten.hosts);
+            restore(&mut self.changes, overwritten.changes.into_iter());
+            restore(&mut self.hosts, overwritten.hosts.into_iter());
             self.removed_nodes.retain(|&other| other != id);
             self.volumes = volumes;
             self.moves.take_back(mark);

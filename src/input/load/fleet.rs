@@ -1,7 +1,6 @@
 //! Builds a fleet: Karmada's control plane, and each member as a scenario of its own.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
